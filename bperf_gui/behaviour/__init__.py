@@ -1,0 +1,1 @@
+"""Requests, critical paths, and the execution, memory and messaging projections."""

@@ -1,0 +1,107 @@
+"""What every reader of a trace format offers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from bperf_gui.support.progress import Progress
+
+SLOTS = 5
+MISSING = -(2**63)
+"""In a slot or in `comm`: not asked for, or not in this event."""
+BATCH_ROWS = 1 << 16
+"""The most rows in one batch."""
+MAX_CPUS = 8192
+
+IN_HARD_IRQ = 1
+IN_SOFT_IRQ = 2
+
+ROW = np.dtype(
+    [
+        ("time", "i8"),  # nanoseconds, offset applied, less the type's `skew_ns`
+        ("place", "i8"),  # where the event lies; means something only to `Reader.fields`
+        ("type", "i4"),  # index into `Reader.types`
+        ("cpu", "i2"),  # below MAX_CPUS; -1 if not recorded
+        ("flags", "u2"),  # IN_HARD_IRQ, IN_SOFT_IRQ, where the format says so
+        ("tid", "i4"),  # -1 if not recorded
+        ("pid", "i4"),  # -1 if not recorded
+        ("comm", "i8"),  # a text key
+        ("slot", "i8", (SLOTS,)),  # integers as two's complement, enums by value, texts as keys
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True)
+class EventType:
+    name: str
+    fields: tuple[str, ...] = ()
+    """The payload's integer and text leaves, in order. A member of a struct or variant is `outer.inner`,
+    and one of the first eight elements of an integer array or sequence is `name[0]`."""
+    context: tuple[str, ...] = ()
+    """The same for context fields. Text formats fill `tid`, `pid` and `comm` unasked, and list none."""
+    user_space: bool = False
+    skew_ns: int = 0
+    """Parts of one recording measure their clock's offset apart, so they disagree a little. Rows use one
+    offset for all, which keeps cause before effect; a row's time plus this is the recorded time."""
+
+
+class Wanted(NamedTuple):
+    """Which fields or context fields of one event type go into which columns. One may fill several."""
+
+    slots: tuple[str | None, ...] = ()
+    tid: str | None = None
+    pid: str | None = None
+    comm: str | None = None
+    cpu: str | None = None
+    """Takes the place of the packet's CPU."""
+
+
+Selector = Callable[[EventType], Wanted]
+
+
+class Loss(NamedTuple):
+    """Events of one CPU's buffer are missing somewhere from `start_ns` to `end_ns`."""
+
+    cpu: int
+    """-1 for any."""
+    start_ns: int
+    end_ns: int
+    count: int | None  # type: ignore[assignment]
+    """None where the trace does not say how many."""
+    user_space: bool = False
+
+
+class Reader(Protocol):
+    """One trace. Opening it is quick and needs no kernel; failures are `BperfError`s.
+
+    `types` is whole once the first batch has come. Its order, and each `place`, are the same whenever the
+    same files are opened, so they can be cached. `losses`, `texts` and `warnings` may grow while batches
+    come: a loss is listed no later than the batch with the first event after its start, and a text no
+    later than the first batch that has its key.
+    """
+
+    format: str
+    """ctf1, ctf2, perf-script, perf-data, ftrace-text or trace-dat"""
+    architecture: str | None
+    """As `uname -m` prints it, where the trace says."""
+    types: list[EventType]
+    losses: list[Loss]
+    texts: dict[int, str]
+    warnings: list[str]
+
+    def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
+        """Every event as a ROW, in time order, in bounded memory. Call it once.
+
+        A batch is contiguous and not empty. The caller may overwrite it, and must not keep it.
+        """
+
+    def fields(self, place: int, type_index: int) -> dict[str, Any]:
+        """Every recorded field of one event, context too, as JSON values. Any thread may call it."""
+
+    def column(self, places: np.ndarray, type_index: int, field: str) -> np.ndarray:
+        """One field of many events of one type, as a slot would hold it. Quick enough for millions."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Trends across loads, the indicators, and the ranking of suspects."""

@@ -1,0 +1,1 @@
+"""Traces of one program under rising load: finding the levels, and analysing them side by side."""

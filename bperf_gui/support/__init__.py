@@ -1,0 +1,1 @@
+"""What every layer needs: errors, progress, compiled kernels, tables and the cache."""

@@ -1,0 +1,52 @@
+"""`@kernel`: a function that Numba compiles at its first call, so that importing one costs nothing.
+
+A kernel releases the GIL and allocates nothing: its caller hands it every array. That lets Numba
+drop reference counting, which otherwise costs two atomic operations for each array in each call.
+Numba checks no bounds, so a kernel checks every index that comes from a file.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A row of a structured array inside a kernel, where its fields are attributes.
+Record = Any
+
+_lock = threading.RLock()
+compilation_listeners: list[Callable[[str], None]] = []
+"""Each is told a kernel's name when it has to be compiled, which takes seconds."""
+
+
+class _Kernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function
+        self.__doc__ = function.__doc__
+        self._dispatcher: Any = None
+
+    def _compiled(self) -> Any:
+        if self._dispatcher is None:
+            with _lock:
+                if self._dispatcher is None:
+                    from bperf_gui.support.kernel_cache import dispatcher
+
+                    self._dispatcher = dispatcher(self.__wrapped__, _announce)
+        return self._dispatcher
+
+    @property
+    def _numba_type_(self) -> Any:
+        """How Numba sees this object when another kernel calls it."""
+        return self._compiled()._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._compiled()(*arguments)
+
+
+def _announce(name: str) -> None:
+    for listener in tuple(compilation_listeners):
+        listener(name)
+
+
+def kernel(function: Function) -> Function:
+    return cast(Function, _Kernel(function))

@@ -1,0 +1,9 @@
+"""Failures that are expected. Each is shown as its one-line message, never as a traceback."""
+
+
+class BperfError(Exception):
+    """Bad input or usage. The message is one line that names the file and the cause."""
+
+
+class Cancelled(Exception):
+    """The user stopped the work."""

@@ -1,0 +1,40 @@
+"""Every test runs with bounds checks on, with no display, and away from the user's cache and settings."""
+
+import os
+import tarfile
+
+import pytest
+
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+from hypothesis import settings
+
+from bperf_gui.support.bundled import SAMPLE_TRACES
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME":
+            patch.setenv(variable, str(tmp_path_factory.mktemp(variable.lower())))
+        yield
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """sample("olb") is that bundled study as plain folders. Copy it before changing it."""
+    unpacked = tmp_path_factory.mktemp("samples")
+
+    def folder(name):
+        if (SAMPLE_TRACES / name).is_dir():
+            return SAMPLE_TRACES / name
+        if not (unpacked / name).exists():
+            with tarfile.open(SAMPLE_TRACES / f"{name}.tar.xz") as archive:
+                archive.extractall(unpacked, filter="data")
+        return unpacked / name
+
+    return folder
