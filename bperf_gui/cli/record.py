@@ -1,0 +1,159 @@
+"""`bperf record` and `bperf doctor`."""
+
+import contextlib
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bperf_gui.support.progress import Progress
+
+if TYPE_CHECKING:
+    from bperf_gui.recording.plan import RecordingPlan
+    from bperf_gui.recording.run import Recording
+
+_RUNS, _SERVER, _TRACING, _ANALYSIS = "Runs", "Server", "Tracing", "Analysis"
+
+
+def _option(panel: str | None, text: str, *names: str, metavar: str | None = None) -> object:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+
+
+def record(
+    command: Annotated[list[str], typer.Argument(help="The workload, after --. Each {load} is filled in.")],
+    loads: Annotated[str, _option(None, "The loads to run, such as 1,2,4,8.", metavar="N,N,…")],
+    output: Annotated[Path, _option(None, "A new folder for the study.", "--output", "-o", metavar="DIR")],
+    dry_run: Annotated[bool, _option(None, "Print the tracer's commands; run nothing.", "--dry-run")] = False,
+    as_json: Annotated[bool, _option(None, "Print one JSON document.", "--json")] = False,
+    repeats: Annotated[int, _option(_RUNS, "Traced runs at each load.", metavar="N")] = 1,
+    warm_up: Annotated[int, _option(_RUNS, "Untraced runs before each load's first.", metavar="N")] = 0,
+    time_limit: Annotated[
+        float | None, _option(_RUNS, "Stop a run after this long, and keep its trace.", metavar="SECONDS")
+    ] = None,
+    server: Annotated[
+        str | None,
+        _option(_SERVER, "Start this first and stop it last. No shell is used.", metavar="COMMAND"),
+    ] = None,
+    server_port: Annotated[
+        int | None, _option(_SERVER, "Wait until it listens on this TCP port.", metavar="PORT")
+    ] = None,
+    server_wait: Annotated[float, _option(_SERVER, "With no port, wait this long.", metavar="SECONDS")] = 1.0,
+    tracer: Annotated[
+        str | None, _option(_TRACING, "By default, the first that works here.", metavar="lttng|perf|ftrace")
+    ] = None,
+    malloc: Annotated[bool, _option(_TRACING, "Also record malloc and free.", "--malloc")] = False,
+    functions: Annotated[
+        bool, _option(_TRACING, "Also record functions built with -finstrument-functions.", "--functions")
+    ] = False,
+    user_event: Annotated[
+        list[str] | None, _option(_TRACING, "Also record the program's own LTTng-UST events.", metavar="GLOB")
+    ] = None,
+    user_space_only: Annotated[
+        bool, _option(_TRACING, "Leave the kernel out; needs no root.", "--user-space-only")
+    ] = False,
+    buffer_mib: Annotated[
+        int | None,
+        _option(_TRACING, "Buffer for each CPU. By default it follows free memory.", metavar="MIB"),
+    ] = None,
+    process: Annotated[str | None, _option(_ANALYSIS, "The program under study.", metavar="NAME")] = None,
+    requests: Annotated[str | None, _option(_ANALYSIS, "The request rule.", metavar="RULE")] = None,
+    no_analysis: Annotated[bool, _option(_ANALYSIS, "Only record.", "--no-analysis")] = False,
+) -> None:
+    """Run a command once for each load under a tracer, leave a study, and print its findings."""
+    from bperf_gui.recording import run
+    from bperf_gui.recording.plan import RecordingPlan, parse_loads, split_command
+
+    plan = RecordingPlan(
+        loads=parse_loads(loads),
+        output=output,
+        command=tuple(command),
+        tracer=tracer,
+        repeats=repeats,
+        warm_up=warm_up,
+        time_limit=time_limit,
+        server=split_command(server or ""),
+        server_port=server_port,
+        server_wait=server_wait,
+        malloc=malloc,
+        functions=functions,
+        user_events=tuple(user_event or ()),
+        user_space_only=user_space_only,
+        buffer_mib=buffer_mib,
+        process=process,
+        requests=requests,
+    )
+    if dry_run:
+        lines = run.dry_run(plan)
+        typer.echo(json.dumps({"commands": lines}, indent=2) if as_json else "\n".join(lines))
+        return
+    recording = _record_aloud(plan)
+    if not no_analysis:
+        from bperf_gui.cli.analyze import print_findings
+
+        print_findings(recording.folder, as_json)
+    elif as_json:
+        typer.echo(json.dumps(asdict(recording), default=str, indent=2))
+
+
+def _record_aloud(plan: "RecordingPlan") -> "Recording":
+    from bperf_gui.recording import run
+
+    progress = Progress(lambda doing, _: _say(doing))
+    try:
+        with _cancelled_by_signals(progress):
+            recording = run.record(plan, progress)
+    except run.RecordingFailed as failure:
+        _warn(failure.recording)
+        raise
+    except run.RecordingCancelled as stop:
+        _warn(stop.recording)
+        _say(f"Stopped: {stop}")
+        raise KeyboardInterrupt from None
+    _warn(recording)
+    _say(f"Recorded {recording.folder} with {recording.tracer}")
+    return recording
+
+
+@contextlib.contextmanager
+def _cancelled_by_signals(progress: Progress) -> Iterator[None]:
+    """A signal only asks to stop, so that even a second Ctrl-C cannot cut the clean-up short."""
+    earlier = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    for number, handler in earlier.items():
+        if handler != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, lambda *_: progress.cancel())
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _say(line: str) -> None:
+    with contextlib.suppress(OSError):  # The terminal may have hung up.
+        print(line, file=sys.stderr, flush=True)
+
+
+def _warn(recording: "Recording") -> None:
+    for warning in recording.warnings:
+        _say(f"warning: {warning}")
+
+
+def doctor(as_json: Annotated[bool, _option(None, "Print one JSON document.", "--json")] = False) -> None:
+    """Say which tracers work on this machine, and what to install or permit for the others."""
+    from bperf_gui.recording.doctor import TRACERS, diagnose
+
+    diagnoses = diagnose()
+    default = next((found.name for found in diagnoses if found.works and found.name in TRACERS), None)
+    if as_json:
+        typer.echo(json.dumps({"tracers": list(map(asdict, diagnoses)), "default": default}, indent=2))
+        return
+    for found in diagnoses:
+        typer.echo(f"{found.name:<10} {'ready' if found.works else 'not ready':<10} {found.detail}")
+        if found.remedy:
+            typer.echo(f"{'':<21} remedy: {found.remedy}")
+    typer.echo(f"\nbperf record will use {default}." if default else "\nNo kernel tracer is ready.")

@@ -1,0 +1,44 @@
+"""Which tracers work on this machine, and which one a plan gets."""
+
+from bperf_gui.recording.ftrace import Ftrace
+from bperf_gui.recording.lttng import Lttng
+from bperf_gui.recording.perf import Perf
+from bperf_gui.recording.plan import RecordingPlan
+from bperf_gui.recording.tracer import Diagnosis, Tracer
+from bperf_gui.support.errors import BperfError
+
+# In order of preference: LTTng's traces are the richest and the quickest to read.
+TRACERS: dict[str, type[Tracer]] = {tracer.name: tracer for tracer in (Lttng, Perf, Ftrace)}
+
+
+def diagnose() -> list[Diagnosis]:
+    """One for each kernel tracer, then "lttng-ust" for user-space events."""
+    return [*(tracer.diagnose() for tracer in TRACERS.values()), Lttng.diagnose_user_space()]
+
+
+def named_tracer(plan: RecordingPlan) -> Tracer | None:
+    """The tracer that the plan asks for or implies, whether or not it works here."""
+    name = "lttng" if plan.traces_user_space else plan.tracer
+    return TRACERS[name](plan) if name else None
+
+
+def working_tracer(plan: RecordingPlan) -> Tracer:
+    named = named_tracer(plan)
+    if named is None:
+        return _first_working(plan)
+    needs = [Lttng.diagnose_user_space()] if plan.traces_user_space else []
+    needs += [] if plan.user_space_only else [named.diagnose()]
+    for need in needs:
+        if not need.works:
+            raise BperfError(f"cannot record with {need.name}: {need.detail}; {need.remedy}")
+    return named
+
+
+def _first_working(plan: RecordingPlan) -> Tracer:
+    causes = []
+    for tracer in TRACERS.values():
+        diagnosis = tracer.diagnose()
+        if diagnosis.works:
+            return tracer(plan)
+        causes.append(f"{diagnosis.name}: {diagnosis.detail}")
+    raise BperfError(f"no tracer works here ({'; '.join(causes)}); `bperf doctor` says what to do")

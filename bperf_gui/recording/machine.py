@@ -1,0 +1,61 @@
+"""Facts about this machine and its user, all read without changing anything."""
+
+import contextlib
+import os
+import pwd
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+PROC = Path("/proc")
+MEMORY_SHARE = 1 / 8
+"""Of the free memory, for all CPUs' buffers together: more would squeeze the program under study."""
+
+_TCP_LISTEN = "0A"
+
+
+class Account(NamedTuple):
+    uid: int
+    gid: int
+    groups: list[int]
+    environment: dict[str, str]
+
+
+def is_root() -> bool:
+    return os.geteuid() == 0
+
+
+def calling_user() -> Account | None:
+    """Whoever became root through sudo or pkexec; None if nobody did."""
+    number = os.environ.get("SUDO_UID") or os.environ.get("PKEXEC_UID") or ""
+    if not is_root() or not number.isdecimal() or not int(number):
+        return None
+    uid = int(number)
+    try:
+        user = pwd.getpwuid(uid)
+    except KeyError:  # Containers often have no entry for their user.
+        group = os.environ.get("SUDO_GID", "")
+        return Account(uid, int(group) if group.isdecimal() else uid, [], {})
+    names = {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
+    return Account(uid, user.pw_gid, os.getgrouplist(user.pw_name, user.pw_gid), names)
+
+
+def proc_text(name: str) -> str:
+    with contextlib.suppress(OSError):
+        return (PROC / name).read_text(errors="replace")
+    return ""
+
+
+def buffer_mib(asked: int | None, usual: int) -> int:
+    """For each CPU. A power of two, as LTTng and perf require: what was asked for is rounded up."""
+    if asked:
+        return 1 << (asked - 1).bit_length()
+    free = re.search(r"MemAvailable:\s*(\d+) kB", proc_text("meminfo"))
+    affordable = int(int(free[1]) / 1024 * MEMORY_SHARE / (os.cpu_count() or 1)) if free else usual
+    return 1 << max(min(usual, affordable), 1).bit_length() - 1
+
+
+def is_listening(port: int) -> bool:
+    """Read from the kernel's tables, since a trial connection would be a request to the server."""
+    rows = (line.split() for table in ("net/tcp", "net/tcp6") for line in proc_text(table).splitlines()[1:])
+    return any(row[1].endswith(f":{port:04X}") and row[3] == _TCP_LISTEN for row in rows)
