@@ -1,0 +1,292 @@
+"""Searches a folder or an archive for traces."""
+
+import contextlib
+import itertools
+import os
+import stat
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bperf_gui.formats import archives
+from bperf_gui.formats.file_names import natural_order, session_of, stem_of
+from bperf_gui.formats.kinds import CTF, CTF_FILE, HEAD, METADATA, is_ctf_folder, kind_of, read_head
+from bperf_gui.formats.packing import READABLE, packing_of
+from bperf_gui.formats.places import Place
+from bperf_gui.support.cache import Cache
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+
+MANIFEST = "study.toml"
+MAX_STRAYS = 20_000
+"""How many files and folders that are no traces the search passes before it is refused."""
+MAX_BARREN = 2_000
+"""How many it passes in one subfolder that has shown no trace, before it leaves that folder."""
+MAX_DEPTH = 16
+MAX_NESTING = 3
+_MAX_LISTING = 500_000
+_ARCHIVE_EFFORT = 100  # A look into an archive counts as this many files.
+_MAX_FAULTS = 5
+_LITTER = ("__MACOSX", "__pycache__", "node_modules", "lost+found", "site-packages", "$RECYCLE.BIN")
+_NOT_A_TRACE = (
+    "not a trace (expected an LTTng or CTF folder, perf.data, trace.dat, "
+    "the text of perf script or ftrace, or an archive of these)"
+)
+
+
+class Part(NamedTuple):
+    """A trace in one file, or one CTF folder."""
+
+    place: Place
+    format: str
+    problem: str | None = None
+    """Why it cannot be read."""
+
+
+@dataclass
+class Findings:
+    root: Place
+    parts: list[Part] = field(default_factory=list)
+    strays: dict[Path, str] = field(default_factory=dict)
+    """Why each other path, by its known name, gave no trace."""
+    faults: list[tuple[Path, str]] = field(default_factory=list)
+    """Damage to archives, each with the known path that it touches."""
+    twins: list[str] = field(default_factory=list)
+    """Warnings about files that were passed over for another form of the same trace."""
+    manifests: dict[Path, Place] = field(default_factory=dict)
+    """By the known path of their folder."""
+
+
+class _TooMuch(BperfError):
+    """Ends the whole search."""
+
+
+def search(path: Path, cache: Cache, progress: Progress) -> Findings:
+    try:
+        path.stat()
+        root = _meant(Place.of(path))
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        cause = "a link to something that is not there" if os.path.lexists(path) else "no such file or folder"
+        raise BperfError(f"{path}: {cause}") from error
+    except OSError as error:
+        raise BperfError(_unreadable(path, error)) from error
+    finder = _Finder(root, cache, progress)
+    finder.visit(root, 0)
+    return finder.findings
+
+
+def _meant(place: Place) -> Place:
+    """One file of a CTF trace, its `index` folder, or a `study.toml` stands for the folder."""
+    if place.real.is_file():
+        name = place.real.name
+        head = read_head(place.real, 64)
+        if name not in (METADATA, MANIFEST) and kind_of(head) != CTF_FILE:
+            # Streams need not start with a magic number, or may have lost it.
+            beside_metadata = (place.real.parent / METADATA).is_file()
+            if not beside_metadata or kind_of(read_head(place.real)):
+                return place
+            if not is_ctf_folder(place.real.parent, [METADATA]):
+                return place
+        place = place.parent
+    if place.real.name == "index" and (place.real.parent / METADATA).is_file():
+        return place.parent
+    return place
+
+
+def _unreadable(shown: Path, error: OSError) -> str:
+    remedy = "; if root recorded it, make it yours with chown -R" * isinstance(error, PermissionError)
+    return f"{shown}: cannot be read ({error.strerror}){remedy}"
+
+
+class _Finder:
+    def __init__(self, root: Place, cache: Cache, progress: Progress) -> None:
+        self.findings = Findings(root)
+        self._cache, self._progress = cache, progress
+        self._effort = 0
+        self._open_folders: list[Path] = []
+
+    def visit(self, place: Place, depth: int) -> None:
+        self._progress.check()
+        try:
+            mode = place.real.stat().st_mode
+            if stat.S_ISDIR(mode):
+                self._folder(place, depth)
+            elif stat.S_ISREG(mode):
+                self._file(place, depth)
+            else:
+                self._stray(place, "a pipe, socket or device; save the trace to a file and open that")
+        except OSError as error:
+            if session_of(place.known) != place.known and place.real.is_dir():
+                self._broken(place, CTF, _unreadable(place.shown, error))
+            else:
+                self.findings.strays[place.known] = _unreadable(place.shown, error)
+
+    def _stray(self, place: Place, cause: str, effort: int = 1) -> None:
+        self.findings.strays[place.known] = f"{place.shown}: {cause}"
+        self._effort += effort
+        if self._effort > MAX_STRAYS:
+            raise _TooMuch(
+                f"{self.findings.root.shown}: holds too much else to be searched for traces; "
+                "open the study's own folder, or name the traces"
+            )
+
+    def _broken(self, place: Place, kind: str, problem: str) -> None:
+        self.findings.parts.append(Part(place, kind, problem))
+
+    def _folder(self, place: Place, depth: int) -> None:
+        real = place.real.resolve()
+        if any(folder.is_relative_to(real) for folder in self._open_folders):
+            self._stray(place, "a link to a folder above it")
+            return
+        if depth > MAX_DEPTH:
+            self._stray(place, f"more than {MAX_DEPTH} folders deep")
+            return
+        folders, files = _listing(place.real)
+        if MANIFEST in files:
+            self.findings.manifests[place.known] = place.child(MANIFEST)
+        before = len(self.findings.parts)
+        if is_ctf_folder(place.real, files):
+            self.findings.parts.append(Part(place, CTF, _unreadable_stream(place, files)))
+            folders, files = [name for name in folders if name != "index"], []
+        self._open_folders.append(real)
+        try:
+            finished = self._children(place, folders + files, depth)
+        finally:
+            self._open_folders.pop()
+        if len(self.findings.parts) > before:
+            return
+        if not finished:
+            self._stray(place, f"no trace among its first {MAX_BARREN:,} files")
+        elif any(name.startswith(f"{METADATA}.") and _is_packed(place.real / name) for name in files):
+            self._broken(place, CTF, f"{place.shown}: its files are compressed one by one; unpack them")
+        elif METADATA in files and not folders:
+            self._stray(place, f"its {METADATA} file is empty or not CTF, and it holds no other trace")
+        elif folders or files:
+            causes = (self.findings.strays.get(place.known / name, "") for name in folders + files)
+            telling = next((cause for cause in causes if "cannot be" in cause), None)
+            self._stray(place, "no trace in it")
+            if telling:
+                self.findings.strays[place.known] = telling
+        else:
+            self._stray(place, "an empty folder")
+
+    def _children(self, place: Place, names: list[str], depth: int) -> bool:
+        """Whether all were looked at."""
+        parts = self.findings.parts
+        effort_before, parts_before = self._effort, len(parts)
+        taken: dict[str, str] = {}
+        for name in names:
+            if depth and len(parts) == parts_before and self._effort - effort_before > MAX_BARREN:
+                return False
+            child, before = place.child(name), len(parts)
+            if (twin := taken.get(stem_of(name))) and child.real.is_file():
+                with contextlib.suppress(OSError):
+                    if kind_of(read_head(child.real)):
+                        self.findings.twins.append(f"{child.shown} is left out, as another form of {twin}")
+                continue
+            self.visit(child, depth + 1)
+            if any(not part.problem for part in parts[before:]):
+                taken[stem_of(name)] = name
+        return True
+
+    def _file(self, place: Place, depth: int) -> None:
+        head = read_head(place.real)
+        kind = kind_of(head)
+        if kind is None:
+            self._stray(place, _NOT_A_TRACE if head else "an empty file")
+        elif kind == CTF_FILE:
+            self._lone_stream(place)
+        elif kind in READABLE:
+            self._archive(place, depth)
+        elif packing_of(head):
+            self._stray(place, f"packed with {kind}, which cannot be read here; unpack it and open that")
+        else:
+            self.findings.parts.append(Part(place, kind))
+
+    def _lone_stream(self, place: Place) -> None:
+        if place.known == self.findings.root.known or place.real.name != place.known.name:
+            self._stray(place, "one file of a CTF trace, which needs its whole folder")
+        elif place.known.parent.name == "index":
+            self._stray(place, "the index of a CTF stream")
+        elif not any(part.place.known == place.known.parent for part in self.findings.parts[-1:]):
+            missing = place.parent.shown / METADATA
+            self._broken(
+                place.parent, CTF, f"{missing}: missing, and the stream files cannot be read without it"
+            )
+
+    def _archive(self, place: Place, depth: int) -> None:
+        if place.nesting >= MAX_NESTING:
+            self._stray(place, f"archives more than {MAX_NESTING} deep cannot be read")
+            return
+        try:
+            if depth and not any(map(kind_of, archives.preview(place.real, HEAD))):
+                self._stray(place, "no trace among its first members", _ARCHIVE_EFFORT)
+                return
+        except _TooMuch:
+            raise
+        except BperfError as error:
+            self._broken(place, "archive", f"{place.shown}: {error}")
+            return
+        try:
+            inside, faults = self._unpack(place)
+        except BperfError as error:
+            self._broken(place, "archive", str(error))
+            return
+        before = len(self.findings.parts)
+        self.visit(inside, depth)
+        if len(self.findings.parts) > before:
+            self.findings.faults += faults[:_MAX_FAULTS]
+        elif faults:
+            self._broken(place, "archive", faults[-1][1])
+
+    def _unpack(self, place: Place) -> tuple[Place, list[tuple[Path, str]]]:
+        origin, shown = place.fingerprint(), str(place.shown)
+        allowance = place.allowance or archives.Allowance.of(place.real)
+        folder = self._cache.folder(
+            f"unpacked-1:{origin}",
+            lambda into: archives.unpack(place.real, shown, into, allowance, self._progress),
+            label=f"{place.known} (unpacked)",
+        )
+        real, faults = archives.unpacked(folder)
+        wrapper = stem_of(place.known.name)
+        # `study.zip/study/load-4` is known as `study.zip/load-4`.
+        wrapped = real.is_dir() and _listing(real) == ([wrapper], []) and session_of(real / wrapper) != real
+        inside = replace(place, real=real / wrapper if wrapped else real, origin=origin, allowance=allowance)
+        touched = []
+        for fault in faults:
+            member = Path(fault.member.lstrip("/"))
+            touched.append((place.known.joinpath(*member.parts[wrapped:]), f"{shown} {fault.text}"))
+        return replace(inside, nesting=place.nesting + 1), touched
+
+
+def _listing(folder: Path) -> tuple[list[str], list[str]]:
+    """Its folders and its other entries, without litter. Of one trace's forms, the best comes first."""
+    folders, files = [], []
+    with os.scandir(folder) as entries:
+        for entry in itertools.islice(entries, _MAX_LISTING):
+            if not entry.name.startswith(".") and entry.name not in _LITTER:
+                (folders if os.path.isdir(entry.path) else files).append(entry.name)  # noqa: PTH112
+    return sorted(folders, key=natural_order), sorted(files, key=_file_order)
+
+
+def _file_order(name: str) -> tuple[list[str | int], int, str]:
+    stem = stem_of(name)
+    suffixes = name[len(stem) :].lower()
+    # Text first: it needs no converter, and a perf.data from another machine may not open here.
+    rank = suffixes.count(".") + (".dat" in suffixes) + 9 * suffixes.endswith((".old", ".bak", ".orig"))
+    return natural_order(stem), rank, name
+
+
+def _is_packed(file: Path) -> bool:
+    return file.is_file() and packing_of(read_head(file, 16)) is not None
+
+
+def _unreadable_stream(place: Place, files: list[str]) -> str | None:
+    for name in files:
+        file = place.real / name
+        if stem_of(name) == name and file.is_file():
+            try:
+                file.open("rb").close()
+            except OSError as error:
+                return _unreadable(place.shown / name, error)
+    return None

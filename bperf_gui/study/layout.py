@@ -1,0 +1,267 @@
+"""From the paths that a user gives to a study's traces and their loads."""
+
+import contextlib
+import os
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bperf_gui.formats.file_names import natural_order, session_of, some_of, stem_of
+from bperf_gui.formats.finder import MANIFEST, Findings, search
+from bperf_gui.formats.kinds import CTF
+from bperf_gui.formats.sources import Found, Source, joined, traces_in, why_nothing
+from bperf_gui.study.manifest import Manifest, read_manifest
+from bperf_gui.study.naming import MAX_LOAD, Ambiguous, has_number, loads_from_names, pattern_of
+from bperf_gui.support.cache import Cache
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+
+_SAY_THE_LOADS = f"give the loads with --loads or in {MANIFEST}"
+
+
+@dataclass(frozen=True)
+class PlacedTrace:
+    name: str
+    """Its path from the study's folder, as in `study.toml`."""
+    source: Source
+    load: int | None
+    """None, for every trace of the study, when there is no number to go by."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    folder: Path | None
+    """Where `study.toml` is, or could be saved. None for archives and scattered paths."""
+    traces: list[PlacedTrace]
+    """By load, with repeats side by side."""
+    manifest: Manifest = field(default_factory=Manifest)
+    warnings: list[str] = field(default_factory=list)
+
+
+def find_levels(
+    paths: Sequence[Path], loads: Sequence[int] | None, cache: Cache, progress: Progress
+) -> Layout:
+    if not paths:
+        raise BperfError("no trace or study was given")
+    if loads and not all(1 <= load <= MAX_LOAD for load in loads):
+        raise BperfError(f"--loads takes whole numbers from 1 up, and not {','.join(map(str, loads))}")
+    paths = [path for path in paths if path.name != MANIFEST] or paths  # The shell's `study/*`.
+    share = 1 / len(paths)
+    searches = [
+        search(path, cache, progress.part(i * share, (i + 1) * share)) for i, path in enumerate(paths)
+    ]
+    found = [trace for findings in searches for trace in _candidates(findings, len(searches) > 1)]
+    if not any(trace.source for trace in found):
+        raise BperfError(found[0].problem if found else why_nothing(searches[0]))
+
+    home, manifest = _home(searches, [trace for trace in found if trace.source])
+    warnings = [*manifest.warnings, *(f"{trace.problem}; it is left out" for trace in found if trace.problem)]
+    for findings in searches:
+        warnings += findings.twins + [text for _, text in findings.faults]
+    if loads:
+        placed = _in_order(found, loads, "--loads")
+    else:
+        listed = manifest.loads or _named_by_order(manifest, home, searches, found, cache, progress)
+        whole = len(searches) == 1 and home.is_relative_to(searches[0].root.known)
+        placed = _by_name(found, home, listed, whole, warnings)
+    traces = [PlacedTrace(_name(path, home), source, load) for path, source, load in _join(placed)]
+    traces.sort(key=lambda trace: (trace.load or 0, natural_order(trace.name)))
+    told_by_readers = {warning for trace in traces for warning in trace.source.warnings}
+    warnings = [warning for warning in dict.fromkeys(warnings) if warning not in told_by_readers]
+    title = manifest.name or _title(searches, home)
+    return Layout(title, home if _can_save_in(home, searches, found) else None, traces, manifest, warnings)
+
+
+def _name(path: Path, home: Path) -> str:
+    return os.path.relpath(path, home)
+
+
+def _candidates(findings: Findings, one_of_several: bool) -> list[Found]:
+    """The traces, and whatever is named like one of them and is none."""
+    found = traces_in(findings)
+    if not found:
+        return [Found(findings.root.known, None, why_nothing(findings))] if one_of_several else []
+    root = findings.root.known
+    levels = {
+        level for trace in found for level in (trace.path, *trace.path.parents) if root in level.parents
+    }
+    patterns = {pattern_of(str(level)) for level in levels if has_number(_name(level, root))}
+    for path, cause in findings.strays.items():
+        if path not in levels and path.parent in levels | {root} and pattern_of(str(path)) in patterns:
+            found.append(Found(path, None, cause))
+    return sorted(found, key=lambda trace: [natural_order(name) for name in trace.path.parts])
+
+
+def _home(searches: list[Findings], found: list[Found]) -> tuple[Path, Manifest]:
+    """The folder from which the traces are named, and its manifest."""
+    common = Path(os.path.commonpath([trace.path for trace in found]))
+    home = Path(os.path.commonpath([trace.path.parent for trace in found]))
+    if len(searches) == 1 and home.is_relative_to(searches[0].root.known):
+        home = searches[0].root.known
+    seen = {folder: place for findings in searches for folder, place in findings.manifests.items()}
+    for folder in (common, *common.parents):
+        if not folder.is_relative_to(home):
+            break
+        if folder in seen:
+            return folder, read_manifest(seen[folder].real, str(seen[folder].shown))
+        if os.path.isfile(folder / MANIFEST):  # noqa: PTH113 (Path.is_file raises in a closed folder)
+            return folder, read_manifest(folder / MANIFEST)
+    # One level of a study, such as `load-4/run-1`, opened by itself.
+    for folder in home.parents[:2]:
+        with contextlib.suppress(BperfError):
+            manifest = read_manifest(folder / MANIFEST)
+            if all(_listed_load(trace.path, folder, manifest.loads) for trace in found):
+                return folder, manifest
+    return home, Manifest()
+
+
+def _can_save_in(home: Path, searches: list[Findings], found: list[Found]) -> bool:
+    if not home.is_dir() or any(home.is_relative_to(trace.path) for trace in found):
+        return False
+    if len(searches) == 1:
+        return not searches[0].root.real.is_file() or found[0].source is None or not _packed(searches[0])
+    return (home / MANIFEST).exists() or all(session_of(one.root.known).parent == home for one in searches)
+
+
+def _packed(findings: Findings) -> bool:
+    return any(part.place.origin for part in findings.parts)
+
+
+def _title(searches: list[Findings], home: Path) -> str:
+    named = session_of(searches[0].root.known) if len(searches) == 1 else home
+    return (named.name if named.is_dir() else stem_of(named.name)) or "study"
+
+
+_Placed = list[tuple[Found, int | None]]
+
+
+def _in_order(found: list[Found], loads: Sequence[int], said_by: str) -> _Placed:
+    """The user may or may not count the traces that cannot be read, and a session's parts one by one."""
+    readable = [trace for trace in found if trace.source]
+    for counted in found, readable:
+        paths = list(dict.fromkeys(trace.path for trace in counted))
+        if len(loads) == len(paths):
+            return [(trace, loads[paths.index(trace.path)]) for trace in readable]
+        if len(loads) == len(counted):
+            return [(trace, load) for trace, load in zip(counted, loads, strict=True) if trace.source]
+    paths = list(dict.fromkeys(trace.path for trace in found))
+    above = Path(os.path.commonpath([path.parent for path in paths]))
+    names = some_of([_name(path, above) for path in paths], most=8)
+    counts = f"{len(loads)} load{'s' * (len(loads) > 1)} for {len(paths)} trace{'s' * (len(paths) > 1)}"
+    raise BperfError(f"{said_by} gives {counts} ({names}); give one for each, in that order")
+
+
+def _named_by_order(
+    manifest: Manifest,
+    home: Path,
+    searches: list[Findings],
+    found: list[Found],
+    cache: Cache,
+    progress: Progress,
+) -> dict[str, int]:
+    if not manifest.loads_in_order:
+        return {}
+    if len(searches) > 1 or not home.is_relative_to(searches[0].root.known):
+        found = _candidates(search(home, cache, progress), False)  # The list is for the whole folder.
+    placed = _in_order(found, manifest.loads_in_order, str(home / MANIFEST))
+    return {_name(trace.path, home): load for trace, load in placed if load}
+
+
+def _comparable(path: Path) -> Path:
+    # macOS stores an accent as a character of its own.
+    return Path(unicodedata.normalize("NFC", os.path.normpath(path)))
+
+
+def _covers(name: str, path: Path, home: Path) -> bool:
+    """Whether `name` in a manifest means the trace: by itself, a folder around it, or a part of it."""
+    listed, path = _comparable(home / name), _comparable(path)
+    return (
+        path.is_relative_to(listed)
+        or session_of(listed) == path
+        or listed == path.parent / stem_of(path.name)
+    )
+
+
+def _listed_load(path: Path, home: Path, listed: dict[str, int]) -> int | None:
+    if (load := listed.get(_name(path, home))) is not None:
+        return load
+    names = [name for name in listed if _covers(name, path, home)]
+    return listed[max(names, key=len)] if names else None
+
+
+def _by_name(
+    found: list[Found], home: Path, listed: dict[str, int], whole: bool, warnings: list[str]
+) -> _Placed:
+    """`whole` says that the folder was opened, and not some traces picked from it."""
+    file = home / MANIFEST
+    for name in listed if whole else ():
+        if _name(home / name, home) not in {_name(trace.path, home) for trace in found} and not any(
+            _covers(name, trace.path, home) for trace in found
+        ):
+            warnings.append(f"{file} lists {name!r}, but there is no such trace")
+    found = _without_aliases([trace for trace in found if trace.source], home, listed)
+    paths = list(dict.fromkeys(trace.path for trace in found))
+    loads = {path: _listed_load(path, home, listed) for path in paths}
+    if not all(loads.values()):
+        loads = _fill_in(loads, home, whole, warnings)
+    return [(trace, loads[trace.path]) for trace in found if trace.path in loads]
+
+
+def _fill_in(
+    listed: dict[Path, int | None], home: Path, whole: bool, warnings: list[str]
+) -> dict[Path, int | None]:
+    """Adds the loads that the names give, and drops the traces that are left without one."""
+    above = home if whole else Path(os.path.commonpath([path.parent for path in listed]))
+    names = [_name(path, above) for path in listed]
+    try:
+        named = dict(zip(listed, loads_from_names(names, above, one_study=not whole), strict=True))
+    except Ambiguous as doubt:
+        if not any(listed.values()):
+            raise BperfError(f"{above}: {doubt}; or {_SAY_THE_LOADS}") from doubt
+        named = dict.fromkeys(listed)
+    if any(load and named[path] not in (None, load) for path, load in listed.items()):
+        named = dict.fromkeys(listed)  # The manifest shows that these numbers are no loads.
+    loads = {path: load or named[path] for path, load in listed.items()}
+    if not any(loads.values()):
+        return dict.fromkeys(listed)
+    for path, load in loads.items():
+        name = _name(path, home)
+        if any(listed.values()) and not listed[path]:
+            outcome = f"has load {load}, from its name" if load else "is left out"
+            warnings.append(f"{name} is not under [loads] in {home / MANIFEST}, and {outcome}")
+        elif not load:
+            cause = "its name gives no load" if load is None else "a load of 0 serves no requests"
+            warnings.append(f"{name} is left out, as {cause}; to include it, {_SAY_THE_LOADS}")
+    return {path: load for path, load in loads.items() if load}
+
+
+def _without_aliases(found: list[Found], home: Path, listed: dict[str, int]) -> list[Found]:
+    """Of `load-16` and a link `latest` to it, the one whose name tells the load."""
+    same: dict[tuple[Path, ...], list[Found]] = {}
+    for trace in found:
+        if trace.source:
+            same.setdefault(tuple(part.resolve() for part in trace.source.parts), []).append(trace)
+    kept = []
+    for aliases in same.values():
+        telling = [one for one in aliases if _listed_load(one.path, home, listed)]
+        kept += telling or [one for one in aliases if has_number(_name(one.path, home))] or aliases[:1]
+    return kept
+
+
+def _join(placed: _Placed) -> list[tuple[Path, Source, int | None]]:
+    """Parts of a session that were given one by one become one trace, unless their loads differ."""
+    groups: dict[tuple[Path, int | None, str], list[Source]] = {}
+    for trace, load in placed:
+        if trace.source:
+            groups.setdefault((trace.path, load, trace.source.format), []).append(trace.source)
+    traces = []
+    for (path, load, kind), sources in groups.items():
+        source = sources[0]
+        if kind == CTF and len(set(sources)) > 1:
+            source = joined(sources, str(path))
+        if sum(key[0] == path for key in groups) > 1:
+            path = Path(source.shown_as).absolute()
+        traces.append((path, source, load))
+    return traces
