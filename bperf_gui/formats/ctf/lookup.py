@@ -1,0 +1,92 @@
+"""Decodes events again from their places."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bperf_gui.formats.ctf import interpreter as vm
+from bperf_gui.formats.ctf import model
+from bperf_gui.formats.ctf.decoding import (
+    MAX_EVENT_BYTES,
+    MAX_ROWS,
+    Workbench,
+    enter_packet,
+    new_cursors,
+    read_bytes,
+)
+from bperf_gui.formats.ctf.packets import Packet
+from bperf_gui.formats.ctf.parts import Channel
+from bperf_gui.formats.ctf.plan import Plan, build_plan
+from bperf_gui.formats.ctf.streams import Stream
+from bperf_gui.formats.ctf.values import OutOfBytes, Undecodable, ValueReader, with_context
+from bperf_gui.formats.reader import MISSING, ROW, Wanted
+from bperf_gui.support.errors import BperfError
+
+_FIRST_READ = 512
+
+
+class Lookup:
+    def __init__(self, streams: Sequence[Stream]) -> None:
+        self._packets = sorted((packet for stream in streams for packet in stream), key=lambda one: one.place)
+        self._starts = np.array([packet.place for packet in self._packets], np.int64)
+
+    def fields(self, place: int) -> dict[str, Any]:
+        packet = self._packets[int(self._starts.searchsorted(place, "right")) - 1]
+        position, size = place - packet.place, _FIRST_READ
+        left = (packet.end + 7) // 8 - position // 8
+        while packet.start <= position < packet.end:
+            data = np.empty(min(size, left), np.uint8)
+            read_bytes(packet, position // 8, data)
+            try:
+                return _event(ValueReader(data.tobytes(), position), packet.channel.layout)
+            except Undecodable as failure:
+                if not isinstance(failure, OutOfBytes) or size >= min(left, MAX_EVENT_BYTES):
+                    break
+            size *= 8
+        raise BperfError(
+            f"{packet.file} has no event that can be shown at byte {packet.offset + position // 8}"
+        )
+
+    def column(self, places: np.ndarray, type_index: int, field: str, bench: Workbench) -> np.ndarray:
+        order = np.argsort(places, kind="stable")
+        ordered = np.asarray(places, np.int64)[order]
+        values = np.full(len(places), MISSING, np.int64)
+        bounds = [*ordered.searchsorted(self._starts).tolist(), len(places)]
+        plans: dict[Channel, Plan] = {}
+        rows = np.empty(min(len(places), MAX_ROWS), ROW)
+        for index in np.flatnonzero(np.diff(bounds)).tolist():
+            packet = self._packets[index]
+            channel = packet.channel
+            if channel not in plans:
+                wanted = type_index, Wanted((field,))
+                ids = [number for number, kind in channel.types.items() if kind == type_index]
+                plans[channel] = build_plan(channel.layout, dict.fromkeys(ids, wanted))
+            for start in range(bounds[index], bounds[index + 1], MAX_ROWS):
+                some = slice(start, min(start + MAX_ROWS, bounds[index + 1]))
+                values[order[some]] = _pick(packet, plans[channel], ordered[some], rows, bench)
+        return values
+
+
+def _pick(packet: Packet, plan: Plan, places: np.ndarray, rows: np.ndarray, bench: Workbench) -> np.ndarray:
+    """The first slot of the events at `places`; MISSING where there is none that the plan knows."""
+    rows, cursors = rows[: len(places)], new_cursors()
+    enter_packet(cursors, packet)
+    while (at := int(cursors[0]["rows"])) < len(places):
+        if places[at] >= packet.place + packet.end:
+            rows["slot"][at:] = MISSING
+            break
+        if bench.run(packet, plan, cursors, rows, places) != vm.FULL:
+            rows["slot"][cursors[0]["rows"]] = MISSING
+            cursors[0]["rows"] += 1
+    return rows["slot"][:, 0]
+
+
+def _event(reader: ValueReader, layout: model.StreamClass) -> dict[str, Any]:
+    reader.read(layout.event_header, (model.EVENT_HEADER,))
+    event = layout.events.get(reader.roles.get(model.Role.EVENT_CLASS, 0))
+    if event is None:
+        raise Undecodable
+    context = reader.read(layout.event_context, (model.COMMON_CONTEXT,))
+    context |= reader.read(event.context, (model.SPECIFIC_CONTEXT,))
+    return with_context(reader.read(event.payload, (model.PAYLOAD,)), context)

@@ -1,0 +1,127 @@
+"""Merges streams in time, while worker threads decode what comes next."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from bperf_gui.formats.ctf.decoding import MAX_ROWS, StreamDecoder, Workbench
+from bperf_gui.formats.reader import ROW
+from bperf_gui.support.compiled import kernel
+
+_BATCH_ROWS = 1 << 15
+_BUFFERED_ROWS = 1 << 19
+_MIN_CHUNK_ROWS = 128
+_MAX_WORKERS = 16
+_WORDS = ROW.itemsize // 8
+_TIME = ROW.fields["time"][1] // 8  # type: ignore[index]
+_NEVER = 2**63 - 1
+
+# The rows of one stream that wait to be merged.
+_QUEUE = np.dtype([("time", "i8"), ("next", "i8"), ("end", "i8")], align=True)
+
+
+@kernel
+def _merge(pool: np.ndarray, queues: np.ndarray, tree: np.ndarray, batch: np.ndarray, filled: int) -> int:
+    """Moves rows to `batch` until it is full or the winning queue is empty. Gives the rows now in it.
+
+    `tree` is a tournament: the winner first, then each match's loser. Only the winner's time may have
+    changed since the last call. Rows are taken as words, which copy faster than records.
+    """
+    winner = tree[0]
+    while True:
+        time, node = queues[np.uint64(winner)].time, (winner + len(queues)) >> 1
+        while node > 0:
+            rival = tree[np.uint64(node)]
+            rival_time = queues[np.uint64(rival)].time
+            if rival_time < time or (rival_time == time and rival < winner):
+                tree[np.uint64(node)], winner, time = winner, rival, rival_time
+            node >>= 1
+        queue = queues[np.uint64(winner)]
+        if time == _NEVER or filled == len(batch):
+            break
+        for word in range(_WORDS):
+            batch[np.uint64(filled), word] = pool[np.uint64(queue.next), word]
+        filled += 1
+        queue.next += 1
+        if queue.next == queue.end:
+            break
+        queue.time = pool[np.uint64(queue.next), _TIME]
+    tree[0] = winner
+    return filled
+
+
+def _tournament(times: list[int]) -> np.ndarray:
+    count = len(times)
+    tree, winners = np.zeros(count, np.int64), [0] * count + list(range(count))
+    for node in range(count - 1, 0, -1):
+        winners[node], tree[node] = sorted(
+            winners[2 * node : 2 * node + 2], key=lambda one: (times[one], one)
+        )
+    tree[0] = winners[1]
+    return tree
+
+
+class Workers(ThreadPoolExecutor):
+    """Threads that each have a workbench."""
+
+    def __init__(self, new_bench: Callable[[], Workbench]) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        super().__init__(min(cores, _MAX_WORKERS), "ctf")
+        self._new_bench, self._local = new_bench, threading.local()
+        self.benches: list[Workbench] = []
+
+    @property
+    def bench(self) -> Workbench:
+        if not hasattr(self._local, "bench"):
+            self._local.bench = self._new_bench()
+            self.benches.append(self._local.bench)
+        return self._local.bench
+
+
+def merged(
+    decoders: Sequence[StreamDecoder], workers: Workers, collect: Callable[[StreamDecoder], None]
+) -> Iterator[np.ndarray]:
+    """Batches in time order. `collect` is called while a decoder rests, before its new rows are used."""
+    count = len(decoders)
+    chunk = min(max(_BUFFERED_ROWS // (2 * count), _MIN_CHUNK_ROWS), MAX_ROWS)
+    # Each stream has two chunks: one is merged while the other is decoded.
+    pool, batch = np.empty(2 * count * chunk, ROW), np.empty(_BATCH_ROWS, ROW)
+    pool_words, batch_words = (rows.view(np.int64).reshape(-1, _WORDS) for rows in (pool, batch))
+    queues = np.zeros(count, _QUEUE)
+    ahead: dict[int, tuple[int, Future[int]]] = {}
+
+    def decode_ahead(stream: int, start: int) -> None:
+        rows = pool[start : start + chunk]
+        ahead[stream] = start, workers.submit(lambda: decoders[stream].fill(workers.bench, rows))
+
+    def refill(stream: int) -> None:
+        queues[stream] = _NEVER, 0, 0
+        if stream in ahead:
+            start, decoding = ahead.pop(stream)
+            if rows := decoding.result():
+                queues[stream] = pool_words[start, _TIME], start, start + rows
+            collect(decoders[stream])
+            if not decoders[stream].finished:
+                decode_ahead(stream, (start + count * chunk) % len(pool))
+
+    for stream in range(count):
+        decode_ahead(stream, stream * chunk)
+    for stream in range(count):
+        refill(stream)
+    tree, filled = _tournament(queues["time"].tolist()), 0
+    while True:
+        filled = _merge(pool_words, queues, tree, batch_words, filled)
+        winner = int(tree[0])
+        time, following, end = queues[winner].item()
+        if time == _NEVER:
+            break
+        if following == end:
+            refill(winner)
+        if filled == len(batch):
+            yield batch
+            filled = 0
+    if filled:
+        yield batch[:filled]
