@@ -1,0 +1,1 @@
+"""The text of `perf script` and ftrace, and their binary files by way of it."""

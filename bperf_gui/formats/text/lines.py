@@ -1,0 +1,65 @@
+"""A text file, mapped into memory and cut into lines."""
+
+import mmap
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bperf_gui.formats.text.scanning import LONGEST_LINE, find_ends
+from bperf_gui.support.errors import BperfError
+
+MOST_LINES = 1 << 14
+"""In one group."""
+_WINDOW = 1 << 20
+_BOM = b"\xef\xbb\xbf"
+
+
+class Lines:
+    def __init__(self, file: Path, shown_as: str) -> None:
+        self.shown_as = shown_as
+        self.bytes: mmap.mmap | bytes = b""
+        try:
+            with file.open("rb") as stream:
+                if stream.read(1):
+                    self.bytes = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        except OSError as error:
+            raise BperfError(f"{shown_as}: cannot be read: {error.strerror}") from error
+        self.data = np.frombuffer(self.bytes, np.uint8)
+        self.start = len(_BOM) if self.bytes[: len(_BOM)] == _BOM else 0
+        head = self.bytes[:LONGEST_LINE]
+        self.newline = b"\r" if head.count(b"\r") > 8 * head.count(b"\n") else b"\n"
+
+    def close(self) -> None:
+        """Lets go of the mapping, which lasts for as long as a running kernel still holds it."""
+        self.bytes = b""
+        self.data = np.frombuffer(self.bytes, np.uint8)
+
+    def last_line_start(self) -> int:
+        """Where the line that has no line end starts: at the file's end if every line has one."""
+        return max(self.bytes.rfind(self.newline) + 1, self.start)
+
+    def groups(self, end: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The starts and ends of the lines before `end`."""
+        is_newline = np.empty(min(_WINDOW, end), bool)
+        at = self.start
+        while at < end:
+            window = self.data[at : min(at + _WINDOW, end)]
+            ends = np.flatnonzero(np.equal(window, self.newline[0], out=is_newline[: len(window)])) + at
+            if not len(ends):
+                found = self.bytes.find(self.newline, at, end)
+                ends = np.array([end if found < 0 else found])
+            starts = np.concatenate(([at], ends[:-1] + 1))
+            for first in range(0, len(ends), MOST_LINES):
+                yield starts[first : first + MOST_LINES], ends[first : first + MOST_LINES]
+            at = int(ends[-1]) + 1
+
+    def groups_at(self, places: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The same for the lines that start at `places`."""
+        for first in range(0, len(places), MOST_LINES):
+            starts = np.array(places[first : first + MOST_LINES], np.int64)
+            if starts.min() < 0 or starts.max() >= len(self.data):
+                raise BperfError(f"{self.shown_as}: has changed since it was opened")
+            ends = np.empty_like(starts)
+            find_ends(self.data, starts, self.newline[0], ends)
+            yield starts, ends

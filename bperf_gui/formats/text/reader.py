@@ -1,0 +1,138 @@
+"""The reader of perf's and ftrace's text. An event's place is the offset of its line."""
+
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bperf_gui.formats.reader import MISSING, EventType, Loss, Selector, Wanted
+from bperf_gui.formats.text import scanning
+from bperf_gui.formats.text.lines import Lines
+from bperf_gui.formats.text.ordering import places_in_time_order
+from bperf_gui.formats.text.parser import Parser
+from bperf_gui.formats.text.survey import Survey
+from bperf_gui.formats.texts import key_of
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+
+_ARCHITECTURE = re.compile(rb"^# arch : (\w+)", re.MULTILINE)
+_FRAME = re.compile(rb"\t *([0-9a-f]+ .*)| ?=> (.*)")
+_SURVEY_SHARE = 0.4
+
+
+class TextReader:
+    def __init__(
+        self,
+        file: Path,
+        format: str,
+        shown_as: str,
+        warnings: Sequence[str] = (),
+        thread_names: Mapping[int, str] | None = None,
+    ) -> None:
+        """`thread_names` stand in where a line's head has no whole name."""
+        self.format = format
+        self.types: list[EventType] = []
+        self.losses: list[Loss] = []
+        self.texts: dict[int, str] = {}
+        self.warnings = list(warnings)
+        self._lines = Lines(file, shown_as)
+        self._perf = format.startswith("perf")
+        self._thread_names = thread_names or {}
+        self._lookups: Parser | None = None
+        self._looked_up = Wanted()
+        self._lookup_lock = threading.Lock()
+        stated = _ARCHITECTURE.search(self._lines.bytes[: scanning.LONGEST_LINE])
+        self.architecture = stated[1].decode() if stated else None
+
+    def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
+        parser = Parser(self._lines, self._perf, self.texts)
+        survey = Survey(self._lines, parser, progress.part(0, _SURVEY_SHARE))
+        self.types[:] = parser.event_types()
+        self.losses += survey.losses
+        self.warnings += survey.warnings
+        groups = self._lines.groups(survey.end)
+        if not survey.is_in_order:
+            groups = self._in_time_order(groups, parser, progress)
+        wanted = [select(kind) for kind in self.types]
+        parser.want(wanted.__getitem__)
+        done = 0
+        for starts, ends in groups:
+            progress.report("Reading events", _SURVEY_SHARE + (1 - _SURVEY_SHARE) * done / survey.events)
+            rows, _ = parser.parse(starts, ends)
+            if len(rows):
+                done += len(rows)
+                self._name_threads(rows)
+                yield rows
+
+    def fields(self, place: int, type_index: int) -> dict[str, Any]:
+        with self._lookup_lock:
+            parser = self._lookup_parser(Wanted())
+            starts, ends = next(self._lines.groups_at(np.array([place])))
+            if not len(parser.parse(starts, ends)[0]):
+                return {}
+            fields = parser.last_fields()
+        stack = self._stack_after(int(ends[0]))
+        return {**fields, "stack": stack} if stack and "stack" not in fields else fields
+
+    def column(self, places: np.ndarray, type_index: int, field: str) -> np.ndarray:
+        values, done = np.full(len(places), MISSING), 0
+        for starts, ends in self._lines.groups_at(places):
+            with self._lookup_lock:
+                rows, verdicts = self._lookup_parser(Wanted((field,))).parse(starts, ends)
+                values[done : done + len(starts)][verdicts <= scanning.COUNTED_EVENT] = rows["slot"][:, 0]
+            done += len(starts)
+        return values
+
+    def close(self) -> None:
+        with self._lookup_lock:
+            self._lookups = None
+            self._lines.close()
+
+    def _lookup_parser(self, wanted: Wanted) -> Parser:
+        """A parser of its own, so that looking an event up needs no survey and disturbs no batch."""
+        if self._lookups is None:
+            self._lookups, self._looked_up = Parser(self._lines, self._perf, self.texts), Wanted()
+        if wanted != self._looked_up:
+            self._lookups.want(lambda _: wanted)
+            self._looked_up = wanted
+        return self._lookups
+
+    def _in_time_order(
+        self, groups: Iterator[tuple[np.ndarray, np.ndarray]], parser: Parser, progress: Progress
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        def unsorted() -> Iterator[np.ndarray]:
+            for starts, ends in groups:
+                progress.report("Sorting events by time", _SURVEY_SHARE)
+                if len(rows := parser.parse(starts, ends)[0]):
+                    yield rows
+
+        try:
+            for places in places_in_time_order(unsorted()):
+                yield from self._lines.groups_at(places)
+        except OSError as error:
+            cause = f"its lines are out of order, and there is no room to sort them: {error.strerror}"
+            raise BperfError(f"{self._lines.shown_as}: {cause}") from error
+
+    def _name_threads(self, rows: np.ndarray) -> None:
+        if not self._thread_names:
+            return
+        nameless = np.flatnonzero(rows["comm"] == MISSING)
+        tids, tid_of_row = np.unique(rows["tid"][nameless], return_inverse=True)
+        keys = np.full(len(tids), MISSING)
+        for index, tid in enumerate(tids.tolist()):
+            if name := self._thread_names.get(tid):
+                keys[index] = key = key_of(name)
+                self.texts.setdefault(key, name)
+        rows["comm"][nameless] = keys[tid_of_row]
+
+    def _stack_after(self, end: int) -> list[str]:
+        frames = []
+        for line in self._lines.bytes[end + 1 : end + scanning.LONGEST_LINE].splitlines():
+            if frame := _FRAME.match(line):
+                frames.append((frame[1] or frame[2]).strip().decode(errors="replace"))
+            elif frames or not line.endswith(b"stack trace>"):
+                break
+        return frames

@@ -1,0 +1,51 @@
+"""Reads a whole file through the public functions."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from bperf_gui.formats.reader import MISSING, SLOTS, Wanted
+from bperf_gui.formats.text.detect import sniff
+from bperf_gui.formats.text.opening import open_text
+from bperf_gui.support.progress import Progress
+
+
+def first_fields(kind):
+    return Wanted(kind.fields[:SLOTS])
+
+
+def opened(file, scratch, format=None, progress=None):
+    def derived(build):
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        build(folder)
+        return folder
+
+    with file.open("rb") as stream:
+        format = format or sniff(stream.read(256 << 10))
+    return open_text(file, format, file.name, derived, progress or Progress())
+
+
+class Trace:
+    def __init__(self, file, scratch, select=first_fields, format=None):
+        self.reader = opened(file, scratch, format)
+        self.rows = np.concatenate([batch.copy() for batch in self.reader.batches(select, Progress())])
+        self.names = [self.reader.types[index].name for index in self.rows["type"]]
+        self.warnings, self.losses = self.reader.warnings, self.reader.losses
+
+    def value(self, value):
+        return None if value == MISSING else self.reader.texts.get(value, value)
+
+    def fields(self, index):
+        return self.reader.fields(int(self.rows["place"][index]), int(self.rows["type"][index]))
+
+    def slots(self, index):
+        return [self.value(value) for value in self.rows["slot"][index].tolist()]
+
+    def head(self, index):
+        """(comm, tid, pid, cpu, flags, time, name)"""
+        comm, *numbers = self.rows[["comm", "tid", "pid", "cpu", "flags", "time"]][index].tolist()
+        return self.value(comm), *numbers, self.names[index]
+
+    def table(self):
+        return [(*self.head(index), *self.slots(index)) for index in range(len(self.rows))]
