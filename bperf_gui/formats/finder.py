@@ -1,7 +1,6 @@
 """Searches a folder or an archive for traces."""
 
 import contextlib
-import itertools
 import os
 import stat
 from dataclasses import dataclass, field, replace
@@ -9,8 +8,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bperf_gui.formats import archives
-from bperf_gui.formats.file_names import natural_order, session_of, stem_of
-from bperf_gui.formats.kinds import CTF, CTF_FILE, HEAD, METADATA, is_ctf_folder, kind_of, read_head
+from bperf_gui.formats.file_names import session_of, stem_of
+from bperf_gui.formats.kinds import (
+    CTF,
+    CTF_COMPANION,
+    CTF_STREAM,
+    HEAD,
+    METADATA,
+    is_ctf_folder,
+    kind_of,
+    read_head,
+)
+from bperf_gui.formats.listing import listing
 from bperf_gui.formats.packing import READABLE, packing_of
 from bperf_gui.formats.places import Place
 from bperf_gui.support.cache import Cache
@@ -18,16 +27,14 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 MANIFEST = "study.toml"
-MAX_STRAYS = 20_000
-"""How many files and folders that are no traces the search passes before it is refused."""
+MAX_VISITS = 20_000
+"""How many files and folders the search looks at before it is refused. CTF streams do not count."""
 MAX_BARREN = 2_000
 """How many it passes in one subfolder that has shown no trace, before it leaves that folder."""
 MAX_DEPTH = 16
 MAX_NESTING = 3
-_MAX_LISTING = 500_000
 _ARCHIVE_EFFORT = 100  # A look into an archive counts as this many files.
 _MAX_FAULTS = 5
-_LITTER = ("__MACOSX", "__pycache__", "node_modules", "lost+found", "site-packages", "$RECYCLE.BIN")
 _NOT_A_TRACE = (
     "not a trace (expected an LTTng or CTF folder, perf.data, trace.dat, "
     "the text of perf script or ftrace, or an archive of these)"
@@ -43,22 +50,26 @@ class Part(NamedTuple):
     """Why it cannot be read."""
 
 
+class Stray(NamedTuple):
+    """A file or folder that gave no trace."""
+
+    cause: str
+    suspect: bool = False
+    """It could not be looked into, and so it may be one."""
+
+
 @dataclass
 class Findings:
     root: Place
     parts: list[Part] = field(default_factory=list)
-    strays: dict[Path, str] = field(default_factory=dict)
-    """Why each other path, by its known name, gave no trace."""
+    strays: dict[Path, Stray] = field(default_factory=dict)
+    """By their known path."""
     faults: list[tuple[Path, str]] = field(default_factory=list)
     """Damage to archives, each with the known path that it touches."""
     twins: list[str] = field(default_factory=list)
     """Warnings about files that were passed over for another form of the same trace."""
     manifests: dict[Path, Place] = field(default_factory=dict)
     """By the known path of their folder."""
-
-
-class _TooMuch(BperfError):
-    """Ends the whole search."""
 
 
 def search(path: Path, cache: Cache, progress: Progress) -> Findings:
@@ -78,17 +89,15 @@ def search(path: Path, cache: Cache, progress: Progress) -> Findings:
 def _meant(place: Place) -> Place:
     """One file of a CTF trace, its `index` folder, or a `study.toml` stands for the folder."""
     if place.real.is_file():
-        name = place.real.name
-        head = read_head(place.real, 64)
-        if name not in (METADATA, MANIFEST) and kind_of(head) != CTF_FILE:
-            # Streams need not start with a magic number, or may have lost it.
-            beside_metadata = (place.real.parent / METADATA).is_file()
-            if not beside_metadata or kind_of(read_head(place.real)):
-                return place
-            if not is_ctf_folder(place.real.parent, [METADATA]):
-                return place
+        kind = kind_of(read_head(place.real))
+        # A stream need not start with a magic number, or may have lost it.
+        of_ctf = kind in (CTF_STREAM, CTF_COMPANION) or (not kind and is_ctf_folder(place.real.parent))
+        if not of_ctf and place.real.name not in (METADATA, MANIFEST):
+            return place
+        if place.real.is_symlink() and place.real.name != MANIFEST and not is_ctf_folder(place.real.parent):
+            place = Place.of(place.real.resolve())
         place = place.parent
-    if place.real.name == "index" and (place.real.parent / METADATA).is_file():
+    if place.real.name == "index" and is_ctf_folder(place.real.parent):
         return place.parent
     return place
 
@@ -107,6 +116,12 @@ class _Finder:
 
     def visit(self, place: Place, depth: int) -> None:
         self._progress.check()
+        self._effort += 1
+        if self._effort > MAX_VISITS:
+            raise BperfError(
+                f"{self.findings.root.shown}: holds too many files to be searched for traces; "
+                "open the study's own folder, or name the traces"
+            )
         try:
             mode = place.real.stat().st_mode
             if stat.S_ISDIR(mode):
@@ -119,16 +134,10 @@ class _Finder:
             if session_of(place.known) != place.known and place.real.is_dir():
                 self._broken(place, CTF, _unreadable(place.shown, error))
             else:
-                self.findings.strays[place.known] = _unreadable(place.shown, error)
+                self.findings.strays[place.known] = Stray(_unreadable(place.shown, error), suspect=True)
 
-    def _stray(self, place: Place, cause: str, effort: int = 1) -> None:
-        self.findings.strays[place.known] = f"{place.shown}: {cause}"
-        self._effort += effort
-        if self._effort > MAX_STRAYS:
-            raise _TooMuch(
-                f"{self.findings.root.shown}: holds too much else to be searched for traces; "
-                "open the study's own folder, or name the traces"
-            )
+    def _stray(self, place: Place, cause: str, suspect: bool = False) -> None:
+        self.findings.strays[place.known] = Stray(f"{place.shown}: {cause}", suspect)
 
     def _broken(self, place: Place, kind: str, problem: str) -> None:
         self.findings.parts.append(Part(place, kind, problem))
@@ -141,11 +150,11 @@ class _Finder:
         if depth > MAX_DEPTH:
             self._stray(place, f"more than {MAX_DEPTH} folders deep")
             return
-        folders, files = _listing(place.real)
+        folders, files = listing(place.real)
         if MANIFEST in files:
             self.findings.manifests[place.known] = place.child(MANIFEST)
         before = len(self.findings.parts)
-        if is_ctf_folder(place.real, files):
+        if is_ctf_folder(place.real):
             self.findings.parts.append(Part(place, CTF, _unreadable_stream(place, files)))
             folders, files = [name for name in folders if name != "index"], []
         self._open_folders.append(real)
@@ -153,22 +162,22 @@ class _Finder:
             finished = self._children(place, folders + files, depth)
         finally:
             self._open_folders.pop()
-        if len(self.findings.parts) > before:
-            return
+        if len(self.findings.parts) == before:
+            self._barren(place, folders, files, finished)
+
+    def _barren(self, place: Place, folders: list[str], files: list[str], finished: bool) -> None:
+        strays = self.findings.strays
+        inner = (strays.get(place.known / name) for name in folders + files)
         if not finished:
             self._stray(place, f"no trace among its first {MAX_BARREN:,} files")
         elif any(name.startswith(f"{METADATA}.") and _is_packed(place.real / name) for name in files):
             self._broken(place, CTF, f"{place.shown}: its files are compressed one by one; unpack them")
-        elif METADATA in files and not folders:
-            self._stray(place, f"its {METADATA} file is empty or not CTF, and it holds no other trace")
-        elif folders or files:
-            causes = (self.findings.strays.get(place.known / name, "") for name in folders + files)
-            telling = next((cause for cause in causes if "cannot be" in cause), None)
-            self._stray(place, "no trace in it")
-            if telling:
-                self.findings.strays[place.known] = telling
+        elif METADATA in files:
+            strays[place.known] = Stray(f"{place.shown / METADATA}: empty, or not CTF metadata", suspect=True)
+        elif suspect := next((stray for stray in inner if stray and stray.suspect), None):
+            strays[place.known] = suspect
         else:
-            self._stray(place, "an empty folder")
+            self._stray(place, "no trace in it" if folders or files else "an empty folder")
 
     def _children(self, place: Place, names: list[str], depth: int) -> bool:
         """Whether all were looked at."""
@@ -192,38 +201,36 @@ class _Finder:
     def _file(self, place: Place, depth: int) -> None:
         head = read_head(place.real)
         kind = kind_of(head)
-        if kind is None:
+        if kind in (None, CTF_COMPANION):
             self._stray(place, _NOT_A_TRACE if head else "an empty file")
-        elif kind == CTF_FILE:
+        elif kind == CTF_STREAM:
             self._lone_stream(place)
         elif kind in READABLE:
             self._archive(place, depth)
         elif packing_of(head):
-            self._stray(place, f"packed with {kind}, which cannot be read here; unpack it and open that")
+            self._stray(
+                place, f"packed with {kind}, which cannot be read here; unpack it first", suspect=True
+            )
         else:
             self.findings.parts.append(Part(place, kind))
 
     def _lone_stream(self, place: Place) -> None:
-        if place.known == self.findings.root.known or place.real.name != place.known.name:
-            self._stray(place, "one file of a CTF trace, which needs its whole folder")
-        elif place.known.parent.name == "index":
-            self._stray(place, "the index of a CTF stream")
-        elif not any(part.place.known == place.known.parent for part in self.findings.parts[-1:]):
-            missing = place.parent.shown / METADATA
-            self._broken(
-                place.parent, CTF, f"{missing}: missing, and the stream files cannot be read without it"
-            )
+        folder, parts = place.parent, self.findings.parts
+        if place.known == self.findings.root.known:
+            self._stray(place, "one stream of a CTF trace, which needs its whole folder")
+        elif not parts or parts[-1].place.known != folder.known:
+            cause = "missing, and the stream files cannot be read without it"
+            self._broken(folder, CTF, f"{folder.shown / METADATA}: {cause}")
 
     def _archive(self, place: Place, depth: int) -> None:
         if place.nesting >= MAX_NESTING:
-            self._stray(place, f"archives more than {MAX_NESTING} deep cannot be read")
+            self._stray(place, f"archives more than {MAX_NESTING} deep cannot be read", suspect=True)
             return
         try:
             if depth and not any(map(kind_of, archives.preview(place.real, HEAD))):
-                self._stray(place, "no trace among its first members", _ARCHIVE_EFFORT)
+                self._stray(place, "no trace among its first members")
+                self._effort += _ARCHIVE_EFFORT
                 return
-        except _TooMuch:
-            raise
         except BperfError as error:
             self._broken(place, "archive", f"{place.shown}: {error}")
             return
@@ -250,31 +257,13 @@ class _Finder:
         real, faults = archives.unpacked(folder)
         wrapper = stem_of(place.known.name)
         # `study.zip/study/load-4` is known as `study.zip/load-4`.
-        wrapped = real.is_dir() and _listing(real) == ([wrapper], []) and session_of(real / wrapper) != real
+        wrapped = real.is_dir() and listing(real) == ([wrapper], []) and session_of(real / wrapper) != real
         inside = replace(place, real=real / wrapper if wrapped else real, origin=origin, allowance=allowance)
         touched = []
         for fault in faults:
             member = Path(fault.member.lstrip("/"))
             touched.append((place.known.joinpath(*member.parts[wrapped:]), f"{shown} {fault.text}"))
         return replace(inside, nesting=place.nesting + 1), touched
-
-
-def _listing(folder: Path) -> tuple[list[str], list[str]]:
-    """Its folders and its other entries, without litter. Of one trace's forms, the best comes first."""
-    folders, files = [], []
-    with os.scandir(folder) as entries:
-        for entry in itertools.islice(entries, _MAX_LISTING):
-            if not entry.name.startswith(".") and entry.name not in _LITTER:
-                (folders if os.path.isdir(entry.path) else files).append(entry.name)  # noqa: PTH112
-    return sorted(folders, key=natural_order), sorted(files, key=_file_order)
-
-
-def _file_order(name: str) -> tuple[list[str | int], int, str]:
-    stem = stem_of(name)
-    suffixes = name[len(stem) :].lower()
-    # Text first: it needs no converter, and a perf.data from another machine may not open here.
-    rank = suffixes.count(".") + (".dat" in suffixes) + 9 * suffixes.endswith((".old", ".bak", ".orig"))
-    return natural_order(stem), rank, name
 
 
 def _is_packed(file: Path) -> bool:

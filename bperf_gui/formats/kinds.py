@@ -1,20 +1,20 @@
 """Tells what a file or a folder is by its content."""
 
-import os
 import re
 from pathlib import Path
 
 from bperf_gui.formats.packing import packing_of
 
 HEAD = 256 << 10
-CTF = "ctf"
-CTF_FILE = "ctf-file"
-"""A stream, its index, or metadata."""
 METADATA = "metadata"
+CTF = "ctf"
+CTF_STREAM = "ctf-stream"
+CTF_COMPANION = "ctf-companion"
+"""Metadata, or the index of a stream."""
 
-_MAGICS = (0xC1FC1FC1, 0xC1F1DCC1, 0x75D11D57)  # Of a stream's packet, an index, a metadata packet.
-_CTF_STARTS = tuple(magic.to_bytes(4, order) for magic in _MAGICS for order in ("little", "big"))  # type: ignore[arg-type]
-_METADATA_TEXT = re.compile(rb"(\xef\xbb\xbf)?\s*(/\* CTF \d|\x1e\s*\{)")
+_STREAM = re.compile(rb"\xc1\xfc\x1f\xc1|\xc1\x1f\xfc\xc1")
+_INDEX = re.compile(rb"\xc1\xf1\xdc\xc1")
+_METADATA = re.compile(rb"\x75\xd1\x1d\x57|\x57\x1d\xd1\x75|(\xef\xbb\xbf)?\s*(/\* CTF \d|\x1e\s*\{)")
 _TSDL = re.compile(rb"\btypealias\s|\btrace\s*\{")
 
 
@@ -24,9 +24,11 @@ def read_head(file: Path, size: int = HEAD) -> bytes:
 
 
 def kind_of(head: bytes) -> str | None:
-    """`CTF_FILE`, a packing, or the format of a trace in one file."""
-    if head.startswith(_CTF_STARTS) or _METADATA_TEXT.match(head):
-        return CTF_FILE
+    """`CTF_STREAM`, `CTF_COMPANION`, a packing, or the format of a trace in one file."""
+    if _STREAM.match(head):
+        return CTF_STREAM
+    if _INDEX.match(head) or _METADATA.match(head):
+        return CTF_COMPANION
     if packing := packing_of(head):
         return packing
     from bperf_gui.formats.text.detect import sniff
@@ -34,14 +36,14 @@ def kind_of(head: bytes) -> str | None:
     return sniff(head)
 
 
-def is_ctf_folder(folder: Path, files: list[str]) -> bool:
-    """Whether its `metadata` is CTF's, however damaged, and not someone's notes."""
-    if METADATA not in files:
+def is_ctf_folder(folder: Path) -> bool:
+    """Whether it has a `metadata` that is CTF's, however damaged, and not someone's notes."""
+    if not (folder / METADATA).is_file():
         return False
-    if not os.access(folder / METADATA, os.R_OK):
+    try:
+        head = read_head(folder / METADATA)
+        if _METADATA.match(head) or _TSDL.search(head):
+            return True
+        return any(file.is_file() and _STREAM.match(read_head(file, 4)) for file in folder.iterdir())
+    except PermissionError:
         return True
-    head = read_head(folder / METADATA)
-    if head.startswith(_CTF_STARTS) or _METADATA_TEXT.match(head) or _TSDL.search(head):
-        return True
-    readable = (folder / name for name in files if os.access(folder / name, os.R_OK))
-    return any(read_head(file, 4) in _CTF_STARTS for file in readable)

@@ -68,10 +68,12 @@ def _assemble(path: Path, parts: list[Part], findings: Findings) -> Found:
     whole = [part.place for part in parts if not part.problem]
     warnings = []
     for part in parts:
-        if part.problem and not (whole and is_user_space(part.place.known)):
+        if not part.problem:
+            continue
+        # The kernel's events make sense without user space, and without a stream that lies about.
+        if not whole or not (is_user_space(part.place.known) or part.place.known == path):
             return Found(path, None, part.problem)
-        if part.problem:
-            warnings.append(f"{part.problem}; its user-space events are left out")
+        warnings.append(f"{part.problem}; the events in that folder are left out")
     warnings += [text for at, text in findings.faults if at.is_relative_to(path) or path.is_relative_to(at)]
     root = findings.root
     shown = root.shown / path.relative_to(root.known) if path.is_relative_to(root.known) else root.shown
@@ -95,7 +97,7 @@ def joined(sources: Sequence[Source], shown_as: str) -> Source:
 
 
 def why_nothing(findings: Findings) -> str:
-    return findings.strays.get(findings.root.known, f"{findings.root.shown}: no trace in it")
+    return findings.strays[findings.root.known].cause
 
 
 def locate(path: Path, cache: Cache, progress: Progress) -> Source:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,12 +13,10 @@ from bperf_gui.formats.finder import MANIFEST, Findings, search
 from bperf_gui.formats.kinds import CTF
 from bperf_gui.formats.sources import Found, Source, joined, traces_in, why_nothing
 from bperf_gui.study.manifest import Manifest, read_manifest
-from bperf_gui.study.naming import MAX_LOAD, Ambiguous, has_number, loads_from_names, pattern_of
+from bperf_gui.study.naming import MAX_LOAD, SAY_LOADS, Ambiguous, has_number, loads_from_names, pattern_of
 from bperf_gui.support.cache import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
-
-_SAY_THE_LOADS = f"give the loads with --loads or in {MANIFEST}"
 
 
 @dataclass(frozen=True)
@@ -88,9 +87,11 @@ def _candidates(findings: Findings, one_of_several: bool) -> list[Found]:
         level for trace in found for level in (trace.path, *trace.path.parents) if root in level.parents
     }
     patterns = {pattern_of(str(level)) for level in levels if has_number(_name(level, root))}
-    for path, cause in findings.strays.items():
-        if path not in levels and path.parent in levels | {root} and pattern_of(str(path)) in patterns:
-            found.append(Found(path, None, cause))
+    folders = {level.parent for level in levels}
+    for path, stray in findings.strays.items():
+        beside_levels = path.parent in folders and path not in levels
+        if beside_levels and (stray.suspect or pattern_of(str(path)) in patterns):
+            found.append(Found(path, None, stray.cause))
     return sorted(found, key=lambda trace: [natural_order(name) for name in trace.path.parts])
 
 
@@ -121,12 +122,8 @@ def _can_save_in(home: Path, searches: list[Findings], found: list[Found]) -> bo
     if not home.is_dir() or any(home.is_relative_to(trace.path) for trace in found):
         return False
     if len(searches) == 1:
-        return not searches[0].root.real.is_file() or found[0].source is None or not _packed(searches[0])
+        return searches[0].root.real.is_dir() or not any(part.place.origin for part in searches[0].parts)
     return (home / MANIFEST).exists() or all(session_of(one.root.known).parent == home for one in searches)
-
-
-def _packed(findings: Findings) -> bool:
-    return any(part.place.origin for part in findings.parts)
 
 
 def _title(searches: list[Findings], home: Path) -> str:
@@ -196,10 +193,9 @@ def _by_name(
 ) -> _Placed:
     """`whole` says that the folder was opened, and not some traces picked from it."""
     file = home / MANIFEST
+    names = {_name(trace.path, home) for trace in found}
     for name in listed if whole else ():
-        if _name(home / name, home) not in {_name(trace.path, home) for trace in found} and not any(
-            _covers(name, trace.path, home) for trace in found
-        ):
+        if name not in names and not any(_covers(name, trace.path, home) for trace in found):
             warnings.append(f"{file} lists {name!r}, but there is no such trace")
     found = _without_aliases([trace for trace in found if trace.source], home, listed)
     paths = list(dict.fromkeys(trace.path for trace in found))
@@ -219,7 +215,7 @@ def _fill_in(
         named = dict(zip(listed, loads_from_names(names, above, one_study=not whole), strict=True))
     except Ambiguous as doubt:
         if not any(listed.values()):
-            raise BperfError(f"{above}: {doubt}; or {_SAY_THE_LOADS}") from doubt
+            raise BperfError(f"{above}: {doubt}") from doubt
         named = dict.fromkeys(listed)
     if any(load and named[path] not in (None, load) for path, load in listed.items()):
         named = dict.fromkeys(listed)  # The manifest shows that these numbers are no loads.
@@ -233,7 +229,7 @@ def _fill_in(
             warnings.append(f"{name} is not under [loads] in {home / MANIFEST}, and {outcome}")
         elif not load:
             cause = "its name gives no load" if load is None else "a load of 0 serves no requests"
-            warnings.append(f"{name} is left out, as {cause}; to include it, {_SAY_THE_LOADS}")
+            warnings.append(f"{name} is left out, as {cause}; to include it, {SAY_LOADS}")
     return {path: load for path, load in loads.items() if load}
 
 
@@ -256,12 +252,12 @@ def _join(placed: _Placed) -> list[tuple[Path, Source, int | None]]:
     for trace, load in placed:
         if trace.source:
             groups.setdefault((trace.path, load, trace.source.format), []).append(trace.source)
-    traces = []
+    traces, sharing = [], Counter(path for path, _, _ in groups)
     for (path, load, kind), sources in groups.items():
         source = sources[0]
         if kind == CTF and len(set(sources)) > 1:
             source = joined(sources, str(path))
-        if sum(key[0] == path for key in groups) > 1:
+        if sharing[path] > 1:
             path = Path(source.shown_as).absolute()
         traces.append((path, source, load))
     return traces

@@ -67,8 +67,12 @@ def write_manifest(file: Path, manifest: Manifest) -> None:
     for key, value in _values(manifest).items():
         if value != before[key]:
             _update(document, spelling.get(key, key), value)
+    text = tomlkit.dumps(document)
     try:
-        _replace(Path(os.path.realpath(file)), tomlkit.dumps(document).encode())
+        _interpret(_parse(text))
+        _replace(Path(os.path.realpath(file)), text.encode())
+    except _Mistake as mistake:
+        raise BperfError(f"{file}: not saved: {mistake}") from mistake
     except UnicodeEncodeError as error:
         raise BperfError(f"{file}: cannot hold a name that is not valid UTF-8; rename the trace") from error
     except OSError as error:
@@ -93,8 +97,10 @@ def _without_none(value: Any) -> Any:
 
 
 def _update(document: Any, key: str, value: Any) -> None:
+    from tomlkit.items import Table
+
     table = document.get(key)
-    if isinstance(value, dict) and value and isinstance(table, dict):
+    if isinstance(value, dict) and value and isinstance(table, Table):
         for name in [name for name in table if name not in value]:
             del table[name]
         for name, item in value.items():

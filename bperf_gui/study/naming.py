@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bperf_gui.formats.file_names import some_of, stem_of
 
 MAX_LOAD = 10**9
+SAY_LOADS = "give the loads with --loads or in study.toml"
 
 # Words that mark a number as the load. Where several such numbers vary (`t2-c16`), the lowest rank counts.
 _LOAD, _CLIENTS, _WORKERS, _REPEAT, _NO_LOAD, _PLAIN = range(6)
@@ -17,7 +18,8 @@ _WORDS = {
     _CLIENTS: "c conc concurrency concurrent client conn connection user u vu vuser session parallel "
     "rate rps qps tps",
     _WORKERS: "t thread worker j job proc process processes n request req level lvl l",
-    _REPEAT: "run r rep repeat repetition try trial iter iteration take attempt round pass copy retry",
+    _REPEAT: "run r rep repeat repetition try trial iter iteration take attempt round pass copy retry "
+    "again rerun",
     _NO_LOAD: "snapshot uid pid bit arm aarch amd x linux ctf v version port seed bug ms sec second min",
 }
 _RANKS = {word: rank for rank, words in _WORDS.items() for word in words.split()}
@@ -38,7 +40,7 @@ _TOKEN = re.compile(r"(?P<number>\d+(?:\.\d+)?k(?![a-z])|\d{1,3}(?:,\d{3})+(?!\d
 
 
 class Ambiguous(Exception):
-    """The names can be read in more than one way. The message says how."""
+    """The names can be read in more than one way. The message says how, and what settles it."""
 
 
 class _Number(NamedTuple):
@@ -48,6 +50,8 @@ class _Number(NamedTuple):
     rank: int
     prefix: str
     """The words before it, but for those that count repeats."""
+    rest: str
+    """The name without it, and without whatever may count repeats."""
 
 
 def loads_from_names(names: Sequence[str], above: PurePath, one_study: bool = False) -> list[int | None]:
@@ -82,7 +86,7 @@ def _numbers(name: str) -> list[_Number]:
     text = "/".join(_NOISE.sub(" / ", piece.casefold()) for piece in pieces)
     tokens = list(_TOKEN.finditer(text))
     words = ["" if token["number"] or token[0] == "/" else _singular(token[0]) for token in tokens] + [""]
-    numbers, claimed = [], -2
+    counts, claimed = {}, -2
     for index, token in enumerate(tokens):
         if not token["number"]:
             continue
@@ -95,9 +99,18 @@ def _numbers(name: str) -> list[_Number]:
         value = int(Decimal(token[0][:40].rstrip("k").replace(",", "")) * (1000 if "k" in token[0] else 1))
         if value > MAX_LOAD or (in_version and rank == _PLAIN):
             rank = _NO_LOAD
-        prefix = " ".join(one for one in words[:index] if one and _RANKS.get(one, _PLAIN) > _REPEAT)
-        numbers.append(_Number(value, word, rank, prefix))
-    return numbers
+        counts[index] = value, word, rank
+    own_words = {at: word for at, word in enumerate(words) if word and _RANKS.get(word, _PLAIN) > _REPEAT}
+    settings = {at: str(value) for at, (value, _, rank) in counts.items() if rank not in (_REPEAT, _PLAIN)}
+    traits = sorted((settings | {at: word for at, word in own_words.items() if len(word) > 1}).items())
+    return [
+        _Number(
+            *count,
+            prefix=" ".join(word for at, word in own_words.items() if at < index),
+            rest=" ".join(trait for at, trait in traits if at != index and (at != index + 1 or words[at])),
+        )
+        for index, count in counts.items()
+    ]
 
 
 def _singular(word: str) -> str:
@@ -145,7 +158,7 @@ def _marked(names: Sequence[str], numbers: list[list[_Number]]) -> _Choice | Non
     for rival in varying[1:]:
         for name, ours, theirs in zip(names, best, columns[rival], strict=True):
             if ours and theirs and ours.rank == theirs.rank and ours.value != theirs.value:
-                raise Ambiguous(f"the load of {name} could be {ours.value} or {theirs.value}")
+                raise Ambiguous(f"the load of {name} could be {ours.value} or {theirs.value}; {SAY_LOADS}")
     return [number or other for number, other in zip(best, own, strict=True)]
 
 
@@ -188,7 +201,7 @@ def _plain(names: Sequence[str], numbers: list[list[_Number]], strict: bool = Tr
     for name, row in zip(names, rows, strict=True):
         if len(row) > 1:
             if strict:
-                raise Ambiguous(f"the load of {name} could be {row[0].value} or {row[1].value}")
+                raise Ambiguous(f"the load of {name} could be {row[0].value} or {row[1].value}; {SAY_LOADS}")
             return None
     chosen = [row[0] if row else None for row in rows]
     values = [number.value for number in chosen if number]
@@ -208,7 +221,7 @@ def _uneven_runs(numbers: list[list[_Number]]) -> _Choice | None:
 
 def _load_of_folder(folder: PurePath) -> int | None:
     """`load-4/perf.data` and `load-4/run-1/perf.data` have the load of the folder that they are in."""
-    numbers = _numbers(folder.name)
+    numbers = [] if folder.parent.name in ("home", "Users") else _numbers(folder.name)
     if numbers and all(number.rank == _REPEAT for number in numbers):
         numbers = _numbers(folder.parent.name)
     number = _best_marked(numbers)
@@ -226,11 +239,18 @@ def _refuse_several_studies(names: Sequence[str], chosen: _Choice) -> None:
     """`before/load-4` and `after/load-4` are no repeats: their mean would describe neither."""
     if not _varies(chosen):
         return
-    by_load: dict[int, dict[str, str]] = {}
-    for name, number in zip(names, chosen, strict=True):
-        if number:
-            by_load.setdefault(number.value, {}).setdefault(number.prefix, name)
-    for rivals in by_load.values():
-        if len(rivals) > 1:
-            listed = some_of(list(rivals.values()))
-            raise Ambiguous(f"{listed} seem to belong to different studies; open one study at a time")
+    numbered = [(name, number) for name, number in zip(names, chosen, strict=True) if number]
+    loads_of: dict[str, set[int]] = {}
+    for _, number in numbered:
+        loads_of.setdefault(number.rest, set()).add(number.value)
+    rivals: dict[tuple[int, str], dict[str, str]] = {}
+    for name, number in numbered:
+        rivals.setdefault((number.value, "prefix"), {}).setdefault(number.prefix, name)
+        if len(loads_of[number.rest]) > 1:  # A lone `load-4-slow` is a repeat with a remark.
+            rivals.setdefault((number.value, "rest"), {}).setdefault(number.rest, name)
+    for clashing in rivals.values():
+        if len(clashing) > 1:
+            listed = some_of(list(clashing.values()))
+            raise Ambiguous(
+                f"{listed} seem to belong to different studies; open one of those, or {SAY_LOADS}"
+            )

@@ -9,9 +9,11 @@ import fcntl
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 _TEMPORARY = "bperf-scratch-"
+_DAY = 86_400
 
 
 def hold(folder: Path, *, alone: bool = False) -> int | None:
@@ -33,8 +35,8 @@ def _lock(descriptor: int, alone: bool) -> bool:
         fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
-    except OSError:  # NFS cannot lock folders. Going on unlocked beats a cache that only grows.
-        return True
+    except OSError:  # A file system without locks: only its age can tell that a folder is not in use.
+        return not alone or time.time() - os.fstat(descriptor).st_mtime > _DAY
     return True
 
 
