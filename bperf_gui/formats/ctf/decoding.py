@@ -90,6 +90,7 @@ class Workbench:
             first = int(cursor["position"]) // 8
             size = (len(rows) - filled) * _USUAL_EVENT_BYTES if cursor["keep_rows"] else _WINDOW_BYTES
         size = min(max(size, _MIN_WINDOW_BYTES), _WINDOW_BYTES)
+        cursor["short_header"] = plan.short_header
         if len(self._registers) < plan.registers:
             self._registers = np.zeros(plan.registers, np.int64)
         while True:

@@ -13,7 +13,8 @@ from bperf_gui.support.compiled import Record, kernel
 # Every step first aligns the position, adds `skip`, and makes sure that `size` more bits are there.
 STEP = np.dtype(
     [
-        ("code", "i2"),
+        ("code", "u1"),
+        ("element", "u1"),
         ("signed", "?"),
         ("big_endian", "?"),
         ("jump", "i4"),  # counted from the next step
@@ -29,23 +30,27 @@ STEP = np.dtype(
 )
 READ = 0  # target = the integer here
 READ_CLOCK = 1  # the integer here replaces the clock's low bits
-READ_ELEMENT = 2  # target = the integer of `high` bits that lies `low` bits on, if source > jump
-UNLESS_WITHIN = 3  # jump unless low <= source <= high
-DISPATCH = 4  # go to the program of the event class in the ID register
-END = 5
-TEXT = 6  # target = the text of `size` bits here
-STRING = 7  # pass a text that ends in a NUL; target = that text, unless it is NOWHERE
-COUNTED_TEXT = 8  # the same for one of `source` bytes
-PASS_ELEMENTS = 9  # pass `source` elements, `low` bits apart, less `high` bits of padding after the last
-LEB128 = 10  # pass an integer of variable length; target = that integer
-COPY = 11  # target = source
-SET = 12  # target = low
-REPEAT = 13  # count target down and jump when it is spent; the next register notes the position
-JUMP = 14
-FAIL = 15
+END = 2
+DISPATCH = 3  # go to the program of the event class in the ID register
+UNLESS_WITHIN = 4  # jump unless low <= source <= high
+COPY = 5  # target = source
+SET = 6  # target = low
+REPEAT = 7  # count target down and jump when it is spent; source notes the position
+JUMP = 8
+FAIL = 9
+TEXT = 10  # target = the text of `size` bits here
+STRING = 11  # pass a text that ends in a NUL; target = that text, unless it is NOWHERE
+COUNTED_TEXT = 12  # the same for one of `source` bytes
+READ_ELEMENT = 13  # if source > element, target = the integer of `high` bits that lies `low` bits on
+PASS_ELEMENTS = 14  # pass `source` elements, `low` bits apart, less `high` bits of padding after the last
+LEB128 = 15  # pass an integer of variable length; target = that integer
 
 # Registers. The first are the row's slots.
-TID, PID, COMM, CPU, ID, CLOCK, NOWHERE, FIRST_FREE = range(SLOTS, SLOTS + 8)
+TID, PID, COMM, CPU, ID, NOWHERE, FIRST_FREE = range(SLOTS, SLOTS + 7)
+
+# LTTng's usual header, taken in one go: an id up to `last_id` and then a timestamp, in one little-endian word.
+SHORT_HEADER = np.dtype([("id_bits", "i8"), ("time_bits", "i8"), ("last_id", "i8")], align=True)
+NO_SHORT_HEADER = (0, 0, -1)
 
 # A hash table with linear probing, whose length is a power of two. A free entry has no program.
 EVENT_CLASS = np.dtype([("id", "i8"), ("program", "i4"), ("type", "i4")], align=True)
@@ -62,6 +67,7 @@ CURSOR = np.dtype(
         ("clock", "i8"),  # this and the next two are in cycles
         ("earliest", "i8"),  # also the time of the last event
         ("latest", "i8"),
+        ("short_header", SHORT_HEADER),
         ("frequency", "i8"),
         ("offset_cycles", "i8"),
         ("offset_ns", "i8"),
@@ -92,105 +98,59 @@ def _word(data: np.ndarray, index: int) -> np.uint64:
 @kernel
 def _integer(data: np.ndarray, bit: int, size: int, step: Record) -> np.int64:
     word, shift, spare = _word(data, bit >> 3), np.uint64(bit & 7), np.uint64(64 - size)
-    ninth = np.uint64(data[np.uint64((bit >> 3) + 8)])
     if step.big_endian:
         swapped = np.uint64(0)
         for byte in range(8):
             swapped = swapped << np.uint64(8) | (word >> np.uint64(8 * byte)) & np.uint64(0xFF)
-        at_top = swapped << shift | ninth >> (np.uint64(8) - shift)
+        at_top = swapped << shift | np.uint64(data[(bit >> 3) + 8]) >> (np.uint64(8) - shift)
+    elif shift <= spare:
+        at_top = word << (spare - shift) & ~np.uint64(0) << spare
     else:
-        at_top = (word >> shift | ninth << np.uint64(1) << (np.uint64(63) - shift)) << spare
+        at_top = (word >> shift | np.uint64(data[(bit >> 3) + 8]) << (np.uint64(64) - shift)) << spare
     return np.int64(at_top) >> np.int64(spare) if step.signed else np.int64(at_top >> spare)
 
 
 @kernel
-def _run_event(
-    data: np.ndarray,
-    steps: np.ndarray,
-    classes: np.ndarray,
-    registers: np.ndarray,
-    notes: TextNotes,
-    cursor: Record,
-    position: int,
-) -> tuple[int, int]:
-    """Decodes one event into the registers. Gives its end, or else why it failed, and its type."""
-    origin, limit = cursor.window_start, cursor.window_end
-    for register in range(CPU + 1):
-        registers[register] = MISSING
-    registers[ID] = 0
-    counter, kind = 0, 0
+def _sized_step(
+    data: np.ndarray, step: Record, registers: np.ndarray, notes: TextNotes, bit: int, room: int
+) -> int:
+    """Runs a step on a field whose size the data decide. Gives the bits to pass, or else why it failed."""
+    start, count = bit >> 3, registers[step.source]
+    if step.code == PASS_ELEMENTS:
+        return max(count * step.low - step.high, 0) if 0 <= count <= room else OVERRUN
+    if step.code == READ_ELEMENT:
+        if count > step.element and step.low + step.high <= room:
+            registers[step.target] = _integer(data, bit + step.low, step.high, step)
+        return 0
+    if step.code == LEB128:
+        value, size, byte, passed = 0, 0, 0x80, 0
+        while byte & 0x80:
+            if size > 64 or passed + 8 > room:
+                return BAD_FIELD if size > 64 else OVERRUN
+            byte = data[start + (passed >> 3)]
+            value, size, passed = value | (byte & 0x7F) << size, size + 7, passed + 8
+        registers[step.target] = value - (1 << size) if step.signed and byte & 0x40 and size < 64 else value
+        return passed
+    length = count if step.code == COUNTED_TEXT else step.size >> 3
+    if step.code == STRING:
+        while length < room >> 3 and data[np.uint64(start + length)] != 0:
+            length += 1
+        length += 1
+    if not 0 <= length <= room >> 3:
+        return OVERRUN
+    if step.target != NOWHERE:
+        registers[step.target] = text_key(notes, data, start, start + length)
+    return 0 if step.code == TEXT else length * 8
+
+
+@kernel
+def _event_class(classes: np.ndarray, number: int) -> Record:
+    probe = number
     while True:
-        step = steps[np.uint64(counter)]
-        counter += 1
-        position = ((position + step.align_mask) & ~step.align_mask) + step.skip
-        if position + step.size > limit:
-            return OVERRUN, kind
-        code, bit = step.code, position - origin
-        if code == READ:
-            registers[step.target] = _integer(data, bit, step.size, step)
-        elif code == READ_CLOCK:
-            low_bits = np.int64(~np.uint64(0) >> np.uint64(64 - step.size))
-            elapsed = (_integer(data, bit, step.size, step) - registers[CLOCK]) & low_bits
-            registers[CLOCK] += elapsed
-        elif code == UNLESS_WITHIN:
-            if np.uint64(registers[step.source] - step.low) > np.uint64(step.high - step.low):
-                counter += step.jump
-        elif code == DISPATCH:
-            probe = registers[ID]
-            found = classes[np.uint64(probe & (len(classes) - 1))]
-            while found.id != registers[ID] and found.program != NO_PROGRAM:
-                probe += 1
-                found = classes[np.uint64(probe & (len(classes) - 1))]
-            if found.program == NO_PROGRAM:
-                return UNKNOWN_ID, kind
-            counter, kind = found.program, found.type
-        elif code == END:
-            return position, kind
-        elif TEXT <= code <= COUNTED_TEXT:
-            start, room = bit >> 3, (limit - position) >> 3
-            length = registers[step.source] if code == COUNTED_TEXT else step.size >> 3
-            if code == STRING:
-                while length < room and data[np.uint64(start + length)] != 0:
-                    length += 1
-                length += 1
-            if not 0 <= length <= room:
-                return OVERRUN, kind
-            if step.target != NOWHERE:
-                registers[step.target] = text_key(notes, data, start, start + length)
-            if code != TEXT:
-                position += length * 8
-        elif code == PASS_ELEMENTS:
-            count = registers[step.source]
-            if not 0 <= count <= limit - position:
-                return OVERRUN, kind
-            position += max(count * step.low - step.high, 0)
-        elif code == READ_ELEMENT:
-            if registers[step.source] > step.jump and position + step.low + step.high <= limit:
-                registers[step.target] = _integer(data, bit + step.low, step.high, step)
-        elif code == LEB128:
-            value, size, byte = 0, 0, 0x80
-            while byte & 0x80:
-                if size > 64 or position + 8 > limit:
-                    return (BAD_FIELD if size > 64 else OVERRUN), kind
-                byte = data[np.uint64((position - origin) >> 3)]
-                value, size, position = value | (byte & 0x7F) << size, size + 7, position + 8
-            registers[step.target] = (
-                value - (1 << size) if step.signed and byte & 0x40 and size < 64 else value
-            )
-        elif code == COPY:
-            registers[step.target] = registers[step.source]
-        elif code == SET:
-            registers[step.target] = step.low
-        elif code == REPEAT:
-            # An element of no bits would be followed by countless others like it.
-            if registers[step.target] == 0 or registers[step.source] == position:
-                counter += step.jump
-            registers[step.target] -= 1
-            registers[step.source] = position
-        elif code == JUMP:
-            counter += step.jump
-        else:
-            return BAD_FIELD, kind
+        found = classes[np.uint64(probe & (len(classes) - 1))]
+        if found.id == number or found.program == NO_PROGRAM:
+            return found
+        probe += 1
 
 
 @kernel
@@ -201,6 +161,21 @@ def _zeros_follow(data: np.ndarray, cursor: Record, position: int) -> bool:
     while offset < ZERO_RUN and _word(data, start + offset) == 0:
         offset += 8
     return offset == ZERO_RUN
+
+
+@kernel
+def _fill_row(row: Record, registers: np.ndarray, cursor: Record, clock: int) -> None:
+    time = clock + cursor.offset_cycles
+    if cursor.frequency != _NS_PER_SECOND:
+        frequency = np.uint64(cursor.frequency)
+        seconds, rest = np.uint64(time) // frequency, np.uint64(time) % frequency
+        time = np.int64(seconds * np.uint64(_NS_PER_SECOND) + rest * np.uint64(_NS_PER_SECOND) // frequency)
+    row.time, row.flags, row.comm = time + cursor.offset_ns, 0, registers[COMM]
+    row.cpu = registers[CPU] if 0 <= registers[CPU] < MAX_CPUS else cursor.cpu
+    row.tid = -1 if registers[TID] == MISSING else registers[TID]
+    row.pid = -1 if registers[PID] == MISSING else registers[PID]
+    for slot in range(SLOTS):
+        row.slot[slot] = registers[slot]
 
 
 @kernel
@@ -219,41 +194,85 @@ def decode_events(
     """Fills rows with the events that follow the cursor, and counts them. Says why it stopped.
 
     Where `places` is not empty, each row is filled from the event at its place, whatever its time.
+    The loop over steps stays in here: as a call for each event, it would cost half as much again.
     """
     cursor, picking = cursors[0], len(places) > 0
+    origin, limit, position, clock = cursor.window_start, cursor.window_end, cursor.position, cursor.clock
+    short = cursor.short_header
+    id_bits, last_id, header_bits = short.id_bits, short.last_id, short.id_bits + short.time_bits
+    id_mask, time_mask = (1 << id_bits) - 1, (1 << short.time_bits) - 1
     while cursor.rows < len(rows):
-        start = places[cursor.rows] - cursor.place if picking else cursor.position
-        if start >= cursor.end:
+        if picking:
+            position = places[cursor.rows] - cursor.place
+        if position >= cursor.end:
             return DONE
-        registers[CLOCK] = cursor.clock
-        end, kind = _run_event(data, steps, classes, registers, notes, cursor, start)
-        if end <= start:
-            return end if end < 0 else BAD_FIELD
-        clock, zeros = registers[CLOCK], False
-        if not picking:
-            zeros = clock > 0 and _zeros_follow(data, cursor, end)
-            if zeros and data[np.uint64((end - 1 - cursor.window_start) >> 3)] == 0:
-                return ZEROS  # They may have begun inside this event.
-            if not cursor.earliest <= clock <= cursor.latest:
-                return BAD_TIME
-        cursor.position, cursor.clock, cursor.earliest = end, clock, clock
+        for register in range(ID):
+            registers[register] = MISSING
+        registers[ID] = 0
+        start, counter, kind = position, 0, 0
+        word = np.int64(_word(data, (min(position, limit) - origin) >> 3))
+        if word & id_mask <= last_id and position & 7 == 0 and position + header_bits <= limit:
+            found = _event_class(classes, word & id_mask)
+            if found.program == NO_PROGRAM:
+                return UNKNOWN_ID
+            counter, kind = found.program, found.type
+            clock += ((word >> id_bits) - clock) & time_mask
+            position += header_bits
+        while True:
+            step = steps[np.uint64(counter)]
+            counter += 1
+            position = ((position + step.align_mask) & ~step.align_mask) + step.skip
+            if position + step.size > limit:
+                return OVERRUN
+            if step.code == READ:
+                registers[step.target] = _integer(data, position - origin, step.size, step)
+            elif step.code == READ_CLOCK:
+                low_bits = np.int64(~np.uint64(0) >> np.uint64(64 - step.size))
+                clock += (_integer(data, position - origin, step.size, step) - clock) & low_bits
+            elif step.code == END:
+                break
+            elif step.code == DISPATCH:
+                found = _event_class(classes, registers[ID])
+                if found.program == NO_PROGRAM:
+                    return UNKNOWN_ID
+                counter, kind = found.program, found.type
+            elif step.code == UNLESS_WITHIN:
+                if np.uint64(registers[step.source] - step.low) > np.uint64(step.high - step.low):
+                    counter += step.jump
+            elif step.code >= TEXT:
+                passed = _sized_step(data, step, registers, notes, position - origin, limit - position)
+                if passed < 0:
+                    return passed
+                position += passed
+            elif step.code == COPY:
+                registers[step.target] = registers[step.source]
+            elif step.code == SET:
+                registers[step.target] = step.low
+            elif step.code == REPEAT:
+                # An element of no bits would be followed by countless others like it.
+                if registers[step.target] == 0 or registers[step.source] == position:
+                    counter += step.jump
+                registers[step.target] -= 1
+                registers[step.source] = position
+            elif step.code == JUMP:
+                counter += step.jump
+            else:
+                return BAD_FIELD
 
+        if position == start:
+            return BAD_FIELD
+        zeros = not picking and clock > 0 and _zeros_follow(data, cursor, position)
+        if zeros and data[np.uint64((position - 1 - origin) >> 3)] == 0:
+            return ZEROS  # They may have begun inside this event.
+        if not picking and not cursor.earliest <= clock <= cursor.latest:
+            return BAD_TIME
         row = rows[np.uint64(cursor.rows)]
-        cursor.rows = cursor.rows + 1 if cursor.keep_rows else 1
-        time = clock + cursor.offset_cycles
-        if cursor.frequency != _NS_PER_SECOND:
-            seconds = time // cursor.frequency
-            rest = time - seconds * cursor.frequency
-            time = seconds * _NS_PER_SECOND + rest * _NS_PER_SECOND // cursor.frequency
-        cpu = registers[CPU] if 0 <= registers[CPU] < MAX_CPUS else cursor.cpu
-        row.time, row.place, row.type = time + cursor.offset_ns, cursor.place + start, kind
-        row.cpu, row.flags, row.comm = cpu, 0, registers[COMM]
-        row.tid = -1 if registers[TID] == MISSING else registers[TID]
-        row.pid = -1 if registers[PID] == MISSING else registers[PID]
-        for slot in range(SLOTS):
-            row.slot[slot] = registers[slot]
+        _fill_row(row, registers, cursor, clock)
+        row.place, row.type = cursor.place + start, kind
         counts[np.uint64(kind)] += 1
-        cpus_seen[np.uint64(cpu + 1)] = True
+        cpus_seen[np.uint64(row.cpu + 1)] = True
+        cursor.position, cursor.clock, cursor.earliest = position, clock, clock
+        cursor.rows = cursor.rows + 1 if cursor.keep_rows else 1
         if zeros:
             return ZEROS
     return FULL

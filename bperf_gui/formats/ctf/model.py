@@ -263,7 +263,11 @@ class TraceClass:
 
     @property
     def user_space(self) -> bool:
-        return self.environment.get("domain") == "ust" or self.tracer == "lttng-ust"
+        return is_user_space(self.environment)
+
+
+def is_user_space(environment: Mapping[str, object]) -> bool:
+    return environment.get("domain") == "ust" or environment.get("tracer_name") == "lttng-ust"
 
 
 def integers_with(role: Role, within: FieldClass | None) -> list[Integer]:

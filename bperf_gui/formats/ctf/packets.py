@@ -14,7 +14,7 @@ from bperf_gui.formats.ctf.parts import Channel, Part
 from bperf_gui.formats.ctf.values import OutOfBytes, Undecodable, ValueReader
 from bperf_gui.formats.reader import MAX_CPUS
 
-_MAGIC = 0xC1FC1FC1
+MAGIC = 0xC1FC1FC1
 _HEADER_READS = (256, 1 << 16)
 _SEARCH_BYTES = 1 << 18
 _MAX_FALSE_STARTS = 10_000
@@ -98,7 +98,7 @@ class _Scanner:
         self._false_starts = 0
         self._found = Scan()
         magics = integers_with(Role.MAGIC, part.trace.packet_header)
-        self._magic = _MAGIC.to_bytes(4, "big" if magics[0].big_endian else "little") if magics else None
+        self._magic = MAGIC.to_bytes(4, "big" if magics[0].big_endian else "little") if magics else None
 
     def scan(self) -> Scan:
         found, indexed = self._found, _indexed_size(self._file)
@@ -128,7 +128,8 @@ class _Scanner:
         return marked or cpu_by_name(self._file) >= 0
 
     def _unreadable(self, offset: int, resumed: Packet | None) -> str:
-        return f"has no readable packet from byte {offset} to {f'byte {resumed.offset}' if resumed else 'its end'}"
+        end = f"byte {resumed.offset}" if resumed else "its end"
+        return f"has no readable packet from byte {offset} to {end}"
 
     def _following(self, packet: Packet) -> Packet | None:
         """The next packet. Clips this one where its sizes turn out to be wrong."""
@@ -182,7 +183,7 @@ class _Scanner:
         header = reader.read(trace.packet_header, (model.PACKET_HEADER,))
         channel = channels.get(roles.get(Role.STREAM_CLASS, next(iter(channels), 0)))
         foreign = trace.uuid and "uuid" in header and header["uuid"] != list(trace.uuid)
-        if channel is None or foreign or roles.get(Role.MAGIC, _MAGIC) != _MAGIC:
+        if channel is None or foreign or roles.get(Role.MAGIC, MAGIC) != MAGIC:
             raise Undecodable
         cpu = reader.read(channel.layout.packet_context, (model.PACKET_CONTEXT,)).get("cpu_id")
         bits = roles.get(Role.PACKET_SIZE, roles.get(Role.CONTENT_SIZE, (self._size - offset) * 8))
@@ -204,7 +205,8 @@ class _Scanner:
 
     def _check_times(self) -> None:
         """Events count their times from the packet's beginning, so a packet with a wrong one is dropped."""
-        found, kept = self._found, []
+        found = self._found
+        kept: list[Packet] = []
         for packet, following in zip(found.packets, [*found.packets[1:], None], strict=False):
             previous = kept[-1] if kept else None
             if _settle_times(previous, packet, following):

@@ -18,6 +18,7 @@ from bperf_gui.formats.ctf.model import (
     FieldPath,
     Float,
     Integer,
+    Member,
     Reference,
     Role,
     StreamClass,
@@ -35,6 +36,7 @@ _Targets = dict[str, list[int]]
 
 class _Step(NamedTuple):
     code: int
+    element: int = 0
     signed: bool = False
     big_endian: bool = False
     jump: int = 0
@@ -58,6 +60,7 @@ class Plan(NamedTuple):
     steps: np.ndarray
     classes: np.ndarray
     registers: int
+    short_header: tuple[int, int, int]
 
 
 def _inner(outer: str, name: str) -> str:
@@ -81,13 +84,13 @@ def leaves(scope: Struct) -> tuple[str, ...]:
     return tuple(_leaves(scope, ""))
 
 
-def _wrapped(value: int) -> int:
-    return (value + 2**63) % 2**64 - 2**63
+def as_signed(value: int, bits: int = 64) -> int:
+    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
 
 
 class _Compiler:
-    def __init__(self, referred: frozenset[str]) -> None:
-        self._referred = referred
+    def __init__(self, *scopes: Struct) -> None:
+        self._referred = frozenset().union(*(scope.referred for scope in scopes))
         self._steps: list[_Step] = []
         self._targets: _Targets = {}
         self._known: dict[FieldPath, tuple[int, Integer]] = {}
@@ -99,6 +102,15 @@ class _Compiler:
     def scope(self, name: str, scope: Struct, targets: _Targets) -> None:
         self._targets = targets
         self._field(scope, (name,), "")
+
+    def header(self, header: Struct) -> None:
+        match header.members:
+            case (Member(_, key, Integer(roles=roles)), Member(_, _, Variant(options))) if (
+                Role.EVENT_CLASS in roles and not any(one.type and one.type.referred for one in options)
+            ):
+                # LTTng's form: the id chooses an option and is then done with, so it needs no copy.
+                self._register_of[model.EVENT_HEADER, key] = vm.ID
+        self.scope(model.EVENT_HEADER, header, {})
 
     def finish(self, code: int) -> Program:
         self._emit(code)
@@ -188,10 +200,7 @@ class _Compiler:
         if in_header and Role.EVENT_CLASS in field.roles:
             targets = [vm.ID]
         if path[-1] in self._referred:
-            # LTTng's headers choose their form by the id, which then needs no second register.
-            if targets == [vm.ID] and self._referred == {path[-1]} and not self._steps:
-                self._register_of[path] = vm.ID
-            elif path not in self._register_of:
+            if path not in self._register_of:
                 self._register_of[path] = self._new_register()
             self._known[path] = self._register_of[path], field
             targets = list(dict.fromkeys([*targets, self._register_of[path]]))
@@ -242,7 +251,7 @@ class _Compiler:
             form = {"high": size, "signed": element.signed, "big_endian": element.big_endian}
             for index, targets in asked:
                 self._fill(
-                    vm.READ_ELEMENT, targets or [], source=count, jump=index, low=index * stride, **form
+                    vm.READ_ELEMENT, targets or [], source=count, element=index, low=index * stride, **form
                 )
         self._emit(vm.PASS_ELEMENTS, source=count, low=stride, high=padding)
         self._keeps_alignment_of(stride)
@@ -267,7 +276,7 @@ class _Compiler:
         exits, exit_alignments = [], []
         for option in field.options:
             ranges = [(max(low, least), min(high, most)) for low, high in option.ranges(selector)]
-            ranges = [(_wrapped(low), _wrapped(high)) for low, high in ranges if low <= high]
+            ranges = [(as_signed(low), as_signed(high)) for low, high in ranges if low <= high]
             if not ranges:
                 continue
             entries = []
@@ -290,39 +299,50 @@ class _Compiler:
         self._known, self._aligned = after, min(exit_alignments, default=1)
 
 
-def _targets(wanted: Wanted) -> _Targets:
-    targets: _Targets = {}
-    others = (vm.TID, wanted.tid), (vm.PID, wanted.pid), (vm.COMM, wanted.comm), (vm.CPU, wanted.cpu)
-    for register, name in (*enumerate(wanted.slots[:SLOTS]), *others):
-        if name:
-            targets.setdefault(name, []).append(register)
-    return targets
+def is_in_payload(name: str, payload: tuple[str, ...], context: tuple[str, ...], of_thread: bool) -> bool:
+    """Where both have the name, a row's tid, pid and comm mean the context's field, and slots the payload's."""
+    return name in payload and not (of_thread and name in context)
 
 
 @functools.lru_cache(maxsize=_MEMO)
 def _event_program(common: Struct, specific: Struct, payload: Struct, wanted: Wanted) -> Program:
-    targets = _targets(wanted)
-    # A name means the payload's field where there is one, but for the columns that describe the thread.
-    in_context = {*leaves(common), *leaves(specific)}
     of_context: _Targets = {}
     of_payload: _Targets = {}
-    for name, registers in targets.items():
-        for register in registers:
-            if name in leaves(payload) and not (name in in_context and register in (vm.TID, vm.PID, vm.COMM)):
-                of_payload.setdefault(name, []).append(register)
-            else:
-                of_context.setdefault(name.removeprefix("context."), []).append(register)
-    compiler = _Compiler(common.referred | specific.referred | payload.referred)
+    others = (vm.TID, wanted.tid), (vm.PID, wanted.pid), (vm.COMM, wanted.comm), (vm.CPU, wanted.cpu)
+    for register, name in (*enumerate(wanted.slots[:SLOTS]), *others):
+        if not name:
+            continue
+        of_thread = register in (vm.TID, vm.PID, vm.COMM)
+        if is_in_payload(name, leaves(payload), leaves(common) + leaves(specific), of_thread):
+            of_payload.setdefault(name, []).append(register)
+        else:
+            of_context.setdefault(name.removeprefix("context."), []).append(register)
+    compiler = _Compiler(common, specific, payload)
     compiler.scope(model.COMMON_CONTEXT, common, of_context)
     compiler.scope(model.SPECIFIC_CONTEXT, specific, of_context)
     compiler.scope(model.PAYLOAD, payload, of_payload)
     return compiler.finish(vm.END)
 
 
+def _short_header(header: Program) -> tuple[int, int, int]:
+    steps = [_Step(*step) for step in np.frombuffer(header.steps, vm.STEP)[:4].tolist()]
+    if [step.code for step in steps] == [vm.READ, vm.UNLESS_WITHIN, vm.READ_CLOCK, vm.DISPATCH]:
+        number, choice, time, dispatch = steps
+        if (
+            number == _Step(vm.READ, target=vm.ID, align_mask=7, size=number.size)
+            and choice == _Step(choice.code, jump=2, source=vm.ID, skip=number.size, high=abs(choice.high))
+            and time == _Step(time.code, size=time.size)
+            and dispatch == _Step(dispatch.code, jump=dispatch.jump, skip=time.size)
+            and number.size + time.size < 64
+        ):
+            return number.size, time.size, choice.high
+    return vm.NO_SHORT_HEADER
+
+
 def build_plan(stream: StreamClass, chosen: Mapping[int, tuple[int, Wanted]]) -> Plan:
     """`chosen` gives the type index and the wanted fields for each event id that the plan should know."""
-    compiler = _Compiler(stream.event_header.referred)
-    compiler.scope(model.EVENT_HEADER, stream.event_header, {})
+    compiler = _Compiler(stream.event_header)
+    compiler.header(stream.event_header)
     header = compiler.finish(vm.DISPATCH)
     starts, length = {header: 0}, len(header.steps)
     table = [(0, vm.NO_PROGRAM, 0)] * (2 << len(chosen).bit_length())
@@ -336,4 +356,5 @@ def build_plan(stream: StreamClass, chosen: Mapping[int, tuple[int, Wanted]]) ->
             probe += 1
         table[probe % len(table)] = number, starts[program], type_index
     steps = np.frombuffer(bytearray().join(program.steps for program in starts), vm.STEP)
-    return Plan(steps, np.array(table, vm.EVENT_CLASS), max(program.registers for program in starts))
+    registers = max(program.registers for program in starts)
+    return Plan(steps, np.array(table, vm.EVENT_CLASS), registers, _short_header(header))
