@@ -4,7 +4,7 @@ import functools
 import re
 
 import numpy as np
-import system_calls
+import system_calls  # type: ignore[import-untyped]
 
 # As `uname -m` or perf prints it, and the table for it.
 _TABLES = {

@@ -8,12 +8,16 @@ TAB, CARRIAGE_RETURN, SPACE = b"\t\r "
 COLON, COMMA, DOT, EQUALS, HASH, MINUS, PLUS, SLASH, UNDERSCORE = b":,.=#-+/_"
 QUOTE, BACKSLASH = b'"\\'
 OPEN_ROUND, CLOSE_ROUND, OPEN_SQUARE, CLOSE_SQUARE, LESS, GREATER = b"()[]<>"
-ZERO, NINE, LOWER_A, LOWER_F, LOWER_X, LOWER_Z, TILDE = b"09afxz~"
+ZERO, NINE, LOWER_A, LOWER_X, LOWER_Z, TILDE = b"09axz~"
 _LOWER_CASE = 0x20
+
+unsigned = np.uint64
+"""An index of this type spares a hot loop Numba's handling of negative ones."""
 
 _MOST_DECIMAL_DIGITS = 20
 _MOST_HEX_DIGITS = 16
 _DIGITS_THAT_FIT = 18
+_HEX_VALUES = np.array(["0123456789abcdef".find(chr(byte).lower()) for byte in range(256)], np.int8)
 
 
 @kernel
@@ -33,14 +37,14 @@ def is_letter(byte: int) -> bool:
 
 @kernel
 def after_blanks(data: np.ndarray, at: int, end: int) -> int:
-    while at < end and is_blank(data[at]):
+    while at < end and is_blank(data[unsigned(at)]):
         at += 1
     return at
 
 
 @kernel
 def before_blanks(data: np.ndarray, start: int, at: int) -> int:
-    while at > start and is_blank(data[at - 1]):
+    while at > start and is_blank(data[unsigned(at - 1)]):
         at -= 1
     return at
 
@@ -49,9 +53,9 @@ def before_blanks(data: np.ndarray, start: int, at: int) -> int:
 def digits_before(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """The decimal number that ends at `end`, and where it starts: at `end` if there is none."""
     value, scale, at = 0, 1, end
-    while at > start and end - at < _DIGITS_THAT_FIT and is_digit(data[at - 1]):
+    while at > start and end - at < _DIGITS_THAT_FIT and is_digit(data[unsigned(at - 1)]):
         at -= 1
-        value += (data[at] - ZERO) * scale
+        value += (data[unsigned(at)] - ZERO) * scale
         scale *= 10
     return value, at
 
@@ -62,12 +66,10 @@ def hex_number(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     first = start + 2 if start + 2 < end and data[start] == ZERO and data[start + 1] == LOWER_X else start
     value, at = 0, first
     while at < end:
-        if is_digit(data[at]):
-            value = value * 16 + (data[at] - ZERO)
-        elif LOWER_A <= data[at] | _LOWER_CASE <= LOWER_F:
-            value = value * 16 + ((data[at] | _LOWER_CASE) - LOWER_A + 10)
-        else:
+        digit = _HEX_VALUES[data[unsigned(at)]]
+        if digit < 0:
             break
+        value = value * 16 + digit
         at += 1
     return value, at if 0 < at - first <= _MOST_HEX_DIGITS else start
 
@@ -79,7 +81,7 @@ def number(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
         return hex_number(data, start, end)
     first = start + 1 if start < end and data[start] == MINUS else start
     value, at = 0, first
-    while at < end and is_digit(data[at]):
-        value = value * 10 + (data[at] - ZERO)
+    while at < end and is_digit(data[unsigned(at)]):
+        value = value * 10 + (data[unsigned(at)] - ZERO)
         at += 1
     return -value if first > start else value, at if 0 < at - first <= _MOST_DECIMAL_DIGITS else start

@@ -29,6 +29,7 @@ from bperf_gui.formats.text.characters import (
     digits_before,
     is_blank,
     is_digit,
+    unsigned,
 )
 from bperf_gui.support.compiled import Record, kernel
 
@@ -55,7 +56,10 @@ _LONGEST_FLAGS = 8
 _LARGEST_ID = 2**31 - 1
 _LAST_SECOND = 2**63 // 10**9 - 1
 _NAME_COLUMNS, _LATENCY_NAME_COLUMNS = 16, 8
-_HARD, _HARD_IN_SOFT, _SOFT, _NMI, _NMI_IN_HARD = b"hHszZ"
+# No other flag has these letters, so their column does not matter. `z` and `Z` are an NMI.
+_CONTEXTS = np.zeros(256, np.uint8)
+_CONTEXTS[list(b"hHzZ")] = IN_HARD_IRQ
+_CONTEXTS[list(b"sH")] |= IN_SOFT_IRQ
 _FNV_PRIME = 0x100000001B3
 
 
@@ -82,14 +86,12 @@ def _read_cpu(data: np.ndarray, start: int, end: int, head: Record) -> int:
     """Reads `[002]` and the flags after it. Returns where the column before ends, or `end` without a CPU."""
     head.cpu, head.flags = -1, 0
     at, flags = end, 0
-    while at > start and end - at < _LONGEST_FLAGS and data[at - 1] > SPACE and data[at - 1] != CLOSE_SQUARE:
+    while at > max(start, end - _LONGEST_FLAGS):
+        byte = data[unsigned(at - 1)]
+        if byte <= SPACE or byte == CLOSE_SQUARE:
+            break
+        flags |= _CONTEXTS[byte]
         at -= 1
-        if data[at] == _SOFT:
-            flags = IN_SOFT_IRQ
-        elif (data[at] == _HARD) | (data[at] == _NMI) | (data[at] == _NMI_IN_HARD):
-            flags = IN_HARD_IRQ
-        elif data[at] == _HARD_IN_SOFT:
-            flags = IN_HARD_IRQ | IN_SOFT_IRQ
     head.flags = flags
     close = before_blanks(data, start, at) - 1
     if close <= start or data[close] != CLOSE_SQUARE:
@@ -128,7 +130,7 @@ def _read_ftrace_origin(data: np.ndarray, start: int, end: int, head: Record) ->
     if first in (at, start) or data[first - 1] != MINUS:
         return False
     name_end, name = first - 1, start
-    while name < name_end - columns and not is_blank(data[name]):
+    while name < name_end - columns and data[name] > SPACE:
         name += 1
     # trace-cmd puts a buffer's name and a colon in front of the thread's columns.
     has_buffer = name > start and data[name - 1] == COLON and is_blank(data[name])
@@ -178,9 +180,9 @@ def _read_event(data: np.ndarray, start: int, end: int, perf: bool, head: Record
             at += 1
     if at < end and is_blank(data[at]):
         start = after_blanks(data, at, end)
-    at, key = start, 1
-    while at < end and SPACE < data[at] <= TILDE and (perf or data[at] != OPEN_ROUND):
-        key = (key ^ data[at]) * _FNV_PRIME
+    at, key, stop = start, 1, SPACE if perf else OPEN_ROUND
+    while at < end and SPACE < data[unsigned(at)] <= TILDE and data[unsigned(at)] != stop:
+        key = (key ^ data[unsigned(at)]) * _FNV_PRIME
         at += 1
     if at == start or at - start > _LONGEST_EVENT_NAME:
         return False
@@ -205,8 +207,14 @@ def _read_event(data: np.ndarray, start: int, end: int, perf: bool, head: Record
 @kernel
 def read_head(data: np.ndarray, start: int, end: int, perf: bool, head: Record) -> bool:
     """Fills `head` from a line that has no blanks around it, if that line is an event."""
-    for colon in range(start + 1, min(end - 1, start + _LONGEST_HEAD)):
-        if data[colon] != COLON or not is_digit(data[colon - 1]) or not is_blank(data[colon + 1]):
+    colon, limit = start, min(end - 1, start + _LONGEST_HEAD)
+    while True:
+        colon += 1
+        while colon < limit and data[unsigned(colon)] != COLON:
+            colon += 1
+        if colon >= limit:
+            return False
+        if not is_digit(data[colon - 1]) or not is_blank(data[colon + 1]):
             continue
         time_start = _read_time(data, start, colon, head)
         if time_start < 0:
@@ -220,4 +228,3 @@ def read_head(data: np.ndarray, start: int, end: int, perf: bool, head: Record) 
             and _read_event(data, colon + 1, end, perf, head)
         ):
             return True
-    return False

@@ -17,6 +17,7 @@ from bperf_gui.formats.text.characters import (
     is_digit,
     is_letter,
     number,
+    unsigned,
 )
 from bperf_gui.formats.text.heads import LONGEST_THREAD_NAME
 from bperf_gui.support.compiled import Record, kernel
@@ -53,7 +54,7 @@ _BYTE_COLUMNS = len("80, ")
 def _is_key(data: np.ndarray, at: int, end: int) -> bool:
     if at >= end or not is_letter(data[at]):
         return False
-    while at < end and (is_letter(data[at]) | is_digit(data[at])):
+    while at < end and (is_letter(data[unsigned(at)]) | is_digit(data[unsigned(at)])):
         at += 1
     return at < end and data[at] == EQUALS
 
@@ -62,7 +63,7 @@ def _is_key(data: np.ndarray, at: int, end: int) -> bool:
 def _after_quoted(data: np.ndarray, start: int, end: int) -> int:
     """Where the string that opens at `start` has closed, or just after the quote if it never does."""
     at = start + 1
-    while at < end and data[at] != QUOTE:
+    while at < end and data[unsigned(at)] != QUOTE:
         at += 2 if data[at] == BACKSLASH else 1
     return at + 1 if at < end else start + 1
 
@@ -75,7 +76,7 @@ def _field_end(data: np.ndarray, start: int, end: int, step: Record) -> int:
         _, at = hex_number(data, start, end) if step.reading == HEX else number(data, start, end)
         return at if at > start else -1
     if extent == WORD:
-        while at < end and data[at] != SPACE:
+        while at < end and data[unsigned(at)] != SPACE:
             at += 1
         return at if at > start else -1
     if extent == BEFORE_ANY_KEY and _is_key(data, at, end):
@@ -83,10 +84,10 @@ def _field_end(data: np.ndarray, start: int, end: int, step: Record) -> int:
     if TO_NEXT_KEY <= extent <= BEFORE_ANY_KEY:
         if at < end and data[at] == QUOTE:
             at = _after_quoted(data, at, end)
-        while at < end and not (data[at] == SPACE and _is_key(data, at + 1, end)):
+        while at < end and not (data[unsigned(at)] == SPACE and _is_key(data, at + 1, end)):
             at += 1
     elif extent == ARGUMENT:
-        while at < end and data[at] != COMMA:
+        while at < end and data[unsigned(at)] != COMMA:
             at = _after_quoted(data, at, end) if data[at] == QUOTE else at + 1
     elif BYTES_4 <= extent <= BYTES_8:
         at += (4 if extent == BYTES_4 else 8) * _BYTE_COLUMNS - len(", ")
@@ -97,13 +98,13 @@ def _field_end(data: np.ndarray, start: int, end: int, step: Record) -> int:
 
 @kernel
 def _has_literal(data: np.ndarray, at: int, end: int, step: Record, literals: np.ndarray) -> bool:
-    if at + step.literal_end - step.literal_start > end:
+    length = step.literal_end - step.literal_start
+    if at + length > end:
         return False
-    literal = np.int64(step.literal_start)
-    while literal < step.literal_end and data[at] == literals[literal]:
-        at += 1
-        literal += 1
-    return literal == step.literal_end
+    offset = 0
+    while offset < length and data[unsigned(at + offset)] == literals[unsigned(step.literal_start + offset)]:
+        offset += 1
+    return offset == length
 
 
 @kernel
@@ -137,7 +138,7 @@ def fit(
                 if _has_literal(data, at + length, end, steps[index], literals):
                     stop = at + length
         else:
-            stop = _field_end(data, at, end, steps[index])
+            stop = at if steps[index].extent == NOTHING else _field_end(data, at, end, steps[index])
             if stop >= 0 and not _has_literal(data, stop, end, steps[index], literals):
                 stop = -1
         if stop >= 0:
@@ -184,7 +185,7 @@ def read_span(data: np.ndarray, step: Record, span: Record) -> None:
         end -= 1
     span.is_number = False
     if step.reading != TEXT:
-        span.number, at = _read_number(data, start, end, np.int64(step.reading))
+        span.number, at = _read_number(data, start, end, step.reading)
         # A unit or an explanation may follow: `320327 [ns]`, `0x7ffe "name"`.
         span.is_number = at > start and (
             at == end

@@ -1,5 +1,6 @@
 """Runs the compiled scan, and teaches it each event name and payload layout that it stops at."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +16,8 @@ from bperf_gui.support.errors import BperfError
 
 MOST_TYPES = scanning.NAME_BUCKETS // 2
 _MOST_LAYOUTS_OF_A_TYPE = 32
-_MOST_FAILURES_OF_A_TYPE = 1000
+_MOST_FAILURES_OF_A_NAME = 1000
+_NO_TYPE = MOST_TYPES
 _MOST_STEPS = 1 << 17
 _MOST_LITERAL_BYTES = 1 << 21
 
@@ -24,7 +26,6 @@ _MOST_LITERAL_BYTES = 1 << 21
 class _Type:
     name: str
     layouts: list[int] = field(default_factory=list)
-    failures: int = 0
 
     @property
     def event(self) -> str:
@@ -35,7 +36,9 @@ class Parser:
     """For one thread at a time."""
 
     def __init__(self, lines: Lines, perf: bool, texts: dict[int, str]) -> None:
-        self._lines, self._perf, self._texts = lines, perf, texts
+        self._data, self._bytes, self._shown_as = lines.data, lines.bytes, lines.shown_as
+        self._perf, self._texts = perf, texts
+        self._failures: Counter[int] = Counter()
         self._types: list[_Type] = []
         self._type_of_name: dict[str, int] = {}
         self._layouts: list[Layout] = []
@@ -45,11 +48,12 @@ class Parser:
         self._notes = text_notes(MOST_LINES * (scanning.COLUMNS + 1))
         self._grammar = scanning.Grammar(
             np.zeros(scanning.NAME_BUCKETS, scanning.NAME),
-            np.empty(MOST_TYPES, scanning.TYPE),
+            np.empty(MOST_TYPES + 1, scanning.TYPE),
             np.empty(_MOST_STEPS, scanning.LAYOUT),
             np.empty(_MOST_STEPS, matching.STEP),
             np.empty(_MOST_LITERAL_BYTES, np.uint8),
         )
+        self._grammar.types[_NO_TYPE] = (-1, False)
         self._work = scanning.Work(
             np.empty(MOST_LINES, np.uint8),
             np.empty(MOST_LINES, ROW),
@@ -74,7 +78,7 @@ class Parser:
 
     def parse(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row for each event, and a verdict for each line. The next call overwrites both."""
-        data, line, count = self._lines.data, 0, 0
+        data, line, count = self._data, 0, 0
         while True:
             line, count = scanning.scan(
                 data, starts, ends, line, count, self._perf, self._grammar, self._work, self._notes
@@ -97,16 +101,16 @@ class Parser:
         for offset, step in enumerate(self._layouts[index]):
             if step.field:
                 span = self._work.spans[offset]
-                matching.read_span(self._lines.data, self._grammar.steps[first_step + offset], span)
+                matching.read_span(self._data, self._grammar.steps[first_step + offset], span)
                 fields[step.field] = self._value(step, span)
         if self._event_name().endswith(futex.EVENT) and isinstance(fields.get(futex.OPERATION), str):
             number = futex.operation_number(fields[futex.OPERATION])
             fields[futex.OPERATION] = fields[futex.OPERATION] if number is None else number
-        period = self._lines.bytes[head["time_end"] + 1 : head["name_start"]].strip()
+        period = self._bytes[head["time_end"] + 1 : head["name_start"]].strip()
         return {"period": int(period)} | fields if period.isdigit() and len(period) <= 20 else fields
 
     def _value(self, step: layouts.Step, span: Any) -> int | str:
-        text = self._lines.bytes[span["start"] : span["end"]]
+        text = self._bytes[span["start"] : span["end"]]
         if not span["is_number"]:
             return text.partition(b"\0")[0].decode(errors="replace")
         signed = step.reading == matching.RESULT or text.startswith(b"-")
@@ -128,13 +132,15 @@ class Parser:
                 rows["slot"][calls, slot] = values[value_of_call]
 
     def _event_name(self) -> str:
+        """Empty where the line only looks like an event."""
         head = self._work.head[0]
-        name = self._lines.bytes[head["name_start"] : head["name_end"]].decode("ascii")
-        if head["form"] == heads.NAMED:
-            return name
-        if head["form"] == heads.FUNCTION or not name.startswith("sys_"):
+        name = self._bytes[head["name_start"] : head["name_end"]].decode("ascii")
+        if head["form"] == heads.FUNCTION:
             return "function"
-        return ("sys_enter_" if head["form"] == heads.CALL else "sys_exit_") + name.removeprefix("sys_")
+        if head["form"] == heads.NAMED:
+            return "" if name.startswith("PERF_RECORD_") else name
+        prefix = "sys_enter_" if head["form"] == heads.CALL else "sys_exit_"
+        return prefix + name.removeprefix("sys_") if name.startswith("sys_") else ""
 
     def _learn(self) -> bool:
         """Learns what the scan stopped at. Returns whether to try that line again."""
@@ -145,11 +151,9 @@ class Parser:
             self._add_name(bucket, key, self._type_of_name[name])
             return True
         kind = self._types[bucket["type"]] if bucket["key"] else _Type(name)
-        layout = self._layout_for(kind, start, end)
+        layout = self._layout_for(kind, start, end) if name else None
         if layout is None:
-            kind.failures += 1
-            if kind.failures >= _MOST_FAILURES_OF_A_TYPE:
-                self._grammar.types[bucket["type"]]["is_learning"] = False
+            self._note_failure(bucket, key)
             return False
         if bucket["key"] == 0:
             self._add_name(bucket, key, len(self._types))
@@ -159,8 +163,17 @@ class Parser:
         self._add_layout(int(bucket["type"]), layout)
         return True
 
+    def _note_failure(self, bucket: Any, key: int) -> None:
+        """Each try is slow, so the scan stops asking about a name that keeps failing."""
+        self._failures[key] += 1
+        if self._failures[key] < _MOST_FAILURES_OF_A_NAME:
+            return
+        if bucket["key"] == 0:
+            self._add_name(bucket, key, _NO_TYPE)
+        self._grammar.types[bucket["type"]]["is_learning"] = False
+
     def _layout_for(self, kind: _Type, start: int, end: int) -> Layout | None:
-        payload = self._lines.bytes[start:end]
+        payload = self._bytes[start:end]
         otherwise = layouts.ANY_TEXT if layouts.is_free_form(kind.event) else None
         if len(kind.layouts) >= _MOST_LAYOUTS_OF_A_TYPE:
             return otherwise
@@ -178,18 +191,14 @@ class Parser:
 
     def _fit(self, layout: Layout, start: int, end: int, whole: bool) -> int:
         steps, _ = self._write(layout)
-        return matching.fit(
-            self._lines.data, start, end, steps, self._grammar.literals, self._work.spans, whole
-        )
+        return matching.fit(self._data, start, end, steps, self._grammar.literals, self._work.spans, whole)
 
     def _write(self, layout: Layout) -> tuple[np.ndarray, int]:
         """Puts a layout's steps and literals after those in use. Returns the steps and the literals' end."""
         literals = b"".join(step.literal for step in layout)
         at = self._literals_used
         if self._steps_used + len(layout) > _MOST_STEPS or at + len(literals) > _MOST_LITERAL_BYTES:
-            raise BperfError(
-                f"{self._lines.shown_as}: its events have more kinds of fields than any trace has"
-            )
+            raise BperfError(f"{self._shown_as}: its events have more kinds of fields than any trace has")
         self._grammar.literals[at : at + len(literals)] = np.frombuffer(literals, np.uint8)
         steps = self._grammar.steps[self._steps_used : self._steps_used + len(layout)]
         for index, step in enumerate(layout):
@@ -199,7 +208,7 @@ class Parser:
 
     def _add_name(self, bucket: Any, key: int, type_index: int) -> None:
         if self._names_used == MOST_TYPES:
-            raise BperfError(f"{self._lines.shown_as}: has more than {MOST_TYPES:,} kinds of event")
+            raise BperfError(f"{self._shown_as}: has more than {MOST_TYPES:,} kinds of event")
         bucket["key"], bucket["type"] = key, type_index
         self._names_used += 1
 

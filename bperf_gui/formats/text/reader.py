@@ -19,7 +19,7 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 _ARCHITECTURE = re.compile(rb"^# arch : (\w+)", re.MULTILINE)
-_FRAME = re.compile(rb"\t *([0-9a-f]+ .*)| ?=> (.*)")
+_FRAME = re.compile(rb"\s+([0-9a-f]+ .*\))\s*$| ?=> (.*)")
 _SURVEY_SHARE = 0.4
 
 

@@ -1,6 +1,6 @@
 """The compiled loop that turns lines into rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -125,9 +125,10 @@ def scan(
     notes: TextNotes,
 ) -> tuple[int, int]:
     """Goes on from `line`, with `count` rows made. Stops early at a name or a layout that is to be learnt."""
-    head, whole = work.head[0], np.bool_(True)
+    head = work.head[0]
+    whole: Any = np.bool_(True)  # A plain constant would have `fit` compiled a second time.
     while line < len(starts):
-        first, end = min(starts[line], len(data)), min(ends[line], len(data))
+        first, end = starts[line], ends[line]
         verdict = TOO_LONG if end - first > LONGEST_LINE else OTHER
         while end > first and (is_blank(data[end - 1]) or data[end - 1] == CARRIAGE_RETURN):
             end -= 1

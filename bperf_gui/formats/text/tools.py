@@ -15,6 +15,9 @@ from bperf_gui.formats.text.detect import TRACE_DAT_MAGIC, sniff
 
 _POLL_SECONDS = 0.05
 _NEWEST_TRACE_DAT = 7
+# The version, the byte order, the sizes of a long and of a page, then the algorithm's name.
+_COMPRESSION = re.compile(rb"7\0.{6}(?!none)(\w{1,16})\0", re.DOTALL)
+_LOOKED_AT = 1 << 16
 _PACKAGES = {
     "perf": "linux-perf on Debian, linux-tools-generic on Ubuntu, perf elsewhere",
     "trace-cmd": "the package trace-cmd",
@@ -59,7 +62,8 @@ def _run(source: Source, command: list[str], output: Path) -> _Outcome:
             child.kill()
             child.wait()
         said.seek(0)
-        complaint = " ".join(said.read(2000).decode(errors="replace").split())
+        remarks = said.read(_LOOKED_AT).decode(errors="replace").splitlines()
+    complaint = " ".join(" ".join(line for line in remarks if "kallsyms" not in line).split())
     if not shutil.disk_usage(output.parent).free:  # Neither tool notices.
         raise source.refusal("the disk is too full to convert it to text")
     if child.returncode < 0:
@@ -73,14 +77,11 @@ def _has_events(text: Path) -> bool:
         return any(not line.startswith((b"#", b"cpus=")) and sniff(line) for line in stream)
 
 
-def _judge(source: Source, tool: str, outcome: _Outcome, folder: Path, cause: str | None = None) -> None:
+def _salvage(source: Source, folder: Path, cause: str) -> None:
     """A tool that gives up halfway has still printed whole events."""
-    if not outcome.status and not cause:
-        return
-    cause = cause or f"{tool} cannot read all of it: {outcome.complaint or f'exit status {outcome.status}'}"
     if not _has_events(folder / TEXT):
-        raise source.refusal(cause.replace("all of it", "it", 1))
-    warn(folder, f"{cause}; the events that {tool} could print were read")
+        raise source.refusal(cause)
+    warn(folder, f"{cause}; only the events before that were read")
 
 
 def _perf_damage(source: Source) -> str | None:
@@ -104,32 +105,37 @@ def _perf_damage(source: Source) -> str | None:
 def convert_perf_data(source: Source, folder: Path) -> None:
     command = ["perf", "script", "--force", "--header", "--ns", "-F", "+pid", "--show-lost-events"]
     outcome = _run(source, command, folder / TEXT)
-    cause = _perf_damage(source)
-    if (
-        outcome.status
-        and not cause
-        and re.search("incompatible file|newer perf|unsupported", outcome.complaint)
-    ):
-        cause = (
-            f"is damaged, or from a newer perf (run `perf script` where it was recorded): {outcome.complaint}"
-        )
-    _judge(source, "perf", outcome, folder, cause)
+    if cause := _perf_damage(source):
+        _salvage(source, folder, cause)
+    elif outcome.status:
+        cause = "is damaged, or is from a newer perf and needs `perf script` where it was recorded"
+        _salvage(source, folder, f"{cause} (perf says: {outcome.complaint})")
 
 
 def convert_trace_dat(source: Source, folder: Path) -> None:
-    with source.file.open("rb") as stream:
-        version = stream.read(len(TRACE_DAT_MAGIC) + 4).removeprefix(TRACE_DAT_MAGIC).partition(b"\0")[0]
-    _run(source, ["trace-cmd", "report", "--uname"], uname := folder / "uname.txt")
-    if machine := re.search(rb"^\s*Linux .* (\w+)\s*$", uname.read_bytes(), re.MULTILINE):
-        (folder / TEXT).write_bytes(b"# arch : %s\n" % machine[1])
-    uname.unlink()
+    header = _start_of(source.file).removeprefix(TRACE_DAT_MAGIC)
+    version = header[:4].partition(b"\0")[0]
+    _run(source, ["trace-cmd", "report", "--uname"], folder / TEXT)
+    machine = re.search(rb"^\s*Linux .* (\w+)\s*$", _start_of(folder / TEXT), re.MULTILINE)
+    (folder / TEXT).write_bytes(b"# arch : %s\n" % machine[1] if machine else b"")
     # Only -l shows whether an event came from an interrupt. It cuts the threads' names, so they are listed.
     outcome = _run(source, ["trace-cmd", "report", "-t", "-l", "-N"], folder / TEXT)
     _run(source, ["trace-cmd", "dump", "--cmd-lines"], folder / THREAD_NAMES)
-    cause = None
+    # A file that is cut before its list of CPUs makes trace-cmd end quietly.
+    has_cpus = re.search(rb"^cpus=[1-9]", _start_of(folder / TEXT), re.MULTILINE)
     if outcome.status and version.isdigit() and int(version) > _NEWEST_TRACE_DAT:
-        cause = f"is of version {int(version)}, which needs a newer trace-cmd"
-    _judge(source, "trace-cmd", outcome, folder, cause)
+        raise source.refusal(f"is of version {int(version)}, which needs a newer trace-cmd")
+    if outcome.status and "reading header" in outcome.complaint and (packed := _COMPRESSION.match(header)):
+        lack = f"this trace-cmd cannot read version 7 with {packed[1].decode()} compression"
+        raise source.refusal(f"is cut short or damaged, or {lack}")
+    if outcome.status or not (has_cpus or _has_events(folder / TEXT)):
+        said = f" (trace-cmd says: {outcome.complaint})" if outcome.complaint else ""
+        _salvage(source, folder, f"is cut short or damaged{said}")
+
+
+def _start_of(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(_LOOKED_AT)
 
 
 def thread_names(folder: Path) -> dict[int, str]:

@@ -49,3 +49,12 @@ class Trace:
 
     def table(self):
         return [(*self.head(index), *self.slots(index)) for index in range(len(self.rows))]
+
+
+def ftrace(event, time=1, cpu=0):
+    """A line of ftrace at `time` microseconds."""
+    return f"{'app':>16}-7       [{cpu:03}] d..2. {time // 10**6:5}.{time % 10**6:06}: {event}\n"
+
+
+def perf(event, time=1, cpu=0):
+    return f"{'app':>16}     7 [{cpu:03}] {time // 10**6:5}.{time % 10**6:06}: {event}\n"

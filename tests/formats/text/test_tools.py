@@ -1,0 +1,131 @@
+"""perf.data and trace.dat, through the real perf and trace-cmd."""
+
+import lzma
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from bperf_gui.formats.reader import Wanted
+from bperf_gui.formats.text.opening import open_text
+from bperf_gui.support.errors import BperfError, Cancelled
+from bperf_gui.support.progress import Progress
+from tests.formats.text.reading import opened
+
+
+@pytest.fixture(scope="module")
+def perf_data(sample):
+    return (sample("olb-perf-data") / "load-1.data").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def old_trace_dat():
+    """Version 6. The same recording as `ftrace_text`, with only the kernel symbols that it uses."""
+    return lzma.decompress((Path(__file__).parent / "data/three-lanes-load-1.dat.xz").read_bytes())
+
+
+@pytest.fixture(scope="module")
+def trace_dat(old_trace_dat, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dat")
+    (folder / "6").write_bytes(old_trace_dat)
+    trace_cmd(
+        "convert", "--file-version", "7", "--compression", "zstd", "-i", folder / "6", "-o", folder / "7"
+    )
+    return (folder / "7").read_bytes()
+
+
+def trace_cmd(*arguments):
+    return subprocess.run(["trace-cmd", *arguments], check=True, capture_output=True).stdout
+
+
+def without_addresses(kind):
+    return Wanted(tuple(sorted(set(kind.fields) - {"hrtimer", "skbaddr", "function"}))[:5])
+
+
+def test_perf_data_gives_the_rows_of_its_text(read, perf_data, perf_text):
+    binary = read(perf_data, select=without_addresses)
+    assert binary.table() == read(perf_text, select=without_addresses).table()
+    assert (binary.reader.format, binary.reader.architecture) == ("perf-data", "x86_64")
+    assert (binary.warnings, binary.losses) == ([], [])
+
+
+@pytest.mark.parametrize(("file", "version"), [("old_trace_dat", 6), ("trace_dat", 7)])
+def test_trace_dat_gives_the_rows_of_its_text(read, request, ftrace_text, file, version):
+    trace_dat = request.getfixturevalue(file)
+    assert trace_dat[10:11] == b"%d" % version
+    binary, text = (read(data, select=without_addresses) for data in (trace_dat, ftrace_text))
+    assert abs(binary.rows["time"] - text.rows["time"]).max() <= 500
+    binary.rows["time"], binary.rows["pid"] = text.rows["time"], text.rows["pid"]
+    assert binary.table() == text.table()
+    assert (binary.reader.format, binary.reader.architecture) == ("trace-dat", "x86_64")
+    assert (binary.warnings, binary.losses) == ([], [])
+
+
+@pytest.mark.parametrize("options", [[], ["-R"], ["-N"]])
+def test_trace_cmds_reports_agree(read, trace_dat, ftrace_text, tmp_path, options):
+    def select(kind):
+        wanted = {"prev_pid", "next_comm", "next_pid", "pid", "child_pid", "vec", "op", "uaddr", "fd", "name"}
+        return Wanted(
+            ("ret",) if kind.name.startswith("sys_exit") else tuple(sorted(wanted & set(kind.fields)))
+        )
+
+    (tmp_path / "dat").write_bytes(trace_dat)
+    report = read(trace_cmd("report", *options, "-i", tmp_path / "dat"), select=select)
+    text = read(ftrace_text, select=select)
+    assert [row[6:] for row in report.table()] == [row[6:] for row in text.table()]
+    assert not report.warnings
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "cause"),
+    [
+        ("perf_data", lambda data: data[: len(data) // 2], "cut short at offset"),
+        ("perf_data", lambda data: data[:30], "cut short at offset 30"),
+        ("perf_data", lambda data: data[:48] + bytes(8) + data[56:50_000], "perf record was killed"),
+        ("perf_data", lambda data: data[:16] + b"\xd0" + data[17:], "newer perf"),
+        ("trace_dat", lambda data: data[: len(data) // 2], "cut short or damaged"),
+        ("old_trace_dat", lambda data: data[:-5000], "cut short or damaged"),
+        ("trace_dat", lambda data: data[:10] + b"9" + data[11:], "version 9"),
+        ("trace_dat", lambda data: data.replace(b"zstd", b"zzzz", 1), "zzzz compression"),
+    ],
+)
+def test_a_spoiled_file_is_refused_with_its_cause(read, request, file, change, cause):
+    with pytest.raises(BperfError, match=f"^trace.txt: [^\n]*{cause}[^\n]*$"):
+        read(change(request.getfixturevalue(file)))
+
+
+@pytest.mark.parametrize(("file", "package"), [("perf_data", "linux-perf"), ("trace_dat", "trace-cmd")])
+def test_a_missing_tool_is_named_with_its_package(read, request, monkeypatch, tmp_path, file, package):
+    data = request.getfixturevalue(file)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BperfError, match=f"install .*{package}"):
+        read(data)
+
+
+def test_a_cached_copy_needs_no_tool_and_keeps_its_warning(perf_data, monkeypatch, tmp_path):
+    (file := tmp_path / "perf.data").write_bytes(perf_data)
+    (folder := tmp_path / "copy").mkdir()
+    stand_in(tmp_path, monkeypatch, "echo 'app 7 [000] 1.000000: e: x=1'; echo 'bad record' >&2; exit 1")
+    first = open_text(file, "perf-data", "it", lambda build: build(folder) or folder, Progress())
+    monkeypatch.setenv("PATH", "")
+    second = open_text(file, "perf-data", "it", lambda _: folder, Progress())
+    assert first.warnings == second.warnings
+    assert "bad record" in second.warnings[0]
+    assert second.fields(0, 0) == {"x": 1}
+
+
+def stand_in(folder, monkeypatch, script):
+    (tool := folder / "perf").write_text(f"#!/bin/sh\n{script}\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+
+def test_cancelling_ends_the_tool(perf_data, monkeypatch, tmp_path):
+    (file := tmp_path / "perf.data").write_bytes(perf_data)
+    pid = tmp_path / "pid"
+    stand_in(tmp_path, monkeypatch, f"echo $$ >'{pid}.new'; mv '{pid}.new' '{pid}'; exec sleep 60")
+    progress = Progress(lambda *_: pid.exists() and progress.cancel())
+    with pytest.raises(Cancelled):
+        opened(file, tmp_path, progress=progress)
+    assert not Path("/proc", pid.read_text().strip()).exists()
