@@ -29,11 +29,14 @@ from bperf_gui.support.progress import Progress
 MANIFEST = "study.toml"
 MAX_VISITS = 20_000
 """How many files and folders the search looks at before it is refused. CTF streams do not count."""
-MAX_BARREN = 2_000
+MAX_VISITS_TO_FIRST = 5_000
+"""The same, while it has found nothing."""
+MAX_BARREN = 500
 """How many it passes in one subfolder that has shown no trace, before it leaves that folder."""
 MAX_DEPTH = 16
 MAX_NESTING = 3
 _ARCHIVE_EFFORT = 100  # A look into an archive counts as this many files.
+_BYTES_PER_EFFORT = 16 << 10  # A large file takes longer to rule out.
 _MAX_FAULTS = 5
 _NOT_A_TRACE = (
     "not a trace (expected an LTTng or CTF folder, perf.data, trace.dat, "
@@ -117,7 +120,7 @@ class _Finder:
     def visit(self, place: Place, depth: int) -> None:
         self._progress.check()
         self._effort += 1
-        if self._effort > MAX_VISITS:
+        if self._effort > (MAX_VISITS if self.findings.parts else MAX_VISITS_TO_FIRST):
             raise BperfError(
                 f"{self.findings.root.shown}: holds too many files to be searched for traces; "
                 "open the study's own folder, or name the traces"
@@ -169,7 +172,7 @@ class _Finder:
         strays = self.findings.strays
         inner = (strays.get(place.known / name) for name in folders + files)
         if not finished:
-            self._stray(place, f"no trace among its first {MAX_BARREN:,} files")
+            self._stray(place, "no trace among its first files, and too many to try them all")
         elif any(name.startswith(f"{METADATA}.") and _is_packed(place.real / name) for name in files):
             self._broken(place, CTF, f"{place.shown}: its files are compressed one by one; unpack them")
         elif METADATA in files:
@@ -182,10 +185,10 @@ class _Finder:
     def _children(self, place: Place, names: list[str], depth: int) -> bool:
         """Whether all were looked at."""
         parts = self.findings.parts
-        effort_before, parts_before = self._effort, len(parts)
+        spent, parts_before = 0, len(parts)
         taken: dict[str, str] = {}
         for name in names:
-            if depth and len(parts) == parts_before and self._effort - effort_before > MAX_BARREN:
+            if depth and len(parts) == parts_before and spent > MAX_BARREN:
                 return False
             child, before = place.child(name), len(parts)
             if (twin := taken.get(stem_of(name))) and child.real.is_file():
@@ -193,7 +196,10 @@ class _Finder:
                     if kind_of(read_head(child.real)):
                         self.findings.twins.append(f"{child.shown} is left out, as another form of {twin}")
                 continue
+            effort_before = self._effort
             self.visit(child, depth + 1)
+            # One large folder of logs must not hide the trace beside it.
+            spent += min(self._effort - effort_before, MAX_BARREN // 4)
             if any(not part.problem for part in parts[before:]):
                 taken[stem_of(name)] = name
         return True
@@ -202,6 +208,7 @@ class _Finder:
         head = read_head(place.real)
         kind = kind_of(head)
         if kind in (None, CTF_COMPANION):
+            self._effort += len(head) // _BYTES_PER_EFFORT
             self._stray(place, _NOT_A_TRACE if head else "an empty file")
         elif kind == CTF_STREAM:
             self._lone_stream(place)

@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import tomllib
-import uuid
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -114,7 +113,7 @@ def _update(document: Any, key: str, value: Any) -> None:
 
 
 def _replace(file: Path, content: bytes) -> None:
-    draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
+    draft = file.with_name(f".{file.name}.{os.urandom(8).hex()}")
     try:
         with draft.open("xb") as stream:
             stream.write(content)
@@ -147,7 +146,12 @@ def _read_text(file: Path) -> str:
             text = data.decode()
         except UnicodeDecodeError:
             text = data.decode("cp1252", "replace")
-    return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+    text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+    try:
+        _parse(text)
+    except _Mistake:  # Pasted from a page or a chat, it may have hard spaces and a fence around it.
+        return re.sub(r"(?m)^```\w* *$", "", text.replace("\xa0", " "))
+    return text
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -168,10 +168,11 @@ class Cache:
                 build(draft / CONTENT)
             except BaseException as error:
                 shutil.rmtree(draft, ignore_errors=True)
-                if not isinstance(error, OSError) or error.errno not in _DISK_FAULTS:
+                cause = error if isinstance(error, OSError) else error.__cause__
+                if not isinstance(cause, OSError) or cause.errno not in _DISK_FAULTS:
                     raise
                 failure = BperfError(
-                    f"{label or self.path}: cannot write temporary files ({error.strerror}); "
+                    f"{label or self.path}: cannot write temporary files ({cause.strerror}); "
                     "free some space, or set XDG_CACHE_HOME or TMPDIR to a folder on a larger disk"
                 )
                 continue

@@ -200,12 +200,13 @@ def test_the_fingerprint_follows_the_content(find, tmp_path, change):
 
 def test_a_large_unrelated_folder_is_left_or_refused(find, tmp_path, monkeypatch):
     monkeypatch.setattr(finder, "MAX_BARREN", 10)
-    monkeypatch.setattr(finder, "MAX_VISITS", 30)
+    monkeypatch.setattr(finder, "MAX_VISITS_TO_FIRST", 30)
     for number in range(40):
-        put(tmp_path / f"photos/{number}.jpg", b"JFIF")
-    assert parts_of(find(session(tmp_path)), tmp_path) == ["kernel"]
-    with pytest.raises(BperfError, match="photos: holds too many files"):
-        find(tmp_path / "photos")
+        put(tmp_path / f"t/album/{number}.jpg", b"JFIF")
+    session(tmp_path / "t")
+    assert parts_of(find(tmp_path), tmp_path) == ["t/kernel"]
+    with pytest.raises(BperfError, match="album: holds too many files"):
+        find(tmp_path / "t/album")
 
 
 def test_a_search_can_be_cancelled(cache, tmp_path):

@@ -49,6 +49,7 @@ def test_as_editors_save_it(file, encoding, newline):
     [
         ("", Manifest()),
         ("process = 812", Manifest(process="812")),
+        ("```toml\nprocess =\xa0812\n```", Manifest(process="812")),
         ('Process = " shop "\nname = ""', Manifest(process="shop")),
         ('loads = [1, "2", 4.0]', Manifest(loads_in_order=(1, 2, 4))),
         ('loads = "1, 2,4"', Manifest(loads_in_order=(1, 2, 4))),
