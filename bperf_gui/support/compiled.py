@@ -23,24 +23,27 @@ class _Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.__wrapped__ = function
         self.__doc__ = function.__doc__
-        self._dispatcher: Any = None
-
-    def _compiled(self) -> Any:
-        if self._dispatcher is None:
-            with _lock:
-                if self._dispatcher is None:
-                    from bperf_gui.support.kernel_cache import dispatcher
-
-                    self._dispatcher = dispatcher(self.__wrapped__, _announce)
-        return self._dispatcher
+        self._entry: Any = None
+        self._subroutine: Any = None
 
     @property
     def _numba_type_(self) -> Any:
         """How Numba sees this object when another kernel calls it."""
-        return self._compiled()._numba_type_
+        with _lock:
+            if self._subroutine is None:
+                from bperf_gui.support.kernel_cache import subroutine
+
+                self._subroutine = subroutine(self.__wrapped__)
+        return self._subroutine._numba_type_
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._compiled()(*arguments)
+        if self._entry is None:
+            with _lock:
+                if self._entry is None:
+                    from bperf_gui.support.kernel_cache import entry_point
+
+                    self._entry = entry_point(self.__wrapped__, _announce)
+        return self._entry(*arguments)
 
 
 def _announce(name: str) -> None:

@@ -1,4 +1,4 @@
-"""Keeps compiled kernels on disk.
+"""Compiles kernels, and keeps them on disk.
 
 Numba's own `cache=True` falls short in three ways: it misses a change in another file's constant or
 kernel, it mixes code with and without bounds checks, and it raises where no folder is writable.
@@ -16,7 +16,7 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core import caching
+from numba.core import caching, types
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _IMPORT = re.compile(r"^from bperf_gui\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -96,8 +96,28 @@ class _Cache(caching.FunctionCache):
             super().save_overload(signature, code)
 
 
-def dispatcher(function: Callable[..., Any], announce: Callable[[str], None]) -> Any:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def entry_point(function: Callable[..., Any], announce: Callable[[str], None]) -> Any:
+    """For Python to call. Its cached code includes the subroutines that it calls."""
+    compiled = numba.njit(function, **_OPTIONS)
     if Path(inspect.getfile(function)).is_file():
         compiled._cache = _Cache(function, announce)
     return compiled
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """For kernels to call. It is compiled once, not once for each constant or width of an integer."""
+    compiled = numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda arguments, keywords: template(
+        tuple(map(_widened, arguments)), keywords
+    )
+    return compiled
+
+
+def _widened(argument: Any) -> Any:
+    argument = types.unliteral(argument)
+    narrow = isinstance(argument, types.Integer) and argument.bitwidth < 64
+    return types.int64 if narrow or isinstance(argument, types.IntEnumMember) else argument

@@ -1,0 +1,55 @@
+"""Lays ranges of time over each thread's intervals. The cost is linear however much the ranges overlap."""
+
+import numpy as np
+
+from bperf_gui.support.tables import Grouped
+
+
+class Coverage:
+    def __init__(self, intervals: Grouped, groups: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
+        rows = intervals.rows
+        self._durations = np.append(rows["end"] - rows["start"], 0)
+        self._from, self._head = self._position(intervals, groups, starts)
+        self._to, self._tail = self._position(intervals, groups, np.maximum(starts, ends))
+
+    def _position(
+        self, intervals: Grouped, groups: np.ndarray, times: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The interval at each time, or the last one before it, and how much of it has passed by then."""
+        found = intervals.latest(groups, times)
+        begun = found >= 0
+        passed = np.zeros(len(found), np.int64)
+        passed[begun] = np.minimum(
+            times[begun] - intervals.rows["start"][found[begun]], self._durations[found[begun]]
+        )
+        return np.where(
+            begun, found, intervals.offsets[np.clip(groups, 0, len(intervals.offsets) - 1)]
+        ), passed
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """By range: about how many intervals it covers."""
+        return self._to - self._from + 1
+
+    def total(self, chosen: np.ndarray) -> np.ndarray:
+        """By range: its time within the chosen intervals."""
+        chosen = np.append(chosen, False)
+        counted = self._durations * chosen
+        before = np.cumsum(counted) - counted
+        until_end = before[self._to] + self._tail * chosen[self._to]
+        return until_end - before[self._from] - self._head * chosen[self._from]
+
+    def weights(self) -> np.ndarray:
+        """By interval: its time within ranges, counted once for each."""
+        size = len(self._durations)
+        depth = np.cumsum(np.bincount(self._from, minlength=size) - np.bincount(self._to, minlength=size))
+        partial = np.bincount(self._to, self._tail, size) - np.bincount(self._from, self._head, size)
+        return (depth * self._durations + partial)[:-1]
+
+    def pairs(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(range, interval) for each chosen interval that a range may touch."""
+        marked = np.flatnonzero(chosen)
+        firsts = marked.searchsorted(self._from)
+        counts = marked.searchsorted(self._to, "right") - firsts
+        ranges = np.repeat(np.arange(len(counts)), counts)
+        return ranges, marked[np.arange(len(ranges)) + (firsts - (np.cumsum(counts) - counts))[ranges]]

@@ -1,0 +1,168 @@
+"""The requests of one program in one trace, each with its figures."""
+
+import copy
+import functools
+
+import numpy as np
+
+from bperf_gui.behaviour.coverage import Coverage
+from bperf_gui.behaviour.paths import critical_path
+from bperf_gui.behaviour.rules import BOUNDS, find_bounds
+from bperf_gui.behaviour.serving import find_handovers, find_stints, find_touches, request_at
+from bperf_gui.behaviour.subject import Subject, processes_of
+from bperf_gui.events.model import Kind, Op
+from bperf_gui.state.losses import Windows
+from bperf_gui.state.model import NOBODY, State, Wait
+from bperf_gui.state.trace import Trace
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.tables import Grouped, record, rows_at
+
+NOT_RECORDED = -1
+"""In place of a figure that the trace's events cannot give."""
+
+REQUEST = record(
+    start="i8",
+    end="i8",
+    handover="i8",  # from here on `thread` has it; before, `starter`
+    running="i8",  # these four add up to the response time
+    preempted="i8",
+    blocked="i8",
+    unknown="i8",
+    lock_wait="i8",  # the part of `blocked` on futexes and file locks
+    allocations="i8",
+    bytes_allocated="i8",
+    sends="i8",
+    bytes_sent="i8",
+    id="i4",  # from 1, in order of start
+    starter="i4",
+    thread="i4",
+    descriptor="i4",
+)
+
+
+class Behaviour:
+    """What a program did for its requests. A request is known here by its row in `requests`."""
+
+    def __init__(self, trace: Trace, subject: Subject) -> None:
+        self.trace, self.subject = trace, subject
+        self.processes = processes_of(trace, subject.process)
+        """By process: whether it belongs to the program."""
+        self.members = np.append(self.processes[trace.threads["process"]], [False, subject.process is None])
+        """By thread, with places for IDLE and NOBODY at the end: whether it belongs to the program."""
+        bounds = find_bounds(trace, subject.rule)
+        bounds = rows_at(
+            bounds, np.flatnonzero(self.members[bounds["starter"]] | self.members[bounds["thread"]])
+        )
+        self.requests = np.zeros(len(bounds), REQUEST)
+        for field in BOUNDS.names or ():
+            self.requests[field] = bounds[field]
+        self.requests["id"] = np.arange(1, len(bounds) + 1)
+        touches = find_touches(trace, self.requests)
+        self.requests["handover"] = find_handovers(trace, self.requests, touches)
+        self.stints: Grouped = find_stints(trace, self.requests, touches)
+        """By thread: when it serves which request."""
+        self.active = Windows.union(self.requests["start"][:1], np.sort(self.requests["end"])[-1:])
+        """When the program is under load."""
+        self._add_states()
+        self._add_memory()
+        self._add_messages()
+
+    def part(self, rows: np.ndarray, active: Windows) -> "Behaviour":
+        """The same with only these requests, which keep their ids."""
+        part = copy.copy(self)
+        for derived in "block_requests", "message_requests":
+            vars(part).pop(derived, None)
+        part.requests, part.active = rows_at(self.requests, rows), active
+        renumbered = np.full(len(self.requests), NOBODY)
+        renumbered[rows] = np.arange(len(rows))
+        kept = np.flatnonzero(renumbered[self.stints.rows["request"]] != NOBODY)
+        part.stints = Grouped(rows_at(self.stints.rows, kept), kept.searchsorted(self.stints.offsets))
+        part.stints.rows["request"] = renumbered[part.stints.rows["request"]]
+        return part
+
+    @property
+    def responses(self) -> np.ndarray:
+        return self.requests["end"] - self.requests["start"]
+
+    def row_of(self, request_id: int) -> int:
+        rows = np.flatnonzero(self.requests["id"] == min(request_id, 2**31 - 1)) if request_id > 0 else []
+        if not len(rows):
+            count = len(self.requests)
+            there = (
+                f"its requests are 1 to {count}"
+                if count
+                else f"it has none by the rule {self.subject.rule!r}"
+            )
+            raise BperfError(f"{self.trace.source.shown_as}: has no request {request_id}; {there}")
+        return int(rows[0])
+
+    def path(self, row: int) -> np.ndarray:
+        request = self.requests[row]
+        return critical_path(self.trace, int(request["thread"]), int(request["start"]), int(request["end"]))
+
+    def request_at(self, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """For each pair, the row of the request that the thread is serving at that time, or NOBODY."""
+        return request_at(self.stints, threads, times)
+
+    def tally(self, rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """By request: how often it is among `rows`, or the sum of its weights."""
+        return np.bincount(rows + 1, weights, len(self.requests) + 1)[1:].astype(np.int64)
+
+    @functools.cached_property
+    def block_requests(self) -> np.ndarray:
+        """By block of the trace's heap: the request that allocated it, or NOBODY."""
+        return self.request_at(self.trace.blocks["thread"], self.trace.blocks["start"])
+
+    @functools.cached_property
+    def message_requests(self) -> np.ndarray:
+        """By message of the trace: the request that it was sent or received for, or NOBODY."""
+        messages = self.trace.messages
+        return self.request_at(
+            messages["thread"], np.where(messages["sent"], messages["start"], messages["end"])
+        )
+
+    def _add_states(self) -> None:
+        requests, spans = self.requests, self.trace.spans
+        phases = (("starter", "start", "handover"), ("thread", "handover", "end"))
+        columns = [np.concatenate([requests[a], requests[b]]) for a, b in zip(*phases, strict=True)]
+        coverage = Coverage(spans, *columns)
+
+        def time_in(chosen: np.ndarray) -> np.ndarray:
+            return coverage.total(chosen).reshape(2, -1).sum(axis=0)
+
+        states = spans.rows["state"].copy()
+        for state in State.RUNNING, State.PREEMPTED, State.BLOCKED:
+            requests[state.name.lower()] = time_in(states == state)
+        requests["unknown"] = (
+            self.responses - requests["running"] - requests["preempted"] - requests["blocked"]
+        )
+        if self.trace.records(Op.FUTEX_WAIT, Op.FILE_LOCK) and self.trace.records(Kind.SWITCH):
+            on_lock = np.isin(spans.rows["wait"], [Wait.FUTEX, Wait.FILE_LOCK, Wait.JOIN])
+            requests["lock_wait"] = time_in(on_lock & (states == State.BLOCKED))
+        else:
+            requests["lock_wait"] = NOT_RECORDED
+
+    def _spoiled(self, user_space: bool) -> np.ndarray:
+        """By request: whether events of that kind may be missing from it."""
+        gaps = Windows.of(self.trace.losses[self.trace.losses["user_space"] == user_space])
+        return gaps.known_until(self.requests["start"], self.requests["end"]) < self.requests["end"]
+
+    def _add_memory(self) -> None:
+        trace, requests = self.trace, self.requests
+        # Only a process that had the malloc wrapper loaded logs anything.
+        process_of = np.append(trace.threads["process"], [NOBODY, NOBODY])
+        logs = np.zeros(len(trace.processes) + 1, bool)
+        logs[process_of[trace.heap_events["thread"]]] = True
+        logs[NOBODY] = False
+        seen = logs[process_of[requests["thread"]]] & ~self._spoiled(user_space=True)
+        requests["allocations"] = np.where(seen, self.tally(self.block_requests), NOT_RECORDED)
+        sizes = self.tally(self.block_requests, trace.blocks["size"])
+        requests["bytes_allocated"] = np.where(seen, sizes, NOT_RECORDED)
+
+    def _add_messages(self) -> None:
+        messages, requests = self.trace.messages, self.requests
+        seen = self.trace.records(Op.SEND, Op.WRITE, Kind.SOCKET_SEND) & ~self._spoiled(user_space=False)
+        senders = np.where(messages["sent"], self.message_requests, NOBODY)
+        requests["sends"] = np.where(seen, self.tally(senders), NOT_RECORDED)
+        sized = seen & (self.tally(senders, messages["size"] < 0) == 0)
+        requests["bytes_sent"] = np.where(sized, self.tally(senders, messages["size"]), NOT_RECORDED)

@@ -1,0 +1,184 @@
+"""Chooses the program under study, and its request rule, where the user has not."""
+
+import difflib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.rules import PLAIN_RULES, find_bounds
+from bperf_gui.state.model import Cause, Holds, State, Wait
+from bperf_gui.state.trace import Trace
+from bperf_gui.state.usage import time_on_cpu
+from bperf_gui.support.errors import BperfError
+
+_TRACERS = ("lttng", "perf", "perf-exec", "trace-cmd", "bperf", "atrace")
+_LOAD_GENERATORS = ("ab", "wrk", "wrk2", "hey", "siege", "k6", "vegeta", "locust", "httperf", "h2load", "oha")
+_LOAD_GENERATOR_WORDS = ("bench", "loadgen", "jmeter", "slap")
+
+_FEWEST_REQUESTS = 3
+# A TLS handshake and one question already make three exchanges.
+_MANY_QUESTIONS = 5
+_FOLLOWS_LOAD = 1.2
+_SIDE_SHOW = 10
+
+
+class Subject(NamedTuple):
+    process: str | None
+    """A name or a pid. None where the trace names no process: then all of it is taken."""
+    rule: str
+
+
+class Activity(NamedTuple):
+    """What the processes of one name do in one trace."""
+
+    requests: dict[str, int]
+    in_flight: dict[str, float]
+    """By rule: the mean number of requests under way."""
+    questions_per_connection: float
+    is_behind: bool
+    """Only other servers call it."""
+    cpu_ns: int
+
+
+Survey = dict[str, Activity]
+
+
+def processes_of(trace: Trace, process: str | None) -> np.ndarray:
+    """By process: whether it is meant. A name is cut as the kernel cuts it."""
+    if process is None:
+        return np.ones(len(trace.processes), bool)
+    cut = process.encode(errors="replace")[:15].decode(errors="replace")
+    named = np.array([name in (process, cut) for name in trace.process_names], bool)
+    if named.any() or not (process.isascii() and process.isdigit() and len(process) < 10):
+        return named
+    return trace.processes["pid"] == int(process)
+
+
+def survey(trace: Trace, subject_given: str | None, rule: str | None) -> Survey:
+    """The activity of each program, or only of the given one."""
+    if subject_given is None:
+        names, name_of = np.unique(np.array(trace.process_names, object), return_inverse=True)
+    else:
+        meant = processes_of(trace, subject_given)
+        names, name_of = np.array([subject_given][: int(meant.any())], object), np.where(meant, 0, 1)
+    # The last two places are for the threads that are nobody.
+    of_thread = np.append(name_of[trace.threads["process"]], [len(names)] * 2).clip(max=len(names))
+
+    def total(threads: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(of_thread[threads], weights, len(names) + 1)
+
+    counts, in_flight, connections = {}, {}, np.zeros(len(names) + 1)
+    for tried in [rule] if rule else PLAIN_RULES:
+        bounds = find_bounds(trace, tried)
+        owners = of_thread[bounds["starter"]]
+        first, last = np.full(len(names) + 1, trace.end_ns), np.full(len(names) + 1, trace.start_ns)
+        np.minimum.at(first, owners, bounds["start"])
+        np.maximum.at(last, owners, bounds["end"])
+        counts[tried] = total(bounds["starter"])
+        in_flight[tried] = total(bounds["starter"], bounds["end"] - bounds["start"]) / (last - first).clip(1)
+        if tried == "message":
+            connections = total(bounds["starter"][np.unique(bounds["descriptor"], return_index=True)[1]])
+
+    serves = (
+        total(trace.descriptors["opener"][trace.descriptors["holds"] == Holds.ACCEPTED]) + connections > 0
+    )
+    waiters, callers = _calls_over_loopback(trace)
+    outside = of_thread[waiters] != of_thread[callers]
+    from_servers = total(waiters[outside & serves[of_thread[callers]] & (callers >= 0)])
+    behind = from_servers > 0.9 * total(waiters[outside])
+    cpu = total(np.arange(len(trace.threads)), time_on_cpu(trace, trace.start_ns, trace.end_ns))
+    return {
+        name: Activity(
+            {tried: int(count[at]) for tried, count in counts.items()},
+            {tried: float(mean[at]) for tried, mean in in_flight.items()},
+            float(counts["message"][at] / connections[at]) if connections[at] else 0.0,
+            bool(behind[at]),
+            int(cpu[at]),
+        )
+        for at, name in enumerate(names.tolist())
+        if name
+    }
+
+
+def _calls_over_loopback(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
+    """For each wait that a connection or a message ended: the thread that waited, and the sender."""
+    spans = trace.spans.rows
+    on_socket = (spans["wait"] >= Wait.SOCKET) & (spans["wait"] <= Wait.POLL)
+    ended = (
+        (spans["state"] == State.BLOCKED) & on_socket & np.isin(spans["cause"], [Cause.NETWORK, Cause.THREAD])
+    )
+    return spans["thread"][ended], spans["waker"][ended]
+
+
+def _fitting_rule(activity: Activity) -> str:
+    rules = [r for r in activity.requests if r != "message" or len(activity.requests) == 1]
+    many = activity.questions_per_connection >= _MANY_QUESTIONS
+    if many and activity.requests["message"] > 2 * activity.requests.get("accept", 0):
+        return "message"
+    enough = (r for least in (_FEWEST_REQUESTS, 1) for r in rules if activity.requests[r] >= least)
+    return next(enough, rules[0])
+
+
+def _is_tracer(name: str) -> bool:
+    return name in _TRACERS or name.startswith("lttng-")
+
+
+def _is_load_generator(name: str) -> bool:
+    return name in _LOAD_GENERATORS or any(word in name for word in _LOAD_GENERATOR_WORDS)
+
+
+def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
+    programs = {
+        name: (activity, _fitting_rule(activity))
+        for name, activity in heaviest.items()
+        if not _is_tracer(name)
+    }
+    serving = ("message", "accept")
+    most_elsewhere = max(
+        (one.requests[rule] for one, rule in programs.values() if rule not in serving), default=0
+    )
+
+    def merit(name: str) -> tuple[bool | int, ...]:
+        activity, rule = programs[name]
+        count, before = activity.requests[rule], lightest.get(name)
+        follows = (
+            count >= _FEWEST_REQUESTS
+            and lightest is not heaviest
+            and (
+                before is None
+                or count >= _FOLLOWS_LOAD * before.requests[rule]
+                or activity.in_flight[rule] >= _FOLLOWS_LOAD * before.in_flight[rule]
+            )
+        )
+        # A serial server under a fixed number of requests shows no growth, but it answers what its clients ask.
+        main_show = rule in serving and count >= _FEWEST_REQUESTS and count * _SIDE_SHOW >= most_elsewhere
+        front = rule in serving and not activity.is_behind
+        return (
+            count > 0,
+            not _is_load_generator(name),
+            follows or main_show,
+            rule in serving and (follows or main_show),
+            front,
+            follows,
+            count,
+            activity.cpu_ns,
+        )
+
+    return max(programs, key=merit, default=None)
+
+
+def choose_subject(surveys: Sequence[Survey], process: str | None, rule: str | None) -> Subject:
+    """`surveys` are of the lightest and the heaviest load, or of the only one."""
+    process = process or _best_program(surveys[0], surveys[-1])
+    seen = [one[process] for one in surveys if process in one]
+    return Subject(process, rule or (_fitting_rule(seen[-1]) if seen else "accept"))
+
+
+def check_process(traces: Sequence[Trace], process: str) -> None:
+    """Refuses a name that none of the traces has, unless they have no names at all."""
+    names = sorted({name for trace in traces for name in trace.process_names if name})
+    if names and not any(processes_of(trace, process).any() for trace in traces):
+        near = difflib.get_close_matches(process, names)
+        hint = f"did you mean {' or '.join(map(repr, near))}?" if near else "`bperf threads` lists them"
+        raise BperfError(f"{traces[-1].source.shown_as}: has no process {process!r}; {hint}")

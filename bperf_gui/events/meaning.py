@@ -1,0 +1,38 @@
+"""How a tracer's table says what one of its events means."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bperf_gui.events.model import Kind
+
+
+class Meaning(NamedTuple):
+    kind: Kind
+    slots: tuple[str, ...] = ()
+    """The field for each slot. Alternatives are joined by `|`; an empty string leaves the slot out."""
+    call: str | None = None
+    """The system call's name; None where its number is in slot CALL, or the event does not tell."""
+
+
+def first_present(alternatives: str, fields: Sequence[str]) -> str | None:
+    return next((name for name in alternatives.split("|") if name in fields), None)
+
+
+def call_entry(name: str, arguments: Sequence[str]) -> Meaning:
+    """The entry of a call whose arguments are fields, in order."""
+    first, second, third = (*arguments, "", "", "")[:3]
+    if name == "splice":
+        first = "fd_out"
+    elif name == "connect":
+        second = "dport"
+    elif name in ("poll", "ppoll"):
+        second = "nfds"
+    return Meaning(Kind.CALL_ENTRY, ("", "", first, second, third), name)
+
+
+def call_exit(name: str | None) -> Meaning:
+    return Meaning(Kind.CALL_EXIT, ("", "", "fildes[0]|socket[0]", "fildes[1]|socket[1]", "ret"), name)
+
+
+NUMBERED_ENTRY = Meaning(Kind.CALL_ENTRY, ("id", "", "args[0]", "args[1]", "args[2]"))
+NUMBERED_EXIT = Meaning(Kind.CALL_EXIT, ("id", "", "", "", "ret"))

@@ -1,0 +1,52 @@
+"""The kernel's own names, as ftrace and perf record them. perf puts `system:` in front."""
+
+import re
+
+from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, call_entry, call_exit
+from bperf_gui.events.model import Kind
+from bperf_gui.formats.reader import EventType
+
+_TASK = ("pid", "comm")
+_PACKET = ("skbaddr", "len")
+_SOCKET_SEND = Meaning(Kind.SOCKET_SEND, ("sk|arg1", "size|arg3"))
+
+TABLE = {
+    "sched_switch": Meaning(Kind.SWITCH, ("prev_pid", "next_pid", "prev_state", "prev_comm", "next_comm")),
+    "sched_waking": Meaning(Kind.WAKING, _TASK),
+    "sched_wakeup": Meaning(Kind.WAKEUP, _TASK),
+    "sched_wakeup_new": Meaning(Kind.BIRTH, _TASK),
+    "sched_process_fork": Meaning(Kind.BIRTH, ("child_pid", "child_comm", "", "parent_pid")),
+    "task_newtask": Meaning(Kind.BIRTH, (*_TASK, "", "", "clone_flags")),
+    "task_rename": Meaning(Kind.RENAME, ("pid", "newcomm")),
+    "sched_process_exec": Meaning(Kind.EXEC, ("pid", "filename", "", "old_pid")),
+    "sched_process_exit": Meaning(Kind.EXIT, _TASK),
+    "irq_handler_entry": Meaning(Kind.IRQ_ENTRY, ("irq", "name")),
+    "irq_handler_exit": Meaning(Kind.IRQ_EXIT),
+    "softirq_entry": Meaning(Kind.SOFTIRQ_ENTRY, ("vec",)),
+    "softirq_exit": Meaning(Kind.SOFTIRQ_EXIT),
+    "softirq_raise": Meaning(Kind.SOFTIRQ_RAISE, ("vec",)),
+    "hrtimer_expire_entry": Meaning(Kind.TIMER_ENTRY),
+    "hrtimer_expire_exit": Meaning(Kind.TIMER_EXIT),
+    "net_dev_queue": Meaning(Kind.PACKET_OUT, _PACKET),
+    "netif_receive_skb": Meaning(Kind.PACKET_IN, _PACKET),
+    "block_rq_complete": Meaning(Kind.DISK_DONE),
+    "mm_page_alloc_extfrag": Meaning(Kind.PAGE_FALLBACK, ("alloc_order", "fallback_order")),
+    "tcp_sendmsg": _SOCKET_SEND,
+    "inet_sock_set_state": Meaning(Kind.SOCKET_STATE, ("skaddr", "newstate", "sport", "dport")),
+    "tcp_retransmit_skb": Meaning(Kind.RETRANSMIT, ("skaddr", "", "sport", "dport")),
+    "sys_enter": NUMBERED_ENTRY,
+    "sys_exit": NUMBERED_EXIT,
+}
+
+_CALL = re.compile(r"sys_(enter|exit)_(\w+)")
+_BOOKKEEPING = ("perf_", "common_", "__syscall_nr", "_syscall_nr", "syscall_nr")
+
+
+def meaning(event: EventType) -> Meaning | None:
+    name = event.name.rpartition(":")[2]
+    if event.user_space or not (call := _CALL.fullmatch(name)):
+        return None if event.user_space else TABLE.get(name)
+    if call[1] == "exit":
+        return call_exit(call[2])
+    arguments = [field for field in event.fields if field != "nr" and not field.startswith(_BOOKKEEPING)]
+    return call_entry(call[2], arguments)

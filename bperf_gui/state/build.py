@@ -1,0 +1,212 @@
+"""Runs the trackers over a trace, a batch at a time, and settles what needs the whole of it."""
+
+import contextlib
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from bperf_gui.events import model as ev
+from bperf_gui.events.model import Batch, Kind, Op
+from bperf_gui.events.stream import EventStream
+from bperf_gui.formats.reader import IN_HARD_IRQ, Reader
+from bperf_gui.state.calls import CallTracker
+from bperf_gui.state.descriptors import apply_state_dump, track_descriptors
+from bperf_gui.state.functions import build_frames, list_binaries
+from bperf_gui.state.heap import build_heap
+from bperf_gui.state.identities import IdentityTracker
+from bperf_gui.state.interrupts import InterruptTracker
+from bperf_gui.state.losses import Windows, blur_spans
+from bperf_gui.state.messages import messages_of_calls, messages_of_tcp, place_retransmissions
+from bperf_gui.state.model import EVENT, NOTE, PAGE_FALLBACK, State
+from bperf_gui.state.processes import find_processes
+from bperf_gui.state.schedule import ScheduleTracker
+from bperf_gui.state.waits import explain_waits
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+from bperf_gui.support.tables import Appender, Grouped, Workspace, group_rows, rows_at
+
+_NOTED = {
+    "heap": (Kind.ALLOCATE, Kind.FREE),
+    "functions": (Kind.FUNCTION_ENTRY, Kind.FUNCTION_EXIT),
+    "rest": (
+        Kind.THREAD_INFO,
+        Kind.DESCRIPTOR_INFO,
+        Kind.BINARY_INFO,
+        Kind.PAGE_FALLBACK,
+        Kind.SOCKET_SEND,
+        Kind.SOCKET_STATE,
+        Kind.RETRANSMIT,
+    ),
+}
+_NOTEBOOK_OF = np.zeros(256, np.uint8)
+for _number, _kinds in enumerate(_NOTED.values(), 1):
+    _NOTEBOOK_OF[list(_kinds)] = _number
+
+_READING_SHARE = 0.85
+
+
+def build_state(
+    reader: Reader, shown_as: str, workspace: Workspace, with_events: bool, progress: Progress
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """What a `Trace` is made of: facts that JSON can hold, and tables."""
+    builder = _Builder(EventStream(reader), workspace, with_events)
+    with contextlib.closing(builder.stream.batches(progress.part(0, _READING_SHARE))) as batches:  # type: ignore[type-var]
+        for batch in batches:
+            builder.feed(batch)
+    if builder.first_ns is None:
+        raise BperfError(f"{shown_as}: there are no events in it")
+    tables = builder.tables(progress.part(_READING_SHARE, 1))
+    return builder.facts(tables), tables
+
+
+class _Builder:
+    def __init__(self, stream: EventStream, workspace: Workspace, with_events: bool) -> None:
+        self.stream = stream
+        self.first_ns: int | None = None
+        self._last_ns = 0
+        self._workspace = workspace
+        self._identities = IdentityTracker()
+        self._interrupts = InterruptTracker(workspace)
+        self._schedule = ScheduleTracker(workspace)
+        self._calls = CallTracker(workspace)
+        self._notes = {name: Appender(workspace, NOTE) for name in _NOTED}
+        self._events = Appender(workspace, EVENT) if with_events else None
+        self._irq_names: dict[int, int] = {}
+        self._flags_interrupts = False
+        self._binaries: list[Any] = []
+
+    def _gaps(self) -> Windows:
+        return Windows.of(self.stream.losses[~self.stream.losses["user_space"]])
+
+    def feed(self, batch: Batch) -> None:
+        rows, kinds = batch
+        if self.first_ns is None:
+            self.first_ns = int(rows["time"][0])
+            self._flags_interrupts = bool((rows["flags"] & IN_HARD_IRQ).any())
+        self._last_ns = int(rows["time"][-1])
+        owners = self._identities.feed(batch)
+        thread_count = len(self._identities.threads)
+        self._interrupts.feed(batch, owners)
+        self._schedule.feed(batch, thread_count)
+        self._calls.feed(batch, owners, thread_count, self._gaps())
+        self._take_notes(batch, owners)
+        if self._events:
+            columns = {name: rows[name] for name in ("time", "place", "type", "cpu")}
+            self._events.add(**columns, thread=owners, kind=kinds)
+
+    def _take_notes(self, batch: Batch, owners: np.ndarray) -> None:
+        notebooks = _NOTEBOOK_OF.take(batch.kinds)
+        for number, notes in enumerate(self._notes.values(), 1):
+            if len(at := np.flatnonzero(notebooks == number)):
+                rows = rows_at(batch.rows, at)
+                slots = rows["slot"][:, : NOTE["slot"].shape[0]]
+                notes.add(
+                    time=rows["time"],
+                    slot=slots,
+                    flags=rows["flags"],
+                    thread=owners[at],
+                    kind=batch.kinds[at],
+                )
+        irqs = batch.rows["slot"][np.flatnonzero(batch.kinds == Kind.IRQ_ENTRY)]
+        numbers, firsts = np.unique(irqs[:, ev.NUMBER], return_index=True)
+        self._irq_names.update(zip(numbers.tolist(), irqs[firsts, ev.IRQ_NAME].tolist(), strict=True))
+
+    def tables(self, progress: Progress) -> dict[str, np.ndarray]:
+        workspace, texts = self._workspace, self.stream.reader.texts
+        threads = self._identities.threads.copy()
+        processes = find_processes(threads)
+        notes = self._notes["rest"].finish()
+        self._binaries = list_binaries(notes, threads, texts)
+
+        progress.report("Following descriptors", 0)
+        all_calls = self._calls.finish(threads, self._last_ns, self._gaps())
+        descriptors = track_descriptors(all_calls, threads, processes, workspace)
+        apply_state_dump(descriptors, notes, threads, texts)
+        calls = group_rows(all_calls, all_calls["thread"], len(threads), workspace)
+        del all_calls
+
+        progress.report("Building intervals", 0.4)
+        spans, slices, interrupts = self._intervals(len(threads))
+        sees_interrupts = self._flags_interrupts or Kind.IRQ_ENTRY in self.stream.recorded()
+        explain_waits(spans.rows, calls, threads, descriptors, sees_interrupts)
+
+        progress.report("Following messages and the heap", 0.7)
+        retransmissions = place_retransmissions(notes, calls, descriptors)
+        if {Op.SEND, Op.WRITE} & self.stream.recorded_ops():
+            messages = messages_of_calls(calls.rows, descriptors, workspace)
+        else:
+            messages, sockets = messages_of_tcp(notes, spans, threads, len(descriptors))
+            descriptors = np.concatenate([descriptors, sockets], dtype=descriptors.dtype)
+        blocks, heap_events = build_heap(self._notes["heap"].finish(), threads, workspace)
+        frames = build_frames(self._notes["functions"].finish(), threads, workspace)
+
+        tables = {
+            "threads": threads,
+            "processes": processes,
+            "descriptors": descriptors,
+            "messages": messages,
+            "packets": self._interrupts.packets.finish(),
+            "retransmissions": retransmissions,
+            "blocks": blocks,
+            "heap_events": heap_events,
+            "page_fallbacks": _page_fallbacks(notes),
+            "losses": self.stream.losses,
+            "type_counts": self.stream.types["count"].copy(),
+        }
+        groups = {
+            "spans": spans,
+            "slices": slices,
+            "interrupts": interrupts,
+            "calls": calls,
+            "frames": frames,
+        }
+        for name, grouped in groups.items():
+            tables[name], tables[f"{name}_offsets"] = grouped
+        return tables | ({"events": self._events.finish()} if self._events else {})
+
+    def _intervals(self, thread_count: int) -> tuple[Grouped, Grouped, Grouped]:
+        spans = blur_spans(self._schedule.finish(self._last_ns), self.stream.losses)
+        if Kind.SWITCH not in self.stream.recorded():
+            spans = spans[:0]
+        interrupts = self._interrupts.interrupts.finish()
+        cpu_count = max(self._schedule.cpus, default=-1) + 1
+        on_cpu = np.where(spans["state"] == State.RUNNING, spans["cpu"], -1)
+        return (
+            group_rows(spans, spans["thread"], thread_count, self._workspace),
+            group_rows(spans, on_cpu, cpu_count, self._workspace),
+            group_rows(interrupts, interrupts["cpu"], cpu_count, self._workspace),
+        )
+
+    def facts(self, tables: dict[str, np.ndarray]) -> dict[str, Any]:
+        reader = self.stream.reader
+        warnings = list(reader.warnings)
+        if mismatches := self._schedule.mismatches:
+            warnings.append(
+                f"{mismatches:,} context switches do not follow from the one before, so some are missing: "
+                "the trace was filtered, or lost events without saying so. That time shows as unknown."
+            )
+        names = np.unique(tables["threads"]["name"]).tolist()
+        return {
+            "format": reader.format,
+            "start_ns": self.first_ns,
+            "end_ns": self._last_ns,
+            "cpus": self._schedule.cpus,
+            "types": [dataclasses.astuple(event) for event in reader.types],
+            "call_names": self.stream.call_names,
+            "recorded": sorted(self.stream.recorded()),
+            "recorded_ops": sorted(self.stream.recorded_ops()),
+            "texts": [(key, reader.texts[key]) for key in names if key in reader.texts],
+            "irq_names": [(number, reader.texts.get(key, "")) for number, key in self._irq_names.items()],
+            "binaries": self._binaries,
+            "warnings": warnings,
+        }
+
+
+def _page_fallbacks(notes: np.ndarray) -> np.ndarray:
+    events = notes[notes["kind"] == Kind.PAGE_FALLBACK]
+    fallbacks = np.zeros(len(events), PAGE_FALLBACK)
+    fallbacks["time"], fallbacks["thread"] = events["time"], events["thread"]
+    fallbacks["asked_order"] = np.clip(events["slot"][:, ev.ASKED_ORDER], -1, 64)
+    fallbacks["fallback_order"] = np.clip(events["slot"][:, ev.FALLBACK_ORDER], -1, 64)
+    return fallbacks

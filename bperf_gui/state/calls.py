@@ -1,0 +1,101 @@
+"""Pairs the entries and exits of system calls."""
+
+import numpy as np
+
+from bperf_gui.events import model as ev
+from bperf_gui.events.model import Batch, Kind, Leaving, Op
+from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ, MISSING
+from bperf_gui.state.losses import Windows
+from bperf_gui.state.model import CALL, HAS_ENTRY, HAS_EXIT, NEVER, NOBODY, SENT_PACKET, SLEPT
+from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.tables import Appender, Workspace, grown
+
+
+class CallTracker:
+    def __init__(self, workspace: Workspace) -> None:
+        self._calls = Appender(workspace, CALL)
+        self._open = np.zeros(0, CALL)
+        self._left_cpu = np.zeros(0, np.bool_)
+
+    def feed(self, batch: Batch, owners: np.ndarray, thread_count: int, gaps: Windows) -> None:
+        self._open, self._left_cpu = grown(self._open, thread_count), grown(self._left_cpu, thread_count)
+        room = self._calls.room(2 * len(owners))
+        self._calls.keep(_track(batch.rows, batch.kinds, owners, self._open, self._left_cpu, gaps, room))
+
+    def finish(self, threads: np.ndarray, end_ns: int, gaps: Windows) -> np.ndarray:
+        """All calls, in order of their end, and then those that were still under way."""
+        unfinished = self._open[self._open["flags"] != 0]
+        owners = threads[unfinished["thread"]]
+        ended = np.maximum(owners["exited"], owners["died"])
+        ends = np.maximum(np.where(ended == NEVER, end_ns, ended), unfinished["start"])
+        unfinished["end"] = gaps.known_until(unfinished["start"], ends)
+        self._calls.room(len(unfinished))[:] = unfinished
+        self._calls.keep(len(unfinished))
+        return self._calls.finish()
+
+
+@kernel
+def _begin(call: Record, row: Record, thread: int) -> None:
+    call.start = call.end = row.time
+    call.thread, call.name, call.op = thread, row.slot[ev.CALL], row.slot[ev.OP]
+    call.subject, call.detail = row.slot[ev.SUBJECT], row.slot[ev.DETAIL]
+    call.result, call.descriptor, call.flags = MISSING, NOBODY, 0
+
+
+@kernel
+def _crosses(gaps: Windows, start: int, end: int) -> bool:
+    low, high = 0, len(gaps.ends)
+    while low < high:
+        middle = (low + high) >> 1
+        if gaps.ends[middle] <= start:
+            low = middle + 1
+        else:
+            high = middle
+    return low < len(gaps.ends) and gaps.starts[low] < end
+
+
+@kernel
+def _track(
+    rows: np.ndarray,
+    kinds: np.ndarray,
+    owners: np.ndarray,
+    open_calls: np.ndarray,
+    left_cpu: np.ndarray,
+    gaps: Windows,
+    calls: np.ndarray,
+) -> int:
+    count = 0
+    for index in range(len(rows)):
+        row, kind, thread = rows[index], kinds[index], owners[index]
+        if thread < 0:
+            continue
+        call = open_calls[thread]
+        left_cpu[thread] |= kind == Kind.SWITCH or row.flags & ev.AFTER_GAP != 0
+        if Kind.CALL_ENTRY <= kind <= Kind.CALL_EXIT and call.flags:
+            # While it stayed on a CPU that lost nothing, other CPUs' losses do not concern it.
+            severed = left_cpu[thread] and _crosses(gaps, call.start, row.time)
+            if severed or kind == Kind.CALL_ENTRY or row.slot[ev.CALL] not in (-1, np.int64(call.name)):
+                calls[count] = call
+                count += 1
+                call.flags = 0
+        if kind == Kind.CALL_ENTRY and row.slot[ev.CALL] >= 0:
+            _begin(call, row, thread)
+            call.flags, left_cpu[thread] = HAS_ENTRY, False
+        elif kind == Kind.CALL_EXIT:
+            if not call.flags:
+                if row.slot[ev.CALL] < 0 or Op.NEW_THREAD <= row.slot[ev.OP] <= Op.NEW_TASK:
+                    continue
+                _begin(call, row, thread)
+                call.op = call.op if call.op > Op.FUTEX_WAKE else Op.OTHER.value
+            if Op.PIPE <= call.op <= Op.SOCKET_PAIR:
+                call.subject, call.detail = row.slot[ev.SUBJECT], row.slot[ev.DETAIL]
+            call.end, call.result = row.time, row.slot[ev.RESULT]
+            call.flags |= HAS_EXIT
+            calls[count] = call
+            count += 1
+            call.flags = 0
+        elif call.flags and kind == Kind.SWITCH and row.slot[ev.LEAVING] != Leaving.RUNNABLE:
+            call.flags |= SLEPT
+        elif call.flags and kind in (Kind.PACKET_OUT.value, Kind.SOCKET_SEND.value):
+            call.flags |= 0 if row.flags & (IN_HARD_IRQ | IN_SOFT_IRQ) else SENT_PACKET
+    return count

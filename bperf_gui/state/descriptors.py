@@ -1,0 +1,224 @@
+"""Follows descriptors through the calls that make, copy, use and close them, and across forks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.events import model as ev
+from bperf_gui.events.model import Kind, Op
+from bperf_gui.formats.reader import MISSING
+from bperf_gui.state.model import DESCRIPTOR, HAS_ENTRY, NEVER, NOBODY, SENT_PACKET, Holds
+from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.tables import Workspace, first_slot, grown, hash_slots, record
+
+_EINPROGRESS = -115
+_AF_NETLINK = 16
+_SOCK_TYPE, _SOCK_DGRAM = 0xF, 2
+_STEP = 1 << 16
+_FORK_DEPTH = 16
+
+_BINDING = record(key="i8", since="i8", until="i8", descriptor="i4", earlier="i4", inherited="?")
+"""A descriptor under one number in one process. `earlier` is the last binding of that number."""
+
+
+class _Tables(NamedTuple):
+    descriptors: np.ndarray
+    bindings: np.ndarray
+    latest: np.ndarray  # hashed by key: binding + 1
+    totals: np.ndarray
+
+
+def track_descriptors(
+    calls: np.ndarray, threads: np.ndarray, processes: np.ndarray, workspace: Workspace
+) -> np.ndarray:
+    """The descriptors. Fills in each call's; `calls` are in order of their end."""
+    tables = _Tables(
+        np.zeros(0, DESCRIPTOR),
+        np.zeros(0, _BINDING),
+        workspace.zeros(hash_slots(2 * len(calls)), np.int32),
+        np.zeros(1, record(descriptors="i8", bindings="i8")),
+    )
+    for begin in range(0, len(calls), _STEP):
+        step = calls[begin : begin + _STEP]
+        descriptors, bindings = tables.totals[0].item()
+        tables = tables._replace(
+            descriptors=grown(tables.descriptors, descriptors + 2 * len(step)),
+            bindings=grown(tables.bindings, bindings + 2 * len(step)),
+        )
+        _track(step, threads, processes, tables)
+    descriptors, bindings = tables.totals[0].item()
+    _close_at_exit(tables.bindings[:bindings], tables.descriptors, processes)
+    return tables.descriptors[:descriptors].copy()
+
+
+def apply_state_dump(
+    descriptors: np.ndarray, notes: np.ndarray, threads: np.ndarray, texts: dict[int, str]
+) -> None:
+    """Says what the descriptors are that were open before the trace began, where LTTng listed them."""
+    listed = notes["slot"][notes["kind"] == Kind.DESCRIPTOR_INFO].tolist()
+    if not listed:
+        return
+    owners = [row for row in notes["slot"][notes["kind"] == Kind.THREAD_INFO].tolist() if row[ev.TARGET] >= 0]
+    # To 2.11 the list names the process; since then, a table that its threads point to.
+    process_of = {
+        key: int(threads["process"][row[ev.TARGET]])
+        for row in owners
+        for key in (row[ev.TARGET_PID], row[ev.FILE_TABLE])
+    }
+    names = {
+        (process_of.get(max(row[ev.TARGET_PID], row[ev.FILE_TABLE])), row[ev.FD]): row[ev.FILE_NAME]
+        for row in listed
+    }
+    for index in np.flatnonzero(descriptors["holds"] == Holds.UNKNOWN):
+        descriptor = descriptors[index]
+        name = texts.get(names.pop((int(descriptor["process"]), int(descriptor["fd"])), MISSING), "")
+        for prefix, holds in ("socket:", Holds.SOCKET), ("pipe:", Holds.PIPE), ("/", Holds.FILE):
+            if name.startswith(prefix):
+                descriptor["holds"] = holds
+
+
+def _close_at_exit(bindings: np.ndarray, descriptors: np.ndarray, processes: np.ndarray) -> None:
+    """A child that serves an inherited connection often just exits."""
+    held = bindings[bindings["inherited"] & (bindings["until"] == NEVER)]
+    holders = processes[held["key"] >> 32]
+    order = np.argsort(holders["died"], kind="stable")
+    order = order[holders["died"][order] != NEVER]
+    released, holders = held["descriptor"][order], holders[order]
+    np.subtract.at(descriptors["holders"], released, 1)
+    later = holders["died"] > descriptors["closed"][released]
+    descriptors["closed"][released[later]] = holders["died"][later]
+    descriptors["closer"][released[later]] = holders["main"][later]
+    descriptors["closed"][descriptors["holders"] > 0] = NEVER
+
+
+@kernel
+def _slot(tables: _Tables, key: int) -> int:
+    slot = first_slot(key, len(tables.latest))
+    while tables.latest[slot] and tables.bindings[tables.latest[slot] - 1].key != key:
+        slot = (slot + 1) & (len(tables.latest) - 1)
+    return slot
+
+
+@kernel
+def _binding_at(tables: _Tables, key: int, time: int) -> int:
+    """The last one made by that time: a close can return after its number has been given out again."""
+    binding = tables.latest[_slot(tables, key)] - 1
+    while binding >= 0 and tables.bindings[binding].since > time:
+        binding = tables.bindings[binding].earlier
+    return binding
+
+
+@kernel
+def _bind(tables: _Tables, key: int, descriptor: int, since: int) -> int:
+    index, slot = tables.totals[0].bindings, _slot(tables, key)
+    tables.totals[0].bindings += 1
+    binding = tables.bindings[index]
+    binding.key, binding.descriptor, binding.since, binding.until = key, descriptor, since, NEVER
+    binding.earlier, tables.latest[slot] = tables.latest[slot] - 1, index + 1
+    tables.descriptors[descriptor].holders += 1
+    return index
+
+
+@kernel
+def _create(tables: _Tables, key: int, holds: int, call: Record) -> int:
+    """A new descriptor's binding. One that is UNKNOWN was made out of sight."""
+    index = tables.totals[0].descriptors
+    tables.totals[0].descriptors += 1
+    descriptor = tables.descriptors[index]
+    descriptor.process, descriptor.fd, descriptor.holds = key >> 32, key & 0xFFFFFFFF, holds
+    descriptor.opener, descriptor.closer, descriptor.closed = call.thread, NOBODY, NEVER
+    descriptor.opened = NEVER if holds == Holds.UNKNOWN else call.end
+    return _bind(tables, key, index, descriptor.opened)
+
+
+@kernel
+def _release(tables: _Tables, index: int, call: Record) -> None:
+    if index >= 0 and tables.bindings[index].until == NEVER:
+        tables.bindings[index].until = call.start
+        descriptor = tables.descriptors[tables.bindings[index].descriptor]
+        descriptor.holders -= 1
+        if call.start > descriptor.closed:
+            descriptor.closed, descriptor.closer = call.start, call.thread
+
+
+@kernel
+def _in_use(tables: _Tables, processes: np.ndarray, key: int, call: Record) -> int:
+    """The binding that a call uses: the process's own, one that it inherited, or one not seen before."""
+    index = _binding_at(tables, key, call.start)
+    if index >= 0 and not NEVER < tables.bindings[index].until <= call.start:
+        return index
+    process = processes[key >> 32]
+    for _ in range(_FORK_DEPTH if index < 0 else 0):
+        if process.parent == NOBODY:
+            break
+        theirs = _binding_at(tables, process.parent << 32 | key & 0xFFFFFFFF, process.born)
+        if theirs >= 0:
+            if NEVER < tables.bindings[theirs].until < process.born:
+                break
+            index = _bind(tables, key, tables.bindings[theirs].descriptor, process.born)
+            tables.bindings[index].inherited = True
+            return index
+        process = processes[process.parent]
+    return _create(tables, key, Holds.UNKNOWN.value, call)
+
+
+@kernel
+def _made(tables: _Tables, process_key: int, call: Record) -> None:
+    holds = Holds.OTHER.value
+    if call.op == Op.ACCEPT:
+        holds = Holds.ACCEPTED.value
+    elif call.op == Op.OPEN:
+        holds = Holds.FILE.value
+    elif call.op == Op.SOCKET and call.subject != _AF_NETLINK:
+        holds = Holds.SOCKET.value
+    call.descriptor = tables.bindings[_create(tables, process_key | call.result, holds, call)].descriptor
+    if call.op == Op.SOCKET:
+        tables.descriptors[call.descriptor].datagram = call.detail & _SOCK_TYPE == _SOCK_DGRAM
+
+
+@kernel
+def _learn_from_use(descriptor: Record, call: Record) -> None:
+    if call.op == Op.LISTEN:
+        descriptor.holds = Holds.LISTENER.value
+    elif call.op == Op.CONNECT and call.result in (0, _EINPROGRESS):
+        if descriptor.holds in (Holds.UNKNOWN.value, Holds.SOCKET.value):
+            descriptor.holds, descriptor.peer_port = Holds.CONNECTED.value, call.detail
+            descriptor.opened, descriptor.opener = call.start, call.thread
+    elif descriptor.holds == Holds.UNKNOWN and call.result >= 0:
+        sent_packet = call.op == Op.WRITE and call.flags & SENT_PACKET
+        if sent_packet or Op.SOCKET_CONTROL <= call.op <= Op.RECEIVE:
+            descriptor.holds = Holds.SOCKET.value
+
+
+@kernel
+def _track(calls: np.ndarray, threads: np.ndarray, processes: np.ndarray, tables: _Tables) -> None:
+    for call in calls:
+        if call.op < Op.ACCEPT:
+            continue
+        process_key = threads[call.thread].process << 32
+        gives_number = 0 <= call.result < 1 << 31
+        if call.op <= Op.OPEN_OTHER:
+            if gives_number:
+                _made(tables, process_key, call)
+            continue
+        fd = np.int64(np.int32(call.subject))
+        if call.subject == MISSING or fd < 0:
+            continue
+        if call.op <= Op.SOCKET_PAIR:
+            holds = Holds.PIPE.value if call.op == Op.PIPE else Holds.SOCKET.value
+            if call.result == 0 and call.detail >= 0:
+                _create(tables, process_key | fd, holds, call)
+                _create(tables, process_key | call.detail, holds, call)
+        elif call.op == Op.CLOSE:
+            index = _binding_at(tables, process_key | fd, call.start)
+            if index >= 0 and tables.bindings[index].until == NEVER:
+                call.descriptor = tables.bindings[index].descriptor
+                _release(tables, index, call)
+        elif call.flags & HAS_ENTRY:
+            index = _in_use(tables, processes, process_key | fd, call)
+            call.descriptor = tables.bindings[index].descriptor
+            _learn_from_use(tables.descriptors[call.descriptor], call)
+            if call.op == Op.DUPLICATE and gives_number and call.result != fd:
+                _release(tables, _binding_at(tables, process_key | call.result, call.start), call)
+                copy = _bind(tables, process_key | call.result, call.descriptor, call.end)
+                tables.bindings[copy].inherited = tables.bindings[index].inherited

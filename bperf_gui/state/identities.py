@@ -1,0 +1,217 @@
+"""Gives each thread an identity of its own, and each event its thread."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.events import model as ev
+from bperf_gui.events.model import Batch, Kind, Leaving, Op
+from bperf_gui.formats.reader import MAX_CPUS, MISSING
+from bperf_gui.formats.texts import is_text
+from bperf_gui.state.model import IDLE, NEVER, NOBODY, THREAD
+from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.tables import grown, record
+
+PID_MAX = 1 << 22
+
+# A context's name can be stale: ftrace prints a tid's last one, and LTTng-UST its first.
+FROM_CONTEXT, FROM_PAYLOAD, FROM_EXEC = 1, 2, 3
+
+# A dying thread can still sleep and run. A tid seen much later, with no fork, is someone else's.
+_AFTERLIFE_NS = 1_000_000_000
+_MOST_THREADS_IN_AN_EVENT = 4
+
+
+class _Register(NamedTuple):
+    threads: np.ndarray
+    by_tid: np.ndarray  # row + 1
+    totals: np.ndarray
+
+
+class IdentityTracker:
+    def __init__(self) -> None:
+        totals = np.zeros(1, record(threads="i8", namespaces="?"))
+        self._register = _Register(np.zeros(0, THREAD), np.zeros(PID_MAX + 1, np.int32), totals)
+        self._on_cpu = np.full(MAX_CPUS, NOBODY, np.int32)
+
+    @property
+    def threads(self) -> np.ndarray:
+        return self._register.threads[: self._register.totals["threads"][0]]
+
+    def feed(self, batch: Batch) -> np.ndarray:
+        """Each event's thread. Slots that held a tid now hold a thread too."""
+        room = grown(self._register.threads, len(self.threads) + _MOST_THREADS_IN_AN_EVENT * len(batch.rows))
+        self._register = self._register._replace(threads=room)
+        owners = np.empty(len(batch.rows), np.int32)
+        _track(batch.rows, batch.kinds, self._register, self._on_cpu, owners)
+        return owners
+
+
+@kernel
+def _enrol(register: _Register, tid: int, time: int) -> int:
+    index = register.totals[0].threads
+    register.totals[0].threads += 1
+    register.by_tid[tid] = index + 1
+    thread = register.threads[index]
+    thread.tid, thread.last_seen, thread.name = tid, time, MISSING
+    thread.born = thread.exited = thread.died = NEVER
+    thread.pid = thread.virtual_tid = -1
+    thread.parent = thread.leader = NOBODY
+    return index
+
+
+@kernel
+def _identify(register: _Register, tid: int, time: int) -> int:
+    if not 0 < tid <= PID_MAX:
+        return IDLE if tid == 0 else NOBODY
+    index = register.by_tid[tid] - 1
+    if index < 0:
+        return _enrol(register, tid, time)
+    thread = register.threads[index]
+    if thread.died != NEVER and time - thread.died > _AFTERLIFE_NS:
+        return _enrol(register, tid, time)
+    return index
+
+
+@kernel
+def _name(threads: np.ndarray, index: int, name: int) -> None:
+    if index >= 0 and is_text(name):
+        threads[index].name, threads[index].name_rank = name, FROM_PAYLOAD
+
+
+@kernel
+def _join_process(register: _Register, index: int, pid: int, time: int) -> None:
+    if index >= 0 and 0 < pid <= PID_MAX and register.threads[index].pid < 0:
+        # A leader that has exited goes on leading, so no new identity is made for it.
+        leader = register.by_tid[pid] - 1
+        register.threads[index].pid = pid
+        register.threads[index].leader = leader if leader >= 0 else _enrol(register, pid, time)
+
+
+@kernel
+def _by_virtual_tid(register: _Register, row: Record, current: int) -> int:
+    """The thread of an event whose context has only a namespace's ids. The schedule knows best."""
+    tid = row.tid
+    namesake = register.by_tid[tid] - 1 if tid <= PID_MAX else NOBODY
+    proven = namesake >= 0 and register.threads[namesake].virtual_tid == tid
+    if current < 0:
+        if register.totals[0].namespaces and not proven:
+            return NOBODY
+        index = _identify(register, tid, row.time)
+        _join_process(register, index, row.pid, row.time)
+        return index
+    thread = register.threads[current]
+    # A thread can move between picking its buffer and reading the clock. But a child that was forked
+    # without LTTng's wrapper goes on logging its parent's ids.
+    if thread.tid != tid and proven and thread.parent != namesake and thread.virtual_tid != tid:
+        return namesake
+    thread.virtual_tid = tid
+    if thread.tid == tid:
+        _join_process(register, current, row.pid, row.time)
+    elif not proven:
+        register.totals[0].namespaces = True
+    return current
+
+
+@kernel
+def _switch(register: _Register, row: Record) -> None:
+    previous = row.slot[ev.PREV] = _identify(register, row.slot[ev.PREV], row.time)
+    following = row.slot[ev.NEXT] = _identify(register, row.slot[ev.NEXT], row.time)
+    _name(register.threads, previous, row.slot[ev.PREV_NAME])
+    _name(register.threads, following, row.slot[ev.NEXT_NAME])
+    if previous >= 0 and row.slot[ev.LEAVING] == Leaving.DEAD:
+        register.threads[previous].died = row.time
+    if following >= 0:
+        thread = register.threads[following]
+        thread.died, thread.has_run, thread.last_seen = NEVER, True, row.time
+
+
+@kernel
+def _birth(register: _Register, row: Record, maker: int) -> int:
+    tid = row.slot[ev.TARGET]
+    if not 0 < tid <= PID_MAX:
+        return NOBODY
+    if row.slot[ev.PARENT] != MISSING:
+        maker = _identify(register, row.slot[ev.PARENT], row.time)
+    # Up to three events announce one birth.
+    index = register.by_tid[tid] - 1
+    if index < 0 or register.threads[index].has_run:
+        index = _enrol(register, tid, row.time)
+    child = register.threads[index]
+    if child.born == NEVER:
+        child.born = row.time
+        if 0 <= maker < index:
+            child.parent, child.origin = maker, register.threads[maker].cloning
+    if row.slot[ev.CLONE_FLAGS] != MISSING:
+        is_thread = row.slot[ev.CLONE_FLAGS] & ev.CLONE_THREAD
+        child.origin = Op.NEW_THREAD.value if is_thread else Op.NEW_PROCESS.value
+    return index
+
+
+@kernel
+def _exec(register: _Register, row: Record) -> int:
+    tid, old_tid = row.slot[ev.TARGET], row.slot[ev.OLD_TID]
+    index = _identify(register, tid if old_tid == MISSING else old_tid, row.time)
+    if index >= 0 and 0 < tid <= PID_MAX:
+        thread = register.threads[index]
+        if thread.tid != tid:  # it takes over from its leader
+            _join_process(register, index, tid, row.time)
+            register.by_tid[thread.tid], register.by_tid[tid] = 0, index + 1
+            thread.tid = tid
+        thread.has_execed = True
+        if is_text(row.slot[ev.TARGET_NAME]):
+            thread.name, thread.name_rank = row.slot[ev.TARGET_NAME], FROM_EXEC
+    return index
+
+
+@kernel
+def _about_thread(register: _Register, row: Record, kind: int, owner: int) -> None:
+    if kind == Kind.EXEC:
+        row.slot[ev.TARGET] = _exec(register, row)
+        return
+    if kind == Kind.BIRTH:
+        target = _birth(register, row, owner)
+    elif kind == Kind.RENAME and row.slot[ev.TARGET] == MISSING:
+        target = owner
+    else:
+        target = _identify(register, row.slot[ev.TARGET], row.time)
+    row.slot[ev.TARGET] = target
+    _name(register.threads, target, row.slot[ev.TARGET_NAME])
+    _join_process(register, target, row.slot[ev.TARGET_PID], row.time)
+    if kind == Kind.EXIT and target >= 0:
+        register.threads[target].exited, register.threads[target].has_run = row.time, True
+
+
+@kernel
+def _track(
+    rows: np.ndarray, kinds: np.ndarray, register: _Register, on_cpu: np.ndarray, owners: np.ndarray
+) -> None:
+    threads = register.threads
+    for index in range(len(rows)):
+        row, kind = rows[index], kinds[index]
+        owner = NOBODY
+        if row.cpu >= 0:
+            if row.flags & ev.AFTER_GAP:
+                on_cpu[row.cpu] = NOBODY
+            owner = on_cpu[row.cpu]
+        if row.tid >= 0 and row.flags & ev.VIRTUAL_IDS:
+            owner = _by_virtual_tid(register, row, owner)
+        elif row.tid >= 0:
+            if kind != Kind.EXEC or owner < 0:
+                owner = _identify(register, row.tid, row.time)
+            _join_process(register, owner, row.pid, row.time)
+        if kind == Kind.SWITCH:
+            _switch(register, row)
+            owner = row.slot[ev.PREV]
+            if row.cpu >= 0:
+                on_cpu[row.cpu] = row.slot[ev.NEXT]
+        elif Kind.WAKING <= kind <= Kind.THREAD_INFO:
+            _about_thread(register, row, kind, owner)
+        owners[index] = owner
+        if owner >= 0:
+            thread = threads[owner]
+            thread.last_seen, thread.has_run = row.time, True
+            if row.comm != MISSING and thread.name_rank <= FROM_CONTEXT:
+                thread.name, thread.name_rank = row.comm, FROM_CONTEXT
+            if kind == Kind.CALL_ENTRY:
+                thread.cloning = row.slot[ev.OP]

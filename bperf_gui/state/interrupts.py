@@ -1,0 +1,148 @@
+"""Follows each CPU into its interrupts, and so finds the true cause of each wake-up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.events import model as ev
+from bperf_gui.events.model import Batch, Kind
+from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ, MAX_CPUS
+from bperf_gui.state.model import IDLE, INTERRUPT, NOBODY, PACKET, Cause, Context
+from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.tables import Appender, Workspace, first_slot, record
+
+# What this tracker leaves in the slots of a wake-up.
+CAUSE, WAKER, SENT = 2, 3, 4
+
+_TIMER, _NET_TX, _NET_RX, _BLOCK, _IRQ_POLL, _HRTIMER = 1, 2, 3, 4, 5, 8
+_DEPTH = 8
+_PACKETS_IN_FLIGHT = 1 << 14
+# Buffers are soon reused: one that was sent longer ago than this is another packet.
+_LONGEST_FLIGHT_NS = 1_000_000_000
+
+_LEVEL = record(sent="i8", sender="i4", number="i4", context="u1", cause="u1", network="?")
+_FLIGHT = record(address="i8", sent="i8", sender="i4")
+
+
+class _Cpus(NamedTuple):
+    levels: np.ndarray  # by CPU and depth; depth 0 is the thread's own context
+    depth: np.ndarray
+    since: np.ndarray
+
+
+class InterruptTracker:
+    def __init__(self, workspace: Workspace) -> None:
+        self._cpus = _Cpus(
+            np.zeros((MAX_CPUS, _DEPTH), _LEVEL), np.zeros(MAX_CPUS, np.int64), np.zeros(MAX_CPUS, np.int64)
+        )
+        self._flights = np.zeros(_PACKETS_IN_FLIGHT, _FLIGHT)
+        self.interrupts = Appender(workspace, INTERRUPT)
+        self.packets = Appender(workspace, PACKET)
+
+    def feed(self, batch: Batch, owners: np.ndarray) -> None:
+        """Also fills in the cause of each wake-up, and flags the events that lie in an interrupt."""
+        rooms = self.interrupts.room(len(owners)), self.packets.room(len(owners))
+        interrupts, packets = _track(batch.rows, batch.kinds, owners, self._cpus, self._flights, *rooms)
+        self.interrupts.keep(interrupts)
+        self.packets.keep(packets)
+
+
+@kernel
+def _close_piece(cpus: _Cpus, row: Record, interrupts: np.ndarray, count: int) -> int:
+    """Ends the innermost context's stretch on this CPU."""
+    depth = cpus.depth[row.cpu]
+    if depth:
+        level, piece = cpus.levels[row.cpu, depth], interrupts[count]
+        piece.start, piece.end, piece.cpu = cpus.since[row.cpu], row.time, row.cpu
+        piece.context, piece.number, piece.network = level.context, level.number, level.network
+        count += 1
+    cpus.since[row.cpu] = row.time
+    return count
+
+
+@kernel
+def _enter(level: Record, context: int, number: int) -> None:
+    level.context, level.number, level.sender = context, max(number, -1), NOBODY
+    level.cause = Cause.INTERRUPT.value
+    if context == Context.TIMER or (context == Context.SOFTIRQ and number in (_TIMER, _HRTIMER)):
+        level.cause = Cause.TIMER.value
+    elif context == Context.SOFTIRQ and number in (_NET_TX, _NET_RX):
+        level.cause = Cause.NETWORK.value
+    elif context == Context.SOFTIRQ and number in (_BLOCK, _IRQ_POLL):
+        level.cause = Cause.DISK.value
+    level.network = level.cause == Cause.NETWORK
+
+
+@kernel
+def _explain_wakeup(row: Record, level: Record, depth: int, owner: int) -> None:
+    cause, waker, sent = Cause.THREAD.value, owner, row.time
+    unseen_irq = row.flags & IN_HARD_IRQ and (depth == 0 or level.context == Context.SOFTIRQ)
+    if depth and not unseen_irq:
+        cause, waker = level.cause, NOBODY
+        if cause == Cause.NETWORK and level.sender >= 0:
+            waker, sent = level.sender, level.sent
+    elif row.flags & (IN_HARD_IRQ | IN_SOFT_IRQ) or owner == IDLE:
+        cause, waker = Cause.INTERRUPT.value, NOBODY
+    elif owner == NOBODY:
+        cause = Cause.NONE.value
+    row.slot[CAUSE], row.slot[WAKER], row.slot[SENT] = cause, waker, sent
+
+
+@kernel
+def _track(
+    rows: np.ndarray,
+    kinds: np.ndarray,
+    owners: np.ndarray,
+    cpus: _Cpus,
+    flights: np.ndarray,
+    interrupts: np.ndarray,
+    packets: np.ndarray,
+) -> tuple[int, int]:
+    pieces = sent = 0
+    for index in range(len(rows)):
+        row, kind = rows[index], kinds[index]
+        cpu = max(row.cpu, 0)
+        if kind == Kind.SWITCH or row.flags & ev.AFTER_GAP:
+            cpus.depth[cpu] = 0
+        depth = cpus.depth[cpu]
+        level = cpus.levels[cpu, depth]
+        if Kind.IRQ_ENTRY <= kind <= Kind.TIMER_ENTRY and row.cpu >= 0:
+            context = kind - Kind.IRQ_ENTRY.value
+            # None nests in its own kind, so there the last one's exit was not recorded.
+            if depth == 0 or (level.context != context and depth < _DEPTH - 1):
+                pieces = _close_piece(cpus, row, interrupts, pieces)
+                depth += 1
+            cpus.depth[cpu], cpus.since[cpu] = depth, row.time
+            _enter(cpus.levels[cpu, depth], context, row.slot[ev.NUMBER])
+        elif Kind.IRQ_EXIT <= kind <= Kind.TIMER_EXIT and row.cpu >= 0:
+            while depth and cpus.levels[cpu, depth].context != kind - Kind.IRQ_EXIT.value:
+                depth -= 1
+            if depth:
+                pieces = _close_piece(cpus, row, interrupts, pieces)
+                cpus.depth[cpu] = depth - 1
+        elif Kind.WAKING <= kind <= Kind.WAKEUP:
+            _explain_wakeup(row, level, depth, owners[index])
+        elif kind == Kind.PACKET_OUT:
+            # An answer that the stack sends by itself goes back to whoever sent the question.
+            sender = level.sender if depth else max(owners[index], NOBODY)
+            flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
+            flight.address, flight.sender = row.slot[ev.ADDRESS], sender
+            flight.sent = level.sent if depth else row.time
+            packet = packets[sent]
+            packet.time, packet.thread, packet.size = row.time, sender, max(row.slot[ev.SIZE], 0)
+            sent += 1
+        elif kind == Kind.PACKET_IN and depth:
+            flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
+            same = flight.address == row.slot[ev.ADDRESS] and row.time - flight.sent < _LONGEST_FLIGHT_NS
+            level.sender, level.sent = flight.sender if same else NOBODY, flight.sent
+            level.cause, level.network = Cause.NETWORK.value, True
+            flight.address = 0
+        elif kind == Kind.DISK_DONE and depth:
+            level.cause = Cause.DISK.value
+        elif kind == Kind.SOFTIRQ_RAISE and depth and row.slot[ev.NUMBER] == _NET_RX:
+            level.network |= level.context == Context.IRQ
+        elif Kind.CALL_ENTRY <= kind <= Kind.CALL_EXIT:
+            depth = cpus.depth[cpu] = 0
+        if depth:
+            row.flags |= IN_SOFT_IRQ
+    return pieces, sent

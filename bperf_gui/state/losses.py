@@ -1,0 +1,64 @@
+"""Where events are missing, nothing is known."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.state.model import NOBODY, Cause, State
+from bperf_gui.support.tables import rows_at
+
+
+class Windows(NamedTuple):
+    """Stretches of time, in order, that do not overlap."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @staticmethod
+    def union(starts: np.ndarray, ends: np.ndarray) -> "Windows":
+        order = np.argsort(starts, kind="stable")
+        starts, ends = starts[order], np.maximum.accumulate(ends[order])
+        opens = np.ones(len(starts), bool)
+        opens[1:] = starts[1:] > ends[:-1]
+        return Windows(starts[opens], ends[np.roll(opens, -1)])
+
+    @staticmethod
+    def of(intervals: np.ndarray) -> "Windows":
+        return Windows.union(intervals["start"], intervals["end"])
+
+    @property
+    def duration(self) -> int:
+        return int((self.ends - self.starts).sum())
+
+    def known_until(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """For each interval, when it runs into a window, or else its end."""
+        upcoming = np.append(self.starts, np.iinfo(np.int64).max)[self.ends.searchsorted(starts, "right")]
+        return np.clip(upcoming, starts, ends)
+
+    def holds(self, times: np.ndarray) -> np.ndarray:
+        return self.known_until(times, times + 1) == times
+
+
+def blur_spans(spans: np.ndarray, losses: np.ndarray) -> np.ndarray:
+    """Makes each span unknown from where it meets a loss of kernel events.
+
+    A thread that is on no CPU may have run on the one that lost events; a running one is safe from others'.
+    """
+    losses = losses[~losses["user_space"]]
+    if not len(losses):
+        return spans
+    starts, ends, running = spans["start"], spans["end"], spans["state"] == State.RUNNING
+    cuts = np.where(running, ends, Windows.of(losses).known_until(starts, ends))
+    for cpu in np.unique(losses["cpu"]):
+        there = np.flatnonzero(running & ((spans["cpu"] == cpu) | (cpu < 0)))
+        cuts[there] = Windows.of(losses[losses["cpu"] == cpu]).known_until(starts[there], cuts[there])
+    pieces = 1 + ((starts < cuts) & (cuts < ends))
+    blurred = rows_at(spans, np.repeat(np.arange(len(spans)), pieces))
+    cut = np.flatnonzero(cuts < ends)
+    tails = np.cumsum(pieces)[cut] - 1
+    heads = tails[pieces[cut] == 2] - 1
+    blurred["start"][tails], blurred["state"][tails], blurred["cpu"][tails] = cuts[cut], State.UNKNOWN, -1
+    blurred["end"][heads], blurred["inferred"][heads] = blurred["start"][heads + 1], True
+    for part in heads, tails:
+        blurred["waker"][part], blurred["cause"][part] = NOBODY, Cause.NONE
+    return blurred

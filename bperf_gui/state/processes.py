@@ -1,0 +1,44 @@
+"""Gathers threads into processes, once the whole trace has been seen."""
+
+import numpy as np
+
+from bperf_gui.events.model import Op
+from bperf_gui.state.model import NEVER, NOBODY, PROCESS
+from bperf_gui.support.compiled import kernel
+
+
+def find_processes(threads: np.ndarray) -> np.ndarray:
+    """The processes. Fills in each thread's."""
+    processes = np.zeros(len(threads), PROCESS)
+    return processes[: _gather(threads, processes)].copy()
+
+
+@kernel
+def _gather(threads: np.ndarray, processes: np.ndarray) -> int:
+    for index in range(len(threads)):
+        thread = threads[index]
+        thread.process = NOBODY
+        if thread.leader == NOBODY:
+            # clone3 hides its flags, and glibc makes threads with it as well as children that exec.
+            hidden = thread.origin != Op.NEW_PROCESS and not thread.has_execed
+            shares = thread.parent != NOBODY and (thread.origin == Op.NEW_THREAD or hidden)
+            thread.leader = threads[thread.parent].leader if shares else index
+    count = 0
+    for index in range(len(threads)):
+        thread = threads[index]
+        leader = threads[thread.leader]
+        if leader.process == NOBODY:
+            leader.process = count
+            process = processes[count]
+            count += 1
+            process.pid, process.main = leader.tid, thread.leader
+            process.born, process.died = leader.born, 0
+            process.parent = threads[leader.parent].process if leader.parent != NOBODY else NOBODY
+        if thread.process == NOBODY:
+            thread.process = leader.process
+        process = processes[thread.process]
+        if thread.tid == process.pid and thread.last_seen > threads[process.main].last_seen:
+            process.main = index
+        ended = max(thread.exited, thread.died)
+        process.died = NEVER if NEVER in (ended, process.died) else max(process.died, ended)
+    return count

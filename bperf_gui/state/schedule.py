@@ -1,0 +1,187 @@
+"""Turns switches and wake-ups into spans: for each thread, and for each CPU's idle task."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.events import model as ev
+from bperf_gui.events.model import Batch, Kind, Leaving
+from bperf_gui.formats.reader import MAX_CPUS
+from bperf_gui.state.interrupts import CAUSE, SENT, WAKER
+from bperf_gui.state.model import NEVER, NOBODY, SPAN, Cause, State
+from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.tables import Appender, Workspace, grown, record
+
+_MOST_SPANS_IN_AN_EVENT = 8
+
+_THREAD = record(since="i8", cpu="i2", state="u1", leaving="u1", seen="?", wake_pending="?")
+_CPU = record(since="i8", last_event="i8", thread="i4", inferred="?")
+
+
+class _Schedule(NamedTuple):
+    threads: np.ndarray
+    cpus: np.ndarray
+    spans: np.ndarray
+    totals: np.ndarray
+
+
+class ScheduleTracker:
+    def __init__(self, workspace: Workspace) -> None:
+        self._spans = Appender(workspace, SPAN)
+        self._threads = np.zeros(0, _THREAD)
+        self._cpus = np.zeros(MAX_CPUS, _CPU)
+        self._cpus["thread"], self._cpus["since"], self._cpus["last_event"] = NOBODY, NEVER, NEVER
+        self._totals = np.zeros(1, record(spans="i8", first_event="i8", mismatches="i8"))
+        self._totals["first_event"] = NEVER
+
+    @property
+    def mismatches(self) -> int:
+        """Switches that contradict the one before, though no loss was reported."""
+        return int(self._totals["mismatches"][0])
+
+    @property
+    def cpus(self) -> list[int]:
+        return np.flatnonzero(self._cpus["last_event"] != NEVER).tolist()
+
+    def _schedule(self, room: int) -> _Schedule:
+        self._spans.keep(int(self._totals["spans"][0]))
+        self._totals["spans"] = 0
+        return _Schedule(self._threads, self._cpus, self._spans.room(room), self._totals)
+
+    def feed(self, batch: Batch, thread_count: int) -> None:
+        self._threads = grown(self._threads, thread_count)
+        changes = np.count_nonzero((batch.kinds >= Kind.SWITCH) & (batch.kinds <= Kind.BIRTH))
+        _track(batch.rows, batch.kinds, self._schedule(_MOST_SPANS_IN_AN_EVENT * changes + MAX_CPUS))
+
+    def finish(self, end_ns: int) -> np.ndarray:
+        """All spans. Those of one thread, and the running ones of one CPU, are in order."""
+        _close_all(self._schedule(len(self._threads) + MAX_CPUS), end_ns)
+        self._schedule(0)
+        return self._spans.finish()
+
+
+@kernel
+def _emit(schedule: _Schedule, thread: int, state: int, start: int, end: int) -> Record:
+    """A new span. An empty one is filled in all the same, and then overwritten."""
+    span = schedule.spans[schedule.totals[0].spans]
+    schedule.totals[0].spans += end > start
+    span.start, span.end, span.thread, span.state = start, end, thread, state
+    span.waker = span.call = NOBODY
+    span.cpu, span.cause, span.flight = -1, Cause.NONE.value, 0
+    span.uninterruptible = span.inferred = False
+    return span
+
+
+@kernel
+def _stop_waiting(schedule: _Schedule, index: int, time: int) -> Record:
+    """Ends the span of a thread that is on no CPU."""
+    thread = schedule.threads[index]
+    start = thread.since if thread.seen else schedule.totals[0].first_event
+    span = _emit(schedule, index, thread.state, start, time)
+    span.uninterruptible = thread.state == State.BLOCKED and thread.leaving == Leaving.UNINTERRUPTIBLE
+    thread.since, thread.seen, thread.wake_pending = max(start, time), True, False
+    thread.leaving = Leaving.RUNNABLE.value
+    return span
+
+
+@kernel
+def _vacate(schedule: _Schedule, number: int, time: int, inferred: bool) -> None:
+    """Takes the running thread off a CPU, and leaves both unknown."""
+    cpu = schedule.cpus[number]
+    if cpu.thread != NOBODY:
+        span = _emit(schedule, cpu.thread, State.RUNNING.value, cpu.since, time)
+        span.cpu, span.inferred = number, cpu.inferred or inferred
+    if cpu.thread >= 0:
+        thread = schedule.threads[cpu.thread]
+        thread.state, thread.since = State.UNKNOWN.value, max(time, cpu.since)
+    cpu.thread = NOBODY
+
+
+@kernel
+def _occupy(schedule: _Schedule, number: int, index: int, time: int, inferred: bool) -> None:
+    if index >= 0:
+        thread = schedule.threads[index]
+        if thread.state == State.RUNNING:  # it left its last CPU unseen
+            elsewhere = schedule.cpus[thread.cpu]
+            _vacate(schedule, thread.cpu, elsewhere.last_event, True)
+            elsewhere.since = NEVER
+        if thread.wake_pending or not (thread.seen or inferred):
+            thread.state = State.PREEMPTED.value
+        _stop_waiting(schedule, index, time)
+        thread.state, thread.cpu, time = State.RUNNING.value, number, thread.since
+    cpu = schedule.cpus[number]
+    cpu.thread, cpu.since, cpu.inferred = index, time, inferred
+
+
+@kernel
+def _switch(schedule: _Schedule, row: Record) -> None:
+    number, previous = row.cpu, row.slot[ev.PREV]
+    cpu = schedule.cpus[number]
+    if cpu.thread != previous:
+        since = cpu.since  # nobody was known here, so it has run for as long as the CPU was watched
+        if cpu.thread != NOBODY:
+            schedule.totals[0].mismatches += 1
+            _vacate(schedule, number, cpu.since, True)
+            since = row.time
+            if previous >= 0 and schedule.threads[previous].state != State.RUNNING:
+                schedule.threads[previous].state = State.UNKNOWN.value
+        _occupy(schedule, number, previous, since, True)
+    _vacate(schedule, number, row.time, False)
+    if previous >= 0:
+        thread = schedule.threads[previous]
+        thread.leaving = row.slot[ev.LEAVING]
+        runnable = thread.leaving == Leaving.RUNNABLE
+        thread.state = State.PREEMPTED.value if runnable else State.BLOCKED.value
+    _occupy(schedule, number, row.slot[ev.NEXT], row.time, False)
+
+
+@kernel
+def _wake(schedule: _Schedule, row: Record, kind: int) -> None:
+    thread = schedule.threads[row.slot[ev.TARGET]]
+    if thread.state == State.RUNNING:
+        # sched_waking can come just before the switch-out that it undoes, and no second one follows.
+        thread.wake_pending = kind == Kind.WAKING
+        return
+    if thread.state == State.PREEMPTED:
+        return
+    if not thread.seen:
+        thread.state = State.BLOCKED.value
+    if not (thread.wake_pending and kind == Kind.WAKEUP):
+        span = _stop_waiting(schedule, row.slot[ev.TARGET], row.time)
+        if span.state == State.BLOCKED:
+            span.cause, span.flight = row.slot[CAUSE], row.time - row.slot[SENT]
+            span.waker = row.slot[WAKER] if row.slot[WAKER] != span.thread else NOBODY
+    thread.state, thread.wake_pending = State.PREEMPTED.value, False
+
+
+@kernel
+def _track(rows: np.ndarray, kinds: np.ndarray, schedule: _Schedule) -> None:
+    if schedule.totals[0].first_event == NEVER:
+        schedule.totals[0].first_event = rows[0].time
+    for index in range(len(rows)):
+        row, kind = rows[index], kinds[index]
+        if row.cpu < 0:
+            continue
+        cpu = schedule.cpus[row.cpu]
+        if row.flags & ev.AFTER_GAP or cpu.since == NEVER:
+            _vacate(schedule, row.cpu, cpu.last_event, True)
+            cpu.since = row.time
+        if kind == Kind.SWITCH:
+            _switch(schedule, row)
+        elif Kind.WAKING <= kind <= Kind.WAKEUP and row.slot[ev.TARGET] >= 0:
+            _wake(schedule, row, kind)
+        elif kind == Kind.BIRTH and row.slot[ev.TARGET] >= 0:
+            child = schedule.threads[row.slot[ev.TARGET]]
+            if not child.seen:
+                child.state, child.since, child.seen = State.PREEMPTED.value, row.time, True
+        cpu.last_event = row.time
+
+
+@kernel
+def _close_all(schedule: _Schedule, end: int) -> None:
+    for number in range(len(schedule.cpus)):
+        _vacate(schedule, number, end, True)
+    for index in range(len(schedule.threads)):
+        thread = schedule.threads[index]
+        if thread.seen and thread.leaving != Leaving.DEAD:
+            _stop_waiting(schedule, index, end)

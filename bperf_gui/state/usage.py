@@ -1,0 +1,41 @@
+"""Totals over a range of time: the CPU that each thread used, and the latency of system calls."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.state.model import WHOLE, State
+from bperf_gui.state.trace import Trace
+
+
+class CallTotals(NamedTuple):
+    name: str
+    calls: int
+    min_ns: int
+    max_ns: int
+    total_ns: int
+
+
+def time_on_cpu(trace: Trace, start_ns: int, end_ns: int) -> np.ndarray:
+    """By thread: the time from each switch-in to its switch-out that lies in the range."""
+    spans = trace.spans.rows
+    inside = (np.minimum(spans["end"], end_ns) - np.maximum(spans["start"], start_ns)).clip(0)
+    inside *= (spans["state"] == State.RUNNING) & ~spans["inferred"]
+    return np.diff(np.append(0, np.cumsum(inside))[trace.spans.offsets])
+
+
+def call_totals(trace: Trace, start_ns: int, end_ns: int) -> list[CallTotals]:
+    """Of the calls whose entry and exit both lie in the range, the longest in total first."""
+    calls = trace.calls.rows
+    whole = (calls["flags"] & WHOLE == WHOLE) & (calls["start"] >= start_ns) & (calls["end"] <= end_ns)
+    names, durations = calls["name"][whole].astype(np.intp), (calls["end"] - calls["start"])[whole]
+    counts = np.bincount(names)
+    shortest = np.full(len(counts), np.iinfo(np.int64).max)
+    longest, totals = np.zeros((2, len(counts)), np.int64)
+    for function, figures in (np.minimum, shortest), (np.maximum, longest), (np.add, totals):
+        function.at(figures, names, durations)
+    found = [
+        CallTotals(trace.call_names[n], int(counts[n]), int(shortest[n]), int(longest[n]), int(totals[n]))
+        for n in np.flatnonzero(counts)
+    ]
+    return sorted(found, key=lambda call: -call.total_ns)

@@ -1,0 +1,93 @@
+"""Says what each blocked thread was waiting on, from the call that it was in."""
+
+import numpy as np
+
+from bperf_gui.events.model import Op
+from bperf_gui.state.model import NEVER, NOBODY, Cause, Holds, State, Wait
+from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.tables import Grouped, latest_row
+
+_ETIMEDOUT = -110
+
+_WAIT_OF = np.zeros(len(Op), np.uint8)
+for _op, _wait in {
+    Op.FUTEX_WAIT: Wait.FUTEX,
+    Op.FILE_LOCK: Wait.FILE_LOCK,
+    Op.SLEEP: Wait.SLEEP,
+    Op.POLL: Wait.POLL,
+    Op.ACCEPT: Wait.ACCEPT,
+    Op.WAIT_CHILD: Wait.CHILD,
+    Op.SYNC: Wait.DISK,
+    Op.CONNECT: Wait.SOCKET,
+    Op.SEND: Wait.SOCKET,
+    Op.RECEIVE: Wait.SOCKET,
+}.items():
+    _WAIT_OF[_op] = _wait
+
+
+def explain_waits(
+    spans: np.ndarray, calls: Grouped, threads: np.ndarray, descriptors: np.ndarray, sees_interrupts: bool
+) -> None:
+    _explain(spans, calls, threads, descriptors, _WAIT_OF, sees_interrupts)
+
+
+@kernel
+def _is_join(span: Record, calls: Grouped, threads: np.ndarray) -> bool:
+    """glibc's way of joining varies, but the waker is always a thread on its way out, in no futex call."""
+    if span.cause != Cause.THREAD or span.waker < 0:
+        return False
+    if max(threads[span.waker].exited, threads[span.waker].died) == NEVER:
+        return False
+    if calls.offsets[span.waker] == calls.offsets[span.waker + 1]:
+        return True
+    last = calls.rows[calls.offsets[span.waker + 1] - 1]
+    return last.start <= span.end and (last.op == Op.EXIT or last.end < span.end)
+
+
+@kernel
+def _from_call(span: Record, call: Record, descriptors: np.ndarray, wait_of: np.ndarray) -> None:
+    span.wait = wait_of[call.op]
+    span.resource = call.subject if call.op == Op.FUTEX_WAIT else call.descriptor
+    if Op.WRITE <= call.op <= Op.READ and call.descriptor >= 0:
+        holds = descriptors[call.descriptor].holds
+        if holds >= Holds.SOCKET:
+            span.wait = Wait.SOCKET.value
+        elif holds == Holds.PIPE:
+            span.wait = Wait.PIPE.value
+        elif span.uninterruptible:
+            span.wait = Wait.DISK.value
+    slept_out = call.op == Op.SLEEP and call.result == 0
+    timed_out = call.op == Op.FUTEX_WAIT and call.result == _ETIMEDOUT and span.cause != Cause.THREAD
+    if slept_out or timed_out:
+        span.cause, span.waker = Cause.TIMER.value, NOBODY
+
+
+@kernel
+def _explain(
+    spans: np.ndarray,
+    calls: Grouped,
+    threads: np.ndarray,
+    descriptors: np.ndarray,
+    wait_of: np.ndarray,
+    sees_interrupts: bool,
+) -> None:
+    for span in spans:
+        if span.state != State.BLOCKED:
+            continue
+        if span.cause == Cause.THREAD and span.waker >= 0 and not sees_interrupts:
+            # A thread wakes another from inside a call. Between two, it was only interrupted.
+            theirs = latest_row(calls.rows, calls.offsets, span.waker, span.end)
+            if 0 <= theirs < calls.offsets[span.waker + 1] - 1 and calls.rows[theirs].end < span.end:
+                span.cause, span.waker = Cause.INTERRUPT.value, NOBODY
+        index = latest_row(calls.rows, calls.offsets, span.thread, span.start)
+        if index >= 0 and calls.rows[index].end > span.start:
+            span.call = index
+            _from_call(span, calls.rows[index], descriptors, wait_of)
+        if span.wait == Wait.FUTEX and _is_join(span, calls, threads):
+            span.wait = Wait.JOIN.value
+        if span.cause == Cause.INTERRUPT and Wait.SOCKET <= span.wait <= Wait.ACCEPT:
+            span.cause = Cause.NETWORK.value
+        elif span.cause == Cause.INTERRUPT and span.uninterruptible:
+            span.cause = Cause.DISK.value
+        if span.cause == Cause.DISK and span.wait == Wait.OTHER:
+            span.wait = Wait.DISK.value
