@@ -26,7 +26,7 @@ NO_EVENT = re.compile(
 """Lines that belong in a trace, or come with pasting one, and are no events."""
 
 _FTRACE_EVENT = re.compile(
-    rb"[^\s/]-\d+\s+(?:\([ \d-]+\)\s+)?"
+    rb"(?<=\S)(?<!\d/)-\d+\s+(?:\([ \d-]+\)\s+)?"
     rb"(?:\[\d+\]\s+(?:\S{3,8}\s+)?\d+(?:\.\d{6,9})?|\d+[A-Za-z.]\S{3,7}\s+\d+\.\d{6,9})"
     rb":\s+\S"
 )

@@ -1,6 +1,6 @@
 """The compiled loop that turns lines into rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -94,7 +94,7 @@ def _fill(
         index, value = layout.step_of_column[column], MISSING
         if index >= 0:
             span = spans[index]
-            start, end = span.start, span.end
+            start, end = span.start, span.end  # Another column may read it again.
             read_span(data, grammar.steps[layout.first_step + index], span)
             value = span.number if span.is_number else text_key(notes, data, span.start, span.end)
             span.start, span.end = start, end
@@ -126,7 +126,6 @@ def scan(
 ) -> tuple[int, int]:
     """Goes on from `line`, with `count` rows made. Stops early at a name or a layout that is to be learnt."""
     head = work.head[0]
-    whole: Any = np.bool_(True)  # A plain constant would have `fit` compiled a second time.
     while line < len(starts):
         first, end = starts[line], ends[line]
         verdict = TOO_LONG if end - first > LONGEST_LINE else OTHER
@@ -143,6 +142,7 @@ def scan(
                 head.payload_end = _before_location(data, head.payload_start, head.payload_end)
             if name.key == 0:
                 break
+            payload, payload_end = head.payload_start, head.payload_end
             index = np.int64(grammar.types[name.type].first_layout)
             while index >= 0:
                 layout = grammar.layouts[index]

@@ -42,12 +42,18 @@ PAYLOADS = {
         "old_pid": 2,
     },
     "sched_process_exit: comm=12 pid=1 prio=9 group_dead=true": {
-        **{"comm": "12", "pid": 1, "prio": 9, "group_dead": "true"}
+        "comm": "12",
+        "pid": 1,
+        "prio": 9,
+        "group_dead": "true",
     },
     "sched_stat_runtime: comm=x pid=7 pid=9 runtime=32 [ns]": {"comm": "x pid=7", "pid": 9, "runtime": 32},
     "task_newtask: pid=2 comm=a clone_flags=1200000": {"pid": 2, "comm": "a", "clone_flags": 0x1200000},
     "task_rename: pid=2 oldcomm=a newcomm=b c=1 oom_score_adj=-5": {
-        **{"pid": 2, "oldcomm": "a", "newcomm": "b c=1", "oom_score_adj": -5}
+        "pid": 2,
+        "oldcomm": "a",
+        "newcomm": "b c=1",
+        "oom_score_adj": -5,
     },
     "irq_handler_entry: irq=9 name=PCIe PME": {"irq": 9, "name": "PCIe PME"},
     "softirq_entry: vec=3 [action=NET_RX]": {"vec": 3, "action": "NET_RX"},
@@ -57,7 +63,12 @@ PAYLOADS = {
     "block_rq_issue: 254,1 WS 4096 () 2048 + 8 [a [b]]": REQUEST | {"comm": "a [b]"},
     "block_rq_insert: 254,1 WS 4096 () 2048 + 8 be,0,4 [a]": REQUEST | {"ioprio": "be,0,4", "comm": "a"},
     "block_rq_complete: 8,0 R () 16 + 8 [-5]": {
-        **{"dev": 8 << 20, "rwbs": "R", "cmd": "", "sector": 16, "nr_sector": 8, "error": -5}
+        "dev": 8 << 20,
+        "rwbs": "R",
+        "cmd": "",
+        "sector": 16,
+        "nr_sector": 8,
+        "error": -5,
     },
     "sys_enter: NR 202 (404120, 80, 2, 0, 0, 10)": call(*ARGUMENTS),
     f"sys_enter: id=202 args=ARRAY[{raw_bytes(8, *ARGUMENTS)}]": call(*ARGUMENTS),
