@@ -147,12 +147,7 @@ def scan(
             while index >= 0:
                 layout = grammar.layouts[index]
                 steps = grammar.steps[layout.first_step : layout.end_step]
-                if (
-                    fit(
-                        data, head.payload_start, head.payload_end, steps, grammar.literals, work.spans, whole
-                    )
-                    >= 0
-                ):
+                if fit(data, payload, payload_end, steps, grammar.literals, work.spans, True) >= 0:
                     break
                 index = layout.next
             if index >= 0:
