@@ -112,6 +112,12 @@ def preview(file: Path, size: int) -> Iterator[bytes]:
             raise BperfError(f"this {packing} file is damaged, cut short or encrypted") from error
 
 
+def holds_one_file(file: Path) -> bool:
+    with file.open("rb") as raw:
+        packing = packing_of(raw.read(tarfile.BLOCKSIZE)) or ""
+        return packing != "zip" and not _holds_tar(raw, packing)
+
+
 def _preview_tar(stream: Salvaged) -> Iterator[bytes]:
     for number, (member, data) in enumerate(tar_members(stream)):
         if member.isfile():

@@ -76,16 +76,18 @@ class Findings:
 
 
 def search(path: Path, cache: Cache, progress: Progress) -> Findings:
+    """`path` may lead into an archive, as in `study.zip/load-4`."""
+    finder = _Finder(Place.of(path), cache, progress)
     try:
-        path.stat()
-        root = _meant(Place.of(path))
+        root = finder.reach(finder.findings.root)
+        root.real.stat()
+        finder.findings.root = _meant(root)
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         cause = "a link to something that is not there" if os.path.lexists(path) else "no such file or folder"
         raise BperfError(f"{path}: {cause}") from error
     except OSError as error:
         raise BperfError(_unreadable(path, error)) from error
-    finder = _Finder(root, cache, progress)
-    finder.visit(root, 0)
+    finder.visit(finder.findings.root, 0)
     return finder.findings
 
 
@@ -116,6 +118,18 @@ class _Finder:
         self._cache, self._progress = cache, progress
         self._effort = 0
         self._open_folders: list[Path] = []
+
+    def reach(self, place: Place) -> Place:
+        """The same place, with the archives on the way to it unpacked."""
+        if place.real.exists() or place.real == place.real.parent:
+            return place
+        above = self.reach(place.parent)
+        if above.real.is_file() and _packing(above.real) in READABLE and above.nesting < MAX_NESTING:
+            above, faults = self._unpack(above)
+            self.findings.faults += faults[:_MAX_FAULTS]
+        if (above.real / MANIFEST).is_file():
+            self.findings.manifests[above.known] = above.child(MANIFEST)
+        return replace(above.child(place.real.name), shown=place.shown)
 
     def visit(self, place: Place, depth: int) -> None:
         self._progress.check()
@@ -173,7 +187,7 @@ class _Finder:
         inner = (strays.get(place.known / name) for name in folders + files)
         if not finished:
             self._stray(place, "no trace among its first files, and too many to try them all")
-        elif any(name.startswith(f"{METADATA}.") and _is_packed(place.real / name) for name in files):
+        elif any(name.startswith(f"{METADATA}.") and _packing(place.real / name) for name in files):
             self._broken(place, CTF, f"{place.shown}: its files are compressed one by one; unpack them")
         elif METADATA in files:
             strays[place.known] = Stray(f"{place.shown / METADATA}: empty, or not CTF metadata", suspect=True)
@@ -234,8 +248,9 @@ class _Finder:
             self._stray(place, f"archives more than {MAX_NESTING} deep cannot be read", suspect=True)
             return
         try:
-            if depth and not any(map(kind_of, archives.preview(place.real, HEAD))):
-                self._stray(place, "no trace among its first members")
+            single = archives.holds_one_file(place.real)
+            if (depth or single) and not any(map(kind_of, archives.preview(place.real, HEAD))):
+                self._stray(place, _NOT_A_TRACE if single else "no trace among its first members")
                 self._effort += _ARCHIVE_EFFORT
                 return
         except BperfError as error:
@@ -273,8 +288,8 @@ class _Finder:
         return replace(inside, nesting=place.nesting + 1), touched
 
 
-def _is_packed(file: Path) -> bool:
-    return file.is_file() and packing_of(read_head(file, 16)) is not None
+def _packing(file: Path) -> str | None:
+    return packing_of(read_head(file)) if file.is_file() else None
 
 
 def _unreadable_stream(place: Place, files: list[str]) -> str | None:

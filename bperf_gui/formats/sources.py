@@ -10,6 +10,7 @@ from bperf_gui.formats.finder import Findings, Part, search
 from bperf_gui.formats.kinds import CTF
 from bperf_gui.formats.places import digest_of
 from bperf_gui.formats.reader import Reader
+from bperf_gui.formats.sessions import reunited
 from bperf_gui.support.cache import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -60,6 +61,9 @@ def traces_in(findings: Findings) -> list[Found]:
         recordings.setdefault((session_of(part.place.known) if ctf else part.place.known, ctf), []).append(
             part
         )
+    folders = {path: [part.place.real for part in parts] for (path, ctf), parts in recordings.items() if ctf}
+    for path, home in reunited(folders).items():
+        recordings[home, True] += recordings.pop((path, True))
     found = [_assemble(path, parts, findings) for (path, _), parts in recordings.items()]
     return sorted(found, key=lambda trace: [natural_order(name) for name in trace.path.parts])
 

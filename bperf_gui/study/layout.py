@@ -5,12 +5,13 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bperf_gui.formats.file_names import natural_order, session_of, some_of, stem_of
 from bperf_gui.formats.finder import MANIFEST, Findings, search
 from bperf_gui.formats.kinds import CTF
+from bperf_gui.formats.sessions import reunited
 from bperf_gui.formats.sources import Found, Source, joined, traces_in, why_nothing
 from bperf_gui.study.manifest import Manifest, read_manifest
 from bperf_gui.study.naming import MAX_LOAD, SAY_LOADS, Ambiguous, has_number, loads_from_names, pattern_of
@@ -52,6 +53,8 @@ def find_levels(
         search(path, cache, progress.part(i * share, (i + 1) * share)) for i, path in enumerate(paths)
     ]
     found = [trace for findings in searches for trace in _candidates(findings, len(searches) > 1)]
+    if len(searches) > 1:
+        found = _with_sessions_reunited(found)
     if not any(trace.source for trace in found):
         raise BperfError(found[0].problem if found else why_nothing(searches[0]))
 
@@ -95,6 +98,15 @@ def _candidates(findings: Findings, one_of_several: bool) -> list[Found]:
     return sorted(found, key=lambda trace: [natural_order(name) for name in trace.path.parts])
 
 
+def _with_sessions_reunited(found: list[Found]) -> list[Found]:
+    folders: dict[Path, list[Path]] = {}
+    for trace in found:
+        if trace.source and trace.source.format == CTF:
+            folders.setdefault(trace.path, []).extend(trace.source.parts)
+    homes = reunited(folders)
+    return [replace(trace, path=homes.get(trace.path, trace.path)) for trace in found]
+
+
 def _home(searches: list[Findings], found: list[Found]) -> tuple[Path, Manifest]:
     """The folder from which the traces are named, and its manifest."""
     common = Path(os.path.commonpath([trace.path for trace in found]))
@@ -119,7 +131,7 @@ def _home(searches: list[Findings], found: list[Found]) -> tuple[Path, Manifest]
 
 
 def _can_save_in(home: Path, searches: list[Findings], found: list[Found]) -> bool:
-    if not home.is_dir() or any(home.is_relative_to(trace.path) for trace in found):
+    if not home.is_dir() or any(trace.source and home.is_relative_to(trace.path) for trace in found):
         return False
     if len(searches) == 1:
         return searches[0].root.real.is_dir() or not any(part.place.origin for part in searches[0].parts)
@@ -214,9 +226,12 @@ def _fill_in(
     try:
         named = dict(zip(listed, loads_from_names(names, above, one_study=not whole), strict=True))
     except Ambiguous as doubt:
-        if not any(listed.values()):
+        if any(listed.values()):
+            named = dict.fromkeys(listed)
+        elif whole and (own := _own_levels(names, home, warnings)):
+            return own
+        else:
             raise BperfError(f"{above}: {doubt}") from doubt
-        named = dict.fromkeys(listed)
     if any(load and named[path] not in (None, load) for path, load in listed.items()):
         named = dict.fromkeys(listed)  # The manifest shows that these numbers are no loads.
     loads = {path: load or named[path] for path, load in listed.items()}
@@ -231,6 +246,18 @@ def _fill_in(
             cause = "its name gives no load" if load is None else "a load of 0 serves no requests"
             warnings.append(f"{name} is left out, as {cause}; to include it, {SAY_LOADS}")
     return {path: load for path, load in loads.items() if load}
+
+
+def _own_levels(names: list[str], home: Path, warnings: list[str]) -> dict[Path, int | None] | None:
+    """A study may hold an `old/` folder, or an archive of itself, beside its levels."""
+    own = [name for name in names if "/" not in name]
+    with contextlib.suppress(Ambiguous):
+        loads = loads_from_names(own, home) if own else []
+        if all(loads) and len(set(loads)) > 1:
+            others = dict.fromkeys(name.partition("/")[0] for name in names if "/" in name)
+            warnings += [f"{other} is left out, as it seems to hold another study" for other in others]
+            return {home / name: load for name, load in zip(own, loads, strict=True)}
+    return None
 
 
 def _without_aliases(found: list[Found], home: Path, listed: dict[str, int]) -> list[Found]:

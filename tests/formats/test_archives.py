@@ -168,9 +168,7 @@ def test_what_cannot_be_unpacked_gets_one_line(find, tmp_path):
             find(put(tmp_path / f"{number}.zip", data))
 
 
-@pytest.mark.parametrize(
-    "pack", [*PACKERS.values(), lambda file, _: put(file, lzma.compress(bytes(2 << 20)))]
-)
+@pytest.mark.parametrize("pack", [*PACKERS.values(), lambda file, _: put(file, lzma.compress(TEXT * 60))])
 def test_too_large_an_archive_is_refused(find, tmp_path, monkeypatch, pack):
     monkeypatch.setattr(archives, "MAX_UNPACKED", 1 << 20)
     with pytest.raises(BperfError, match="unpacks to more than"):

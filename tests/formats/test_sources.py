@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from bperf_gui.formats import finder
+from bperf_gui.formats.ctf.errors import UnsupportedLayout
 from bperf_gui.formats.reader import Wanted
 from bperf_gui.formats.sources import locate, open_reader
 from bperf_gui.support.cache import Cache
@@ -238,3 +239,15 @@ def test_a_readers_error_names_the_file_inside_the_archive(cache, find, tmp_path
     with pytest.raises(BperfError) as refusal:
         open_reader(find(archive), cache, "auto", Progress())
     assert f"{archive}/kernel/metadata" in str(refusal.value)
+
+
+def test_only_auto_falls_back_on_babeltrace2(cache, find, sample, monkeypatch):
+    def unsupported(folders):
+        raise UnsupportedLayout("an odd layout")
+
+    source = find(sample("olb") / "load-1")
+    expected = events_in(source, cache)
+    monkeypatch.setattr("bperf_gui.formats.ctf.reader.CtfReader", unsupported)
+    assert events_in(source, cache, "auto") == expected
+    with pytest.raises(BperfError, match="an odd layout"):
+        events_in(source, cache, "compiled")

@@ -258,3 +258,36 @@ def test_a_mistake_in_an_archived_manifest_is_named_as_the_user_knows_it(find, t
     archive = zip_of(tmp_path / "s.zip", ctf_members("s/c1") | {"s/study.toml": b"process = shop"})
     with pytest.raises(BperfError, match=r"s\.zip/study\.toml: line 1"):
         find(archive)
+
+
+def test_a_study_that_holds_an_archive_of_itself_and_an_older_one(find, study, tmp_path):
+    shutil.move(shutil.make_archive(tmp_path / "sent", "gztar", study), study)
+    session(study / "old/load-4")
+    layout = find(study)
+    assert levels(layout) == LEVELS
+    assert [warning.partition(" is left out")[0] for warning in layout.warnings] == ["old", "sent.tar.gz"]
+
+
+def test_a_trace_inside_an_archive_opens_by_the_name_that_is_shown(find, tmp_path):
+    manifest = {"s/study.toml": b"[loads]\nc1 = 10\nc2 = 20"}
+    archive = zip_of(tmp_path / "s.zip", ctf_members("s/c1") | ctf_members("s/c2") | manifest)
+    second = find(archive).traces[1]
+    layout = find(Path(second.source.shown_as))
+    assert (layout.traces, layout.folder, second.load) == ([second], None, 20)
+    with pytest.raises(BperfError, match=r"s\.zip/c3: no such file"):
+        find(archive / "c3")
+
+
+def test_parts_of_a_session_that_were_moved_apart_are_one_trace(find, sample, tmp_path):
+    for load in 1, 2:
+        shutil.copytree(sample("eda") / f"load-{load}/kernel", tmp_path / f"system/c{load}")
+        shutil.copytree(sample("eda") / f"load-{load}" / UST, tmp_path / f"heap/c{load}")
+    for layout in find(tmp_path), find(*tmp_path.glob("*/c?")):
+        assert [trace.load for trace in layout.traces] == [1, 2]
+        assert set(layout.traces[1].source.parts) == {tmp_path / "system/c2", tmp_path / "heap/c2"}
+
+
+def test_copies_of_one_session_stay_apart(find, sample, tmp_path):
+    for name in "c1", "c2":
+        shutil.copytree(sample("eda") / "load-1", tmp_path / name)
+    assert [len(trace.source.parts) for trace in find(tmp_path).traces] == [2, 2]
