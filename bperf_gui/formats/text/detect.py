@@ -19,7 +19,7 @@ NO_EVENT = re.compile(
     | (?:cpus=\d+|version\ =\ \d+|CPU\ \d+\ is\ empty|TRACE:|capturing\ trace.*)$
     | (?:.*:\ +)?PERF_RECORD_[A-Z]                             # side records, which are no samples
     | .*:\ <(?:user\ )?stack\ trace>$
-    | (?:\S+@\S+|\[.*\]|PS\ .*)?\ ?[$\#%>](?:\ .*)?$           # a shell's prompt
+    | (?:[^\s@]+@\S+|\[.*\]|PS\ .*)?\ ?[$\#%>](?:\ .*)?$       # a shell's prompt
     """,
     re.VERBOSE,
 )

@@ -119,7 +119,7 @@ _KERNEL_NAMES = {"saddrv6": "saddr_v6", "daddrv6": "daddr_v6"}
 
 _FAILED_TO_PARSE = b"[FAILED TO PARSE] "
 _PLACEHOLDER = re.compile(r"\{([^:}]*):?(\w*)\}")
-_QUOTED = rb'"(?:[^"\\]|\\.)*+"'
+_QUOTED = rb'"(?:[^"\\]|\\.)*+(?:"|\\?\Z)'
 _KEY = re.compile(rb"([A-Za-z_]\w*)=")
 _VALUE = re.compile(rb"(?:%s)?.*?(?= [A-Za-z_]\w*=|\Z)" % _QUOTED, re.DOTALL)
 _ARGUMENT = re.compile(rb"((?:, )?(?:[\w *]{0,60}[ *])?(\w+): )(?:%s|[^,])*+" % _QUOTED, re.DOTALL)

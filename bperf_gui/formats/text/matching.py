@@ -61,11 +61,11 @@ def _is_key(data: np.ndarray, at: int, end: int) -> bool:
 
 @kernel
 def _after_quoted(data: np.ndarray, start: int, end: int) -> int:
-    """Where the string that opens at `start` has closed, or just after the quote if it never does."""
+    """Where the string that opens at `start` has closed, or `end` if it never does."""
     at = start + 1
     while at < end and data[unsigned(at)] != QUOTE:
         at += 2 if data[at] == BACKSLASH else 1
-    return at + 1 if at < end else start + 1
+    return min(at + 1, end)
 
 
 @kernel

@@ -95,6 +95,7 @@ FTRACE_ONLY = {
     "sys_read(fd: 3, buf: 7ffe10, count: 64)": ("sys_enter_read", {"fd": 3, "buf": 0x7FFE10, "count": 100}),
     "sys_read(unsigned int fd: 3, char * buf: 0x10)": ("sys_enter_read", {"fd": 3, "buf": 16}),
     'sys_open(filename: 0x10 "a, b: (c", flags: 2)': ("sys_enter_open", {"filename": 16, "flags": 2}),
+    'sys_open(flags: 2, filename: 0x10 "a, b: c)': ("sys_enter_open", {"flags": 2, "filename": 16}),
     "sys_getpid()": ("sys_enter_getpid", {}),
     "sys_read -> 0xfffffffffffffff5": ("sys_exit_read", {"ret": -11}),
     "sys_read -> 0xfffffff5": ("sys_exit_read", {"ret": -11}),
