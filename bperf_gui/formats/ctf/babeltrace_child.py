@@ -35,7 +35,8 @@ def _describe(described: Any, name: str, elements: int) -> tuple[Converter, list
     if isinstance(described, bt2._IntegerFieldClassConst):
         return int, [name]
     if isinstance(described, bt2._StringFieldClassConst):
-        return str, [name]
+        # babeltrace2 2.0 leaves an earlier event's text in a string that is empty.
+        return lambda field: str(field) if len(field) else "", [name]
     if isinstance(described, bt2._RealFieldClassConst):
         return float, []
     if isinstance(described, bt2._ArrayFieldClassConst):

@@ -21,7 +21,7 @@ from bperf_gui.support.progress import Progress
 
 INTERPRETERS = (sys.executable, "/usr/bin/python3")
 _SIGNATURE = "/* CTF 1.8 */"
-_MAGICS = tuple(MAGIC.to_bytes(4, order) for order in ("little", "big"))  # type: ignore[arg-type]
+_MAGICS = tuple(MAGIC.to_bytes(4, order) for order in ("little", "big"))
 _POLL_SECONDS = 0.1
 _USUAL_GROWTH = 4
 """How many times larger the spool is than the streams."""

@@ -132,6 +132,7 @@ class _Parser:
                     _get(fragment, "uid", str, "") or None,
                 )
             case "data-stream-class":
+                model.check_stream_classes(len(self.trace.streams) + 1)
                 clock = self._clocks.get(_get(fragment, "default-clock-class-id", str, ""))
                 if clock is None:
                     raise BadMetadata("a stream's clock is not declared")

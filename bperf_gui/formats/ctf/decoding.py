@@ -11,7 +11,7 @@ from bperf_gui.formats.ctf.model import NS_PER_SECOND
 from bperf_gui.formats.ctf.packets import Packet
 from bperf_gui.formats.ctf.parts import Channel
 from bperf_gui.formats.ctf.plan import Plan
-from bperf_gui.formats.ctf.streams import Stream, loss_in
+from bperf_gui.formats.ctf.streams import Stream, event_bits, loss_in
 from bperf_gui.formats.reader import MAX_CPUS, Loss
 from bperf_gui.formats.texts import learn_texts, text_notes
 from bperf_gui.support.errors import BperfError
@@ -144,7 +144,7 @@ class StreamDecoder:
         self._damaged = 0
         self.losses: list[Loss] = []
         self.warnings: list[str] = []
-        self.bits_done = 0
+        self.bits, self.bits_done = event_bits(stream), 0
         self._advance()
 
     @property

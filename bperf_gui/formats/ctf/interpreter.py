@@ -48,7 +48,7 @@ LEB128 = 15  # pass an integer of variable length; target = that integer
 # Registers. The first are the row's slots.
 TID, PID, COMM, CPU, ID, NOWHERE, FIRST_FREE = range(SLOTS, SLOTS + 7)
 
-# LTTng's usual header, taken in one go: an id up to `last_id` and then a timestamp, in one little-endian word.
+# LTTng's usual header, taken in one go: an id up to `last_id`, then a timestamp, in one little-endian word.
 SHORT_HEADER = np.dtype([("id_bits", "i8"), ("time_bits", "i8"), ("last_id", "i8")], align=True)
 NO_SHORT_HEADER = (0, 0, -1)
 

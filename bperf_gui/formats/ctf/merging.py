@@ -1,5 +1,6 @@
 """Merges streams in time, while worker threads decode what comes next."""
 
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,7 @@ from bperf_gui.formats.reader import ROW
 from bperf_gui.support.compiled import kernel
 
 _BATCH_ROWS = 1 << 15
-_BUFFERED_ROWS = 1 << 19
+_HALF_POOL_ROWS = 1 << 19
 _MIN_CHUNK_ROWS = 128
 _MAX_WORKERS = 16
 _WORDS = ROW.itemsize // 8
@@ -86,15 +87,17 @@ def merged(
 ) -> Iterator[np.ndarray]:
     """Batches in time order. `collect` is called while a decoder rests, before its new rows are used."""
     count = len(decoders)
-    chunk = min(max(_BUFFERED_ROWS // (2 * count), _MIN_CHUNK_ROWS), MAX_ROWS)
-    # Each stream has two chunks: one is merged while the other is decoded.
-    pool, batch = np.empty(2 * count * chunk, ROW), np.empty(_BATCH_ROWS, ROW)
+    # Each stream has two chunks, half the pool apart: one is merged while the other is decoded.
+    bits = sum(decoder.bits for decoder in decoders)
+    chunks = [min(max(_HALF_POOL_ROWS * one.bits // bits, _MIN_CHUNK_ROWS), MAX_ROWS) for one in decoders]
+    half = sum(chunks)
+    pool, batch = np.empty(2 * half, ROW), np.empty(_BATCH_ROWS, ROW)
     pool_words, batch_words = (rows.view(np.int64).reshape(-1, _WORDS) for rows in (pool, batch))
     queues = np.zeros(count, _QUEUE)
     ahead: dict[int, tuple[int, Future[int]]] = {}
 
     def decode_ahead(stream: int, start: int) -> None:
-        rows = pool[start : start + chunk]
+        rows = pool[start : start + chunks[stream]]
         ahead[stream] = start, workers.submit(lambda: decoders[stream].fill(workers.bench, rows))
 
     def refill(stream: int) -> None:
@@ -105,10 +108,10 @@ def merged(
                 queues[stream] = pool_words[start, _TIME], start, start + rows
             collect(decoders[stream])
             if not decoders[stream].finished:
-                decode_ahead(stream, (start + count * chunk) % len(pool))
+                decode_ahead(stream, (start + half) % len(pool))
 
-    for stream in range(count):
-        decode_ahead(stream, stream * chunk)
+    for stream, start in enumerate(itertools.accumulate(chunks[:-1], initial=0)):
+        decode_ahead(stream, start)
     for stream in range(count):
         refill(stream)
     tree, filled = _tournament(queues["time"].tolist()), 0

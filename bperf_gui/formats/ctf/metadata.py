@@ -75,7 +75,9 @@ def _unpacked(data: bytes) -> bytes:
         if at + header.size > len(data):
             raise BadMetadata(f"it is cut short at byte {len(data)}")
         magic, content_bits, packet_bits, schemes, major = header.unpack_from(data, at)
-        start = _CTF2_HEADER_BYTES if major == 2 else header.size
+        # CTF 2's packets have a longer header, whose further bytes start with a zero.
+        longer = major == 2 and data[at + header.size : at + header.size + 1] == b"\0"
+        start = _CTF2_HEADER_BYTES if longer else header.size
         if magic != data[:4] or not start * 8 <= content_bits <= packet_bits or any(schemes):
             raise BadMetadata(f"its packet at byte {at} is spoiled")
         if at + content_bits // 8 > len(data):

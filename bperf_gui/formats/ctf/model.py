@@ -4,6 +4,7 @@ Field classes compare by identity: the parsers reuse them, so that work on one c
 """
 
 import enum
+import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
@@ -11,8 +12,9 @@ from typing import NamedTuple, TypeVar
 from bperf_gui.formats.ctf.errors import BadMetadata, Unsupported
 
 MAX_DEPTH = 48
-MAX_FIELDS = 100_000
+MAX_FIELDS = 10_000
 """In one type, with its aliases written out."""
+MAX_STREAM_CLASSES = 1024
 MAX_ALIGNMENT = 1 << 20
 MAX_LENGTH = 1 << 28
 NS_PER_SECOND = 10**9
@@ -80,14 +82,19 @@ class FieldClass:
                 self.depth = part.depth + 1
             if part.referred:
                 self.referred |= part.referred
+            if self.weight > MAX_FIELDS:
+                raise BadMetadata(f"a type has more than {MAX_FIELDS:,} fields")
         check_depth(self.depth)
-        if self.weight > MAX_FIELDS:
-            raise BadMetadata(f"a type has more than {MAX_FIELDS:,} fields")
 
 
 def check_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
         raise BadMetadata(f"types are nested more than {MAX_DEPTH} deep")
+
+
+def check_stream_classes(count: int) -> None:
+    if count > MAX_STREAM_CLASSES:
+        raise BadMetadata(f"it declares more than {MAX_STREAM_CLASSES:,} kinds of stream")
 
 
 def _check_alignment(align: int) -> None:
@@ -118,6 +125,13 @@ class Integer(FieldClass):
             raise BadMetadata("an integer has no bits")
         if self.size is not None and self.size > 64:
             raise Unsupported("integers of more than 64 bits")
+
+    @functools.cached_property
+    def ranges_by_label(self) -> dict[str, list[tuple[int, int]]]:
+        ranges: dict[str, list[tuple[int, int]]] = {}
+        for label, low, high in self.labels:
+            ranges.setdefault(label, []).append((low, high))
+        return ranges
 
 
 @dataclass(eq=False)
@@ -186,8 +200,8 @@ class Option(NamedTuple):
         if not isinstance(self.chosen_by, str):
             return self.chosen_by
         for wanted in self.chosen_by, self.name, f"_{self.chosen_by}":
-            if found := tuple((low, high) for label, low, high in selector.labels if label == wanted):
-                return found
+            if found := selector.ranges_by_label.get(wanted):
+                return tuple(found)
         return ()
 
 

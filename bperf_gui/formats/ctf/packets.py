@@ -19,7 +19,7 @@ _HEADER_READS = (256, 1 << 16)
 _SEARCH_BYTES = 1 << 18
 _MAX_FALSE_STARTS = 10_000
 _LONGEST_PACKET_SECONDS = 365 * 86400
-_LTTNG_NAME = re.compile(r".+?_(\d{1,4})(?:_\d+)?")
+_LTTNG_NAME = re.compile(r"(.+?)_(\d{1,4})(?:_\d+)?")
 _INDEX_HEADER = struct.Struct(">I8xI")
 _INDEX_ENTRY = struct.Struct(">QQ")
 _INDEX_MAGIC = 0xC1F1DCC1
@@ -59,12 +59,19 @@ class Scan:
     packets: list[Packet] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     start_missing: bool = False
+    by_name_only: bool = False
+    """Nothing but its name suggests that the file is a stream."""
+
+
+def channel_by_name(file: Path) -> str | None:
+    found = _LTTNG_NAME.fullmatch(file.name)
+    return found[1] if found else None
 
 
 def cpu_by_name(file: Path) -> int:
     """The CPU that LTTng's name for a stream file suggests, or -1."""
     found = _LTTNG_NAME.fullmatch(file.name)
-    return int(found[1]) if found and int(found[1]) < MAX_CPUS else -1
+    return int(found[2]) if found and int(found[2]) < MAX_CPUS else -1
 
 
 def _indexed_size(file: Path) -> int | None:
@@ -106,8 +113,10 @@ class _Scanner:
             return Scan(faults=["is empty"], start_missing=bool(indexed))
         packet = self._packet_at(0)
         if packet is None:
-            if not self._may_be_stream():
-                return found
+            if not indexed and not self._is_marked():
+                if cpu_by_name(self._file) < 0:
+                    return found
+                found.by_name_only = True
             packet, found.start_missing = self._search(1), True
             found.faults.append(self._unreadable(0, packet))
         while packet:
@@ -115,17 +124,17 @@ class _Scanner:
             packet = self._following(packet)
         if found.packets and indexed is not None:
             last = found.packets[-1]
-            last.gap_follows = last.offset + last.size < indexed
+            if (end := last.offset + last.size) <= indexed:
+                last.gap_follows = end < indexed
             if self._size < indexed and not found.faults:
                 found.faults.append(f"is cut short at byte {self._size}: its index lists {indexed} bytes")
         self._check_times()
         self._check_cpus()
         return found
 
-    def _may_be_stream(self) -> bool:
-        start, uuid = os.pread(self._descriptor, _HEADER_READS[0], 0), self._part.trace.uuid
-        marked = any(mark and mark in start for mark in (self._magic, uuid))
-        return marked or cpu_by_name(self._file) >= 0
+    def _is_marked(self) -> bool:
+        start = os.pread(self._descriptor, _HEADER_READS[0], 0)
+        return any(mark and mark in start for mark in (self._magic, self._part.trace.uuid))
 
     def _unreadable(self, offset: int, resumed: Packet | None) -> str:
         end = f"byte {resumed.offset}" if resumed else "its end"

@@ -88,6 +88,11 @@ def as_signed(value: int, bits: int = 64) -> int:
     return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
 
 
+def _check_steps(count: int) -> None:
+    if count > _MAX_STEPS:
+        raise BadMetadata(f"its events need more than {_MAX_STEPS:,} steps to decode")
+
+
 class _Compiler:
     def __init__(self, *scopes: Struct) -> None:
         self._referred = frozenset().union(*(scope.referred for scope in scopes))
@@ -127,8 +132,7 @@ class _Compiler:
         return Program(np.array(steps, vm.STEP).tobytes(), self._registers)
 
     def _emit(self, code: int, **operands: int) -> int:
-        if len(self._steps) > _MAX_STEPS:
-            raise BadMetadata("an event's variants have too many ranges")
+        _check_steps(len(self._steps))
         self._steps.append(_Step(code, align_mask=self._align - 1, skip=self._skip, **operands))  # type: ignore[arg-type]
         self._align, self._skip = 1, 0
         return len(self._steps) - 1
@@ -300,7 +304,7 @@ class _Compiler:
 
 
 def is_in_payload(name: str, payload: tuple[str, ...], context: tuple[str, ...], of_thread: bool) -> bool:
-    """Where both have the name, a row's tid, pid and comm mean the context's field, and slots the payload's."""
+    """Where both have the name, tid, pid and comm mean the context's field, and slots the payload's."""
     return name in payload and not (of_thread and name in context)
 
 
@@ -351,6 +355,7 @@ def build_plan(stream: StreamClass, chosen: Mapping[int, tuple[int, Wanted]]) ->
         program = _event_program(stream.event_context, event.context, event.payload, wanted)
         if program not in starts:
             starts[program], length = length // vm.STEP.itemsize, length + len(program.steps)
+            _check_steps(length // vm.STEP.itemsize)
         probe = number
         while table[probe % len(table)][1] != vm.NO_PROGRAM:
             probe += 1

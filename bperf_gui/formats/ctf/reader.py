@@ -17,7 +17,7 @@ from bperf_gui.formats.ctf.merging import Workers, merged
 from bperf_gui.formats.ctf.metadata import blaming
 from bperf_gui.formats.ctf.parts import Channel, list_types, open_parts
 from bperf_gui.formats.ctf.plan import Plan, build_plan
-from bperf_gui.formats.ctf.streams import survey
+from bperf_gui.formats.ctf.streams import event_bits, survey
 from bperf_gui.formats.reader import ROW, Selector, Wanted
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -42,7 +42,7 @@ class CtfReader:
         found = survey(parts)
         self._streams, self.losses = found.streams, found.losses
         self.warnings += found.warnings
-        self._bits = sum(packet.end - packet.start for stream in self._streams for packet in stream)
+        self._bits = sum(map(event_bits, self._streams))
         if not self._bits:
             raise self._no_events()
         self._channels = list(dict.fromkeys(packet.channel for stream in self._streams for packet in stream))
@@ -80,11 +80,12 @@ class CtfReader:
 
         with self._workers(TextInbox()) as workers:
             try:
-                jobs = [workers.submit(count, decoder) for decoder in decoders]
-                self._report(decoders, progress)
-                while wait(jobs, _REPORT_SECONDS, FIRST_EXCEPTION).not_done:
+                running = {workers.submit(count, decoder) for decoder in decoders}
+                times: list[int] = []
+                while running:
+                    done, running = wait(running, _REPORT_SECONDS, FIRST_EXCEPTION)
+                    times += [time for job in done for time in job.result()]
                     self._report(decoders, progress)
-                times = [time for job in jobs for time in job.result()]
             finally:
                 stop.set()
         for decoder in decoders:

@@ -6,11 +6,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bperf_gui.formats.ctf.packets import Packet, Scan, cpu_by_name, scan_file
+from bperf_gui.formats.ctf.packets import Packet, Scan, channel_by_name, cpu_by_name, scan_file
 from bperf_gui.formats.ctf.parts import Part, stream_files
 from bperf_gui.formats.reader import Loss
 
 Stream = list[Packet]
+_Scanned = tuple[Part, Path, Scan]
 
 _FAULTS_SHOWN = 5
 _OPEN_END_SECONDS = 86400
@@ -29,6 +30,10 @@ class Survey:
     warnings: list[str]
 
 
+def event_bits(stream: Stream) -> int:
+    return sum(packet.end - packet.start for packet in stream)
+
+
 def loss_in(packet: Packet, start_ns: int, end_ns: int, count: int | None = None) -> Loss:
     return Loss(packet.cpu, start_ns, max(start_ns, end_ns), count, packet.channel.trace.user_space)
 
@@ -42,47 +47,60 @@ def _end_ns(packet: Packet) -> int:
 
 
 def survey(parts: Sequence[Part]) -> Survey:
-    scans: list[tuple[Part, Path, Scan]] = []
-    found, place = Survey([], [], []), 0
-    for part in parts:
-        for file in stream_files(part.folder):
-            scan = scan_file(file, part, place)
-            scans.append((part, file, scan))
-            place = max([place, *(packet.place + packet.size * 8 for packet in scan.packets[-1:])])
-            found.warnings += [f"{file} {fault}" for fault in scan.faults[:_FAULTS_SHOWN]]
-            if len(scan.faults) > _FAULTS_SHOWN:
-                found.warnings.append(f"{file} has {len(scan.faults) - _FAULTS_SHOWN} more faults")
+    scans = list(_scans(parts))
     groups = defaultdict(list)
     for part, _, scan in scans:
         if scan.packets:
             groups[_identity(part, scan.packets[0])].append(scan.packets)
-    found.streams = [_joined(files) for files in groups.values()]
-    if not found.streams:
-        return found
+    streams = [_joined(files) for files in groups.values()]
+    warnings = []
+    for _, file, scan in scans:
+        warnings += [f"{file} {fault}" for fault in scan.faults[:_FAULTS_SHOWN]]
+        if len(scan.faults) > _FAULTS_SHOWN:
+            warnings.append(f"{file} has {len(scan.faults) - _FAULTS_SHOWN} more faults")
+    losses = sorted(_losses(streams, scans), key=lambda loss: loss.start_ns) if streams else []
+    return Survey(streams, losses, warnings)
 
-    start_ns = min(_begin_ns(stream[0]) for stream in found.streams)
-    end_ns = max(_end_ns(stream[-1]) for stream in found.streams)
+
+def _scans(parts: Sequence[Part]) -> Iterator[_Scanned]:
+    place = 0
+    for part in parts:
+        scans = {}
+        for file in stream_files(part.folder):
+            scans[file] = scan = scan_file(file, part, place)
+            if scan.packets:
+                place = scan.packets[-1].place + scan.packets[-1].size * 8
+        channels = {channel_by_name(file) for file, scan in scans.items() if scan.packets}
+        for file, scan in scans.items():
+            if not scan.by_name_only or not channels or channel_by_name(file) in channels:
+                yield part, file, scan
+
+
+def _losses(streams: list[Stream], scans: list[_Scanned]) -> Iterator[Loss]:
+    """Also sets each packet's bounds."""
+    start_ns = min(_begin_ns(stream[0]) for stream in streams)
+    end_ns = max(_end_ns(stream[-1]) for stream in streams)
+    lasts = {(last.channel.trace.uuid, channel_by_name(last.file), last.cpu): last for *_, last in streams}
+    for part, file, scan in scans:
+        if scan.start_missing and not scan.packets:
+            cpu = cpu_by_name(file)
+            if last := lasts.get((part.trace.uuid, channel_by_name(file), cpu)):
+                last.gap_follows = (
+                    True  # Were the file not the stream's last, sequence numbers would show it.
+                )
+            else:
+                yield Loss(cpu, start_ns, max(start_ns, end_ns), None, part.trace.user_space)
     spoiled_starts = {scan.packets[0] for _, _, scan in scans if scan.packets and scan.start_missing}
     channel_starts: dict[Hashable, int] = {}
-    for first, *_ in found.streams:
+    for first, *_ in streams:
         channel_starts[first.channel] = min(_begin_ns(first), channel_starts.get(first.channel, end_ns))
-    for stream in found.streams:
+    for stream in streams:
         first = stream[0]
         _bound(stream, end_ns)
         if first in spoiled_starts or _starts_late(first, start_ns, channel_starts[first.channel]):
-            found.losses.append(loss_in(first, start_ns, _begin_ns(first)))
-        found.losses += [*_discarded(stream), *_gaps(stream, spoiled_starts)]
-    covered = {
-        (stream[0].channel.trace.uuid, stream[0].file.name.rpartition("_")[0]) for stream in found.streams
-    }
-    for part, file, scan in scans:
-        if scan.start_missing and not scan.packets:
-            # One of a stream's numbered files shows as a gap in that stream.
-            is_piece = (part.trace.uuid, file.name.rpartition("_")[0]) in covered and file.name.count("_") > 1
-            if not is_piece:
-                found.losses.append(Loss(cpu_by_name(file), start_ns, end_ns, None, part.trace.user_space))
-    found.losses.sort(key=lambda loss: loss.start_ns)
-    return found
+            yield loss_in(first, start_ns, _begin_ns(first))
+        yield from _discarded(stream)
+        yield from _gaps(stream, spoiled_starts)
 
 
 def _identity(part: Part, packet: Packet) -> Hashable:

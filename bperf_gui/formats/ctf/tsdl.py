@@ -18,6 +18,7 @@ from bperf_gui.formats.ctf.model import (
     Struct,
     TraceClass,
     Variant,
+    check_stream_classes,
     integers_with,
 )
 from bperf_gui.formats.ctf.tsdl_tokens import Tokens, without_comments
@@ -46,6 +47,7 @@ def parse_tsdl(text: str) -> TraceClass:
     blocks = _blocks(Tokens(without_comments(text)))
     if len(blocks["trace"]) != 1:
         raise BadMetadata("it does not have exactly one trace block")
+    check_stream_classes(len(blocks["stream"]))
     trace = blocks["trace"][0]
     clocks = {block.get("name"): _clock(block) for block in blocks["clock"]}
     streams = {attribute(block, "id", int, 0): _stream(block, clocks) for block in blocks["stream"] or [{}]}
