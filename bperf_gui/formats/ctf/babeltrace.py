@@ -1,5 +1,6 @@
 """The second reader of CTF: babeltrace2, the format's reference. It is slow, and stops at any damage."""
 
+import contextlib
 import heapq
 import itertools
 import json
@@ -17,8 +18,9 @@ from bperf_gui.formats.ctf import babeltrace_process
 from bperf_gui.formats.ctf.babeltrace_child import RECORD
 from bperf_gui.formats.ctf.metadata import blaming, is_ctf2, metadata_text
 from bperf_gui.formats.ctf.model import Clock, is_user_space
-from bperf_gui.formats.ctf.parts import shared_clock
+from bperf_gui.formats.ctf.parts import open_parts, shared_clock
 from bperf_gui.formats.ctf.plan import as_signed, is_in_payload
+from bperf_gui.formats.ctf.streams import late_starts, survey
 from bperf_gui.formats.ctf.values import json_float, with_context
 from bperf_gui.formats.reader import MAX_CPUS, MISSING, ROW, SLOTS, EventType, Loss, Selector
 from bperf_gui.formats.texts import text_key, text_notes
@@ -155,6 +157,9 @@ class BabeltraceReader:
         for cpu, origin, times, count in summary["losses"]:
             start, end = map(clocks(origin)[1].ns, times)
             self.losses.append(Loss(cpu if cpu < MAX_CPUS else -1, start, end, count, is_user_space(origin)))
+        # babeltrace2 does not tell of overwritten packets, but their headers may be readable without it.
+        with contextlib.suppress(BperfError):
+            self.losses += late_starts(survey(open_parts(self._folders, [])).streams)
         self.types, self._sections = list(indexes), summary["sections"]
 
     def _record(self, place: int) -> tuple[int, int, int, int, bytes]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,14 +91,9 @@ def _losses(streams: list[Stream], scans: list[_Scanned]) -> Iterator[Loss]:
             else:
                 yield Loss(cpu, start_ns, max(start_ns, end_ns), None, part.trace.user_space)
     spoiled_starts = {scan.packets[0] for _, _, scan in scans if scan.packets and scan.start_missing}
-    channel_starts: dict[Hashable, int] = {}
-    for first, *_ in streams:
-        channel_starts[first.channel] = min(_begin_ns(first), channel_starts.get(first.channel, end_ns))
+    yield from late_starts(streams, spoiled_starts)
     for stream in streams:
-        first = stream[0]
         _bound(stream, end_ns)
-        if first in spoiled_starts or _starts_late(first, start_ns, channel_starts[first.channel]):
-            yield loss_in(first, start_ns, _begin_ns(first))
         yield from _discarded(stream)
         yield from _gaps(stream, spoiled_starts)
 
@@ -149,11 +144,19 @@ def _bound(stream: Stream, end_ns: int) -> None:
         packet.latest = min(latest + packet.channel.leeway, clock.latest)
 
 
-def _starts_late(first: Packet, start_ns: int, channel_start_ns: int) -> bool:
-    """Whether earlier packets were overwritten while other streams kept theirs."""
-    if first.sequence is None:
-        return first.channel.by_lttng and _begin_ns(first) - channel_start_ns > _START_SPREAD_NS
-    return first.sequence > 0 and _begin_ns(first) - start_ns > _FLUSH_SPREAD_NS
+def late_starts(streams: list[Stream], spoiled_starts: Container[Packet] = ()) -> Iterator[Loss]:
+    """Where a stream's first packets were overwritten, or cannot be read, while other streams kept theirs."""
+    firsts = sorted((stream[0] for stream in streams), key=_begin_ns)
+    earliest_of = {first.channel: first for first in reversed(firsts)}
+    for first in firsts:
+        start_ns, begin_ns = _begin_ns(firsts[0]), _begin_ns(first)
+        if first.sequence is None:
+            delay = begin_ns - _begin_ns(earliest_of[first.channel])
+            late = first.channel.by_lttng and delay > _START_SPREAD_NS
+        else:
+            late = first.sequence > 0 and begin_ns - start_ns > _FLUSH_SPREAD_NS
+        if late or first in spoiled_starts:
+            yield loss_in(first, start_ns, begin_ns)
 
 
 def _discarded(stream: Stream) -> Iterator[Loss]:

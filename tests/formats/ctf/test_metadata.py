@@ -87,7 +87,8 @@ def test_the_rarer_syntax_of_tsdl_means_what_it_means_to_babeltrace(tmp_path):
 
 def test_perfs_converter_gives_the_machine_and_each_events_cpu(tmp_path):
     wide = "integer { size = 64; align = 1; map = clock.perf_clock.value; }"
-    metadata = f"""{PLAIN} env {{ machine = "armv7l"; tracer_name = "perf"; }}; clock {{ name = perf_clock; }};
+    metadata = f"""{PLAIN} env {{ machine = "armv7l"; tracer_name = "perf"; }};
+        clock {{ name = perf_clock; }};
         stream {{ event.header := struct {{ u8 id; {wide} timestamp; }}; }};
         event {{ name = "sched:a"; id = 3; fields := struct {{ u8 perf_tid; u8 perf_cpu; }}; }};"""
     reader = compiled(trace_of(tmp_path, metadata, struct.pack("<BQBBBQBB", 3, 10, 7, 2, 3, 20, 8, 5)))

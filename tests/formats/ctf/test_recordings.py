@@ -66,8 +66,11 @@ def test_overlapping_snapshots_give_each_packet_once_and_the_gap_between_others(
 def test_the_ragged_start_of_an_overwritten_buffer_is_a_loss(tmp_path):
     files = {"chan_0": packets([2, 3, 4]), "chan_1": packets([4], cpu=1)}
     late_cpu = Trace().packet(ticks([4 * SECOND]), cpu=2)
+    folder = Trace().write(tmp_path / "trace", **files, chan_2=late_cpu)
 
-    assert compiled(Trace().write(tmp_path, **files, chan_2=late_cpu)).losses == [loss(1, 2, 4)]
+    with reference(folder, tmp_path / "scratch") as other:
+        all_rows(other)
+        assert compiled(folder).losses == other.losses == [loss(1, 2, 4)]
 
 
 def test_discarded_events_are_the_differences_of_a_counter_that_wraps(tmp_path):
