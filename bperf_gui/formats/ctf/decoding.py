@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bperf_gui.formats.ctf import interpreter as vm
+from bperf_gui.formats.ctf import resync
 from bperf_gui.formats.ctf.model import NS_PER_SECOND
 from bperf_gui.formats.ctf.packets import Packet
 from bperf_gui.formats.ctf.parts import Channel
@@ -130,7 +131,7 @@ def enter_packet(cursors: np.ndarray, packet: Packet) -> None:
     cursor["frequency"], cursor["offset_cycles"] = clock.frequency, clock.cycles
     cursor["offset_ns"] = clock.seconds * NS_PER_SECOND
     if packet.begin_time is not None:
-        cursor["clock"] = packet.begin_time
+        cursor["clock"] = cursor["clock_before"] = packet.begin_time
         cursor["earliest"] = max(int(cursor["earliest"]), packet.begin_time - channel.leeway)
 
 
@@ -141,7 +142,7 @@ class StreamDecoder:
         self._plans, self._cursors = plans, new_cursors(keep_rows)
         self._packets = (packet for packet in stream if packet.end > packet.start or packet.cut)
         self._packet: Packet | None = None
-        self._damaged = 0
+        self._faults = 0
         self.losses: list[Loss] = []
         self.warnings: list[str] = []
         self.bits, self.bits_done = event_bits(stream), 0
@@ -163,11 +164,11 @@ class StreamDecoder:
         assert packet
         cursor["rows"], start = filled, int(cursor["position"])
         outcome = bench.run(packet, self._plans[packet.channel], self._cursors, rows)
-        position = int(cursor["position"])
-        self.bits_done += (position if outcome == vm.FULL else packet.end) - start
-        if outcome != vm.FULL:
-            if outcome != vm.DONE or packet.cut:
-                self._note_damage(packet, outcome, position)
+        goes_on = outcome == vm.FULL
+        if not goes_on and (outcome != vm.DONE or packet.cut):
+            goes_on = self._pass_damage(packet, outcome)
+        self.bits_done += (int(cursor["position"]) if goes_on else packet.end) - start
+        if not goes_on:
             self._advance()
         return int(cursor["rows"])
 
@@ -176,16 +177,37 @@ class StreamDecoder:
         if self._packet:
             enter_packet(self._cursors, self._packet)
 
-    def _note_damage(self, packet: Packet, outcome: int, position: int) -> None:
-        last_good = packet.channel.clock.ns(int(self._cursors[0]["clock"]))
-        self.losses.append(loss_in(packet, last_good, packet.resumes_ns))
-        if packet.cut and outcome in (vm.DONE, vm.OVERRUN):
-            return  # The cut has its warning.
-        self._damaged += 1
+    def _pass_damage(self, packet: Packet, outcome: int) -> bool:
+        """Says whether more events of the packet follow."""
+        cursor = self._cursors[0]
+        position = int(cursor["position"])
+        resumed, resumed_ns = self._next_event(packet) or (None, packet.resumes_ns)
+        # Of two times that are out of order, the first may be the wrong one.
+        last_good = int(cursor["clock_before" if outcome == vm.BAD_TIME else "clock"])
+        self.losses.append(loss_in(packet, packet.channel.clock.ns(last_good), resumed_ns))
+        if resumed:
+            cursor["position"] = resumed
+            sequel = f"reading goes on at byte {packet.offset + resumed // 8}"
+        elif packet.cut and outcome in (vm.DONE, vm.OVERRUN):
+            return False  # The cut has its warning.
+        else:
+            sequel = "the rest of that packet is left out"
+        self._faults += 1
         offset = packet.offset + position // 8
-        if self._damaged <= _WARNINGS_SHOWN:
-            self.warnings.append(
-                f"{packet.file} has {_CAUSES[outcome]} at byte {offset}; the rest of that packet is left out"
-            )
-        elif self._damaged == _WARNINGS_SHOWN + 1:
-            self.warnings.append(f"{packet.file} has more damaged packets from byte {offset} on")
+        if self._faults <= _WARNINGS_SHOWN:
+            self.warnings.append(f"{packet.file} has {_CAUSES[outcome]} at byte {offset}; {sequel}")
+        elif self._faults == _WARNINGS_SHOWN + 1:
+            self.warnings.append(f"{packet.file} has more damage from byte {offset} on")
+        return resumed is not None
+
+    def _next_event(self, packet: Packet) -> tuple[int, int] | None:
+        cursor = self._cursors[0]
+        first = int(cursor["position"]) // 8
+        size = min((packet.end + 7) // 8 - first, resync.SEARCH_BYTES + resync.PROOF_BYTES + vm.SLACK)
+        # What is left of a cut packet is more likely half an event than a few whole ones.
+        too_short = packet.cut and size < resync.PROOF_BYTES
+        if too_short or not resync.can_resume(packet, int(cursor["clock"])):
+            return None
+        data = np.zeros(size + vm.SLACK, np.uint8)
+        read_bytes(packet, first, data[:size])
+        return resync.find_next_event(data, self._plans[packet.channel], self._cursors)

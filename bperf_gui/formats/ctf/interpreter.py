@@ -64,7 +64,8 @@ CURSOR = np.dtype(
         ("window_end", "i8"),
         ("place", "i8"),  # of the packet
         ("cpu", "i8"),
-        ("clock", "i8"),  # this and the next two are in cycles
+        ("clock", "i8"),  # this and the next three are in cycles
+        ("clock_before", "i8"),  # one event earlier
         ("earliest", "i8"),  # also the time of the last event
         ("latest", "i8"),
         ("short_header", SHORT_HEADER),
@@ -271,6 +272,7 @@ def decode_events(
         row.place, row.type = cursor.place + start, kind
         counts[np.uint64(kind)] += 1
         cpus_seen[np.uint64(row.cpu + 1)] = True
+        cursor.clock_before = cursor.clock
         cursor.position, cursor.clock, cursor.earliest = position, clock, clock
         cursor.rows = cursor.rows + 1 if cursor.keep_rows else 1
         if zeros:

@@ -45,7 +45,8 @@ class Channel:
         ):
             raise Unsupported("packet times of fewer than 64 bits")
         times = integers_with(Role.TIME, self.layout.event_header)
-        self.zeros_are_damage = min((time.size or 0 for time in times), default=0) >= _ZERO_PROOF_BITS
+        self.time_bits = min((time.size or 0 for time in times), default=0)
+        self.zeros_are_damage = self.time_bits >= _ZERO_PROOF_BITS
         self.counter_bits = min(
             (one.size or 64 for one in integers_with(Role.DISCARDED, context)), default=64
         )

@@ -2,6 +2,7 @@ import shutil
 import struct
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from bperf_gui.formats.reader import Loss
@@ -110,14 +111,49 @@ def test_zeros_in_place_of_events_yield_none_and_no_half_event(read, into_event)
 
 
 @pytest.mark.parametrize(
-    ("at", "value", "size", "cause"),
-    [(0, 77, 2, "does not describe"), (2, 2**31, 4, "impossible time"), (2, 2001, 4, "impossible time")],
+    ("at", "value", "size", "cause", "trusted"),
+    [
+        (0, 77, 2, "does not describe", 13),
+        (2, 2**31, 4, "impossible time", 12),
+        (2, 5, 4, "impossible time", 12),
+    ],
 )
-def test_a_spoiled_event_costs_the_rest_of_its_packet_only(read, at, value, size, cause):
+def test_a_spoiled_event_costs_only_itself(read, at, value, size, cause, trusted):
     times, losses, warnings = read(patched(stream(), event_at(1, 4) + at, value, size))
 
-    assert (times, losses) == (TIMES[:14] + TIMES[20:], [loss(TIMES[13], 3000)])
-    assert cause in warnings and f"byte {event_at(1, 4)}" in warnings
+    assert (times, losses) == (TIMES[:14] + TIMES[15:], [loss(TIMES[trusted], TIMES[15])])
+    assert cause in warnings
+    assert warnings.endswith(f"at byte {event_at(1, 4)}; reading goes on at byte {event_at(1, 5)}")
+
+
+def test_a_hole_of_zeros_costs_only_the_events_that_it_touches(read):
+    data = Trace().packet(ticks(range(1000, 2000)))
+
+    times, losses, _ = read(patched(data, event_at(0, 100) + 3, 0, 4096))
+
+    assert (times, losses) == ([*range(1000, 1100), *range(1374, 2000)], [loss(1099, 1374)])
+
+
+def test_the_rest_of_a_packet_is_left_out_where_the_clock_may_have_wrapped_in_the_damage(read):
+    data = Trace().packet(ticks([1000, 3 * 10**9, *range(6 * 10**9, 6 * 10**9 + 20)]))
+
+    times, _, warnings = read(patched(data, event_at(0, 1), 77, 2))
+
+    assert times == [1000] and warnings.endswith("the rest of that packet is left out")
+
+
+def test_rotten_bytes_in_a_real_stream_cost_few_events_and_invent_none(sample, tmp_path):
+    folder = shutil.copytree(sample("olb") / "load-8/kernel", tmp_path / "kernel")
+    whole, data = all_rows(compiled(folder)), bytearray((folder / "kernel_0").read_bytes())
+    spoiled = whole["place"][whole["cpu"] == 0][100:-100:200]
+    for place in spoiled:
+        data[place // 8 + 1] = 0x7F
+    (folder / "kernel_0").write_bytes(data)
+
+    reader = compiled(folder)
+
+    assert all_rows(reader).tobytes() == whole[~np.isin(whole["place"], spoiled)].tobytes()
+    assert len(reader.losses) == len(spoiled) > 5
 
 
 @pytest.mark.parametrize(("packet", "gap"), [(0, (500, 2000)), (1, (2000, 3000)), (2, (3000, END))])
