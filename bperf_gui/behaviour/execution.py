@@ -18,7 +18,7 @@ _KINDS = (*CONTENDED_KINDS, "timer", "client", "other")
 _FUTEX, _FILE_LOCK, _CPU, _THREAD, _DISK, _NETWORK, _TIMER, _CLIENT, _OTHER = range(len(_KINDS))
 _KIND_BITS = 4
 _DEEPEST_JOIN = 4
-_CONDVAR_WORD = 4
+CONDVAR_WORD = 4
 
 
 class Resource(NamedTuple):
@@ -106,8 +106,8 @@ def lock_addresses(trace: Trace, calls: np.ndarray) -> np.ndarray:
     """The futex of each call. A condition variable's two words count as one, under the lower address."""
     addresses = calls["subject"]
     loose = np.setdiff1d(addresses, addresses[calls["detail"] == IS_MUTEX])
-    upper = loose[1:][np.diff(loose) == _CONDVAR_WORD]
-    return addresses - _CONDVAR_WORD * np.isin(addresses, upper)
+    upper = loose[1:][np.diff(loose) == CONDVAR_WORD]
+    return addresses - CONDVAR_WORD * np.isin(addresses, upper)
 
 
 def _codes(behaviour: Behaviour, spans: np.ndarray) -> np.ndarray:
@@ -198,8 +198,21 @@ def in_flight(requests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return times[order], np.cumsum(np.where(order < len(requests), -1, 1)).clip(0)
 
 
-def typical_in_flight(requests: np.ndarray) -> int:
-    """How many requests the program has under way when it is full: reached for a fifth of the busy time."""
+def reached_in_flight(requests: np.ndarray, share: float) -> int:
+    """The highest number of requests that is under way for at least this share of the busy time."""
     times, counts = in_flight(requests)
     time_at = np.bincount(counts[:-1], np.diff(times))[1:]
-    return int(np.cumsum(time_at).searchsorted(0.8 * time_at.sum())) + 1 if time_at.any() else 0
+    return int(np.cumsum(time_at).searchsorted((1 - share) * time_at.sum())) + 1 if time_at.any() else 0
+
+
+def waited_for_work(behaviour: Behaviour) -> np.ndarray:
+    """By request: whether the thread that took it in had been idle. If not, it had stood in a queue unseen."""
+    requests, spans = behaviour.requests, behaviour.trace.spans
+    stints = behaviour.stints
+    earlier = stints.latest(requests["starter"], requests["start"] - 1)
+    last = np.append(stints.rows, np.zeros(1, stints.rows.dtype))[earlier]
+    # An event loop's stint lasts until the next begins, idle time and all.
+    free_since = np.where(last["end"] < requests["start"], last["end"], last["start"])
+    for_work = np.isin(spans.rows["wait"], [Wait.ACCEPT, Wait.POLL, Wait.SOCKET, Wait.FUTEX])
+    idle = Coverage(spans, requests["starter"], free_since, requests["start"]).total(for_work)
+    return (idle > 0) | (earlier < 0)

@@ -1,0 +1,200 @@
+"""Before and after a change: the verdicts, the response times, and where the critical path's time went."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.findings import Finding, Plot, Series, Verdict
+from bperf_gui.inference.levels import Level, Stats
+from bperf_gui.support.units import milliseconds, number
+
+Direction = Literal["faster", "slower", "same"]
+
+# Two recordings of one program differ by a few percent, however many requests each has.
+NOISE = 0.05
+_RESAMPLES = 2000
+_FEWEST_REQUESTS = 2
+
+
+class Change(NamedTuple):
+    before_ms: float
+    after_ms: float
+    interval: tuple[float, float] | None
+    """Of the ratio, at 95%. None with too few requests."""
+
+    @property
+    def ratio(self) -> float:
+        return self.after_ms / self.before_ms if self.before_ms else 1.0
+
+    @property
+    def direction(self) -> Direction:
+        """It is "same" unless the whole interval lies beyond the noise."""
+        low, high = self.interval or (1, 1)
+        return "slower" if low > 1 + NOISE else "faster" if high < 1 / (1 + NOISE) else "same"
+
+
+@dataclass(frozen=True)
+class LevelChange:
+    load: int
+    before: Level
+    after: Level
+    mean: Change
+    tail: Change
+    """The 95th percentile."""
+    path_ms: dict[str, tuple[float, float]]
+    """The mean critical path by state, before and after, the largest change first."""
+    elsewhere_ms: tuple[float, float]
+    """The part of it in other threads."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Analysis
+    after: Analysis
+    findings: list[tuple[Finding, Finding]]
+    """Each indicator's, before and after; those that changed come first."""
+    levels: list[LevelChange]
+    """For each load at which both have requests."""
+    plots: list[Plot]
+    warnings: list[str]
+
+    @property
+    def regressions(self) -> list[str]:
+        """In words. Empty if there is none."""
+        new = [
+            f"{after.headline} is new"
+            for before, after in self.findings
+            if after.verdict == Verdict.DETECTED != before.verdict
+        ]
+        return new + [
+            f"the {what} at load {level.load} is {number(change.ratio)} times as long"
+            for level in self.levels
+            for what, change in (("mean response time", level.mean), ("95th percentile", level.tail))
+            if change.direction == "slower" and (change is level.mean or level.mean.direction != "slower")
+        ]
+
+    @property
+    def summary(self) -> str:
+        gone = [
+            b.headline
+            for b, a in self.findings
+            if (b.verdict, a.verdict) == (Verdict.DETECTED, Verdict.NOT_DETECTED)
+        ]
+        sentences = [f"{headline} is gone." for headline in gone]
+        sentences += [
+            f"{a.headline} is new." for b, a in self.findings if a.verdict == Verdict.DETECTED != b.verdict
+        ]
+        sentences += [
+            f"{a.antipattern} remains."
+            for b, a in self.findings
+            if a.verdict == Verdict.DETECTED == b.verdict
+        ]
+        if self.levels:
+            top = self.levels[-1]
+            word = "no change beyond noise" if top.mean.direction == "same" else top.mean.direction
+            sentences.append(
+                f"At load {top.load} the mean response time went from {milliseconds(top.mean.before_ms)} "
+                f"to {milliseconds(top.mean.after_ms)}: {word}."
+            )
+        return (
+            " ".join(sentences)
+            or "There is nothing to compare: the two have no load with requests in common."
+        )
+
+
+def compare_analyses(before: Analysis, after: Analysis) -> Comparison:
+    later = {level.load: level for level in after.levels}
+    pairs = [(level, later[level.load]) for level in before.levels if level.load in later]
+    changes = [change for pair in pairs if (change := _level_change(*pair))]
+    findings = [(finding, after.finding(finding.id)) for finding in before.findings]
+    findings.sort(
+        key=lambda pair: (
+            pair[0].verdict == pair[1].verdict,
+            all(f.verdict != Verdict.DETECTED for f in pair),
+        )
+    )
+    warnings = [f"{side.name}: {warning}" for side in (before, after) for warning in side.warnings]
+    if (before.process, before.request_rule) != (after.process, after.request_rule):
+        warnings.append(
+            f"The two are measured differently: {before.process} by {before.request_rule}, and {after.process} by "
+            f"{after.request_rule}. `--process` and `--requests` set both."
+        )
+    if any("unseen_wait_ms" in side.finding("execution-serialization").details for side in (before, after)):
+        warnings.append(
+            "Requests queue before they are taken in, so compare the throughput, not the response time."
+        )
+    return Comparison(before, after, findings, changes, _plots(before, after), warnings)
+
+
+def _level_change(before: Level, after: Level) -> LevelChange | None:
+    old, new = before.response, after.response
+    if not old or not new:
+        return None
+    mean_interval = tail_interval = None
+    if min(old.count, new.count) >= _FEWEST_REQUESTS:
+        chance = np.random.default_rng(0)
+        (old_means, old_tails), (new_means, new_tails) = (
+            _redrawn(before, old, chance),
+            _redrawn(after, new, chance),
+        )
+        mean_interval, tail_interval = _interval(new_means, old_means), _interval(new_tails, old_tails)
+
+    def both(figure: str) -> tuple[float, float]:
+        return before.mean(lambda run: run.path_ms[figure]), after.mean(lambda run: run.path_ms[figure])
+
+    moved = sorted(
+        ((state, both(state)) for state in before.main.path_ms), key=lambda item: -abs(np.diff(item[1])[0])
+    )
+    return LevelChange(
+        before.load,
+        before,
+        after,
+        Change(old.mean, new.mean, mean_interval),
+        Change(old.p95, new.p95, tail_interval),
+        {state: times for state, times in moved if any(times)},
+        (before.mean(lambda run: run.path_elsewhere_ms), after.mean(lambda run: run.path_elsewhere_ms)),
+    )
+
+
+def _redrawn(level: Level, stats: Stats, chance: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the 95th percentile as they might come out if the level were recorded again."""
+    error = stats.deviation / np.sqrt(stats.count - 1)
+    means = stats.mean + error * chance.standard_t(stats.count - 1, _RESAMPLES)
+    # The share of all requests that lies below an order statistic has a beta distribution.
+    rank = 0.95 * (stats.count + 1)
+    tails = np.quantile(stats.sample, chance.beta(rank, stats.count + 1 - rank, _RESAMPLES))
+    # With few requests the true tail may lie beyond the slowest one seen.
+    tails = tails + stats.deviation * chance.standard_t(stats.count - 1, _RESAMPLES) * 2 / np.sqrt(
+        stats.count
+    )
+    repeats = [one.mean for run in level.runs if (one := run.execution["response_ms"])]
+    if len(repeats) > 1:
+        drift = np.std(repeats, ddof=1) / np.sqrt(len(repeats)) * chance.standard_normal(_RESAMPLES)
+        means, tails = means + drift, tails + drift
+    return means, tails
+
+
+def _interval(after: np.ndarray, before: np.ndarray) -> tuple[float, float]:
+    low, high = np.percentile(after.clip(1e-9) / before.clip(1e-9), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _plots(before: Analysis, after: Analysis) -> list[Plot]:
+    def overlaid(title: str, unit: str, figure: str) -> Plot:
+        series = []
+        for label, side in ("before", before), ("after", after):
+            levels = [level for level in side.levels if level.response]
+            values = [
+                level.throughput if figure == "throughput" else getattr(level.response, figure)
+                for level in levels
+            ]
+            series.append(Series(label, [float(level.load) for level in levels], values))
+        return Plot(title, "Load", unit, series)
+
+    return [
+        overlaid("Mean response time", "ms", "mean"),
+        overlaid("95th percentile", "ms", "p95"),
+        overlaid("Throughput", "Requests/s", "throughput"),
+    ]

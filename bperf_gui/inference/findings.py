@@ -1,0 +1,115 @@
+"""What an indicator says, as plain data that the command line, the window and the PDF all show."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+
+class Verdict(StrEnum):
+    DETECTED = "detected"
+    NOT_DETECTED = "not-detected"
+    CANNOT_TELL = "cannot-tell"
+
+
+class Series(NamedTuple):
+    label: str
+    x: list[float]
+    y: list[float]
+    style: Literal["measured", "points", "fit", "reference"] = "measured"
+    """Markers joined by a line; markers alone; a fitted line; a dashed line, such as a threshold."""
+
+
+class Band(NamedTuple):
+    label: str
+    x: list[float]
+    low: list[float]
+    high: list[float]
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x_label: str
+    y_label: str
+    """With its unit."""
+    series: list[Series]
+    bands: list[Band] = field(default_factory=list)
+    knee: float | None = None
+    by_load: bool = True
+    """Whether x is the load, so that a measured point stands for a level."""
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: list[list[str]]
+
+
+class Check(NamedTuple):
+    """One condition of a verdict, in words."""
+
+    what: str
+    measured: str
+    needed: str
+    met: bool
+
+
+class PathStep(NamedTuple):
+    thread: str
+    state: str
+    """As `bperf path` names it."""
+    start_ns: int
+    end_ns: int
+
+
+@dataclass(frozen=True)
+class Example:
+    """Where to look: a typical affected request, or a stretch of time."""
+
+    run: int
+    """The `index` of a run; `Analysis.run` finds it."""
+    request: int | None
+    """Its id."""
+    start_ns: int
+    end_ns: int
+    lanes: tuple[str, ...]
+    """Of: resources, threads, path, requests, waits, heap-calls, heap, fragmentation, messages."""
+    path: list[PathStep] = field(default_factory=list)
+    """The request's critical path for drawing. In a long one, the shortest steps are merged into others."""
+    path_time: list[tuple[str, str, int]] = field(default_factory=list)
+    """(thread, state, nanoseconds) of the whole path, the longest first."""
+    lock: int | None = None
+    """The futex whose waits and wakes matter."""
+
+
+@dataclass(frozen=True)
+class Blame:
+    kind: str
+    name: str
+    lanes: int
+    share: float
+    """Of the response time at the heaviest load."""
+    symbol: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    antipattern: str
+    """Its name, such as "One-Lane Bridge"."""
+    verdict: Verdict
+    summary: str
+    """A sentence or two for anyone. With `cannot-tell`: what is missing, and how to record it."""
+    headline: str
+    """A few words: "One-Lane Bridge on futex 0x404120, from load 2", or else the indicator's title."""
+    remedy: str
+    evidence: list[str] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    table: Table | None = None
+    plots: list[Plot] = field(default_factory=list)
+    resources: list[Blame] = field(default_factory=list)
+    knee_load: int | None = None
+    example: Example | None = None
+    cost_ms: float | None = None
+    """What it adds to a request at the heaviest load, where that can be told."""
+    details: dict[str, object] = field(default_factory=dict)
+    """The indicator's own figures, as JSON values."""

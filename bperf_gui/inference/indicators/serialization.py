@@ -1,0 +1,350 @@
+"""One-Lane and N-Lane Bridge: requests queue for a resource that serves only so many at once.
+
+Under a closed loop the response time of a textbook bridge grows linearly, so growth that is merely
+superlinear is not the test. The marks are a response time that rises, a throughput that stops following
+the load, and added time that is spent waiting for one resource or a few.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from bperf_gui.behaviour.execution import CPUS, Resource
+from bperf_gui.inference.findings import Blame, Check, Finding, Plot, Series
+from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
+from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.queues import Queue, Queues, measure_queues
+from bperf_gui.inference.trends import fit_scalability, response_growth
+from bperf_gui.support.units import milliseconds, number, percent, plural
+
+ID = "execution-serialization"
+
+_POOL = Resource("thread", "the pool of workers")
+# In a wave of two at one lock, exactly half of the requests queue.
+_MOST = 0.45
+_PAGE_OFFSET = 3  # hexadecimal digits
+
+_REMEDIES = {
+    "futex": "Hold the lock for less time: move sleeps, I/O and long computations out from under it. Then split it "
+    "by key, let readers share it, or raise the size of the pool that it guards.",
+    "file-lock": "Hold the file lock for less time, batch the work done under it, or give each writer its own file.",
+    "cpu": "Do less work for each request (profile it, cache results), or add CPUs. More threads will not help.",
+    "thread": "Add workers, or free them sooner: do not let one sleep or wait on I/O while it holds a request.",
+    "disk": "Write less often, commit several requests in one sync, cache reads, or use a faster device.",
+    "network": "The queue is in the peer: trace that next. Cache its answers, call it less often, or give it more workers.",
+}
+
+
+def _queues(run: Run) -> Queues:
+    return run.measures[ID]
+
+
+def _queue_on(run: Run, resource: Resource, rank: int) -> Queue | None:
+    """A restarted program's locks move, keeping their offset in the page; failing that, go by rank."""
+    queues = _queues(run).on
+    if resource in queues or resource.kind != "futex":
+        return queues.get(resource)
+    futexes = [one for one in queues if one.kind == "futex"]
+    moved = [one for one in futexes if one.name[-_PAGE_OFFSET:] == resource.name[-_PAGE_OFFSET:]]
+    return next((queues[one] for one in moved or futexes[rank:]), None)
+
+
+class _Trends:
+    """The figures by level that the verdict rests on."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.levels, self.limits = evidence.levels, evidence.limits
+        self.top = self.levels[-1]
+        self.loads = [level.load for level in self.levels]
+        self.stats = [stats for level in self.levels if (stats := level.response)]
+        self.responses = [stats.mean for stats in self.stats]
+        self.throughputs = [level.throughput for level in self.levels]
+        each = [rate / max(load, 1) for rate, load in zip(self.throughputs, self.loads, strict=True)]
+        self.efficiency = [rate / each[0] if each[0] else 1.0 for rate in each]
+        self.growth = response_growth(self.loads, [stats.sample for stats in self.stats])
+        self.added_ms = self.responses[-1] - self.responses[0]
+        self.saturated = self.top.mean(lambda run: run.cpu_use) >= self.limits.cpu_saturation
+
+    def of(self, resource: Resource, figure: str) -> list[float]:
+        rank = [one for one in _queues(self.top.main).on if one.kind == resource.kind].index(resource)
+
+        def value(run: Run) -> float:
+            return getattr(_queue_on(run, resource, rank), figure, 0.0)
+
+        return [level.mean(value) for level in self.levels]
+
+    def added_waits(self) -> dict[Resource, float]:
+        """Each resource's share of the added time, the largest first."""
+        queues = _queues(self.top.main).on
+        waits = {one: self.of(one, "wait_ms") for one in queues}
+        added = {one: by_level[-1] - by_level[0] for one, by_level in waits.items()}
+        if self.saturated and CPUS in added:
+            # While a lock's holder waits for a CPU, those behind it are really waiting for the CPUs too.
+            for one, queue in queues.items():
+                starved = (
+                    max(added[one], 0) * queue.use.holder.get("waiting for a CPU", 0) * (queue.use.lanes > 1)
+                )
+                added[one], added[CPUS] = added[one] - starved, added[CPUS] + starved
+        shares = {one: time / self.added_ms for one, time in added.items()} if self.added_ms > 0 else {}
+        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+    def knee(self, queued: list[float], first_waits: bool) -> int | None:
+        """The first level from which, for good, most requests queue and throughput falls behind."""
+        behind = [first_waits, *(share <= self.limits.falling_behind for share in self.efficiency[1:])]
+        past = [late and share >= _MOST for late, share in zip(behind, queued, strict=True)]
+        return next((load for at, load in enumerate(self.loads) if all(past[at:])), None)
+
+
+def judge(evidence: Evidence) -> Finding:
+    evidence.require_levels(max(evidence.limits.min_levels, 2))
+    trends = _Trends(evidence)
+    limits, growth = trends.limits, trends.growth
+    shares = trends.added_waits()
+    blamed = [
+        one
+        for one, share in shares.items()
+        if share >= limits.resource_share and (one != CPUS or trends.saturated)
+    ]
+    explained = min(sum(shares[one] for one in blamed), 1.0)
+    behind = Check(
+        "Throughput for each unit of load, against the lightest level",
+        percent(trends.efficiency[-1]),
+        f"at most {percent(limits.falling_behind)}",
+        trends.efficiency[-1] <= limits.falling_behind,
+    )
+    slower = Check(
+        "Response time, heaviest level against lightest",
+        f"{number(growth.ratio)} times",
+        f"at least {number(limits.response_growth)} times, and a rising fit",
+        growth.ratio >= limits.response_growth and growth.line.rises,
+    )
+    waiting = Check(
+        "Added time spent waiting for a few resources",
+        percent(explained),
+        f"at least {percent(limits.blame_share)}",
+        explained >= limits.blame_share,
+    )
+    checks = [slower, behind, waiting]
+    if all(check.met for check in checks):
+        return _queue_inside(trends, blamed, checks)
+    if behind.met and (pool := _queue_in_front(trends, behind)):
+        return pool
+    span = f"from load {trends.loads[0]} to {trends.loads[-1]}"
+    change = f"from {milliseconds(trends.responses[0])} to {milliseconds(trends.responses[-1])}"
+    shown = _shown(trends, None, None) | {"checks": checks, "example": _queues(trends.top.main).example}
+    if slower.met and behind.met:
+        return INDICATOR.cannot_tell(
+            f"The response time grows {change} {span} and throughput falls behind, but the added time is not "
+            f"spent queueing for one resource. {_where_else(trends)}",
+            **shown,
+        )
+    kept = (
+        "throughput follows the load"
+        if not behind.met
+        else "the program has time to spare, so look at the load generator"
+    )
+    return INDICATOR.finding(
+        False, f"Requests do not queue: the response time goes {change} {span}, and {kept}.", **shown
+    )
+
+
+def _where_else(trends: _Trends) -> str:
+    def added(state: str) -> float:
+        return trends.top.mean(lambda run: run.path_ms[state]) - trends.levels[0].mean(
+            lambda run: run.path_ms[state]
+        )
+
+    if "calls" not in trends.top.main.recorded:
+        return "Record system calls too (`lttng enable-event -k --syscall --all`), to see what they wait for."
+    state = max(trends.top.main.path_ms, key=added)
+    return f"On the critical path, '{state}' grows most; record with `bperf record --functions` to see in which code."
+
+
+def _name(lanes: int) -> str:
+    return "One-Lane Bridge" if lanes == 1 else f"N-Lane Bridge ({lanes} lanes)"
+
+
+def _queue_inside(trends: _Trends, blamed: list[Resource], checks: list[Check]) -> Finding:
+    first, queues = blamed[0], _queues(trends.top.main).on
+    queue, waits = queues[first], trends.of(first, "wait_ms")
+    first_waits = waits[0] >= (1 - trends.limits.falling_behind) * trends.responses[0]
+    knee = trends.knee(trends.of(first, "queued"), first_waits) or trends.loads[-1]
+    blames = [
+        Blame(*one, queues[one].use.lanes, trends.of(one, "wait_ms")[-1] / trends.responses[-1])
+        for one in blamed
+    ]
+    lanes, top = queue.use.lanes, trends.top.load
+    is_lock = first.kind in ("futex", "file-lock")
+    where = f"on one lock ({first})" if is_lock else f"for {first}"
+    worth = [
+        f"At load {top}, {percent(blames[0].share)} of the response time ({milliseconds(waits[-1])} of "
+        f"{milliseconds(trends.responses[-1])}) is spent waiting for it."
+    ]
+    if queue.use.hold_ns:
+        doing = ", ".join(f"{percent(s)} {words}" for words, s in queue.use.holder.items() if s >= 0.05)
+        worth.append(f"It is held for {milliseconds(queue.use.hold_ns / 1e6)} at a time: {doing}.")
+    if first == CPUS:
+        worth.append(f"The CPUs are busy {percent(trends.top.mean(lambda run: run.cpu_use))} of the time.")
+    worth += [
+        f"Another {percent(one.share)} is spent waiting for {Resource(one.kind, one.name)}."
+        for one in blames[1:]
+    ]
+    shown = _shown(trends, knee, first)
+    shown["evidence"][:0] = worth[1:]
+    shown["details"] |= {"hold_ms": queue.use.hold_ns and queue.use.hold_ns / 1e6, "holder": queue.use.holder}
+    return INDICATOR.finding(
+        True,
+        f"Requests queue {where}, {'one' if lanes == 1 else lanes} at a time, from load {knee}. {worth[0]}",
+        f"{_name(lanes)} on {first}, from load {knee}",
+        antipattern=_name(lanes),
+        remedy=_REMEDIES[first.kind],
+        resources=blames,
+        knee_load=knee,
+        checks=checks,
+        example=queue.example,
+        cost_ms=waits[-1],
+        **shown,
+    )
+
+
+def _queue_in_front(trends: _Trends, behind: Check) -> Finding | None:
+    """A bounded pool's queue forms before the requests begin, so their measured time stays flat."""
+    limits, top = trends.limits, trends.top
+    in_service = [level.mean(lambda run: run.in_flight) for level in trends.levels]
+    following = (in_service[-1] / max(top.load, 1)) / (in_service[0] / max(trends.loads[0], 1) or 1)
+    found_busy = [1 - level.mean(lambda run: _queues(run).found_idle) for level in trends.levels]
+    checks = [
+        behind,
+        Check(
+            "Requests in service for each unit of load, against the lightest level",
+            percent(following),
+            f"at most {percent(limits.falling_behind)}",
+            following <= limits.falling_behind,
+        ),
+        Check(
+            "Requests that were already waiting when a worker came for them",
+            percent(found_busy[-1]),
+            f"at least {percent(limits.falling_behind)}",
+            found_busy[-1] >= limits.falling_behind,
+        ),
+    ]
+    if not all(check.met for check in checks):
+        return None
+    workers = max(_queues(top.main).in_service, 1)
+    on_cpus = trends.saturated and workers >= top.main.cpus
+    resource, lanes = (CPUS, top.main.cpus) if on_cpus else (_POOL, workers)
+    first_waits = (
+        found_busy[0] >= limits.falling_behind and trends.loads[0] * limits.falling_behind >= workers
+    )
+    knee = trends.knee(found_busy, first_waits) or top.load
+    # In a closed loop each client's cycle is load / throughput; what it has gained is spent in the queue.
+    cycles = [
+        1e3 * load / (rate or math.inf) for load, rate in zip(trends.loads, trends.throughputs, strict=True)
+    ]
+    unseen_ms = max(cycles[-1] - cycles[0] - trends.added_ms, 0)
+    shown = _shown(trends, knee, None)
+    shown["plots"].insert(0, shown["plots"].pop(1))
+    served = plot_by_load("Requests in service", "Requests", trends.levels, {"in service": in_service})
+    shown["plots"].insert(1, replace(served, knee=knee))
+    shown["details"] |= {"unseen_wait_ms": unseen_ms}
+    return INDICATOR.finding(
+        True,
+        f"From load {knee}, requests queue before they are taken in: {resource} can serve only "
+        f"{plural(lanes, 'request')} at a time. Clients wait longer than these figures show, by about "
+        f"{milliseconds(unseen_ms)} at load {top.load}.",
+        f"{_name(lanes)} on {resource}, from load {knee}",
+        antipattern=_name(lanes),
+        remedy=_REMEDIES[resource.kind],
+        resources=[Blame(*resource, lanes, unseen_ms / (unseen_ms + trends.responses[-1]))],
+        knee_load=knee,
+        checks=checks,
+        example=_queues(top.main).example,
+        cost_ms=unseen_ms,
+        **shown,
+    )
+
+
+def _shown(trends: _Trends, knee: int | None, blamed: Resource | None) -> dict[str, Any]:
+    """The plots, table, evidence and details that every verdict has."""
+    levels = trends.levels
+    # The fit starts at the last level that does not queue: before it, the line is flat.
+    flat = max(trends.loads.index(knee) - 1, 0) if knee else 0
+    growth = response_growth(trends.loads[flat:], [stats.sample for stats in trends.stats[flat:]])
+    curves: dict[str, Any] = {
+        "mean": trends.responses,
+        "95th percentile": [stats.p95 for stats in trends.stats],
+    }
+    columns = {
+        "Requests": [number(level.requests) for level in levels],
+        "Response": [milliseconds(mean) for mean in trends.responses],
+        "Requests/s": [number(rate) for rate in trends.throughputs],
+        "Of linear scaling": [percent(share) for share in trends.efficiency],
+        "In service": [number(level.mean(lambda run: run.in_flight)) for level in levels],
+    }
+    if blamed:
+        curves["waiting for it"] = trends.of(blamed, "wait_ms")
+        columns["Waiting for it"] = [milliseconds(wait) for wait in curves["waiting for it"]]
+        columns["Queued"] = [percent(share) for share in trends.of(blamed, "queued")]
+    response = replace(growth.line.drawn_on(plot_by_load("Response time", "ms", levels, curves)), knee=knee)
+    pace = ", faster than the load does" if growth.superlinear else ""
+    evidence = [
+        f"From load {trends.loads[flat]} on, each unit of load adds {growth.line.describe('ms')}{pace}."
+    ]
+    details: dict[str, object] = {
+        "slope_ms": growth.line.slope,
+        "slope_interval_ms": growth.line.slope_interval,
+        "exponent": growth.exponent,
+        "superlinear": growth.superlinear,
+    }
+    throughput = _throughput_plot(levels, knee, evidence, details)
+    return {
+        "plots": [response, throughput],
+        "table": table_by_load(levels, columns),
+        "evidence": evidence,
+        "details": details,
+    }
+
+
+def _throughput_plot(
+    levels: list[Level], knee: int | None, evidence: list[str], details: dict[str, object]
+) -> Plot:
+    """Past a knee, with the scalability law; what that says is added to `evidence` and `details`."""
+    plot = plot_by_load(
+        "Throughput", "Requests/s", levels, {"measured": [level.throughput for level in levels]}
+    )
+    runs = [run for level in levels for run in level.runs if run.throughput and run.load]
+    law = fit_scalability([run.load for run in runs], [run.throughput for run in runs]) if knee else None
+    if law is None:
+        ends = [float(levels[0].load), float(levels[-1].load)]
+        linear = [levels[0].throughput * load / max(ends[0], 1) for load in ends]
+        return replace(
+            plot, series=[*plot.series, Series("linear scaling", ends, linear, "reference")], knee=knee
+        )
+    ends, (low, high) = [law.curve.x[0], law.curve.x[-1]], law.ceiling_interval
+    bounded = math.isfinite(high)
+    margin = f"{number(low)} to {number(high)}" if bounded else f"{number(low)} or more"
+    evidence.append(
+        f"The Universal Scalability Law puts the ceiling at {number(law.ceiling)} requests a second up to load "
+        f"{number(ends[1])} (95% interval {margin}), with contention {number(law.contention)} and coherency "
+        f"{number(round(law.coherency, 5))}."
+    )
+    details["scalability"] = {
+        "contention": law.contention,
+        "coherency": law.coherency,
+        "ceiling_per_s": law.ceiling,
+        "ceiling_interval_per_s": [low, high if bounded else None],
+    }
+    ceiling = Series("ceiling", ends, [law.ceiling] * 2, "reference")
+    return replace(plot, series=[*plot.series, law.curve, ceiling], bands=[law.band], knee=knee)
+
+
+INDICATOR = Indicator(
+    ID,
+    1,
+    "Execution serialization",
+    "One-Lane or N-Lane Bridge",
+    "Shorten the time for which the resource is held, or give it more lanes.",
+    ("schedule",),
+    measure_queues,
+    judge,
+)

@@ -1,0 +1,176 @@
+"""What is kept of each trace for the trends: small, so that no level's events stay in memory."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bperf_gui.behaviour.execution import Resource
+from bperf_gui.state.functions import Binary
+
+Measure = TypeVar("Measure")
+
+_SAMPLE_SIZE = 2001
+
+
+@dataclass(frozen=True)
+class Stats:
+    count: int
+    mean: float
+    p50: float
+    p95: float
+    p99: float
+    deviation: float
+    sample: np.ndarray = dataclasses.field(repr=False, compare=False)
+    """The values in order; of many, evenly spaced ones."""
+
+    @staticmethod
+    def of(values: np.ndarray, unit: float = 1) -> "Stats | None":
+        if not len(values):
+            return None
+        ordered = np.sort(values) / unit
+        last = len(ordered) - 1
+        picks = np.linspace(0, last, min(len(ordered), _SAMPLE_SIZE)).round().astype(int)
+        p50, p95, p99 = (_between(ordered, last * share) for share in (0.5, 0.95, 0.99))
+        return Stats(len(ordered), float(ordered.mean()), p50, p95, p99, float(ordered.std()), ordered[picks])
+
+    @staticmethod
+    def merged(parts: Sequence["Stats | None"]) -> "Stats | None":
+        """Exact while each part's sample holds all its values; else the percentiles are within 0.05%."""
+        known = [part for part in parts if part]
+        if len(known) < 2:
+            return known[0] if known else None
+        counts = np.array([part.count for part in known])
+        mean = float(np.average([part.mean for part in known], weights=counts))
+        variance = np.average([part.deviation**2 + (part.mean - mean) ** 2 for part in known], weights=counts)
+        scale = min(1.0, 50 * _SAMPLE_SIZE / counts.sum())
+        spread = [
+            part.sample[
+                np.linspace(0, len(part.sample) - 1, max(1, round(part.count * scale))).round().astype(int)
+            ]
+            for part in known
+        ]
+        pooled = Stats.of(np.concatenate(spread))
+        assert pooled
+        return dataclasses.replace(
+            pooled, count=int(counts.sum()), mean=mean, deviation=float(np.sqrt(variance))
+        )
+
+
+def _between(ordered: np.ndarray, place: float) -> float:
+    below = int(place)
+    return float(
+        ordered[below] + (place - below) * (ordered[min(below + 1, len(ordered) - 1)] - ordered[below])
+    )
+
+
+@dataclass(frozen=True)
+class Run:
+    """One trace of a study, or with `--split` one part of a trace."""
+
+    index: int
+    """Unique within the analysis."""
+    name: str
+    format: str
+    load: int
+    events: int
+    lost_events: int
+    has_gaps: bool
+    """Events are missing, whether or not the tracer counted them."""
+    start_ns: int
+    end_ns: int
+    requests: int
+    active_s: float
+    """From the first request's start to the last one's end."""
+    in_flight: float
+    """The mean number of requests under way."""
+    unknown_share: float
+    cpus: int
+    """Those that its requests ran on."""
+    cpu_use: float | None
+    recorded: frozenset[str]
+    """Of: schedule, calls, messages, interrupts, heap, page-fallbacks, retransmissions, functions."""
+    execution: dict[str, Stats | None]
+    memory: dict[str, Stats | None]
+    messaging: dict[str, Stats | None]
+    """Each projection's components; None where the events were not recorded."""
+    residency_ms: dict[int, Stats | None]
+    contention_ms: dict[Resource, Stats | None]
+    """The few that matter most, longest first."""
+    path_ms: dict[str, float]
+    """The mean critical path, by state."""
+    path_elsewhere_ms: float
+    """The part of it in other threads."""
+    totals: dict[str, float | None]
+    histograms: dict[str, dict[int, int]]
+    """Sizes by the power of two at or above them, and page fallbacks by order."""
+    measures: dict[str, Any]
+    """By indicator."""
+    binaries: list[Binary]
+    warnings: list[str]
+
+    @property
+    def throughput(self) -> float:
+        return self.requests / self.active_s if self.active_s else 0.0
+
+
+@dataclass(frozen=True)
+class Level:
+    """All runs at one load."""
+
+    load: int
+    runs: list[Run]
+
+    @property
+    def main(self) -> Run:
+        """The run that stands for it."""
+        return max(self.runs, key=lambda run: (not run.has_gaps, run.requests))
+
+    @property
+    def requests(self) -> int:
+        return sum(run.requests for run in self.runs)
+
+    @property
+    def lost_events(self) -> int:
+        return sum(run.lost_events for run in self.runs)
+
+    @property
+    def has_gaps(self) -> bool:
+        return any(run.has_gaps for run in self.runs)
+
+    @property
+    def throughput(self) -> float:
+        """Requests a second."""
+        seconds = sum(run.active_s for run in self.runs)
+        return self.requests / seconds if seconds else 0.0
+
+    @property
+    def response(self) -> Stats | None:
+        """In milliseconds."""
+        return self.stats("response_ms")
+
+    def stats(self, component: str) -> Stats | None:
+        return Stats.merged([(run.execution | run.memory | run.messaging)[component] for run in self.runs])
+
+    def mean(self, figure: Callable[[Run], float | None]) -> float:
+        """Over the runs that have the figure, by their number of requests. 0 where none has."""
+        known = [(value, max(run.requests, 1)) for run in self.runs if (value := figure(run)) is not None]
+        return sum(value * weight for value, weight in known) / max(sum(weight for _, weight in known), 1)
+
+    def pooled(self, indicator: str, kind: type[Measure]) -> Measure:
+        """An indicator's measure: the main run's, with each float the mean of all runs'."""
+        main = self.main.measures[indicator]
+        assert isinstance(main, kind)
+        names = [name for name, value in vars(main).items() if isinstance(value, float)]
+        means = {
+            name: self.mean(lambda run, name=name: getattr(run.measures[indicator], name))  # type: ignore[misc]
+            for name in names
+        }
+        return dataclasses.replace(main, **means)  # type: ignore[type-var]
+
+
+def levels_of(runs: Sequence[Run]) -> list[Level]:
+    loads = sorted({run.load for run in runs})
+    return [Level(load, [run for run in runs if run.load == load]) for load in loads]

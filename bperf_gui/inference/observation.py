@@ -1,0 +1,106 @@
+"""One run's behaviour as the indicators see it, with what several of them need worked out once."""
+
+import functools
+
+import numpy as np
+
+from bperf_gui.behaviour import messaging
+from bperf_gui.behaviour.execution import Contention, cpu_use, residency
+from bperf_gui.behaviour.paths import PathState, breakdown
+from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.inference.findings import Example, PathStep
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.state.model import NOBODY
+from bperf_gui.support.tables import rows_at
+
+MS = 1e6
+
+_MOST_STEPS = 400
+_MOST_PARTS = 12
+_RESIDENCY_SAMPLE = 20_000
+
+
+class Observation:
+    def __init__(self, behaviour: Behaviour, run: int, limits: Thresholds) -> None:
+        self.behaviour, self.run, self.limits = behaviour, run, limits
+        self.trace, self.requests, self.responses = behaviour.trace, behaviour.requests, behaviour.responses
+
+    @functools.cached_property
+    def contention(self) -> Contention:
+        return Contention(self.behaviour)
+
+    @functools.cached_property
+    def network_cost(self) -> messaging.NetworkCost:
+        return messaging.network_cost(self.behaviour)
+
+    @functools.cached_property
+    def residency(self) -> dict[int, np.ndarray]:
+        """Of many requests, that of evenly spaced ones."""
+        stride = len(self.requests) // _RESIDENCY_SAMPLE + 1
+        return residency(self.behaviour, np.arange(0, len(self.requests), stride))
+
+    @functools.cached_property
+    def cpu_use(self) -> float | None:
+        """Of the CPUs that the requests ran on: a program may be confined to a few."""
+        return cpu_use(self.trace, list(self.residency), self.behaviour.active)
+
+    @functools.cached_property
+    def small_sends(self) -> np.ndarray:
+        """By message of the trace."""
+        return messaging.is_small(self.trace.messages, self.limits.small_message_bytes)
+
+    def count_messages(self, chosen: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """By request: how many of the chosen messages are its own, or the sum of their weights."""
+        return self.behaviour.tally(np.where(chosen, self.behaviour.message_requests, NOBODY), weights)
+
+    def per_request(self, total: float) -> float:
+        return float(total) / max(len(self.requests), 1)
+
+    def per_second(self, total: float) -> float:
+        return float(total) * 1e9 / max(self.behaviour.active.duration, 1)
+
+    def typical(
+        self, affected: np.ndarray, by: np.ndarray, *lanes: str, lock: int | None = None
+    ) -> Example | None:
+        """The affected request with the median figure. Both arrays are by request."""
+        rows = np.flatnonzero(affected)
+        if not len(rows):
+            return None
+        row = int(rows[np.argpartition(by[rows], len(rows) // 2)[len(rows) // 2]])
+        request, segments, label = self.requests[row], self.behaviour.path(row), self.trace.thread_label
+        steps = [
+            PathStep(label(thread), PathState(state).label, start, end)
+            for start, end, _, thread, state in _simplified(segments).tolist()
+        ]
+        parts = [
+            (label(thread), state.label, time) for thread, state, time in breakdown(segments)[:_MOST_PARTS]
+        ]
+        return Example(
+            self.run,
+            int(request["id"]),
+            int(request["start"]),
+            int(request["end"]),
+            lanes,
+            steps,
+            parts,
+            lock,
+        )
+
+
+def _simplified(segments: np.ndarray) -> np.ndarray:
+    """Where there are too many to draw: the one at the middle of each of so many equal parts of the time."""
+    if len(segments) <= _MOST_STEPS:
+        return segments
+    start, end = int(segments["start"][0]), int(segments["end"][-1])
+    middles = start + ((np.arange(_MOST_STEPS) + 0.5) * ((end - start) / _MOST_STEPS)).astype(np.int64)
+    kept = rows_at(segments, np.unique(segments["end"].searchsorted(middles, "right")))
+    kept["start"][0], kept["end"] = start, np.append(kept["start"][1:], end)
+    return kept
+
+
+def median(values: np.ndarray) -> float:
+    return float(np.median(values)) if len(values) else 0.0
+
+
+def share(part: float, whole: float) -> float:
+    return float(part / whole) if whole else 0.0

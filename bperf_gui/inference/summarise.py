@@ -1,0 +1,164 @@
+"""From a trace's behaviour to the small summary that the trends use."""
+
+import itertools
+
+import numpy as np
+
+from bperf_gui.behaviour import memory, messaging
+from bperf_gui.behaviour.paths import PathState, mean_path
+from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
+from bperf_gui.events.model import Kind, Op
+from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.inference.levels import Run, Stats
+from bperf_gui.inference.observation import MS, Observation, share
+from bperf_gui.inference.thresholds import Thresholds
+
+_RESOURCES_KEPT = 6
+
+_EVENTS_OF: dict[str, tuple[Kind | Op, ...]] = {
+    "schedule": (Kind.SWITCH,),
+    "calls": (Kind.CALL_ENTRY,),
+    "messages": (Op.SEND, Op.WRITE, Kind.SOCKET_SEND),
+    "interrupts": (Kind.SOFTIRQ_ENTRY,),
+    "page-fallbacks": (Kind.PAGE_FALLBACK,),
+    "retransmissions": (Kind.RETRANSMIT, Kind.SOCKET_STATE),
+    "functions": (Kind.FUNCTION_ENTRY,),
+}
+
+
+def summarise(behaviour: Behaviour, index: int, name: str, load: int, limits: Thresholds) -> Run:
+    seen = Observation(behaviour, index, limits)
+    trace, requests, busy_ns = seen.trace, seen.requests, int(seen.responses.sum())
+    recorded = {label for label, events in _EVENTS_OF.items() if trace.records(*events)}
+    heap, in_use = memory.heap_in_use(behaviour)
+    if len(heap) and (
+        not len(requests) or (requests["allocations"] != NOT_RECORDED).any() or len(trace.losses)
+    ):
+        recorded.add("heap")
+    blocks, block_rows = memory.request_blocks(behaviour)
+    own, fallbacks = messaging.own_messages(behaviour), memory.page_fallbacks(behaviour)
+    payloads = own["size"][own["sent"] & (own["size"] >= 0)]
+    path = mean_path(trace, requests) / MS
+    waited_for = itertools.islice(seen.contention.totals, _RESOURCES_KEPT)
+    totals = {
+        "heap_peak_bytes": ("heap", in_use.max(initial=0)),
+        "heap_final_bytes": ("heap", in_use[-1:].sum()),
+        "address_reuse": ("heap", share(blocks["reused"].sum(), len(blocks))),
+        "page_fallbacks": ("page-fallbacks", len(fallbacks)),
+        "sends_per_s": ("messages", _sends_per_second(seen, own)),
+        "small_message_ratio": (
+            "messages",
+            share((payloads < limits.small_message_bytes).sum(), len(payloads)),
+        ),
+        "retransmissions": ("retransmissions", len(trace.retransmissions)),
+    }
+    return Run(
+        index=index,
+        name=name,
+        format=trace.format,
+        load=load,
+        events=trace.event_count,
+        lost_events=trace.lost_events,
+        has_gaps=bool(len(trace.losses)),
+        start_ns=trace.start_ns,
+        end_ns=trace.end_ns,
+        requests=len(requests),
+        active_s=behaviour.active.duration / 1e9,
+        in_flight=share(busy_ns, behaviour.active.duration),
+        unknown_share=_unknown_share(seen),
+        cpus=len(seen.residency),
+        cpu_use=seen.cpu_use,
+        recorded=frozenset(recorded),
+        execution=_execution(seen, "schedule" in recorded),
+        memory=_memory(seen, blocks, block_rows),
+        messaging=_messaging(seen, own, payloads, recorded),
+        residency_ms={cpu: Stats.of(times, MS) for cpu, times in seen.residency.items()},
+        contention_ms={one: Stats.of(seen.contention.by_request(one), MS) for one in waited_for},
+        path_ms={state.label: float(path[:, state].sum()) for state in PathState},
+        path_elsewhere_ms=float(path[1].sum()),
+        totals={key: float(value) if needs in recorded else None for key, (needs, value) in totals.items()},
+        histograms={
+            "allocation_bytes": size_histogram(blocks["size"]),
+            "payload_bytes": size_histogram(payloads),
+            "asked_order": _histogram(fallbacks["asked_order"]),
+            "fallback_order": _histogram(fallbacks["fallback_order"]),
+        },
+        measures={indicator.id: indicator.measure(seen) for indicator in all_indicators()},
+        binaries=[
+            binary for binary in trace.binaries if binary.process < 0 or behaviour.processes[binary.process]
+        ],
+        warnings=trace.warnings,
+    )
+
+
+def _histogram(values: np.ndarray) -> dict[int, int]:
+    return {value: count for value, count in enumerate(np.bincount(values.clip(0)).tolist()) if count}
+
+
+def size_histogram(sizes: np.ndarray) -> dict[int, int]:
+    powers = np.frexp(sizes.clip(1) - 1)[1]
+    return {1 << power: count for power, count in _histogram(powers).items()}
+
+
+def _unknown_share(seen: Observation) -> float:
+    """Of the requests' time; where there are none, a trace with gaps may have lost them all."""
+    if not seen.trace.records(Kind.SWITCH) or not len(seen.requests):
+        return float((~seen.trace.losses["user_space"]).any())
+    return share(seen.requests["unknown"].sum(), seen.responses.sum())
+
+
+def _sends_per_second(seen: Observation, own: np.ndarray) -> float:
+    sent = own["start"][own["sent"]]
+    if len(seen.requests):
+        return seen.per_second(seen.behaviour.active.holds(sent).sum())
+    return share(len(sent) * 1e9, seen.trace.end_ns - seen.trace.start_ns)
+
+
+def _recorded(values: np.ndarray, unit: float = 1) -> Stats | None:
+    return Stats.of(values[values != NOT_RECORDED], unit)
+
+
+def _execution(seen: Observation, scheduled: bool) -> dict[str, Stats | None]:
+    states = ("running", "preempted", "blocked", "unknown", "lock_wait")
+    parts = {f"{state}_ms": _recorded(seen.requests[state], MS) if scheduled else None for state in states}
+    return {"response_ms": Stats.of(seen.responses, MS)} | parts
+
+
+def _memory(seen: Observation, blocks: np.ndarray, rows: np.ndarray) -> dict[str, Stats | None]:
+    logged = seen.requests["allocations"] != NOT_RECORDED
+    return {
+        "allocations": _recorded(seen.requests["allocations"]),
+        "bytes_allocated": _recorded(seen.requests["bytes_allocated"]),
+        "reused_allocations": Stats.of(seen.behaviour.tally(rows, blocks["reused"])[logged]),
+        "allocation_bytes": Stats.of(blocks["size"]),
+        "allocation_lifetime_ms": Stats.of(memory.lifetimes(blocks), MS),
+    }
+
+
+def _messaging(
+    seen: Observation, own: np.ndarray, payloads: np.ndarray, recorded: set[str]
+) -> dict[str, Stats | None]:
+    behaviour, packets = seen.behaviour, seen.trace.packets
+    logged = seen.requests["sends"] != NOT_RECORDED
+    connections = messaging.connections(seen.trace, own, seen.limits.small_message_bytes)
+
+    def where(needed: bool, values: np.ndarray, unit: float = 1) -> Stats | None:
+        return Stats.of(values, unit) if needed else None
+
+    cost, interrupts = seen.network_cost, "interrupts" in recorded
+    sent_packets = behaviour.tally(behaviour.request_at(packets["thread"], packets["time"]))
+    return {
+        "sends": _recorded(seen.requests["sends"]),
+        "bytes_sent": _recorded(seen.requests["bytes_sent"]),
+        "small_sends": Stats.of(seen.count_messages(seen.small_sends)[logged]),
+        "receives": where("calls" in recorded, seen.count_messages(~seen.trace.messages["sent"])[logged]),
+        "payload_bytes": Stats.of(payloads),
+        "packets": where(seen.trace.records(Kind.PACKET_OUT), sent_packets),
+        "retransmissions": where("retransmissions" in recorded, messaging.retransmissions(behaviour)),
+        "network_interrupts": where(interrupts, cost.interrupts),
+        "network_interrupted_ms": where(interrupts, cost.interrupted_ns, MS),
+        "network_preemptions": where({"schedule", "calls"} <= recorded, cost.preemptions),
+        "connection_lifetime_ms": Stats.of(connections["end"] - connections["start"], MS),
+        "connection_sends": Stats.of(connections["sends"]),
+        "connection_bytes_sent": Stats.of(connections["bytes_sent"]),
+    }

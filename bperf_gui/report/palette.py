@@ -1,0 +1,16 @@
+"""The colours of states and series, for the window and the PDF alike.
+
+They come from Okabe and Ito's set, which stays distinct under the common kinds of colour blindness.
+"""
+
+PATH_STATES = {
+    "running": "#009e73",
+    "preempted": "#e69f00",
+    "interrupted": "#d55e00",
+    "timer": "#56b4e9",
+    "network": "#cc79a7",
+    "block-device": "#0072b2",
+    "blocked": "#c9b82c",
+    "unknown": "#8c8c8c",
+}
+SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")

@@ -1,0 +1,268 @@
+"""Opens a study's traces side by side, and analyses them."""
+
+import contextlib
+import dataclasses
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self, TypeVar
+
+from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_concurrency
+from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.behaviour.rules import EventRule, parse_rule
+from bperf_gui.behaviour.subject import Subject, check_process, choose_subject, survey
+from bperf_gui.inference.analysis import Analysis, infer
+from bperf_gui.inference.indicator import LARGER_BUFFERS
+from bperf_gui.inference.levels import Run, levels_of
+from bperf_gui.inference.summarise import summarise
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.inference.trends import load_statsmodels
+from bperf_gui.state.trace import Trace
+from bperf_gui.study.layout import find_levels
+from bperf_gui.support.cache import Cache
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+from bperf_gui.support.units import plural
+
+Result = TypeVar("Result")
+
+# Each level that is being read takes some hundreds of megabytes, and has threads of its own.
+_MOST_LEVELS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Options:
+    """What is left unset comes from the study's `study.toml`, or else is chosen."""
+
+    process: str | None = None
+    requests: str | None = None
+    loads: Sequence[int] | None = None
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    symbols: Path | None = None
+    split: bool = False
+    reader: str = "auto"
+    cache: bool = True
+    with_events: bool = False
+    """Index the single events in the same pass, as the window needs them."""
+
+
+def pick_subject(traces: Sequence[Trace], process: str | None, rule: str | None) -> Subject:
+    """`traces` are the lightest and the heaviest, or the only one."""
+    if process is not None:
+        check_process(traces, process)
+    if process is not None and rule is not None:
+        return Subject(process, rule)
+    return choose_subject([survey(trace, process, rule) for trace in traces], process, rule)
+
+
+class Study:
+    """Making one finds its traces; `analyse` reads them. Any thread may call its methods."""
+
+    def __init__(self, paths: Sequence[Path], options: Options, progress: Progress) -> None:
+        self.paths = list(paths)
+        self._cache = Cache(options.cache)
+        try:
+            self.layout = find_levels(self.paths, options.loads, self._cache, progress)
+            manifest, folder = self.layout.manifest, self.layout.folder
+            stored = Thresholds().changed(manifest.thresholds, f"{folder or self.layout.name}/study.toml")
+            self.thresholds = stored.changed(options.thresholds, "--threshold")
+            listed = folder / manifest.symbols if folder and manifest.symbols else None
+            self.options = dataclasses.replace(
+                options,
+                process=options.process or manifest.process,
+                requests=options.requests or manifest.requests,
+                symbols=options.symbols or listed,
+            )
+            by_events = isinstance(self.options.requests and parse_rule(self.options.requests), EventRule)
+            if options.split and len(self.layout.traces) > 1:
+                raise BperfError(
+                    f"{self.name}: --split divides one trace, and this study has {len(self.layout.traces)}"
+                )
+        except BaseException:
+            self.close()
+            raise
+        self._with_events = options.with_events or by_events
+        self.subject: Subject | None = None
+        """Known from before the first run is reported."""
+        self._trace_of_run: dict[int, int] = {}
+        self._can_split = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._cache.close()
+
+    @property
+    def name(self) -> str:
+        return self.layout.name
+
+    def analyse(self, progress: Progress, on_run: Callable[[Run], None] | None = None) -> Analysis:
+        """`on_run` hears of each run as it is ready, in a worker thread; `behaviour` can then open it."""
+        count = len(self.layout.traces)
+        if count > 1 or self.options.split:
+            threading.Thread(target=load_statsmodels, name="statsmodels").start()
+        steps = _side_by_side(progress, [trace.name for trace in self.layout.traces])
+        failures: dict[int, BperfError] = {}
+
+        def opened(index: int) -> Trace | None:
+            try:
+                return None if index in failures else self._open(index, steps[index].part(0, 0.8))
+            except BperfError as error:
+                failures[index] = error
+                return None
+
+        def summarised(index: int) -> list[Run]:
+            trace = probes.pop(index, None) or opened(index)
+            try:
+                runs = self._summarise(index, trace, steps[index].part(0.8, 1)) if trace else []
+            except BperfError as error:
+                failures[index], runs = error, []
+            for run in runs if on_run else []:
+                on_run(run)  # type: ignore[misc]
+            return runs
+
+        with _pool(progress) as pool:
+            probes = _ends(pool, opened, count)
+            if probes:
+                self.subject = pick_subject(
+                    list(probes.values()), self.options.process, self.options.requests
+                )
+                order = sorted(range(count), key=lambda index: index not in probes)
+                runs = sorted(
+                    (run for some in pool.map(summarised, order) for run in some), key=lambda run: run.index
+                )
+        if len(failures) == count:
+            raise failures[0]
+        progress.report("Fitting the trends", 1)
+        return self._conclude(
+            runs, [f"{failures[index]}; this level is left out" for index in sorted(failures)]
+        )
+
+    def behaviour(self, run: Run, progress: Progress) -> Behaviour:
+        """Opens a run again, from the cache where there is one."""
+        assert self.subject
+        whole = Behaviour(self._open(self._trace_of_run[run.index], progress), self.subject)
+        return part_of(whole, dict(split_by_concurrency(whole))[run.load]) if self.options.split else whole
+
+    def each_run(
+        self, runs: Sequence[Run], work: Callable[[Run, Behaviour], Result], progress: Progress
+    ) -> list[Result]:
+        """Does further work on each run, side by side."""
+
+        def one(run: Run, step: Progress) -> Result:
+            behaviour = self.behaviour(run, step.part(0, 0.8))
+            with contextlib.closing(behaviour.trace):
+                result = work(run, behaviour)
+            step.report("Done", 1)
+            return result
+
+        with _pool(progress) as pool:
+            return list(pool.map(one, runs, _side_by_side(progress, [run.name for run in runs])))
+
+    def _open(self, index: int, progress: Progress) -> Trace:
+        progress.report("Opening", 0)
+        return Trace(
+            self.layout.traces[index].source, self._cache, self.options.reader, self._with_events, progress
+        )
+
+    def _summarise(self, index: int, trace: Trace, progress: Progress) -> list[Run]:
+        assert self.subject
+        placed = self.layout.traces[index]
+        progress.report("Finding requests", 0)
+        with contextlib.closing(trace):
+            whole = Behaviour(trace, self.subject)
+        progress.report("Following critical paths", 0.3)
+        parts = split_by_concurrency(whole) if len(self.layout.traces) == 1 else []
+        if self.options.split:
+            if not parts:
+                raise BperfError(f"{trace.source.shown_as}: has too few requests to be divided into levels")
+            runs = [
+                summarise(part_of(whole, rows), at, f"{placed.name}, {load} at once", load, self.thresholds)
+                for at, (load, rows) in enumerate(parts)
+            ]
+        else:
+            self._can_split = len(parts) >= self.thresholds.min_levels
+            load = measured_load(whole) if placed.load is None else placed.load
+            runs = [summarise(whole, index, placed.name, load, self.thresholds)]
+        self._trace_of_run |= {run.index: index for run in runs}
+        progress.report("Done", 1)
+        return runs
+
+    def _conclude(self, runs: list[Run], left_out: list[str]) -> Analysis:
+        assert self.subject
+        levels = levels_of(runs)
+        measured = self.options.split or self.layout.traces[0].load is None
+        warnings = [*self.layout.warnings, *left_out, *(warning for run in runs for warning in run.warnings)]
+        for level in levels:
+            if level.has_gaps:
+                lost = (
+                    f"{plural(level.lost_events, 'event')} lost"
+                    if level.lost_events
+                    else "events are missing"
+                )
+                advice = f" {LARGER_BUFFERS}" if level.lost_events else ""
+                warnings.append(f"Load {level.load}: {lost}; that time shows as unknown.{advice}")
+        if measured and any(run.requests for run in runs):
+            warnings.append(
+                "The load is the measured number of concurrent requests; `--loads` says it outright."
+            )
+        left_open = {"process": self.options.process, "request rule": self.options.requests}
+        return Analysis(
+            self.name,
+            [str(path) for path in self.paths],
+            *self.subject,
+            chosen=tuple(what for what, given in left_open.items() if given is None),
+            loads_measured=measured,
+            can_split=self._can_split,
+            runs=runs,
+            levels=levels,
+            findings=infer(levels, self.thresholds),
+            thresholds=self.thresholds,
+            warnings=list(dict.fromkeys(warnings)),
+        )
+
+
+@contextlib.contextmanager
+def _pool(progress: Progress) -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_LEVELS_AT_ONCE), "level")
+    try:
+        yield pool
+    except KeyboardInterrupt:
+        progress.cancel()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _ends(pool: ThreadPoolExecutor, opened: Callable[[int], Trace | None], count: int) -> dict[int, Trace]:
+    """The lightest and the heaviest trace that can be read."""
+    found: dict[int, Trace] = {}
+    waiting = list(range(count))
+    wanted = [0, -1]
+    while waiting and wanted:
+        tried = dict.fromkeys(waiting[end] for end in wanted)
+        found |= {index: trace for index, trace in zip(tried, pool.map(opened, tried), strict=True) if trace}
+        wanted = [end for end in wanted if waiting[end] not in found]
+        waiting = [index for index in waiting if index not in tried]
+    return dict(sorted(found.items()))
+
+
+def _side_by_side(progress: Progress, names: Sequence[str]) -> list[Progress]:
+    """A progress for each of several jobs, which together make up the given one."""
+    done = [0.0] * len(names)
+
+    def step(index: int) -> Progress:
+        def listen(doing: str, fraction: float) -> None:
+            done[index] = max(done[index], fraction)
+            progress.report(f"{names[index]}: {doing}", sum(done) / len(done))
+
+        return progress.relayed(listen)
+
+    return [step(index) for index in range(len(names))]
