@@ -16,10 +16,11 @@ import numpy as np
 
 from bperf_gui.formats.ctf import babeltrace_process
 from bperf_gui.formats.ctf.babeltrace_child import RECORD
+from bperf_gui.formats.ctf.compiler import as_signed
 from bperf_gui.formats.ctf.metadata import blaming, is_ctf2, metadata_text
 from bperf_gui.formats.ctf.model import Clock, is_user_space
 from bperf_gui.formats.ctf.parts import open_parts, shared_clock
-from bperf_gui.formats.ctf.plan import as_signed, is_in_payload
+from bperf_gui.formats.ctf.plan import is_in_payload
 from bperf_gui.formats.ctf.streams import late_starts, survey
 from bperf_gui.formats.ctf.values import json_float, with_context
 from bperf_gui.formats.reader import MAX_CPUS, MISSING, ROW, SLOTS, EventType, Loss, Selector

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bperf_gui.formats.ctf import babeltrace_child
+from bperf_gui.formats.ctf.compiler import NAMED_ELEMENTS
 from bperf_gui.formats.ctf.metadata import is_ctf2, metadata_text
 from bperf_gui.formats.ctf.packets import MAGIC
 from bperf_gui.formats.ctf.parts import stream_files
-from bperf_gui.formats.ctf.plan import NAMED_ELEMENTS
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 

@@ -1,7 +1,7 @@
 """Finds where events go on after damage inside a packet.
 
-A packet can hold megabytes, and events have no marker. But their times must rise and stay within the packet's,
-which a run of events read from a wrong offset does not manage.
+A packet can hold megabytes, and events have no marker. But their times must rise and stay within the
+packet's, which a run of events read from a wrong offset does not manage.
 """
 
 import numpy as np
@@ -46,7 +46,7 @@ def _search(
         outcome = vm.decode_events(
             data, steps, classes, registers, notes, cursors, rows, no_places, counts, cpus_seen
         )
-        if outcome == vm.FULL or outcome == vm.DONE:  # noqa: SIM109
+        if outcome == vm.FULL or outcome == vm.DONE:
             return start
     return -1
 
