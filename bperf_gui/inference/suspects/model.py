@@ -1,0 +1,81 @@
+"""The ranking of suspects, as plain data that the command line, the window and the PDF all show."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from bperf_gui.inference.findings import Plot
+
+
+class Variant(StrEnum):
+    """What is fitted against the number of times that a request invokes an entity."""
+
+    RATE = "rate"
+    ANOMALOUS = "anomalous"
+    LABEL_FREE = "label-free"
+    TIME = "time"
+
+    @property
+    def description(self) -> str:
+        return _DESCRIPTIONS[self]
+
+
+_DESCRIPTIONS = {
+    Variant.RATE: "the share of slow requests at each count",
+    Variant.ANOMALOUS: "the number of slow requests at each count",
+    Variant.LABEL_FREE: "a rising curve through the number of requests at each count",
+    Variant.TIME: "the mean response time at each count, against that of the same load",
+}
+DEFAULT_VARIANT = Variant.RATE
+
+
+class RequestPoint(NamedTuple):
+    run: int
+    """The `index` of a run; `Analysis.run` finds it."""
+    request: int
+    """Its id."""
+
+
+@dataclass(frozen=True)
+class Suspect:
+    kind: str
+    """One of function, syscall, lock."""
+    name: str
+    score: float
+    """Signal to noise by the ranking's variant. It may be infinite, either way."""
+    scores: dict[Variant, float]
+    """By every variant."""
+    requests: int
+    """How many invoke it."""
+    most_calls: int
+    """In one request."""
+    order: int | None = None
+    """Of the lowest polynomial that fits response time against count; None where the count never varies."""
+    monotone: bool = False
+    """Whether that polynomial rises throughout."""
+    cost_ms: float | None = None
+    """What one more call adds to a request at the same load, where that stands out from the noise."""
+    symbol: str | None = None
+    """A lock's name in the program."""
+    plot: "Plot | None" = None
+    """Response time against count, with the fit. Those far down a long ranking have none."""
+    points: list[list[RequestPoint]] = field(default_factory=list)
+    """`points[s][i]` is the request behind point i of the plot's series s. A fit's list is empty."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.symbol})" if self.symbol else self.name
+
+
+@dataclass(frozen=True)
+class Ranking:
+    suspects: list[Suspect]
+    """The most suspicious first."""
+    variant: Variant
+    slow_means: str
+    """A sentence that says which requests count as slow."""
+    requests: int
+    slow_requests: int
+    notes: list[str] = field(default_factory=list)
+    """Sentences on what was not recorded or left out. Where there is no suspect, the first says why."""
