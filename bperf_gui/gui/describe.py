@@ -1,0 +1,171 @@
+"""Words for the parts of a trace. They are plain text, and whoever shows them must keep them so."""
+
+import errno
+
+import numpy as np
+
+from bperf_gui.events.model import Op
+from bperf_gui.state.model import HAS_ENTRY, HAS_EXIT, NEVER, Cause, Holds, State, Wait
+from bperf_gui.state.trace import Trace
+from bperf_gui.support.units import duration, plural, printable, size
+
+Facts = list[tuple[str, str]]
+"""(what, value) pairs, the one that names the thing first."""
+
+_HOLDS = {
+    Holds.UNKNOWN: "descriptor",
+    Holds.FILE: "file",
+    Holds.PIPE: "pipe",
+    Holds.OTHER: "descriptor",
+    Holds.LISTENER: "listening socket",
+    Holds.SOCKET: "socket",
+    Holds.ACCEPTED: "accepted connection",
+    Holds.CONNECTED: "outgoing connection",
+}
+WAITS = {
+    Wait.OTHER: "",
+    Wait.FUTEX: "futex",
+    Wait.FILE_LOCK: "file lock",
+    Wait.JOIN: "join",
+    Wait.SLEEP: "sleep",
+    Wait.SOCKET: "socket",
+    Wait.ACCEPT: "accept",
+    Wait.POLL: "poll",
+    Wait.DISK: "disk",
+    Wait.PIPE: "pipe",
+    Wait.CHILD: "child process",
+}
+_CAUSES = {
+    Cause.NONE: "nothing in the trace",
+    Cause.THREAD: "a thread that is not known",
+    Cause.TIMER: "a timer",
+    Cause.NETWORK: "the network",
+    Cause.DISK: "the disk",
+    Cause.INTERRUPT: "an interrupt",
+}
+
+
+def exact_time(trace: Trace, ns: int) -> str:
+    """From the trace's start, to the nanosecond: `1.234 567 890 s`."""
+    offset = int(ns) - trace.start_ns
+    seconds, rest = divmod(abs(offset), 10**9)
+    return f"{'−' if offset < 0 else ''}{seconds}.{f'{rest:011,}'.replace(',', ' ')} s"
+
+
+def thread_name(trace: Trace, thread: int) -> str:
+    return printable(trace.thread_label(int(thread)))
+
+
+def descriptor_name(trace: Trace, row: int) -> str:
+    if not 0 <= row < len(trace.descriptors):
+        return "a descriptor that is not known"
+    descriptor = trace.descriptors[row]
+    name = _HOLDS[Holds(descriptor["holds"])]
+    if descriptor["fd"] >= 0:
+        name += f" {descriptor['fd']}" if name == "descriptor" else f", fd {descriptor['fd']}"
+    if descriptor["local_port"] and descriptor["peer_port"]:
+        name += f", port {descriptor['local_port']} to {descriptor['peer_port']}"
+    return name
+
+
+def call_name(trace: Trace, call: np.void) -> str:
+    return printable(trace.call_names[call["name"]]) if call["name"] >= 0 else "system call"
+
+
+def wait_name(trace: Trace, span: np.void) -> str:
+    """What a blocked span waits on, in a word or two: `futex 0x404120`. Empty if nothing is known."""
+    if span["wait"] == Wait.FUTEX and span["resource"] != NEVER:
+        return f"futex {span['resource']:#x}"
+    if span["wait"] == Wait.OTHER and span["call"] >= 0:
+        return call_name(trace, trace.calls.rows[span["call"]])
+    return WAITS[Wait(span["wait"])]
+
+
+def state_name(trace: Trace, span: np.void) -> str:
+    if span["state"] == State.RUNNING:
+        return f"Running on CPU {span['cpu']}"
+    if span["state"] == State.BLOCKED:
+        wait = wait_name(trace, span)
+        return f"Blocked: {wait}" if wait else "Blocked"
+    return "Preempted: waiting for a CPU" if span["state"] == State.PREEMPTED else "Unknown"
+
+
+def waker_name(trace: Trace, span: np.void) -> str:
+    """Who or what ended a wait."""
+    if span["waker"] < 0:
+        return _CAUSES[Cause(span["cause"])]
+    name = thread_name(trace, span["waker"])
+    return f"a packet from {name}" if span["cause"] == Cause.NETWORK else name
+
+
+def describe_stretch(trace: Trace, start_ns: int, end_ns: int) -> Facts:
+    return [
+        ("Start", exact_time(trace, start_ns)),
+        ("End", exact_time(trace, end_ns)),
+        ("Duration", duration(int(end_ns) - int(start_ns))),
+    ]
+
+
+def describe_span(trace: Trace, row: int) -> Facts:
+    span = trace.spans.rows[row]
+    facts = [("State", state_name(trace, span)), ("Thread", thread_name(trace, span["thread"]))]
+    if span["state"] == State.BLOCKED:
+        if span["call"] >= 0:
+            call = trace.calls.rows[span["call"]]
+            facts.append(("In call", call_name(trace, call)))
+            if call["descriptor"] >= 0 and call["op"] != Op.ACCEPT:
+                facts.append(("On", descriptor_name(trace, int(call["descriptor"]))))
+        facts.append(("Ended by", waker_name(trace, span)))
+        if span["uninterruptible"]:
+            facts.append(("Sleep", "uninterruptible"))
+    facts += describe_stretch(trace, span["start"], span["end"])
+    if span["inferred"]:
+        facts.append(("Note", "one of its two switches is not in the trace"))
+    return facts
+
+
+def describe_call(trace: Trace, row: int) -> Facts:
+    call = trace.calls.rows[row]
+    facts = [("System call", call_name(trace, call)), ("Thread", thread_name(trace, call["thread"]))]
+    if call["op"] in (Op.FUTEX_WAIT, Op.FUTEX_WAKE) and call["subject"] != NEVER:
+        facts.append(("Waits on" if call["op"] == Op.FUTEX_WAIT else "Wakes", f"futex {call['subject']:#x}"))
+    elif call["descriptor"] >= 0:
+        facts.append(("On", descriptor_name(trace, int(call["descriptor"]))))
+    if call["flags"] & HAS_EXIT and (result := int(call["result"])) != NEVER:
+        error = errno.errorcode.get(-result)
+        facts.append(
+            ("Result", f"{result} ({error})" if error else f"{result:{'#x' if result >> 32 > 0 else ''}}")
+        )
+    facts += describe_stretch(trace, call["start"], call["end"])
+    if missing := [
+        end for end, flag in (("entry", HAS_ENTRY), ("exit", HAS_EXIT)) if not call["flags"] & flag
+    ]:
+        facts.append(("Note", f"the trace lacks its {' and its '.join(missing)}"))
+    return facts
+
+
+def describe_interrupt(trace: Trace, row: int) -> Facts:
+    interrupt = trace.interrupts.rows[row]
+    facts = [("Interrupt", printable(trace.interrupt_name(interrupt))), ("CPU", str(interrupt["cpu"]))]
+    if (victim := trace.slices.at(int(interrupt["cpu"]), int(interrupt["start"]))) is not None:
+        facts.append(("Interrupted", thread_name(trace, victim["thread"])))
+    return facts + describe_stretch(trace, interrupt["start"], interrupt["end"])
+
+
+def describe_message(trace: Trace, message: np.void) -> Facts:
+    return [
+        (
+            "Sent" if message["sent"] else "Received",
+            size(message["size"]) if message["size"] >= 0 else "a message",
+        ),
+        ("Thread", thread_name(trace, message["thread"])),
+        ("On", descriptor_name(trace, int(message["descriptor"]))),
+        ("Time", exact_time(trace, message["start"])),
+    ]
+
+
+def describe_loss(trace: Trace, loss: np.void) -> Facts:
+    lost = plural(int(loss["count"]), "event") if loss["count"] > 0 else "an unknown number of events"
+    where = "user space" if loss["user_space"] else "the kernel"
+    where += f", CPU {loss['cpu']}" if loss["cpu"] >= 0 else ""
+    return [("Lost", lost), ("From", where), *describe_stretch(trace, loss["start"], loss["end"])]
