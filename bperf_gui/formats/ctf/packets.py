@@ -17,6 +17,7 @@ from bperf_gui.formats.reader import MAX_CPUS
 MAGIC = 0xC1FC1FC1
 _HEADER_READS = (256, 1 << 16)
 _SEARCH_BYTES = 1 << 18
+_MAX_PACKET_BYTES = 1 << 40
 _MAX_FALSE_STARTS = 10_000
 _LONGEST_PACKET_SECONDS = 365 * 86400
 _LTTNG_NAME = re.compile(r"(.+?)_(\d{1,4})(?:_\d+)?")
@@ -143,7 +144,7 @@ class _Scanner:
     def _following(self, packet: Packet) -> Packet | None:
         """The next packet. Clips this one where its sizes turn out to be wrong."""
         after = packet.offset + packet.size
-        sound = packet.start <= packet.end <= packet.size * 8 and packet.size > 0
+        sound = packet.start <= packet.end <= packet.size * 8 and 0 < packet.size <= _MAX_PACKET_BYTES
         if sound and after == self._size:
             return None
         if sound and after < self._size and (following := self._packet_at(after)):

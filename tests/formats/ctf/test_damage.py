@@ -175,10 +175,13 @@ def test_a_wrong_packet_size_costs_no_event(read, packet, size):
     assert times == TIMES and "byte" in warnings
 
 
-def test_a_packet_with_neither_size_is_read_up_to_its_padding(read):
-    times, _, warnings = read(patched(stream(), writer.CONTENT_SIZE_AT, 2**128 - 1, 16))
+@pytest.mark.parametrize("packets", [1, 3])
+def test_a_packet_with_neither_size_is_read_up_to_its_padding(read, packets):
+    times, _, warnings = read(
+        patched(stream()[: packets * PACKET_BYTES], writer.CONTENT_SIZE_AT, 2**128 - 1, 16)
+    )
 
-    assert times == TIMES[:9] + TIMES[10:]
+    assert times == TIMES[:9] + TIMES[10 : 10 * packets]
     assert "impossible size at byte 0" in warnings
 
 
