@@ -1,0 +1,116 @@
+"""Small parts that the pages share. Qt guesses at markup in most texts; these keep a trace's text plain."""
+
+import html
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+Part = QWidget | QLayout | None
+"""None is a stretch."""
+
+
+def label(text: str, role: str = "", wrap: bool = False) -> QLabel:
+    """`role` picks its look in the style sheet."""
+    made = QLabel()
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setText(text)
+    made.setProperty("role", role)
+    if wrap:
+        made.setWordWrap(True)
+        made.setMinimumWidth(40)  # Else one long path widens the page.
+        made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        made.setAlignment(Qt.AlignmentFlag.AlignTop)
+    return made
+
+
+def tip(text: str) -> str:
+    return f"<p style='white-space:pre-wrap'>{html.escape(text)}</p>" if text else ""
+
+
+def menu_text(text: str) -> str:
+    return text.replace("&", "&&").replace("\t", " ")
+
+
+def button(text: str, pressed: Callable[[], object], role: str = "") -> QPushButton:
+    made = QPushButton(text)
+    made.setProperty("role", role)
+    made.setAutoDefault(False)
+    made.clicked.connect(lambda: pressed())
+    return made
+
+
+def row(*parts: Part, spacing: int = 8, margin: int = 0) -> QBoxLayout:
+    return _filled(QHBoxLayout(), parts, spacing, margin)
+
+
+def column(*parts: Part, spacing: int = 8, margin: int = 0) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts, spacing, margin)
+
+
+def _filled(layout: QBoxLayout, parts: Sequence[Part], spacing: int, margin: int) -> QBoxLayout:
+    layout.setSpacing(spacing)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout
+
+
+def panel(layout: QLayout, role: str = "") -> QFrame:
+    made = QFrame()
+    made.setProperty("role", role)
+    made.setLayout(layout)
+    return made
+
+
+def grid_table(columns: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> QFrame:
+    """A few rows that scroll with their page. The first `text_columns` hold words, the others figures."""
+    grid = QGridLayout()
+    grid.setSpacing(0)
+    grid.setContentsMargins(0, 0, 0, 0)
+    for down, cells in enumerate([columns, *rows]):
+        for across, text in enumerate(cells):
+            cell = label(text, "cell" if down else "column", wrap=True)
+            cell.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
+            side = Qt.AlignmentFlag.AlignLeft if across < text_columns else Qt.AlignmentFlag.AlignRight
+            cell.setAlignment(side | Qt.AlignmentFlag.AlignVCenter)
+            grid.addWidget(cell, down, across)
+    for across in range(len(columns)):
+        longest = max(len(cells[across]) for cells in [columns, *rows])
+        grid.setColumnStretch(across, min(longest, 60) + 4)
+    return panel(grid)
+
+
+class Page(QScrollArea):
+    """Scrolls up and down, and never sideways."""
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def fill(self, layout: QLayout) -> None:
+        # The old content may hold the button whose click led here.
+        if old := self.takeWidget():
+            old.setParent(self)
+            old.hide()
+            old.deleteLater()
+        self.setWidget(panel(layout, "page"))
