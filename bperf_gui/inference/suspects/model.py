@@ -11,10 +11,10 @@ if TYPE_CHECKING:
 class Variant(StrEnum):
     """What is fitted against the number of times that a request invokes an entity."""
 
+    WEIGHTED = "weighted"
     RATE = "rate"
     ANOMALOUS = "anomalous"
     LABEL_FREE = "label-free"
-    TIME = "time"
 
     @property
     def description(self) -> str:
@@ -22,12 +22,12 @@ class Variant(StrEnum):
 
 
 _DESCRIPTIONS = {
+    Variant.WEIGHTED: "how slow the requests are at each count, weighted by their number",
     Variant.RATE: "the share of slow requests at each count",
     Variant.ANOMALOUS: "the number of slow requests at each count",
     Variant.LABEL_FREE: "a rising curve through the number of requests at each count",
-    Variant.TIME: "the mean response time at each count, against that of the same load",
 }
-DEFAULT_VARIANT = Variant.RATE
+DEFAULT_VARIANT = Variant.WEIGHTED
 
 
 class RequestPoint(NamedTuple):
@@ -51,13 +51,15 @@ class Suspect:
     most_calls: int
     """In one request."""
     order: int | None = None
-    """Of the lowest polynomial that fits response time against count; None where the count never varies."""
+    """Of the lowest polynomial that fits response time against count; None where the count hardly varies."""
     monotone: bool = False
     """Whether that polynomial rises throughout."""
     cost_ms: float | None = None
     """What one more call adds to a request at the same load, where that stands out from the noise."""
     symbol: str | None = None
     """A lock's name in the program."""
+    stands_out: bool = False
+    """Whether its trend is more than chance would give any of so many entities."""
     plot: "Plot | None" = None
     """Response time against count, with the fit. Those far down a long ranking have none."""
     points: list[list[RequestPoint]] = field(default_factory=list)

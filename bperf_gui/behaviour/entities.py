@@ -1,0 +1,141 @@
+"""What each request invokes: functions, system calls and locks."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.execution import lock_addresses
+from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.events.model import Kind, Op
+from bperf_gui.state.losses import Windows
+from bperf_gui.state.model import HAS_ENTRY, NOBODY, Wait
+from bperf_gui.support.compiled import kernel
+from bperf_gui.support.tables import rows_at
+
+FUNCTION, SYSCALL, LOCK = KINDS = ("function", "syscall", "lock")
+
+# LTTng logs every call that it has no name for as this one.
+_UNNAMED_CALL = "unknown"
+
+
+class Entity(NamedTuple):
+    kind: str
+    name: str
+    symbol: str | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same in every run, though a lock's address may not be."""
+        return self.kind, self.symbol or self.name
+
+
+class Invocations(NamedTuple):
+    """Of one kind of entity. The arrays have an item for each time that a request invokes one."""
+
+    entities: list[Entity]
+    entity: np.ndarray
+    request: np.ndarray
+    own_ns: np.ndarray
+    """How long it took; for a function, without the functions that it called."""
+
+
+def find_invocations(
+    behaviour: Behaviour,
+    function_name: Callable[[int, int], str],
+    lock_symbol: Callable[[int], str | None],
+) -> dict[str, Invocations]:
+    """By kind, for those that the trace records."""
+    trace, found = behaviour.trace, {}
+    if behaviour.members[trace.frames.rows["thread"]].any():
+        found[FUNCTION] = _functions(behaviour, function_name)
+    if len(trace.calls.rows):
+        calls = trace.calls.rows
+        requests = behaviour.request_at(calls["thread"], calls["start"])
+        found[SYSCALL] = _system_calls(behaviour, requests)
+        if trace.records(Op.FUTEX_WAIT, Op.FILE_LOCK):
+            found[LOCK] = _locks(behaviour, requests, lock_symbol)
+    return found
+
+
+def fully_recorded(behaviour: Behaviour, with_functions: bool) -> np.ndarray:
+    """The rows of the requests whose counts no lost event can have changed."""
+    losses, requests = behaviour.trace.losses, behaviour.requests
+    gaps = Windows.of(losses if with_functions else losses[~losses["user_space"]])
+    return np.flatnonzero(gaps.known_until(requests["start"], requests["end"]) == requests["end"])
+
+
+def _functions(behaviour: Behaviour, function_name: Callable[[int, int], str]) -> Invocations:
+    trace = behaviour.trace
+    frames = trace.frames.rows
+    requests = behaviour.request_at(frames["thread"], frames["start"])
+    served = np.flatnonzero(requests != NOBODY)
+    own_ns = frames["end"] - frames["start"]
+    _subtract_callees(frames["depth"].copy(), np.zeros(frames["depth"].max() + 1, np.int64), own_ns)
+
+    addresses, address = _numbered(frames["address"][served])
+    places, place = _numbered(
+        address * len(trace.processes) + trace.threads["process"][frames["thread"][served]]
+    )
+    indices, processes = np.divmod(places, len(trace.processes))
+    names = map(function_name, processes.tolist(), addresses[indices].tolist())
+    return _merged([Entity(FUNCTION, name) for name in names], place, requests[served], own_ns[served])
+
+
+@kernel
+def _subtract_callees(depths: np.ndarray, stack: np.ndarray, own_ns: np.ndarray) -> None:
+    for frame in range(len(depths)):
+        stack[depths[frame]] = frame
+        if depths[frame]:
+            own_ns[stack[depths[frame] - 1]] -= own_ns[frame]
+
+
+def _system_calls(behaviour: Behaviour, requests: np.ndarray) -> Invocations:
+    calls, names = behaviour.trace.calls.rows, behaviour.trace.call_names
+    named = np.array([name != _UNNAMED_CALL for name in names] + [False])
+    counted = (requests != NOBODY) & (calls["flags"] & HAS_ENTRY > 0) & named[calls["name"]]
+    if behaviour.subject.rule in ("accept", "message"):
+        # An event loop takes in the next client, which is no work for the one that it served last.
+        counted &= calls["op"] != Op.ACCEPT
+    rows = np.flatnonzero(counted)
+    own_ns = (calls["end"] - calls["start"])[rows]
+    return _merged([Entity(SYSCALL, name) for name in names], calls["name"][rows], requests[rows], own_ns)
+
+
+def _locks(
+    behaviour: Behaviour, requests: np.ndarray, lock_symbol: Callable[[int], str | None]
+) -> Invocations:
+    """The kernel sees a lock only when it is contended, so these are waits. Joining a thread is none."""
+    trace = behaviour.trace
+    if trace.records(Kind.SWITCH):
+        spans = trace.spans.rows
+        waited = np.zeros(len(requests) + 1, bool)
+        waited[spans["call"][np.isin(spans["wait"], [Wait.FUTEX, Wait.FILE_LOCK])]] = True
+        waited = waited[:-1]
+    else:
+        waited = np.isin(trace.calls.rows["op"], [Op.FUTEX_WAIT, Op.FILE_LOCK])
+    rows = np.flatnonzero(waited & (requests != NOBODY))
+    calls = rows_at(trace.calls.rows, rows)
+    on_futex = calls["op"] == Op.FUTEX_WAIT
+    addresses, futex = _numbered(lock_addresses(trace, calls[on_futex]))
+    entity = calls["name"].astype(np.int64)
+    entity[on_futex] = len(trace.call_names) + futex
+    entities = [Entity(LOCK, name) for name in trace.call_names]
+    entities += [Entity(LOCK, f"{address:#x}", lock_symbol(address)) for address in addresses.tolist()]
+    return _merged(entities, entity, requests[rows], calls["end"] - calls["start"])
+
+
+def _numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, and the place of each value among them. Quick where they are few."""
+    distinct = np.unique(values)
+    return distinct, distinct.searchsorted(values)
+
+
+def _merged(
+    entities: list[Entity], entity: np.ndarray, request: np.ndarray, own_ns: np.ndarray
+) -> Invocations:
+    """Makes one of those with the same key, such as a function in several processes."""
+    distinct = {one.key: one for one in entities}
+    places = {key: place for place, key in enumerate(distinct)}
+    renumbered = np.array([places[one.key] for one in entities], np.int64)
+    return Invocations(list(distinct.values()), renumbered[entity], request, own_ns)

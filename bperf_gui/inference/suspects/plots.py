@@ -1,0 +1,28 @@
+"""A suspect's plot: response time against count."""
+
+import numpy as np
+
+from bperf_gui.behaviour.entities import LOCK
+from bperf_gui.inference.findings import Plot, Series
+from bperf_gui.inference.suspects.model import RequestPoint, Suspect
+from bperf_gui.inference.suspects.polynomials import Curve
+
+
+def plot_suspect(
+    suspect: Suspect, points: np.ndarray, curve: Curve | None, above_median: bool
+) -> tuple[Plot, list[list[RequestPoint]]]:
+    """The plot, and for each of its series the requests behind the points."""
+    series, requests = [], []
+    for label, some in ("other requests", points[~points["slow"]]), ("slow requests", points[points["slow"]]):
+        if len(some):
+            series.append(
+                Series(label, some["count"].astype(float).tolist(), some["time"].tolist(), "points")
+            )
+            requests.append(list(map(RequestPoint, some["run"].tolist(), some["request"].tolist())))
+    if curve:
+        label = {0: "mean", 1: "linear fit"}.get(curve.order, f"fit of order {curve.order}")
+        series.append(Series(label, curve.x.tolist(), curve.y.tolist(), "fit"))
+        requests.append([])
+    x_label = "Waits in one request" if suspect.kind == LOCK else "Calls in one request"
+    y_label = "Response above its load's median (ms)" if above_median else "Response time (ms)"
+    return Plot(suspect.label, x_label, y_label, series, by_load=False), requests
