@@ -42,6 +42,8 @@ class Child:
             "env": {**os.environ, **(user.environment if user else {}), **environment},
         }
         if user:
+            with contextlib.suppress(OSError):  # So that the command may open /dev/stdout anew.
+                os.chown(self._log, user.uid, user.gid, follow_symlinks=False)
             order |= {"user": user.uid, "group": user.gid, "extra_groups": user.groups}
         self._orders.write(json.dumps(order).encode() + b"\n")
 

@@ -67,9 +67,17 @@ class Ftrace(Tracer):
             raise BperfError(f"{self._instance / file}: cannot be set to {value}: {error.strerror}") from None
 
     def start(self, trace: Path, progress: Progress) -> None:
+        main_size = self._instance.parent.parent / "buffer_size_kb"
+        promised = re.search(r"expanded: (\d+)", main_size.read_text())
         self._instance.mkdir()
-        for file, value in self._settings():
-            self._set(file, value)
+        try:
+            for file, value in self._settings():
+                self._set(file, value)
+        finally:
+            # The main buffer stays tiny until its first use. Some kernels, 6.1 among them, take an
+            # instance's first use for that, and would leave the next person a few kilobytes.
+            if promised and "expanded" not in main_size.read_text():
+                main_size.write_text(promised[1])
 
     def stop(self) -> None:
         self._set("tracing_on", "0")

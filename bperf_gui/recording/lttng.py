@@ -45,7 +45,7 @@ KERNEL_EVENTS = (
 )
 MALLOC_LIBRARY = "lttng-ust-libc-wrapper"
 FUNCTIONS_LIBRARY = "lttng-ust-cyg-profile"
-FORK_LIBRARY = "lttng-ust-fork"  # Without it, a forked child is not traced.
+FORK_LIBRARY = "lttng-ust-fork"  # Without it, a forked child passes for its parent.
 SUBBUFFERS = 8
 DAEMON_PATIENCE_S = 60
 
