@@ -71,6 +71,15 @@ def critical_path(trace: Trace, thread: int, start_ns: int, end_ns: int) -> np.n
         room = steps
 
 
+def thread_path(trace: Trace, tid: int, start_ns: int | None, end_ns: int | None) -> np.ndarray:
+    """The critical path of the thread with this id. An end that is left open is that of its life."""
+    thread = trace.find_thread(tid, start_ns, end_ns)
+    born, died = trace.lifetime(thread)
+    return critical_path(
+        trace, thread, born if start_ns is None else start_ns, died if end_ns is None else end_ns
+    )
+
+
 def mean_path(trace: Trace, requests: np.ndarray) -> np.ndarray:
     """Nanoseconds for each request, by [own thread, other threads] and by state.
 

@@ -55,6 +55,13 @@ def processes_of(trace: Trace, process: str | None) -> np.ndarray:
     return trace.processes["pid"] == int(process)
 
 
+def threads_of(trace: Trace, process: str | None) -> np.ndarray:
+    """By thread, with places for IDLE and NOBODY at the end: whether it is meant."""
+    if process is not None:
+        _check_process([trace], process)
+    return np.append(processes_of(trace, process)[trace.threads["process"]], [process is None] * 2)
+
+
 def survey(trace: Trace, subject_given: str | None, rule: str | None) -> Survey:
     """The activity of each program, or only of the given one."""
     if subject_given is None:
@@ -168,17 +175,26 @@ def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
     return max(programs, key=merit, default=None)
 
 
-def choose_subject(surveys: Sequence[Survey], process: str | None, rule: str | None) -> Subject:
+def _choose(surveys: Sequence[Survey], process: str | None, rule: str | None) -> Subject:
     """`surveys` are of the lightest and the heaviest load, or of the only one."""
     process = process or _best_program(surveys[0], surveys[-1])
     seen = [one[process] for one in surveys if process in one]
     return Subject(process, rule or (_fitting_rule(seen[-1]) if seen else "accept"))
 
 
-def check_process(traces: Sequence[Trace], process: str) -> None:
+def _check_process(traces: Sequence[Trace], process: str) -> None:
     """Refuses a name that none of the traces has, unless they have no names at all."""
     names = sorted({name for trace in traces for name in trace.process_names if name})
     if names and not any(processes_of(trace, process).any() for trace in traces):
         near = difflib.get_close_matches(process, names)
         hint = f"did you mean {' or '.join(map(repr, near))}?" if near else "`bperf threads` lists them"
         raise BperfError(f"{traces[-1].source.shown_as}: has no process {process!r}; {hint}")
+
+
+def pick_subject(traces: Sequence[Trace], process: str | None, rule: str | None) -> Subject:
+    """`traces` are the lightest and the heaviest, or the only one."""
+    if process is not None:
+        _check_process(traces, process)
+    if process is not None and rule is not None:
+        return Subject(process, rule)
+    return _choose([survey(trace, process, rule) for trace in traces], process, rule)

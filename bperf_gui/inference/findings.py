@@ -1,8 +1,11 @@
 """What an indicator says, as plain data that the command line, the window and the PDF all show."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
+
+from bperf_gui.support.units import number
 
 
 class Verdict(StrEnum):
@@ -51,6 +54,10 @@ class Check(NamedTuple):
     measured: str
     needed: str
     met: bool
+
+    @staticmethod
+    def at_least(what: str, value: float, least: float, show: Callable[[float], str] = number) -> "Check":
+        return Check(what, show(float(value)), f"at least {show(least)}", bool(value >= least))
 
 
 class PathStep(NamedTuple):

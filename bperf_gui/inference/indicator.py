@@ -162,6 +162,26 @@ class Evidence:
             f"{seen} {have} no trend; record at least {number(count)}, as with {_RECORD}.".strip()
         )
 
+    @property
+    def runs(self) -> list[Run]:
+        return [run for level in self.levels for run in level.runs]
+
+    def longest_run(self, least_requests: float) -> Run:
+        """For a trend within one level."""
+        self.require_levels(1)
+        run = max(self.runs, key=lambda run: run.requests)
+        if run.requests < least_requests:
+            raise CannotTell(
+                f"The longest run has {plural(run.requests, 'request')}; this takes {number(least_requests)} or more. "
+                "Run the load for longer."
+            )
+        return run
+
+    def require_heap_whole(self) -> None:
+        """A lost free looks like a leak, and a lost allocation like thrift."""
+        if lossy := [run for run in self.runs if run.lost_user_events]:
+            raise CannotTell(f"User-space events were lost at load {lossy[-1].load}. {LARGER_BUFFERS}")
+
     def require_heaviest(self) -> None:
         """A clean bill is worth nothing if the level most likely to be ill could not be read."""
         heaviest = self._all[-1].load

@@ -79,6 +79,7 @@ class Run:
     lost_events: int
     has_gaps: bool
     """Events are missing, whether or not the tracer counted them."""
+    lost_user_events: bool
     start_ns: int
     end_ns: int
     requests: int

@@ -60,6 +60,7 @@ def summarise(behaviour: Behaviour, index: int, name: str, load: int, limits: Th
         events=trace.event_count,
         lost_events=trace.lost_events,
         has_gaps=bool(len(trace.losses)),
+        lost_user_events=bool(trace.losses["user_space"].any()),
         start_ns=trace.start_ns,
         end_ns=trace.end_ns,
         requests=len(requests),

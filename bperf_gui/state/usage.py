@@ -24,10 +24,17 @@ def time_on_cpu(trace: Trace, start_ns: int, end_ns: int) -> np.ndarray:
     return np.diff(np.append(0, np.cumsum(inside))[trace.spans.offsets])
 
 
-def call_totals(trace: Trace, start_ns: int, end_ns: int) -> list[CallTotals]:
-    """Of the calls whose entry and exit both lie in the range, the longest in total first."""
+def call_totals(
+    trace: Trace, start_ns: int, end_ns: int, threads: np.ndarray | None = None
+) -> list[CallTotals]:
+    """Of the calls whose entry and exit both lie in the range, the longest in total first.
+
+    `threads` says, by thread, whose calls count.
+    """
     calls = trace.calls.rows
     whole = (calls["flags"] & WHOLE == WHOLE) & (calls["start"] >= start_ns) & (calls["end"] <= end_ns)
+    if threads is not None:
+        whole &= threads[calls["thread"]]
     names, durations = calls["name"][whole].astype(np.intp), (calls["end"] - calls["start"])[whole]
     counts = np.bincount(names)
     shortest = np.full(len(counts), np.iinfo(np.int64).max)

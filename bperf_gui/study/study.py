@@ -13,8 +13,9 @@ from typing import Self, TypeVar
 from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_concurrency
 from bperf_gui.behaviour.requests import Behaviour
 from bperf_gui.behaviour.rules import EventRule, parse_rule
-from bperf_gui.behaviour.subject import Subject, check_process, choose_subject, survey
+from bperf_gui.behaviour.subject import Subject, pick_subject
 from bperf_gui.inference.analysis import Analysis, infer
+from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.inference.indicator import LARGER_BUFFERS
 from bperf_gui.inference.levels import Run, levels_of
 from bperf_gui.inference.summarise import summarise
@@ -47,15 +48,6 @@ class Options:
     cache: bool = True
     with_events: bool = False
     """Index the single events in the same pass, as the window needs them."""
-
-
-def pick_subject(traces: Sequence[Trace], process: str | None, rule: str | None) -> Subject:
-    """`traces` are the lightest and the heaviest, or the only one."""
-    if process is not None:
-        check_process(traces, process)
-    if process is not None and rule is not None:
-        return Subject(process, rule)
-    return choose_subject([survey(trace, process, rule) for trace in traces], process, rule)
 
 
 class Study:
@@ -227,6 +219,13 @@ class Study:
             thresholds=self.thresholds,
             warnings=list(dict.fromkeys(warnings)),
         )
+
+
+def compare_studies(
+    before: Sequence[Path], after: Sequence[Path], options: Options, progress: Progress
+) -> Comparison:
+    with Study(before, options, progress) as old, Study(after, options, progress) as new:
+        return compare_analyses(old.analyse(progress.part(0, 0.5)), new.analyse(progress.part(0.5, 1)))
 
 
 @contextlib.contextmanager

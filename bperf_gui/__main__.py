@@ -1,0 +1,3 @@
+from bperf_gui.cli.main import main
+
+main()

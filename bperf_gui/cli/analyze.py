@@ -1,0 +1,133 @@
+"""`bperf analyze` and `bperf compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bperf_gui.cli import options as flags
+from bperf_gui.cli.output import print_json, progress_bar, warn
+from bperf_gui.report.files import check_writable
+from bperf_gui.support.errors import BperfError
+
+if TYPE_CHECKING:
+    from bperf_gui.inference.analysis import Analysis
+
+GATE_FAILED = 1
+
+
+def analyze(
+    paths: flags.StudyPaths,
+    pdf: flags.Pdf = None,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a row for each level.", readable=False)
+    ] = None,
+    fail_on: Annotated[
+        str | None,
+        typer.Option(metavar="ID[,ID...]|any", help="Exit with 1 if one of these indicators is detected."),
+    ] = None,
+    loads: flags.Loads = None,
+    split: flags.Split = False,
+    threshold: flags.Threshold = None,
+    symbols: flags.Symbols = None,
+    process: flags.Process = None,
+    requests: flags.Rule = None,
+    reader: flags.Reader = flags.ReaderChoice.AUTO,
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Say which antipattern is at work, on which resource, from which load on."""
+    from bperf_gui.report.csv_report import write_levels_csv
+    from bperf_gui.study.study import Study
+
+    gates = _gates(fail_on)
+    for file in filter(None, (pdf, csv)):
+        check_writable(file, *paths)
+    options = flags.study_options(process, requests, reader, no_cache, loads, split, threshold, symbols)
+    with progress_bar() as progress, Study(paths, options, progress) as study:
+        analysis = study.analyse(progress.part(0, 0.7 if pdf else 1))
+        if pdf:
+            from bperf_gui.report.pdf.document import write_pdf
+            from bperf_gui.study.suspects import find_suspects
+
+            write_pdf(analysis, pdf, find_suspects(study, analysis, progress.part(0.7, 1)))
+    if csv:
+        write_levels_csv(analysis, csv)
+    _print(analysis, as_json)
+    if any(finding.id in gates for finding in analysis.detected):
+        raise typer.Exit(GATE_FAILED)
+
+
+def print_findings(folder: Path, as_json: bool) -> None:
+    analyze([folder], as_json=as_json)
+
+
+def _print(analysis: "Analysis", as_json: bool) -> None:
+    from bperf_gui.cli.findings import print_analysis
+    from bperf_gui.report.json_report import analysis_json
+
+    warn(analysis.warnings)
+    if as_json:
+        print_json(analysis_json(analysis))
+    else:
+        print_analysis(analysis)
+
+
+def _gates(fail_on: str | None) -> set[str]:
+    from bperf_gui.inference.indicator import all_indicators
+
+    known = [indicator.id for indicator in all_indicators()]
+    named = set() if fail_on is None else {name.strip() for name in fail_on.split(",")}
+    if unknown := sorted(named - {*known, "any"}):
+        raise BperfError(
+            f"--fail-on: there is no indicator {unknown[0]!r}; choose from any, {', '.join(known)}"
+        )
+    return set(known) if "any" in named else named
+
+
+def compare(
+    before: Annotated[
+        Path, typer.Argument(metavar="BEFORE", help="The study before the change.", readable=False)
+    ],
+    after: Annotated[Path, typer.Argument(metavar="AFTER", help="The study after it.", readable=False)],
+    pdf: flags.Pdf = None,
+    fail_on: Annotated[
+        str | None,
+        typer.Option(metavar="regression", help="Exit with 1 on a new antipattern or a slower level."),
+    ] = None,
+    loads: flags.Loads = None,
+    split: flags.Split = False,
+    threshold: flags.Threshold = None,
+    process: flags.Process = None,
+    requests: flags.Rule = None,
+    reader: flags.Reader = flags.ReaderChoice.AUTO,
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Show what a change did: the verdicts, the response times, and where the time moved."""
+    from bperf_gui.cli.findings import print_comparison
+    from bperf_gui.report.json_report import comparison_json
+    from bperf_gui.study.study import compare_studies
+
+    if fail_on not in (None, "regression"):
+        raise BperfError(f"--fail-on: compare knows only 'regression', not {fail_on!r}")
+    if pdf:
+        check_writable(pdf, before, after)
+    options = flags.study_options(process, requests, reader, no_cache, loads, split, threshold)
+    with progress_bar() as progress:
+        comparison = compare_studies([before], [after], options, progress)
+    if pdf:
+        from bperf_gui.report.pdf.document import write_comparison_pdf
+
+        write_comparison_pdf(comparison, pdf)
+    warn(comparison.warnings)
+    if as_json:
+        print_json(comparison_json(comparison))
+    else:
+        print_comparison(comparison)
+    if fail_on and not comparison.levels:
+        raise BperfError(
+            f"{before} and {after} have no load with requests in common, so the gate cannot judge"
+        )
+    if fail_on and comparison.regressions:
+        raise typer.Exit(GATE_FAILED)

@@ -1,0 +1,87 @@
+"""Findings as text for people."""
+
+from bperf_gui.cli.output import print_table, print_text
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.comparison import Change, Comparison
+from bperf_gui.inference.findings import Finding, Verdict
+from bperf_gui.inference.levels import Level
+from bperf_gui.support.units import milliseconds, number
+
+
+def subject_line(process: str | None, rule: str, chosen: tuple[str, ...]) -> str:
+    how = f" ({' and '.join(chosen)} chosen; --process and --requests set them)" if chosen else ""
+    return f"Process {process or '(all)'}, requests by {rule}{how}"
+
+
+def _level_row(level: Level) -> list[object]:
+    response = level.response
+    times = [
+        milliseconds(getattr(response, figure)) if response else None
+        for figure in ("mean", "p50", "p95", "p99")
+    ]
+    lost = f"{number(level.lost_events) if level.lost_events else 'some'} !" if level.has_gaps else 0
+    return [level.load, number(level.requests), *times, number(level.throughput) if response else None, lost]
+
+
+def _print_detected(finding: Finding, analysis: Analysis) -> None:
+    print()
+    print_text(f"DETECTED  {finding.headline}  [{finding.id}]", bold=True)
+    for sentence in finding.summary, *finding.evidence:
+        print_text(sentence, 2)
+    print_text(f"Remedy: {finding.remedy}", 2)
+    if finding.example and finding.example.request:
+        print_text(
+            f"A typical request: number {finding.example.request} of {analysis.run(finding.example.run).name}.",
+            2,
+        )
+
+
+def print_analysis(analysis: Analysis) -> None:
+    print_text(analysis.name, bold=True)
+    print_text(subject_line(analysis.process, analysis.request_rule, analysis.chosen))
+    print()
+    load = "measured load" if analysis.loads_measured else "load"
+    columns = [load, "requests", "mean", "median", "p95", "p99", "requests/s", "lost events"]
+    print_table(columns, map(_level_row, analysis.levels))
+    for finding in analysis.detected:
+        _print_detected(finding, analysis)
+    for verdict, heading in (Verdict.NOT_DETECTED, "Not detected"), (Verdict.CANNOT_TELL, "Cannot tell"):
+        if findings := [finding for finding in analysis.findings if finding.verdict == verdict]:
+            print()
+            print_text(heading, bold=True)
+            for finding in findings:
+                print_text(f"{finding.id}: {finding.summary}", 2)
+    if analysis.can_split:
+        print()
+        print_text("The load varies within this trace: --split divides it into levels.")
+
+
+def _change_cells(change: Change) -> list[str]:
+    interval = f" ({number(change.interval[0])} to {number(change.interval[1])})" if change.interval else ""
+    return [
+        f"{milliseconds(change.before_ms)} -> {milliseconds(change.after_ms)}",
+        number(change.ratio) + interval,
+        change.direction,
+    ]
+
+
+def print_comparison(comparison: Comparison) -> None:
+    print_text(f"{comparison.before.name} -> {comparison.after.name}", bold=True)
+    print_text(comparison.summary)
+    print()
+    verdicts = ([before.id, before.verdict, after.verdict] for before, after in comparison.findings)
+    print_table(["indicator", "before", "after"], verdicts, left=(0, 1, 2))
+    if comparison.levels:
+        print()
+        rows = (
+            [level.load, *_change_cells(level.mean), *_change_cells(level.tail)]
+            for level in comparison.levels
+        )
+        print_table(["load", "mean", "ratio (95%)", "change", "p95", "ratio (95%)", "change"], rows)
+        top = comparison.levels[-1]
+        print()
+        moved = [*top.path_ms.items(), ("(of all this, in other threads)", top.elsewhere_ms)]
+        rows = ([state, *map(milliseconds, times)] for state, times in moved)
+        print_table([f"critical path at load {top.load}", "before", "after"], rows, left=(0,))
+    for regression in comparison.regressions:
+        print_text(f"REGRESSION  {regression}", bold=True)

@@ -1,0 +1,112 @@
+"""The flags that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bperf_gui.support.errors import BperfError
+
+if TYPE_CHECKING:
+    from bperf_gui.study.study import Options
+
+
+class ReaderChoice(StrEnum):
+    AUTO = "auto"
+    COMPILED = "compiled"
+    BABELTRACE2 = "babeltrace2"
+
+
+_TIME_LIMIT = 2**62
+
+TracePath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="TRACE", help="An LTTng folder, a perf or ftrace file, or an archive of one.", readable=False
+    ),
+]
+StudyPaths = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="STUDY...", help="A folder or archive of traces, or several traces.", readable=False
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document in place of tables.")]
+Process = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|PID", help="The program under study. Default: the one whose requests follow the load."
+    ),
+]
+Rule = Annotated[
+    str | None,
+    typer.Option(
+        "--requests",
+        metavar="RULE",
+        help="message, accept, connect, thread or events:START,END[,FIELD]. Default: the first that fits.",
+    ),
+]
+OnlyProcess = Annotated[str | None, typer.Option(metavar="NAME|PID", help="Only this program's threads.")]
+# Every command takes the common flags, so that a script can pass the same ones to all.
+Unused = Annotated[str | None, typer.Option(hidden=True)]
+UnusedRule = Annotated[str | None, typer.Option("--requests", hidden=True)]
+Reader = Annotated[ReaderChoice, typer.Option(help="Which CTF reader.")]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read an earlier cache nor leave one.")]
+Loads = Annotated[str | None, typer.Option(metavar="1,2,4", help="The load of each trace, in order.")]
+Split = Annotated[
+    bool, typer.Option("--split", help="Divide one trace into levels by its measured concurrency.")
+]
+Threshold = Annotated[
+    list[str] | None,
+    typer.Option("--threshold", metavar="NAME=VALUE", help="Change a threshold. May be repeated."),
+]
+Symbols = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="The output of nm, or an ELF file: names functions and locks.", readable=False
+    ),
+]
+Pdf = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a PDF report.", readable=False)]
+From = Annotated[
+    int | None,
+    typer.Option(
+        "--from", metavar="NS", min=-_TIME_LIMIT, max=_TIME_LIMIT, help="From this time on the trace's clock."
+    ),
+]
+To = Annotated[
+    int | None, typer.Option("--to", metavar="NS", min=-_TIME_LIMIT, max=_TIME_LIMIT, help="Up to this time.")
+]
+
+
+def study_options(
+    process: str | None,
+    requests: str | None,
+    reader: ReaderChoice,
+    no_cache: bool,
+    loads: str | None = None,
+    split: bool = False,
+    thresholds: list[str] | None = None,
+    symbols: Path | None = None,
+) -> "Options":
+    from bperf_gui.recording.plan import parse_loads
+    from bperf_gui.study.study import Options
+
+    return Options(
+        process=process,
+        requests=requests,
+        loads=None if loads is None else parse_loads(loads),
+        thresholds=dict(map(_threshold, thresholds or [])),
+        symbols=symbols,
+        split=split,
+        reader=reader.value,
+        cache=not no_cache,
+    )
+
+
+def _threshold(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip().replace("-", "_"), float(value)
+    except ValueError:
+        raise BperfError(f"--threshold takes NAME=NUMBER, such as response_growth=2, not {text!r}") from None

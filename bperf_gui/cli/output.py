@@ -1,0 +1,93 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import contextlib
+import json
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from bperf_gui.support import compiled
+from bperf_gui.support.progress import Progress
+from bperf_gui.support.units import printable
+
+_COMPILING = "Compiling for this machine, once"
+_WIDEST_TEXT = 110
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=1 if sys.stdout.isatty() else None, allow_nan=False))
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+def print_text(text: str = "", indent: int = 0, bold: bool = False) -> None:
+    """Wrapped for a terminal; in one line for a pipe, so that grep finds it whole."""
+    text, margin = printable(text), " " * indent
+    if not sys.stdout.isatty():
+        print(margin + text)
+        return
+    width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT)
+    lines = textwrap.fill(
+        text, width, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False
+    )
+    print(f"\x1b[1m{lines}\x1b[0m" if bold else lines)
+
+
+def print_table(
+    columns: Sequence[str], rows: Iterable[Sequence[object]], left: Sequence[int] = (), indent: int = 0
+) -> None:
+    """Columns are set to the right, but for those in `left`. None is a dash."""
+    cells = [
+        list(columns),
+        *(["-" if cell is None else printable(str(cell)) for cell in row] for row in rows),
+    ]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(columns))]
+    for row in cells:
+        padded = (
+            cell.ljust(width) if at in left else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        print(" " * indent + "  ".join(padded).rstrip())
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal. Elsewhere, one line if there is compiling to wait for."""
+    with contextlib.ExitStack() as stack:
+        if sys.stderr.isatty():
+            progress, on_compile = _live_bar(stack)
+        else:
+            progress, told = Progress(), set()
+
+            def on_compile(_: str) -> None:
+                if not told:
+                    told.add(True)
+                    print(f"{_COMPILING}...", file=sys.stderr)
+
+        compiled.compilation_listeners.append(on_compile)
+        stack.callback(compiled.compilation_listeners.remove, on_compile)
+        yield progress
+
+
+def _live_bar(stack: contextlib.ExitStack) -> tuple[Progress, Callable[[str], None]]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.SpinnerColumn(),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+    )
+    bar = stack.enter_context(
+        bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    )
+    task = bar.add_task("Opening", total=1)
+    return (
+        Progress(lambda doing, fraction: bar.update(task, description=printable(doing), completed=fraction)),
+        lambda kernel: bar.update(task, description=f"{_COMPILING}: {kernel.strip('_').replace('_', ' ')}"),
+    )

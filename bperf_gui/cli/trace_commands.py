@@ -1,0 +1,258 @@
+"""The commands that look into one trace."""
+
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bperf_gui.cli import options as flags
+from bperf_gui.cli.output import print_json, print_table, print_text, progress_bar, warn
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.units import duration, number, percent
+
+if TYPE_CHECKING:
+    from bperf_gui.behaviour.requests import Behaviour
+    from bperf_gui.state.trace import Trace
+
+AUTO = flags.ReaderChoice.AUTO
+
+
+def _range(trace: "Trace", start: int | None, end: int | None) -> tuple[int, int]:
+    if start is not None and end is not None and start > end:
+        raise BperfError(f"--from {start} is later than --to {end}")
+    if (end is not None and end < trace.start_ns) or (start is not None and start > trace.end_ns):
+        warn(
+            [
+                f"{trace.source.shown_as} runs from {trace.start_ns} to {trace.end_ns}; the range lies outside it"
+            ]
+        )
+    return trace.start_ns if start is None else start, trace.end_ns if end is None else end
+
+
+def _print_subject(behaviour: "Behaviour", process: str | None, rule: str | None) -> None:
+    from bperf_gui.cli.findings import subject_line
+
+    chosen = tuple(what for what, given in (("process", process), ("request rule", rule)) if given is None)
+    print_text(subject_line(*behaviour.subject, chosen))
+
+
+def info(
+    path: flags.TracePath,
+    process: flags.Unused = None,
+    requests: flags.UnusedRule = None,
+    reader: flags.Reader = AUTO,
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Say what a trace holds."""
+    from bperf_gui.study.overview import trace_info
+
+    with progress_bar() as progress:
+        facts = trace_info(path, reader, not no_cache, progress)
+    warn(facts["warnings"])
+    if as_json:
+        return print_json(facts)
+    print_text(
+        f"{facts['format']}: {number(facts['events'])} events on {facts['cpus']} CPUs, {number(facts['lost_events'])} lost"
+    )
+    print_text(
+        f"From {facts['first_ns']} to {facts['last_ns']} ns ({duration(facts['last_ns'] - facts['first_ns'])})"
+    )
+    print()
+    return print_table(
+        ["events", "name"], ([number(n), name] for name, n in facts["events_by_name"].items()), left=(1,)
+    )
+
+
+def threads(
+    path: flags.TracePath,
+    start: flags.From = None,
+    end: flags.To = None,
+    process: flags.OnlyProcess = None,
+    requests: flags.UnusedRule = None,
+    reader: flags.Reader = AUTO,
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """List the threads with their time on a CPU, and the system calls with their latency."""
+    from bperf_gui.report.listings import call_records, thread_records
+    from bperf_gui.study.single import opened_trace
+
+    with progress_bar() as progress, opened_trace(path, reader, not no_cache, False, progress) as trace:
+        stretch = _range(trace, start, end)
+        listed, calls = thread_records(trace, process, *stretch), call_records(trace, process, *stretch)
+    warn(trace.warnings)
+    if as_json:
+        return print_json({"threads": listed, "syscalls": calls, "warnings": trace.warnings})
+    listed.sort(key=lambda one: -(one["on_cpu_ns"] or 0))
+    rows = (
+        [one["tid"], one["pid"], one["on_cpu_ns"] and duration(one["on_cpu_ns"]), one["name"]]
+        for one in listed
+    )
+    print_table(["tid", "pid", "on CPU", "name"], rows, left=(3,))
+    print()
+    times = ("min_ns", "max_ns", "total_ns")
+    rows = ([one["name"], number(one["count"]), *(duration(one[time]) for time in times)] for one in calls)
+    return print_table(["system call", "count", "shortest", "longest", "total"], rows, left=(0,))
+
+
+def events(
+    path: flags.TracePath,
+    name: Annotated[str, typer.Option(metavar="GLOB", help="Only events with such a name.")] = "*",
+    start: flags.From = None,
+    end: flags.To = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="At most this many.")] = None,
+    process: flags.OnlyProcess = None,
+    requests: flags.UnusedRule = None,
+    reader: flags.Reader = AUTO,
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """List single events, with every field."""
+    import json
+
+    from bperf_gui.report.listings import event_records
+    from bperf_gui.study.single import opened_trace
+    from bperf_gui.support.units import printable
+
+    with contextlib.ExitStack() as stack:
+        with progress_bar() as progress:
+            trace = stack.enter_context(opened_trace(path, reader, not no_cache, True, progress))
+        warn(trace.warnings)
+        _range(trace, start, end)
+        records = event_records(trace, name, process, start, end, limit)
+        # A trace may hold millions, so they are printed as they are decoded.
+        if as_json:
+            print('{"events": [', end="")
+            for count, record in enumerate(records):
+                print("," * bool(count), json.dumps(record), sep="\n", end="")
+            print("]}")
+            return
+        for record in records:
+            fields = " ".join(
+                f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in record["fields"].items()
+            )
+            cpu, tid = ("-" if record[key] is None else record[key] for key in ("cpu", "tid"))
+            print(printable(f"{record['time_ns']} {cpu:>3} {tid:>7} {record['name']}: {fields}"))
+
+
+def requests(
+    path: flags.TracePath,
+    process: flags.Process = None,
+    rule: flags.Rule = None,
+    reader: flags.Reader = AUTO,
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """List the requests, and where each one's time went."""
+    from bperf_gui.report.records import request_records
+    from bperf_gui.study.single import opened_behaviour
+
+    with (
+        progress_bar() as progress,
+        opened_behaviour(path, process, rule, reader, not no_cache, progress) as found,
+    ):
+        records = request_records(found)
+    warn(found.trace.warnings)
+    if as_json:
+        return print_json(
+            {"process": found.subject.process, "request_rule": found.subject.rule, "requests": records}
+        )
+    _print_subject(found, process, rule)
+    states = ("running", "preempted", "blocked", "unknown", "lock_wait")
+    rows = (
+        [one["id"], one["tid"], one["start_ns"], duration(response)]
+        + [(time := one[f"{state}_ns"]) and duration(time) for state in states]
+        + [one["allocations"], one["sends"], one["bytes_sent"]]
+        for one, response in zip(records, found.responses.tolist(), strict=True)
+    )
+    titles = [state.replace("_", " ") for state in states]
+    return print_table(
+        ["id", "tid", "start (ns)", "response", *titles, "allocations", "sends", "bytes sent"], rows
+    )
+
+
+def path(
+    trace_path: flags.TracePath,
+    request: Annotated[int | None, typer.Option(metavar="ID", help="Of this request.")] = None,
+    thread: Annotated[
+        int | None, typer.Option(metavar="TID", help="Of this thread, over its life or the range.")
+    ] = None,
+    start: flags.From = None,
+    end: flags.To = None,
+    process: flags.Process = None,
+    rule: flags.Rule = None,
+    reader: flags.Reader = AUTO,
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Show the critical path of a request or a thread."""
+    from bperf_gui.behaviour.paths import breakdown, thread_path
+    from bperf_gui.report.records import segment_records
+    from bperf_gui.study.single import opened_behaviour, opened_trace
+
+    if (request is None) == (thread is None):
+        raise BperfError("give either --request ID or --thread TID")
+    if request is not None and (start, end) != (None, None):
+        raise BperfError("--from and --to go with --thread; a request has its own start and end")
+    found = None
+    with progress_bar() as progress:
+        if request is not None:
+            with opened_behaviour(trace_path, process, rule, reader, not no_cache, progress) as found:
+                trace, segments = found.trace, found.path(found.row_of(request))
+        elif thread is not None:
+            with opened_trace(trace_path, reader, not no_cache, False, progress) as trace:
+                _range(trace, start, end)
+                segments = thread_path(trace, thread, start, end)
+    warn(trace.warnings)
+    records = segment_records(trace, segments)
+    if as_json:
+        return print_json({"segments": records})
+    if found:
+        _print_subject(found, process, rule)
+    rows = (
+        [s["start_ns"], duration(s["end_ns"] - s["start_ns"]), s["tid"], s["name"], s["state"]]
+        for s in records
+    )
+    print_table(["start (ns)", "length", "tid", "name", "state"], rows, left=(3, 4))
+    print()
+    parts = breakdown(segments)
+    total = sum(time for _, _, time in parts)
+    rows = (
+        [percent(time / total), duration(time), trace.thread_label(who), state.label]
+        for who, state, time in parts
+    )
+    return print_table(["share", "time", "thread", "state"], rows, left=(2, 3))
+
+
+def export(
+    trace_path: flags.TracePath,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The JSON file to write.", readable=False)
+    ],
+    process: flags.Process = None,
+    rule: flags.Rule = None,
+    reader: flags.Reader = AUTO,
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Write a level's threads, requests and critical paths as Trace Event JSON, for Perfetto."""
+    from bperf_gui.report.files import check_writable
+    from bperf_gui.report.trace_events import MOST_PATHS, write_trace_events
+    from bperf_gui.study.single import opened_behaviour
+
+    check_writable(output, trace_path)
+    with (
+        progress_bar() as progress,
+        opened_behaviour(trace_path, process, rule, reader, not no_cache, progress) as found,
+    ):
+        progress.report("Writing", 1)
+        write_trace_events(found, output)
+    count = len(found.requests)
+    warn(found.trace.warnings)
+    if as_json:
+        return print_json({"file": str(output), "requests": count, "paths": min(count, MOST_PATHS)})
+    _print_subject(found, process, rule)
+    paths = "their" if count <= MOST_PATHS else f"the slowest {number(MOST_PATHS)}'s"
+    return print_text(f"Wrote {output}: the threads, {number(count)} requests and {paths} critical paths.")

@@ -1,0 +1,125 @@
+"""Excessive Dynamic Allocation: many short-lived allocations for each request, on the same addresses.
+
+Totals rise with the load in any program, so the figures are for each request.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bperf_gui.behaviour import memory
+from bperf_gui.behaviour.requests import NOT_RECORDED
+from bperf_gui.inference.findings import Check, Example, Finding
+from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load, trend_by_load
+from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.state.model import NEVER
+from bperf_gui.support.units import milliseconds, number, percent, size
+
+
+@dataclass(frozen=True)
+class Churn:
+    short_lived: float
+    """Blocks that the median request both allocates and frees."""
+    per_second: float
+    reuse: float
+    allocated_bytes: float
+    heap_growth_bytes: float
+    lifetime_ms: float
+    common_size: int
+    example: Example | None
+
+
+def measure(seen: Observation) -> Churn:
+    blocks, rows = memory.request_blocks(seen.behaviour)
+    brief = (blocks["end"] != NEVER) & (blocks["end"] <= seen.requests["end"][rows])
+    counts = seen.behaviour.tally(rows[brief])
+    logged = seen.requests["allocations"] != NOT_RECORDED
+    sizes, frequency = np.unique(blocks["size"][brief], return_counts=True)
+    return Churn(
+        median(counts[logged]),
+        seen.per_second(brief.sum()),
+        share(blocks["reused"][brief].sum(), brief.sum()),
+        float(blocks["size"][brief].sum()),
+        float(blocks["size"][blocks["end"] == NEVER].sum()),
+        median(memory.lifetimes(blocks[brief])) / MS,
+        int(sizes[frequency.argmax()]) if len(sizes) else 0,
+        seen.typical(logged & (counts > 0), counts, "heap-calls", "heap", "requests"),
+    )
+
+
+def judge(evidence: Evidence) -> Finding:
+    evidence.require_levels(1)
+    evidence.require_heap_whole()
+    limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(Churn)
+    top: Churn = measures[-1]
+    turnover = top.allocated_bytes / max(top.heap_growth_bytes, 1)
+    checks = [
+        Check.at_least("Short-lived allocations in a request", top.short_lived, limits.churn_allocations),
+        Check.at_least("Of those, on a reused address", top.reuse, limits.churn_reuse, percent),
+        Check(
+            "Bytes allocated and freed, against what requests leave on the heap",
+            f"{size(top.allocated_bytes)} against {size(top.heap_growth_bytes)}",
+            f"at least {number(limits.churn_turnover)} times",
+            turnover >= limits.churn_turnover,
+        ),
+    ]
+    habit = f"A request makes {number(top.short_lived)} short-lived allocations"
+    if detected := all(check.met for check in checks):
+        evidence.require_levels(2, f"{habit}.")
+    rates, line = trend_by_load(
+        "Short-lived allocations", "Calls/s", levels, "measured", [m.per_second for m in measures]
+    )
+    each = {"median request": [one.short_lived for one in measures]}
+    if detected:
+        summary = (
+            f"{habit}, most often of {size(top.common_size)}, and {percent(top.reuse)} of them land on an address "
+            f"that was just freed. That is {number(top.per_second)} a second at load {levels[-1].load}, "
+            "none of which stays on the heap."
+        )
+    elif not checks[0].met:
+        summary = f"{habit}, too few to matter."
+    else:
+        summary = f"{habit}, but they are not the same few blocks over and over."
+    return INDICATOR.finding(
+        detected,
+        summary,
+        f"Excessive Dynamic Allocation: {number(top.short_lived)} short-lived allocations a request",
+        evidence=[
+            *([f"Each unit of load adds {line.describe('calls a second')}."] if line else []),
+            *([f"The median block lives for {milliseconds(top.lifetime_ms)}."] if top.short_lived else []),
+        ],
+        checks=checks,
+        plots=[
+            rates,
+            plot_by_load("For each request", "Allocations", levels, each, limits.churn_allocations),
+        ],
+        table=table_by_load(
+            levels,
+            {
+                "For each request": [number(one.short_lived) for one in measures],
+                "Calls/s": [number(one.per_second) for one in measures],
+                "Reused": [percent(one.reuse) for one in measures],
+                "Allocated": [size(one.allocated_bytes) for one in measures],
+                "Left on the heap": [size(one.heap_growth_bytes) for one in measures],
+            },
+        ),
+        example=top.example,
+        details={
+            "short_lived_per_request": top.short_lived,
+            "address_reuse": top.reuse,
+            "common_bytes": top.common_size,
+        },
+    )
+
+
+INDICATOR = Indicator(
+    "allocation-churn",
+    2,
+    "Allocation churn",
+    "Excessive Dynamic Allocation",
+    "Allocate once and reuse: keep a buffer or a pool of objects for each worker, put small objects on the "
+    "stack, or give each request an arena that is freed in one go.",
+    ("heap",),
+    measure,
+    judge,
+)

@@ -1,0 +1,165 @@
+"""Hiccups: recurring pauses in which requests are under way and none ends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bperf_gui.behaviour.execution import Contention, Resource, in_flight
+from bperf_gui.inference.findings import Check, Example, Finding, Plot, Series, Table
+from bperf_gui.inference.indicator import Evidence, Indicator
+from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.state.losses import Windows
+from bperf_gui.support.units import milliseconds, number, percent
+
+ID = "hiccups"
+
+_POINTS = 300
+_PAUSES_LISTED = 8
+# Pauses that come at random have periods that vary as much as their mean.
+_IRREGULAR = 0.5
+
+
+@dataclass(frozen=True)
+class Pauses:
+    starts_s: list[float]
+    """Of the first few, from the trace's start."""
+    lengths_ms: list[float]
+    count: int
+    length_ms: float
+    period_ms: float
+    irregularity: float
+    time_share: float
+    cost_ms: float
+    resource: Resource | None
+    thread: str | None
+    """The other thread that the stalled requests' path is in."""
+    times_s: list[float]
+    responses_ms: list[float]
+    example: Example | None
+
+
+def _find_pauses(seen: Observation) -> tuple[np.ndarray, np.ndarray]:
+    """The stretches without an ending request, from when one was under way."""
+    ends = np.sort(seen.requests["end"])
+    times, under_way = in_flight(seen.requests)
+    idle_until = np.append(times[1:][under_way[:-1] == 0], ends[-1:])
+    starts = ends[:-1].copy()
+    was_idle = under_way[times.searchsorted(starts, "right") - 1] == 0
+    starts[was_idle] = idle_until[np.minimum(idle_until.searchsorted(starts[was_idle]), len(idle_until) - 1)]
+    long = ends[1:] - starts >= seen.limits.pause_factor * max(median(seen.responses), 1)
+    gaps = Windows.of(seen.trace.losses[~seen.trace.losses["user_space"]])
+    starts, ends = starts[long], ends[1:][long]
+    whole = gaps.known_until(starts, ends) == ends
+    return starts[whole], ends[whole]
+
+
+def measure(seen: Observation) -> Pauses:
+    requests = seen.requests
+    starts, ends = _find_pauses(seen)
+    middles = np.append((starts + ends) // 2, np.iinfo(np.int64).max)
+    stalled = middles[middles.searchsorted(requests["start"])] < requests["end"]
+    # A lone request that computes for long is just a heavy one.
+    if (
+        stalled.sum() < 2 * len(starts)
+        and 2 * requests["running"][stalled].sum() > seen.responses[stalled].sum()
+    ):
+        starts, ends, stalled = starts[:0], ends[:0], stalled & False
+    resource = thread = example = None
+    if len(starts) >= seen.limits.pause_count:
+        waits = Contention(seen.behaviour, np.flatnonzero(stalled)).totals
+        resource = next(
+            (one for one, time in waits.items() if 3 * time >= seen.responses[stalled].sum()), None
+        )
+        lock = int(resource.name, 16) if resource and resource.kind == "futex" else None
+        example = seen.typical(stalled, seen.responses, "requests", "path", "threads", lock=lock)
+        own = example and seen.trace.thread_label(
+            int(requests["thread"][seen.behaviour.row_of(example.request or 0)])
+        )
+        thread = (
+            next((name for name, _, _ in example.path_time[:1] if name != own), None) if example else None
+        )
+    periods = np.diff(starts)
+    stride = len(requests) // _POINTS + 1
+    shown = np.union1d(np.arange(0, len(requests), stride), np.flatnonzero(stalled)[:_POINTS])
+    return Pauses(
+        ((starts[:_PAUSES_LISTED] - seen.trace.start_ns) / 1e9).tolist(),
+        ((ends - starts)[:_PAUSES_LISTED] / MS).tolist(),
+        len(starts),
+        median(ends - starts) / MS,
+        median(periods) / MS,
+        share(periods.std(), periods.mean()) if len(periods) else 0.0,
+        share((ends - starts).sum(), seen.behaviour.active.duration),
+        seen.per_request((seen.responses[stalled] - median(seen.responses)).sum()) / MS,
+        resource,
+        thread,
+        ((requests["start"][shown] - seen.trace.start_ns) / 1e9).tolist(),
+        (seen.responses[shown] / MS).tolist(),
+        example,
+    )
+
+
+def _checks(found: Pauses, limits: Thresholds) -> list[Check]:
+    return [
+        Check.at_least("Pauses", found.count, limits.pause_count),
+        Check.at_least("Their share of the time under load", found.time_share, limits.pause_share, percent),
+        Check(
+            "Variation of the period",
+            percent(found.irregularity),
+            f"at most {percent(_IRREGULAR)}",
+            found.irregularity <= _IRREGULAR,
+        ),
+    ]
+
+
+def judge(evidence: Evidence) -> Finding:
+    limits = evidence.limits
+    evidence.longest_run(limits.series_requests)
+    runs = [run for run in evidence.runs if run.requests >= limits.series_requests]
+    run = max(runs, key=lambda run: (all(check.met for check in _checks(run.measures[ID], limits)), run.load))
+    found: Pauses = run.measures[ID]
+    checks = _checks(found, limits)
+    if detected := all(check.met for check in checks):
+        behind = f" They wait for {found.resource}" if found.resource else " Their threads are busy meanwhile"
+        summary = (
+            f"Every {milliseconds(found.period_ms)}, all requests stall for {milliseconds(found.length_ms)}: "
+            f"{percent(found.time_share)} of the time at load {run.load}."
+            f"{behind}{f', behind the thread {found.thread}' if found.thread else ''}."
+        )
+    else:
+        summary = f"No recurring pause stalls the requests, in {number(run.active_s)} s at load {run.load}."
+    points = Series("requests", found.times_s, found.responses_ms, "points")
+    listed = [
+        [f"{start:.3f} s", milliseconds(length)]
+        for start, length in zip(found.starts_s, found.lengths_ms, strict=True)
+    ]
+    return INDICATOR.finding(
+        detected,
+        summary,
+        f"Hiccups: a pause of {milliseconds(found.length_ms)} every {milliseconds(found.period_ms)}",
+        checks=checks,
+        plots=[Plot(f"Response time at load {run.load}", "Time (s)", "ms", [points], by_load=False)],
+        table=Table(["Pause at", "Length"], listed) if detected else None,
+        example=found.example,
+        cost_ms=found.cost_ms,
+        details={
+            "pauses": found.count,
+            "period_ms": found.period_ms,
+            "pause_ms": found.length_ms,
+            "resource": found.resource and found.resource._asdict(),
+            "thread": found.thread,
+        },
+    )
+
+
+INDICATOR = Indicator(
+    ID,
+    8,
+    "Hiccups",
+    "Hiccups",
+    "Find the periodic job behind the pause (garbage collection, a checkpoint, a reload). Do its work in small "
+    "steps, or on a copy outside the lock, and swap the result in.",
+    (),
+    measure,
+    judge,
+)

@@ -1,0 +1,121 @@
+"""Are We There Yet: within one request, sleep, check, and sleep again.
+
+An idle event loop's time-outs lie outside requests, and a stream that is paced by sleeps does work in between.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bperf_gui.events.model import Op
+from bperf_gui.inference.findings import Check, Example, Finding
+from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
+from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.support.tables import rows_at
+from bperf_gui.support.units import milliseconds, number, percent
+
+_LONGEST_CHECK = 16
+"""In system calls."""
+
+
+@dataclass(frozen=True)
+class Polling:
+    rounds: float
+    """For each request, of the commonest kind."""
+    polling_ms: float
+    time_share: float
+    sleep_ms: float
+    calls: list[str]
+    """One round: the check, and then the sleep."""
+    example: Example | None
+
+
+def measure(seen: Observation) -> Polling:
+    calls = seen.trace.calls.rows
+    at = np.flatnonzero(np.isin(calls["op"], [Op.SLEEP, Op.YIELD]))
+    sleeps = rows_at(calls, at)
+    rows = seen.behaviour.request_at(sleeps["thread"], sleeps["start"])
+    again = (
+        (rows[1:] >= 0)
+        & (np.diff(rows) == 0)
+        & (np.diff(sleeps["thread"]) == 0)
+        & (np.diff(at) <= _LONGEST_CHECK)
+    )
+    if not again.any():
+        return Polling(0.0, 0.0, 0.0, 0.0, [], None)
+    before, after = at[:-1][again], at[1:][again]
+
+    def in_round(values: np.ndarray) -> np.ndarray:
+        running = np.cumsum(values)
+        return running[after] - running[before]
+
+    moved = calls["result"] > 0
+    writes, reads = (
+        in_round(moved & np.isin(calls["op"], ops)) for ops in ([Op.SEND, Op.WRITE], [Op.RECEIVE, Op.READ])
+    )
+    signatures = in_round((calls["name"].astype(np.int64) + 1) ** 3)
+    # Asking a peer is a check too; writing with no answer is work.
+    idle = (writes == 0) | (reads > 0)
+    if not idle.any():
+        return Polling(0.0, 0.0, 0.0, 0.0, [], None)
+    kinds, frequency = np.unique(signatures[idle], return_counts=True)
+    chosen = np.flatnonzero(idle & (signatures == kinds[frequency.argmax()]))
+    owners, before, after = rows[1:][again][chosen], before[chosen], after[chosen]
+    rounds = seen.behaviour.tally(owners)
+    time = seen.behaviour.tally(owners, calls["end"][after] - calls["end"][before])
+    return Polling(
+        seen.per_request(rounds.sum()),
+        seen.per_request(time.sum()) / MS,
+        share(time.sum(), seen.responses.sum()),
+        median(calls["end"][after] - calls["start"][after]) / MS,
+        [seen.trace.call_names[name] for name in calls["name"][before[0] + 1 : after[0] + 1]],
+        seen.typical(rounds > 0, rounds, "threads", "path", "waits"),
+    )
+
+
+def judge(evidence: Evidence) -> Finding:
+    evidence.require_levels(1)
+    limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(Polling)
+    top: Polling = measures[-1]
+    checks = [
+        Check.at_least("Rounds of the same check and sleep in a request", top.rounds, limits.polling_cycles),
+        Check.at_least("Their share of the response time", top.time_share, limits.waiting_share, percent),
+    ]
+    detected, loop = all(check.met for check in checks), ", ".join(top.calls)
+    rounds = {"for each request": [one.rounds for one in measures]}
+    return INDICATOR.finding(
+        detected,
+        f"A request sleeps for {milliseconds(top.sleep_ms)}, checks and sleeps again, {number(top.rounds)} times over "
+        f"({loop}). That is {percent(top.time_share)} of its time at load {levels[-1].load}."
+        if detected
+        else "Requests do not spend their time in rounds of sleeping and checking.",
+        f"Are We There Yet: {number(top.rounds)} rounds of {loop} a request",
+        checks=checks,
+        plots=[plot_by_load("Rounds of polling", "Rounds", levels, rounds, limits.polling_cycles)]
+        if top.rounds
+        else [],
+        table=table_by_load(
+            levels,
+            {
+                "Rounds a request": [number(one.rounds) for one in measures],
+                "Time in them": [milliseconds(one.polling_ms) for one in measures],
+                "Of the response": [percent(one.time_share) for one in measures],
+            },
+        ),
+        example=top.example,
+        cost_ms=top.polling_ms,
+        details={"rounds_per_request": top.rounds, "calls": top.calls, "sleep_ms": top.sleep_ms},
+    )
+
+
+INDICATOR = Indicator(
+    "polling",
+    9,
+    "Polling",
+    "Are We There Yet",
+    "Wait to be told: a condition variable, a blocking lock, `inotify`, an `eventfd` or `poll` on the descriptor. "
+    "Where nothing can tell, back off.",
+    ("calls",),
+    measure,
+    judge,
+)

@@ -1,0 +1,141 @@
+"""The Ramp: the response time grows with the program's age, at constant load.
+
+Warm-up levels off, and a queue that builds up brings more requests under way; neither is a ramp.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bperf_gui.behaviour.execution import in_flight
+from bperf_gui.inference.findings import Check, Example, Finding, Plot, Series, Table
+from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.inference.trends import fit_line
+from bperf_gui.support.units import milliseconds, number, percent
+
+ID = "ramp"
+
+_PARTS = 5
+_POINTS = 300
+_STATES = {"running": "computing", "preempted": "waiting for a CPU", "blocked": "blocked"}
+# Of an even climb, the second half has half of the rise.
+_LATE_RISE = 0.25
+
+
+@dataclass(frozen=True)
+class Ageing:
+    medians_ms: list[float]
+    """In each fifth of the requests."""
+    company: list[float]
+    """Likewise, the number under way when a request starts."""
+    growing: str
+    numbers: list[float]
+    responses_ms: list[float]
+    example: Example | None
+
+
+def measure(seen: Observation) -> Ageing:
+    count = len(seen.requests)
+    parts = np.array_split(np.arange(count), _PARTS)
+    times, under_way = in_flight(seen.requests)
+    company = under_way[times.searchsorted(seen.requests["start"], "right") - 1]
+    added = {
+        state: median(seen.requests[state][parts[-1]]) - median(seen.requests[state][parts[0]])
+        for state in _STATES
+    }
+    shown = np.arange(0, count, count // _POINTS + 1)
+    return Ageing(
+        [median(seen.responses[part]) / MS for part in parts],
+        [float(company[part].mean()) if len(part) else 0.0 for part in parts],
+        _STATES[max(added, key=added.__getitem__)],
+        (shown + 1.0).tolist(),
+        (seen.responses[shown] / MS).tolist(),
+        seen.typical(np.arange(count) >= count - len(parts[-1]), seen.responses, "requests", "path"),
+    )
+
+
+def _checks(found: Ageing, limits: Thresholds) -> list[Check]:
+    medians, steps = found.medians_ms, np.diff(found.medians_ms)
+    crowding = share(found.company[-1], found.company[1])
+    return [
+        Check.at_least(
+            "The last fifth of the requests against the first",
+            share(medians[-1], medians[0]),
+            limits.ramp_growth,
+        ),
+        Check.at_least("Fifths that are slower than the one before", (steps > 0).sum(), len(steps)),
+        Check.at_least(
+            "The part of the rise in the second half",
+            share(steps[2:].sum(), max(steps.sum(), 0)),
+            _LATE_RISE,
+            percent,
+        ),
+        Check(
+            "Requests under way, late against early",
+            percent(crowding),
+            f"at most {percent(1 / limits.falling_behind)}",
+            crowding * limits.falling_behind <= 1,
+        ),
+    ]
+
+
+def judge(evidence: Evidence) -> Finding:
+    limits = evidence.limits
+    evidence.longest_run(limits.series_requests)
+    # Within one wave of requests the later ones are slower, so it takes a wave or more for each part.
+    runs = [
+        run for run in evidence.runs if run.requests >= max(limits.series_requests, _PARTS * run.in_flight)
+    ]
+    if not runs:
+        raise CannotTell(
+            f"The runs are too short to show ageing. Let each client make {_PARTS} requests or more."
+        )
+
+    def strength(run: Run) -> tuple[bool, int]:
+        return all(check.met for check in _checks(run.measures[ID], limits)), run.requests
+
+    run = max(runs, key=strength)
+    found: Ageing = run.measures[ID]
+    checks, first, last = _checks(found, limits), found.medians_ms[0], found.medians_ms[-1]
+    # What ages shows most in the longest run; a short one that drifts by chance does not outvote it.
+    detected = strength(run)[0] and 2 * run.requests >= max(one.requests for one in runs)
+    line = fit_line(found.numbers, found.responses_ms) if detected else None
+    points = Series("requests", found.numbers, found.responses_ms, "points")
+    plot = Plot(f"Response time at load {run.load}", "Request", "ms", [points], by_load=False)
+    change = f"from {milliseconds(first)} to {milliseconds(last)} over {number(run.requests)} requests at load {run.load}"
+    return INDICATOR.finding(
+        detected,
+        f"The program slows down as it ages: the response time climbs {change}, and the added time is spent {found.growing}."
+        if detected
+        else f"The response time does not climb steadily with age: it goes {change}.",
+        f"The Ramp: the response time climbs from {milliseconds(first)} to {milliseconds(last)}",
+        evidence=[f"Each request takes {line.describe('ms')} longer than the one before."] if line else [],
+        checks=checks,
+        plots=[line.drawn_on(plot) if line else plot],
+        table=Table(
+            ["Fifth of the run", "Median response", "Under way"],
+            [
+                [str(at + 1), milliseconds(found.medians_ms[at]), number(found.company[at])]
+                for at in range(_PARTS)
+            ],
+        ),
+        example=found.example,
+        cost_ms=float(np.mean(found.medians_ms)) - first,
+        details={"load": run.load, "first_ms": first, "last_ms": last, "slope_ms": line and line.slope},
+    )
+
+
+INDICATOR = Indicator(
+    ID,
+    7,
+    "Ramp",
+    "The Ramp",
+    "Look for what grows with each request and is searched or copied by the next: a list, a log, a table with no "
+    "index. Use a structure that scales, or trim it. `bperf suspects` may name the function.",
+    (),
+    measure,
+    judge,
+)

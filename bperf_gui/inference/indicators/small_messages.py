@@ -1,0 +1,78 @@
+"""Empty Semi-Trucks: runs of small sends on one connection that could have been one.
+
+One short reply to each question is no such run, however many there are.
+"""
+
+from bperf_gui.inference.findings import Finding
+from bperf_gui.inference.indicator import (
+    CannotTell,
+    Evidence,
+    Indicator,
+    plot_by_load,
+    table_by_load,
+    trend_by_load,
+)
+from bperf_gui.inference.runs_of_sends import SendRuns, measure_send_runs
+from bperf_gui.support.units import milliseconds, number, percent, size
+
+
+def judge(evidence: Evidence) -> Finding:
+    if not evidence.levels and any(one.sends for one in evidence.measures(SendRuns, evidence.readable)):
+        evidence.levels = evidence.readable
+    evidence.require_levels(1)
+    limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(SendRuns)
+    top: SendRuns = measures[-1]
+    if top.sends and not top.payload_bytes:
+        raise CannotTell("The sends' sizes were not recorded. Add `lttng enable-event -k --syscall --all`.")
+    checks = top.checks(limits)
+    habit = f"A {top.unit} makes {number(top.avoidable)} sends of about {size(top.payload_bytes)} that could have been one"
+    if detected := all(check.met for check in checks):
+        evidence.require_levels(2, f"{habit}.")
+        summary = (
+            f"{habit}: they follow each other on one connection, with no reply awaited. At load {levels[-1].load} "
+            f"that is {number(top.per_second)} sends a second, and {milliseconds(top.sending_ms)} of each {top.unit}."
+        )
+    elif top.sends:
+        summary = f"A {top.unit} makes {number(top.sends)} sends, with no runs of small ones that could have been one."
+    else:
+        summary = "The requests send nothing on any socket."
+    rates, line = trend_by_load(
+        "Messages sent", "Sends/s", levels, "measured", [one.per_second for one in measures]
+    )
+    payloads = {"median": [one.payload_bytes for one in measures]}
+    return INDICATOR.finding(
+        detected,
+        summary,
+        f"Empty Semi-Trucks: {number(top.sends)} sends of {size(top.payload_bytes)} a {top.unit}",
+        evidence=[f"Each unit of load adds {line.describe('sends a second')}."] if line else [],
+        checks=checks,
+        plots=[rates, plot_by_load("Payload", "Bytes", levels, payloads, limits.small_message_bytes)]
+        if top.sends
+        else [],
+        table=table_by_load(
+            levels,
+            {
+                f"Sends a {top.unit}": [number(one.sends) for one in measures],
+                "Avoidable": [number(one.avoidable) for one in measures],
+                "Sends/s": [number(one.per_second) for one in measures],
+                "Payload": [size(one.payload_bytes) for one in measures],
+                "Small": [percent(one.small_ratio) for one in measures],
+            },
+        ),
+        example=top.example,
+        cost_ms=top.sending_ms,
+        details={"avoidable_sends": top.avoidable, "payload_bytes": top.payload_bytes, "unit": top.unit},
+    )
+
+
+INDICATOR = Indicator(
+    "small-message-overhead",
+    4,
+    "Small-message overhead",
+    "Empty Semi-Trucks",
+    "Fill the trucks: buffer the output and flush once for each message, or gather the pieces with `writev` or "
+    "`sendmmsg`. `MSG_MORE` and `TCP_CORK` save the packets, though not the calls.",
+    ("messages",),
+    measure_send_runs,
+    judge,
+)

@@ -1,0 +1,43 @@
+"""Writes a report so that a failure leaves no half of one."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from bperf_gui.support.errors import BperfError
+
+
+def check_writable(file: Path, *inputs: Path) -> None:
+    """Fails now, rather than after a long analysis."""
+    if file.exists() and any(given.exists() and file.samefile(given) for given in inputs):
+        raise BperfError(f"{file}: is the trace itself; choose another name")
+    if file.is_dir():
+        raise BperfError(f"{file}: is a folder; give the name of a file")
+    if not file.parent.is_dir():
+        raise BperfError(f"{file}: cannot be written, as there is no folder {file.parent}")
+    if not os.access(file if file.exists() else file.parent, os.W_OK):
+        raise BperfError(f"{file}: cannot be written (Permission denied)")
+    if (file.parent / "metadata").is_file():
+        raise BperfError(f"{file}: would lie among a trace's own files; choose another folder")
+
+
+@contextlib.contextmanager
+def text_file(file: Path) -> Iterator[TextIO]:
+    check_writable(file)
+    # A pipe, a device or a link has to be written in place.
+    in_place = file.is_symlink() or (
+        file.exists() and not (file.is_file() and os.access(file.parent, os.W_OK))
+    )
+    draft = file if in_place else file.with_name(f".bperf-{os.getpid()}-{id(file):x}.part")
+    try:
+        with draft.open("w", encoding="utf-8", errors="replace", newline="") as stream:
+            yield stream
+        if not in_place:
+            draft.replace(file)
+    except OSError as error:
+        raise BperfError(f"{file}: cannot be written ({error.strerror})") from error
+    finally:
+        if not in_place:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,129 @@
+"""Findings as JSON values. Keys may be added; none may go or change its meaning."""
+
+import dataclasses
+from collections import Counter
+from typing import Any
+
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.comparison import Comparison, LevelChange
+from bperf_gui.inference.findings import Finding
+from bperf_gui.inference.levels import Level, Stats
+from bperf_gui.report.records import FIGURES, level_headline, level_totals, rounded
+
+SCHEMA = 1
+
+
+def _stats(stats: Stats | None) -> dict[str, float | None] | None:
+    return {figure: rounded(getattr(stats, figure)) for figure in FIGURES} if stats else None
+
+
+def _level(level: Level) -> dict[str, Any]:
+    run = level.main
+    execution, memory, messaging = (
+        {component: _stats(level.stats(component)) for component in projection}
+        for projection in (run.execution, run.memory, run.messaging)
+    )
+    by_resource = run.contention_ms.items()
+    return level_headline(level) | {
+        "traces": [one.name for one in level.runs],
+        "execution": execution
+        | {
+            "residency_ms": {str(cpu): _stats(stats) for cpu, stats in run.residency_ms.items()},
+            "contention_ms": [resource._asdict() | (_stats(stats) or {}) for resource, stats in by_resource],
+            "critical_path_ms": {
+                state: rounded(level.mean(lambda one, state=state: one.path_ms[state]))  # type: ignore[misc]
+                for state in run.path_ms
+            },
+        },
+        "memory": memory,
+        "messaging": messaging,
+        "totals": level_totals(level),
+        "histograms": {
+            name: {
+                str(key): count
+                for key, count in sorted(
+                    sum((Counter(one.histograms[name]) for one in level.runs), Counter()).items()
+                )
+            }
+            for name in run.histograms
+        },
+    }
+
+
+def _finding(finding: Finding, analysis: Analysis) -> dict[str, Any]:
+    example = finding.example
+    run = analysis.run(example.run) if example else None
+    return {
+        "id": finding.id,
+        "verdict": str(finding.verdict),
+        "summary": finding.summary,
+        "antipattern": finding.antipattern,
+        "headline": finding.headline,
+        "resources": [dataclasses.asdict(blame) for blame in finding.resources],
+        "knee_load": finding.knee_load,
+        "cost_ms": rounded(finding.cost_ms),
+        "remedy": finding.remedy,
+        "evidence": finding.evidence,
+        "checks": [check._asdict() for check in finding.checks],
+        "details": finding.details,
+        "example": {
+            "trace": run.name,
+            "load": run.load,
+            "request": example.request,
+            "start_ns": example.start_ns,
+            "end_ns": example.end_ns,
+        }
+        if example and run
+        else None,
+    }
+
+
+def analysis_json(analysis: Analysis) -> dict[str, Any]:
+    return {
+        "schema": SCHEMA,
+        "study": analysis.name,
+        "process": analysis.process,
+        "request_rule": analysis.request_rule,
+        "loads_measured": analysis.loads_measured,
+        "levels": [_level(level) for level in analysis.levels],
+        "indicators": [_finding(finding, analysis) for finding in analysis.findings],
+        "thresholds": dataclasses.asdict(analysis.thresholds),
+        "warnings": analysis.warnings,
+    }
+
+
+def _change(level: LevelChange) -> dict[str, Any]:
+    return {
+        "load": level.load,
+        "response_ratio": rounded(level.mean.ratio),
+        "change": level.mean.direction,
+        "response_interval": level.mean.interval,
+        "response_ms": {"before": rounded(level.mean.before_ms), "after": rounded(level.mean.after_ms)},
+        "p95_ratio": rounded(level.tail.ratio),
+        "p95_change": level.tail.direction,
+        "p95_interval": level.tail.interval,
+        "throughput_per_s": {
+            "before": rounded(level.before.throughput),
+            "after": rounded(level.after.throughput),
+        },
+        "critical_path_ms": {
+            state: {"before": rounded(before), "after": rounded(after)}
+            for state, (before, after) in level.path_ms.items()
+        },
+    }
+
+
+def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "schema": SCHEMA,
+        "before": comparison.before.name,
+        "after": comparison.after.name,
+        "summary": comparison.summary,
+        "indicators": [
+            {"id": before.id, "before": str(before.verdict), "after": str(after.verdict)}
+            for before, after in comparison.findings
+        ],
+        "levels": [_change(level) for level in comparison.levels],
+        "regressions": comparison.regressions,
+        "warnings": comparison.warnings,
+    }

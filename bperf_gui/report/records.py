@@ -1,0 +1,88 @@
+"""Requests and levels as flat records, under the names that JSON, CSV and pandas all use."""
+
+from typing import Any
+
+import numpy as np
+
+from bperf_gui.behaviour.paths import PathState
+from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
+from bperf_gui.inference.levels import Level
+from bperf_gui.state.trace import Trace
+
+OPTIONAL_COLUMNS = ("lock_wait_ns", "allocations", "bytes_allocated", "sends", "bytes_sent")
+"""Of a request. They hold NOT_RECORDED where the trace cannot give them."""
+FIGURES = ("mean", "p50", "p95", "p99")
+
+
+def request_columns(behaviour: Behaviour) -> dict[str, np.ndarray]:
+    requests = behaviour.requests
+    times = ("start", "end", "running", "preempted", "blocked", "unknown", "lock_wait")
+    return {
+        "id": requests["id"],
+        "tid": behaviour.trace.tids(requests["thread"]),
+        **{f"{name}_ns": requests[name] for name in times},
+        **{name: requests[name] for name in OPTIONAL_COLUMNS[1:]},
+    }
+
+
+def request_records(behaviour: Behaviour) -> list[dict[str, int | None]]:
+    columns = {
+        name: [None if value == NOT_RECORDED else value for value in values.tolist()]
+        for name, values in request_columns(behaviour).items()
+    }
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def segment_records(trace: Trace, segments: np.ndarray) -> list[dict[str, Any]]:
+    """Neighbours in one thread and state are joined."""
+    differs = np.ones(len(segments), bool)
+    differs[1:] = (np.diff(segments["thread"]) != 0) | (np.diff(segments["state"].astype(int)) != 0)
+    firsts, ends = segments[differs], segments["end"][np.roll(differs, -1)]
+    names = [*trace.thread_names, "idle", ""]
+    columns = (firsts["thread"], trace.tids(firsts["thread"]), firsts["start"], ends, firsts["state"])
+    return [
+        {
+            "tid": tid if tid >= 0 else None,
+            "name": names[thread],
+            "start_ns": start,
+            "end_ns": end,
+            "state": PathState(state).label,
+        }
+        for thread, tid, start, end, state in zip(*(column.tolist() for column in columns), strict=True)
+    ]
+
+
+def rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 6)
+
+
+def level_headline(level: Level) -> dict[str, Any]:
+    response = level.response
+    return {
+        "load": level.load,
+        "requests": level.requests,
+        "response_ms": rounded(response and response.mean),
+        **{f"{figure}_ms": rounded(response and getattr(response, figure)) for figure in FIGURES[1:]},
+        "throughput_per_s": rounded(level.throughput) if response else None,
+        "lost_events": level.lost_events,
+        "has_gaps": level.has_gaps,
+        "repeats": len(level.runs),
+        "in_service": rounded(level.mean(lambda run: run.in_flight)) if response else None,
+        "cpu_use": None if level.main.cpu_use is None else rounded(level.mean(lambda run: run.cpu_use)),
+    }
+
+
+def level_totals(level: Level) -> dict[str, float | None]:
+    def total(name: str) -> float | None:
+        return None if level.main.totals[name] is None else rounded(level.mean(lambda run: run.totals[name]))
+
+    return {name: total(name) for name in level.main.totals}
+
+
+def level_record(level: Level) -> dict[str, Any]:
+    """With each component's mean and percentiles in columns of their own."""
+    run, record = level.main, level_headline(level) | level_totals(level)
+    for component in (*run.execution, *run.memory, *run.messaging)[1:]:
+        stats = level.stats(component)
+        record |= {f"{component}_{figure}": rounded(stats and getattr(stats, figure)) for figure in FIGURES}
+    return record

@@ -1,0 +1,50 @@
+"""One trace by itself."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.behaviour.rules import EventRule, parse_rule
+from bperf_gui.behaviour.subject import pick_subject
+from bperf_gui.formats.sources import locate
+from bperf_gui.state.trace import Trace
+from bperf_gui.study.layout import find_levels
+from bperf_gui.study.manifest import Manifest
+from bperf_gui.support.cache import Cache
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+
+
+@contextlib.contextmanager
+def opened_trace(
+    path: Path, reader: str, cached: bool, with_events: bool, progress: Progress
+) -> Iterator[Trace]:
+    with Cache(cached) as cache:
+        trace = Trace(locate(path, cache, progress), cache, reader, with_events, progress)
+        with contextlib.closing(trace):
+            yield trace
+
+
+@contextlib.contextmanager
+def opened_behaviour(
+    path: Path, process: str | None, rule: str | None, reader: str, cached: bool, progress: Progress
+) -> Iterator[Behaviour]:
+    """What is not given comes from the `study.toml` of the trace's study, so that request ids agree with it."""
+    with Cache(cached) as cache:
+        source = locate(path, cache, progress)
+        stored = Manifest() if process and rule else _manifest(path, cache, progress)
+        rule = rule or stored.requests
+        trace = Trace(source, cache, reader, isinstance(rule and parse_rule(rule), EventRule), progress)
+        with contextlib.closing(trace):
+            yield Behaviour(trace, pick_subject([trace], process or stored.process, rule))
+
+
+def _manifest(path: Path, cache: Cache, progress: Progress) -> Manifest:
+    try:
+        return find_levels([path], None, cache, progress).manifest
+    except BperfError as error:
+        # A name that gives no clear load does not matter for one trace.
+        if "study.toml" in str(error).partition(": ")[0]:
+            raise
+        return Manifest()
