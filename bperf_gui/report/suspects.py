@@ -7,6 +7,8 @@ from bperf_gui.inference.suspects.model import Ranking, Suspect
 from bperf_gui.support.units import milliseconds, number, printable
 
 COLUMNS = ["#", "Suspect", "Kind", "Score", "Per call", "Trend", "Requests"]
+WORD_COLUMNS = (1, 2, 5)
+"""Those that hold words; the others hold figures."""
 HOW_TO_READ = (
     "A culprit makes a request slower each time it is invoked: a high score, and points that climb along a "
     "line of low order."

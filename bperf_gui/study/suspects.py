@@ -20,8 +20,8 @@ from bperf_gui.support.units import milliseconds, number, plural
 _POINTS_ON_A_PLOT = 400
 _FEWEST_POINTS_OF_A_RUN = 10
 _NOT_RECORDED = {
-    FUNCTION: "Function calls were not recorded. To rank them, build with `-finstrument-functions`, preload "
-    "liblttng-ust-cyg-profile.so, and `lttng enable-event -u 'lttng_ust_cyg_profile*,lttng_ust_statedump:*'`.",
+    FUNCTION: "Function calls were not recorded. To rank them, build with `-finstrument-functions` and record "
+    "with `bperf record --functions`.",
     SYSCALL: "System calls, and so locks, were not recorded: `lttng enable-event -k --syscall --all`, or for "
     "perf and ftrace `-e raw_syscalls:sys_enter -e raw_syscalls:sys_exit`.",
     LOCK: "Waits for locks were not recorded: `lttng enable-event -k --syscall futex,flock,fcntl`.",

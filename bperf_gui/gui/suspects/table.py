@@ -8,14 +8,13 @@ from PySide6.QtGui import QColor, QFont
 from bperf_gui.gui.theme import Theme
 from bperf_gui.gui.widgets import tip
 from bperf_gui.inference.suspects.model import Suspect
-from bperf_gui.report.suspects import COLUMNS, score_text, suspect_row
+from bperf_gui.report.suspects import COLUMNS, WORD_COLUMNS, score_text, suspect_row
 from bperf_gui.support.units import printable
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 
 _NO_PARENT = QModelIndex()
-_WORDS = ("Suspect", "Kind", "Trend")
 _EXPLANATIONS = {
     "#": "Its place among all suspects",
     "Suspect": "Those in bold stand out from chance",
@@ -78,5 +77,5 @@ class SuspectsTable(QAbstractTableModel):
 
 
 def _alignment(column: int) -> Qt.AlignmentFlag:
-    side = Qt.AlignmentFlag.AlignLeft if COLUMNS[column] in _WORDS else Qt.AlignmentFlag.AlignRight
+    side = Qt.AlignmentFlag.AlignLeft if column in WORD_COLUMNS else Qt.AlignmentFlag.AlignRight
     return side | Qt.AlignmentFlag.AlignVCenter

@@ -22,7 +22,7 @@ class Variant(StrEnum):
 
 
 _DESCRIPTIONS = {
-    Variant.WEIGHTED: "how slow the requests are at each count, weighted by their number",
+    Variant.WEIGHTED: "the slowness of requests at each count, weighted by their number",
     Variant.RATE: "the share of slow requests at each count",
     Variant.ANOMALOUS: "the number of slow requests at each count",
     Variant.LABEL_FREE: "a rising curve through the number of requests at each count",

@@ -1,5 +1,6 @@
 """Divides a run's requests by how often they invoke each entity. What is kept does not grow with the run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -71,9 +72,8 @@ def tally_run(
     place = np.full(len(ids), -1)
     place[order] = np.arange(len(order))
     ids, response_ms = ids[order], response_ms[order]
-    slow, slowness = yardstick.is_slow(response_ms), yardstick.slowness(response_ms)
-    time = response_ms - yardstick.origin_ms
-    figures = dict(zip(_SUMS, (np.ones(len(ids)), slow, slowness, slowness**2, time, time**2), strict=True))
+    slow, time = yardstick.is_slow(response_ms), response_ms - yardstick.origin_ms
+    figures = np.column_stack([slow, yardstick.slowness(response_ms), time])
 
     def points(requests: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
         some = np.zeros(len(requests), POINT)
@@ -84,13 +84,8 @@ def tally_run(
     usages = {}
     for entities, entity, request, own_ns in invocations.values():
         own = np.bincount(entity, own_ns, len(entities))
-        request = place[request]
-        pairs, counts = np.unique((entity * len(ids) + request)[request >= 0], return_counts=True)
-        bounds = pairs.searchsorted(np.arange(len(entities) + 1) * len(ids))
-        for index in np.flatnonzero(np.diff(bounds)).tolist():
-            span = slice(bounds[index], bounds[index + 1])
-            requests, calls = pairs[span] - index * len(ids), counts[span]
-            partitions = _partition(run, calls, {name: values[requests] for name, values in figures.items()})
+        for index, requests, calls in _counts(len(entities), entity, place[request], len(ids)):
+            partitions = _partition(run, calls, figures.take(requests, axis=0))
             sample = points(requests[:sample_size], calls[:sample_size])
             usages[entities[index].key] = Usage(entities[index], partitions, sample, float(own[index]))
     whole = _partition(run, np.zeros(len(ids), np.int64), figures)
@@ -140,10 +135,26 @@ def _sampling_order(rows: np.ndarray, response_ms: np.ndarray) -> np.ndarray:
     return np.concatenate([rows[slowest], np.random.default_rng(0).permutation(np.delete(rows, slowest))])
 
 
-def _partition(run: int, counts: np.ndarray, figures: dict[str, np.ndarray]) -> np.ndarray:
+def _counts(
+    entities: int, entity: np.ndarray, request: np.ndarray, requests: int
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """For each entity: the requests that invoke it, in order, and how often. Negative ones are left out."""
+    pairs = entity * requests
+    pairs += request
+    pairs[request < 0] = -1
+    pairs.sort()
+    bounds = pairs.searchsorted(np.arange(entities + 1) * requests)
+    for index in np.flatnonzero(np.diff(bounds)).tolist():
+        own = pairs[bounds[index] : bounds[index + 1]]
+        firsts = np.flatnonzero(np.diff(own, prepend=-1))
+        yield index, own[firsts] - index * requests, np.diff(firsts, append=len(own))
+
+
+def _partition(run: int, counts: np.ndarray, figures: np.ndarray) -> np.ndarray:
+    slow, slowness, time = figures.T
     present = np.flatnonzero(np.bincount(counts))
     partitions = np.zeros(len(present), PARTITION)
     partitions["run"], partitions["count"] = run, present
-    for name, values in figures.items():
+    for name, values in zip(_SUMS, (None, slow, slowness, slowness**2, time, time**2), strict=True):
         partitions[name] = np.bincount(counts, values)[present]
     return partitions

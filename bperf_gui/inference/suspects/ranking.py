@@ -40,7 +40,7 @@ def rank(
     recording = {kind: [tally for tally in tallies if kind in tally.kinds] for kind in KINDS}
     chance = -NormalDist().inv_cdf(_FALSE_ALARM_CHANCE / max(len(entities), 1))
 
-    judged = {}
+    judged: dict[tuple[str, str], tuple[Suspect, Curve | None]] = {}
     for key, entity in entities.items():
         progress.report("Ranking suspects", len(judged) / len(entities))
         partitions = joined([tally.partitions_of(key) for tally in recording[entity.kind]])
