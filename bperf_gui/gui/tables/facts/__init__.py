@@ -1,0 +1,1 @@
+"""What the Details panel says about each kind of selection."""

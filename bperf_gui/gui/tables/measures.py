@@ -1,0 +1,279 @@
+"""The statistics of a range of time, each as a sheet."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour import memory, messaging
+from bperf_gui.behaviour.execution import lock_addresses
+from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
+from bperf_gui.events.model import Kind, Op
+from bperf_gui.gui.tables.columns import thread_column, time_column
+from bperf_gui.gui.tables.sheet import DASH, Sheet, figures, words
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.state.model import NEVER, WHOLE, Cause, Holds, State, Wait
+from bperf_gui.state.trace import Trace
+from bperf_gui.state.usage import time_on_cpu
+from bperf_gui.support.tables import group_rows, rows_at
+from bperf_gui.support.units import duration, number, percent, size
+
+_POWERS = 64
+_HOLDERS_NAMED = 3
+_NO_SCHEDULE = "This trace has no sched_switch events."
+
+
+class Scope(NamedTuple):
+    behaviour: Behaviour
+    start_ns: int
+    end_ns: int
+    only_program: bool
+
+    def has(self, threads: np.ndarray) -> np.ndarray:
+        return self.behaviour.members[threads] if self.only_program else np.ones(len(threads), bool)
+
+    def inside(self, intervals: np.ndarray) -> np.ndarray:
+        """By interval: its nanoseconds within the range."""
+        ends, starts = (
+            np.minimum(intervals["end"], self.end_ns),
+            np.maximum(intervals["start"], self.start_ns),
+        )
+        return (ends - starts).clip(0)
+
+
+class Histograms(NamedTuple):
+    counts: np.ndarray
+    """By row of the sheet, and by the power of two at or above the value."""
+    noun: str
+    unit: Callable[[float], str]
+    names: list[str]
+    """By row."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    sheet: Sheet
+    selects: Callable[[int], dict[str, Any]] | None = None
+    """What a click on a row changes in the selection."""
+    marks: dict[str, np.ndarray] = field(default_factory=dict)
+    """By part of the selection, and by row: the value that the row stands for."""
+    histograms: Histograms | None = None
+
+
+def _nothing(why: str) -> Measure:
+    return Measure(Sheet(why_empty=why))
+
+
+def _selects_thread(threads: np.ndarray) -> Callable[[int], dict[str, Any]]:
+    return lambda row: {
+        "thread": int(threads[row]) if threads[row] >= 0 else None,
+        "span": None,
+        "event": None,
+    }
+
+
+def _powers(values: np.ndarray) -> np.ndarray:
+    return np.frexp(values.clip(1) - 1)[1].clip(max=_POWERS - 1)
+
+
+def cpu_by_thread(scope: Scope) -> Measure:
+    trace = scope.behaviour.trace
+    if not trace.records(Kind.SWITCH):
+        return _nothing(_NO_SCHEDULE)
+    spans, running = trace.spans.rows, time_on_cpu(trace, scope.start_ns, scope.end_ns)
+    inside = scope.inside(spans)
+    threads = np.flatnonzero((running > 0) & scope.has(np.arange(len(running))))
+    threads = threads[np.argsort(-running[threads], kind="stable")]
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.diff(np.append(0, np.cumsum(values))[trace.spans.offsets])[threads]
+
+    def process(row: int) -> str:
+        owner = trace.threads["process"][threads[row]]
+        return f"{trace.process_names[owner]} {trace.processes['pid'][owner]}"
+
+    share = running[threads] / max(scope.end_ns - scope.start_ns, 1)
+    columns = [
+        thread_column(trace, threads),
+        words("Process", "process", process, len(threads)),
+        figures("On a CPU", "running_ns", running[threads], duration),
+        figures("Of one CPU", "cpu_share", share, percent),
+        figures("Preempted", "preempted_ns", total(inside * (spans["state"] == State.PREEMPTED)), duration),
+        figures("Blocked", "blocked_ns", total(inside * (spans["state"] == State.BLOCKED)), duration),
+        figures("Turns on a CPU", "turns", total((inside > 0) & (spans["state"] == State.RUNNING)), number),
+    ]
+    sheet = Sheet(columns, len(threads), "No thread ran in this time.")
+    return Measure(sheet, _selects_thread(threads), {"thread": threads})
+
+
+def system_calls(scope: Scope) -> Measure:
+    """Of the calls whose entry and exit both lie in the range."""
+    trace = scope.behaviour.trace
+    if not trace.records(Kind.CALL_ENTRY):
+        return _nothing("This trace has no system calls.")
+    calls = trace.calls.rows
+    whole = (calls["flags"] & WHOLE == WHOLE) & (calls["start"] >= scope.start_ns)
+    chosen = np.flatnonzero(whole & (calls["end"] <= scope.end_ns) & scope.has(calls["thread"]))
+    by_name = group_rows(
+        calls["end"][chosen] - calls["start"][chosen], calls["name"][chosen], len(trace.call_names)
+    )
+    used = sorted(np.flatnonzero(np.diff(by_name.offsets)).tolist(), key=lambda name: -by_name.of(name).sum())
+    times, names = [by_name.of(name) for name in used], [trace.call_names[name] for name in used]
+    spread = np.array([np.percentile(some, [0, 50, 99, 100]) for some in times]).reshape(-1, 4)
+    shortest, median, tail, longest = spread.round().astype(np.int64).T
+    counts, totals = (np.array([figure(some) for some in times], np.int64) for figure in (len, np.sum))
+    columns = [
+        words("System call", "call", names.__getitem__, len(names), 14),
+        figures("Calls", "calls", counts, number, 7),
+        figures("Total", "total_ns", totals, duration, 7),
+        figures("Mean", "mean_ns", totals // counts, duration, 7),
+        figures("Min", "min_ns", shortest, duration, 7),
+        figures("Median", "p50_ns", median, duration, 7),
+        figures("99th", "p99_ns", tail, duration, 7),
+        figures("Max", "max_ns", longest, duration, 7),
+    ]
+    bars = np.array([np.bincount(_powers(some), minlength=_POWERS) for some in times]).reshape(-1, _POWERS)
+    sheet = Sheet(columns, len(names), "No system call both began and ended in this time.")
+    return Measure(sheet, histograms=Histograms(bars, "calls by latency", duration, names))
+
+
+def wakers_in_words(trace: Trace, waits: np.ndarray, times: np.ndarray) -> str:
+    """The threads that ended these waits, by the time that was waited for each."""
+    ended = (waits["waker"] >= 0) & (waits["cause"] != Cause.TIMER)
+    wakers, which = np.unique(waits["waker"][ended], return_inverse=True)
+    order = np.argsort(-np.bincount(which, times[ended]), kind="stable")
+    named = ", ".join(trace.thread_label(int(waker)) for waker in wakers[order[:_HOLDERS_NAMED]])
+    return f"{named} and {len(wakers) - _HOLDERS_NAMED:,} more" if len(wakers) > _HOLDERS_NAMED else named
+
+
+def locks(scope: Scope) -> Measure:
+    trace = scope.behaviour.trace
+    if not trace.records(Kind.SWITCH):
+        return _nothing(_NO_SCHEDULE)
+    if not trace.records(Op.FUTEX_WAIT, Op.FILE_LOCK):
+        return _nothing("This trace has no futex or file-lock calls.")
+    spans = trace.spans.rows
+    on_lock = (spans["wait"] == Wait.FUTEX) | (spans["wait"] == Wait.FILE_LOCK)
+    on_lock &= (spans["state"] == State.BLOCKED) & (scope.inside(spans) > 0) & scope.has(spans["thread"])
+    waits = rows_at(spans, np.flatnonzero(on_lock))
+    calls, on_futex = rows_at(trace.calls.rows, waits["call"]), waits["wait"] == Wait.FUTEX
+    # A file lock is known by its call, under a negative key. One address is another lock in each process.
+    keys = -1 - calls["name"].astype(np.int64)
+    keys[on_futex] = lock_addresses(trace, rows_at(calls, np.flatnonzero(on_futex)))
+    addresses, address_of = np.unique(keys, return_inverse=True)
+    processes = max(len(trace.processes), 1)
+    owners = np.where(on_futex, trace.threads["process"][waits["thread"]], 0)
+    found, lock_of = np.unique(address_of * processes + owners, return_inverse=True)
+    totals = np.bincount(lock_of, scope.inside(waits)).astype(np.int64)
+    order, by_lock = np.argsort(-totals, kind="stable"), group_rows(waits, lock_of, len(found))
+    longest = np.zeros(len(found), np.int64)
+    np.maximum.at(longest, lock_of, scope.inside(waits))
+    key_of_row, counts = addresses[found // processes][order], np.diff(by_lock.offsets)
+
+    def name(row: int) -> str:
+        key = int(key_of_row[row])
+        return f"futex {key:#x}" if key >= 0 else f"file-lock {trace.call_names[-1 - key]}"
+
+    def process(row: int) -> str:
+        return trace.process_names[trace.threads["process"][by_lock.of(order[row])["thread"][0]]]
+
+    def holders(row: int) -> str:
+        own = by_lock.of(order[row])
+        return wakers_in_words(trace, own, scope.inside(own)) or DASH
+
+    columns = [
+        words("Lock", "lock", name, len(found), 21),
+        words("Process", "process", process, len(found), 14),
+        figures("Waited", "waited_ns", totals[order], duration, tip="By all threads together"),
+        figures("Waits", "waits", counts[order], number, 7),
+        figures("Mean", "mean_ns", (totals // counts)[order], duration),
+        figures("Longest", "longest_ns", longest[order], duration),
+        words("Held by", "holders", holders, len(found), 40),
+    ]
+    return Measure(
+        Sheet(columns, len(found), "No thread waited for a lock in this time."),
+        lambda row: {"lock": int(key_of_row[row]) if key_of_row[row] >= 0 else None},
+        {"lock": key_of_row},
+    )
+
+
+def allocations(scope: Scope) -> Measure:
+    trace = scope.behaviour.trace
+    if not len(trace.heap_events):
+        return _nothing("This trace has no malloc events. They come from LTTng-UST's libc wrapper.")
+    blocks = trace.blocks
+    chosen = (blocks["start"] >= scope.start_ns) & (blocks["start"] <= scope.end_ns)
+    blocks = rows_at(blocks, np.flatnonzero(chosen & scope.has(blocks["thread"])))
+    by_power = group_rows(blocks, _powers(blocks["size"]), _POWERS)
+    counts = np.diff(by_power.offsets)
+    powers = np.flatnonzero(counts)
+
+    def each(figure: Callable[[np.ndarray], float]) -> np.ndarray:
+        return np.array([figure(by_power.of(power)) for power in powers.tolist()])
+
+    def median_life(some: np.ndarray) -> int:
+        lives = memory.lifetimes(some)
+        return int(np.median(lives)) if len(lives) else NOT_RECORDED
+
+    columns = [
+        figures("Size up to", "up_to_bytes", np.uint64(1) << powers.astype(np.uint64), "{:,} B".format),
+        figures("Allocations", "allocations", counts[powers], number),
+        figures("Bytes", "bytes", each(lambda some: some["size"].sum()), size),
+        figures("Reused address", "reused_share", each(lambda some: some["reused"].mean()), percent),
+        figures("Median life", "median_life_ns", each(median_life), duration),
+        figures("Never freed", "never_freed", each(lambda some: (some["end"] == NEVER).sum()), number),
+    ]
+    sheet = Sheet(columns, len(powers), "Nothing was allocated in this time.")
+    return Measure(sheet, histograms=Histograms(counts[None], "allocations by size", "{:,.0f} B".format, []))
+
+
+def connections(scope: Scope) -> Measure:
+    trace = scope.behaviour.trace
+    if not trace.records(Op.SEND, Op.WRITE, Kind.SOCKET_SEND):
+        return _nothing("This trace has no calls that send or receive.")
+    messages, small = trace.messages, Thresholds().small_message_bytes
+    chosen = (messages["end"] >= scope.start_ns) & (messages["start"] <= scope.end_ns)
+    messages = rows_at(messages, np.flatnonzero(chosen & scope.has(messages["thread"])))
+    found = messaging.connections(trace, messages, small)
+    found = rows_at(found, np.argsort(-found["sends"], kind="stable"))
+    descriptors = rows_at(trace.descriptors, found["descriptor"])
+    users = np.zeros(len(trace.descriptors), np.int32)
+    users[messages["descriptor"]] = messages["thread"]
+    threads = users[found["descriptor"]]
+    sized = np.bincount(messages["descriptor"], messages["size"] < 0, len(users))[found["descriptor"]] == 0
+    kinds = {Holds.ACCEPTED.value: "accepted", Holds.CONNECTED.value: "outgoing"}
+
+    def name(row: int) -> str:
+        one = descriptors[row]
+        ports = f", {one['local_port']} ↔ {one['peer_port']}" if one["peer_port"] else ""
+        return f"fd {one['fd']}, {kinds.get(int(one['holds']), 'socket')}{ports}"
+
+    def where(known: bool | np.ndarray, name: str) -> np.ndarray:
+        return np.where(known, found[name], NOT_RECORDED)
+
+    resent = where(trace.records(Kind.RETRANSMIT, Kind.SOCKET_STATE), "retransmissions")
+    columns = [
+        words("Connection", "connection", name, len(found), 22),
+        thread_column(trace, threads),
+        time_column(trace, "Opened", "opened_ns", found["start"]),
+        figures("Lifetime", "lifetime_ns", found["end"] - found["start"], duration, 8),
+        figures("Sends", "sends", found["sends"], number, 6),
+        figures("Small", "small_sends", where(sized, "small_sends"), number, 6, f"Below {small:,} bytes"),
+        figures("Sent", "bytes_sent", where(sized, "bytes_sent"), size, 7),
+        figures("Receives", "receives", found["receives"], number, 6),
+        figures("Received", "bytes_received", where(sized, "bytes_received"), size, 7),
+        figures("Retransmissions", "retransmissions", resent, number, 6, "In its whole lifetime"),
+    ]
+    return Measure(
+        Sheet(columns, len(found), "No message was sent or received in this time."), _selects_thread(threads)
+    )
+
+
+MEASURES: dict[str, Callable[[Scope], Measure]] = {
+    "CPU by thread": cpu_by_thread,
+    "System calls": system_calls,
+    "Locks": locks,
+    "Allocations": allocations,
+    "Connections": connections,
+}

@@ -1,0 +1,144 @@
+"""What the tables and the Details panel share: they follow the focus while visible, and the theme."""
+
+import itertools
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPalette, QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+
+from bperf_gui.gui.focus import Focus
+from bperf_gui.gui.tables.background import Background
+from bperf_gui.gui.tables.sheet import Sheet
+from bperf_gui.gui.tables.view import SheetView
+from bperf_gui.gui.theme import Theme
+from bperf_gui.support.units import percent, printable
+
+NO_LEVEL = "No trace is open yet."
+
+
+class Panel(QWidget):
+    def __init__(self, focus: Focus, theme: Theme, parent: QWidget | None) -> None:
+        super().__init__(parent)
+        self.focus, self.theme = focus, theme
+        self.worker = Background(self)
+        self._stale = True
+        self.setAutoFillBackground(True)
+        self._set_palette()
+        focus.level_changed.connect(self._on_level)
+        focus.selection_changed.connect(self.refresh)
+        theme.changed.connect(self._on_theme)
+
+    @property
+    def busy(self) -> bool:
+        return any(job.busy for job in self.findChildren(Background))
+
+    def shutdown(self) -> None:
+        """Stops all background work, and waits for it."""
+        for job in self.findChildren(Background):
+            job.shutdown()
+
+    def refresh(self) -> None:
+        """Now, or when it next comes into view."""
+        self._stale = not self.isVisible()
+        if not self._stale:
+            self.follow()
+
+    def forget(self) -> None:
+        """Lets go of the level that was shown."""
+        raise NotImplementedError
+
+    def follow(self) -> None:
+        """Shows the focus as it is now."""
+        raise NotImplementedError
+
+    def recolour(self) -> None:
+        """For what does not take its colours from the palette."""
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._stale:
+            self._stale = False
+            self.follow()
+
+    def _on_level(self) -> None:
+        self.worker.cancel()
+        self.forget()
+
+    def _on_theme(self) -> None:
+        self._set_palette()
+        self.recolour()
+
+    def _set_palette(self) -> None:
+        colours, role = self.theme.colours, QPalette.ColorRole
+        palette = QPalette(QColor(colours.window), QColor(colours.window))
+        for roles, colour in (
+            ((role.Base,), colours.surface),
+            ((role.AlternateBase,), colours.alternate),
+            ((role.Text, role.WindowText, role.ButtonText, role.HighlightedText), colours.text),
+            ((role.PlaceholderText,), colours.muted),
+            ((role.Highlight,), colours.selection),
+            ((role.Link,), colours.accent),
+        ):
+            for one in roles:
+                palette.setColor(one, QColor(colour))
+        palette.setColor(QPalette.ColorGroup.Disabled, role.ButtonText, QColor(colours.muted))
+        self.setPalette(palette)
+
+
+class TablePanel(Panel):
+    """A table under a strip of controls, which ends with a status and the export button."""
+
+    def __init__(self, name: str, focus: Focus, theme: Theme, parent: QWidget | None) -> None:
+        super().__init__(focus, theme, parent)
+        self.status = QLabel(self, textFormat=Qt.TextFormat.PlainText)
+        self.status.setForegroundRole(QPalette.ColorRole.PlaceholderText)
+        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.cancel_button = QToolButton(self, text="Cancel", autoRaise=True)
+        self.export_button = QToolButton(self, autoRaise=True)
+        self.table = SheetView(name, self)
+        self.export_button.setDefaultAction(self.table.export_action)
+        self.cancel_button.hide()
+        self.cancel_button.clicked.connect(self._cancel_export)
+        self.table.exporter.busy_changed.connect(self._on_exporting)
+        self.table.exporter.progressed.connect(self._on_progress)
+        self.table.said.connect(self.say)
+        for job in self.worker, self.table.sorter, self.table.exporter:
+            job.failed.connect(self.say)
+
+        self.strip, self.body = QHBoxLayout(), QHBoxLayout()
+        self.strip.setContentsMargins(6, 2, 4, 2)
+        self.strip.setSpacing(6)
+        self.strip.addWidget(self.status, 1)
+        self.strip.addWidget(self.cancel_button)
+        self.strip.addWidget(self.export_button)
+        self.body.addWidget(self.table, 3)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(self.strip)
+        layout.addLayout(self.body, 1)
+
+    def lead_with(self, *controls: QWidget) -> None:
+        for at, control in enumerate(controls):
+            self.strip.insertWidget(at, control)
+        order = [*controls, self.cancel_button, self.export_button, self.table]
+        for first, second in itertools.pairwise(order):
+            QWidget.setTabOrder(first, second)
+
+    def say(self, text: str) -> None:
+        self.status.setText(printable(text))
+
+    def forget(self) -> None:
+        self.table.show_sheet(Sheet(why_empty=NO_LEVEL))
+        self.say("")
+
+    def _on_exporting(self) -> None:
+        self.cancel_button.setVisible(self.table.exporter.busy)
+
+    def _on_progress(self, doing: str, fraction: float) -> None:
+        if self.table.exporter.busy:
+            self.say(f"{doing}… {percent(fraction)}")
+
+    def _cancel_export(self) -> None:
+        self.table.exporter.cancel()
+        self.say("Cancelled.")

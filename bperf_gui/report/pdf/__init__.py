@@ -1,0 +1,1 @@
+"""Reports as PDF files, drawn with Qt and no widgets."""

@@ -1,0 +1,83 @@
+"""A run's three projections in words and figures. It needs no Qt."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from bperf_gui.inference.levels import Run, Stats
+from bperf_gui.support.units import milliseconds, number, percent, size
+
+HEADINGS = ("mean", "median", "95th", "99th")
+
+_LABELS = {
+    "response_ms": "Response time",
+    "allocation_bytes": "Size of an allocation",
+    "allocation_lifetime_ms": "Life of an allocation",
+    "reused_allocations": "Allocations on a reused address",
+    "payload_bytes": "Size of a send",
+    "network_interrupted_ms": "Time in network interrupts",
+    "network_preemptions": "Preemptions after a send",
+    "connection_lifetime_ms": "Life of a connection",
+    "connection_sends": "Sends on a connection",
+    "connection_bytes_sent": "Bytes sent on a connection",
+}
+_MEMORY_TOTALS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "heap_peak_bytes": ("Peak heap growth", size),
+    "heap_final_bytes": ("Final heap growth", size),
+    "address_reuse": ("Addresses reused", percent),
+    "page_fallbacks": ("Page fallbacks", number),
+}
+_MESSAGING_TOTALS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "sends_per_s": ("Sends a second", number),
+    "small_message_ratio": ("Small sends", percent),
+    "retransmissions": ("All retransmissions", number),
+}
+_MOST_CPUS = 8
+
+
+class Projection(NamedTuple):
+    title: str
+    rows: list[list[str]]
+    """A label, and a figure for each of the HEADINGS."""
+    totals: list[tuple[str, str]]
+    remark: str
+
+
+def projections(run: Run) -> list[Projection]:
+    busiest = sorted(run.residency_ms.items(), key=lambda item: -item[1].mean if item[1] else 0)[:_MOST_CPUS]
+    places = {f"Running on CPU {cpu}": stats for cpu, stats in sorted(busiest, key=lambda item: item[0])}
+    waits = {f"Waiting for {resource}": stats for resource, stats in run.contention_ms.items()}
+    timed = [_row(label, stats, milliseconds) for label, stats in (places | waits).items() if stats]
+    found = [
+        ("Execution", _rows(run.execution) + timed, {}, "schedule", "Scheduling was not recorded."),
+        ("Memory", _rows(run.memory), _MEMORY_TOTALS, "heap", "Allocations were not recorded."),
+        ("Messaging", _rows(run.messaging), _MESSAGING_TOTALS, "messages", "Messages were not recorded."),
+    ]
+    return [
+        Projection(
+            title,
+            rows,
+            [
+                (label, show(value))
+                for key, (label, show) in totals.items()
+                if (value := run.totals[key]) is not None
+            ],
+            missing if needs not in run.recorded else "" if rows else "There are no requests to measure.",
+        )
+        for title, rows, totals, needs, missing in found
+    ]
+
+
+def _rows(components: Mapping[str, Stats | None]) -> list[list[str]]:
+    return [
+        _row(
+            _LABELS.get(key) or key.removesuffix("_ms").replace("_", " ").capitalize(),
+            stats,
+            milliseconds if key.endswith("_ms") else size if "bytes" in key else number,
+        )
+        for key, stats in components.items()
+        if stats
+    ]
+
+
+def _row(label: str, stats: Stats, show: Callable[[float], str]) -> list[str]:
+    return [label, *map(show, (stats.mean, stats.p50, stats.p95, stats.p99))]
