@@ -11,58 +11,62 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bperf_gui.cli.options import Json
 from bperf_gui.support.progress import Progress
 
 if TYPE_CHECKING:
     from bperf_gui.recording.plan import RecordingPlan
     from bperf_gui.recording.run import Recording
 
-_RUNS, _SERVER, _TRACING, _ANALYSIS = "Runs", "Server", "Tracing", "Analysis"
-
-
-def _option(panel: str | None, text: str, *names: str, metavar: str | None = None) -> object:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
-
 
 def record(
-    command: Annotated[list[str], typer.Argument(help="The workload, after --. Each {load} is filled in.")],
-    loads: Annotated[str, _option(None, "The loads to run, such as 1,2,4,8.", metavar="N,N,…")],
-    output: Annotated[Path, _option(None, "A new folder for the study.", "--output", "-o", metavar="DIR")],
-    dry_run: Annotated[bool, _option(None, "Print the tracer's commands; run nothing.", "--dry-run")] = False,
-    as_json: Annotated[bool, _option(None, "Print one JSON document.", "--json")] = False,
-    repeats: Annotated[int, _option(_RUNS, "Traced runs at each load.", metavar="N")] = 1,
-    warm_up: Annotated[int, _option(_RUNS, "Untraced runs before each load's first.", metavar="N")] = 0,
+    command: Annotated[
+        list[str],
+        typer.Argument(metavar="COMMAND...", help="The workload, after --. Each {load} is filled in."),
+    ],
+    loads: Annotated[str, typer.Option(help="The loads to run, such as 1,2,4,8.", metavar="N,N,…")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A new folder for the study.", metavar="DIR")
+    ],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the tracer's commands; run nothing.")
+    ] = False,
+    as_json: Json = False,
+    repeats: Annotated[int, typer.Option(help="Traced runs at each load.", metavar="N")] = 1,
+    warm_up: Annotated[int, typer.Option(help="Untraced runs before each load's first.", metavar="N")] = 0,
     time_limit: Annotated[
-        float | None, _option(_RUNS, "Stop a run after this long, and keep its trace.", metavar="SECONDS")
+        float | None, typer.Option(help="Stop a run after this long, and keep its trace.", metavar="SECONDS")
     ] = None,
     server: Annotated[
         str | None,
-        _option(_SERVER, "Start this first and stop it last. No shell is used.", metavar="COMMAND"),
+        typer.Option(help="Start this first and stop it last. No shell is used.", metavar="COMMAND"),
     ] = None,
     server_port: Annotated[
-        int | None, _option(_SERVER, "Wait until it listens on this TCP port.", metavar="PORT")
+        int | None, typer.Option(help="Wait until it listens on this TCP port.", metavar="PORT")
     ] = None,
-    server_wait: Annotated[float, _option(_SERVER, "With no port, wait this long.", metavar="SECONDS")] = 1.0,
+    server_wait: Annotated[
+        float, typer.Option(help="With no port, wait this long.", metavar="SECONDS")
+    ] = 1.0,
     tracer: Annotated[
-        str | None, _option(_TRACING, "By default, the first that works here.", metavar="lttng|perf|ftrace")
+        str | None, typer.Option(help="By default, the first that works here.", metavar="lttng|perf|ftrace")
     ] = None,
-    malloc: Annotated[bool, _option(_TRACING, "Also record malloc and free.", "--malloc")] = False,
+    malloc: Annotated[bool, typer.Option("--malloc", help="Also record malloc and free.")] = False,
     functions: Annotated[
-        bool, _option(_TRACING, "Also record functions built with -finstrument-functions.", "--functions")
+        bool, typer.Option("--functions", help="Also record functions built with -finstrument-functions.")
     ] = False,
     user_event: Annotated[
-        list[str] | None, _option(_TRACING, "Also record the program's own LTTng-UST events.", metavar="GLOB")
+        list[str] | None, typer.Option(help="Also record the program's own LTTng-UST events.", metavar="GLOB")
     ] = None,
     user_space_only: Annotated[
-        bool, _option(_TRACING, "Leave the kernel out; needs no root.", "--user-space-only")
+        bool, typer.Option("--user-space-only", help="Leave the kernel out; needs no root.")
     ] = False,
     buffer_mib: Annotated[
         int | None,
-        _option(_TRACING, "Buffer for each CPU. By default it follows free memory.", metavar="MIB"),
+        typer.Option(help="Buffer for each CPU. By default it follows free memory.", metavar="MIB"),
     ] = None,
-    process: Annotated[str | None, _option(_ANALYSIS, "The program under study.", metavar="NAME")] = None,
-    requests: Annotated[str | None, _option(_ANALYSIS, "The request rule.", metavar="RULE")] = None,
-    no_analysis: Annotated[bool, _option(_ANALYSIS, "Only record.", "--no-analysis")] = False,
+    process: Annotated[str | None, typer.Option(help="The program under study.", metavar="NAME")] = None,
+    requests: Annotated[str | None, typer.Option(help="The request rule.", metavar="RULE")] = None,
+    no_analysis: Annotated[bool, typer.Option("--no-analysis", help="Only record.")] = False,
 ) -> None:
     """Run a command once for each load under a tracer, leave a study, and print its findings."""
     from bperf_gui.recording import run
@@ -143,7 +147,7 @@ def _warn(recording: "Recording") -> None:
         _say(f"warning: {warning}")
 
 
-def doctor(as_json: Annotated[bool, _option(None, "Print one JSON document.", "--json")] = False) -> None:
+def doctor(as_json: Json = False) -> None:
     """Say which tracers work on this machine, and what to install or permit for the others."""
     from bperf_gui.recording.doctor import TRACERS, diagnose
 

@@ -53,6 +53,10 @@ class RecordingPlan:
         for wrong, message in self._faults():
             if wrong:
                 raise BperfError(message)
+        if self.requests:
+            from bperf_gui.behaviour.rules import parse_rule  # It brings NumPy along.
+
+            parse_rule(self.requests)
 
     def _faults(self) -> list[tuple[bool, str]]:
         marked = any(LOAD_MARK in word for word in self.command)

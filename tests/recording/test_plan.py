@@ -35,6 +35,7 @@ def test_repeats_go_round_the_loads():
         ({"command": ("ab",)}, "no {load}"),
         ({"command": ("a\0", "{load}")}, "NUL"),
         ({"tracer": "strace"}, "lttng, perf, ftrace"),
+        ({"requests": "acept"}, "acept"),
         ({"repeats": 0}, "--repeats"),
         ({"warm_up": -1}, "--warm-up"),
         ({"time_limit": float("nan")}, "--time-limit"),

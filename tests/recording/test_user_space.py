@@ -1,8 +1,10 @@
 """Real recordings with LTTng-UST, which needs no kernel module. babeltrace2 reads them back."""
 
 import fcntl
+import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -78,3 +80,17 @@ def test_events_that_lttng_really_lost_are_counted(tmp_path):
     (warning,) = record(RecordingPlan((1,), tmp_path / "study", (str(program),), **options)).warnings
 
     assert warning.startswith("load-1 lost 3 events")
+
+
+def test_the_command_records_and_then_prints_the_findings(tmp_path):
+    program = tmp_path / "allocator"
+    run("gcc", "-x", "c", "-", "-o", program, input=PROGRAM, check=True)
+    options = "--loads=1,2", f"--output={tmp_path}/study", "--malloc", "--user-space-only", "--buffer-mib=1"
+
+    done = run(sys.executable, "-m", "bperf_gui", "record", *options, "--json", "--", program, "{load}")
+
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert [level["load"] for level in report["levels"]] == [1, 2]
+    verdicts = {indicator["id"]: indicator["verdict"] for indicator in report["indicators"]}
+    assert verdicts["execution-serialization"] == "cannot-tell"
