@@ -13,10 +13,13 @@ from bperf_gui.state.losses import Windows
 from bperf_gui.state.model import Cause, State, Wait
 from bperf_gui.support.tables import rows_at
 
+WAITING_FOR_CPU = "waiting for a CPU"
+
 
 @dataclass(frozen=True)
 class LockUse:
-    lanes: int
+    lanes: int | None
+    """None where one run cannot tell."""
     hold_ns: float | None
     holder: dict[str, float]
     """What its holders do, as shares of the time, the largest first."""
@@ -79,7 +82,7 @@ def _activity(
     spans, weights = rows_at(trace.spans.rows, np.flatnonzero(weights > 0)), weights[weights > 0]
     doing = {
         "computing": spans["state"] == State.RUNNING,
-        "waiting for a CPU": spans["state"] == State.PREEMPTED,
+        WAITING_FOR_CPU: spans["state"] == State.PREEMPTED,
         "sleeping": spans["wait"] == Wait.SLEEP,
         "waiting for the disk": spans["wait"] == Wait.DISK,
         "waiting on a peer": np.isin(spans["wait"], [Wait.SOCKET, Wait.POLL, Wait.PIPE]),

@@ -13,10 +13,11 @@ from bperf_gui.behaviour.execution import (
     reached_in_flight,
     waited_for_work,
 )
-from bperf_gui.behaviour.locks import LockUse, lock_use
+from bperf_gui.behaviour.locks import WAITING_FOR_CPU, LockUse, lock_use
+from bperf_gui.behaviour.paths import PathState, mean_path
 from bperf_gui.inference.findings import Example
 from bperf_gui.inference.observation import MS, Observation, share
-from bperf_gui.state.losses import Windows
+from bperf_gui.support.tables import rows_at
 
 MANY_FUTEXES = Resource("futex", "(many addresses)")
 """Runtimes such as Java's and Go's park each thread on a futex of its own."""
@@ -74,7 +75,7 @@ def _queue(seen: Observation, resource: Resource, group: list[Resource]) -> Queu
     return Queue(
         seen.per_request(waits.sum()) / MS,
         share(queued.sum(), len(waits)),
-        _use(seen, resource, group, address) if matters else LockUse(1, None, {}),
+        _use(seen, resource, group, address) if matters else LockUse(None, None, {}),
         seen.typical(queued, waits, *lanes, lock=address) if matters else None,
     )
 
@@ -93,10 +94,5 @@ def _use(seen: Observation, resource: Resource, group: list[Resource], address: 
     waits = seen.contention.spans_on(*group)
     if address is not None or resource.kind == "file-lock":
         return lock_use(seen.behaviour, waits, address)
-    return LockUse(_lanes_by_little(seen, seen.trace.spans.rows[waits]), None, {})
-
-
-def _lanes_by_little(seen: Observation, waits: np.ndarray) -> int:
-    """For a disk or a peer, whose holds are out of sight. The quickest waits had it to themselves."""
-    service_ns = np.percentile(waits["end"] - waits["start"], 5)
-    return max(round(len(waits) * service_ns / max(Windows.of(waits).duration, 1)), 1)
+    path = mean_path(seen.trace, rows_at(seen.trace.spans.rows, waits))
+    return LockUse(None, None, {WAITING_FOR_CPU: share(path[:, PathState.PREEMPTED].sum(), path.sum())})

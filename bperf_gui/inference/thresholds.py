@@ -72,6 +72,9 @@ class Thresholds:
     pause_factor: float = _limit(
         2.5, "No request ends for this many median response times, though some are due."
     )
+    pause_ms: float = _limit(
+        20, "A busy CPU hands out slices of a few milliseconds; a shorter pause is just that."
+    )
     pause_count: float = _limit(3, "Two pauses may be chance; three give a period.")
     pause_share: float = _limit(0.05, "Of the time under load. Less does not reach the 95th percentile.", 1)
     polling_cycles: float = _limit(

@@ -128,7 +128,8 @@ def fit_scalability(loads: Numbers, throughputs: Numbers) -> Scalability | None:
         float(parameters[1] / parameters[0]),
         float(parameters[2] / parameters[0]),
         float(curve[peak]),
-        (float(low[peak]), float(high[peak])),
+        # What was measured has been reached, whatever few levels leave open.
+        (float(max(low[peak], min(throughputs.max(), curve[peak]))), float(high[peak])),
         Series("scalability law", along.tolist(), curve.tolist(), "fit"),
         Band("95% interval", along.tolist(), low.tolist(), high.clip(max=2 * curve[peak]).tolist()),
     )

@@ -18,6 +18,7 @@ _POINTS = 300
 _PAUSES_LISTED = 8
 # Pauses that come at random have periods that vary as much as their mean.
 _IRREGULAR = 0.5
+_THROUGHOUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Pauses:
     length_ms: float
     period_ms: float
     irregularity: float
+    extent: float
     time_share: float
     cost_ms: float
     resource: Resource | None
@@ -47,7 +49,9 @@ def _find_pauses(seen: Observation) -> tuple[np.ndarray, np.ndarray]:
     starts = ends[:-1].copy()
     was_idle = under_way[times.searchsorted(starts, "right") - 1] == 0
     starts[was_idle] = idle_until[np.minimum(idle_until.searchsorted(starts[was_idle]), len(idle_until) - 1)]
-    long = ends[1:] - starts >= seen.limits.pause_factor * max(median(seen.responses), 1)
+    long = ends[1:] - starts >= max(
+        seen.limits.pause_factor * median(seen.responses), seen.limits.pause_ms * MS
+    )
     gaps = Windows.of(seen.trace.losses[~seen.trace.losses["user_space"]])
     starts, ends = starts[long], ends[1:][long]
     whole = gaps.known_until(starts, ends) == ends
@@ -71,6 +75,9 @@ def measure(seen: Observation) -> Pauses:
         resource = next(
             (one for one, time in waits.items() if 3 * time >= seen.responses[stalled].sum()), None
         )
+    if resource and resource.kind == "client":  # it is the load generator that pauses
+        starts, ends, stalled, resource = starts[:0], ends[:0], stalled & False, None
+    if len(starts) >= seen.limits.pause_count:
         lock = int(resource.name, 16) if resource and resource.kind == "futex" else None
         example = seen.typical(stalled, seen.responses, "requests", "path", "threads", lock=lock)
         own = example and seen.trace.thread_label(
@@ -89,6 +96,7 @@ def measure(seen: Observation) -> Pauses:
         median(ends - starts) / MS,
         median(periods) / MS,
         share(periods.std(), periods.mean()) if len(periods) else 0.0,
+        min(share(len(starts) * median(periods), seen.behaviour.active.duration), 1.0),
         share((ends - starts).sum(), seen.behaviour.active.duration),
         seen.per_request((seen.responses[stalled] - median(seen.responses)).sum()) / MS,
         resource,
@@ -102,6 +110,7 @@ def measure(seen: Observation) -> Pauses:
 def _checks(found: Pauses, limits: Thresholds) -> list[Check]:
     return [
         Check.at_least("Pauses", found.count, limits.pause_count),
+        Check.at_least("The part of the run over which they recur", found.extent, _THROUGHOUT, percent),
         Check.at_least("Their share of the time under load", found.time_share, limits.pause_share, percent),
         Check(
             "Variation of the period",

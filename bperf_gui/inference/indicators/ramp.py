@@ -23,6 +23,7 @@ _POINTS = 300
 _STATES = {"running": "computing", "preempted": "waiting for a CPU", "blocked": "blocked"}
 # Of an even climb, the second half has half of the rise.
 _LATE_RISE = 0.25
+_STEADY = 0.6
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,18 @@ class Ageing:
     """In each fifth of the requests."""
     company: list[float]
     """Likewise, the number under way when a request starts."""
+    correlation: float
     growing: str
     numbers: list[float]
     responses_ms: list[float]
     example: Example | None
+
+
+def _rank_correlation(values: np.ndarray) -> float:
+    """Spearman's, with their order. Equal values count against a rise."""
+    count = len(values)
+    shifts = count - 1.0 - np.argsort(values[::-1], kind="stable") - np.arange(count)
+    return 1 - share(6 * (shifts**2).sum(), count * (count**2 - 1.0)) if count > 1 else 0.0
 
 
 def measure(seen: Observation) -> Ageing:
@@ -50,6 +59,7 @@ def measure(seen: Observation) -> Ageing:
     return Ageing(
         [median(seen.responses[part]) / MS for part in parts],
         [float(company[part].mean()) if len(part) else 0.0 for part in parts],
+        _rank_correlation(seen.responses),
         _STATES[max(added, key=added.__getitem__)],
         (shown + 1.0).tolist(),
         (seen.responses[shown] / MS).tolist(),
@@ -59,6 +69,7 @@ def measure(seen: Observation) -> Ageing:
 
 def _checks(found: Ageing, limits: Thresholds) -> list[Check]:
     medians, steps = found.medians_ms, np.diff(found.medians_ms)
+    rise = steps.clip(0).sum()
     crowding = share(found.company[-1], found.company[1])
     return [
         Check.at_least(
@@ -66,10 +77,13 @@ def _checks(found: Ageing, limits: Thresholds) -> list[Check]:
             share(medians[-1], medians[0]),
             limits.ramp_growth,
         ),
-        Check.at_least("Fifths that are slower than the one before", (steps > 0).sum(), len(steps)),
+        Check.at_least("Rank correlation of response time with age", found.correlation, _STEADY),
+        Check.at_least(
+            "The part of the rise outside its largest step", 1 - share(steps.max(), rise), _LATE_RISE, percent
+        ),
         Check.at_least(
             "The part of the rise in the second half",
-            share(steps[2:].sum(), max(steps.sum(), 0)),
+            share(steps[2:].sum(), rise),
             _LATE_RISE,
             percent,
         ),

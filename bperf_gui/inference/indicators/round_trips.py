@@ -11,6 +11,9 @@ from bperf_gui.state.model import Holds
 from bperf_gui.support.tables import rows_at
 from bperf_gui.support.units import milliseconds, number, percent
 
+# From here on the kernel picks ports, so the number says nothing of the peer.
+_FIRST_PASSING_PORT = 32768
+
 
 @dataclass(frozen=True)
 class RoundTrips:
@@ -48,7 +51,7 @@ def measure(seen: Observation) -> RoundTrips:
 def _peer(seen: Observation, ports: np.ndarray) -> str:
     name = next((one.name for one in seen.contention.totals if one.kind == "network"), "a peer")
     port = int(np.bincount(ports).argmax())
-    return f"{name} (port {port})" if port else name
+    return f"{name} (port {port})" if 0 < port < _FIRST_PASSING_PORT else name
 
 
 def judge(evidence: Evidence) -> Finding:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from bperf_gui.behaviour.execution import CPUS, Resource
+from bperf_gui.behaviour.locks import WAITING_FOR_CPU
 from bperf_gui.inference.findings import Blame, Check, Finding, Plot, Series
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.levels import Level, Run
@@ -22,6 +23,9 @@ ID = "execution-serialization"
 _POOL = Resource("thread", "the pool of workers")
 # In a wave of two at one lock, exactly half of the requests queue.
 _MOST = 0.45
+_LOCKS = ("futex", "file-lock")
+# A lock whose holders mostly wait for a CPU would be no bottleneck with more of them.
+_CONVOY = 0.6
 _PAGE_OFFSET = 3  # hexadecimal digits
 
 _REMEDIES = {
@@ -61,6 +65,8 @@ class _Trends:
         self.throughputs = [level.throughput for level in self.levels]
         each = [rate / max(load, 1) for rate, load in zip(self.throughputs, self.loads, strict=True)]
         self.efficiency = [rate / each[0] if each[0] else 1.0 for rate in each]
+        # In a closed loop, each client comes round once in this time.
+        self.cycles_ms = [1e3 / rate if rate else math.inf for rate in each]
         self.growth = response_growth(self.loads, [stats.sample for stats in self.stats])
         self.added_ms = self.responses[-1] - self.responses[0]
         self.saturated = self.top.mean(lambda run: run.cpu_use) >= self.limits.cpu_saturation
@@ -78,21 +84,44 @@ class _Trends:
         queues = _queues(self.top.main).on
         waits = {one: self.of(one, "wait_ms") for one in queues}
         added = {one: by_level[-1] - by_level[0] for one, by_level in waits.items()}
-        if self.saturated and CPUS in added:
-            # While a lock's holder waits for a CPU, those behind it are really waiting for the CPUs too.
-            for one, queue in queues.items():
-                starved = (
-                    max(added[one], 0) * queue.use.holder.get("waiting for a CPU", 0) * (queue.use.lanes > 1)
-                )
-                added[one], added[CPUS] = added[one] - starved, added[CPUS] + starved
+        for one, queue in queues.items():
+            # While a peer or a lock's holder waits for a CPU, those behind it really wait for the CPUs too.
+            starved = queue.use.holder.get(WAITING_FOR_CPU, 0)
+            if CPUS in added and (one.kind not in _LOCKS or (self.saturated and starved > _CONVOY)):
+                moved = min(max(added[one], 0), starved * waits[one][-1])
+                added[one], added[CPUS] = added[one] - moved, added[CPUS] + moved
         shares = {one: time / self.added_ms for one, time in added.items()} if self.added_ms > 0 else {}
         return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
-    def knee(self, queued: list[float], first_waits: bool) -> int | None:
+    def lanes(self, resource: Resource) -> int:
+        """Where its holds are out of sight, the wait at the lightest load stands for the time of service."""
+        by_little = self.throughputs[-1] * self.of(resource, "wait_ms")[0] / 1e3
+        return _queues(self.top.main).on[resource].use.lanes or max(round(by_little), 1)
+
+    def knee(self, queued: list[float], waits_ms: list[float], lanes: int) -> int:
         """The first level from which, for good, most requests queue and throughput falls behind."""
-        behind = [first_waits, *(share <= self.limits.falling_behind for share in self.efficiency[1:])]
-        past = [late and share >= _MOST for late, share in zip(behind, queued, strict=True)]
-        return next((load for at, load in enumerate(self.loads) if all(past[at:])), None)
+        # The lightest level may itself be slow, or queue. The part of a client's cycle that it waits does not care.
+        behind = [
+            min(efficiency, 1 - wait / cycle) <= self.limits.falling_behind
+            for efficiency, wait, cycle in zip(self.efficiency, waits_ms, self.cycles_ms, strict=True)
+        ]
+        past = [
+            late and share >= _MOST and load > lanes
+            for late, share, load in zip(behind, queued, self.loads, strict=True)
+        ]
+        return next((load for at, load in enumerate(self.loads) if all(past[at:])), self.top.load)
+
+    @property
+    def in_service(self) -> list[float]:
+        return [level.mean(lambda run: run.in_flight) for level in self.levels]
+
+    @property
+    def following(self) -> float:
+        """The requests in service for each unit of load, heaviest level against lightest."""
+        first, *_, last = (
+            count / max(load, 1) for count, load in zip(self.in_service, self.loads, strict=True)
+        )
+        return last / (first or 1)
 
 
 def judge(evidence: Evidence) -> Finding:
@@ -157,6 +186,9 @@ def _where_else(trends: _Trends) -> str:
     if "calls" not in trends.top.main.recorded:
         return "Record system calls too (`lttng enable-event -k --syscall --all`), to see what they wait for."
     state = max(trends.top.main.path_ms, key=added)
+    if state == "preempted":
+        busy = percent(trends.top.mean(lambda run: run.cpu_use))
+        return f"They wait longer for a CPU, though those are only {busy} busy; record heavier loads to settle it."
     return f"On the critical path, '{state}' grows most; record with `bperf record --functions` to see in which code."
 
 
@@ -167,14 +199,13 @@ def _name(lanes: int) -> str:
 def _queue_inside(trends: _Trends, blamed: list[Resource], checks: list[Check]) -> Finding:
     first, queues = blamed[0], _queues(trends.top.main).on
     queue, waits = queues[first], trends.of(first, "wait_ms")
-    first_waits = waits[0] >= (1 - trends.limits.falling_behind) * trends.responses[0]
-    knee = trends.knee(trends.of(first, "queued"), first_waits) or trends.loads[-1]
+    service_ms = 0 if queue.use.lanes else waits[0]
+    lanes, top = trends.lanes(first), trends.top.load
+    knee = trends.knee(trends.of(first, "queued"), [wait - service_ms for wait in waits], lanes)
     blames = [
-        Blame(*one, queues[one].use.lanes, trends.of(one, "wait_ms")[-1] / trends.responses[-1])
-        for one in blamed
+        Blame(*one, trends.lanes(one), trends.of(one, "wait_ms")[-1] / trends.responses[-1]) for one in blamed
     ]
-    lanes, top = queue.use.lanes, trends.top.load
-    is_lock = first.kind in ("futex", "file-lock")
+    is_lock = first.kind in _LOCKS
     where = f"on one lock ({first})" if is_lock else f"for {first}"
     worth = [
         f"At load {top}, {percent(blames[0].share)} of the response time ({milliseconds(waits[-1])} of "
@@ -189,6 +220,10 @@ def _queue_inside(trends: _Trends, blamed: list[Resource], checks: list[Check]) 
         f"Another {percent(one.share)} is spent waiting for {Resource(one.kind, one.name)}."
         for one in blames[1:]
     ]
+    if trends.following <= _MOST and top > 2 * trends.in_service[-1] and first == CPUS:
+        worth.append(
+            "Most requests queue before they are taken in, so clients wait longer than these figures show."
+        )
     shown = _shown(trends, knee, first)
     shown["evidence"][:0] = worth[1:]
     shown["details"] |= {"hold_ms": queue.use.hold_ns and queue.use.hold_ns / 1e6, "holder": queue.use.holder}
@@ -210,8 +245,7 @@ def _queue_inside(trends: _Trends, blamed: list[Resource], checks: list[Check]) 
 def _queue_in_front(trends: _Trends, behind: Check) -> Finding | None:
     """A bounded pool's queue forms before the requests begin, so their measured time stays flat."""
     limits, top = trends.limits, trends.top
-    in_service = [level.mean(lambda run: run.in_flight) for level in trends.levels]
-    following = (in_service[-1] / max(top.load, 1)) / (in_service[0] / max(trends.loads[0], 1) or 1)
+    following = trends.following
     found_busy = [1 - level.mean(lambda run: _queues(run).found_idle) for level in trends.levels]
     checks = [
         behind,
@@ -236,7 +270,7 @@ def _queue_in_front(trends: _Trends, behind: Check) -> Finding | None:
     first_waits = (
         found_busy[0] >= limits.falling_behind and trends.loads[0] * limits.falling_behind >= workers
     )
-    knee = trends.knee(found_busy, first_waits) or top.load
+    knee = trends.knee(found_busy, first_waits, lanes)
     # In a closed loop each client's cycle is load / throughput; what it has gained is spent in the queue.
     cycles = [
         1e3 * load / (rate or math.inf) for load, rate in zip(trends.loads, trends.throughputs, strict=True)
@@ -244,7 +278,7 @@ def _queue_in_front(trends: _Trends, behind: Check) -> Finding | None:
     unseen_ms = max(cycles[-1] - cycles[0] - trends.added_ms, 0)
     shown = _shown(trends, knee, None)
     shown["plots"].insert(0, shown["plots"].pop(1))
-    served = plot_by_load("Requests in service", "Requests", trends.levels, {"in service": in_service})
+    served = plot_by_load("Requests in service", "Requests", trends.levels, {"in service": trends.in_service})
     shown["plots"].insert(1, replace(served, knee=knee))
     shown["details"] |= {"unseen_wait_ms": unseen_ms}
     return INDICATOR.finding(
@@ -279,7 +313,7 @@ def _shown(trends: _Trends, knee: int | None, blamed: Resource | None) -> dict[s
         "Response": [milliseconds(mean) for mean in trends.responses],
         "Requests/s": [number(rate) for rate in trends.throughputs],
         "Of linear scaling": [percent(share) for share in trends.efficiency],
-        "In service": [number(level.mean(lambda run: run.in_flight)) for level in levels],
+        "In service": [number(count) for count in trends.in_service],
     }
     if blamed:
         curves["waiting for it"] = trends.of(blamed, "wait_ms")
