@@ -55,22 +55,22 @@ def suspects(
 
 
 def _print_ranking(analysis: "Analysis", ranking: Ranking, top: int) -> None:
-    from bperf_gui.report.suspects import WORD_COLUMNS, suspects_table, summary
+    from bperf_gui.cli.findings import subject_line
+    from bperf_gui.report.suspects import WORD_COLUMNS, summary, suspects_table
 
-    subject = f"process {analysis.process or 'not named'}, requests by the rule {analysis.request_rule}"
-    print_text(f"{analysis.name}: {subject}")
+    print_text(analysis.name, bold=True)
+    print_text(subject_line(analysis.process, analysis.request_rule, analysis.chosen))
+    print()
     if sentence := summary(ranking):
-        print_text()
         print_text(sentence, bold=True)
+        print()
     if ranking.suspects:
-        print_text()
         print_table(*suspects_table(ranking, top), left=WORD_COLUMNS)
         if len(ranking.suspects) > top:
             print_text(f"and {len(ranking.suspects) - top:,} more; --top lists them")
-        print_text()
-        print_text(
-            f"{ranking.slow_means} That is {ranking.slow_requests:,} of {plural(ranking.requests, 'request')}."
-        )
-        print_text(f"The score ({ranking.variant}) is signal to noise in {ranking.variant.description}.")
+        print()
+        slow = f"{ranking.slow_requests:,} of {plural(ranking.requests, 'request')}"
+        print_text(f"{ranking.slow_means} That is {slow}.")
+        print_text(f"The score is signal to noise in {ranking.variant.description}.")
     for note in ranking.notes:
         print_text(note)

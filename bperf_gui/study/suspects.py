@@ -20,8 +20,8 @@ from bperf_gui.support.units import milliseconds, number, plural
 _POINTS_ON_A_PLOT = 400
 _FEWEST_POINTS_OF_A_RUN = 10
 _NOT_RECORDED = {
-    FUNCTION: "Function calls were not recorded. To rank them, build with `-finstrument-functions` and record "
-    "with `bperf record --functions`.",
+    FUNCTION: "Function calls were not recorded. To rank them, build with `-finstrument-functions` and "
+    "record with `bperf record --functions`.",
     SYSCALL: "System calls, and so locks, were not recorded: `lttng enable-event -k --syscall --all`, or for "
     "perf and ftrace `-e raw_syscalls:sys_enter -e raw_syscalls:sys_exit`.",
     LOCK: "Waits for locks were not recorded: `lttng enable-event -k --syscall futex,flock,fcntl`.",
@@ -50,16 +50,16 @@ def find_suspects(
     }
     sample_size = max(_POINTS_ON_A_PLOT // max(len(runs), 1), _FEWEST_POINTS_OF_A_RUN)
 
-    def tally(run: Run, behaviour: Behaviour) -> tuple[Tally, list[str]]:
+    def tally(run: Run, behaviour: Behaviour) -> tuple[Tally, dict[str, str]]:
         names = FunctionNames(symbols, behaviour.trace)
         own = [one for one in behaviour.trace.binaries if one.process < 0 or behaviour.processes[one.process]]
         invocations = find_invocations(behaviour, names.name, functools.partial(lock_symbol, symbols, own))
         counted = fully_recorded(behaviour, with_functions=FUNCTION in invocations)
         ids, response_ms = behaviour.requests["id"], behaviour.responses / 1e6
-        return (
-            tally_run(run.index, ids, response_ms, counted, invocations, yardsticks[run.load], sample_size),
-            [why for process, why in names.unnamed.items() if behaviour.processes[process]],
-        )
+        yardstick = yardsticks[run.load]
+        return tally_run(
+            run.index, ids, response_ms, counted, invocations, yardstick, sample_size
+        ), names.unnamed
 
     results = study.each_run(runs, tally, progress.part(0, 0.8))
     tallies = [one for one, _ in results]
@@ -73,9 +73,10 @@ def find_suspects(
     if requests:
         missing = [kind for kind in _NOT_RECORDED if not any(kind in one.kinds for one in tallies)]
         notes += [_NOT_RECORDED[kind] for kind in missing if kind != LOCK or SYSCALL not in missing]
-    if unnamed := next((why for _, reasons in results for why in reasons), None):
+    unnamed = {(FUNCTION, name): why for _, reasons in results for name, why in reasons.items()}
+    if why := next(filter(None, (unnamed.get((one.kind, one.name)) for one in suspects)), None):
         advice = "" if symbols else " `--symbols` takes the program's ELF file, or the output of `nm`."
-        notes.append(f"Functions show as addresses: {unnamed}.{advice}")
+        notes.append(f"Functions show as addresses: {why}.{advice}")
     return Ranking(suspects, variant, _slow_means(slow_ms, yardsticks), requests, slow, notes)
 
 

@@ -53,17 +53,18 @@ class FunctionNames:
 
     def __init__(self, symbols_file: Path | None, trace: Trace) -> None:
         given = load_symbols(symbols_file) if symbols_file else None
-        self.unnamed: dict[int, str] = {}
-        """By process: why some of its functions go by their address."""
+        self.unnamed: dict[str, str] = {}
+        """For each function that goes by its address: why."""
         self._names: dict[tuple[int, int], str] = {}
         for (binary, _), calls in _calls_by_binary(trace).items():
             addresses = {address for _, address in calls}
             on_disk = _on_disk(binary)
             names = _function_names(on_disk, binary, addresses) | _function_names(given, binary, addresses)
-            for process, address in calls:
-                self._names[process, address] = names.get(address) or _place(binary, address)
-                if address not in names:
-                    self.unnamed.setdefault(process, _why_unnamed(symbols_file, binary, on_disk, bool(names)))
+            places = {address: _place(binary, address) for address in addresses - names.keys()}
+            why = _why_unnamed(symbols_file, binary, on_disk, bool(names))
+            self.unnamed |= dict.fromkeys(places.values(), why)
+            names |= places
+            self._names |= {(process, address): names[address] for process, address in calls}
 
     def name(self, process: int, address: int) -> str:
         address = int(address) & _ADDRESS_MASK
