@@ -6,6 +6,7 @@ import numpy as np
 
 from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.events.model import Op
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.model import IDLE, NOBODY, Cause, Holds, State, Wait
@@ -18,6 +19,8 @@ _KINDS = (*CONTENDED_KINDS, "timer", "client", "other")
 _FUTEX, _FILE_LOCK, _CPU, _THREAD, _DISK, _NETWORK, _TIMER, _CLIENT, _OTHER = range(len(_KINDS))
 _KIND_BITS = 4
 _DEEPEST_JOIN = 4
+_REFUSALS = (-11, -13)  # EAGAIN, EACCES
+_CALLS_BEFORE_SLEEP = 8
 CONDVAR_WORD = 4
 
 
@@ -116,11 +119,12 @@ def _codes(behaviour: Behaviour, spans: np.ndarray) -> np.ndarray:
     wait, cause = spans["wait"], spans["cause"]
     waker_process = np.append(trace.threads["process"], NOBODY)[spans["waker"]]
     on_socket = (wait == Wait.SOCKET) | (wait == Wait.ACCEPT) | (cause == Cause.NETWORK)
+    lock_calls = np.where(wait == Wait.FILE_LOCK, spans["call"], _refused_locks(trace, spans))
     kinds = np.select(
         [
             spans["state"] == State.PREEMPTED,
             wait == Wait.FUTEX,
-            wait == Wait.FILE_LOCK,
+            lock_calls >= 0,
             wait == Wait.DISK,
             on_socket & _is_client(behaviour, spans, waker_process),
             on_socket,
@@ -132,8 +136,20 @@ def _codes(behaviour: Behaviour, spans: np.ndarray) -> np.ndarray:
     )
     keys = np.where((kinds == _NETWORK) | (kinds == _THREAD), waker_process, 0).astype(np.int64)
     keys[kinds == _FUTEX] = lock_addresses(trace, rows_at(trace.calls.rows, spans["call"][kinds == _FUTEX]))
-    keys[kinds == _FILE_LOCK] = trace.calls.rows["name"][spans["call"][kinds == _FILE_LOCK]]
+    keys[kinds == _FILE_LOCK] = trace.calls.rows["name"][lock_calls[kinds == _FILE_LOCK]]
     return keys << _KIND_BITS | kinds
+
+
+def _refused_locks(trace: Trace, spans: np.ndarray) -> np.ndarray:
+    """For a sleep that follows a refused try of a file lock, as SQLite waits: that call. Else NOBODY."""
+    sleeps, calls = spans["wait"] == Wait.SLEEP, trace.calls.rows
+    if not sleeps.any():
+        return np.full(len(spans), NOBODY)
+    tries = np.flatnonzero(np.isin(calls["op"], [Op.FILE_LOCK, Op.FILE_UNLOCK]))
+    refused = tries[np.isin(calls["result"][tries], _REFUSALS)]
+    last = np.append(refused, NOBODY)[refused.searchsorted(spans["call"]) - 1]
+    recent = (spans["call"] - last <= _CALLS_BEFORE_SLEEP) & (calls["thread"][last] == spans["thread"])
+    return np.where(sleeps & recent, last, NOBODY)
 
 
 def _is_client(behaviour: Behaviour, spans: np.ndarray, waker_process: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from bperf_gui.behaviour.requests import Behaviour
 from bperf_gui.events.model import Op
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.losses import Windows
-from bperf_gui.state.model import Cause, State, Wait
+from bperf_gui.state.model import NOBODY, Cause, State, Wait
 from bperf_gui.support.tables import rows_at
 
 WAITING_FOR_CPU = "waiting for a CPU"
@@ -41,7 +41,7 @@ def lock_use(behaviour: Behaviour, waits: np.ndarray, address: int | None) -> Lo
         releasing = (calls["op"] == Op.FUTEX_WAKE) & on_word
     releases = np.flatnonzero(releasing)
     if address is None:
-        locked = np.isin(calls["descriptor"][releases], waiting_calls["descriptor"])
+        locked = np.isin(calls["descriptor"][releases], np.setdiff1d(waiting_calls["descriptor"], NOBODY))
         releases = releases[locked]
     next_release = np.append(releases, len(calls) - 1)[releases.searchsorted(spans["call"], "right")]
     next_wait = np.append(spans["call"][1:], len(calls))

@@ -87,13 +87,13 @@ def survey(trace: Trace, subject_given: str | None, rule: str | None) -> Survey:
         if tried == "message":
             connections = total(bounds["starter"][np.unique(bounds["descriptor"], return_index=True)[1]])
 
-    serves = (
-        total(trace.descriptors["opener"][trace.descriptors["holds"] == Holds.ACCEPTED]) + connections > 0
-    )
+    accepted = total(trace.descriptors["opener"][trace.descriptors["holds"] == Holds.ACCEPTED])
+    serves = accepted + connections > 0
     waiters, callers = _calls_over_loopback(trace)
     outside = of_thread[waiters] != of_thread[callers]
-    from_servers = total(waiters[outside & serves[of_thread[callers]] & (callers >= 0)])
-    behind = from_servers > 0.9 * total(waiters[outside])
+    by_server = serves[of_thread[callers]] & (callers >= 0)
+    from_servers, from_clients = total(waiters[outside & by_server]), total(waiters[outside & ~by_server])
+    behind = (from_servers > 0) & (from_clients * _SIDE_SHOW < np.maximum(accepted, connections))
     cpu = total(np.arange(len(trace.threads)), time_on_cpu(trace, trace.start_ns, trace.end_ns))
     return {
         name: Activity(

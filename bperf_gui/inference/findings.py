@@ -59,6 +59,10 @@ class Check(NamedTuple):
     def at_least(what: str, value: float, least: float, show: Callable[[float], str] = number) -> "Check":
         return Check(what, show(float(value)), f"at least {show(least)}", bool(value >= least))
 
+    @staticmethod
+    def at_most(what: str, value: float, most: float, show: Callable[[float], str] = number) -> "Check":
+        return Check(what, show(float(value)), f"at most {show(most)}", bool(value <= most))
+
 
 class PathStep(NamedTuple):
     thread: str

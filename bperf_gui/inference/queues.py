@@ -41,7 +41,8 @@ class Queue:
 class Queues:
     on: dict[Resource, Queue]
     """The longest wait first."""
-    in_service: int
+    workers: int
+    """How many requests it works on at once when it is full."""
     found_idle: float
     """The share of the requests whose thread had been waiting for work."""
     example: Example | None
@@ -59,10 +60,16 @@ def measure_queues(seen: Observation) -> Queues:
     everyone = np.ones(len(seen.requests), bool)
     return Queues(
         dict(sorted(queues.items(), key=lambda item: -item[1].wait_ms)),
-        reached_in_flight(seen.requests, _POOL_IS_FULL),
+        max(min(reached_in_flight(seen.requests, _POOL_IS_FULL), _busy_threads(seen)), 1),
         share(waited_for_work(seen.behaviour).sum(), len(seen.requests)),
         seen.typical(everyone, seen.responses, "requests", "threads", "path"),
     )
+
+
+def _busy_threads(seen: Observation) -> int:
+    """The threads that serve a fair part of the requests."""
+    served = np.bincount(seen.requests["thread"] + 1)
+    return int((served >= _A_REAL_WORKER * served.max(initial=1)).sum())
 
 
 def _queue(seen: Observation, resource: Resource, group: list[Resource]) -> Queue:
@@ -84,8 +91,7 @@ def _use(seen: Observation, resource: Resource, group: list[Resource], address: 
     if resource == CPUS:
         return LockUse(len(seen.residency), None, {})
     if resource == EVENT_LOOP:
-        served = np.unique(seen.requests["thread"], return_counts=True)[1]
-        return LockUse(int((served >= _A_REAL_WORKER * served.max()).sum()), None, {})
+        return LockUse(_busy_threads(seen), None, {})
     if resource == WORKER:
         serving = seen.requests.copy()
         serving["start"] = serving["handover"]

@@ -13,7 +13,7 @@ from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load, trend_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.state.model import NEVER
-from bperf_gui.support.units import milliseconds, number, percent, size
+from bperf_gui.support.units import milliseconds, number, percent, plural, size
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def judge(evidence: Evidence) -> Finding:
             turnover >= limits.churn_turnover,
         ),
     ]
-    habit = f"A request makes {number(top.short_lived)} short-lived allocations"
+    habit = f"A request makes {plural(top.short_lived, 'short-lived allocation')}"
     if detected := all(check.met for check in checks):
         evidence.require_levels(2, f"{habit}.")
     rates, line = trend_by_load(

@@ -19,6 +19,8 @@ _PAUSES_LISTED = 8
 # Pauses that come at random have periods that vary as much as their mean.
 _IRREGULAR = 0.5
 _THROUGHOUT = 0.5
+# A server that answers in batches makes most requests wait; that is its way of working, and no pause.
+_THE_EXCEPTION = 0.3
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Pauses:
     length_ms: float
     period_ms: float
     irregularity: float
+    stalled_share: float
     extent: float
     time_share: float
     cost_ms: float
@@ -96,6 +99,7 @@ def measure(seen: Observation) -> Pauses:
         median(ends - starts) / MS,
         median(periods) / MS,
         share(periods.std(), periods.mean()) if len(periods) else 0.0,
+        share(stalled.sum(), len(stalled)),
         min(share(len(starts) * median(periods), seen.behaviour.active.duration), 1.0),
         share((ends - starts).sum(), seen.behaviour.active.duration),
         seen.per_request((seen.responses[stalled] - median(seen.responses)).sum()) / MS,
@@ -111,13 +115,9 @@ def _checks(found: Pauses, limits: Thresholds) -> list[Check]:
     return [
         Check.at_least("Pauses", found.count, limits.pause_count),
         Check.at_least("The part of the run over which they recur", found.extent, _THROUGHOUT, percent),
+        Check.at_most("Requests that meet one", found.stalled_share, _THE_EXCEPTION, percent),
         Check.at_least("Their share of the time under load", found.time_share, limits.pause_share, percent),
-        Check(
-            "Variation of the period",
-            percent(found.irregularity),
-            f"at most {percent(_IRREGULAR)}",
-            found.irregularity <= _IRREGULAR,
-        ),
+        Check.at_most("Variation of the period", found.irregularity, _IRREGULAR, percent),
     ]
 
 

@@ -87,12 +87,7 @@ def _checks(found: Ageing, limits: Thresholds) -> list[Check]:
             _LATE_RISE,
             percent,
         ),
-        Check(
-            "Requests under way, late against early",
-            percent(crowding),
-            f"at most {percent(1 / limits.falling_behind)}",
-            crowding * limits.falling_behind <= 1,
-        ),
+        Check.at_most("Requests under way, late against early", crowding, 1 / limits.falling_behind, percent),
     ]
 
 

@@ -9,7 +9,7 @@ from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, tab
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.state.model import Holds
 from bperf_gui.support.tables import rows_at
-from bperf_gui.support.units import milliseconds, number, percent
+from bperf_gui.support.units import milliseconds, number, percent, plural
 
 # From here on the kernel picks ports, so the number says nothing of the peer.
 _FIRST_PASSING_PORT = 32768
@@ -73,7 +73,7 @@ def judge(evidence: Evidence) -> Finding:
             f"{milliseconds(top.trip_ms)} each. That is {percent(top.time_share)} of its time at load {levels[-1].load}."
         )
     elif top.trips:
-        summary = f"A request makes {number(top.trips)} round trips to a back end, in {percent(top.time_share)} of its time."
+        summary = f"A request makes {plural(top.trips, 'round trip')} to a back end, in {percent(top.time_share)} of its time."
     else:
         summary = "Requests make no round trips to a back end."
     times = {

@@ -135,23 +135,16 @@ def judge(evidence: Evidence) -> Finding:
         if share >= limits.resource_share and (one != CPUS or trends.saturated)
     ]
     explained = min(sum(shares[one] for one in blamed), 1.0)
-    behind = Check(
-        "Throughput for each unit of load, against the lightest level",
-        percent(trends.efficiency[-1]),
-        f"at most {percent(limits.falling_behind)}",
-        trends.efficiency[-1] <= limits.falling_behind,
-    )
+    what = "Throughput for each unit of load, against the lightest level"
+    behind = Check.at_most(what, trends.efficiency[-1], limits.falling_behind, percent)
     slower = Check(
         "Response time, heaviest level against lightest",
         f"{number(growth.ratio)} times",
         f"at least {number(limits.response_growth)} times, and a rising fit",
         growth.ratio >= limits.response_growth and growth.line.rises,
     )
-    waiting = Check(
-        "Added time spent waiting for a few resources",
-        percent(explained),
-        f"at least {percent(limits.blame_share)}",
-        explained >= limits.blame_share,
+    waiting = Check.at_least(
+        "Added time spent waiting for a few resources", explained, limits.blame_share, percent
     )
     checks = [slower, behind, waiting]
     if all(check.met for check in checks):
@@ -186,6 +179,8 @@ def _where_else(trends: _Trends) -> str:
     if "calls" not in trends.top.main.recorded:
         return "Record system calls too (`lttng enable-event -k --syscall --all`), to see what they wait for."
     state = max(trends.top.main.path_ms, key=added)
+    if state == "timer":
+        return "They sleep for longer: they may be polling for a lock that the kernel does not see."
     if state == "preempted":
         busy = percent(trends.top.mean(lambda run: run.cpu_use))
         return f"They wait longer for a CPU, though those are only {busy} busy; record heavier loads to settle it."
@@ -245,37 +240,33 @@ def _queue_inside(trends: _Trends, blamed: list[Resource], checks: list[Check]) 
 def _queue_in_front(trends: _Trends, behind: Check) -> Finding | None:
     """A bounded pool's queue forms before the requests begin, so their measured time stays flat."""
     limits, top = trends.limits, trends.top
-    following = trends.following
     found_busy = [1 - level.mean(lambda run: _queues(run).found_idle) for level in trends.levels]
     checks = [
         behind,
-        Check(
-            "Requests in service for each unit of load, against the lightest level",
-            percent(following),
-            f"at most {percent(limits.falling_behind)}",
-            following <= limits.falling_behind,
+        Check.at_most(
+            "Requests in service for each unit of load, likewise",
+            trends.following,
+            limits.falling_behind,
+            percent,
         ),
-        Check(
-            "Requests that were already waiting when a worker came for them",
-            percent(found_busy[-1]),
-            f"at least {percent(limits.falling_behind)}",
-            found_busy[-1] >= limits.falling_behind,
+        Check.at_least(
+            "Requests that were waiting when a worker came for them",
+            found_busy[-1],
+            limits.falling_behind,
+            percent,
         ),
     ]
     if not all(check.met for check in checks):
         return None
-    workers = max(_queues(top.main).in_service, 1)
+    workers = _queues(top.main).workers
     on_cpus = trends.saturated and workers >= top.main.cpus
     resource, lanes = (CPUS, top.main.cpus) if on_cpus else (_POOL, workers)
-    first_waits = (
-        found_busy[0] >= limits.falling_behind and trends.loads[0] * limits.falling_behind >= workers
-    )
-    knee = trends.knee(found_busy, first_waits, lanes)
-    # In a closed loop each client's cycle is load / throughput; what it has gained is spent in the queue.
-    cycles = [
-        1e3 * load / (rate or math.inf) for load, rate in zip(trends.loads, trends.throughputs, strict=True)
+    in_front_ms = [
+        cycle * max(1 - lanes / max(load, 1), 0)
+        for cycle, load in zip(trends.cycles_ms, trends.loads, strict=True)
     ]
-    unseen_ms = max(cycles[-1] - cycles[0] - trends.added_ms, 0)
+    knee = trends.knee(found_busy, in_front_ms, lanes)
+    unseen_ms = max(trends.cycles_ms[-1] - trends.cycles_ms[0] - trends.added_ms, 0)
     shown = _shown(trends, knee, None)
     shown["plots"].insert(0, shown["plots"].pop(1))
     served = plot_by_load("Requests in service", "Requests", trends.levels, {"in service": trends.in_service})

@@ -13,7 +13,7 @@ from bperf_gui.inference.indicator import (
     trend_by_load,
 )
 from bperf_gui.inference.runs_of_sends import SendRuns, measure_send_runs
-from bperf_gui.support.units import milliseconds, number, percent, size
+from bperf_gui.support.units import milliseconds, number, percent, plural, size
 
 
 def judge(evidence: Evidence) -> Finding:
@@ -33,7 +33,7 @@ def judge(evidence: Evidence) -> Finding:
             f"that is {number(top.per_second)} sends a second, and {milliseconds(top.sending_ms)} of each {top.unit}."
         )
     elif top.sends:
-        summary = f"A {top.unit} makes {number(top.sends)} sends, with no runs of small ones that could have been one."
+        summary = f"A {top.unit} makes {plural(top.sends, 'send')}, with no runs of small ones that could have been one."
     else:
         summary = "The requests send nothing on any socket."
     rates, line = trend_by_load(
