@@ -76,7 +76,7 @@ class _Canvas(pg.PlotWidget):
 
 
 class PlotView(QWidget):
-    """Ctrl and the wheel zoom, a drag pans, and a double click shows all; the wheel alone scrolls the page."""
+    """Ctrl+wheel zooms, a drag pans, and a double click shows all. The wheel alone scrolls the page."""
 
     point_clicked = Signal(int, int)
     """A series of the plot, and a point of it. Only series with markers have points to click."""

@@ -3,7 +3,8 @@
 import html
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -114,3 +115,52 @@ class Page(QScrollArea):
             old.hide()
             old.deleteLater()
         self.setWidget(panel(layout, "page"))
+
+
+class OneLine(QLabel):
+    """Ends in an ellipsis where there is no room for all of it."""
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setText(text)
+        self.setProperty("role", role)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        room = self.contentsRect()
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, room.width() + 1)
+        with QPainter(self) as painter:
+            painter.drawText(room, self.alignment() | Qt.TextFlag.TextSingleLine, shown)
+
+
+class Tile(QPushButton):
+    """A button with a layout in place of a text."""
+
+    def __init__(self, name: str, layout: QLayout, role: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setProperty("role", role)
+        self.setLayout(layout)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAutoDefault(True)  # So that Enter presses it.
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._layout = layout
+
+    def sizeHint(self) -> QSize:
+        return self._layout.sizeHint()
+
+    def minimumSizeHint(self) -> QSize:
+        return self._layout.minimumSize()
+
+
+def centred(content: QLayout, width: int) -> QBoxLayout:
+    holder = panel(content)
+    holder.setMaximumWidth(width)
+    across = row(None, margin=16)
+    across.addWidget(holder, 1000)
+    across.addStretch(1)
+    return column(None, across, None, None, spacing=0)

@@ -1,0 +1,137 @@
+"""What a worker does to open a study. Nothing here touches a widget."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bperf_gui.gui.focus import OpenLevel
+from bperf_gui.gui.jobs import Job
+from bperf_gui.gui.places import Place
+from bperf_gui.gui.tables.prepare import prepare_level as prepare_tables
+from bperf_gui.gui.timeline.prepare import prepare_level as prepare_timeline
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.levels import Run
+from bperf_gui.state.trace import Trace
+from bperf_gui.state.usage import time_on_cpu
+from bperf_gui.study.layout import find_levels
+from bperf_gui.study.study import Options, Study
+from bperf_gui.support.cache import Cache
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+
+_MOST_PROCESSES = 40
+_ANALYSED, _OPENED = 0.8, 0.92
+
+
+@dataclass(eq=False)
+class Reading:
+    """A study as read with one set of options. The worker fills it in, and only ever adds to it."""
+
+    options: Options
+    study: Study | None = None
+    analysis: Analysis | None = None
+    levels: dict[int, OpenLevel] = field(default_factory=dict)
+    """By the run's index."""
+    function_names: dict[int, Callable[..., str]] = field(default_factory=dict)
+    processes: list[str] = field(default_factory=list)
+    """The busiest first."""
+    suspects: Any = None
+    start_run: int | None = None
+    """The level to show until the user chooses one."""
+    wanted_run: int | None = None
+    """The level that the user is waiting for."""
+    place: Place = field(default_factory=Place)
+
+    @property
+    def runs(self) -> list[Run]:
+        opened = sorted((level.run for level in list(self.levels.values())), key=lambda run: run.index)
+        return self.analysis.runs if self.analysis else opened
+
+    def close(self) -> None:
+        for level in self.levels.values():
+            level.trace.close()
+        if self.study:
+            self.study.close()
+
+
+def read(paths: Sequence[Path], reading: Reading, job: Job, grew: Callable[[], None]) -> None:
+    """Does whatever is still missing, what the user sees first coming first."""
+    if not reading.analysis:
+        _analyse(paths, reading, job, grew)
+    study, analysis = reading.study, reading.analysis
+    assert study and analysis
+    while waiting := {run.index: run for run in analysis.runs if run.index not in reading.levels}:
+        first = next(index for index in (reading.wanted_run, reading.start_run, *waiting) if index in waiting)
+        assert first is not None
+        done = _ANALYSED + (_OPENED - _ANALYSED) * len(reading.levels) / len(analysis.runs)
+        job.progress.report(f"Preparing load {waiting[first].load}", done)
+        _open_level(reading, waiting[first], job.progress)
+        job.post(grew)
+    # SUSPECTS
+
+
+def _analyse(paths: Sequence[Path], reading: Reading, job: Job, grew: Callable[[], None]) -> None:
+    reading.study = study = Study(paths, reading.options, job.progress.part(0, 0.05))
+    job.post(grew)
+    first = threading.Lock()
+
+    def open_the_first(run: Run) -> None:
+        if first.acquire(blocking=False):
+            _open_level(reading, run, job.progress)
+            job.post(grew)
+
+    analysis = study.analyse(job.progress.part(0.05, _ANALYSED), open_the_first)
+    if reading.start_run not in {run.index for run in analysis.runs}:
+        examples = [finding.example.run for finding in analysis.detected if finding.example]
+        reading.start_run = examples[0] if examples else analysis.levels[-1].main.index
+    job.progress.check()
+    reading.analysis = analysis
+    job.post(grew)
+
+
+def _open_level(reading: Reading, run: Run, progress: Progress) -> None:
+    assert reading.study
+    level = OpenLevel(run, reading.study.behaviour(run, progress.relayed(lambda *_: None)))
+    for prepare in prepare_timeline, prepare_tables:
+        progress.check()
+        prepare(level)
+    # NAMER
+    reading.processes = list(dict.fromkeys(reading.processes + _busiest(level.trace)))[:_MOST_PROCESSES]
+    reading.levels[run.index] = level
+
+
+def _busiest(trace: Trace) -> list[str]:
+    busy = np.bincount(trace.threads["process"], time_on_cpu(trace, trace.start_ns, trace.end_ns))
+    order = np.argsort(-busy, kind="stable")[: max(np.count_nonzero(busy), 1)]
+    return [name for process in order.tolist() if (name := trace.process_names[process])]
+
+
+def group_paths(paths: Sequence[Path], options: Options, progress: Progress) -> list[list[Path]]:
+    """A path that holds several traces is a study by itself. The others together are one more."""
+    studies: list[list[Path]] = []
+    with Cache(options.cache) as cache:
+        for path in paths:
+            with contextlib.suppress(BperfError):  # It is reported when the path is opened.
+                if len({trace.load for trace in find_levels([path], None, cache, progress).traces}) > 1:
+                    studies.append([path])
+    levels = [path for path in paths if [path] not in studies]
+    return studies + [levels] * bool(levels)
+
+
+def traces_in_order(study: Study, progress: Progress) -> list[str]:
+    """The names of a study's traces, in the order in which `Options.loads` counts them.
+
+    Those that were left out for want of a load count too, and each of them has left a warning.
+    """
+    fewest = len(study.layout.traces)
+    with Cache(study.options.cache) as cache:
+        for count in range(fewest, fewest + len(study.layout.warnings) + 1):
+            with contextlib.suppress(BperfError):
+                numbered = find_levels(study.paths, range(1, count + 1), cache, progress)
+                return [trace.name for trace in numbered.traces]
+    raise BperfError(f"{study.name}: holds other traces beside its levels; give the loads in its study.toml")

@@ -1,0 +1,131 @@
+"""What the window remembers, in one JSON file. Every later release must open what this one writes."""
+
+import contextlib
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+from PySide6.QtCore import QObject, Signal
+
+FORMAT = 1
+_MOST_RECENT = 8
+
+Value = TypeVar("Value", str, list, dict)
+
+
+def settings_file() -> Path:
+    return platformdirs.user_config_path("bperf") / "settings.json"
+
+
+class Settings(QObject):
+    """Each change reads the file again, so two windows keep each other's, and unknown keys stay."""
+
+    failed = Signal(str)
+
+    def __init__(self, file: Path) -> None:
+        super().__init__()
+        self.file = file
+        self.problem: str | None = None
+        """Why the file is not used, or was set aside."""
+        self._saving = True
+        self._stored: dict[str, Any] = {}
+        self._refresh()
+
+    def get(self, key: str, default: Value) -> Value:
+        """A value of another type than the default counts as absent."""
+        value = self._stored.get(key)
+        return value if isinstance(value, type(default)) else default
+
+    def set(self, key: str, value: object) -> None:
+        self._refresh()
+        self._stored[key] = value
+        self._write()
+
+    def merge(self, key: str, values: dict[str, Any]) -> None:
+        self._refresh()
+        self.set(key, self.get(key, {}) | values)
+
+    def recent(self) -> list[list[Path]]:
+        return [
+            [Path(path) for path in paths]
+            for paths in self.get("recent", [])
+            if isinstance(paths, list) and paths and all(isinstance(path, str) for path in paths)
+        ]
+
+    def add_recent(self, paths: Sequence[Path]) -> None:
+        self._refresh()
+        studies = [list(paths), *(other for other in self.recent() if other != list(paths))]
+        self.set("recent", [[str(path) for path in study] for study in studies[:_MOST_RECENT]])
+
+    def bookmarks(self, trace_start_ns: int) -> list[tuple[int, str]]:
+        """A trace is known by its first event's time, so its bookmarks follow it when it is moved."""
+        return sorted(filter(None, map(_bookmark, self._marks(trace_start_ns))))
+
+    def set_bookmark(self, trace_start_ns: int, time_ns: int, name: str | None) -> None:
+        """None removes it."""
+        self._refresh()
+        kept = [mark for mark in self._marks(trace_start_ns) if (_bookmark(mark) or [None])[0] != time_ns]
+        added = [] if name is None else [{"time_ns": time_ns, "name": name}]
+        self.merge("bookmarks", {str(trace_start_ns): kept + added})
+
+    def _marks(self, trace_start_ns: int) -> list[Any]:
+        marks = self.get("bookmarks", {}).get(str(trace_start_ns))
+        return marks if isinstance(marks, list) else []
+
+    def _refresh(self) -> None:
+        if not self._saving:
+            return
+        try:
+            stored = json.loads(self.file.read_bytes())
+            version = stored.get("format", FORMAT)
+            newer = version > FORMAT
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            self._stop_saving(f"cannot be read ({error.strerror})")
+        except (ValueError, AttributeError, TypeError, RecursionError):
+            self._set_aside()
+        else:
+            if newer:
+                self._stop_saving(f"has format {version}, from a newer B-Perf, and is left as it is")
+            else:
+                self._stored = stored
+
+    def _set_aside(self) -> None:
+        aside = self.file.with_name(f"{self.file.name}.spoiled")
+        try:
+            self.file.replace(aside)
+        except OSError:
+            self._stop_saving("is spoiled")
+        else:
+            self._report(f"{self.file}: was spoiled, and is kept as {aside.name}; the settings start afresh")
+
+    def _write(self) -> None:
+        if not self._saving:
+            return
+        target = Path(os.path.realpath(self.file))
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_text(json.dumps({"format": FORMAT} | self._stored, indent=2) + "\n")
+            draft.replace(target)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            self._stop_saving(f"cannot be written ({error.strerror})")
+
+    def _stop_saving(self, why: str) -> None:
+        self._saving = False
+        self._report(f"{self.file}: {why}; settings and bookmarks last only until the window is closed")
+
+    def _report(self, problem: str) -> None:
+        self.problem = problem
+        self.failed.emit(problem)
+
+
+def _bookmark(mark: Any) -> tuple[int, str] | None:
+    whole = isinstance(mark, dict) and type(mark.get("time_ns")) is int and isinstance(mark.get("name"), str)
+    return (mark["time_ns"], mark["name"]) if whole and abs(mark["time_ns"]) < 2**63 else None

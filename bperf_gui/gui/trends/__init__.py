@@ -1,0 +1,1 @@
+"""The page on which a study opens: its verdicts, with their evidence."""

@@ -1,0 +1,186 @@
+"""A card for each finding, and one for the levels themselves."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QFrame, QGridLayout, QLayout, QSizePolicy, QWidget
+
+from bperf_gui.gui.plots import PlotView
+from bperf_gui.gui.style import VERDICT_TONES, VERDICT_WORDS, Glyph
+from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.widgets import OneLine, Tile, button, column, grid_table, label, panel, row
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.findings import Finding, Plot, Verdict
+from bperf_gui.inference.indicator import plot_by_load
+from bperf_gui.support.units import milliseconds, number
+
+_PLOT_HEIGHT_PX = 235
+
+
+class Card(QFrame):
+    """Its body is built when it is first opened, a part in each turn of the event loop."""
+
+    load_clicked = Signal(int)
+
+    def __init__(self, title: str, gist: str, verdict: Verdict | None, theme: Theme) -> None:
+        super().__init__()
+        self._theme = theme
+        detected = verdict == Verdict.DETECTED
+        self.setProperty("role", "alarm-card" if detected else "card")
+        self.plots: list[PlotView] = []
+        self._arrow = Glyph("right", "muted", theme)
+        self._gist = OneLine(gist, "muted")
+        line = row(self._arrow, margin=7)
+        if verdict:
+            word = label(VERDICT_WORDS[verdict], verdict.value)
+            if not detected:
+                word.setMinimumWidth(
+                    max(map(word.fontMetrics().horizontalAdvance, VERDICT_WORDS.values())) + 6
+                )
+            line.addLayout(row(Glyph(verdict.value, VERDICT_TONES[verdict], theme), word, spacing=5))
+        line.addWidget(OneLine(title, "heading" if detected else "strong"))
+        self._gist.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        line.addWidget(self._gist, 1)
+        self._gist_text = gist
+        self.header = Tile(f"{VERDICT_WORDS[verdict]}: {title}" if verdict else title, line, "bare")
+        self.header.clicked.connect(self._toggle)
+        self._top = row(spacing=0, margin=1)
+        self._top.addWidget(self.header, 1)
+        self._content = column(spacing=10)
+        self._content.setContentsMargins(14, 0, 14, 12)
+        self.body = panel(self._content)
+        self.setLayout(column(self._top, self.body, spacing=0))
+        self.body.hide()
+        self._steps = self._build()
+        self._builder = QTimer(self, interval=0)
+        self._builder.timeout.connect(self._build_more)
+
+    @property
+    def is_building(self) -> bool:
+        return self._builder.isActive()
+
+    def set_open(self, opened: bool) -> None:
+        self.body.setVisible(opened)
+        self._gist.setText("" if opened else self._gist_text)
+        self._arrow.name = "down" if opened else "right"
+        self._arrow.update()
+        if opened:
+            self._builder.start()
+
+    def _toggle(self) -> None:
+        self.set_open(self.body.isHidden())
+
+    def _build(self) -> Iterator[None]:
+        raise NotImplementedError
+
+    def _build_more(self) -> None:
+        if next(self._steps, self) is self:
+            self._builder.stop()
+
+    def _add(self, part: QWidget | QLayout) -> None:
+        self._content.addLayout(column(part))
+
+    def _add_plots(self, plots: list[Plot]) -> Iterator[None]:
+        for view in plot_grid(plots, self._theme, self._add):
+            assert view.plot
+            if view.plot.by_load:
+                view.click_hint = "Click to open this level"
+                view.point_clicked.connect(partial(self._point_clicked, view.plot))
+            self.plots.append(view)
+            yield
+
+    def _point_clicked(self, plot: Plot, series: int, point: int) -> None:
+        self.load_clicked.emit(round(plot.series[series].x[point]))
+
+
+def plot_grid(plots: list[Plot], theme: Theme, place: Callable[[QLayout], None]) -> Iterator[PlotView]:
+    """Has `place` put the grid on its page, and then fills it, a plot at a time."""
+    grid, across = QGridLayout(), min(len(plots), 2 if len(plots) == 4 else 3)
+    grid.setHorizontalSpacing(18)
+    grid.setVerticalSpacing(12)
+    for index in range(len(plots)):
+        grid.setColumnStretch(index % across, 1)
+        grid.setRowMinimumHeight(index // across, _PLOT_HEIGHT_PX)
+    place(grid)
+    for index, plot in enumerate(plots):
+        view = PlotView(theme)
+        view.set_plot(plot)
+        view.setFixedHeight(_PLOT_HEIGHT_PX)
+        grid.addWidget(view, *divmod(index, across))
+        yield view
+
+
+class FindingCard(Card):
+    example_wanted = Signal(object)
+
+    def __init__(self, finding: Finding, theme: Theme) -> None:
+        super().__init__(finding.headline, finding.summary, finding.verdict, theme)
+        self.finding = finding
+        self.show_me = None
+        if finding.example and finding.verdict == Verdict.DETECTED:
+            self.show_me = button("Show me", self._show_example, "primary")
+            what = "stretch of time" if finding.example.request is None else "request"
+            self.show_me.setToolTip(f"Open the timeline at a {what} that shows it")
+            self._top.addLayout(row(self.show_me, margin=5))
+        self.set_open(finding.verdict == Verdict.DETECTED)
+
+    def _show_example(self) -> None:
+        self.example_wanted.emit(self.finding.example)
+
+    def _build(self) -> Iterator[None]:
+        finding = self.finding
+        self._add(label(finding.summary, wrap=True))
+        yield from self._add_plots(finding.plots)
+        if finding.verdict == Verdict.DETECTED:
+            title = label("Remedy", "strong")
+            title.setAlignment(Qt.AlignmentFlag.AlignTop)
+            line = row(title, spacing=12, margin=9)
+            line.addWidget(label(finding.remedy, wrap=True), 1)
+            self._add(panel(line, "advice"))
+        else:
+            self._add(label(f"This indicator looks for: {finding.antipattern}.", "muted", wrap=True))
+        if finding.evidence:
+            sentences = [label(sentence, wrap=True) for sentence in finding.evidence]
+            self._add(column(label("Evidence", "section"), *sentences, spacing=4))
+        yield
+        if finding.checks:
+            checks = [
+                [check.what, check.measured, check.needed, "✓ met" if check.met else "✗ not met"]
+                for check in finding.checks
+            ]
+            self._add(grid_table(["Condition", "Measured", "Needed", "Result"], checks))
+            yield
+        if finding.table:
+            self._add(grid_table(*finding.table))
+
+
+class LevelsCard(Card):
+    """How the program scales, whatever the verdicts are."""
+
+    def __init__(self, analysis: Analysis, theme: Theme) -> None:
+        super().__init__("Load levels", "Response time and throughput at each load.", None, theme)
+        self._levels = analysis.levels
+
+    def _build(self) -> Iterator[None]:
+        served = [(level, response) for level in self._levels if (response := level.response)]
+        if len(served) > 1:
+            levels = [level for level, _ in served]
+            times = {"mean": [r.mean for _, r in served], "95th percentile": [r.p95 for _, r in served]}
+            rates = {"measured": [level.throughput for level in levels]}
+            yield from self._add_plots(
+                [
+                    plot_by_load("Response time", "ms", levels, dict(times)),
+                    plot_by_load("Throughput", "Requests/s", levels, dict(rates)),
+                ]
+            )
+        rows = []
+        for level in self._levels:
+            r = level.response
+            figures = (
+                [*map(milliseconds, (r.mean, r.p50, r.p95, r.p99)), number(level.throughput)] if r else []
+            )
+            lost = number(level.lost_events) if level.lost_events else "some" if level.has_gaps else "none"
+            rows.append([str(level.load), number(level.requests), *(figures or ["–"] * 5), lost])
+        columns = ["Load", "Requests", "Mean", "Median", "95th", "99th", "Requests/s", "Lost events"]
+        self._add(grid_table(columns, rows))

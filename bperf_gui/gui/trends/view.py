@@ -1,0 +1,147 @@
+"""The Trends tab."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QLayout, QWidget
+
+from bperf_gui.behaviour.rules import RULE_WORDS
+from bperf_gui.gui.jobs import Job
+from bperf_gui.gui.library import Library, OpenStudy
+from bperf_gui.gui.messages import COMPILING, JobBar, notice
+from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.trends.cards import Card, FindingCard, LevelsCard
+from bperf_gui.gui.widgets import OneLine, Page, button, centred, column, label, row
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.findings import Example, Verdict
+from bperf_gui.support.units import number, plural, printable
+
+_WARNINGS_AT_FIRST = 2
+
+
+class TrendsView(Page):
+    level_opened = Signal()
+    """The user has asked for a level's timeline."""
+
+    def __init__(self, library: Library, theme: Theme) -> None:
+        super().__init__()
+        self.cards: list[Card] = []
+        self._library, self._theme = library, theme
+        self._shown: Analysis | OpenStudy | None = None
+        library.changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        shown = self._library.analysis or self._library.current
+        if shown is self._shown:
+            return
+        self._shown, self.cards = shown, []
+        if isinstance(shown, Analysis):
+            self.fill(self._findings(shown))
+        else:
+            self.fill(centred(column(_Loading(self._library)), 460) if shown else column())
+
+    def _findings(self, analysis: Analysis) -> QLayout:
+        heading = column(
+            label(printable(_headline(analysis)), "title", wrap=True),
+            label(printable(_basis(analysis)), "muted", wrap=True),
+            spacing=3,
+        )
+        page = column(heading, spacing=6)
+        page.setContentsMargins(16, 12, 12, 16)
+        page.addSpacing(2)
+        self._add_notices(analysis, page)
+        for finding in analysis.findings:
+            card = FindingCard(finding, self._theme)
+            card.example_wanted.connect(self._show_example)
+            self.cards.append(card)
+        levels = LevelsCard(analysis, self._theme)
+        levels.set_open(not analysis.detected)
+        self.cards.insert(len(analysis.detected), levels)
+        for position, one in enumerate(self.cards):
+            if position == len(analysis.detected) + 1:
+                page.addWidget(label("Other indicators" if analysis.detected else "Indicators", "section"))
+            one.load_clicked.connect(self._show_load)
+            page.addWidget(one)
+        page.addStretch(1)
+        return page
+
+    def _add_notices(self, analysis: Analysis, page: QLayout) -> None:
+        assert self._library.current
+        reanalyse = self._library.reanalyse
+        if analysis.can_split:
+            text = "The load varies within this trace. Divided into levels, it can show a trend."
+            offer = "Split into levels", partial(reanalyse, split=True)
+            page.addWidget(notice(text, self._theme, offer, warning=False))
+        elif self._library.current.reading.options.split:
+            text = "This is one trace, divided into levels by the number of requests under way."
+            page.addWidget(
+                notice(text, self._theme, ("Undo", partial(reanalyse, split=False)), warning=False)
+            )
+        warnings = [printable(warning) for warning in analysis.warnings]
+        if len(warnings) > _WARNINGS_AT_FIRST:
+            whole = notice("\n".join(warnings), self._theme)
+
+            def show_all() -> None:
+                first.hide()
+                whole.show()
+
+            first = notice(warnings[0], self._theme, (f"{len(warnings) - 1} more", show_all))
+            page.addWidget(first)
+            page.addWidget(whole)
+            whole.hide()
+        elif warnings:
+            page.addWidget(notice("\n".join(warnings), self._theme))
+
+    def _show_example(self, example: Example) -> None:
+        self._library.visit(example.run, partial(self._library.focus.show_example, example))
+
+    def _show_load(self, load: int) -> None:
+        assert isinstance(self._shown, Analysis)
+        for level in self._shown.levels:
+            if level.load == load:
+                self._library.visit(level.main.index)
+                self.level_opened.emit()
+
+
+def _headline(analysis: Analysis) -> str:
+    if names := list(dict.fromkeys(finding.antipattern for finding in analysis.detected)):
+        return f"{analysis.name}: {', '.join(names)}"
+    if all(finding.verdict == Verdict.CANNOT_TELL for finding in analysis.findings):
+        return f"{analysis.name}: too little was recorded to tell"
+    unknown = sum(finding.verdict == Verdict.CANNOT_TELL for finding in analysis.findings)
+    doubt = f", but {unknown} of {len(analysis.findings)} indicators cannot tell" if unknown else ""
+    return f"{analysis.name}: no antipattern detected{doubt}"
+
+
+def _basis(analysis: Analysis) -> str:
+    loads = [level.load for level in analysis.levels]
+    span = f"load {loads[0]}" if len(loads) == 1 else f"{len(loads)} loads from {loads[0]} to {loads[-1]}"
+    requests = plural(sum(level.requests for level in analysis.levels), "request")
+    rule = RULE_WORDS.get(analysis.request_rule, analysis.request_rule)
+    chosen = f" B-Perf chose the {' and the '.join(analysis.chosen)}." if analysis.chosen else ""
+    events = number(sum(run.events for run in analysis.runs))
+    return (
+        f"{requests} ({rule}) of {analysis.process or 'all processes'} at {span}, in {events} events.{chosen}"
+    )
+
+
+class _Loading(QWidget):
+    def __init__(self, library: Library) -> None:
+        super().__init__()
+        study = library.current
+        assert study
+        self._library = library
+        self._doing, self._note = OneLine("Starting", "muted"), label("", wrap=True)
+        self._note.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        bar = JobBar(lambda: study.job)
+        bar.ticked.connect(self._describe)
+        cancel = button("Cancel", partial(library.close, study))
+        title = OneLine(printable(f"Analysing {study.name}"), "title")
+        self.setLayout(column(title, bar, row(self._doing, None, cancel), self._note, spacing=10))
+
+    def _describe(self, job: Job) -> None:
+        self._doing.setText(printable(job.doing))
+        if level := self._library.focus.level:
+            self._note.setText(f"Load {level.run.load} is ready: the Timeline tab shows it meanwhile.")
+        elif job.compiling:
+            self._note.setText(COMPILING)
