@@ -58,10 +58,6 @@ def analyze(
         raise typer.Exit(GATE_FAILED)
 
 
-def print_findings(folder: Path, as_json: bool) -> None:
-    analyze([folder], as_json=as_json)
-
-
 def _print(analysis: "Analysis", as_json: bool) -> None:
     from bperf_gui.cli.findings import print_analysis
     from bperf_gui.report.json_report import analysis_json

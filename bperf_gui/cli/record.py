@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bperf_gui.cli.options import Json
+from bperf_gui.cli.options import Json, NoCache, Reader, ReaderChoice
 from bperf_gui.support.progress import Progress
 
 if TYPE_CHECKING:
@@ -67,6 +67,8 @@ def record(
     process: Annotated[str | None, typer.Option(help="The program under study.", metavar="NAME")] = None,
     requests: Annotated[str | None, typer.Option(help="The request rule.", metavar="RULE")] = None,
     no_analysis: Annotated[bool, typer.Option("--no-analysis", help="Only record.")] = False,
+    reader: Reader = ReaderChoice.AUTO,
+    no_cache: NoCache = False,
 ) -> None:
     """Run a command once for each load under a tracer, leave a study, and print its findings."""
     from bperf_gui.recording import run
@@ -97,9 +99,9 @@ def record(
         return
     recording = _record_aloud(plan)
     if not no_analysis:
-        from bperf_gui.cli.analyze import print_findings
+        from bperf_gui.cli.analyze import analyze
 
-        print_findings(recording.folder, as_json)
+        analyze([recording.folder], reader=reader, no_cache=no_cache, as_json=as_json)
     elif as_json:
         typer.echo(json.dumps(asdict(recording), default=str, indent=2))
 

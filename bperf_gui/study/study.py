@@ -23,6 +23,7 @@ from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.trends import load_statsmodels
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import find_levels
+from bperf_gui.study.lock_names import with_lock_names
 from bperf_gui.support.cache import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -68,6 +69,7 @@ class Study:
                 requests=options.requests or manifest.requests,
                 symbols=options.symbols or listed,
             )
+            self._warnings = self._check_symbols(given=options.symbols is not None)
             by_events = isinstance(self.options.requests and parse_rule(self.options.requests), EventRule)
             if options.split and len(self.layout.traces) > 1:
                 raise BperfError(
@@ -81,6 +83,20 @@ class Study:
         """Known from before the first run is reported."""
         self._trace_of_run: dict[int, int] = {}
         self._can_split = False
+
+    def _check_symbols(self, given: bool) -> list[str]:
+        """A study may have been moved away from the file that its `study.toml` names; it still opens."""
+        if self.options.symbols:
+            from bperf_gui.study.symbols import load_symbols
+
+            try:
+                load_symbols(self.options.symbols)
+            except BperfError as error:
+                if given:
+                    raise
+                self.options = dataclasses.replace(self.options, symbols=None)
+                return [f"{error}; study.toml names it for symbols"]
+        return []
 
     def __enter__(self) -> Self:
         return self
@@ -191,7 +207,8 @@ class Study:
         assert self.subject
         levels = levels_of(runs)
         measured = self.options.split or self.layout.traces[0].load is None
-        warnings = [*self.layout.warnings, *left_out, *(warning for run in runs for warning in run.warnings)]
+        warnings = [*self.layout.warnings, *self._warnings, *left_out]
+        warnings += [warning for run in runs for warning in run.warnings]
         for level in levels:
             if level.has_gaps:
                 lost = (
@@ -215,7 +232,10 @@ class Study:
             can_split=self._can_split,
             runs=runs,
             levels=levels,
-            findings=infer(levels, self.thresholds),
+            findings=[
+                with_lock_names(finding, self.options.symbols, levels[-1].main.binaries)
+                for finding in infer(levels, self.thresholds)
+            ],
             thresholds=self.thresholds,
             warnings=list(dict.fromkeys(warnings)),
         )

@@ -1,0 +1,165 @@
+"""Studies and their comparison, for a notebook."""
+
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import pandas as pd
+
+from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, as_reader
+from bperf_gui.api.frames import frame_of, requests_frame
+from bperf_gui.inference.comparison import compare_analyses
+from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Variant
+from bperf_gui.report.csv_report import write_levels_csv
+from bperf_gui.report.files import check_writable
+from bperf_gui.report.json_report import analysis_json, comparison_json
+from bperf_gui.report.records import level_record
+from bperf_gui.report.suspects import suspects_json
+from bperf_gui.study.study import Options, Study
+from bperf_gui.study.suspects import find_suspects
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+
+
+class Analysis:
+    """What `analyze` returns."""
+
+    def __init__(self, study: Study, progress: Progress) -> None:
+        self._release = weakref.finalize(self, study.close)
+        self._study, self._found = study, study.analyse(progress)
+        self.process: str | None = self._found.process
+        self.request_rule: str = self._found.request_rule
+        self.warnings: list[str] = list(self._found.warnings)
+        self.verdicts: dict[str, str] = {one.id: str(one.verdict) for one in self._found.findings}
+        """By the indicator's id, the costliest first."""
+
+    def __repr__(self) -> str:
+        detected = "; ".join(finding.headline for finding in self._found.detected)
+        return f"<Analysis of {self._found.name}: {detected or 'nothing detected'}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Lets go of its files. That also happens once nothing refers to it."""
+        self._release()
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `bperf analyze --json`."""
+        return analysis_json(self._found)
+
+    def levels(self) -> pd.DataFrame:
+        """A row for each level, with the columns of the CSV."""
+        return pd.DataFrame([level_record(level) for level in self._found.levels])
+
+    def requests(self) -> pd.DataFrame:
+        """Those of all levels, each with its `load` and the name of its `trace`."""
+        runs = [run for level in self._found.levels for run in level.runs]
+        frames = self._study.each_run(runs, lambda _, found: requests_frame(found), Progress())
+        for run, frame in zip(runs, frames, strict=True):
+            frame.insert(0, "load", run.load)
+            frame.insert(1, "trace", run.name)
+        return pd.concat(frames, ignore_index=True)
+
+    def suspects(self, *, slow_ms: float | None = None, variant: str = DEFAULT_VARIANT.value) -> pd.DataFrame:
+        """The functions, system calls and locks of the slow requests, the most suspicious first."""
+        if variant not in list(Variant):
+            raise BperfError(f"there is no variant {variant!r}; choose from {', '.join(Variant)}")
+        ranking = find_suspects(self._study, self._found, Progress(), slow_ms, Variant(variant))
+        records: Any = suspects_json(ranking)["suspects"]
+        return frame_of(
+            (record | {"score": float(record["score"])} for record in records),
+            kind="object",
+            name="object",
+            symbol="object",
+            score="float64",
+            stands_out="bool",
+            cost_per_call_ms="float64",
+            polynomial_order="Int64",
+            requests="Int64",
+        )
+
+    def write_pdf(self, file: PathLike) -> None:
+        from bperf_gui.report.pdf.document import write_pdf
+
+        check_writable(as_path(file), *self._study.paths)
+        write_pdf(self._found, as_path(file), find_suspects(self._study, self._found, Progress()))
+
+    def write_csv(self, file: PathLike) -> None:
+        check_writable(as_path(file), *self._study.paths)
+        write_levels_csv(self._found, as_path(file))
+
+
+class Comparison:
+    """What `compare` returns."""
+
+    def __init__(self, before: Analysis, after: Analysis) -> None:
+        self.before, self.after = before, after
+        self._found = compare_analyses(before._found, after._found)
+        self.summary: str = self._found.summary
+        self.regressions: list[str] = self._found.regressions
+        """In words; empty if there is none."""
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.summary}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `bperf compare --json`."""
+        return comparison_json(self._found)
+
+    def levels(self) -> pd.DataFrame:
+        """A row for each load that both have."""
+        return frame_of(
+            self.to_dict()["levels"],
+            load="int64",
+            response_ratio="float64",
+            change="object",
+            p95_ratio="float64",
+            p95_change="object",
+        )
+
+    def write_pdf(self, file: PathLike) -> None:
+        from bperf_gui.report.pdf.document import write_comparison_pdf
+
+        check_writable(as_path(file), *self.before._study.paths, *self.after._study.paths)
+        write_comparison_pdf(self._found, as_path(file))
+
+
+def analyze(
+    *paths: PathLike,
+    process: str | int | None = None,
+    requests: str | None = None,
+    loads: Sequence[int] | None = None,
+    split: bool = False,
+    thresholds: Mapping[str, float] | None = None,
+    symbols: PathLike | None = None,
+    reader: str = "auto",
+    cache: bool = True,
+    progress: OnProgress | None = None,
+) -> Analysis:
+    """Reads a study and judges it. The arguments are the command line's flags; bad input raises `BperfError`."""
+    options = Options(
+        process=as_process(process),
+        requests=requests,
+        loads=None if loads is None else [int(load) for load in loads],
+        thresholds=dict(thresholds or {}),
+        symbols=None if symbols is None else as_path(symbols),
+        split=split,
+        reader=as_reader(reader),
+        cache=cache,
+    )
+    steps = Progress(progress)
+    study = Study([as_path(path) for path in paths], options, steps.part(0, 0.05))
+    try:
+        return Analysis(study, steps.part(0.05, 1))
+    except BaseException:
+        study.close()
+        raise
+
+
+def compare(before: Analysis | PathLike, after: Analysis | PathLike) -> Comparison:
+    """What a change did. A path is analysed with the defaults."""
+    return Comparison(*(side if isinstance(side, Analysis) else analyze(side) for side in (before, after)))
