@@ -1,0 +1,63 @@
+"""Writes the PDF reports, with or without a display, from any thread. Qt is loaded only to draw."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.comparison import Comparison
+from bperf_gui.inference.suspects.model import Ranking
+from bperf_gui.report.files import check_writable, text_file
+from bperf_gui.support.errors import BperfError
+
+_PACKAGES = "libegl1 libgl1 libdbus-1-3 libfontconfig1 libglib2.0-0 libx11-6 libxkbcommon0"
+_one_at_a_time = threading.Lock()
+
+
+def write_pdf(analysis: Analysis, file: Path, suspects: Ranking | None = None) -> None:
+    with _ready_to_draw(file):
+        from bperf_gui.report.pdf.pages import render
+        from bperf_gui.report.pdf.study_report import study_report
+
+        content = render(analysis.name, study_report(analysis, suspects))
+    _save(content, file)
+
+
+def write_comparison_pdf(comparison: Comparison, file: Path) -> None:
+    with _ready_to_draw(file):
+        from bperf_gui.report.pdf.comparison_report import comparison_report, comparison_title
+        from bperf_gui.report.pdf.pages import render
+
+        content = render(comparison_title(comparison), comparison_report(comparison))
+    _save(content, file)
+
+
+def _save(content: bytes, file: Path) -> None:
+    with text_file(file) as stream:
+        stream.buffer.write(content)
+
+
+@contextlib.contextmanager
+def _ready_to_draw(file: Path) -> Iterator[None]:
+    check_writable(file)
+    try:
+        from PySide6.QtGui import QFontDatabase, QGuiApplication
+    except ImportError as error:
+        raise BperfError(
+            f"{file}: Qt draws the PDF and cannot be loaded ({' '.join(str(error).split())}); "
+            f"on Debian or Ubuntu: sudo apt install {_PACKAGES}"
+        ) from None
+    with _one_at_a_time, contextlib.ExitStack() as stack:
+        if not (running := QGuiApplication.instance()):
+            # A desktop's theme would look for a display. Ours ends again, as a process can have only one.
+            arguments = ["bperf", "-platform", "offscreen", "-platformtheme", "none"]
+            stack.callback(QGuiApplication(arguments).shutdown)
+        elif not isinstance(running, QGuiApplication):
+            raise BperfError(f"{file}: cannot be drawn under a QCoreApplication; use a QGuiApplication")
+        if not any(map(QFontDatabase.styles, QFontDatabase.families(QFontDatabase.WritingSystem.Latin))):
+            raise BperfError(
+                f"{file}: this machine has no font to write it in; "
+                "on Debian or Ubuntu: sudo apt install fonts-dejavu-core"
+            )
+        yield

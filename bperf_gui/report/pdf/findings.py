@@ -1,0 +1,86 @@
+"""The sections on indicators: each detected one in full, the others in brief."""
+
+from collections.abc import Iterator, Sequence
+
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.findings import Check, Example, Finding, Table, Verdict
+from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.report.pdf import blocks
+from bperf_gui.report.pdf.charts import charts
+from bperf_gui.report.pdf.pages import Block
+from bperf_gui.report.pdf.paths import path_breakdown, path_drawing
+from bperf_gui.report.pdf.text import ACCENT, ALARM, BODY, CELL, GOOD, HEADING, MUTED, NOTE, SUBHEADING, WASH
+from bperf_gui.support.units import duration
+
+VERDICTS = {
+    Verdict.DETECTED: ("Detected", CELL._replace(colour=ALARM, bold=True)),
+    Verdict.NOT_DETECTED: ("Not detected", CELL._replace(colour=GOOD)),
+    Verdict.CANNOT_TELL: ("Cannot tell", CELL._replace(colour=MUTED)),
+}
+LOSS_NOTE = "! Events were lost at this load; that time counts as unknown."
+
+
+def indicator_title(finding: Finding) -> str:
+    return next((one.title for one in all_indicators() if one.id == finding.id), finding.antipattern)
+
+
+def request_words(analysis: Analysis, example: Example) -> str:
+    run = analysis.run(example.run)
+    took = duration(example.end_ns - example.start_ns)
+    lost = ", where events were lost" if run.has_gaps else ""
+    return f"Request {example.request} of {run.name}, at load {run.load}{lost}, took {took}."
+
+
+def detected_section(analysis: Analysis, place: int, finding: Finding) -> Iterator[Block]:
+    yield from blocks.heading(f"{place}. {finding.headline}", HEADING._replace(colour=ALARM))
+    yield from blocks.kept(blocks.paragraph(finding.summary))
+    yield from charts(finding.plots)
+    yield from blocks.subheading("Evidence")
+    yield from blocks.bullets(finding.evidence)
+    if finding.table:
+        yield from blocks.table(finding.table)
+        if any(row[0].endswith("!") for row in finding.table.rows):
+            yield from blocks.paragraph(LOSS_NOTE, NOTE)
+    yield from _checks(finding.checks)
+    yield from blocks.card([("Remedy", SUBHEADING), (finding.remedy, BODY)], ACCENT, WASH)
+    if (example := finding.example) and example.path:
+        yield from blocks.subheading("The critical path of a typical affected request")
+        explained = "The path shows whose work or wait it hung on at each moment."
+        yield from blocks.kept(blocks.paragraph(f"{request_words(analysis, example)} {explained}", NOTE))
+        yield from path_drawing(example)
+        yield from path_breakdown(example)
+
+
+def _checks(checks: Sequence[Check]) -> list[Block]:
+    rows = [[check.what, check.measured, check.needed, "yes" if check.met else "no"] for check in checks]
+    return blocks.table(Table(["Condition", "Measured", "Needed", "Met"], rows)) if rows else []
+
+
+def not_detected_section(analysis: Analysis) -> Iterator[Block]:
+    findings = [finding for finding in analysis.findings if finding.verdict == Verdict.NOT_DETECTED]
+    if findings:
+        yield from blocks.heading("Looked for, and not detected")
+    drawn = []
+    for finding in findings:
+        yield from blocks.subheading(finding.headline)
+        yield from blocks.kept(blocks.paragraph(finding.summary))
+        plots = [plot for plot in finding.plots if plot not in drawn and any(any(s.y) for s in plot.series)]
+        drawn += plots
+        yield from _checks([check for check in finding.checks if not check.met])
+        yield from charts(plots, height=120)
+        yield blocks.gap(2)
+
+
+def cannot_tell_section(analysis: Analysis) -> Iterator[Block]:
+    by_reason: dict[str, list[str]] = {}
+    for finding in analysis.findings:
+        if finding.verdict == Verdict.CANNOT_TELL:
+            by_reason.setdefault(finding.summary, []).append(finding.headline)
+    if by_reason or analysis.warnings:
+        yield from blocks.heading("What could not be told")
+    for reason, titles in by_reason.items():
+        yield from blocks.subheading(", ".join(titles))
+        yield from blocks.paragraph(reason)
+    if analysis.warnings:
+        yield from blocks.subheading("Warnings")
+        yield from blocks.bullets(analysis.warnings)

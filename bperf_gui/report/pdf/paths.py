@@ -1,0 +1,138 @@
+"""A request's critical path: a row for each thread, arrows where it changes hands, and a breakdown."""
+
+import collections
+import functools
+import itertools
+from collections.abc import Sequence
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPolygonF
+
+from bperf_gui.inference.findings import Example, PathStep, Table
+from bperf_gui.report.palette import PATH_STATES
+from bperf_gui.report.pdf.axes import Key, legend, pen, round_ticks, tick_text
+from bperf_gui.report.pdf.blocks import kept, table
+from bperf_gui.report.pdf.pages import WIDTH, Block
+from bperf_gui.report.pdf.text import INK, LABEL, MUTED, RULE, WASH, Style
+from bperf_gui.support.units import duration, percent, plural
+
+STATE_WORDS = {
+    "running": "running",
+    "preempted": "waiting for a CPU",
+    "interrupted": "interrupted",
+    "timer": "waiting for a timer",
+    "network": "waiting for the network",
+    "block-device": "waiting for the disk",
+    "blocked": "blocked",
+    "unknown": "unknown",
+}
+_NAME, _ON_A_BAR = Style(10), Style(8)
+_NAMES_WIDTH, _ROW, _BAR, _THINNEST = 130, 21, 11, 0.5
+_MOST_ROWS, _MOST_PARTS, _MOST_ARROWHEADS = 14, 6, 80
+_LIGHT_TEXT_ON = ("running", "interrupted", "block-device")
+
+
+def _rows(steps: Sequence[PathStep]) -> tuple[list[str], dict[str, int]]:
+    """The rows' names, and each thread's row. The request's own thread, on which the path ends, is first."""
+    time: collections.Counter[str] = collections.Counter()
+    for step in steps:
+        time[step.thread] += step.end_ns - step.start_ns
+    own = steps[-1].thread
+    threads = list(dict.fromkeys([own, *time]))
+    if len(threads) <= _MOST_ROWS:
+        return threads, {thread: row for row, thread in enumerate(threads)}
+    del time[own]
+    longest = {own, *dict(time.most_common(_MOST_ROWS - 2))}
+    named = [thread for thread in threads if thread in longest]
+    rows = {thread: named.index(thread) if thread in longest else len(named) for thread in threads}
+    return [*named, plural(len(threads) - len(named), "other thread")], rows
+
+
+class _Path:
+    def __init__(self, example: Example, span_ns: int) -> None:
+        self.steps, self.start_ns, self.span_ns = example.path, example.start_ns, max(span_ns, 1)
+        self.names, self.rows = _rows(self.steps)
+        self.bottom = len(self.names) * _ROW
+
+    def x(self, offset_ns: float) -> float:
+        return _NAMES_WIDTH + offset_ns / self.span_ns * (WIDTH - _NAMES_WIDTH - 10)
+
+    def y(self, step: PathStep) -> float:
+        return (self.rows[step.thread] + 0.5) * _ROW
+
+    def draw(self, painter: QPainter) -> None:
+        for row, name in enumerate(self.names):
+            if row % 2 == 0:
+                painter.fillRect(QRectF(0, row * _ROW, WIDTH, _ROW), QColor(WASH))
+            _NAME.draw(painter, 4, (row + 0.5) * _ROW, _NAME.shortened(name, _NAMES_WIDTH - 10))
+        self._draw_axis(painter)
+        for step in sorted(self.steps, key=lambda step: step.start_ns - step.end_ns):
+            self._draw_step(painter, step)
+        handovers = [pair for pair in itertools.pairwise(self.steps) if self.y(pair[0]) != self.y(pair[1])]
+        for before, after in handovers:
+            x = self.x(after.start_ns - self.start_ns)
+            _arrow(painter, x, self.y(before), self.y(after), len(handovers) <= _MOST_ARROWHEADS)
+
+    def _draw_axis(self, painter: QPainter) -> None:
+        unit, scale = next(
+            (pair for pair in (("s", 1e9), ("ms", 1e6)) if self.span_ns >= 2 * pair[1]), ("µs", 1e3)
+        )
+        for tick in round_ticks(0, self.span_ns / scale, 10):
+            x = self.x(tick * scale)
+            painter.setPen(pen(RULE, 0.5))
+            painter.drawLine(QLineF(x, 0, x, self.bottom + 3))
+            LABEL.draw(painter, x, self.bottom + 10, tick_text(tick), anchor=0.5)
+        painter.fillRect(QRectF(0, self.bottom, WIDTH, 0.6), QColor(MUTED))
+        label = f"Time since the request began ({unit})"
+        LABEL.draw(painter, self.x(self.span_ns / 2), self.bottom + 24, label, anchor=0.5)
+
+    def _draw_step(self, painter: QPainter, step: PathStep) -> None:
+        left, right = self.x(step.start_ns - self.start_ns), self.x(step.end_ns - self.start_ns)
+        _bar(step.state, painter, QRectF(left, self.y(step) - _BAR / 2, max(right - left, _THINNEST), _BAR))
+        style = _ON_A_BAR._replace(colour="#ffffff") if step.state in _LIGHT_TEXT_ON else _ON_A_BAR
+        if style.width(step.state) + 8 < right - left:
+            style.draw(painter, (left + right) / 2, self.y(step), step.state, anchor=0.5)
+
+
+def _bar(state: str, painter: QPainter, box: QRectF) -> None:
+    """Running is taller than any wait, so that grey print tells them apart too."""
+    grown = 2 if state == "running" else 0
+    painter.fillRect(box.adjusted(0, -grown, 0, grown), QColor(PATH_STATES[state]))
+
+
+def _arrow(painter: QPainter, x: float, start: float, end: float, with_head: bool) -> None:
+    way = 1 if end > start else -1
+    tip = end - way * _BAR / 2
+    painter.setPen(pen(INK, 0.6) if with_head else pen(MUTED, 0.25))
+    painter.drawLine(QLineF(x, start + way * _BAR / 2, x, tip))
+    if with_head:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(INK))
+        base = tip - way * 4.5
+        painter.drawPolygon(QPolygonF([QPointF(x, tip), QPointF(x - 2.2, base), QPointF(x + 2.2, base)]))
+
+
+def path_drawing(example: Example, span_ns: int | None = None) -> list[Block]:
+    """`span_ns` is the length of the time axis, by default the request's own."""
+    path = _Path(example, span_ns or example.end_ns - example.start_ns)
+    seen = {step.state for step in example.path}
+    keys = [
+        Key(words, functools.partial(_bar, state)) for state, words in STATE_WORDS.items() if state in seen
+    ]
+    if len(path.names) > 1:
+        keys.append(
+            Key(
+                "the path moves to another thread",
+                lambda painter, box: _arrow(painter, box.center().x(), box.top() - 7, box.bottom() + 7, True),
+            )
+        )
+    return [*kept([Block(path.bottom + 32, path.draw)]), legend(keys, WIDTH)]
+
+
+def path_breakdown(example: Example) -> list[Block]:
+    whole = max(example.end_ns - example.start_ns, 1)
+    parts = [(thread, STATE_WORDS[state], time) for thread, state, time in example.path_time[:_MOST_PARTS]]
+    if (rest := whole - sum(time for _, _, time in parts)) > 0:
+        parts.append(("all the rest", "", rest))
+    rows = [[thread, state, duration(time), percent(time / whole)] for thread, state, time in parts]
+    return table(Table(["Thread", "State", "Time", "Of the request"], rows), words=(0, 1))
