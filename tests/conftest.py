@@ -38,3 +38,11 @@ def sample(tmp_path_factory):
         return unpacked / name
 
     return folder
+
+
+@pytest.fixture
+def bperf(capsys):
+    """bperf("info", trace) runs the command line, and gives its status and output."""
+    from tests.running import in_this_process
+
+    return lambda *arguments: in_this_process(capsys, *arguments)

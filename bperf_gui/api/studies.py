@@ -1,5 +1,6 @@
 """Studies and their comparison, for a notebook."""
 
+import json
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -49,7 +50,7 @@ class Analysis:
 
     def to_dict(self) -> dict[str, Any]:
         """As `bperf analyze --json`."""
-        return analysis_json(self._found)
+        return json.loads(json.dumps(analysis_json(self._found)))
 
     def levels(self) -> pd.DataFrame:
         """A row for each level, with the columns of the CSV."""
@@ -108,7 +109,7 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """As `bperf compare --json`."""
-        return comparison_json(self._found)
+        return json.loads(json.dumps(comparison_json(self._found)))
 
     def levels(self) -> pd.DataFrame:
         """A row for each load that both have."""

@@ -70,7 +70,10 @@ def run(arguments: list[str]) -> int:
         message = str(error)
     except (KeyboardInterrupt, Cancelled, typer.Abort):
         return _SIGNALLED + signal.SIGINT
-    except BrokenPipeError:
+    except (BrokenPipeError, SystemExit) as error:
+        # Click turns a broken pipe into status 1, which here means that a gate failed.
+        if isinstance(error, SystemExit) and not isinstance(error.__context__, BrokenPipeError):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _SIGNALLED + signal.SIGPIPE
     except OSError as error:
