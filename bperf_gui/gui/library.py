@@ -56,7 +56,7 @@ class Library(QObject):
         self._jobs = jobs
         self._shown: Reading | None = None
         self._errand: tuple[int, Callable[[], None]] | None = None
-        self._busy: set[Reading] = set()
+        self._users: dict[Job, Reading] = {}
 
     @property
     def analysis(self) -> Analysis | None:
@@ -101,6 +101,11 @@ class Library(QObject):
         if (study := self.current) and not study.job:
             self._start(study, study.reading)
 
+    def hurry(self, study: OpenStudy) -> None:
+        """Lets it out of the queue."""
+        if study.waiting:
+            self._start(study, study.reading)
+
     def reanalyse(self, **changes: Any) -> None:
         """`changes` are fields of `Options`. If that fails, the study stays as it is."""
         study, level = self.current, self.focus.level
@@ -111,6 +116,21 @@ class Library(QObject):
         study.successor = Reading(options, start_run=level.run.index if level and same_levels else None)
         self._start(study, study.successor)
         self._update()
+
+    def work_on(
+        self, reading: Reading, title: str, work: Callable[[Job], object], ended: Callable[[Job], None]
+    ) -> Job:
+        """The reading stays usable until the work ends, even if its study is closed meanwhile."""
+
+        def leave(job: Job) -> None:
+            ended(job)
+            del self._users[job]
+            if not any(reading in (study.reading, study.successor) for study in self.studies):
+                self._release(reading)
+
+        job = self._jobs.start(title, work, leave)
+        self._users[job] = reading
+        return job
 
     def cancel(self) -> None:
         """Stops all reading. A study that has no analysis yet is closed."""
@@ -141,11 +161,11 @@ class Library(QObject):
 
     def _start(self, study: OpenStudy, reading: Reading) -> None:
         study.waiting = False
-        self._busy.add(reading)
-        study.job = self._jobs.start(
+        study.job = self.work_on(
+            reading,
             study.name,
             lambda job: read(study.paths, reading, job, self._update),
-            partial(self._ended, study, reading),
+            partial(self._ended, study),
         )
 
     def _stop(self, study: OpenStudy) -> None:
@@ -153,8 +173,7 @@ class Library(QObject):
             study.job.progress.cancel()
         study.job = study.successor = None
 
-    def _ended(self, study: OpenStudy, reading: Reading, job: Job) -> None:
-        self._busy.discard(reading)
+    def _ended(self, study: OpenStudy, job: Job) -> None:
         if job is study.job:
             study.job = study.successor = None
             if job.failure:
@@ -162,13 +181,11 @@ class Library(QObject):
             if not study.analysis:
                 self.close(study)
                 return
-        if study not in self.studies or reading is not study.reading:
-            self._release(reading)
         self._update()
 
     def _release(self, reading: Reading) -> None:
         self.releasing.emit(reading)
-        if reading not in self._busy:
+        if reading not in self._users.values():
             reading.close()
 
     def _update(self) -> None:

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,10 +15,13 @@ from bperf_gui.gui.tables.prepare import prepare_level as prepare_tables
 from bperf_gui.gui.timeline.prepare import prepare_level as prepare_timeline
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.levels import Run
+from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import time_on_cpu
 from bperf_gui.study.layout import find_levels
 from bperf_gui.study.study import Options, Study
+from bperf_gui.study.suspects import find_suspects
+from bperf_gui.study.symbols import function_namer
 from bperf_gui.support.cache import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -37,10 +39,10 @@ class Reading:
     analysis: Analysis | None = None
     levels: dict[int, OpenLevel] = field(default_factory=dict)
     """By the run's index."""
-    function_names: dict[int, Callable[..., str]] = field(default_factory=dict)
+    function_names: dict[int, Callable[[int, int], str]] = field(default_factory=dict)
     processes: list[str] = field(default_factory=list)
     """The busiest first."""
-    suspects: Any = None
+    suspects: Ranking | None = None
     start_run: int | None = None
     """The level to show until the user chooses one."""
     wanted_run: int | None = None
@@ -51,6 +53,11 @@ class Reading:
     def runs(self) -> list[Run]:
         opened = sorted((level.run for level in list(self.levels.values())), key=lambda run: run.index)
         return self.analysis.runs if self.analysis else opened
+
+    def rank_suspects(self, progress: Progress) -> Ranking:
+        assert self.study and self.analysis
+        self.suspects = self.suspects or find_suspects(self.study, self.analysis, progress)
+        return self.suspects
 
     def close(self) -> None:
         for level in self.levels.values():
@@ -72,7 +79,6 @@ def read(paths: Sequence[Path], reading: Reading, job: Job, grew: Callable[[], N
         job.progress.report(f"Preparing load {waiting[first].load}", done)
         _open_level(reading, waiting[first], job.progress)
         job.post(grew)
-    # SUSPECTS
 
 
 def _analyse(paths: Sequence[Path], reading: Reading, job: Job, grew: Callable[[], None]) -> None:
@@ -100,7 +106,7 @@ def _open_level(reading: Reading, run: Run, progress: Progress) -> None:
     for prepare in prepare_timeline, prepare_tables:
         progress.check()
         prepare(level)
-    # NAMER
+    reading.function_names[run.index] = function_namer(reading.study, level.trace)
     reading.processes = list(dict.fromkeys(reading.processes + _busiest(level.trace)))[:_MOST_PROCESSES]
     reading.levels[run.index] = level
 

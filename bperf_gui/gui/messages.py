@@ -91,12 +91,12 @@ class JobBar(QProgressBar):
 class Activity(QWidget):
     """In the status bar while there is work: what it is, how far it has got, and Cancel."""
 
-    def __init__(self, jobs: Jobs, cancel: Callable[[], None]) -> None:
+    def __init__(self, jobs: Jobs, cancel: Callable[[Job], None]) -> None:
         super().__init__()
         self._jobs = jobs
         self.doing = OneLine(role="muted")
         self.doing.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.cancel = button("Cancel", cancel, "small")
+        self.cancel = button("Cancel", lambda: (job := self._newest()) and cancel(job), "small")
         bar = JobBar(self._newest)
         bar.setFixedWidth(160)
         bar.ticked.connect(self._describe)

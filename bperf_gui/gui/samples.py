@@ -37,3 +37,7 @@ def samples() -> dict[str, Path]:
     paths = sorted(SAMPLE_TRACES.glob("*"))
     found = {stem_of(path.name): path for path in paths if path.is_dir() or path.name.endswith(".tar.xz")}
     return {name: found[name] for name in (*ABOUT, *found) if name in found}
+
+
+def is_sample(path: Path) -> bool:
+    return path.is_relative_to(SAMPLE_TRACES)

@@ -146,13 +146,17 @@ def level_name(run: Run, runs: list[Run]) -> str:
     return f"load {run.load}" + (f", run {repeats.index(run.index) + 1}" if len(repeats) > 1 else "")
 
 
+def lost_words(run: Run) -> str:
+    return f"{plural(run.lost_events, 'event')} lost" if run.lost_events else "some events lost"
+
+
 def _run_row(run: Run, runs: list[Run]) -> _Row:
     response = run.execution["response_ms"]
     mean = milliseconds(response.mean) if response else ""
     lines = [run.name, f"{plural(run.requests, 'request')}, {plural(run.events, 'event')}"]
     lines += [f"Mean response time {mean}"] if response else []
     if run.has_gaps:
-        lines.append(f"{plural(run.lost_events, 'event')} lost" if run.lost_events else "Events are missing")
+        lines.append(lost_words(run))
     return _Row(
         level_name(run, runs), f"{mean} ", "\n".join(lines), ("notice", "alarm") if run.has_gaps else None
     )

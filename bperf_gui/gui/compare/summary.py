@@ -1,0 +1,124 @@
+"""What a change did, in words, plots and tables."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame, QLayout, QWidget
+
+from bperf_gui.gui.messages import notice
+from bperf_gui.gui.plots import PlotView
+from bperf_gui.gui.style import VERDICT_WORDS
+from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.trends.cards import plot_grid
+from bperf_gui.gui.widgets import Page, column, grid_table, label, panel, row
+from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChange
+from bperf_gui.inference.findings import Finding, Plot, Verdict
+from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.support.units import milliseconds, number, percent, printable
+
+_DIRECTIONS = {"faster": "▼ faster", "slower": "▲ slower", "same": "same"}
+_MOST_STATES = 8
+
+
+class SummaryPage(Page):
+    load_clicked = Signal(int)
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._theme = theme
+        self.plots: list[PlotView] = []
+        self._path: tuple[LevelChange | None, QWidget] | None = None
+
+    def set_comparison(self, comparison: Comparison | None) -> None:
+        self.plots, self._path = [], None
+        page = column(spacing=8)
+        page.setContentsMargins(16, 4, 12, 16)
+        if comparison:
+            page.addWidget(label(printable(comparison.summary), "heading", wrap=True))
+            if regressions := comparison.regressions:
+                page.addWidget(notice(printable(f"Regression: {'; '.join(regressions)}."), self._theme))
+            if comparison.levels:
+                page.addWidget(self._plots(comparison.plots))
+                page.addWidget(_card("Response time", _changes(comparison.levels)))
+            self._lower = row(_card("Verdicts", _verdicts(comparison.findings)))
+            self._path = None, QWidget()
+            self._lower.addWidget(self._path[1])
+            self._lower.setStretch(0, 1)
+            page.addLayout(self._lower)
+            if comparison.warnings:
+                page.addWidget(notice("\n".join(map(printable, comparison.warnings)), self._theme))
+            page.addStretch(1)
+        self.fill(page)
+
+    def show_path(self, level: LevelChange) -> None:
+        if self._path and self._path[0] is not level:
+            self._path[1].hide()
+            self._path[1].deleteLater()
+            self._path = (
+                level,
+                _card(f"Where the critical path's time moved, at load {level.load}", _path(level)),
+            )
+            self._lower.addWidget(self._path[1], 1)
+
+    def _plots(self, plots: list[Plot]) -> QFrame:
+        content = column(margin=12)
+        for view, plot in zip(plot_grid(plots, self._theme, content.addLayout), plots, strict=True):
+            view.click_hint = "Click to see both timelines at this load"
+            view.point_clicked.connect(partial(self._point_clicked, plot))
+            self.plots.append(view)
+        return panel(content, "card")
+
+    def _point_clicked(self, plot: Plot, series: int, point: int) -> None:
+        self.load_clicked.emit(round(plot.series[series].x[point]))
+
+
+def _card(title: str, content: QWidget | QLayout) -> QFrame:
+    return panel(column(label(title, "strong"), content, None, spacing=4, margin=12), "card")
+
+
+def _verdicts(findings: list[tuple[Finding, Finding]]) -> QFrame:
+    titles = {indicator.id: indicator.title for indicator in all_indicators()}
+
+    def word(finding: Finding) -> str:
+        return "▲ " * (finding.verdict == Verdict.DETECTED) + VERDICT_WORDS[finding.verdict]
+
+    rows = [[titles[before.id], word(before), word(after)] for before, after in findings]
+    return grid_table(["Indicator", "Before", "After"], rows, text_columns=3)
+
+
+def _changes(levels: list[LevelChange]) -> QLayout:
+    def cells(change: Change) -> list[str]:
+        within = " ({} to {})".format(*map(number, change.interval)) if change.interval else ""
+        times = f"{milliseconds(change.before_ms)} → {milliseconds(change.after_ms)}"
+        return [times, f"×{number(change.ratio)}{within}", _DIRECTIONS[change.direction]]
+
+    rows = [
+        [
+            f"{level.load}{' (events lost)' * (level.before.has_gaps or level.after.has_gaps)}",
+            *cells(level.mean),
+            *cells(level.tail),
+        ]
+        for level in levels
+    ]
+    note = (
+        "In brackets: the ratio's 95% interval. "
+        f"A change counts only if all of it lies more than {percent(NOISE)} from 1."
+    )
+    table = grid_table(["Load", "Mean", "Ratio", "Change", "95th percentile", "Ratio", "Change"], rows)
+    return column(table, label(note, "muted", wrap=True))
+
+
+def _path(level: LevelChange) -> QFrame:
+    moved = [
+        *list(level.path_ms.items())[:_MOST_STATES],
+        ("Of all this, in other threads", level.elsewhere_ms),
+    ]
+    rows = [
+        [state, milliseconds(before), milliseconds(after), _signed(after - before)]
+        for state, (before, after) in moved
+    ]
+    return grid_table(["For each request", "Before", "After", "Change"], rows)
+
+
+def _signed(change_ms: float) -> str:
+    return ("+" if change_ms > 0 else "−" if change_ms else "") + milliseconds(abs(change_ms))

@@ -1,0 +1,107 @@
+"""The timelines of two studies at one load, one above the other."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QSplitter, QWidget
+
+from bperf_gui.gui.focus import Focus
+from bperf_gui.gui.library import OpenStudy
+from bperf_gui.gui.studies import lost_words
+from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.timeline.view import LANES, TimelineView
+from bperf_gui.gui.widgets import OneLine, column, row
+from bperf_gui.inference.comparison import Comparison, LevelChange
+from bperf_gui.inference.levels import Run
+from bperf_gui.support.units import duration, printable
+
+_USUAL_LANES = ("path", "requests")
+
+
+class Side(QWidget):
+    """It has a focus of its own, so that exploring it leaves the other tabs where they are."""
+
+    def __init__(self, theme: Theme, *controls: QWidget) -> None:
+        super().__init__()
+        self.focus = Focus(self)
+        self.title, self._selected = OneLine(role="strong"), OneLine(role="muted")
+        self.timeline = TimelineView(self.focus, theme)
+        line = row(self.title, self._selected, None, *controls)
+        line.setContentsMargins(10, 2, 8, 2)
+        layout = column(line, spacing=0)
+        layout.addWidget(self.timeline, 1)
+        self.setLayout(layout)
+        self.focus.selection_changed.connect(self._describe)
+
+    def show_run(self, when: str, study: OpenStudy, run: Run, lanes: tuple[str, ...]) -> None:
+        """At its median request."""
+        level = study.reading.levels.get(run.index)
+        note = " (being read)" if not level else f" ({lost_words(run)})" if run.has_gaps else ""
+        self.title.setText(printable(f"{when}: {study.name}, load {run.load}{note}"))
+        if level is self.focus.level:
+            return
+        self.focus.clear()
+        if level:
+            self.focus.add_level(level)
+            self.timeline.set_function_names(study.reading.function_names[run.index])
+            if len(responses := level.behaviour.responses):
+                self.focus.select_request(int(np.argsort(responses)[len(responses) // 2]))
+            self.timeline.restore_layout({"folded": [name for name in LANES if name not in lanes]})
+            self.timeline.show_lanes(lanes)
+
+    def _describe(self) -> None:
+        level, row = self.focus.level, self.focus.selection.request
+        if not level or row is None:
+            self._selected.setText("")
+        else:
+            request, response = level.behaviour.requests["id"][row], level.behaviour.responses[row]
+            self._selected.setText(f"request {request}: {duration(response)}")
+
+
+class TwoTimelines(QSplitter):
+    """It makes its timelines when it is first shown."""
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__(Qt.Orientation.Vertical)
+        self.setChildrenCollapsible(False)
+        self._theme = theme
+        self.sides: list[Side] = []
+        self.same_scale = QCheckBox("Same time scale", checked=True)
+        self.same_scale.toggled.connect(self._match_the_wider)
+        self._following = False
+
+    def clear(self) -> None:
+        for side in self.sides:
+            side.focus.clear()
+
+    def show_level(self, comparison: Comparison, level: LevelChange, pair: list[OpenStudy]) -> None:
+        if not self.sides:
+            self.sides = [Side(self._theme, self.same_scale), Side(self._theme)]
+            for side, other in self.sides, self.sides[::-1]:
+                self.addWidget(side)
+                side.focus.view_changed.connect(partial(self._match, side, other))
+        detected = [*comparison.before.detected, *comparison.after.detected]
+        lanes = next((finding.example.lanes for finding in detected if finding.example), _USUAL_LANES)
+        shown = [side.focus.level for side in self.sides]
+        runs = level.before.main, level.after.main
+        self._following = True
+        for side, when, study, run in zip(self.sides, ("Before", "After"), pair, runs, strict=True):
+            side.show_run(when, study, run, lanes)
+        self._following = False
+        if shown != [side.focus.level for side in self.sides]:
+            self._match_the_wider()
+
+    def _match_the_wider(self) -> None:
+        self._match(*sorted(self.sides, key=lambda side: side.focus.view[0] - side.focus.view[1]))
+
+    def _match(self, leader: Side, follower: Side) -> None:
+        if self._following or not self.same_scale.isChecked() or not leader.focus.level:
+            return
+        self._following = True
+        for source, target in (leader, follower), (follower, leader):  # The shorter trace limits both.
+            if source.focus.level:
+                width, (start, end) = source.focus.view[1] - source.focus.view[0], target.focus.view
+                start += (end - start - width) // 2
+                target.focus.set_view(start, start + width)
+        self._following = False

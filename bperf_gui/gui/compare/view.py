@@ -1,0 +1,153 @@
+"""The Compare tab."""
+
+import os
+
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar, QWidget
+
+from bperf_gui.gui.compare.summary import SummaryPage
+from bperf_gui.gui.compare.timelines import TwoTimelines
+from bperf_gui.gui.library import Library, OpenStudy
+from bperf_gui.gui.loading import Reading
+from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.widgets import button, centred, column, label, panel, row
+from bperf_gui.inference.comparison import Comparison, compare_analyses
+from bperf_gui.support.units import printable
+
+_NEEDS_TWO = "Open the study from before a change and the one from after it, to see what the change did."
+
+
+class CompareView(QWidget):
+    study_wanted = Signal()
+
+    def __init__(self, library: Library, theme: Theme) -> None:
+        super().__init__()
+        self._library = library
+        self.comparison: Comparison | None = None
+        self._pair: list[OpenStudy] = []
+        self._compared: list[Reading] = []
+        self._listed: list[tuple[OpenStudy, str]] = []
+        self.before, self.after, self.load = (_chooser(name) for name in ("Before", "After", "Load"))
+        self.views = QTabBar(expanding=False)
+        self.views.setAccessibleName("View of the comparison")
+        self.summary, self.timelines = SummaryPage(theme), TwoTimelines(theme)
+        self.message = label(_NEEDS_TWO, "muted", wrap=True)
+        self.open_button = button("Open another study…", self.study_wanted.emit, "primary")
+        self._pages = QStackedWidget()
+        for name, page in ("Summary", self.summary), ("Timelines", self.timelines):
+            self.views.addTab(name)
+            self._pages.addWidget(page)
+        self._empty = panel(centred(column(self.message, row(self.open_button, None), spacing=12), 420))
+        self._pages.addWidget(self._empty)
+        self.swap_button = button("Swap", self._swap)
+        line = row(
+            *(label("Before", "muted"), self.before, label("After", "muted"), self.after, self.swap_button),
+            *(None, self.load, self.views),
+        )
+        line.setContentsMargins(16, 4, 8, 4)
+        self._bar = panel(line)
+        self.setLayout(column(self._bar, self._pages, spacing=0))
+        self.before.activated.connect(self._chosen)
+        self.after.activated.connect(self._chosen)
+        self.load.currentIndexChanged.connect(self._show)
+        self.views.currentChanged.connect(self._show)
+        self.summary.load_clicked.connect(self._show_timelines)
+        library.changed.connect(self._refresh)
+
+    def shown(self) -> QWidget:
+        return self._pages.currentWidget()
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self._refresh()
+
+    def _swap(self) -> None:
+        self._pair.reverse()
+        self._refresh()
+
+    def _chosen(self) -> None:
+        before, after = (self._listed[box.currentIndex()][0] for box in (self.before, self.after))
+        self._pair = self._pair[::-1] if before is after else [before, after]
+        self._refresh()
+
+    def _refresh(self) -> None:
+        studies = self._library.studies
+        if not all(study in studies for study in self._pair):
+            self._pair = []
+        if not self._pair and self.isVisible():
+            self._pair = _likely_pair(studies, self._library.current)
+        self._list_studies()
+        readings = [study.reading for study in self._pair if study.analysis]
+        if readings != self._compared:
+            self._compare(readings if len(readings) == 2 and self.isVisible() else [])
+        for study in self._pair if self.isVisible() else []:
+            self._library.hurry(study)
+        self._show()
+
+    def _list_studies(self) -> None:
+        studies = self._library.studies
+        listed = [(study, _distinct_name(study, studies)) for study in studies]
+        for box in (self.before, self.after) if listed != self._listed else ():
+            box.clear()
+            box.addItems([name for _, name in listed])
+        self._listed = listed
+        for box, study in zip((self.before, self.after), self._pair, strict=False):
+            box.setCurrentIndex(studies.index(study))
+
+    def _compare(self, readings: list[Reading]) -> None:
+        self._compared = readings
+        analyses = [reading.analysis for reading in readings if reading.analysis]
+        self.comparison = compare_analyses(*analyses) if analyses else None
+        self.summary.set_comparison(self.comparison)
+        self.timelines.clear()
+        with QSignalBlocker(self.load):
+            self.load.clear()
+            for level in self.comparison.levels if self.comparison else []:
+                lost = " (events lost)" * (level.before.has_gaps or level.after.has_gaps)
+                self.load.addItem(f"At load {level.load}{lost}", level.load)
+            self.load.setCurrentIndex(self.load.count() - 1)
+
+    def _show(self) -> None:
+        comparison = self.comparison
+        levels = comparison.levels if comparison else []
+        self._bar.setVisible(bool(self._pair))
+        self.open_button.setVisible(not self._pair)
+        self.load.setVisible(bool(levels))
+        self.views.setVisible(bool(levels))
+        self.message.setText("Waiting for both studies to be analysed…" if self._pair else _NEEDS_TWO)
+        if not comparison:
+            self._pages.setCurrentWidget(self._empty)
+            return
+        self._pages.setCurrentIndex(self.views.currentIndex() if levels else 0)
+        if levels:
+            level = levels[self.load.currentIndex()]
+            self.summary.show_path(level)
+            if self.timelines.isVisible():
+                self.timelines.show_level(comparison, level, self._pair)
+
+    def _show_timelines(self, load: int) -> None:
+        if (at := self.load.findData(load)) >= 0:
+            self.load.setCurrentIndex(at)
+            self.views.setCurrentIndex(1)
+
+
+def _chooser(name: str) -> QComboBox:
+    box = QComboBox()
+    box.setAccessibleName(name)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+    box.setMaximumWidth(240)
+    return box
+
+
+def _distinct_name(study: OpenStudy, studies: list[OpenStudy]) -> str:
+    shared = sum(other.name == study.name for other in studies) > 1
+    return printable(f"{study.name} (in {study.paths[0].parent.name})" if shared else study.name)
+
+
+def _likely_pair(studies: list[OpenStudy], current: OpenStudy | None) -> list[OpenStudy]:
+    """The current study and the one that is named most like it, in the order in which they were opened."""
+    others = [study for study in reversed(studies) if study is not current]
+    if not current or not others:
+        return []
+    partner = max(others, key=lambda other: len(os.path.commonprefix([other.name, current.name])))
+    return sorted([current, partner], key=studies.index)
