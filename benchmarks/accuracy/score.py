@@ -1,4 +1,4 @@
-"""Holds B-Perf's verdicts, with no flag, to what is known of the studies that `job.sh` records.
+"""Holds B-Perf's verdicts to what is known of the studies that `job.sh` records.
 
 Usage: python benchmarks/accuracy/score.py FOLDER...
 """
@@ -28,7 +28,9 @@ def outcome(indicator: str, verdict: str, known: dict[str, Any]) -> str | None:
 def particulars(analysis: bperf_gui.Analysis, known: dict[str, Any]) -> dict[str, tuple[Any, bool]]:
     """What was said beside the verdicts, and whether it is right."""
     chosen = analysis.process, analysis.request_rule
-    said = {"process and rule": (chosen, chosen == (known["process"], known["rule"]))}
+    said: dict[str, tuple[Any, bool]] = {}
+    if not known.get("flags"):
+        said["process and rule"] = chosen, chosen == (known["process"], known["rule"])
     bridge = next(one for one in analysis.to_dict()["indicators"] if one["id"] == SERIAL)
     if bridge["resources"] and "resource" in known:
         first = bridge["resources"][0]
@@ -49,7 +51,8 @@ def main(folders: list[Path]) -> None:
     for study in studies:
         known = expected[study.name]
         symbols = study.parent / known["binary"] if "binary" in known else None
-        with bperf_gui.analyze(study, split="split" in known, symbols=symbols) as analysis:
+        flags = {"process": known["process"], "requests": known["rule"]} if known.get("flags") else {}
+        with bperf_gui.analyze(study, split="split" in known, symbols=symbols, **flags) as analysis:
             for one in analysis.to_dict()["indicators"]:
                 if result := outcome(one["id"], one["verdict"], known):
                     outcomes[one["id"]][result] += 1

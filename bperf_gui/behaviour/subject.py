@@ -127,7 +127,7 @@ def _fitting_rule(activity: Activity) -> str:
     return next(enough, rules[0])
 
 
-def _is_tracer(name: str) -> bool:
+def is_tracer(name: str) -> bool:
     return name in _TRACERS or name.startswith("lttng-")
 
 
@@ -139,7 +139,7 @@ def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
     programs = {
         name: (activity, _fitting_rule(activity))
         for name, activity in heaviest.items()
-        if not _is_tracer(name)
+        if not is_tracer(name)
     }
     serving = ("message", "accept")
     most_elsewhere = max(

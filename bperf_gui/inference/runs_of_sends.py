@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour.requests import NOT_RECORDED
+from bperf_gui.behaviour.subject import is_tracer
 from bperf_gui.inference.findings import Check, Example
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.thresholds import Thresholds
@@ -23,6 +24,8 @@ class SendRuns:
     payload_bytes: float
     sending_ms: float
     """For each unit: the time in those avoidable calls."""
+    elsewhere: str | None
+    """Another program that does make such runs: a client that uploads to this one, say."""
     example: Example | None
 
     def checks(self, limits: Thresholds) -> list[Check]:
@@ -62,5 +65,17 @@ def measure_send_runs(seen: Observation) -> SendRuns:
         share((own & seen.small_sends).sum(), own.sum()),
         median(wasted["size"] if len(wasted) else messages["size"][own].clip(0)),
         share((wasted["end"] - wasted["start"]).sum(), units) / MS,
+        _other_sender(seen, avoidable),
         example,
     )
+
+
+def _other_sender(seen: Observation, avoidable: np.ndarray) -> str | None:
+    senders = seen.trace.messages["thread"][avoidable]
+    counts = np.bincount(
+        seen.trace.threads["process"][senders[~seen.behaviour.members[senders]]], minlength=1
+    )
+    if counts.max() < seen.limits.avoidable_sends * max(len(seen.requests), 1):
+        return None
+    name = seen.trace.process_names[int(counts.argmax())]
+    return None if is_tracer(name) else name

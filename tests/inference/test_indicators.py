@@ -112,11 +112,12 @@ def test_a_stream_that_is_paced_by_sleeps_is_no_polling(tmp_path):
     ("cost_ms", "verdict"),
     [
         (lambda number: 5 + 0.2 * number, "detected"),
+        (lambda number: 5 + 0.025 * number, "cannot-tell"),
         (lambda number: 5 + 40 / (1 + number), "not-detected"),
         (lambda number: min(5 + number, 20), "not-detected"),
         (lambda number: 5 if number < 60 else 15, "not-detected"),
     ],
-    ids=["ageing", "warm-up", "levels-off", "one-step"],
+    ids=["ageing", "slight", "warm-up", "levels-off", "one-step"],
 )
 def test_only_a_steady_climb_is_a_ramp(tmp_path, cost_ms, verdict):
     analysis = study(tmp_path, lambda thread, _, n: thread.compute(cost_ms(n) * MS), loads=(1,), rounds=100)

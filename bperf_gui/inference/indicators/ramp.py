@@ -115,6 +115,9 @@ def judge(evidence: Evidence) -> Finding:
     points = Series("requests", found.numbers, found.responses_ms, "points")
     plot = Plot(f"Response time at load {run.load}", "Request", "ms", [points], by_load=False)
     change = f"from {milliseconds(first)} to {milliseconds(last)} over {number(run.requests)} requests at load {run.load}"
+    if not detected and all(check.met for check in checks[1:]) and last >= first * limits.ramp_growth**0.5:
+        why = f"The response time climbs steadily {change}, too little to tell from drift. Run the load for longer."
+        return INDICATOR.cannot_tell(why, checks=checks, plots=[plot], example=found.example)
     return INDICATOR.finding(
         detected,
         f"The program slows down as it ages: the response time climbs {change}, and the added time is spent {found.growing}."

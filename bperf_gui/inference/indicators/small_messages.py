@@ -36,6 +36,10 @@ def judge(evidence: Evidence) -> Finding:
         summary = f"A {top.unit} makes {plural(top.sends, 'send')}, with no runs of small ones that could have been one."
     else:
         summary = "The requests send nothing on any socket."
+    if top.elsewhere and not detected:
+        summary += (
+            f" But {top.elsewhere} does make runs of small sends: choose that process to see what they cost."
+        )
     rates, line = trend_by_load(
         "Messages sent", "Sends/s", levels, "measured", [one.per_second for one in measures]
     )

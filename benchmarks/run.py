@@ -1,0 +1,142 @@
+"""Prints B-Perf's speed as ratios within one run. Needs babeltrace2, 3 GB of disk and about five minutes."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from stages import DECODING, time_stages
+from workloads import SHAPES, web_server
+
+import bperf_gui
+
+BPERF = (sys.executable, "-m", "bperf_gui")
+ROUNDS = 3
+REQUESTS = 60_000
+
+
+class Cost(NamedTuple):
+    seconds: float
+    resident_mib: int
+    anonymous_mib: int
+
+
+def cost_of(*command: object, **variables: str) -> Cost:
+    """Of a whole process. Anonymous memory is sampled every 5 ms."""
+    start, anonymous = time.perf_counter(), 0
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    child = subprocess.Popen([str(word) for word in command], env=os.environ | variables, **quiet)
+    while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+        _, found, rest = Path(f"/proc/{child.pid}/status").read_text().partition("RssAnon:")
+        anonymous = max(anonymous, int(rest.split()[0]) if found else 0)
+        time.sleep(0.005)
+    if ended[1]:
+        sys.exit(f"failed: {command}")
+    return Cost(time.perf_counter() - start, ended[2].ru_maxrss >> 10, anonymous >> 10)
+
+
+def best_of(commands: dict[str, tuple[object, ...]]) -> dict[str, Cost]:
+    """They take turns, so that a slow spell of the machine hits them all."""
+    rounds = [{name: cost_of(*command) for name, command in commands.items()} for _ in range(ROUNDS)]
+    return {name: min(one[name] for one in rounds) for name in commands}
+
+
+def speed(large: Path, scratch: Path) -> None:
+    for load in range(1, 11):
+        shutil.copytree(large, scratch / f"ten/load-{load}", copy_function=os.symlink)
+    costs = best_of(
+        {
+            "babeltrace2": ("babeltrace2", large, "-o", "dummy"),
+            "info": (*BPERF, "info", large, "--no-cache"),
+            "analyze": (*BPERF, "analyze", large, "--no-cache"),
+            "threads, cached": (*BPERF, "threads", large),
+            "analyze ten levels": (*BPERF, "analyze", scratch / "ten", "--no-cache"),
+        }
+    )
+    for name, cost in costs.items():
+        ratio = (10 if "ten" in name else 1) * costs["babeltrace2"].seconds / cost.seconds
+        print(
+            f"{name:<20} {ratio:5.2f} times babeltrace2's speed  {cost.seconds:6.2f} s  {cost.resident_mib} MiB"
+        )
+
+
+def stages(large: Path, _: Path) -> None:
+    rounds = [
+        (time_stages(large), cost_of("babeltrace2", large, "-o", "dummy").seconds) for _ in range(ROUNDS + 1)
+    ]
+    best = {name: min(one[name] for one, _ in rounds) for name in rounds[0][0]}
+    for name, seconds in best.items():
+        print(f"{name:<42} {seconds:6.3f} s")
+    print(f"{DECODING}: {min(theirs for _, theirs in rounds) / best[DECODING]:.1f} times babeltrace2's speed")
+
+
+def scale(_: Path, scratch: Path) -> None:
+    traces = {
+        name: web_server(scratch / name, size * REQUESTS) for name, size in (("one", 1), ("tenfold", 10))
+    }
+    one, ten = best_of(
+        {name: (*BPERF, "analyze", path, "--no-cache") for name, path in traces.items()}
+    ).values()
+    print(
+        f"a built trace of 55 million events takes {ten.seconds / one.seconds:.1f} times as long as a tenth of it "
+        f"({ten.seconds:.1f} s), in {ten.anonymous_mib} MiB of anonymous memory"
+    )
+
+
+def shapes(_: Path, scratch: Path) -> None:
+    def seconds(trace: Path) -> float:
+        start = time.perf_counter()
+        with bperf_gui.analyze(trace, requests="accept", cache=False) as analysis:
+            if not analysis.levels()["requests"][0]:
+                sys.exit(f"{trace} has no requests")
+        return time.perf_counter() - start
+
+    for name, (build, size) in SHAPES.items():
+        traces = [build(scratch / f"{name} {part}", size // share) for part, share in (("a", 4), ("b", 1))]
+        quarter, whole = (min(seconds(trace) for _ in range(ROUNDS)) for trace in traces)
+        print(
+            f"{size:>9,} {name:<17} {whole:5.2f} s, {whole / quarter:.1f} times a quarter as many (quadratic: 16)"
+        )
+
+
+def first_run(large: Path, scratch: Path) -> None:
+    package = Path(bperf_gui.__file__).parent
+    shutil.copytree(package, scratch / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+    ours = cost_of(
+        *BPERF, "analyze", large, "--no-cache", PYTHONPATH=str(scratch), PYTHONSAFEPATH="1"
+    ).seconds
+    theirs = cost_of("babeltrace2", large, "-o", "dummy").seconds
+    print(f"analyze, with compilation: {ours / theirs:.1f} times babeltrace2's time ({ours:.1f} s)")
+
+
+def window(large: Path, _: Path) -> None:
+    subprocess.run([sys.executable, Path(__file__).with_name("smoothness.py"), large], check=True)
+
+
+PARTS = {part.__name__.replace("_", "-"): part for part in (speed, stages, scale, shapes, first_run, window)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trace", nargs="?", type=Path, help="a large CTF 1.8 trace (default: one is built)")
+    parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="bperf-benchmark-") as scratch:
+        os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
+        large = arguments.trace.resolve() if arguments.trace else web_server(Path(scratch, "large"), REQUESTS)
+        facts = json.loads(subprocess.check_output([*BPERF, "info", large, "--json"]))
+        print(f"{facts['events']:,} events, {len(os.sched_getaffinity(0))} cores, best of {ROUNDS}")
+        for part in arguments.only or PARTS:
+            print(f"\n{part}", flush=True)
+            with tempfile.TemporaryDirectory(dir=scratch) as own:
+                PARTS[part](large, Path(own))
+
+
+if __name__ == "__main__":
+    main()

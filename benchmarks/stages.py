@@ -1,0 +1,49 @@
+"""Times the stages of one trace's analysis, and decoding alone, within one process."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.behaviour.subject import pick_subject
+from bperf_gui.events.stream import wanted_of
+from bperf_gui.formats.sources import locate, open_reader
+from bperf_gui.inference.analysis import infer
+from bperf_gui.inference.levels import levels_of
+from bperf_gui.inference.summarise import summarise
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.state.trace import Trace
+from bperf_gui.support.cache import Cache
+from bperf_gui.support.progress import Progress
+
+DECODING = "decoding alone"
+
+
+def time_stages(path: Path) -> dict[str, float]:
+    seconds: dict[str, float] = {}
+
+    @contextlib.contextmanager
+    def stage(name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        seconds[name] = time.perf_counter() - start
+
+    with Cache(False) as cache:
+        source = locate(path, cache, Progress())
+        with stage("metadata and packet headers"):
+            reader = open_reader(source, cache, "auto", Progress())
+        with contextlib.closing(reader), stage(DECODING):
+            for _ in reader.batches(wanted_of, Progress()):
+                pass
+        with stage("state, with the two above"):
+            trace = Trace(source, cache, "auto", False, Progress())
+        with stage("choosing the process and the rule"):
+            subject = pick_subject([trace], None, None)
+        with stage("requests"):
+            behaviour = Behaviour(trace, subject)
+        with stage("critical paths, projections and measures"):
+            run = summarise(behaviour, 0, path.name, 1, Thresholds())
+        with stage("verdicts"):
+            infer(levels_of([run]), Thresholds())
+    return seconds
