@@ -24,5 +24,5 @@ def plot_suspect(
         series.append(Series(label, curve.x.tolist(), curve.y.tolist(), "fit"))
         requests.append([])
     x_label = "Waits in one request" if suspect.kind == LOCK else "Calls in one request"
-    y_label = "Response above its load's median (ms)" if above_median else "Response time (ms)"
+    y_label = "Above its load's median (ms)" if above_median else "Response time (ms)"
     return Plot(suspect.label, x_label, y_label, series, by_load=False), requests

@@ -28,7 +28,7 @@ from bperf_gui.report.pdf.text import (
 GUTTER = 22
 HALF = (WIDTH - GUTTER) / 2
 _CELL_GAP, _CELL_PADDING, _CARD_PADDING = 14, 2.5, 12
-_MOST_LINES_IN_A_CELL = 40
+_MOST_LINES_IN_A_CELL, _MOST_FURTHER_GAP, _SHORT_TABLE = 40, 70, 10
 
 
 def gap(height: float) -> Block:
@@ -38,6 +38,11 @@ def gap(height: float) -> Block:
 def kept(blocks: Sequence[Block]) -> list[Block]:
     """On the same page as what follows."""
     return [dataclasses.replace(block, with_next=True) for block in blocks]
+
+
+def together(blocks: Sequence[Block]) -> list[Block]:
+    """On one page, if they fit on one."""
+    return [*kept(blocks[:-1]), *blocks[-1:]] if height_of(blocks) <= HEIGHT else list(blocks)
 
 
 def _line(line: Line, height: float, indent: float, mark: str) -> Block:
@@ -60,8 +65,8 @@ def paragraph(
     return [*kept(first), dataclasses.replace(last, height=last.height + 4)]
 
 
-def bullets(sentences: Sequence[str], style: Style = BODY) -> list[Block]:
-    return [block for sentence in sentences for block in paragraph(sentence, style, mark="•")]
+def bullets(sentences: Sequence[str], style: Style = BODY, width: float = WIDTH) -> list[Block]:
+    return [block for sentence in sentences for block in paragraph(sentence, style, width, "•")]
 
 
 def title(kind: str, name: str, scope: str) -> list[Block]:
@@ -112,22 +117,32 @@ def table(
     words: Collection[int] = (0,),
     width: float = WIDTH,
     styles: Mapping[tuple[int, int], Style] | None = None,
+    shares: Sequence[float] = (),
 ) -> list[Block]:
-    """Columns of `words` are set left, figures right. `styles` are by row and column."""
+    """Columns of `words` are set left, figures right. `styles` are by row and column.
+
+    `shares` of the width align one table with the next; without them, the content sets the columns.
+    """
     cells = [
         [(text, (styles or {}).get((row, column), CELL)) for column, text in enumerate(texts)]
         for row, texts in enumerate(content.rows)
     ]
     heads = [(text, COLUMN_HEAD) for text in content.columns]
-    widths = _column_widths(heads, cells, width - _CELL_GAP * (len(heads) - 1))
-    head = _row(heads, widths, words, MUTED)
-    rows = [dataclasses.replace(_row(row, widths, words, RULE), head=head) for row in cells]
-    # Neither the head nor a single row stands alone on a page.
+    room = width - _CELL_GAP * (len(heads) - 1)
+    widths = [room * share for share in shares] or _column_widths(heads, cells, room)
+    spare = room - sum(widths)
+    wider = min(spare / (len(widths) - 1), _MOST_FURTHER_GAP)
+    widths[max(words, key=widths.__getitem__)] += spare - wider * (len(widths) - 1)
+    head = _row(heads, widths, _CELL_GAP + wider, words, MUTED)
     rows = [
-        dataclasses.replace(row, with_next=at < len(rows) - 1 and at in (0, 1, len(rows) - 2))
-        for at, row in enumerate(rows)
+        dataclasses.replace(_row(row, widths, _CELL_GAP + wider, words, RULE), head=head) for row in cells
     ]
-    return [*kept([head]), *rows, gap(8)]
+    # A short table stays whole, and a long one leaves neither its head nor a single row alone on a page.
+    joined = range(len(rows)) if len(rows) <= _SHORT_TABLE else (0, 1, len(rows) - 2)
+    rows = [
+        dataclasses.replace(row, with_next=at < len(rows) - 1 and at in joined) for at, row in enumerate(rows)
+    ]
+    return [*kept([head]), *rows, gap(12)]
 
 
 def _column_widths(heads: Line, cells: Sequence[Line], room: float) -> list[float]:
@@ -146,10 +161,10 @@ def _column_widths(heads: Line, cells: Sequence[Line], room: float) -> list[floa
     for done, at in enumerate(sorted(range(len(widths)), key=widths.__getitem__)):
         widths[at] = min(widths[at], left / (len(widths) - done))
         left -= widths[at]
-    return [width + left / len(widths) for width in widths]
+    return widths
 
 
-def _row(cells: Line, widths: Sequence[float], words: Collection[int], rule: str) -> Block:
+def _row(cells: Line, widths: Sequence[float], between: float, words: Collection[int], rule: str) -> Block:
     wrapped = [wrap(text, style, width) for (text, style), width in zip(cells, widths, strict=True)]
     wrapped = [
         lines if len(lines) <= _MOST_LINES_IN_A_CELL else [*lines[:_MOST_LINES_IN_A_CELL], [("…", CELL)]]
@@ -163,7 +178,7 @@ def _row(cells: Line, widths: Sequence[float], words: Collection[int], rule: str
             for at, line in enumerate(lines):
                 left = x if column in words else x + width - line_width(line)
                 draw_line(painter, left, _CELL_PADDING + (at + 0.5) * CELL.line_height, line)
-            x += width + _CELL_GAP
-        painter.fillRect(QRectF(0, height - 0.5, x - _CELL_GAP, 0.5), QColor(rule))
+            x += width + between
+        painter.fillRect(QRectF(0, height - 0.5, x - between, 0.5), QColor(rule))
 
     return Block(height, draw)

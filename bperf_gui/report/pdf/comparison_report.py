@@ -27,8 +27,9 @@ def comparison_title(comparison: Comparison) -> str:
 
 
 def comparison_report(comparison: Comparison) -> Iterator[Block]:
-    sides = f"Before: {comparison.before.name} · After: {comparison.after.name}"
-    yield from blocks.title("Before and after", comparison_title(comparison), sides)
+    loads = ", ".join(str(level.load) for level in comparison.levels) or "none"
+    scope = f"Process {comparison.after.process or '(all)'} · loads in common: {loads}"
+    yield from blocks.title("Before and after", comparison_title(comparison), scope)
     yield from _outcome(comparison)
     yield from _verdicts(comparison)
     if plots := [plot for plot in comparison.plots if any(series.x for series in plot.series)]:
@@ -77,7 +78,9 @@ def _verdicts(comparison: Comparison) -> Iterator[Block]:
                 f"{verdict}: {finding.headline}" if finding.verdict == Verdict.DETECTED else verdict
             )
     yield from blocks.heading("Verdicts")
-    yield from blocks.table(Table(["Indicator", "Before", "After"], rows), (0, 1, 2), styles=styles)
+    yield from blocks.table(
+        Table(["Indicator", "Before", "After"], rows), (0, 1, 2), styles=styles, shares=(0.24, 0.38, 0.38)
+    )
 
 
 def _change_row(level: LevelChange, change: Change) -> list[str]:
@@ -110,7 +113,7 @@ def _changes(levels: list[LevelChange]) -> Iterator[Block]:
 
 
 def _moved(level: LevelChange) -> Iterator[Block]:
-    parts = [(STATE_WORDS[state].capitalize(), times) for state, times in level.path_ms.items()]
+    parts = [(STATE_WORDS[state], times) for state, times in level.path_ms.items()]
     rows = [
         [
             what,
@@ -118,7 +121,7 @@ def _moved(level: LevelChange) -> Iterator[Block]:
             milliseconds(new),
             ("+" if new > old else "−" * (new < old)) + milliseconds(abs(new - old)),
         ]
-        for what, (old, new) in [*parts, ("Of all this, in other threads", level.elsewhere_ms)]
+        for what, (old, new) in [*parts, ("of all this, in other threads", level.elsewhere_ms)]
     ]
     yield from blocks.heading("Where the time moved")
     yield from blocks.table(
@@ -152,5 +155,4 @@ def _paths(comparison: Comparison) -> Iterator[Block]:
         section += blocks.subheading(f"{label}: {analysis.name}")
         section += blocks.paragraph(findings.request_words(analysis, example), NOTE)
         section += path_drawing(example, max(spans) if one_axis else None)
-    yield from blocks.kept(section[:-1])
-    yield section[-1]
+    yield from blocks.together(section)

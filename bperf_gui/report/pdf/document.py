@@ -42,7 +42,7 @@ def _save(content: bytes, file: Path) -> None:
 def _ready_to_draw(file: Path) -> Iterator[None]:
     check_writable(file)
     try:
-        from PySide6.QtGui import QFontDatabase, QGuiApplication
+        from PySide6.QtGui import QFont, QGuiApplication, QRawFont
     except ImportError as error:
         raise BperfError(
             f"{file}: Qt draws the PDF and cannot be loaded ({' '.join(str(error).split())}); "
@@ -55,7 +55,7 @@ def _ready_to_draw(file: Path) -> Iterator[None]:
             stack.callback(QGuiApplication(arguments).shutdown)
         elif not isinstance(running, QGuiApplication):
             raise BperfError(f"{file}: cannot be drawn under a QCoreApplication; use a QGuiApplication")
-        if not any(map(QFontDatabase.styles, QFontDatabase.families(QFontDatabase.WritingSystem.Latin))):
+        if not QRawFont.fromFont(QFont()).supportsCharacter(ord("a")):
             raise BperfError(
                 f"{file}: this machine has no font to write it in; "
                 "on Debian or Ubuntu: sudo apt install fonts-dejavu-core"

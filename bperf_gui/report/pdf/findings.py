@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Check, Example, Finding, Table, Verdict
+from bperf_gui.inference.findings import Check, Example, Finding, Plot, Table, Verdict
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.report.pdf import blocks
-from bperf_gui.report.pdf.charts import charts
-from bperf_gui.report.pdf.pages import Block
+from bperf_gui.report.pdf.charts import chart, charts
+from bperf_gui.report.pdf.pages import WIDTH, Block
 from bperf_gui.report.pdf.paths import path_breakdown, path_drawing
 from bperf_gui.report.pdf.text import ACCENT, ALARM, BODY, CELL, GOOD, HEADING, MUTED, NOTE, SUBHEADING, WASH
 from bperf_gui.support.units import duration
@@ -17,6 +17,7 @@ VERDICTS = {
     Verdict.NOT_DETECTED: ("Not detected", CELL._replace(colour=GOOD)),
     Verdict.CANNOT_TELL: ("Cannot tell", CELL._replace(colour=MUTED)),
 }
+_BESIDE_A_PLOT = 360
 LOSS_NOTE = "! Events were lost at this load; that time counts as unknown."
 
 
@@ -60,15 +61,23 @@ def not_detected_section(analysis: Analysis) -> Iterator[Block]:
     findings = [finding for finding in analysis.findings if finding.verdict == Verdict.NOT_DETECTED]
     if findings:
         yield from blocks.heading("Looked for, and not detected")
-    drawn = []
     for finding in findings:
-        yield from blocks.subheading(finding.headline)
-        yield from blocks.kept(blocks.paragraph(finding.summary))
-        plots = [plot for plot in finding.plots if plot not in drawn and any(any(s.y) for s in plot.series)]
-        drawn += plots
-        yield from _checks([check for check in finding.checks if not check.met])
-        yield from charts(plots, height=120)
-        yield blocks.gap(2)
+        plot = next(filter(_shows_a_trend, finding.plots), None)
+        width = _BESIDE_A_PLOT if plot else WIDTH
+        unmet = [
+            f"{one.what}: {one.measured} (needed: {one.needed})" for one in finding.checks if not one.met
+        ]
+        words = [
+            *blocks.subheading(finding.headline, width),
+            *blocks.paragraph(finding.summary, BODY, width),
+            *blocks.bullets(unmet, NOTE, width),
+        ]
+        drawn = [blocks.gap(6), *chart(plot, WIDTH - width - blocks.GUTTER, 125)] if plot else []
+        yield blocks.beside(words, drawn, width)
+
+
+def _shows_a_trend(plot: Plot) -> bool:
+    return any(len(set(series.x)) > 1 and any(series.y) for series in plot.series[:1])
 
 
 def cannot_tell_section(analysis: Analysis) -> Iterator[Block]:

@@ -27,8 +27,9 @@ STATE_WORDS = {
     "unknown": "unknown",
 }
 _NAME, _ON_A_BAR = Style(10), Style(8)
-_NAMES_WIDTH, _ROW, _BAR, _THINNEST = 130, 21, 11, 0.5
-_MOST_ROWS, _MOST_PARTS, _MOST_ARROWHEADS = 14, 6, 80
+_NAMES_WIDTH, _BAR, _THINNEST = 130, 11, 0.5
+_USUAL_HEIGHT, _LOWEST_ROW, _HIGHEST_ROW = 160, 21, 32
+_MOST_ROWS, _MOST_PARTS, _MOST_ARROWHEADS = 14, 5, 80
 _LIGHT_TEXT_ON = ("running", "interrupted", "block-device")
 
 
@@ -38,7 +39,9 @@ def _rows(steps: Sequence[PathStep]) -> tuple[list[str], dict[str, int]]:
     for step in steps:
         time[step.thread] += step.end_ns - step.start_ns
     own = steps[-1].thread
-    threads = list(dict.fromkeys([own, *time]))
+    # The others follow in the order of their longest steps, so that a queue of lock holders is a staircase.
+    main_start = {step.thread: step.start_ns for step in sorted(steps, key=lambda s: s.end_ns - s.start_ns)}
+    threads = sorted(time, key=lambda thread: (thread != own, main_start[thread]))
     if len(threads) <= _MOST_ROWS:
         return threads, {thread: row for row, thread in enumerate(threads)}
     del time[own]
@@ -52,19 +55,20 @@ class _Path:
     def __init__(self, example: Example, span_ns: int) -> None:
         self.steps, self.start_ns, self.span_ns = example.path, example.start_ns, max(span_ns, 1)
         self.names, self.rows = _rows(self.steps)
-        self.bottom = len(self.names) * _ROW
+        self.pitch = min(max(_USUAL_HEIGHT / len(self.names), _LOWEST_ROW), _HIGHEST_ROW)
+        self.bottom = len(self.names) * self.pitch
 
     def x(self, offset_ns: float) -> float:
         return _NAMES_WIDTH + offset_ns / self.span_ns * (WIDTH - _NAMES_WIDTH - 10)
 
     def y(self, step: PathStep) -> float:
-        return (self.rows[step.thread] + 0.5) * _ROW
+        return (self.rows[step.thread] + 0.5) * self.pitch
 
     def draw(self, painter: QPainter) -> None:
         for row, name in enumerate(self.names):
             if row % 2 == 0:
-                painter.fillRect(QRectF(0, row * _ROW, WIDTH, _ROW), QColor(WASH))
-            _NAME.draw(painter, 4, (row + 0.5) * _ROW, _NAME.shortened(name, _NAMES_WIDTH - 10))
+                painter.fillRect(QRectF(0, row * self.pitch, WIDTH, self.pitch), QColor(WASH))
+            _NAME.draw(painter, 4, (row + 0.5) * self.pitch, _NAME.shortened(name, _NAMES_WIDTH - 10))
         self._draw_axis(painter)
         for step in sorted(self.steps, key=lambda step: step.start_ns - step.end_ns):
             self._draw_step(painter, step)
@@ -122,7 +126,7 @@ def path_drawing(example: Example, span_ns: int | None = None) -> list[Block]:
     if len(path.names) > 1:
         keys.append(
             Key(
-                "the path moves to another thread",
+                "to another thread",
                 lambda painter, box: _arrow(painter, box.center().x(), box.top() - 7, box.bottom() + 7, True),
             )
         )
@@ -130,8 +134,26 @@ def path_drawing(example: Example, span_ns: int | None = None) -> list[Block]:
 
 
 def path_breakdown(example: Example) -> list[Block]:
+    """By state, in the request's own thread and in the others."""
+    in_steps: collections.Counter[tuple[str, str]] = collections.Counter()
+    for step in example.path:
+        in_steps[step.thread, step.state] += step.end_ns - step.start_ns
+    # The steps of a long path are simplified, and then only its longest parts are known exactly.
+    longest = {(thread, state): time for thread, state, time in example.path_time}
+    known = in_steps if longest.items() <= in_steps.items() else longest
+    groups: dict[tuple[bool, str], dict[str, int]] = {}
+    for (thread, state), time in known.items():
+        groups.setdefault((thread == example.path[-1].thread, state), {})[thread] = time
+
+    def who(own: bool, threads: list[str]) -> str:
+        return plural(len(threads), "other thread") if threads[1:] else threads[0] + " (its own)" * own
+
+    parts = [
+        (who(own, list(times)), STATE_WORDS[state], sum(times.values()))
+        for (own, state), times in groups.items()
+    ]
+    parts = sorted(parts, key=lambda part: -part[2])[:_MOST_PARTS]
     whole = max(example.end_ns - example.start_ns, 1)
-    parts = [(thread, STATE_WORDS[state], time) for thread, state, time in example.path_time[:_MOST_PARTS]]
     if (rest := whole - sum(time for _, _, time in parts)) > 0:
         parts.append(("all the rest", "", rest))
     rows = [[thread, state, duration(time), percent(time / whole)] for thread, state, time in parts]

@@ -18,6 +18,7 @@ from bperf_gui.report.pdf.text import (
     ALARM_WASH,
     BODY,
     CELL,
+    COLUMN_HEAD,
     GOOD,
     GOOD_WASH,
     LEAD,
@@ -32,17 +33,21 @@ _MOST_SUSPECTS, _MOST_SUSPECT_PLOTS = 10, 2
 
 
 def study_report(analysis: Analysis, suspects: Ranking | None) -> Iterator[Block]:
-    yield from _first_page(analysis, suspects)
-    yield NEW_PAGE
+    first, levels = _first_page(analysis, suspects), list(_levels(analysis))
+    levels_fit = height_of(first + levels) <= HEIGHT
+    yield from first + levels * levels_fit
+    if height_of(first) <= HEIGHT:
+        yield NEW_PAGE
     for place, finding in enumerate(analysis.detected, 1):
         yield from findings.detected_section(analysis, place, finding)
-    yield from _levels(analysis)
+    if not levels_fit:
+        yield from levels
     yield from _projections(analysis)
     if suspects:
-        yield from _suspects(suspects)
+        yield from blocks.together(list(_suspects(suspects)))
     yield from findings.not_detected_section(analysis)
     yield from findings.cannot_tell_section(analysis)
-    yield from method_section(analysis)
+    yield from blocks.together(list(method_section(analysis)))
 
 
 def _first_page(analysis: Analysis, suspects: Ranking | None) -> list[Block]:
@@ -54,7 +59,7 @@ def _first_page(analysis: Analysis, suspects: Ranking | None) -> list[Block]:
         page += _card(place, finding)
     if not analysis.detected:
         page += _all_clear(analysis)
-    if suspects and (sentence := words.summary(suspects)):
+    if suspects and not analysis.detected and (sentence := words.summary(suspects)):
         page += blocks.paragraph(f"First suspect: {sentence[0].lower()}{sentence[1:]}")
     if lossy := [str(level.load) for level in analysis.levels if level.has_gaps]:
         caution = f"Events were lost at load {', '.join(lossy)}, so the figures there are incomplete."
@@ -122,15 +127,18 @@ def _all_clear(analysis: Analysis) -> list[Block]:
 def _at_a_glance(analysis: Analysis, served: Sequence[Level]) -> list[Block]:
     rows = [[findings.indicator_title(one), findings.VERDICTS[one.verdict][0]] for one in analysis.findings]
     styles = {(row, 1): findings.VERDICTS[one.verdict][1] for row, one in enumerate(analysis.findings)}
-    verdicts = [
-        blocks.gap(3),
-        *blocks.table(Table(["Indicator", "Verdict"], rows), (0, 1), blocks.HALF, styles),
-    ]
+    table = Table(["Indicator", "Verdict"], rows)
+    if len(served) < 2:
+        return [
+            *blocks.heading("At a glance"),
+            *blocks.table(table, (0, 1), styles=styles, shares=(0.3, 0.7)),
+        ]
+    verdicts = [blocks.gap(3), *blocks.table(table, (0, 1), blocks.HALF, styles, shares=(0.6, 0.4))]
     times: dict[str, Sequence[float]] = {
         "mean": [_mean(level) for level in served],
         "95th percentile": [level.response.p95 for level in served if level.response],
     }
-    trend = chart(plot_by_load("Response time", "ms", served, times)) if served[1:] else []
+    trend = chart(plot_by_load("Response time", "ms", served, times))
     return [*blocks.heading("At a glance"), blocks.beside(verdicts, trend)]
 
 
@@ -173,26 +181,34 @@ def _projections(analysis: Analysis) -> Iterator[Block]:
             means = {row[0]: row[1] for row in lighter.rows}
             columns.append(f"Mean at load {light.load}")
             rows = [[*row, means.get(row[0], "–")] for row in rows]
-        if rows:
-            yield from blocks.table(Table(columns, rows))
-        totals = " ".join(f"{label}: {value}." for label, value in projection.totals)
-        if remark := f"{projection.remark} {totals}".strip():
-            yield from blocks.paragraph(remark if rows else f"{projection.title}: {remark}")
+        zero = [row for row in rows if all(cell.split()[0] in ("0", "–") for cell in row[1:])]
+        if rows := [row for row in rows if row not in zero]:
+            shares = [0.37, 0.11, 0.11, 0.11, 0.11, 0.19] if light is not heavy else [0.48, *[0.13] * 4]
+            yield from blocks.table(Table(columns, rows), shares=shares)
+        totals = ", ".join(f"{label.lower()} {value}" for label, value in projection.totals)
+        zeros = ", ".join(row[0][0].lower() + row[0][1:] for row in zero)
+        remarks = [
+            projection.remark,
+            zeros and f"Zero throughout: {zeros}.",
+            totals and f"For the run as a whole: {totals}.",
+        ]
+        if remark := " ".join(filter(None, remarks)):
+            yield from [] if rows else blocks.kept(blocks.paragraph(projection.title, COLUMN_HEAD))
+            yield from blocks.paragraph(remark, NOTE)
             yield blocks.gap(6)
 
 
 def _suspects(ranking: Ranking) -> Iterator[Block]:
     yield from blocks.heading("Suspects")
-    if sentence := words.summary(ranking):
-        yield from blocks.kept(blocks.paragraph(sentence, BODY._replace(bold=True)))
-    if ranking.suspects:
+    sentence, notes = words.summary(ranking), ranking.notes
+    if lead := [sentence] if sentence else notes[:1]:
+        yield from blocks.paragraph(lead[0], BODY._replace(bold=bool(sentence)))
+    if shown := min(sum(one.score > 0 for one in ranking.suspects), _MOST_SUSPECTS):
         counted = f"{number(ranking.slow_requests)} of {plural(ranking.requests, 'request')} are slow."
-        scored = f"The score is the signal to noise of {ranking.variant.description}."
-        yield from blocks.kept(
-            blocks.paragraph(f"{ranking.slow_means} {counted} {scored} {words.HOW_TO_READ}")
-        )
-        yield from blocks.table(words.suspects_table(ranking, _MOST_SUSPECTS), (0, *words.WORD_COLUMNS))
-        shown = [one for one in ranking.suspects if one.stands_out] or ranking.suspects[:1]
-        yield from charts([one.plot for one in shown[:_MOST_SUSPECT_PLOTS] if one.plot])
-    for note in ranking.notes:
-        yield from blocks.paragraph(note, NOTE if ranking.suspects else BODY)
+        score = f"The score is the signal to noise of {ranking.variant.description}."
+        yield from blocks.paragraph(f"{ranking.slow_means} {counted} {score} {words.HOW_TO_READ}")
+        yield from blocks.table(words.suspects_table(ranking, shown), (0, *words.WORD_COLUMNS))
+        plotted = [one for one in ranking.suspects if one.stands_out] or ranking.suspects[:1]
+        yield from charts([one.plot for one in plotted[:_MOST_SUSPECT_PLOTS] if one.plot])
+    for note in (note for note in notes if note not in lead):
+        yield from blocks.paragraph(note, NOTE)

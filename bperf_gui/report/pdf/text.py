@@ -16,6 +16,7 @@ ACCENT, ALARM, ALARM_WASH, GOOD, GOOD_WASH = "#0b5c94", "#b3261e", "#fdf1ef", "#
 
 _SANS = ["Noto Sans", "Liberation Sans", "Nimbus Sans", "DejaVu Sans"]
 _MONO = ["Noto Sans Mono", "Liberation Mono", "DejaVu Sans Mono"]
+_BEFORE_A_UNIT = re.compile(r"(?<=\d) (?=(?:[mµn]?s|[kMG]?B)\b)")
 
 
 class Style(NamedTuple):
@@ -65,6 +66,7 @@ def wrap(text: str, style: Style, width: float, commands: bool = False) -> list[
     parts = re.split("`([^`]+)`", text) if commands else [text]
     letters = [style._replace(mono=True) if at % 2 else style for at, part in enumerate(parts) for _ in part]
     plain = "".join(parts)
+    breakable = _BEFORE_A_UNIT.sub("_", plain)
 
     def line(start: int, end: int) -> Line:
         edges = [start, *(at for at in range(start + 1, end) if letters[at] != letters[at - 1]), end]
@@ -79,7 +81,7 @@ def wrap(text: str, style: Style, width: float, commands: bool = False) -> list[
         ends = range(start + 1, min(len(plain), start + int(width)) + 1)
         fitting = bisect.bisect(ends, False, key=functools.partial(too_wide, start))
         end = start + max(fitting, 1)
-        space = plain.rfind(" ", start + 1, end + 1) if end < len(plain) else -1
+        space = breakable.rfind(" ", start + 1, end + 1) if end < len(plain) else -1
         lines.append(line(start, space if space > 0 else end))
         start = space + 1 if space > 0 else end
     return lines or [[]]
