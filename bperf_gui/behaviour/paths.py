@@ -85,14 +85,13 @@ def mean_path(trace: Trace, requests: np.ndarray) -> np.ndarray:
 
     Where the paths are very long in all, it is the mean of a fair sample.
     """
-    order = np.random.default_rng(0).permutation(len(requests))
-    walk = _walker(trace, 0)
-    budget = _STEPS_IN_ANY_CASE + _STEPS_FOR_EACH_INTERVAL * (
-        len(trace.spans.rows) + len(trace.interrupts.rows)
-    )
-    walked = _walk_all(
-        walk, requests["thread"][order], requests["start"][order], requests["end"][order], budget
-    )
+    steps = _STEPS_FOR_EACH_INTERVAL * (len(trace.spans.rows) + len(trace.interrupts.rows))
+    # In order of time the walks share the processor's cache, so that is tried first.
+    for order in slice(None), np.random.default_rng(0).permutation(len(requests)):
+        walk = _walker(trace, 0)
+        columns = (requests[name][order] for name in ("thread", "start", "end"))
+        if (walked := _walk_all(walk, *columns, _STEPS_IN_ANY_CASE + steps)) == len(requests):
+            break
     return walk.totals / max(walked, 1)
 
 

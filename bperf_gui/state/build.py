@@ -1,7 +1,6 @@
 """Runs the trackers over a trace, a batch at a time, and settles what needs the whole of it."""
 
 import contextlib
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -192,7 +191,7 @@ class _Builder:
             "start_ns": self.first_ns,
             "end_ns": self._last_ns,
             "cpus": self._schedule.cpus,
-            "types": [dataclasses.astuple(event) for event in reader.types],
+            "types": [list(vars(event).values()) for event in reader.types],
             "call_names": self.stream.call_names,
             "recorded": sorted(self.stream.recorded()),
             "recorded_ops": sorted(self.stream.recorded_ops()),

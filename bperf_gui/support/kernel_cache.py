@@ -109,7 +109,7 @@ def entry_point(function: Callable[..., Any], announce: Callable[[str], None]) -
 
 def subroutine(function: Callable[..., Any]) -> Any:
     """For kernels to call. It is compiled once, not once for each constant or width of an integer."""
-    compiled = numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    compiled = numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
     template = compiled.get_call_template
     compiled.get_call_template = lambda arguments, keywords: template(
         tuple(map(_widened, arguments)), keywords

@@ -123,7 +123,8 @@ class Grouped(NamedTuple):
         found = np.empty(len(groups), np.int64)
         words = _as_words(self.rows)
         start_word = self.rows.dtype.fields["start"][1] // 8  # type: ignore[index]
-        _find_latest(words, start_word, self.offsets, groups.astype(np.int64), times.astype(np.int64), found)
+        asked = (np.ascontiguousarray(column, np.int64) for column in (groups, times))
+        _find_latest(words, start_word, self.offsets, self.offsets.copy(), *asked, found)
         return found
 
 
@@ -163,22 +164,33 @@ def _find_latest(
     words: np.ndarray,
     start_word: int,
     offsets: np.ndarray,
+    hints: np.ndarray,
     groups: np.ndarray,
     times: np.ndarray,
     found: np.ndarray,
 ) -> None:
+    """A group's questions come nearly in order, so each search gallops out from the last one's answer."""
     for query in range(len(groups)):
+        group, time = groups[query], times[query]
         found[query] = -1
-        if 0 <= groups[query] < len(offsets) - 1:
-            low, high = offsets[groups[query]], offsets[groups[query] + 1]
-            while low < high:
-                middle = (low + high) >> 1
-                if words[middle, start_word] <= times[query]:
-                    low = middle + 1
-                else:
-                    high = middle
-            if low > offsets[groups[query]]:
-                found[query] = low - 1
+        if not 0 <= group < len(offsets) - 1:
+            continue
+        first, end = offsets[group], offsets[group + 1]
+        low = high = hints[group]
+        stride = 1
+        while high < end and words[high, start_word] <= time:
+            low, high, stride = high + 1, min(high + stride, end), 2 * stride
+        while low > first and words[low - 1, start_word] > time:
+            low, high, stride = max(low - stride, first), low - 1, 2 * stride
+        while low < high:
+            middle = (low + high) >> 1
+            if words[middle, start_word] <= time:
+                low = middle + 1
+            else:
+                high = middle
+        hints[group] = low
+        if low > first:
+            found[query] = low - 1
 
 
 @kernel
