@@ -56,6 +56,11 @@ def thread_name(trace: Trace, thread: int) -> str:
     return printable(trace.thread_label(int(thread)))
 
 
+def process_name(trace: Trace, process: int) -> str:
+    pid = trace.processes["pid"][process]
+    return printable(trace.process_names[process] or "process") + (f" {pid}" if pid >= 0 else "")
+
+
 def descriptor_name(trace: Trace, row: int) -> str:
     if not 0 <= row < len(trace.descriptors):
         return "a descriptor that is not known"
@@ -90,6 +95,17 @@ def state_name(trace: Trace, span: np.void) -> str:
     return "Preempted: waiting for a CPU" if span["state"] == State.PREEMPTED else "Unknown"
 
 
+def bar_name(trace: Trace, span: np.void) -> str:
+    """What is written on a span: its system call where it waits in one."""
+    if span["state"] == State.RUNNING:
+        return f"CPU {span['cpu']}"
+    if span["state"] != State.BLOCKED:
+        return "preempted" if span["state"] == State.PREEMPTED else "unknown"
+    if span["call"] >= 0 and span["wait"] not in (Wait.FUTEX, Wait.JOIN):
+        return call_name(trace, trace.calls.rows[span["call"]])
+    return wait_name(trace, span)
+
+
 def waker_name(trace: Trace, span: np.void) -> str:
     """Who or what ended a wait."""
     if span["waker"] < 0:
@@ -104,6 +120,12 @@ def describe_stretch(trace: Trace, start_ns: int, end_ns: int) -> Facts:
         ("End", exact_time(trace, end_ns)),
         ("Duration", duration(int(end_ns) - int(start_ns))),
     ]
+
+
+def describe_thread(trace: Trace, thread: int) -> Facts:
+    process = process_name(trace, int(trace.threads["process"][thread]))
+    lifetime = describe_stretch(trace, *trace.lifetime(thread))
+    return [("Thread", thread_name(trace, thread)), ("Process", process), *lifetime]
 
 
 def describe_span(trace: Trace, row: int) -> Facts:
@@ -169,3 +191,24 @@ def describe_loss(trace: Trace, loss: np.void) -> Facts:
     where = "user space" if loss["user_space"] else "the kernel"
     where += f", CPU {loss['cpu']}" if loss["cpu"] >= 0 else ""
     return [("Lost", lost), ("From", where), *describe_stretch(trace, loss["start"], loss["end"])]
+
+
+def describe_heap_event(trace: Trace, row: int) -> Facts:
+    event = trace.heap_events[row]
+    amount = size(abs(event["change"])) if event["is_known"] or not event["is_free"] else "an older block"
+    facts = [("Freed" if event["is_free"] else "Allocated", amount)]
+    if not event["is_free"]:
+        at = int(trace.blocks["start"].searchsorted(event["time"]))
+        if at < len(trace.blocks) and (block := trace.blocks[at])["thread"] == event["thread"]:
+            facts.append(("Address", f"{block['address']:#x}{', used before' if block['reused'] else ''}"))
+            facts.append(
+                (
+                    "Freed",
+                    "never" if block["end"] == NEVER else f"after {duration(block['end'] - block['start'])}",
+                )
+            )
+    return [
+        *facts,
+        ("Thread", thread_name(trace, event["thread"])),
+        ("Time", exact_time(trace, event["time"])),
+    ]

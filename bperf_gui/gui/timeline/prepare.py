@@ -1,7 +1,205 @@
-"""Work that the loading thread does for the timeline."""
+"""Work that the loading thread does for the timeline, so that no paint reads a whole table."""
 
+import weakref
+
+import numpy as np
+
+from bperf_gui.behaviour.execution import in_flight, lock_addresses
+from bperf_gui.behaviour.memory import heap_in_use
+from bperf_gui.behaviour.paths import PathState, critical_path
+from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.events.model import Op
 from bperf_gui.gui.focus import OpenLevel
+from bperf_gui.gui.timeline import pixels
+from bperf_gui.gui.timeline.inks import FUNCTIONS
+from bperf_gui.gui.timeline.roster import Roster
+from bperf_gui.gui.timeline.series import Marks, Values
+from bperf_gui.gui.timeline.tracks import Track, long_runs
+from bperf_gui.state.losses import Windows
+from bperf_gui.state.model import IDLE, NEVER, NOBODY, Cause, Context, State, Wait
+from bperf_gui.support.tables import Grouped, record, rows_at
+
+THREAD_STATES = (
+    PathState.RUNNING,
+    PathState.PREEMPTED,
+    PathState.TIMER,
+    PathState.NETWORK,
+    PathState.BLOCK_DEVICE,
+    PathState.BLOCKED,
+    PathState.UNKNOWN,
+)
+"""The kinds of `Prepared.spans`."""
+BY_PROGRAM, BY_OTHERS, BY_NOBODY = range(3)
+"""The kinds of `Prepared.slices`."""
+
+_INTERVAL = record(start="i8", end="i8")
+
+_prepared: "weakref.WeakKeyDictionary[OpenLevel, Prepared]" = weakref.WeakKeyDictionary()
 
 
-def prepare_level(level: OpenLevel) -> None:
-    level.trace.thread_names  # noqa: B018
+class KeyedTrack(Track):
+    """Has a group for each key that occurs."""
+
+    def __init__(self, rows: np.ndarray, keys: np.ndarray, kinds: np.ndarray, kind_count: int) -> None:
+        order = np.argsort(keys, kind="stable")
+        self.keys, firsts = np.unique(keys[order], return_index=True)
+        super().__init__(
+            Grouped(rows_at(rows, order), np.append(firsts, len(rows))), kinds[order], kind_count
+        )
+
+    def group(self, key: int) -> int:
+        place = int(self.keys.searchsorted(key))
+        return place if place < len(self.keys) and self.keys[place] == key else -1
+
+
+class Points(Marks):
+    """Marks with a value each."""
+
+    def __init__(self, times: np.ndarray, threads: np.ndarray, rows: np.ndarray, by_row: np.ndarray) -> None:
+        super().__init__(times, threads, rows)
+        self.values = Values(self.times, by_row[self.rows])
+
+
+class Prepared:
+    def __init__(self, behaviour: Behaviour) -> None:
+        self.behaviour, self.trace = behaviour, behaviour.trace
+        self.roster = Roster(behaviour)
+        self._add_threads()
+        self._add_cpus()
+        self._add_locks()
+        self._add_counters()
+        gaps = Windows.of(self.trace.losses)
+        whole = Grouped(_intervals(*gaps), np.array([0, len(gaps.starts)]))
+        self.losses = Track(whole, np.zeros(len(gaps.starts)), 1)
+
+    def on_lock(self, address: int) -> tuple[Marks, Marks]:
+        """The waits and the wakes of one futex."""
+        if self._last_lock is None or self._last_lock[0] != address:
+            waits, wakes = (
+                Marks(marks.times[chosen], marks.threads[chosen], marks.rows[chosen])
+                for marks, locks in ((self.waits, self.wait_locks), (self.wakes, self.wake_locks))
+                for chosen in [np.flatnonzero(locks == address)]
+            )
+            self._last_lock = address, waits, wakes
+        return self._last_lock[1:]
+
+    def _add_threads(self) -> None:
+        trace = self.trace
+        spans, frames = trace.spans.rows, trace.frames.rows
+        self.spans = Track(trace.spans, _span_kinds(spans), len(THREAD_STATES))
+        self.calls = Track(trace.calls, np.zeros(len(trace.calls.rows), np.uint8), 1)
+        woken = np.flatnonzero((spans["waker"] >= 0) & (spans["state"] == State.BLOCKED))
+        self.wakeups = Marks(spans["end"][woken], spans["thread"][woken], woken)
+        self.wakers = spans["waker"][self.wakeups.rows]
+        self.depths = np.zeros(len(trace.threads), np.int64)
+        """By thread: the rows of its call stack."""
+        np.maximum.at(self.depths, frames["thread"], frames["depth"].astype(np.int64) + 1)
+        shades = np.unique(frames["address"], return_inverse=True)[1] % len(FUNCTIONS)
+        self.frames = KeyedTrack(frames, pair(frames["thread"], frames["depth"]), shades, len(FUNCTIONS))
+
+    def _add_cpus(self) -> None:
+        trace = self.trace
+        slices = trace.slices.rows
+        threads = slices["thread"]
+        kinds = np.where(self.behaviour.members[threads], BY_PROGRAM, BY_OTHERS)
+        self.slices = Track(trace.slices, np.where(threads == IDLE, BY_NOBODY, kinds), 3)
+        self.interrupts = Track(trace.interrupts, trace.interrupts.rows["context"] == Context.SOFTIRQ, 2)
+        busy = np.flatnonzero(threads >= 0)
+        stays = _intervals(slices["start"][busy], slices["end"][busy])
+        self.stays = KeyedTrack(stays, pair(threads[busy], slices["cpu"][busy]), np.zeros(len(busy)), 1)
+        """By thread and CPU."""
+
+    def _add_locks(self) -> None:
+        calls = self.trace.calls.rows
+        on_futex = (calls["op"] == Op.FUTEX_WAIT) | (calls["op"] == Op.FUTEX_WAKE)
+        rows = np.flatnonzero(on_futex & self.behaviour.members[calls["thread"]])
+        calls = rows_at(calls, rows)
+        addresses, waiting = lock_addresses(self.trace, calls), calls["op"] == Op.FUTEX_WAIT
+        self.waits, self.wakes = (
+            Marks(calls["start"][chosen], calls["thread"][chosen], rows[chosen])
+            for chosen in (waiting, ~waiting)
+        )
+        self.wait_locks = addresses[rows.searchsorted(self.waits.rows)]
+        self.wake_locks = addresses[rows.searchsorted(self.wakes.rows)]
+        locks, counts = np.unique(self.wait_locks[self.wait_locks != NEVER], return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        self.locks, self.lock_waits = locks[order], counts[order]
+        """The most waited for first."""
+        self._last_lock: tuple[int, Marks, Marks] | None = None
+
+    def _add_counters(self) -> None:
+        trace, behaviour = self.trace, self.behaviour
+        requests, heap, messages = behaviour.requests, trace.heap_events, trace.messages
+        self.requests = _points(requests, "start", np.ones(len(requests), bool), behaviour.responses)
+        self.in_flight = Values(*in_flight(requests))
+        self.typical_response = float(np.median(behaviour.responses)) if len(requests) else 0.0
+        own = behaviour.members[heap["thread"]]
+        self.mallocs, self.frees = (
+            Marks(heap["time"][rows], heap["thread"][rows], rows)
+            for rows in (np.flatnonzero(own & ~heap["is_free"]), np.flatnonzero(own & heap["is_free"]))
+        )
+        self.heap = Values(*heap_in_use(behaviour))
+        own = behaviour.members[messages["thread"]]
+        self.sent = _points(messages, "start", own & messages["sent"], messages["size"])
+        self.received = _points(messages, "end", own & ~messages["sent"], messages["size"])
+        fallbacks = trace.page_fallbacks
+        self.asked, self.fallen_back = (
+            _points(fallbacks, "time", np.ones(len(fallbacks), bool), fallbacks[order])
+            for order in ("asked_order", "fallback_order")
+        )
+        resent = trace.retransmissions
+        openers = np.append(trace.descriptors["opener"], NOBODY)[resent["descriptor"]]
+        self.retransmissions = Marks(resent["time"], openers, np.arange(len(resent)))
+
+
+def pair(threads: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return threads.astype(np.int64) << 32 | numbers
+
+
+def _points(table: np.ndarray, time: str, chosen: np.ndarray, values: np.ndarray) -> Points:
+    rows = np.flatnonzero(chosen)
+    return Points(table[time][rows], table["thread"][rows], rows, values)
+
+
+def _intervals(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    made = np.empty(len(starts), _INTERVAL)
+    made["start"], made["end"] = starts, ends
+    return made
+
+
+def _span_kinds(spans: np.ndarray) -> np.ndarray:
+    """A wait looks as it does on a critical path, unless a thread ended it."""
+    state, cause, wait = spans["state"].copy(), spans["cause"].copy(), spans["wait"].copy()
+    kinds = np.full(len(spans), THREAD_STATES.index(PathState.BLOCKED), np.uint8)
+    for look, chosen in (
+        (PathState.TIMER, (cause == Cause.TIMER) | ((cause == Cause.NONE) & (wait == Wait.SLEEP))),
+        (PathState.NETWORK, cause == Cause.NETWORK),
+        (PathState.BLOCK_DEVICE, cause == Cause.DISK),
+        (PathState.RUNNING, state == State.RUNNING),
+        (PathState.PREEMPTED, state == State.PREEMPTED),
+        (PathState.UNKNOWN, state == State.UNKNOWN),
+    ):
+        kinds[chosen] = THREAD_STATES.index(look)
+    return kinds
+
+
+def _load_kernels(data: Prepared) -> None:
+    """A kernel is loaded or compiled at its first call, which must not come in a paint."""
+    edges, nowhere = np.array([0, 1]), np.zeros(1, np.int64)
+    times, owners = data.losses.summary(0, edges)
+    tops, canvas = np.zeros((1, 1), np.int16), np.zeros((1, 1), np.uint32)
+    long_runs(owners, 1)
+    pixels.stack_columns(times, edges, owners, 1, 1, 1, tops)
+    pixels.fill_columns(tops, np.zeros((1, 2, 1), np.uint32), canvas)
+    pixels.stamp(nowhere, nowhere, canvas, np.zeros((1, 1), bool), canvas)
+    Values(np.zeros(100), np.zeros(100)).sample(edges)
+    critical_path(data.trace, NOBODY, 0, 1)
+
+
+def prepare_level(level: OpenLevel) -> Prepared:
+    """Made once, and kept for as long as the level is."""
+    if level not in _prepared:
+        data = Prepared(level.behaviour)
+        _load_kernels(data)
+        _prepared[level] = data
+    return _prepared[level]

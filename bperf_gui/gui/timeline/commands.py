@@ -1,0 +1,181 @@
+"""Everything that the timeline can do from the keyboard."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QAction, QCursor, QKeySequence
+from PySide6.QtWidgets import QWidget
+
+from bperf_gui.gui.focus import Selection
+from bperf_gui.gui.timeline.lane import Lane
+from bperf_gui.gui.timeline.lanes.threads import ThreadsLane
+from bperf_gui.gui.timeline.scene import Scene
+from bperf_gui.gui.timeline.stack import LaneStack
+
+_ZOOM = 0.6
+_PAN = 0.2
+
+
+class Commands(QObject):
+    """The keys work while the focus is in the timeline, so that they are free for tables elsewhere."""
+
+    def __init__(self, scene: Scene, stack: LaneStack, view: QWidget) -> None:
+        super().__init__(view)
+        self._scene, self._focus, self._stack = scene, scene.focus, stack
+        threads = stack.lanes["threads"]
+        assert isinstance(threads, ThreadsLane)
+        self._threads = threads
+        self.groups: list[list[QAction]] = []
+        self.by_name: dict[str, QAction] = {}
+        for group in self._list():
+            self.groups.append([self._action(view, *command) for command in group])
+
+    def _list(self) -> list[list[tuple[str, str, str, Callable[[], object]]]]:
+        """(name, text, keys, what it does), in the groups of a menu."""
+        scene, focus, stack, threads = self._scene, self._focus, self._stack, self._threads
+        return [
+            [
+                ("zoom-in", "Zoom in", "W; +; =", lambda: self._zoom(_ZOOM)),
+                ("zoom-out", "Zoom out", "S; -", lambda: self._zoom(1 / _ZOOM)),
+                ("left", "Pan left", "A", lambda: scene.pan(-_PAN)),
+                ("right", "Pan right", "D", lambda: scene.pan(_PAN)),
+                ("fit", "Fit the selection", "F", self._fit),
+                ("whole", "Show the whole trace", "Home; 0", self._show_whole),
+            ],
+            [
+                ("next-event", "Next event", ".", lambda: self._step_event(1)),
+                ("previous-event", "Previous event", ",", lambda: self._step_event(-1)),
+                ("next-request", "Next request", "N", lambda: stack.lanes["requests"].step(1)),
+                ("previous-request", "Previous request", "Shift+N", lambda: stack.lanes["requests"].step(-1)),
+                ("next", "Next item in the lane", "Right", self._in_lane(lambda lane: lane.step(1))),
+                ("previous", "Previous item in the lane", "Left", self._in_lane(lambda lane: lane.step(-1))),
+                ("below", "Row below", "Down", self._in_lane(lambda lane: lane.climb(1))),
+                ("above", "Row above", "Up", self._in_lane(lambda lane: lane.climb(-1))),
+                ("waker", "Go to whoever ended the wait", "E", focus.go_to_waker),
+                (
+                    "link",
+                    "Follow the lane's link",
+                    "Return; Enter",
+                    self._in_lane(lambda lane: lane.activate()),
+                ),
+            ],
+            [
+                ("measure", "Measure the selection", "M", self._measure),
+                ("range-start", "Start the range at the cursor", "[", lambda: self._bound_range(0)),
+                ("range-end", "End the range at the cursor", "]", lambda: self._bound_range(1)),
+                ("clear", "Clear the selection", "Esc", lambda: focus.select(Selection())),
+            ],
+            [
+                ("filter", "Filter threads", "/", self._filter),
+                ("pin", "Pin or unpin the thread", "P", lambda: threads.toggle_pin(focus.selection.thread)),
+                (
+                    "stack",
+                    "Open or close its call stack",
+                    "C",
+                    lambda: threads.toggle_stack(focus.selection.thread),
+                ),
+                (
+                    "process",
+                    "Fold or unfold its process",
+                    "Shift+C",
+                    lambda: threads.toggle_process(focus.selection.thread),
+                ),
+                ("living", "List all threads, or those in view", "L", threads.toggle_living),
+            ],
+            [
+                ("fold", "Fold the lane", "X", lambda: stack.fold(self.lane.name)),
+                ("only", "Show only this lane, or as before", "Z", self._show_alone),
+                ("raise", "Move the lane up", "Ctrl+Up", lambda: stack.shift(self.lane.name, -1)),
+                ("lower", "Move the lane down", "Ctrl+Down", lambda: stack.shift(self.lane.name, 1)),
+                (
+                    "taller",
+                    "Make the lane taller",
+                    "Shift+Down",
+                    self._in_lane(lambda lane: self._grow(lane, 2)),
+                ),
+                (
+                    "shorter",
+                    "Make the lane shorter",
+                    "Shift+Up",
+                    self._in_lane(lambda lane: self._grow(lane, -2)),
+                ),
+                ("unfold", "Unfold all lanes", "U", lambda: stack.show_only(stack.lanes)),
+                ("reset", "Reset the lanes", "Shift+U", stack.reset),
+            ],
+        ]
+
+    def _action(self, view: QWidget, name: str, text: str, keys: str, act: Callable[[], object]) -> QAction:
+        action = self.by_name[name] = QAction(text, view)
+        action.setObjectName(name)
+        action.setShortcuts([QKeySequence(key) for key in keys.split("; ")])
+        action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        action.setToolTip(f"{text} ({keys.split('; ')[0]})")
+        action.triggered.connect(lambda: self._focus.level and act())
+        view.addAction(action)
+        return action
+
+    @property
+    def lane(self) -> Lane:
+        """The one that has the focus, or had it last."""
+        shown, last = self._stack.unfolded, self._stack.focusWidget()
+        return next((lane for lane in shown if lane is last), shown[0] if shown else self._threads)
+
+    def _in_lane(self, act: Callable[[Lane], object]) -> Callable[[], object]:
+        return lambda: self.lane in self._stack.unfolded and not self.lane.is_empty and act(self.lane)
+
+    def _zoom(self, factor: float) -> None:
+        """About the pointer, or else the cursor, or else the middle."""
+        axis, cursor = self._scene.axis(), self._focus.selection.cursor
+        x = self._stack.mapFromGlobal(QCursor.pos()).x()
+        if self._stack.underMouse() and axis.holds(x):
+            about = axis.time(x)
+        else:
+            about = (
+                cursor
+                if cursor is not None and axis.start <= cursor <= axis.end
+                else axis.start + axis.span // 2
+            )
+        self._scene.zoom(factor, about)
+
+    def _selected_stretch(self) -> tuple[int, int] | None:
+        trace, selection = self._scene.data.trace, self._focus.selection
+        if selection.span is not None:
+            return int(trace.spans.rows["start"][selection.span]), int(
+                trace.spans.rows["end"][selection.span]
+            )
+        return self._scene.request_stretch() or (
+            None if selection.thread is None else trace.lifetime(selection.thread)
+        )
+
+    def _fit(self) -> None:
+        if stretch := self._focus.selection.range or self._selected_stretch():
+            self._focus.fit(*stretch)
+
+    def _measure(self) -> None:
+        self._focus.amend(range=self._selected_stretch() or self._focus.view, cursor=None)
+
+    def _bound_range(self, end: int) -> None:
+        if (cursor := self._focus.selection.cursor) is not None:
+            other = (self._focus.selection.range or self._focus.view)[1 - end]
+            if other != cursor:
+                self._focus.amend(range=(min(cursor, other), max(cursor, other)))
+
+    def _show_whole(self) -> None:
+        whole = self._scene.axis(whole=True)
+        self._focus.fit(whole.start, whole.end)
+
+    def _step_event(self, direction: int) -> None:
+        if (row := self._scene.neighbouring_event(direction)) is not None:
+            time = int(self._scene.data.trace.events["time"][row])
+            self._focus.amend(event=row, span=None, cursor=time)
+
+    def _filter(self) -> None:
+        self._stack.unfold(self._threads.name)
+        self._threads.filter.setFocus()
+        self._threads.filter.selectAll()
+
+    def _show_alone(self) -> None:
+        self._stack.toggle_alone(self.lane.name)
+
+    def _grow(self, lane: Lane, rows: int) -> None:
+        self._stack.set_height(lane.name, lane.plot_height + rows * self._scene.row_px)

@@ -1,0 +1,109 @@
+"""Below the lanes: those that are folded, and the legend of states."""
+
+import functools
+
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt
+from PySide6.QtGui import QBrush, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QAbstractButton, QWidget
+
+from bperf_gui.gui.timeline.inks import IN_CALL, STATES, Ink, faded
+from bperf_gui.gui.timeline.lane import Lane
+from bperf_gui.gui.timeline.scene import Scene
+from bperf_gui.gui.timeline.stack import LaneStack
+from bperf_gui.gui.widgets import tip
+
+_SWATCH_PX = 16
+_RUNNING, *_OTHER_STATES = STATES.values()
+_LOST = Ink("Lost events", "")
+
+
+def _flow(widths: list[float], room: int) -> list[tuple[int, int]]:
+    """The left edge and the line of each."""
+    places, x, line = [], 0.0, 0
+    for width in widths:
+        if x and x + width > room:
+            x, line = 0, line + 1
+        places.append((round(x), line))
+        x += width
+    return places
+
+
+class Chip(QAbstractButton):
+    """Stands for a folded lane."""
+
+    def __init__(self, lane: Lane, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._lane, self._scene = lane, lane.scene
+        self.setText(lane.title)
+        self.setAccessibleName(f"Unfold {lane.title}")
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.resize(round(self._scene.small.width(lane.title)) + 28, self._scene.title_px)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip and self._scene.focus.level:
+            self.setToolTip(tip(self._lane.why_empty() or "Click to unfold this lane"))
+        return super().event(event)
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        with self._scene.brush(self) as brush:
+            colours, middle = brush.colours, (self.height() + 1) / 2
+            if self.underMouse() or self.hasFocus():
+                brush.fill(0, 1, self.width(), self.height(), colours.selection)
+            brush.chevron(11, middle, is_open=False)
+            brush.painter.setOpacity(0.75 if self._lane.is_empty else 1)
+            brush.text(self.text(), 20, middle, colours.muted if self._lane.is_empty else colours.text)
+
+
+class Footer(QWidget):
+    def __init__(self, scene: Scene, stack: LaneStack) -> None:
+        super().__init__()
+        self._scene, self._stack = scene, stack
+        self.chips = {name: Chip(lane, self) for name, lane in stack.lanes.items()}
+        for name, chip in self.chips.items():
+            chip.clicked.connect(functools.partial(self._unfold, name))
+        self._legend_top = 0
+        self._legend: list[tuple[Ink, tuple[int, int]]] = []
+        scene.theme.changed.connect(self.update)
+
+    def _unfold(self, name: str) -> None:
+        self._stack.unfold(name)
+        self._stack.lanes[name].setFocus()
+
+    def arrange(self) -> None:
+        scene, level = self._scene, self._scene.focus.level
+        folded = [self.chips[name] for name in self._stack.order if name in self._stack.folded]
+        places = _flow([chip.width() for chip in folded], self.width())
+        for chip, (x, line) in zip(folded, places, strict=True):
+            chip.move(x, line * scene.title_px)
+        for chip in self.chips.values():
+            chip.setVisible(chip in folded)
+        self._legend_top = (places[-1][1] + 1) * scene.title_px if places else 2
+        inks = [_RUNNING, IN_CALL, *_OTHER_STATES] + [_LOST] * bool(level and len(level.trace.losses))
+        places = _flow([scene.small.width(ink.name) + _SWATCH_PX + 14 for ink in inks], self.width())
+        self._legend = list(zip(inks, places, strict=True))
+        self.setFixedHeight(self._legend_top + (places[-1][1] + 1) * scene.row_px + 1)
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, self.minimumHeight())
+
+    def resizeEvent(self, _event: QResizeEvent) -> None:
+        self.arrange()
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        with self._scene.brush(self) as brush:
+            colours, row = brush.colours, self._scene.row_px
+            brush.fill(0, 0, self.width(), self.height(), colours.window)
+            brush.fill(0, 0, self.width(), 1, colours.border)
+            for ink, (x, line) in self._legend:
+                middle = self._legend_top + line * row + row // 2
+                if ink is _LOST:
+                    for fill in (
+                        faded(colours.alarm, 0.1),
+                        QBrush(faded(colours.alarm), Qt.BrushStyle.BDiagPattern),
+                    ):
+                        brush.painter.fillRect(QRectF(x + 8, middle - 5, _SWATCH_PX, 10), fill)
+                else:
+                    brush.swatch(ink, x + 8, middle - 5, _SWATCH_PX, 10)
+                brush.text(ink.name, x + _SWATCH_PX + 12, middle, colours.muted)

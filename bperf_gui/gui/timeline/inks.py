@@ -1,0 +1,100 @@
+"""How each state looks. Each has a pattern as well as a colour: work is a full bar, a wait a line."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtGui import QColor
+
+from bperf_gui.behaviour.paths import PathState
+from bperf_gui.gui.theme import Colours
+from bperf_gui.report.palette import PATH_STATES, SERIES
+
+TILE_PX = 12
+BLUE, ORANGE, GREEN, PINK, SKY, VERMILION = SERIES
+
+
+class Ink(NamedTuple):
+    name: str
+    colour: str
+    strength: float = 1.0
+    """How much of the colour is in the bar; the rest is the background."""
+    pattern: str = ""
+    """One of `/`, `\\`, `x`, `.` and `|`; or a line along the middle, as twelve of `#` and space."""
+
+    @property
+    def is_line(self) -> bool:
+        return len(self.pattern) == TILE_PX
+
+
+_WAIT = 0.27
+STATES = {
+    PathState.RUNNING: Ink("Running", PATH_STATES["running"]),
+    PathState.PREEMPTED: Ink("Preempted", PATH_STATES["preempted"], 1, "/"),
+    PathState.INTERRUPTED: Ink("Interrupt", PATH_STATES["interrupted"], 1, "x"),
+    PathState.TIMER: Ink("Timer", PATH_STATES["timer"], _WAIT, "##  ##  ##  "),
+    PathState.NETWORK: Ink("Network", PATH_STATES["network"], _WAIT, "########    "),
+    PathState.BLOCK_DEVICE: Ink("Disk", PATH_STATES["block-device"], _WAIT, "######  ##  "),
+    PathState.BLOCKED: Ink("Blocked", PATH_STATES["blocked"], _WAIT, "############"),
+    PathState.UNKNOWN: Ink("Unknown", PATH_STATES["unknown"], _WAIT, "\\"),
+}
+IN_CALL = Ink("System call", BLUE, 1, ".")
+PROGRAM = STATES[PathState.RUNNING]._replace(name="The program")
+OTHERS = Ink("Others", "#8794a5", 0.55, "|")
+CHOSEN = Ink("Selected thread", "#6a3fb5", 1, "\\")
+SOFTIRQ = Ink("Softirq", PINK, 1, "/")
+FUNCTIONS = tuple(Ink("Function", colour, 0.45) for colour in SERIES)
+
+
+@functools.cache
+def mixed(base: str, other: str, share: float) -> QColor:
+    first, second = np.frombuffer(bytes.fromhex(base[1:] + other[1:]), np.uint8).reshape(2, 3).astype(float)
+    return QColor(*np.rint(first + (second - first) * share).astype(int).tolist())
+
+
+@functools.cache
+def faded(colour: str, opacity: float = 1.0) -> QColor:
+    made = QColor(colour)
+    made.setAlphaF(opacity)
+    return made
+
+
+def fill_of(ink: Ink, colours: Colours) -> QColor:
+    return mixed(colours.surface, ink.colour, ink.strength)
+
+
+def pattern_colour(ink: Ink, colours: Colours) -> QColor:
+    if ink.is_line:
+        return faded(ink.colour)
+    return mixed(fill_of(ink, colours).name(), "#ffffff" if ink.strength == 1 else colours.text, 0.3)
+
+
+@functools.cache
+def text_on(ink: Ink, colours: Colours) -> QColor:
+    return QColor("#ffffff" if fill_of(ink, colours).valueF() < 0.73 else "#14181d")
+
+
+@functools.lru_cache(maxsize=256)
+def tiles(inks: tuple[Ink, ...], colours: Colours, height: int, ratio: float) -> np.ndarray:
+    """Pixels by ink, column and line, to be repeated along a bar. An ink's last column is its plain fill."""
+    dot = max(round(ratio), 1)
+    x, y = np.ogrid[: TILE_PX * dot, :height]
+    across, down = x // dot, y // dot
+    patterns = {
+        "": np.zeros((1, 1), bool),
+        "/": (x + y) // dot % 6 == 0,
+        "\\": (x - y) // dot % 6 == 0,
+        "x": ((x + y) // dot % 6 == 0) | ((x - y) // dot % 6 == 0),
+        ".": (across % 3 == 1) & (down % 3 == 1),
+        "|": (across % 4 == 0) & (down >= 0),
+    }
+    thickness = 2 * dot if height > 8 * dot else dot
+    middle = (y >= (height - thickness) // 2) & (y < (height + thickness) // 2)
+    made = np.empty((len(inks), TILE_PX * dot + 1, height), np.uint32)
+    for tile, ink in zip(made, inks, strict=True):
+        marked = (
+            (np.array(list(ink.pattern))[across] == "#") & middle if ink.is_line else patterns[ink.pattern]
+        )
+        tile[:] = fill_of(ink, colours).rgba()
+        tile[:-1] = np.where(marked, pattern_colour(ink, colours).rgba(), tile[:-1])
+    return made
