@@ -1,10 +1,10 @@
 """The Details panel: the facts of whatever is selected."""
 
-from PySide6.QtCore import QSize, QUrl
-from PySide6.QtWidgets import QFrame, QPushButton, QTextBrowser, QVBoxLayout, QWidget
+from PySide6.QtCore import QSize, Qt, QUrl
+from PySide6.QtWidgets import QFrame, QTextBrowser, QVBoxLayout, QWidget
 
 from bperf_gui.gui.focus import Focus, OpenLevel
-from bperf_gui.gui.tables.facts.page import Page, Section, as_html
+from bperf_gui.gui.tables.facts.page import TO_WAKER, Page, Section, as_html
 from bperf_gui.gui.tables.facts.request import WAITS_TITLE, request_page, wait_section
 from bperf_gui.gui.tables.facts.selection import event_page, level_page, range_page, span_page, thread_page
 from bperf_gui.gui.tables.panel import NO_LEVEL, Panel
@@ -18,17 +18,13 @@ class DetailsPanel(Panel):
         self.text.setAccessibleName("Details")
         self.text.setFrameShape(QFrame.Shape.NoFrame)
         self.text.document().setDocumentMargin(8)
-        self.waker_button = QPushButton("Go to waker", self)
-        self.waker_button.setToolTip("Select the thread that ended this wait, at that moment")
+        self.text.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(2)
         layout.addWidget(self.text)
-        layout.addWidget(self.waker_button)
         self._pages: list[Page] = []
         self._request: tuple[int, Page] | None = None
-        self.text.anchorClicked.connect(self._select_thread)
-        self.waker_button.clicked.connect(self._go_to_waker)
+        self.text.anchorClicked.connect(self._follow_link)
         self.worker.failed.connect(self._on_failure)
         self.forget()
 
@@ -37,7 +33,6 @@ class DetailsPanel(Panel):
 
     def forget(self) -> None:
         self._request = None
-        self.waker_button.hide()
         self._show([Page("", NO_LEVEL, [])])
 
     def follow(self) -> None:
@@ -51,8 +46,6 @@ class DetailsPanel(Panel):
             row = selection.request
             self._request = row, request_page(behaviour, row, Section(WAITS_TITLE, remark="Counting…"))
             self.worker.start(lambda _: wait_section(behaviour, row), self._add_waits)
-        has_waker = selection.span is not None and level.trace.spans.rows["waker"][selection.span] >= 0
-        self.waker_button.setVisible(bool(has_waker))
         self._show(self._selected_pages(level) or [level_page(level.run)])
 
     def recolour(self) -> None:
@@ -94,8 +87,8 @@ class DetailsPanel(Panel):
         self.text.setHtml(as_html(self._pages, self.theme.colours))
         self.text.verticalScrollBar().setValue(scrolled)
 
-    def _select_thread(self, link: QUrl) -> None:
-        self.focus.amend(thread=int(link.toString()), span=None, event=None)
-
-    def _go_to_waker(self) -> None:
-        self.focus.go_to_waker()
+    def _follow_link(self, link: QUrl) -> None:
+        if link.toString() == TO_WAKER:
+            self.focus.go_to_waker()
+        else:
+            self.focus.amend(thread=int(link.toString()), span=None, event=None)

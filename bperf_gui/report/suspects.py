@@ -69,7 +69,7 @@ def score_text(score: float) -> str:
 
 def _trend_text(suspect: Suspect) -> str:
     if suspect.order is None:
-        return "steady count"
+        return "count hardly varies"
     if suspect.order == 0:
         return "flat"
     shape = "rises" if suspect.monotone else "falls" if suspect.order == 1 else "uneven"

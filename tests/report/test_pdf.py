@@ -260,7 +260,8 @@ except bperf_gui.BperfError as error:
 
 
 def test_it_needs_no_display_and_leaves_room_for_a_later_application(sample, pdf):
-    later = "from PySide6 import QtWidgets as w; w.QApplication(['', '-platform', 'offscreen', '-platformtheme', ''])"
+    arguments = ["", "-platform", "offscreen", "-platformtheme", "none"]
+    later = f"from PySide6.QtWidgets import QApplication; QApplication({arguments})"
     done = without_a_display(sample, pdf, after=later)
     assert (done.returncode, done.stderr) == (0, "")
     assert "Performance report" in pages(pdf)[0]

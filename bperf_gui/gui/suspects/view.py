@@ -7,6 +7,7 @@ from bperf_gui.behaviour.entities import FUNCTION, LOCK, SYSCALL
 from bperf_gui.gui.focus import Focus
 from bperf_gui.gui.plots import PlotView
 from bperf_gui.gui.suspects.table import SuspectsTable
+from bperf_gui.gui.tables.view import CELL_STYLE
 from bperf_gui.gui.theme import Theme
 from bperf_gui.gui.widgets import column, label, panel, row, tip
 from bperf_gui.inference.suspects.model import Ranking, Suspect
@@ -116,6 +117,7 @@ def _table_of(model: SuspectsTable) -> QTableView:
     table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
     table.setTabKeyNavigation(False)
     table.setShowGrid(False)
+    table.setStyleSheet(CELL_STYLE)
     table.setWordWrap(False)
     table.setAlternatingRowColors(True)
     table.verticalHeader().hide()

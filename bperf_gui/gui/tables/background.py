@@ -1,6 +1,7 @@
 """Work that may take longer than a frame."""
 
 import concurrent.futures
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,7 +13,8 @@ from bperf_gui.support.progress import Progress
 Result = TypeVar("Result")
 
 # Work that ends this soon is shown at once, so that small traces do not flicker.
-_PATIENCE_S = 0.012
+# After slower work, nothing waits.
+_PATIENCE_S = 0.008
 
 
 class Background(QObject):
@@ -27,6 +29,7 @@ class Background(QObject):
         super().__init__(parent)
         self._pool: concurrent.futures.ThreadPoolExecutor | None = None
         self._job: tuple[concurrent.futures.Future, Progress, Callable[[Any], None]] | None = None
+        self._was_quick = True
         self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -38,9 +41,10 @@ class Background(QObject):
         self.cancel()
         self._pool = self._pool or concurrent.futures.ThreadPoolExecutor(1, "tables")
         progress = Progress(self.progressed.emit)
-        future = self._pool.submit(work, progress)
+        patience = _PATIENCE_S if self._was_quick else 0
+        future = self._pool.submit(self._timed, work, progress)
         self._job = future, progress, done
-        if concurrent.futures.wait([future], _PATIENCE_S).done:
+        if concurrent.futures.wait([future], patience).done:
             self._deliver()
         else:
             future.add_done_callback(lambda _: None if progress.cancelled else self._ended.emit())
@@ -58,6 +62,13 @@ class Background(QObject):
         if self._pool:
             self._pool.shutdown()
             self._pool = None
+
+    def _timed(self, work: Callable[[Progress], Result], progress: Progress) -> Result:
+        began = time.monotonic()
+        try:
+            return work(progress)
+        finally:
+            self._was_quick = time.monotonic() - began < _PATIENCE_S
 
     def _deliver(self) -> None:
         if not self._job or not self._job[0].done():

@@ -21,7 +21,7 @@ def thread_column(trace: Trace, threads: np.ndarray, title: str = "Thread") -> C
             "tid": lambda row: int(trace.threads["tid"][threads[row]]) if threads[row] >= 0 else None,
             "thread": lambda row: trace.thread_names[threads[row]] if threads[row] >= 0 else None,
         },
-        width=21,
+        width=17,
         numeric=False,
     )
 
@@ -32,6 +32,6 @@ def time_column(trace: Trace, title: str, name: str, times: np.ndarray) -> Colum
         lambda row: exact_time(trace, int(times[row])),
         lambda: times,
         {name: lambda row: int(times[row])},
-        width=len(exact_time(trace, trace.end_ns)) + 1,
+        width=len(exact_time(trace, trace.end_ns)) - 1,
         tip="From the start of the trace",
     )

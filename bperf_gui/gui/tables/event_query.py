@@ -92,13 +92,14 @@ def find(
     in_thread = np.array([needle in label.casefold() for label in _thread_labels(trace)], bool)
     done, chunk = 0, _FIRST_CHUNK
     while done < len(rows):
+        progress.report("Searching", done / len(rows))
         positions = (after + step * np.arange(done + 1, min(done + chunk, len(rows)) + 1)) % len(rows)
         candidates = positions if isinstance(rows, range) else rows[positions]
         events = rows_at(trace.events, candidates)
         hits = named[events["type"]] | in_thread[events["thread"]]
         if hits.any():
             hits = hits[: hits.argmax() + 1]
-        for some, field, values in _columns(trace, events[: len(hits)], progress):
+        for some, field, values in _columns(trace, events[: len(hits)], number is None, progress):
             of_type = rows_at(events, some)
             hits[some] |= texts.where(of_type, field, values, lambda one: needle in one.casefold(), progress)
             if number is not None:
@@ -110,7 +111,7 @@ def find(
 
 
 def _columns(
-    trace: Trace, events: np.ndarray, progress: Progress
+    trace: Trace, events: np.ndarray, only_texts: bool, progress: Progress
 ) -> Iterator[tuple[np.ndarray, str, np.ndarray]]:
     """(indices of the events of one type, a field of it, its values)."""
     types = events["type"].copy()
@@ -119,6 +120,11 @@ def _columns(
         of_type = rows_at(events, some)
         for field in trace.types[index].fields + trace.types[index].context:
             progress.check()
+            # In CTF a field that is a number once is a number always. In text traces, each line decides.
+            if only_texts and trace.format.startswith("ctf"):
+                first = trace.field_column(of_type[:1], field)
+                if first[0] != MISSING and not _is_text(first)[0]:
+                    continue
             yield some, field, trace.field_column(of_type, field)
 
 

@@ -50,7 +50,7 @@ class EventsTable(TablePanel):
         self.search_box.returnPressed.connect(self._on_search_key)
         self.previous_button.clicked.connect(self.find_previous)
         self.next_button.clicked.connect(self.find_next)
-        self._searcher.failed.connect(self.say)
+        self.offer_to_cancel(self._searcher)
         self.worker.failed.connect(self._on_bad_filter)
         self.table.chosen.connect(focus.select_event)
         self.table.reached.connect(focus.select_event)

@@ -2,15 +2,15 @@
 
 import itertools
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPalette, QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
 from bperf_gui.gui.focus import Focus
 from bperf_gui.gui.tables.background import Background
 from bperf_gui.gui.tables.sheet import Sheet
 from bperf_gui.gui.tables.view import SheetView
 from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.widgets import OneLine
 from bperf_gui.support.units import percent, printable
 
 NO_LEVEL = "No trace is open yet."
@@ -22,11 +22,9 @@ class Panel(QWidget):
         self.focus, self.theme = focus, theme
         self.worker = Background(self)
         self._stale = True
-        self.setAutoFillBackground(True)
-        self._set_palette()
         focus.level_changed.connect(self._on_level)
         focus.selection_changed.connect(self.refresh)
-        theme.changed.connect(self._on_theme)
+        theme.changed.connect(self.recolour)
 
     @property
     def busy(self) -> bool:
@@ -64,45 +62,23 @@ class Panel(QWidget):
         self.worker.cancel()
         self.forget()
 
-    def _on_theme(self) -> None:
-        self._set_palette()
-        self.recolour()
-
-    def _set_palette(self) -> None:
-        colours, role = self.theme.colours, QPalette.ColorRole
-        palette = QPalette(QColor(colours.window), QColor(colours.window))
-        for roles, colour in (
-            ((role.Base,), colours.surface),
-            ((role.AlternateBase,), colours.alternate),
-            ((role.Text, role.WindowText, role.ButtonText, role.HighlightedText), colours.text),
-            ((role.PlaceholderText,), colours.muted),
-            ((role.Highlight,), colours.selection),
-            ((role.Link,), colours.accent),
-        ):
-            for one in roles:
-                palette.setColor(one, QColor(colour))
-        palette.setColor(QPalette.ColorGroup.Disabled, role.ButtonText, QColor(colours.muted))
-        self.setPalette(palette)
-
 
 class TablePanel(Panel):
     """A table under a strip of controls, which ends with a status and the export button."""
 
     def __init__(self, name: str, focus: Focus, theme: Theme, parent: QWidget | None) -> None:
         super().__init__(focus, theme, parent)
-        self.status = QLabel(self, textFormat=Qt.TextFormat.PlainText)
-        self.status.setForegroundRole(QPalette.ColorRole.PlaceholderText)
-        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.status = OneLine(role="muted")
         self.cancel_button = QToolButton(self, text="Cancel", autoRaise=True)
         self.export_button = QToolButton(self, autoRaise=True)
         self.table = SheetView(name, self)
         self.export_button.setDefaultAction(self.table.export_action)
         self.cancel_button.hide()
-        self.cancel_button.clicked.connect(self._cancel_export)
-        self.table.exporter.busy_changed.connect(self._on_exporting)
-        self.table.exporter.progressed.connect(self._on_progress)
+        self.cancel_button.clicked.connect(self._cancel)
+        self._long_jobs: list[Background] = []
+        self.offer_to_cancel(self.table.exporter)
         self.table.said.connect(self.say)
-        for job in self.worker, self.table.sorter, self.table.exporter:
+        for job in self.worker, self.table.sorter:
             job.failed.connect(self.say)
 
         self.strip, self.body = QHBoxLayout(), QHBoxLayout()
@@ -125,6 +101,13 @@ class TablePanel(Panel):
         for first, second in itertools.pairwise(order):
             QWidget.setTabOrder(first, second)
 
+    def offer_to_cancel(self, job: Background) -> None:
+        """While it runs, the strip shows its progress and a Cancel button."""
+        self._long_jobs.append(job)
+        job.busy_changed.connect(self._on_busy)
+        job.progressed.connect(self._on_progress)
+        job.failed.connect(self.say)
+
     def say(self, text: str) -> None:
         self.status.setText(printable(text))
 
@@ -132,13 +115,14 @@ class TablePanel(Panel):
         self.table.show_sheet(Sheet(why_empty=NO_LEVEL))
         self.say("")
 
-    def _on_exporting(self) -> None:
-        self.cancel_button.setVisible(self.table.exporter.busy)
+    def _on_busy(self) -> None:
+        self.cancel_button.setVisible(any(job.busy for job in self._long_jobs))
 
     def _on_progress(self, doing: str, fraction: float) -> None:
-        if self.table.exporter.busy:
+        if any(job.busy for job in self._long_jobs):
             self.say(f"{doing}… {percent(fraction)}")
 
-    def _cancel_export(self) -> None:
-        self.table.exporter.cancel()
+    def _cancel(self) -> None:
+        for job in self._long_jobs:
+            job.cancel()
         self.say("Cancelled.")

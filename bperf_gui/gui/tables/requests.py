@@ -76,7 +76,7 @@ def request_sheet(behaviour: Behaviour) -> Sheet:
             shares,
             lambda: requests["running"] / responses.clip(1),
             {"unknown_ns": lambda row: int(requests["unknown"][row])},
-            width=15,
+            width=13,
             numeric=False,
             tip="Running, preempted, blocked and unknown, from left to right. Sorts by the share that runs.",
         ),

@@ -15,9 +15,10 @@ from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import plural
 
 MOST_COPIED = 100_000
+CELL_STYLE = "QHeaderView { background: palette(alternate-base); } QTableView::item { padding: 0 3px; }"
 
 _CELL_PADDING = 14
-_SORT_MARK = 16
+_SORT_MARK = 12
 
 
 class SheetView(QTableView):
@@ -54,6 +55,7 @@ class SheetView(QTableView):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setAlternatingRowColors(True)
         self.setShowGrid(False)
+        self.setStyleSheet(CELL_STYLE)
         self.setWordWrap(False)
         self.setTabKeyNavigation(False)
         side, header = self.verticalHeader(), self.horizontalHeader()
@@ -61,7 +63,6 @@ class SheetView(QTableView):
         side.setMinimumSectionSize(1)
         side.setDefaultSectionSize(self.fontMetrics().height() + 5)
         header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
-        header.setStretchLastSection(True)
         header.setSortIndicatorShown(True)
         header.setSortIndicatorClearable(True)
         # A header that shares the selection asks about every selected row whenever it is painted.
@@ -163,8 +164,9 @@ class SheetView(QTableView):
                 painter.drawText(self.viewport().rect().adjusted(24, 0, -24, 0), flags, self.sheet.why_empty)
 
     def _fit_columns(self) -> None:
-        metrics = self.fontMetrics()
-        for at, column in enumerate(self.sheet.columns):
+        metrics, columns = self.fontMetrics(), self.sheet.columns
+        self.horizontalHeader().setStretchLastSection(bool(columns) and not columns[-1].numeric)
+        for at, column in enumerate(columns):
             title = metrics.horizontalAdvance(column.title) + _SORT_MARK
             self.setColumnWidth(at, max(metrics.horizontalAdvance("0") * column.width, title) + _CELL_PADDING)
 

@@ -21,7 +21,12 @@ def plot_suspect(
             requests.append(list(map(RequestPoint, some["run"].tolist(), some["request"].tolist())))
     if curve:
         label = {0: "mean", 1: "linear fit"}.get(curve.order, f"fit of order {curve.order}")
-        series.append(Series(label, curve.x.tolist(), curve.y.tolist(), "fit"))
+        x, y = curve.x, curve.y
+        # Small partitions are fitted at their mean count. A line, unlike a curve, may go on beyond.
+        if curve.order <= 1 and len(points):
+            x = np.array([min(x[0], points["count"].min()), max(x[-1], points["count"].max())], float)
+            y = np.polyval(np.polyfit(curve.x, curve.y, 1), x)
+        series.append(Series(label, x.tolist(), y.tolist(), "fit"))
         requests.append([])
     x_label = "Waits in one request" if suspect.kind == LOCK else "Calls in one request"
     y_label = "Above its load's median (ms)" if above_median else "Response time (ms)"

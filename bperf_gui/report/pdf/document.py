@@ -55,7 +55,8 @@ def _ready_to_draw(file: Path) -> Iterator[None]:
             stack.callback(QGuiApplication(arguments).shutdown)
         elif not isinstance(running, QGuiApplication):
             raise BperfError(f"{file}: cannot be drawn under a QCoreApplication; use a QGuiApplication")
-        if not QRawFont.fromFont(QFont()).supportsCharacter(ord("a")):
+        # With no font at all, Qt makes one up that draws boxes.
+        if not QRawFont.fromFont(QFont()).fontTable("cmap"):
             raise BperfError(
                 f"{file}: this machine has no font to write it in; "
                 "on Debian or Ubuntu: sudo apt install fonts-dejavu-core"

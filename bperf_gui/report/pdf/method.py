@@ -12,9 +12,9 @@ from bperf_gui.report.pdf.pages import Block
 from bperf_gui.support.units import duration, number
 
 HOW = (
-    f"B-Perf {__version__} rebuilt the state of each thread from the traces, found the requests, and followed "
-    "each one's critical path through the threads that it waited for. Each indicator then compares its "
-    "figures across the load levels, and is detected where its conditions are met."
+    f"B-Perf {__version__} rebuilt the state of each thread from the traces, found the requests, and "
+    "followed each one's critical path through the threads that it waited for. Each indicator then compares "
+    "its figures across the load levels, and is detected where its conditions are met."
 )
 _RECORDED = {
     "schedule": "scheduling",

@@ -7,6 +7,9 @@ from typing import NamedTuple
 from bperf_gui.gui.theme import Colours
 from bperf_gui.support.units import printable
 
+TO_WAKER = "waker"
+"""The target of a page's link. Any other is a thread."""
+
 _LONGEST_VALUE = 2000
 _SHORT_VALUE = 20
 
@@ -34,12 +37,15 @@ class Page(NamedTuple):
     title: str
     subtitle: str
     sections: Sequence[Section]
+    waker: str = ""
+    """The thread that ended the wait that the page is about."""
 
 
 def as_html(pages: Sequence[Page], colours: Colours) -> str:
     return "<hr>".join(
         f'<div style="font-size:large; font-weight:600">{_text(page.title)}</div>'
         f'<div style="color:{colours.muted}">{_text(page.subtitle)}</div>'
+        + _waker_link(page.waker, colours)
         + "".join(_section(section, colours) for section in page.sections)
         for page in pages
     )
@@ -47,6 +53,11 @@ def as_html(pages: Sequence[Page], colours: Colours) -> str:
 
 def _text(text: str) -> str:
     return html.escape(printable(text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"))
+
+
+def _waker_link(waker: str, colours: Colours) -> str:
+    link = f'<a href="{TO_WAKER}" style="color:{colours.accent}">Go to {_text(waker)}, which ended it</a>'
+    return f'<div style="margin-top:4px; margin-bottom:4px">{link}</div>' if waker else ""
 
 
 def _section(section: Section, colours: Colours) -> str:
@@ -80,7 +91,7 @@ def _grid(grid: Sequence[Sequence[str]], colours: Colours) -> str:
 
     def cells(texts: Sequence[str], colour: str) -> str:
         style = f"color:{colour}; font-size:small; white-space:nowrap"
-        return "".join(f'<td width="25%" align="right" style="{style}">{_text(text)}</td>' for text in texts)
+        return "".join(f'<td align="right" style="{style}">{_text(text)}</td>' for text in texts)
 
     return f"<tr>{cells(headings, colours.muted)}</tr>" + "".join(
         f'<tr><td colspan="{len(headings)}">{_text(label)}</td></tr><tr>{cells(values, colours.text)}</tr>'

@@ -19,7 +19,9 @@ from bperf_gui.support.units import duration, number, percent, plural
 def span_page(trace: Trace, row: int) -> Page:
     span = trace.spans.rows[row]
     title = f"{State(span['state']).name.capitalize()}: {duration(int(span['end'] - span['start']))}"
-    return Page(title, "", [Section("", [Fact(*pair) for pair in describe_span(trace, row)])])
+    (_, state), *facts = describe_span(trace, row)
+    waker = trace.thread_label(int(span["waker"])) if span["waker"] >= 0 else ""
+    return Page(title, state, [Section("", [Fact(*pair) for pair in facts])], waker)
 
 
 def event_page(trace: Trace, row: int) -> Page:
@@ -27,7 +29,7 @@ def event_page(trace: Trace, row: int) -> Page:
     thread = int(event["thread"])
     place = [
         Fact("Time", exact_time(trace, trace.event_time(event))),
-        Fact("On the trace's clock", str(trace.event_time(event))),
+        Fact("Clock", str(trace.event_time(event))),
         Fact(trace.thread_label(thread), f"CPU {event['cpu']}" if event["cpu"] >= 0 else "", thread=thread),
     ]
     fields = [Fact(*pair) for pair in event_facts(trace, row)]
