@@ -217,7 +217,7 @@ class Brush:
         self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
     def _image(self, pixels: np.ndarray, x: float, y: float) -> None:
-        image = QImage(pixels.data, *pixels.shape[::-1], QImage.Format.Format_ARGB32_Premultiplied)
+        image = QImage(pixels.data, pixels.shape[1], len(pixels), QImage.Format.Format_ARGB32_Premultiplied)
         image.setDevicePixelRatio(self.axis.ratio)
         self.painter.drawImage(QPointF(x, y), image)
 

@@ -13,7 +13,7 @@ from bperf_gui.gui.describe import Facts, exact_time
 from bperf_gui.gui.timeline.axis import round_up
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import REACH_PX, Hit
-from bperf_gui.gui.timeline.inks import CHOSEN, Ink, faded, mixed
+from bperf_gui.gui.timeline.inks import Ink, chosen, faded, mixed
 from bperf_gui.gui.timeline.lane import Key, Lane
 from bperf_gui.gui.timeline.prepare import Points
 from bperf_gui.gui.timeline.series import Marks
@@ -131,12 +131,13 @@ class CountChart(Chart):
 
     def keys(self) -> list[Key]:
         series = self.series()
+        own = chosen(self.scene.theme.colours)
         ways = (" (up)", " (down)") if len(series) > 1 else ("",)
         keys = [
             Key(f"{self.in_view(one.marks)} {one.name}{way}", Ink(one.name, one.colour))
             for one, way in zip(series, ways, strict=True)
         ]
-        return [Key(CHOSEN.name, Ink("", CHOSEN.colour))] * (self.focus.selection.thread is not None) + keys
+        return [Key(own.name, own)] * (self.focus.selection.thread is not None) + keys
 
     def draw(self, brush: Brush) -> None:
         super().draw(brush)
@@ -144,7 +145,7 @@ class CountChart(Chart):
         xs, zero = brush.axis.xs(edges).round(), round(self.ys(scale, np.zeros(1))[0])
         pixels = (self.plot_height - 2 * _PADDING_PX) / (scale.high - scale.low)
         for one, rises in zip(self.series(), (True, False), strict=False):
-            for only, colour in [(None, one.colour)] + [(thread, CHOSEN.colour)] * (thread is not None):
+            for only, colour in [(None, one.colour)] + [(thread, brush.colours.text)] * (thread is not None):
                 counts = one.marks.counts(edges, only)
                 filled = np.flatnonzero(counts)
                 heights = np.maximum((counts[filled] * pixels).round(), 2)
@@ -191,8 +192,8 @@ class ScatterChart(Chart):
         keys = [Key(one.name, dot=one.colour, hollow=at > 0) for at, one in enumerate(self.series())]
         return [*keys, Key(self.backdrop_name(), Ink("", self.scene.theme.colours.muted, 0.3))]
 
-    def _places(self, points: Points, chosen: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        return self.scene.axis().xs(points.times[chosen]), self.ys(self.scale(), points.values.values[chosen])
+    def _places(self, points: Points, which: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        return self.scene.axis().xs(points.times[which]), self.ys(self.scale(), points.values.values[which])
 
     def draw(self, brush: Brush) -> None:
         self.backdrop(brush)
@@ -204,7 +205,7 @@ class ScatterChart(Chart):
             if thread is not None:
                 own = points.of_thread(thread, *self.focus.view)
                 own = own[:: len(own) // _MOST_HIGHLIGHTED + 1]
-                brush.dots(*self._places(points, own), CHOSEN.colour, at > 0)
+                brush.dots(*self._places(points, own), brush.colours.text, at > 0)
 
     def ring(self, brush: Brush, x: float, y: float) -> None:
         brush.painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -41,9 +41,13 @@ STATES = {
 IN_CALL = Ink("System call", BLUE, 1, ".")
 PROGRAM = STATES[PathState.RUNNING]._replace(name="The program")
 OTHERS = Ink("Others", "#8794a5", 0.55, "|")
-CHOSEN = Ink("Selected thread", "#6a3fb5", 1, "\\")
 SOFTIRQ = Ink("Softirq", PINK, 1, "/")
 FUNCTIONS = tuple(Ink("Function", colour, 0.45) for colour in SERIES)
+
+
+def chosen(colours: Colours) -> Ink:
+    """Black or white, as no further hue would stay distinct."""
+    return Ink("Selected thread", colours.text, 0.9)
 
 
 @functools.cache

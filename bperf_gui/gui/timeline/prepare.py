@@ -63,6 +63,7 @@ class Points(Marks):
 class Prepared:
     def __init__(self, behaviour: Behaviour) -> None:
         self.behaviour, self.trace = behaviour, behaviour.trace
+        self._last_lock: tuple[int, Marks, Marks] | None = None
         self.roster = Roster(behaviour)
         self._add_threads()
         self._add_cpus()
@@ -125,7 +126,6 @@ class Prepared:
         order = np.argsort(-counts, kind="stable")
         self.locks, self.lock_waits = locks[order], counts[order]
         """The most waited for first."""
-        self._last_lock: tuple[int, Marks, Marks] | None = None
 
     def _add_counters(self) -> None:
         trace, behaviour = self.trace, self.behaviour

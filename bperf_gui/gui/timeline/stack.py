@@ -1,6 +1,7 @@
 """The lanes one above the other: their order, their heights, and which are folded."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -99,10 +100,11 @@ class LaneStack(QScrollArea):
 
     def feature(self, names: Sequence[str]) -> None:
         """Unfolds these, and folds as many others as it takes to see them well."""
+        featured = names if self.folded & set(names) else ()
         self.folded -= set(names)
         others = [lane.name for lane in self.unfolded if lane.name not in names]
         others.sort(key=lambda name: OPEN_AT_FIRST.index(name) if name in OPEN_AT_FIRST else len(self.lanes))
-        while others and self._needed(names) > self.viewport().height():
+        while names and others and self._needed(featured) > self.viewport().height():
             self.folded.add(others.pop())
         self._changed()
         for name in reversed(names):
@@ -167,7 +169,7 @@ class LaneStack(QScrollArea):
             lane.setGeometry(0, top, width, bottom - top)
         for name, lane in self.lanes.items():
             lane.setVisible(name not in self.folded)
-        for above, below in zip(shown, shown[1:], strict=False):
+        for above, below in itertools.pairwise(shown):
             QWidget.setTabOrder(above, below)
         self._sheet.resize(width, bottoms[-1] if bottoms else 0)
         self._scene.changed.emit()

@@ -32,7 +32,8 @@ class MessagesLane(ScatterChart):
         return Scale(1, 10 ** math.ceil(math.log10(largest)), size, is_logarithmic=True)
 
     def note(self) -> str:
-        return f"{self.in_view(self.scene.data.sent)} sent, {self.in_view(self.scene.data.received)} received in view"
+        data = self.scene.data
+        return f"{self.in_view(data.sent)} sent, {self.in_view(data.received)} received in view"
 
     def _describe(self, row: int) -> Facts:
         return describe_message(self.scene.data.trace, self.scene.data.trace.messages[row])

@@ -9,14 +9,13 @@ from bperf_gui.behaviour.paths import PathState
 from bperf_gui.gui.describe import describe_interrupt, describe_stretch, exact_time, thread_name
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import Hit
-from bperf_gui.gui.timeline.inks import CHOSEN, OTHERS, PROGRAM, SOFTIRQ, STATES
+from bperf_gui.gui.timeline.inks import OTHERS, PROGRAM, SOFTIRQ, STATES, Ink, chosen
 from bperf_gui.gui.timeline.lane import Key
 from bperf_gui.gui.timeline.prepare import BY_NOBODY, BY_OTHERS, BY_PROGRAM
 from bperf_gui.gui.timeline.rows import RowLane
 from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.support.units import percent, plural, printable
 
-_ON_CPU = (CHOSEN, PROGRAM, OTHERS)
 _INTERRUPTS = (STATES[PathState.INTERRUPTED], SOFTIRQ)
 
 
@@ -40,6 +39,10 @@ class ResourcesLane(RowLane):
             self._rows = [(None, False), *((cpu, kind) for cpu in self._cpus for kind in kinds)]
         self.fit_bar()
 
+    @property
+    def _inks(self) -> tuple[Ink, ...]:
+        return chosen(self.scene.theme.colours), PROGRAM, OTHERS
+
     def why_empty(self) -> str:
         return "" if self._cpus else "Not recorded: the trace has no sched_switch events"
 
@@ -62,7 +65,7 @@ class ResourcesLane(RowLane):
         return plural(len(self._cpus), "CPU") + missing
 
     def keys(self) -> list[Key]:
-        inks = _ON_CPU[self.focus.selection.thread is None :]
+        inks = self._inks[self.focus.selection.thread is None :]
         inks += _INTERRUPTS if len(self.scene.data.interrupts.rows) else ()
         return [Key(ink.name, ink) for ink in inks]
 
@@ -84,7 +87,7 @@ class ResourcesLane(RowLane):
             (cpu, of_interrupts), top = self._rows[row], self.row_top(row)
             if cpu is None:
                 total = np.sum([use(one)[0] for one in self._cpus], axis=0)
-                brush.bars(total, _ON_CPU, top + 1, height, depth=len(self._cpus))
+                brush.bars(total, self._inks, top + 1, height, depth=len(self._cpus))
             elif of_interrupts:
                 self.draw_track(brush, data.interrupts, cpu, _INTERRUPTS, top, self._interrupt_name)
             else:
@@ -93,11 +96,11 @@ class ResourcesLane(RowLane):
 
     def _draw_cpu(self, brush: Brush, cpu: int, top: int, times: np.ndarray, owners: np.ndarray) -> None:
         data, selection, height = self.scene.data, self.focus.selection, self.row_px - 2
-        brush.bars(times, _ON_CPU, top + 1, height, owners)
+        brush.bars(times, self._inks, top + 1, height, owners)
         for first, stop, row in self.labelled(brush, owners):
             if (kind := data.slices.kinds[row]) != BY_NOBODY:
                 thread = data.slices.rows["thread"][row]
-                ink = CHOSEN if thread == selection.thread else PROGRAM if kind == BY_PROGRAM else OTHERS
+                ink = self._inks[0 if thread == selection.thread else 1 if kind == BY_PROGRAM else 2]
                 brush.label(thread_name(data.trace, thread), first, stop, top + 1, height, ink)
         if selection.span is not None and (span := data.spans.rows[selection.span])["cpu"] == cpu:
             brush.outline(span["start"], span["end"], top + 1, height)
@@ -174,11 +177,11 @@ class ResourcesLane(RowLane):
 
     def step(self, direction: int) -> None:
         """To the next thread on the CPU of the selected interval, or on the first one."""
-        data, chosen = self.scene.data, self.focus.selection.span
+        data, selected = self.scene.data, self.focus.selection.span
         cpu = (
             self._cpus[0]
-            if chosen is None or data.spans.rows["cpu"][chosen] < 0
-            else data.spans.rows["cpu"][chosen]
+            if selected is None or data.spans.rows["cpu"][selected] < 0
+            else data.spans.rows["cpu"][selected]
         )
         slices = data.trace.slices.of(int(cpu))
         row = int(

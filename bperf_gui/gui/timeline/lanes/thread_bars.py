@@ -50,7 +50,7 @@ class ThreadBars(RowLane):
             brush.arrows(arrows[0], arrows[1], faded(colours.text, 0.6))
         if selection.span is not None:
             span = data.spans.rows[selection.span]
-            if (at := self.rows.row_of(int(span["thread"]))) in self.rows_in_sight():
+            if (at := self.rows.row_of(int(span["thread"]))) is not None:
                 brush.outline(span["start"], span["end"], self.row_top(at) + 1, self.row_px - 2)
 
     def _draw_thread(self, brush: Brush, thread: int, top: int, height: int) -> None:
