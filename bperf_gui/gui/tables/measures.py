@@ -65,12 +65,14 @@ def _nothing(why: str) -> Measure:
     return Measure(Sheet(why_empty=why))
 
 
-def _selects_thread(threads: np.ndarray) -> Callable[[int], dict[str, Any]]:
-    return lambda row: {
-        "thread": int(threads[row]) if threads[row] >= 0 else None,
-        "span": None,
-        "event": None,
-    }
+def _selects_thread(
+    threads: np.ndarray, moments: np.ndarray | None = None
+) -> Callable[[int], dict[str, Any]]:
+    def parts(row: int) -> dict[str, Any]:
+        thread = {"thread": int(threads[row]) if threads[row] >= 0 else None, "span": None, "event": None}
+        return thread if moments is None else thread | {"cursor": int(moments[row])}
+
+    return parts
 
 
 def _powers(values: np.ndarray) -> np.ndarray:
@@ -115,11 +117,14 @@ def system_calls(scope: Scope) -> Measure:
     calls = trace.calls.rows
     whole = (calls["flags"] & WHOLE == WHOLE) & (calls["start"] >= scope.start_ns)
     chosen = np.flatnonzero(whole & (calls["end"] <= scope.end_ns) & scope.has(calls["thread"]))
-    by_name = group_rows(
-        calls["end"][chosen] - calls["start"][chosen], calls["name"][chosen], len(trace.call_names)
-    )
-    used = sorted(np.flatnonzero(np.diff(by_name.offsets)).tolist(), key=lambda name: -by_name.of(name).sum())
-    times, names = [by_name.of(name) for name in used], [trace.call_names[name] for name in used]
+    by_name = group_rows(chosen, calls["name"][chosen], len(trace.call_names))
+    taken = {
+        name: calls["end"][by_name.of(name)] - calls["start"][by_name.of(name)]
+        for name in np.flatnonzero(np.diff(by_name.offsets)).tolist()
+    }
+    used = sorted(taken, key=lambda name: -taken[name].sum())
+    times, names = [taken[name] for name in used], [trace.call_names[name] for name in used]
+    slowest = np.array([by_name.of(name)[taken[name].argmax()] for name in used], np.int64)
     spread = np.array([np.percentile(some, [0, 50, 99, 100]) for some in times]).reshape(-1, 4)
     shortest, median, tail, longest = spread.round().astype(np.int64).T
     counts, totals = (np.array([figure(some) for some in times], np.int64) for figure in (len, np.sum))
@@ -131,11 +136,12 @@ def system_calls(scope: Scope) -> Measure:
         figures("Min", "min_ns", shortest, duration, 7),
         figures("Median", "p50_ns", median, duration, 7),
         figures("99th", "p99_ns", tail, duration, 7),
-        figures("Max", "max_ns", longest, duration, 7),
+        figures("Max", "max_ns", longest, duration, 7, "A click on a row goes to its slowest call"),
     ]
     bars = np.array([np.bincount(_powers(some), minlength=_POWERS) for some in times]).reshape(-1, _POWERS)
     sheet = Sheet(columns, len(names), "No system call both began and ended in this time.")
-    return Measure(sheet, histograms=Histograms(bars, "calls by latency", duration, names))
+    selects = _selects_thread(calls["thread"][slowest], calls["start"][slowest])
+    return Measure(sheet, selects, histograms=Histograms(bars, "calls by latency", duration, names))
 
 
 def wakers_in_words(trace: Trace, waits: np.ndarray, times: np.ndarray) -> str:
@@ -266,7 +272,8 @@ def connections(scope: Scope) -> Measure:
         figures("Retransmissions", "retransmissions", resent, number, 6, "In its whole lifetime"),
     ]
     return Measure(
-        Sheet(columns, len(found), "No message was sent or received in this time."), _selects_thread(threads)
+        Sheet(columns, len(found), "No message was sent or received in this time."),
+        _selects_thread(threads, found["start"].clip(scope.start_ns)),
     )
 
 
