@@ -32,7 +32,8 @@ typealias integer {{ size = 32; align = 8; signed = false; map = clock.monotonic
 typealias integer {{ size = 64; align = 8; signed = false; map = clock.monotonic.value; }} := t64;
 stream {{ id = 0;
   event.header := struct {{ enum : u16 {{ compact = 0 ... 65534, extended = 65535 }} id;
-    variant <id> {{ struct {{ t32 timestamp; }} compact; struct {{ u32 id; t64 timestamp; }} extended; }} v; }};
+    variant <id> {{ struct {{ t32 timestamp; }} compact;
+      struct {{ u32 id; t64 timestamp; }} extended; }} v; }};
   packet.context := struct {{ t64 timestamp_begin; t64 timestamp_end; u64 content_size; u64 packet_size;
     u64 events_discarded; u32 cpu_id; }}; }};
 """

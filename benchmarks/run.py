@@ -62,7 +62,8 @@ def speed(large: Path, scratch: Path) -> None:
     for name, cost in costs.items():
         ratio = (10 if "ten" in name else 1) * costs["babeltrace2"].seconds / cost.seconds
         print(
-            f"{name:<20} {ratio:5.2f} times babeltrace2's speed  {cost.seconds:6.2f} s  {cost.resident_mib} MiB"
+            f"{name:<20} {ratio:5.2f} times babeltrace2's speed  {cost.seconds:6.2f} s  {cost.resident_mib} "
+            "MiB"
         )
 
 
@@ -84,8 +85,8 @@ def scale(_: Path, scratch: Path) -> None:
         {name: (*BPERF, "analyze", path, "--no-cache") for name, path in traces.items()}
     ).values()
     print(
-        f"a built trace of 55 million events takes {ten.seconds / one.seconds:.1f} times as long as a tenth of it "
-        f"({ten.seconds:.1f} s), in {ten.anonymous_mib} MiB of anonymous memory"
+        f"a built trace of 55 million events takes {ten.seconds / one.seconds:.1f} times as long as a tenth "
+        f"of it ({ten.seconds:.1f} s), in {ten.anonymous_mib} MiB of anonymous memory"
     )
 
 
@@ -101,7 +102,8 @@ def shapes(_: Path, scratch: Path) -> None:
         traces = [build(scratch / f"{name} {part}", size // share) for part, share in (("a", 4), ("b", 1))]
         quarter, whole = (min(seconds(trace) for _ in range(ROUNDS)) for trace in traces)
         print(
-            f"{size:>9,} {name:<17} {whole:5.2f} s, {whole / quarter:.1f} times a quarter as many (quadratic: 16)"
+            f"{size:>9,} {name:<17} {whole:5.2f} s, {whole / quarter:.1f} times a quarter as many "
+            "(quadratic: 16)"
         )
 
 

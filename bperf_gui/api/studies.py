@@ -141,7 +141,7 @@ def analyze(
     cache: bool = True,
     progress: OnProgress | None = None,
 ) -> Analysis:
-    """Reads a study and judges it. The arguments are the command line's flags; bad input raises `BperfError`."""
+    """Judges a study. The arguments are the command line's flags; bad input raises `BperfError`."""
     options = Options(
         process=as_process(process),
         requests=requests,

@@ -222,7 +222,7 @@ def reached_in_flight(requests: np.ndarray, share: float) -> int:
 
 
 def waited_for_work(behaviour: Behaviour) -> np.ndarray:
-    """By request: whether the thread that took it in had been idle. If not, it had stood in a queue unseen."""
+    """By request: whether the thread that took it in had been idle. If not, it had queued unseen."""
     requests, spans = behaviour.requests, behaviour.trace.spans
     stints = behaviour.stints
     earlier = stints.latest(requests["starter"], requests["start"] - 1)

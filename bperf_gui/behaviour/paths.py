@@ -89,8 +89,8 @@ def mean_path(trace: Trace, requests: np.ndarray) -> np.ndarray:
     # In order of time the walks share the processor's cache, so that is tried first.
     for order in slice(None), np.random.default_rng(0).permutation(len(requests)):
         walk = _walker(trace, 0)
-        columns = (requests[name][order] for name in ("thread", "start", "end"))
-        if (walked := _walk_all(walk, *columns, _STEPS_IN_ANY_CASE + steps)) == len(requests):
+        threads, starts, ends = (requests[name][order] for name in ("thread", "start", "end"))
+        if (walked := _walk_all(walk, threads, starts, ends, _STEPS_IN_ANY_CASE + steps)) == len(requests):
             break
     return walk.totals / max(walked, 1)
 

@@ -85,7 +85,7 @@ class Behaviour:
         return self.requests["end"] - self.requests["start"]
 
     def row_of(self, request_id: int) -> int:
-        rows = np.flatnonzero(self.requests["id"] == min(request_id, 2**31 - 1)) if request_id > 0 else []
+        rows = np.flatnonzero(self.requests["id"] == min(max(request_id, 0), 2**31 - 1))
         if not len(rows):
             count = len(self.requests)
             there = (

@@ -37,7 +37,8 @@ def parse_rule(rule: str) -> str | EventRule:
     names = [name.strip() for name in rule.removeprefix("events:").split(",")]
     if not rule.startswith("events:") or len(names) not in (2, 3) or not all(names):
         raise BperfError(
-            f"there is no request rule {rule!r}; choose from {', '.join(PLAIN_RULES)} and events:START,END[,FIELD]"
+            f"there is no request rule {rule!r}; choose from {', '.join(PLAIN_RULES)} and "
+            "events:START,END[,FIELD]"
         )
     return EventRule(*names)
 
@@ -90,7 +91,7 @@ def _threads(trace: Trace) -> np.ndarray:
 
 
 def _served_connections(trace: Trace) -> np.ndarray:
-    """By descriptor: whether its process answers on it. One from before the trace has to be told by its use."""
+    """By descriptor: whether its process answers on it. One older than the trace is told by its use."""
     descriptors, messages = trace.descriptors, trace.messages
     accepted = descriptors["holds"] == Holds.ACCEPTED
     older = (descriptors["holds"] == Holds.SOCKET) & (descriptors["opened"] == NEVER)

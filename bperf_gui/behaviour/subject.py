@@ -158,7 +158,7 @@ def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
                 or activity.in_flight[rule] >= _FOLLOWS_LOAD * before.in_flight[rule]
             )
         )
-        # A serial server under a fixed number of requests shows no growth, but it answers what its clients ask.
+        # A serial server under a fixed number of requests shows no growth, but it answers its clients.
         main_show = rule in serving and count >= _FEWEST_REQUESTS and count * _SIDE_SHOW >= most_elsewhere
         front = rule in serving and not activity.is_behind
         return (

@@ -31,7 +31,8 @@ def _print_detected(finding: Finding, analysis: Analysis) -> None:
     print_text(f"Remedy: {finding.remedy}", 2)
     if finding.example and finding.example.request:
         print_text(
-            f"A typical request: number {finding.example.request} of {analysis.run(finding.example.run).name}.",
+            f"A typical request: number {finding.example.request} of "
+            f"{analysis.run(finding.example.run).name}.",
             2,
         )
 

@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 import textwrap
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from bperf_gui.support import compiled
@@ -61,11 +62,11 @@ def progress_bar() -> Iterator[Progress]:
         if sys.stderr.isatty():
             progress, on_compile = _live_bar(stack)
         else:
-            progress, told = Progress(), set()
+            progress, told = Progress(), threading.Event()
 
             def on_compile(_: str) -> None:
-                if not told:
-                    told.add(True)
+                if not told.is_set():
+                    told.set()
                     print(f"{_COMPILING}...", file=sys.stderr)
 
         compiled.compilation_listeners.append(on_compile)

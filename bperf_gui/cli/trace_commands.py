@@ -22,11 +22,8 @@ def _range(trace: "Trace", start: int | None, end: int | None) -> tuple[int, int
     if start is not None and end is not None and start > end:
         raise BperfError(f"--from {start} is later than --to {end}")
     if (end is not None and end < trace.start_ns) or (start is not None and start > trace.end_ns):
-        warn(
-            [
-                f"{trace.source.shown_as} runs from {trace.start_ns} to {trace.end_ns}; the range lies outside it"
-            ]
-        )
+        span = f"from {trace.start_ns} to {trace.end_ns}"
+        warn([f"{trace.source.shown_as} runs {span}; the range lies outside it"])
     return trace.start_ns if start is None else start, trace.end_ns if end is None else end
 
 
@@ -54,10 +51,12 @@ def info(
     if as_json:
         return print_json(facts)
     print_text(
-        f"{facts['format']}: {number(facts['events'])} events on {facts['cpus']} CPUs, {number(facts['lost_events'])} lost"
+        f"{facts['format']}: {number(facts['events'])} events on {facts['cpus']} CPUs, "
+        f"{number(facts['lost_events'])} lost"
     )
     print_text(
-        f"From {facts['first_ns']} to {facts['last_ns']} ns ({duration(facts['last_ns'] - facts['first_ns'])})"
+        f"From {facts['first_ns']} to {facts['last_ns']} ns "
+        f"({duration(facts['last_ns'] - facts['first_ns'])})"
     )
     print()
     return print_table(

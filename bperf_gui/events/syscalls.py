@@ -90,7 +90,7 @@ def interpret_arguments(entry: Record, family: int, numbered: bool) -> None:
         if command == _FUTEX_TRYLOCK_PI or detail == MISSING:
             op = Op.OTHER.value
         contended = command == _FUTEX_WAIT and entry.slot[VALUE] == _MUTEX_HAS_WAITERS
-        inherits = command == _FUTEX_LOCK_PI or command == _FUTEX_LOCK_PI2  # noqa: SIM109
+        inherits = command in (_FUTEX_LOCK_PI, _FUTEX_LOCK_PI2)
         detail = IS_MUTEX if contended or inherits else 0
     elif family == Family.FLOCK and detail & _LOCK_UN:
         op = Op.FILE_UNLOCK.value

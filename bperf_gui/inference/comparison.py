@@ -118,8 +118,8 @@ def compare_analyses(before: Analysis, after: Analysis) -> Comparison:
     warnings = [f"{side.name}: {warning}" for side in (before, after) for warning in side.warnings]
     if (before.process, before.request_rule) != (after.process, after.request_rule):
         warnings.append(
-            f"The two are measured differently: {before.process} by {before.request_rule}, and {after.process} by "
-            f"{after.request_rule}. `--process` and `--requests` set both."
+            f"The two are measured differently: {before.process} by {before.request_rule}, and "
+            f"{after.process} by {after.request_rule}. `--process` and `--requests` set both."
         )
     if any("unseen_wait_ms" in side.finding("execution-serialization").details for side in (before, after)):
         warnings.append(

@@ -3,7 +3,7 @@
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,7 +103,8 @@ def _not_recorded(what: str, run: Run) -> str:
     if what == "heap":
         return (
             "The program's malloc and free calls were not recorded. Use `bperf record --malloc`, or "
-            "`lttng enable-event -u 'lttng_ust_libc:*'` and start it with LD_PRELOAD=liblttng-ust-libc-wrapper.so.1."
+            "`lttng enable-event -u 'lttng_ust_libc:*'` and start it with "
+            "LD_PRELOAD=liblttng-ust-libc-wrapper.so.1."
         )
     words, lttng, tracepoints = _HOW_TO_RECORD[what]
     if run.format.startswith("ctf"):
@@ -136,7 +137,10 @@ class Evidence:
     def _why_lost(self) -> str:
         loads = ", ".join(dict.fromkeys(str(run.load) for run in self._lossy))
         if not any(run.has_gaps for run in self._lossy):
-            return f"Much of the requests' time at load {loads} is not in the trace. Trace all CPUs, as {_RECORD} does."
+            return (
+                f"Much of the requests' time at load {loads} is not in the trace. Trace all CPUs, as "
+                f"{_RECORD} does."
+            )
         count = sum(run.lost_events for run in self._lossy)
         lost = f"{plural(count, 'event')} were lost" if count else "Events are missing"
         return f"{lost} at load {loads}, enough to change the answer. {LARGER_BUFFERS}"
@@ -154,8 +158,8 @@ class Evidence:
             )
         if len(self.readable) >= count:
             raise CannotTell(
-                f"Too few requests: {plural(count, 'level')} with at least {number(self.limits.min_requests)} "
-                "each would show it. Run the load for longer."
+                f"Too few requests: {plural(count, 'level')} with at least "
+                f"{number(self.limits.min_requests)} each would show it. Run the load for longer."
             )
         have = "One load level shows" if len(self.readable) == 1 else f"{len(self.readable)} load levels show"
         raise CannotTell(
@@ -172,8 +176,8 @@ class Evidence:
         run = max(self.runs, key=lambda run: run.requests)
         if run.requests < least_requests:
             raise CannotTell(
-                f"The longest run has {plural(run.requests, 'request')}; this takes {number(least_requests)} or more. "
-                "Run the load for longer."
+                f"The longest run has {plural(run.requests, 'request')}; this takes {number(least_requests)} "
+                "or more. Run the load for longer."
             )
         return run
 
@@ -200,7 +204,7 @@ def plot_by_load(
     title: str,
     y_label: str,
     levels: Sequence[Level],
-    series: dict[str, Sequence[float]],
+    series: Mapping[str, Sequence[float]],
     threshold: float | None = None,
 ) -> Plot:
     loads = [float(level.load) for level in levels]
@@ -218,6 +222,6 @@ def trend_by_load(
     return line.drawn_on(plot) if line else plot, line
 
 
-def table_by_load(levels: Sequence[Level], columns: dict[str, Sequence[str]]) -> Table:
+def table_by_load(levels: Sequence[Level], columns: Mapping[str, Sequence[str]]) -> Table:
     loads = [f"{level.load}{' !' if level.has_gaps else ''}" for level in levels]
     return Table(["Load", *columns], [list(row) for row in zip(loads, *columns.values(), strict=True)])

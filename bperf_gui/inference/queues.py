@@ -1,4 +1,4 @@
-"""What one run shows of the queues in a program: on which resources requests wait, and how many each serves."""
+"""What one run shows of a program's queues: on which resources requests wait, and how many each serves."""
 
 from dataclasses import dataclass
 

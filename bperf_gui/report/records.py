@@ -6,7 +6,7 @@ import numpy as np
 
 from bperf_gui.behaviour.paths import PathState
 from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
-from bperf_gui.inference.levels import Level
+from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.state.trace import Trace
 
 OPTIONAL_COLUMNS = ("lock_wait_ns", "allocations", "bytes_allocated", "sends", "bytes_sent")
@@ -56,13 +56,17 @@ def rounded(value: float | None) -> float | None:
     return None if value is None else round(value, 6)
 
 
+def figure_of(stats: Stats | None, figure: str) -> float | None:
+    return rounded(getattr(stats, figure)) if stats else None
+
+
 def level_headline(level: Level) -> dict[str, Any]:
     response = level.response
     return {
         "load": level.load,
         "requests": level.requests,
-        "response_ms": rounded(response and response.mean),
-        **{f"{figure}_ms": rounded(response and getattr(response, figure)) for figure in FIGURES[1:]},
+        "response_ms": figure_of(response, "mean"),
+        **{f"{figure}_ms": figure_of(response, figure) for figure in FIGURES[1:]},
         "throughput_per_s": rounded(level.throughput) if response else None,
         "lost_events": level.lost_events,
         "has_gaps": level.has_gaps,
@@ -84,5 +88,5 @@ def level_record(level: Level) -> dict[str, Any]:
     run, record = level.main, level_headline(level) | level_totals(level)
     for component in (*run.execution, *run.memory, *run.messaging)[1:]:
         stats = level.stats(component)
-        record |= {f"{component}_{figure}": rounded(stats and getattr(stats, figure)) for figure in FIGURES}
+        record |= {f"{component}_{figure}": figure_of(stats, figure) for figure in FIGURES}
     return record

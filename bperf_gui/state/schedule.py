@@ -50,7 +50,7 @@ class ScheduleTracker:
 
     def feed(self, batch: Batch, thread_count: int) -> None:
         self._threads = grown(self._threads, thread_count)
-        changes = np.count_nonzero((batch.kinds >= Kind.SWITCH) & (batch.kinds <= Kind.BIRTH))
+        changes = int(np.count_nonzero((batch.kinds >= Kind.SWITCH) & (batch.kinds <= Kind.BIRTH)))
         _track(batch.rows, batch.kinds, self._schedule(_MOST_SPANS_IN_AN_EVENT * changes + MAX_CPUS))
 
     def finish(self, end_ns: int) -> np.ndarray:

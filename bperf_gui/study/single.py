@@ -30,7 +30,7 @@ def opened_trace(
 def opened_behaviour(
     path: Path, process: str | None, rule: str | None, reader: str, cached: bool, progress: Progress
 ) -> Iterator[Behaviour]:
-    """What is not given comes from the `study.toml` of the trace's study, so that request ids agree with it."""
+    """What is not given comes from its study's `study.toml`, so that request ids agree with the study's."""
     with Cache(cached) as cache:
         source = locate(path, cache, progress)
         stored = Manifest() if process and rule else _manifest(path, cache, progress)

@@ -16,7 +16,7 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core import caching, types
+from numba.core import caching
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _IMPORT = re.compile(r"^from bperf_gui\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -118,6 +118,7 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
 
 def _widened(argument: Any) -> Any:
+    types: Any = numba.types
     argument = types.unliteral(argument)
     narrow = isinstance(argument, types.Integer) and argument.bitwidth < 64
     return types.int64 if narrow or isinstance(argument, types.IntEnumMember) else argument

@@ -123,8 +123,8 @@ class Grouped(NamedTuple):
         found = np.empty(len(groups), np.int64)
         words = _as_words(self.rows)
         start_word = self.rows.dtype.fields["start"][1] // 8  # type: ignore[index]
-        asked = (np.ascontiguousarray(column, np.int64) for column in (groups, times))
-        _find_latest(words, start_word, self.offsets, self.offsets.copy(), *asked, found)
+        groups, times = np.ascontiguousarray(groups, np.int64), np.ascontiguousarray(times, np.int64)
+        _find_latest(words, start_word, self.offsets, self.offsets.copy(), groups, times, found)
         return found
 
 

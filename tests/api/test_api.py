@@ -77,5 +77,6 @@ def test_bad_input_raises_one_kind_of_error(sample, options, cause):
 
 
 def test_starting_imports_nothing_heavy():
-    script = "import sys, bperf_gui.cli.main; print(*{'numba', 'pandas', 'statsmodels', 'PySide6'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+    script = "import sys, bperf_gui.cli.main; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"numba", "pandas", "statsmodels", "PySide6"}.isdisjoint(imported)

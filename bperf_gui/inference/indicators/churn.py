@@ -72,9 +72,9 @@ def judge(evidence: Evidence) -> Finding:
     each = {"median request": [one.short_lived for one in measures]}
     if detected:
         summary = (
-            f"{habit}, most often of {size(top.common_size)}, and {percent(top.reuse)} of them land on an address "
-            f"that was just freed. That is {number(top.per_second)} a second at load {levels[-1].load}, "
-            "none of which stays on the heap."
+            f"{habit}, most often of {size(top.common_size)}, and {percent(top.reuse)} of them land on an "
+            f"address that was just freed. That is {number(top.per_second)} a second at load "
+            f"{levels[-1].load}, none of which stays on the heap."
         )
     elif not checks[0].met:
         summary = f"{habit}, too few to matter."

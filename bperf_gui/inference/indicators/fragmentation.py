@@ -59,17 +59,24 @@ def judge(evidence: Evidence) -> Finding:
         "Fragmenting page allocations", "Events", levels, "measured", [m.fragmenting for m in measures]
     )
     summary = (
-        f"Free memory is scattered: at {sum(pressed)} of {len(levels)} load levels the kernel keeps breaking up "
-        f"blocks meant for other kinds of page ({number(total)} times in all, {percent(worst.own_share)} "
+        f"Free memory is scattered: at {sum(pressed)} of {len(levels)} load levels the kernel keeps breaking "
+        f"up blocks meant for other kinds of page ({number(total)} times in all, {percent(worst.own_share)} "
         "of them for this program at the worst level)."
         if check.met
-        else f"The kernel made {plural(total, 'fragmenting page allocation')}; they do not persist across the levels."
+        else (
+            f"The kernel made {plural(total, 'fragmenting page allocation')}; they do not persist across the "
+            "levels."
+        )
     )
-    orders = f"The median event asks for order {number(worst.asked_order)} and takes order {number(worst.fallback_order)}."
+    orders = (
+        f"The median event asks for order {number(worst.asked_order)} and takes order "
+        f"{number(worst.fallback_order)}."
+    )
     return INDICATOR.finding(
         check.met,
         summary,
-        f"Excessive Dynamic Allocation: the kernel's pages are fragmented at {sum(pressed)} of {len(levels)} levels",
+        f"Excessive Dynamic Allocation: the kernel's pages are fragmented at {sum(pressed)} of "
+        f"{len(levels)} levels",
         evidence=[orders, f"Each unit of load adds {line.describe('events')}."] if line else [],
         checks=[check],
         plots=[plot],
@@ -91,8 +98,8 @@ INDICATOR = Indicator(
     3,
     "Fragmentation pressure",
     "Excessive Dynamic Allocation",
-    "Reuse what pins kernel pages (pipes, sockets, large buffers) rather than making it anew for each request. "
-    "Leave more memory free (`vm.min_free_kbytes`), and keep proactive compaction on.",
+    "Reuse what pins kernel pages (pipes, sockets, large buffers) rather than making it anew for each "
+    "request. Leave more memory free (`vm.min_free_kbytes`), and keep proactive compaction on.",
     ("page-fallbacks",),
     measure,
     judge,

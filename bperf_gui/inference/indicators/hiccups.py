@@ -166,8 +166,8 @@ INDICATOR = Indicator(
     8,
     "Hiccups",
     "Hiccups",
-    "Find the periodic job behind the pause (garbage collection, a checkpoint, a reload). Do its work in small "
-    "steps, or on a copy outside the lock, and swap the result in.",
+    "Find the periodic job behind the pause (garbage collection, a checkpoint, a reload). Do its work in "
+    "small steps, or on a copy outside the lock, and swap the result in.",
     (),
     measure,
     judge,

@@ -106,9 +106,9 @@ def judge(evidence: Evidence) -> Finding:
     if detected:
         block, count = found.staying[0]
         summary = (
-            f"Each request leaves {size(late)} on the heap, and it does not level off: {plural(count, 'block')} of "
-            f"{size(block)} are still there after {number(run.requests)} requests. At this pace that is "
-            f"{size(late * run.throughput * 3600)} an hour."
+            f"Each request leaves {size(late)} on the heap, and it does not level off: "
+            f"{plural(count, 'block')} of {size(block)} are still there after {number(run.requests)} "
+            f"requests. At this pace that is {size(late * run.throughput * 3600)} an hour."
         )
     else:
         course = "grows at first and then levels off" if steps.max() >= limits.leak_bytes else "stays level"
@@ -139,8 +139,8 @@ INDICATOR = Indicator(
     6,
     "Memory leak",
     "Dormant References",
-    "Find the allocation of that size (heaptrack or LeakSanitizer gives its stack), and free it when the request "
-    "ends. If it is a cache, give it a limit.",
+    "Find the allocation of that size (heaptrack or LeakSanitizer gives its stack), and free it when the "
+    "request ends. If it is a cache, give it a limit.",
     ("heap",),
     measure,
     judge,

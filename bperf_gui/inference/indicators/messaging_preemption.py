@@ -55,7 +55,10 @@ def judge(evidence: Evidence) -> Finding:
             percent,
         ),
     ]
-    habit = f"A request is interrupted {number(top.interrupts)} times by the network and loses its CPU {number(top.preemptions)} times"
+    habit = (
+        f"A request is interrupted {number(top.interrupts)} times by the network and loses its CPU "
+        f"{number(top.preemptions)} times"
+    )
     if all(check.met for check in checks):
         evidence.require_levels(2, f"{habit}.")
     # Once the CPUs are full the rate cannot rise, but each request loses more.
@@ -67,13 +70,16 @@ def judge(evidence: Evidence) -> Finding:
     )
     if detected := all(check.met for check in checks):
         summary = (
-            f"{habit} after its small sends. At load {levels[-1].load} that costs it {milliseconds(top.lost_ms)}, "
-            f"{percent(top.lost_share)} of its time on or waiting for a CPU."
+            f"{habit} after its small sends. At load {levels[-1].load} that costs it "
+            f"{milliseconds(top.lost_ms)}, {percent(top.lost_share)} of its time on or waiting for a CPU."
         )
     elif not checks[0].met:
         summary = "There are no runs of small sends, so no interrupts or preemptions come with them."
     else:
-        summary = f"The runs of small sends cost a request {milliseconds(top.lost_ms)} in interrupts and preemptions, which is no growing burden."
+        summary = (
+            f"The runs of small sends cost a request {milliseconds(top.lost_ms)} in interrupts and "
+            "preemptions, which is no growing burden."
+        )
     rates, line = trend_by_load(
         "Network interrupts and preemptions", "Events/s", levels, "measured", [m.per_second for m in measures]
     )

@@ -1,6 +1,6 @@
 """Are We There Yet: within one request, sleep, check, and sleep again.
 
-An idle event loop's time-outs lie outside requests, and a stream that is paced by sleeps does work in between.
+An idle event loop's time-outs lie outside requests, and a stream paced by sleeps does work in between.
 """
 
 from dataclasses import dataclass
@@ -85,8 +85,8 @@ def judge(evidence: Evidence) -> Finding:
     rounds = {"for each request": [one.rounds for one in measures]}
     return INDICATOR.finding(
         detected,
-        f"A request sleeps for {milliseconds(top.sleep_ms)}, checks and sleeps again, {number(top.rounds)} times over "
-        f"({loop}). That is {percent(top.time_share)} of its time at load {levels[-1].load}."
+        f"A request sleeps for {milliseconds(top.sleep_ms)}, checks and sleeps again, {number(top.rounds)} "
+        f"times over ({loop}). That is {percent(top.time_share)} of its time at load {levels[-1].load}."
         if detected
         else "Requests do not spend their time in rounds of sleeping and checking.",
         f"Are We There Yet: {number(top.rounds)} rounds of {loop} a request",
@@ -113,8 +113,8 @@ INDICATOR = Indicator(
     9,
     "Polling",
     "Are We There Yet",
-    "Wait to be told: a condition variable, a blocking lock, `inotify`, an `eventfd` or `poll` on the descriptor. "
-    "Where nothing can tell, back off.",
+    "Wait to be told: a condition variable, a blocking lock, `inotify`, an `eventfd` or `poll` on the "
+    "descriptor. Where nothing can tell, back off.",
     ("calls",),
     measure,
     judge,

@@ -114,13 +114,20 @@ def judge(evidence: Evidence) -> Finding:
     line = fit_line(found.numbers, found.responses_ms) if detected else None
     points = Series("requests", found.numbers, found.responses_ms, "points")
     plot = Plot(f"Response time at load {run.load}", "Request", "ms", [points], by_load=False)
-    change = f"from {milliseconds(first)} to {milliseconds(last)} over {number(run.requests)} requests at load {run.load}"
+    change = (
+        f"from {milliseconds(first)} to {milliseconds(last)} over {number(run.requests)} requests at load "
+        f"{run.load}"
+    )
     if not detected and all(check.met for check in checks[1:]) and last >= first * limits.ramp_growth**0.5:
-        why = f"The response time climbs steadily {change}, too little to tell from drift. Run the load for longer."
+        why = (
+            f"The response time climbs steadily {change}, too little to tell from drift. Run the load for "
+            "longer."
+        )
         return INDICATOR.cannot_tell(why, checks=checks, plots=[plot], example=found.example)
     return INDICATOR.finding(
         detected,
-        f"The program slows down as it ages: the response time climbs {change}, and the added time is spent {found.growing}."
+        f"The program slows down as it ages: the response time climbs {change}, and the added time is spent "
+        f"{found.growing}."
         if detected
         else f"The response time does not climb steadily with age: it goes {change}.",
         f"The Ramp: the response time climbs from {milliseconds(first)} to {milliseconds(last)}",
@@ -145,8 +152,8 @@ INDICATOR = Indicator(
     7,
     "Ramp",
     "The Ramp",
-    "Look for what grows with each request and is searched or copied by the next: a list, a log, a table with no "
-    "index. Use a structure that scales, or trim it. `bperf suspects` may name the function.",
+    "Look for what grows with each request and is searched or copied by the next: a list, a log, a table "
+    "with no index. Use a structure that scales, or trim it. `bperf suspects` may name the function.",
     (),
     measure,
     judge,

@@ -70,10 +70,14 @@ def judge(evidence: Evidence) -> Finding:
     if detected := all(check.met for check in checks):
         summary = (
             f"A request makes {number(top.trips)} round trips to {top.peer}, one after another, of "
-            f"{milliseconds(top.trip_ms)} each. That is {percent(top.time_share)} of its time at load {levels[-1].load}."
+            f"{milliseconds(top.trip_ms)} each. That is {percent(top.time_share)} of its time at load "
+            f"{levels[-1].load}."
         )
     elif top.trips:
-        summary = f"A request makes {plural(top.trips, 'round trip')} to a back end, in {percent(top.time_share)} of its time."
+        summary = (
+            f"A request makes {plural(top.trips, 'round trip')} to a back end, in {percent(top.time_share)} "
+            "of its time."
+        )
     else:
         summary = "Requests make no round trips to a back end."
     times = {
@@ -106,8 +110,8 @@ INDICATOR = Indicator(
     10,
     "Chatty round trips",
     "Circuitous Treasure Hunt",
-    "Ask once: batch the questions (a join, a multi-get, a bulk endpoint), pipeline those that do not depend on "
-    "each other, or cache the answers.",
+    "Ask once: batch the questions (a join, a multi-get, a bulk endpoint), pipeline those that do not "
+    "depend on each other, or cache the answers.",
     ("calls", "messages"),
     measure,
     judge,

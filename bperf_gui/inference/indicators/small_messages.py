@@ -25,15 +25,22 @@ def judge(evidence: Evidence) -> Finding:
     if top.sends and not top.payload_bytes:
         raise CannotTell("The sends' sizes were not recorded. Add `lttng enable-event -k --syscall --all`.")
     checks = top.checks(limits)
-    habit = f"A {top.unit} makes {number(top.avoidable)} sends of about {size(top.payload_bytes)} that could have been one"
+    habit = (
+        f"A {top.unit} makes {number(top.avoidable)} sends of about {size(top.payload_bytes)} that could "
+        "have been one"
+    )
     if detected := all(check.met for check in checks):
         evidence.require_levels(2, f"{habit}.")
         summary = (
-            f"{habit}: they follow each other on one connection, with no reply awaited. At load {levels[-1].load} "
-            f"that is {number(top.per_second)} sends a second, and {milliseconds(top.sending_ms)} of each {top.unit}."
+            f"{habit}: they follow each other on one connection, with no reply awaited. At load "
+            f"{levels[-1].load} that is {number(top.per_second)} sends a second, and "
+            f"{milliseconds(top.sending_ms)} of each {top.unit}."
         )
     elif top.sends:
-        summary = f"A {top.unit} makes {plural(top.sends, 'send')}, with no runs of small ones that could have been one."
+        summary = (
+            f"A {top.unit} makes {plural(top.sends, 'send')}, with no runs of small ones that could have "
+            "been one."
+        )
     else:
         summary = "The requests send nothing on any socket."
     if top.elsewhere and not detected:
@@ -74,8 +81,8 @@ INDICATOR = Indicator(
     4,
     "Small-message overhead",
     "Empty Semi-Trucks",
-    "Fill the trucks: buffer the output and flush once for each message, or gather the pieces with `writev` or "
-    "`sendmmsg`. `MSG_MORE` and `TCP_CORK` save the packets, though not the calls.",
+    "Fill the trucks: buffer the output and flush once for each message, or gather the pieces with "
+    "`writev` or `sendmmsg`. `MSG_MORE` and `TCP_CORK` save the packets, though not the calls.",
     ("messages",),
     measure_send_runs,
     judge,

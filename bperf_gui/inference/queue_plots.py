@@ -1,0 +1,87 @@
+"""The plots, table and figures that go with a verdict on serialization."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from bperf_gui.behaviour.execution import Resource
+from bperf_gui.inference.findings import Plot, Series
+from bperf_gui.inference.indicator import plot_by_load, table_by_load
+from bperf_gui.inference.levels import Level
+from bperf_gui.inference.queue_trends import QueueTrends
+from bperf_gui.inference.trends import fit_scalability, response_growth
+from bperf_gui.support.units import milliseconds, number, percent
+
+
+def shown_with(trends: QueueTrends, knee: int | None, blamed: Resource | None) -> dict[str, Any]:
+    """The plots, table, evidence and details that every verdict has."""
+    levels = trends.levels
+    # The fit starts at the last level that does not queue: before it, the line is flat.
+    flat = max(trends.loads.index(knee) - 1, 0) if knee else 0
+    growth = response_growth(trends.loads[flat:], [stats.sample for stats in trends.stats[flat:]])
+    curves: dict[str, Any] = {
+        "mean": trends.responses,
+        "95th percentile": [stats.p95 for stats in trends.stats],
+    }
+    columns = {
+        "Requests": [number(level.requests) for level in levels],
+        "Response": [milliseconds(mean) for mean in trends.responses],
+        "Requests/s": [number(rate) for rate in trends.throughputs],
+        "Of linear scaling": [percent(share) for share in trends.efficiency],
+        "In service": [number(count) for count in trends.in_service],
+    }
+    if blamed:
+        curves["waiting for it"] = trends.of(blamed, "wait_ms")
+        columns["Waiting for it"] = [milliseconds(wait) for wait in curves["waiting for it"]]
+        columns["Queued"] = [percent(share) for share in trends.of(blamed, "queued")]
+    response = replace(growth.line.drawn_on(plot_by_load("Response time", "ms", levels, curves)), knee=knee)
+    pace = ", faster than the load does" if growth.superlinear else ""
+    evidence = [
+        f"From load {trends.loads[flat]} on, each unit of load adds {growth.line.describe('ms')}{pace}."
+    ]
+    details: dict[str, object] = {
+        "slope_ms": growth.line.slope,
+        "slope_interval_ms": growth.line.slope_interval,
+        "exponent": growth.exponent,
+        "superlinear": growth.superlinear,
+    }
+    throughput = _throughput_plot(levels, knee, evidence, details)
+    return {
+        "plots": [response, throughput],
+        "table": table_by_load(levels, columns),
+        "evidence": evidence,
+        "details": details,
+    }
+
+
+def _throughput_plot(
+    levels: list[Level], knee: int | None, evidence: list[str], details: dict[str, object]
+) -> Plot:
+    """Past a knee, with the scalability law; what that says is added to `evidence` and `details`."""
+    plot = plot_by_load(
+        "Throughput", "Requests/s", levels, {"measured": [level.throughput for level in levels]}
+    )
+    runs = [run for level in levels for run in level.runs if run.throughput and run.load]
+    law = fit_scalability([run.load for run in runs], [run.throughput for run in runs]) if knee else None
+    if law is None:
+        ends = [float(levels[0].load), float(levels[-1].load)]
+        linear = [levels[0].throughput * load / max(ends[0], 1) for load in ends]
+        return replace(
+            plot, series=[*plot.series, Series("linear scaling", ends, linear, "reference")], knee=knee
+        )
+    ends, (low, high) = [law.curve.x[0], law.curve.x[-1]], law.ceiling_interval
+    bounded = math.isfinite(high)
+    margin = f"{number(low)} to {number(high)}" if bounded else f"{number(low)} or more"
+    evidence.append(
+        f"The Universal Scalability Law puts the ceiling at {number(law.ceiling)} requests a second up to "
+        f"load {number(ends[1])} (95% interval {margin}), with contention {number(law.contention)} and "
+        f"coherency {number(round(law.coherency, 5))}."
+    )
+    details["scalability"] = {
+        "contention": law.contention,
+        "coherency": law.coherency,
+        "ceiling_per_s": law.ceiling,
+        "ceiling_interval_per_s": [low, high if bounded else None],
+    }
+    ceiling = Series("ceiling", ends, [law.ceiling] * 2, "reference")
+    return replace(plot, series=[*plot.series, law.curve, ceiling], bands=[law.band], knee=knee)
