@@ -82,7 +82,7 @@ class Commands(QObject):
         menu.addSeparator()
         self.save = self._add(menu, "&Save study.toml", errands.save_study, "Ctrl+S", self._an_analysis)
         self.export_pdf = self._add(menu, "Export &PDF…", exports.pdf, "Ctrl+E", self._an_analysis)
-        others = menu.addMenu("&Export")
+        others = menu.addMenu("&Export as")
         self._add(others, "Levels as &CSV…", exports.csv, need=self._an_analysis)
         self._add(others, "Findings as &JSON…", exports.json, need=self._an_analysis)
         self._add(others, "This level as &Trace Event JSON…", exports.trace_events, need=self._a_level)
@@ -101,7 +101,11 @@ class Commands(QObject):
     def _fill_view(self, menu: QMenu) -> None:
         window = self._window
         for at, name in enumerate((*TAB_NAMES, *TABLE_NAMES, "Studies", "Details")):
-            show = partial(self._show_tab, at) if name in TAB_NAMES else partial(window.docks.reveal, name)
+            show = (
+                partial(window.tabs.bring_forward, at)
+                if name in TAB_NAMES
+                else partial(window.docks.reveal, name)
+            )
             self._add(menu, name, show, f"Ctrl+{at + 1}", self._a_study)
             if name == TAB_NAMES[-1]:
                 menu.addSeparator()
@@ -109,7 +113,10 @@ class Commands(QObject):
         lanes = menu.addMenu("Show &lane")
         for name, title in LANES.items():
             self._add(lanes, title, partial(window.focus.timeline_wanted.emit, (name,)), need=self._a_level)
-        menu.addMenu("In the timeli&ne").addActions(window.tabs.timeline.commands)
+        in_timeline = menu.addMenu("In the timeli&ne")
+        in_timeline.addActions(window.tabs.timeline.commands)
+        in_timeline.triggered.connect(window.tabs.show_timeline)
+        self._needs[in_timeline.menuAction()] = self._a_level
         panels = menu.addMenu("&Panels")
         panels.addActions([dock.wanted for dock in window.docks.by_name.values()])
         panels.addSeparator()
@@ -147,7 +154,7 @@ class Commands(QObject):
             need=lambda: library.analysis and library.analysis.can_split,
         )
         menu.addSeparator()
-        show_compare = partial(self._show_tab, TAB_NAMES.index("Compare"))
+        show_compare = partial(self._window.tabs.bring_forward, TAB_NAMES.index("Compare"))
         self._add(menu, "&Compare two studies", show_compare, need=self._a_study)
 
     def _fill_toolbar(self) -> None:
@@ -190,11 +197,6 @@ class Commands(QObject):
             self._add(self._recent, text, partial(self._window.open, paths))
         self._recent.setEnabled(not self._recent.isEmpty())
 
-    def _show_tab(self, index: int) -> None:
-        tabs = self._window.tabs
-        tabs.setCurrentIndex(index)
-        tabs.currentWidget().setFocus()
-
     def _close_study(self) -> None:
         if study := self._window.library.current:
             self._window.library.close(study)
@@ -213,7 +215,8 @@ class Commands(QObject):
 
     def _picture_of(self, view: QWidget, what: str) -> None:
         if not view.isVisible():
-            self._window.docks.reveal("Details" if view is self._window.docks.details else TABLE_NAMES[0])
+            docks = self._window.docks
+            docks.reveal("Details" if view is docks.details else TABLE_NAMES[docks.tables.currentIndex()])
         self._exports.picture(view, what)
 
     def _offer_pictures(self, place: QPoint) -> None:

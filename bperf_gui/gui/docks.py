@@ -89,7 +89,7 @@ class Docks:
         }
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         for name, dock in self.by_name.items():
-            dock.wanted.triggered.connect(partial(self._choose, name))
+            dock.wanted.triggered.connect(partial(self._toggle, name))
 
     def show_for(self, tab: str | None) -> None:
         """None, for the welcome page, shows none."""
@@ -136,6 +136,9 @@ class Docks:
 
     def _shown(self) -> list[str]:
         return self._chosen.get(self._tab, _AT_FIRST.get(self._tab, ["Studies"])) if self._tab else []
+
+    def _toggle(self, name: str) -> None:
+        self._choose(name, self.by_name[name].wanted.isChecked())
 
     def _choose(self, name: str, shown: bool) -> None:
         if self._tab:

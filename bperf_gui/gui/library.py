@@ -45,8 +45,6 @@ class Library(QObject):
     """A study has its first analysis."""
     failed = Signal(object, str)
     """The study, and why."""
-    releasing = Signal(object)
-    """A reading is about to be closed: whoever holds its levels must let go."""
 
     def __init__(self, jobs: Jobs, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -184,7 +182,6 @@ class Library(QObject):
         self._update()
 
     def _release(self, reading: Reading) -> None:
-        self.releasing.emit(reading)
         if reading not in self._users.values():
             reading.close()
 

@@ -117,6 +117,7 @@ class PlotView(QWidget):
         self._title.setText(plot.title)
         self.setAccessibleName(f"{plot.title}: {plot.y_label} against {plot.x_label}")
         loads = {x for series in plot.series if _has_markers(series) for x in series.x}
+        loads |= {round(max(series.x)) for series in plot.series if len(series.x)}  # A forecast goes further.
         self._axes["bottom"].loads = tuple(sorted(loads)) if plot.by_load else ()
         self._draw()
         self._show_all()

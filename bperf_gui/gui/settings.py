@@ -1,6 +1,7 @@
 """What the window remembers, in one JSON file. Every later release must open what this one writes."""
 
 import contextlib
+import itertools
 import json
 import os
 from collections.abc import Sequence
@@ -95,7 +96,9 @@ class Settings(QObject):
                 self._stored = stored
 
     def _set_aside(self) -> None:
-        aside = self.file.with_name(f"{self.file.name}.spoiled")
+        endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        names = (self.file.with_name(f"{self.file.name}.spoiled{ending}") for ending in endings)
+        aside = next(name for name in names if not os.path.lexists(name))
         try:
             self.file.replace(aside)
         except OSError:

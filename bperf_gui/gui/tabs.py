@@ -27,6 +27,7 @@ class Tabs(QTabWidget):
             self.addTab(page, name)
         self.tabBar().setAccessibleName("Views")
         self.timeline.restore_layout(settings.get("lanes", {}))
+        self.tabBarClicked.connect(self.bring_forward)
         self.trends.level_opened.connect(self.show_timeline)
         library.focus.timeline_wanted.connect(self.show_timeline)
         library.focus.level_changed.connect(self._name_functions)
@@ -37,7 +38,16 @@ class Tabs(QTabWidget):
         return TAB_NAMES[self.currentIndex()]
 
     def show_timeline(self) -> None:
+        """It takes the keyboard too, unless a panel has that."""
+        focused = self.window().focusWidget()
         self.setCurrentWidget(self.timeline)
+        if not focused or (self.isAncestorOf(focused) and not self.timeline.isAncestorOf(focused)):
+            self.timeline.setFocus()
+
+    def bring_forward(self, index: int) -> None:
+        if page := self.widget(index):
+            self.setCurrentWidget(page)
+            page.setFocus()
 
     def remember(self) -> None:
         self._settings.merge("lanes", self.timeline.layout_state())
@@ -51,4 +61,4 @@ class Tabs(QTabWidget):
         before, self._study = self._study, self._library.current
         is_new = self._study and self._study is not before and not self._study.analysis
         if is_new and not (before and self.currentWidget() is self.compare):
-            self.setCurrentWidget(self.trends)
+            self.bring_forward(self.indexOf(self.trends))

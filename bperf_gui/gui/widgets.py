@@ -1,6 +1,7 @@
 """Small parts that the pages share. Qt guesses at markup in most texts; these keep a trace's text plain."""
 
 import html
+import itertools
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QSize, Qt
@@ -29,6 +30,7 @@ def label(text: str, role: str = "", wrap: bool = False) -> QLabel:
     made.setTextFormat(Qt.TextFormat.PlainText)
     made.setText(text)
     made.setProperty("role", role)
+    made.setIndent(0)  # Padding in the style sheet would bring one along.
     if wrap:
         made.setWordWrap(True)
         made.setMinimumWidth(40)  # Else one long path widens the page.
@@ -114,7 +116,11 @@ class Page(QScrollArea):
             old.setParent(self)
             old.hide()
             old.deleteLater()
-        self.setWidget(panel(layout, "page"))
+        self.setWidget(content := panel(layout, "page"))
+        # Qt puts new widgets last in the whole window's order.
+        stops = [one for one in content.findChildren(QWidget) if one.focusPolicy() & Qt.FocusPolicy.TabFocus]
+        for first, second in itertools.pairwise([self, *stops]):
+            QWidget.setTabOrder(first, second)
 
 
 class OneLine(QLabel):

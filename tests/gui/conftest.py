@@ -4,6 +4,7 @@ import gc
 import threading
 
 import pytest
+from PySide6.QtCore import QCoreApplication, QEvent
 
 from bperf_gui.gui.focus import OpenLevel
 from bperf_gui.gui.interpreter import shared_interpreter
@@ -57,11 +58,21 @@ def open_levels(analysed):
             level.trace.close()
 
 
+@pytest.fixture(scope="module")
+def own_look(qapp):
+    """A window styles the whole application, which the tests of single views must not inherit."""
+    palette = qapp.palette()
+    yield
+    qapp.setStyleSheet("")
+    qapp.setPalette(palette)
+
+
 @pytest.fixture
-def make_window(qtbot, tmp_path):
+def make_user(qtbot, tmp_path, own_look):
     """Each call is a new start of the program, with the same stored settings."""
     from bperf_gui.gui.settings import Settings
     from bperf_gui.gui.window import MainWindow
+    from tests.gui.user import User
 
     windows = []
 
@@ -72,14 +83,22 @@ def make_window(qtbot, tmp_path):
         with qtbot.waitActive(window):
             window.show()
             window.activateWindow()
-        return window
+        return User(window, qtbot)
 
     yield make
     for window in windows:
         window.close()
         window.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 @pytest.fixture
-def window(make_window):
-    return make_window()
+def user(make_user):
+    return make_user()
+
+
+@pytest.fixture
+def olb(user, sample):
+    """A user who has opened the sample olb."""
+    user.open(sample("olb"))
+    return user

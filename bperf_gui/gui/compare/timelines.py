@@ -17,6 +17,7 @@ from bperf_gui.inference.levels import Run
 from bperf_gui.support.units import duration, printable
 
 _USUAL_LANES = ("path", "requests")
+_MOST_LANES = 2
 
 
 class Side(QWidget):
@@ -37,7 +38,7 @@ class Side(QWidget):
     def show_run(self, when: str, study: OpenStudy, run: Run, lanes: tuple[str, ...]) -> None:
         """At its median request."""
         level = study.reading.levels.get(run.index)
-        note = " (being read)" if not level else f" ({lost_words(run)})" if run.has_gaps else ""
+        note = " (not read yet)" if not level else f" ({lost_words(run)})" if run.has_gaps else ""
         self.title.setText(printable(f"{when}: {study.name}, load {run.load}{note}"))
         if level is self.focus.level:
             return
@@ -83,6 +84,7 @@ class TwoTimelines(QSplitter):
                 side.focus.view_changed.connect(partial(self._match, side, other))
         detected = [*comparison.before.detected, *comparison.after.detected]
         lanes = next((finding.example.lanes for finding in detected if finding.example), _USUAL_LANES)
+        lanes = tuple(name for name in lanes if name != "threads")[:_MOST_LANES]
         shown = [side.focus.level for side in self.sides]
         runs = level.before.main, level.after.main
         self._following = True
@@ -90,7 +92,15 @@ class TwoTimelines(QSplitter):
             side.show_run(when, study, run, lanes)
         self._following = False
         if shown != [side.focus.level for side in self.sides]:
+            if not self._requests_fit():
+                self.same_scale.setChecked(False)
             self._match_the_wider()
+
+    def _requests_fit(self) -> bool:
+        """A view is never wider than its trace, so one scale could cut the slower request."""
+        shown = [(level, side.focus.selection.request) for side in self.sides if (level := side.focus.level)]
+        longest = max((level.behaviour.responses[row] for level, row in shown if row is not None), default=0)
+        return all(longest <= level.trace.end_ns - level.trace.start_ns for level, _ in shown)
 
     def _match_the_wider(self) -> None:
         self._match(*sorted(self.sides, key=lambda side: side.focus.view[0] - side.focus.view[1]))

@@ -32,6 +32,7 @@ from bperf_gui.support.errors import BperfError
 _ANY_TRACER = "The first that works"
 _FIELDS = {
     "give it after --": "type it under Command",
+    "--output": "folder",
     "--loads": "Loads",
     "--repeats": "Runs at each load",
     "--server-port": "Port",

@@ -1,0 +1,69 @@
+"""Two studies side by side."""
+
+import subprocess
+
+import pytest
+
+from bperf_gui.report.palette import SERIES
+from tests.gui.user import coloured, share_asleep, words
+
+
+@pytest.fixture
+def comparing(olb, sample):
+    olb.choose("Analysis", "Compare")
+    olb.push("Open another study…")
+    olb.give_file(sample("olb-baseline"))
+    return olb
+
+
+def test_the_summary_shows_what_the_fix_did_and_swapped_is_a_regression(comparing):
+    view = comparing.tabs.compare
+    said = words(view.summary)
+
+    assert "from load 2 is gone" in said and "Regression" not in said
+    assert "Execution serialization\n▲ Detected\nNot detected" in said
+    assert "344 ms → 41.9 ms\n×0.122 (0.107 to 0.14)\n▼ faster" in said
+    assert "at load 16" in said and "timer\n338 ms\n40.1 ms\n−298 ms" in said
+    assert all(coloured(view.summary.plots[0].canvas, colour).any() for colour in SERIES[:2])
+
+    comparing.push("Swap")
+    comparing.settle()
+
+    assert (
+        "Regression: One-Lane Bridge" in words(view.summary) and view.before.currentText() == "olb-baseline"
+    )
+
+
+def test_a_point_opens_both_timelines_on_one_scale(comparing):
+    view = comparing.tabs.compare
+
+    comparing.click_point(view.summary.plots[0], 0, 3)
+    comparing.settle()
+
+    upper, lower = view.timelines.sides
+    assert "Before: olb, load 8" in words(upper) and "After: olb-baseline, load 8" in words(lower)
+    assert upper.y() < lower.y() and comparing.load == 16
+    slow, fast = (share_asleep(side.timeline, comparing.window.theme) for side in (upper, lower))
+    assert slow > 0.5 and 0.05 < fast < slow / 3
+
+    def widths():
+        return [side.focus.view[1] - side.focus.view[0] for side in (upper, lower)]
+
+    before = widths()
+    lower.timeline.setFocus()
+    comparing.press("W")
+    assert widths()[0] == widths()[1] < before[0] == before[1]
+    comparing.push("Same time scale")
+    lower.timeline.setFocus()
+    comparing.press("W")
+    assert widths()[0] > widths()[1]
+
+
+def test_export_pdf_writes_the_comparison_and_closing_a_study_ends_it(comparing, tmp_path):
+    comparing.press("Ctrl+E")
+    comparing.give_file(report := tmp_path / "change.pdf")
+
+    text = subprocess.run(["pdftotext", report, "-"], capture_output=True, text=True, check=True).stdout
+    assert "is gone" in " ".join(text.split()) and "olb-baseline" in text
+    comparing.press("Ctrl+W")
+    assert comparing.tabs.compare.open_button.isVisible()

@@ -1,0 +1,69 @@
+"""Reports and pictures from the window."""
+
+import csv
+import json
+import shutil
+import xml.etree.ElementTree as ET
+
+from PySide6.QtGui import QContextMenuEvent, QImage
+from PySide6.QtWidgets import QApplication
+
+
+def svg_words(file):
+    return " ".join(one.text or "" for one in ET.parse(file).iter("{http://www.w3.org/2000/svg}text"))
+
+
+def test_levels_findings_and_trace_events(olb, tmp_path):
+    olb.press("Alt+Up")
+    for entry, name in ("Levels as CSV", "levels"), ("Findings", "findings"), ("This level", "level.json"):
+        olb.choose("File", "Export as", entry)
+        olb.give_file(tmp_path / name)
+
+    rows = csv.DictReader((tmp_path / "levels.csv").read_text().splitlines())
+    assert [row["load"] for row in rows] == ["1", "2", "4", "8", "16"]
+    assert json.loads((tmp_path / "findings.json").read_text())["indicators"][0]["verdict"] == "detected"
+    events = json.loads((tmp_path / "level.json").read_text())["traceEvents"]
+    assert sum(event.get("cat") == "request" for event in events) == 32
+
+
+def test_each_view_is_saved_as_png_and_svg(olb, tmp_path):
+    olb.push("Show me")
+    for tab, entry, text in (
+        ("Trends", "Of this tab", "Remedy"),
+        ("Timeline", "Of this tab", "Critical path"),
+        ("Suspects", "Of this tab", "clock_nanosleep"),
+        ("Suspects", "Of the table", "Response"),
+        ("Suspects", "Of the details", "Request"),
+    ):
+        olb.tab(tab)
+        for suffix in "png", "svg":
+            olb.choose("File", "Save picture", entry)
+            olb.give_file(tmp_path / f"{text}.{suffix}")
+        assert QImage(str(tmp_path / f"{text}.png")).width() > 200
+        assert text in svg_words(tmp_path / f"{text}.svg")
+    assert QImage(str(tmp_path / "Remedy.png")).height() > olb.window.height()
+
+
+def test_one_plot_is_saved_from_its_menu(olb, tmp_path):
+    canvas = olb.tabs.trends.cards[0].plots[1].canvas.viewport()
+    middle = canvas.rect().center()
+    QApplication.sendEvent(
+        canvas, QContextMenuEvent(QContextMenuEvent.Reason.Mouse, middle, canvas.mapToGlobal(middle))
+    )
+    olb.pick(QApplication.activePopupWidget(), "Save a picture of this plot")
+    olb.give_file(tmp_path / "plot.svg")
+
+    assert "ceiling" in svg_words(tmp_path / "plot.svg") and "Remedy" not in svg_words(tmp_path / "plot.svg")
+
+
+def test_nothing_is_written_among_a_trace_s_files(user, sample, tmp_path):
+    trace = shutil.copytree(sample("olb") / "load-1", tmp_path / "trace")
+    user.open(trace)
+    before = sorted(trace.rglob("*"))
+
+    for keys, name in ("Ctrl+E", "report.pdf"), ("Ctrl+Shift+S", "view.png"):
+        user.press(keys)
+        user.give_file(trace / "kernel" / name)
+        assert name in user.messages[-1]
+
+    assert sorted(trace.rglob("*")) == before

@@ -1,0 +1,114 @@
+"""What the window keeps from one start to the next."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from PySide6.QtCore import Qt
+
+from bperf_gui.gui.settings import Settings
+from bperf_gui.gui.theme import DARK
+from tests.gui.user import words
+
+FORMAT_1 = Path(__file__).with_name("settings-format-1.json")
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "settings.json"
+
+
+def test_theme_docks_and_lanes_persist(make_user, sample):
+    user = make_user()
+    user.open(sample("olb"))
+    user.choose("View", "Theme", "Dark")
+    user.choose("View", "Panels", "Tables")
+    user.choose("View", "Show lane", "Messages")
+    user.window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, user.docks.by_name["Details"])
+    lanes = user.tabs.timeline.layout_state()
+    user.window.close()
+
+    user = make_user()
+    user.open(sample("olb"))
+
+    assert user.window.theme.colours == DARK and user.tabs.timeline.layout_state() == lanes
+    assert not user.docks.requests.isVisible()
+    user.tab("Timeline")
+    assert user.docks.requests.isVisible() and user.docks.by_name["Details"].x() == 0
+    user.choose("View", "Panels", "Reset")
+    user.settle()
+    assert user.docks.by_name["Details"].x() > 1000
+
+
+def test_a_closed_panel_stays_closed_on_its_tab_only(olb):
+    olb.docks.by_name["Studies"].close()
+    olb.tab("Timeline")
+    assert olb.docks.studies.isVisible()
+    olb.tab("Trends")
+    assert not olb.docks.studies.isVisible()
+
+
+def test_format_1_opens_whole(make_user, file, sample):
+    shutil.copy(FORMAT_1, file)
+    stored = json.loads(file.read_text())
+
+    user = make_user()
+    assert user.window.theme.colours == DARK and "shop-before" in words(user.window.welcome)
+    user.open(sample("olb"))
+    assert not user.docks.requests.isVisible()
+    user.tab("Timeline")
+
+    assert user.messages == [] and user.docks.by_name["Details"].x() == 0
+    assert [name for _, name in user.window.bookmarks.here()] == ["the queue forms"]
+    lanes = user.tabs.timeline.layout_state()
+    assert lanes["order"][0] == "messages" and "threads" in lanes["folded"]
+    user.window.close()
+    kept = json.loads(file.read_text())
+    assert all(kept[key] == stored[key] for key in ("bookmarks", "recent", "record", "folders", "panels"))
+
+
+@pytest.mark.parametrize("content", ['{"format": 1, "bookm', "[]", "", '{"format": "one"}'])
+def test_a_damaged_file_is_kept_aside_and_reported(make_user, file, content):
+    file.with_name("settings.json.spoiled").write_text("an earlier one")
+    file.write_text(content)
+
+    user = make_user()
+
+    (message,) = user.messages
+    aside = {one.read_text(): one.name for one in file.parent.glob("settings.json.spoiled*")}
+    assert set(aside) == {"an earlier one", content} and aside[content] in message
+
+
+def test_a_newer_file_is_left_alone_and_reported(make_user, file):
+    file.write_text(content := '{"format": 2, "theme": {"name": "sepia"}}')
+
+    user = make_user()
+    user.choose("View", "Theme", "Dark")
+    assert "from a newer B-Perf" in user.messages[0] and user.window.theme.colours == DARK
+    user.window.close()
+
+    assert file.read_text() == content
+
+
+@pytest.mark.parametrize(
+    "value", [7, "é\ud800", [[3], None], {"Trends": 1, "order": 5, "folded": [[]], "port": 2**70}]
+)
+def test_values_of_the_wrong_kind_do_no_harm(make_user, file, value):
+    keys = json.loads(FORMAT_1.read_text()).keys() - {"format"}
+    file.write_text(json.dumps(dict.fromkeys(keys, value) | {"later": "kept"}))
+
+    user = make_user()
+    assert user.window.welcome.isVisible()
+    user.window.close()
+
+    assert json.loads(file.read_text())["later"] == "kept"
+
+
+def test_two_windows_keep_each_other_s_bookmarks(file):
+    one, other = Settings(file), Settings(file)
+
+    one.set_bookmark(100, 150, "a")
+    other.set_bookmark(100, 120, "b")
+
+    assert Settings(file).bookmarks(100) == [(120, "b"), (150, "a")]

@@ -1,0 +1,114 @@
+"""Process, rule, loads, thresholds and symbols: changed in the window, and saved when asked."""
+
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+from PySide6.QtCore import Qt
+
+from bperf_gui.inference.thresholds import Thresholds
+from tests.gui.user import words
+
+ENTER = Qt.Key.Key_Return
+STORED = '# Before the fix\nname = "shop"\nowner = "me"\n\n[recording]\ntracer = "lttng"\n'
+
+
+@pytest.fixture
+def folder(sample, tmp_path):
+    return shutil.copytree(sample("olb"), tmp_path / "study")
+
+
+def test_a_rule_is_chosen_from_the_list(olb):
+    rule = olb.window.commands.choosers.rule
+    olb.choose("Analysis", "Request rule")
+    olb.wait_until(rule.view().isVisible)
+    olb.press("Up")
+    olb.press("Return")
+    olb.settle()
+
+    assert (olb.library.analysis.request_rule, rule.currentText()) == ("connect", "connect → close")
+    assert olb.docks.requests.table.model().rowCount() == 0 and not olb.library.analysis.detected
+
+
+def test_a_wrong_process_is_a_message_and_changes_nothing(olb):
+    process, before = olb.window.commands.choosers.process, olb.library.analysis
+
+    olb.type(process, "nobody", ENTER)
+    olb.settle()
+
+    assert "nobody" in olb.messages[0] and olb.library.analysis is before
+    assert process.currentText() == "subject"
+
+
+def test_thresholds_show_their_reasons_and_change_the_verdict(olb):
+    olb.press("Ctrl+T")
+    dialog = olb.dialog()
+    assert "Two points lie on any line" in words(dialog)
+    for name, wrong, why in ("blame_share", "2", "at most 1"), ("blame_share", "half", "must be a number"):
+        olb.type(dialog.edits[name], wrong, ENTER)
+        assert why in dialog.error.text()
+    olb.push("Restore defaults")
+
+    olb.type(dialog.edits["response_growth"], "50", ENTER)
+    olb.settle()
+
+    assert olb.library.analysis.thresholds == Thresholds(response_growth=50)
+    assert "no antipattern detected" in words(olb.tabs.trends)
+
+
+def test_changes_are_merged_into_study_toml_only_when_asked(user, folder, tmp_path):
+    (file := folder / "study.toml").write_text(STORED)
+    (symbols := tmp_path / "nm.txt").write_text("00000000005062a0 0000000000000028 b bridge\n")
+    user.open(folder)
+    user.press("Ctrl+L")
+    dialog = user.dialog()
+    user.type(dialog.edits["load-16"], "0", ENTER)
+    assert "load-16 must be a whole number" in dialog.error.text()
+    user.type(dialog.edits["load-16"], "20", ENTER)
+    user.settle()
+    user.press("Ctrl+T")
+    user.type(user.dialog().edits["pause_ms"], "35", ENTER)
+    user.settle()
+    user.choose("Analysis", "Symbols")
+    user.give_file(symbols)
+    assert file.read_text() == STORED and "bridge" in words(user.tabs.trends)
+
+    user.press("Ctrl+S")
+
+    assert file.read_text().startswith("# Before the fix\n")
+    assert tomllib.loads(file.read_text()) == tomllib.loads(STORED) | {
+        "format": 1,
+        "process": "subject",
+        "requests": "thread",
+        "symbols": "../nm.txt",
+        "loads": {"load-1": 1, "load-2": 2, "load-4": 4, "load-8": 8, "load-16": 20},
+        "thresholds": {"pause_ms": 35},
+    }
+    user.press("Ctrl+W")
+    user.open(folder)
+    assert (user.load, user.library.analysis.thresholds.pause_ms) == (20, 35)
+
+
+def test_nothing_is_saved_into_a_trace_or_a_sample(olb, folder, sample, tmp_path):
+    olb.press("Ctrl+S")
+    archive = shutil.make_archive(tmp_path / "packed", "zip", folder)
+    for path in archive, folder / "load-4/kernel", folder / "load-4":
+        olb.open(path)
+        olb.press("Ctrl+S")
+
+    assert "bundled sample" in olb.messages[0] and "never writes into a trace" in olb.messages[1]
+    assert [*folder.rglob("study.toml"), *sample("olb").rglob("study.toml")] == [folder / "study.toml"]
+
+
+def test_suspects_get_their_names_from_a_chosen_file_and_lead_to_a_request(user, sample):
+    user.open(sample("costly-function"))
+    user.tab("Suspects")
+    view = user.tabs.suspects.view
+    user.push("Choose symbols…")
+    user.give_file(Path(__file__).parents[1] / "suspects/costly-function.nm")
+
+    assert not user.tabs.suspects.unnamed.isVisible()
+    assert view.current.name == "check_access"
+    user.click_point(view.plot, 1, 0)
+    assert user.tabs.current_name == "Timeline" and user.focus.selection.request is not None

@@ -1,0 +1,122 @@
+"""The Trends tab, and where its links lead."""
+
+import subprocess
+
+import numpy as np
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+from bperf_gui.inference.findings import Verdict
+from bperf_gui.report.palette import SERIES
+from tests.gui.user import coloured, share_asleep, words
+from tests.inference.test_serialization import bridge
+from tests.simulator import Machine, serve
+
+
+def test_the_detected_card_comes_first_highlighted_with_plots_evidence_and_remedy(olb):
+    card, levels, *others = olb.tabs.trends.cards
+    alarm = olb.window.theme.colours.alarm
+
+    assert card.finding.verdict == Verdict.DETECTED and "Load levels" in words(levels)
+    assert all(
+        part in words(card) for part in (card.finding.summary, card.finding.remedy, *card.finding.evidence)
+    )
+    assert coloured(card, alarm)[0].mean() > 0.9 and not coloured(others[0], alarm).any()
+    keys = {key.text for plot in card.plots for key in plot.legend.keys}
+    assert {"linear fit", "95% interval", "knee at 2", "ceiling"} <= keys
+    place = card.plots[0].place_of(0, 3)
+    assert coloured(card.plots[0].canvas.viewport(), SERIES[0])[place.y(), place.x()]
+
+
+def test_cannot_tell_says_what_is_missing(olb):
+    card = next(one for one in olb.tabs.trends.cards[2:] if one.finding.id == "allocation-churn")
+    olb.tabs.trends.ensureWidgetVisible(card)
+
+    olb.click(card.header)
+    olb.settle()
+
+    assert "Cannot tell" in words(card) and "malloc" in words(card.body)
+
+
+def test_show_me_opens_the_level_request_and_lanes(olb):
+    example = olb.library.analysis.detected[0].example
+    olb.click_in_studies(olb.library.current, 0)
+    olb.tabs.timeline.show_lanes(["messages"])
+
+    olb.push("Show me")
+
+    level, selection = olb.focus.level, olb.focus.selection
+    assert (olb.tabs.current_name, level.run.index) == ("Timeline", example.run)
+    assert level.behaviour.requests["id"][selection.request] == example.request
+    assert olb.focus.view[0] <= example.start_ns < example.end_ns <= olb.focus.view[1]
+    assert not set(example.lanes) & set(olb.tabs.timeline.layout_state()["folded"])
+    assert f"Request {example.request}" in olb.docks.details.text.toPlainText()
+    assert olb.docks.requests.table.current_row == selection.request
+
+
+def test_a_click_on_a_point_selects_that_level_everywhere(olb):
+    olb.click_point(olb.tabs.trends.cards[0].plots[0], 0, 3)
+
+    assert (olb.load, olb.tabs.current_name) == (8, "Timeline")
+    assert olb.docks.studies.currentItem().text(0) == "load 8"
+    assert olb.docks.requests.table.model().rowCount() == 32
+    assert "load 8" in olb.window.place.text() and "load 8" in olb.docks.details.text.toPlainText().lower()
+
+
+def test_a_click_on_a_request_draws_its_path_and_the_pdf_is_exported(olb, tmp_path):
+    timeline, report = olb.tabs.timeline, tmp_path / "report.pdf"
+    olb.tab("Timeline")
+    assert share_asleep(timeline, olb.window.theme) < 0.05
+    olb.tab("Trends")
+
+    olb.click_row(olb.docks.requests.table, 3)
+    olb.settle()
+
+    # It waits for one holder of the lock after another, each of which sleeps.
+    assert olb.tabs.current_name == "Timeline"
+    assert share_asleep(timeline, olb.window.theme) > 0.5
+
+    olb.push("Export PDF")
+    olb.give_file(report)
+
+    assert olb.messages == [] and olb.window.statusBar().currentMessage() == f"Saved {report}"
+    text = subprocess.run(["pdftotext", report, "-"], capture_output=True, text=True, check=True).stdout
+    assert "One-Lane Bridge on futex 0x5062a0" in text and "clock_nanosleep" in text
+
+
+def test_zooming_far_out_stops_at_the_data(olb):
+    plot = olb.tabs.trends.cards[0].plots[0]
+    whole, middle = plot.visible_range(), QPointF(plot.canvas.rect().center())
+
+    def turn(steps):
+        for _ in range(abs(steps)):
+            held = Qt.MouseButton.NoButton, Qt.KeyboardModifier.ControlModifier, Qt.ScrollPhase.NoScrollPhase
+            angle = QPoint(0, 120 if steps > 0 else -120)
+            QApplication.sendEvent(
+                plot.canvas.viewport(),
+                QWheelEvent(middle, plot.canvas.mapToGlobal(middle), QPoint(), angle, *held, False),
+            )
+        plot.grab()
+        return plot.visible_range()
+
+    assert turn(3)[0][0] > whole[0][0]
+    assert np.allclose(turn(-200), whole)
+
+
+def test_one_trace_with_varying_load_can_be_split_and_joined_again(user, tmp_path):
+    machine = Machine(8)
+    handle = bridge()(machine)
+    for load in 1, 2, 4, 8:
+        serve(machine, load, 12, handle)
+        recording = machine.run()
+    user.open(recording.write(tmp_path / "trace"))
+    assert not user.library.analysis.detected
+
+    user.push("Split into levels")
+    user.settle()
+    assert "One-Lane Bridge" in words(user.tabs.trends) and len(user.focus.levels) >= 3
+
+    user.push("Undo")
+    user.settle()
+    assert len(user.focus.levels) == 1
