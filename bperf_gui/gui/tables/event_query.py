@@ -161,6 +161,7 @@ def _meets(
     field, relation, value = condition
     values, number, compare = trace.field_column(events, field), _integer(value), _RELATIONS[relation]
     if compare not in (operator.eq, operator.ne):
+        assert number is not None
         return (values != MISSING) & ~_is_text(values) & compare(values, number)
     equal = values == key_of(value)
     if number is not None:

@@ -143,8 +143,9 @@ class EventsTable(TablePanel):
             self.table.reveal(selection.event)
             return
         times = level.trace.events["time"]
-        at_event = selection.event is not None and times[selection.event] == moment
-        row = selection.event if at_event else int(times.searchsorted(moment))
+        row = selection.event
+        if row is None or times[row] != moment:
+            row = int(times.searchsorted(moment))
         if not self.table.is_sorted:
             row = int(rows[min(bisect.bisect_left(rows, row), len(rows) - 1)])
         self.table.reveal(row)

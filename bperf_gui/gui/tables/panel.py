@@ -69,7 +69,8 @@ class TablePanel(Panel):
     def __init__(self, name: str, focus: Focus, theme: Theme, parent: QWidget | None) -> None:
         super().__init__(focus, theme, parent)
         self.status = OneLine(role="muted")
-        self.cancel_button = QToolButton(self, text="Cancel", autoRaise=True)
+        self.cancel_button = QToolButton(self, autoRaise=True)
+        self.cancel_button.setText("Cancel")
         self.export_button = QToolButton(self, autoRaise=True)
         self.table = SheetView(name, self)
         self.export_button.setDefaultAction(self.table.export_action)

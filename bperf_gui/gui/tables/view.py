@@ -110,7 +110,10 @@ class SheetView(QTableView):
     def copy(self) -> None:
         """The selected rows as they are shown, with tabs between the columns."""
         sheet, shown = self.sheet, self.sheet_model.rows
-        stretches = sorted((part.top(), part.bottom() + 1) for part in self.selectionModel().selection())
+        selection = self.selectionModel().selection()
+        stretches = sorted(
+            (part.top(), part.bottom() + 1) for part in map(selection.at, range(selection.count()))
+        )
         if not stretches:
             return
         if sum(end - start for start, end in stretches) > MOST_COPIED:

@@ -42,11 +42,10 @@ def event_page(trace: Trace, row: int) -> Page:
 
 def thread_page(behaviour: Behaviour, thread: int, within: tuple[int, int] | None) -> Page:
     trace = behaviour.trace
-    (born, ended), process, parent = (
-        trace.lifetime(thread),
-        *trace.threads[["process", "parent"]][thread].item(),
-    )
-    scope = Scope(behaviour, *(within or (born, ended)), False)
+    born, ended = trace.lifetime(thread)
+    process, parent = trace.threads[["process", "parent"]][thread].item()
+    start, end = within or (born, ended)
+    scope = Scope(behaviour, start, end, False)
     spans = trace.spans.between(thread, scope.start_ns, scope.end_ns)
     times = np.bincount(spans["state"], scope.inside(spans), len(State))
     states = [
@@ -57,7 +56,7 @@ def thread_page(behaviour: Behaviour, thread: int, within: tuple[int, int] | Non
     life = [
         Fact("From", exact_time(trace, born)),
         Fact("To", exact_time(trace, ended)),
-        Fact("Requests served", number(np.count_nonzero(behaviour.requests["thread"] == thread))),
+        Fact("Requests served", number((behaviour.requests["thread"] == thread).sum())),
         Fact("System calls", number(len(trace.calls.of(thread)))),
     ]
     if parent >= 0:
@@ -86,9 +85,9 @@ def range_page(behaviour: Behaviour, start: int, end: int) -> Page:
         Fact("Events", number(int(times.searchsorted(end, "right") - times.searchsorted(start)))),
         Fact(
             "Requests under way",
-            number(np.count_nonzero((requests["start"] <= end) & (requests["end"] >= start))),
+            number(((requests["start"] <= end) & (requests["end"] >= start)).sum()),
         ),
-        Fact("Requests ended", number(np.count_nonzero(ended))),
+        Fact("Requests ended", number(ended.sum())),
     ]
     if ended.any():
         facts.append(Fact("Their mean response", duration(behaviour.responses[ended].mean())))
