@@ -1,6 +1,7 @@
 """A level's threads, requests and critical paths as Trace Event JSON, which Perfetto opens."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -38,9 +39,15 @@ def _named(what: str, name: str, **ids: int) -> Event:
     return {"ph": "M", "name": f"{what}_name", "args": {"name": name}, **ids}
 
 
+def _microseconds(nanoseconds: int) -> float:
+    """Perfetto multiplies by 1000 and truncates; slices that then overlap would be dropped."""
+    value = nanoseconds / 1000
+    return value if int(value * 1000) >= nanoseconds else math.nextafter(value, math.inf)
+
+
 def _slice(behaviour: Behaviour, name: str, category: str, start_ns: int, end_ns: int, **rest: Any) -> Event:
-    start = (start_ns - behaviour.trace.start_ns) / 1000
-    return {"ph": "X", "name": name, "cat": category, "ts": start, "dur": (end_ns - start_ns) / 1000, **rest}
+    start, length = _microseconds(start_ns - behaviour.trace.start_ns), _microseconds(end_ns - start_ns)
+    return {"ph": "X", "name": name, "cat": category, "ts": start, "dur": length, **rest}
 
 
 def _threads(behaviour: Behaviour) -> Iterator[Event]:

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from itertools import pairwise
 
 import pytest
@@ -179,19 +180,20 @@ def test_the_desktop_entry_comes_and_goes(bperf, tmp_path, monkeypatch):
     assert not [name for _, _, names in os.walk(tmp_path) for name in names]
 
 
-def test_trace_events_nest_each_path_under_its_request(bperf, level, tmp_path):
+def test_trace_events_nest_each_path_under_its_request_to_the_nanosecond(bperf, level, tmp_path):
     assert bperf("export", level, "-o", tmp_path / "t.json", "--json").json["requests"] == 16
     events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
     assert {event["ph"] for event in events} == {"M", "X"}
-    request = next(event for event in events if event["name"] == "request 4")
-    start, end = request["ts"], request["ts"] + request["dur"]
-    path = [
-        event
-        for event in events
-        if event.get("cat") == "critical path"
-        and event["tid"] == request["tid"]
-        and start <= event["ts"] < end - 1e-4
-    ]
-    assert len(path) == len(bperf("path", level, "--request", 4, "--json").json["segments"])
-    assert all(a["ts"] + a["dur"] == pytest.approx(b["ts"], abs=1e-4) for a, b in pairwise(path))
-    assert sum(event["dur"] for event in path) == pytest.approx(request["dur"])
+    rows = defaultdict(list)
+    for event in events:
+        if event["ph"] == "X":
+            start = int(event["ts"] * 1000)  # as Perfetto reads it
+            rows[event["cat"], event["tid"]].append((start, start + int(event["dur"] * 1000)))
+    assert {category for category, _ in rows} == {"thread", "request", "critical path"}
+    for (category, tid), slices in rows.items():
+        if category == "thread":
+            assert all(a[1] == b[0] for a, b in pairwise(slices))
+        elif category == "request":
+            for start, end in slices:
+                path = [step for step in rows["critical path", tid] if start <= step[0] < end]
+                assert [start, *(step[1] for step in path)] == [*(step[0] for step in path), end]
