@@ -137,6 +137,7 @@ def test_one_level_with_a_suspect(found, pdf):
     analysis, suspects = found("costly-function")
     write_pdf(analysis, pdf, suspects)
     first, *rest = pages(pdf)
+    assert "cannot tell about: execution serialization" in first
     assert f"First suspect: the more often a request calls {suspects.suspects[0].name}" in first
     assert f"1 {suspects.suspects[0].name} function" in " ".join(rest)
     assert "Calls in one request" in " ".join(rest)

@@ -30,12 +30,19 @@ class SheetModel(QAbstractTableModel):
         self.sheet = Sheet()
         self.rows: range | np.ndarray = range(0)
         """By position."""
+        self._marks: dict[int, str] = {}
         self._texts: dict[tuple[int, int], str] = {}
 
     def show(self, sheet: Sheet, rows: np.ndarray | None) -> None:
         self.beginResetModel()
         self.sheet, self.rows, self._texts = sheet, range(sheet.size) if rows is None else rows, {}
         self.endResetModel()
+
+    def mark_sorted(self, section: int, descending: bool) -> None:
+        """In the title, as a styled header draws Qt's own arrow over a title that is set right."""
+        self._marks = {section: "▾ " if descending else "▴ "}
+        if self.sheet.columns:
+            self.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(self.sheet.columns) - 1)
 
     def position_of(self, row: int) -> int | None:
         if isinstance(self.rows, range):
@@ -65,7 +72,9 @@ class SheetModel(QAbstractTableModel):
         column = self.sheet.columns[section]
         if role == _ALIGNMENT:
             return _RIGHT if column.numeric else _LEFT
-        return column.title if role == _DISPLAY else (column.tip or None) if role == _TIP else None
+        if role == _DISPLAY:
+            return self._marks.get(section, "") + column.title
+        return (column.tip or None) if role == _TIP else None
 
     def _text(self, position: int, column: int) -> str:
         if (position, column) not in self._texts:

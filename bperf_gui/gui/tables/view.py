@@ -63,7 +63,7 @@ class SheetView(QTableView):
         side.setMinimumSectionSize(1)
         side.setDefaultSectionSize(self.fontMetrics().height() + 5)
         header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
-        header.setSortIndicatorShown(True)
+        header.setSortIndicatorShown(False)
         header.setSortIndicatorClearable(True)
         # A header that shares the selection asks about every selected row whenever it is painted.
         header.setSelectionModel(QItemSelectionModel(self.sheet_model, self))
@@ -198,6 +198,7 @@ class SheetView(QTableView):
         header.blockSignals(True)
         header.setSortIndicator(section, Qt.SortOrder(int(descending)))
         header.blockSignals(False)
+        self.sheet_model.mark_sorted(section, descending)
         if section < 0:
             self._show_rows(self._rows)
         else:

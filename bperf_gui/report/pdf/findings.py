@@ -48,7 +48,7 @@ def detected_section(analysis: Analysis, place: int, finding: Finding) -> Iterat
         yield from blocks.subheading("The critical path of a typical affected request")
         explained = "The path shows whose work or wait it hung on at each moment."
         yield from blocks.kept(blocks.paragraph(f"{request_words(analysis, example)} {explained}", NOTE))
-        yield from path_drawing(example)
+        yield from blocks.kept(path_drawing(example))
         yield from path_breakdown(example)
 
 

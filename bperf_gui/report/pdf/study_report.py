@@ -113,7 +113,8 @@ def _card(place: int, finding: Finding) -> list[Block]:
 def _all_clear(analysis: Analysis) -> list[Block]:
     untold = [finding for finding in analysis.findings if finding.verdict == Verdict.CANNOT_TELL]
     clear = len(analysis.findings) - len(untold)
-    rest = f" The traces cannot tell about the other {len(untold)}; “What could not be told” says why."
+    named = ", ".join(finding.headline.lower() for finding in untold)
+    rest = f" The traces cannot tell about: {named}. “What could not be told” says why."
     ruled_out = f"{clear} of the {len(analysis.findings)} indicators found nothing." + rest * bool(untold)
     if clear >= len(untold):
         title = ("No antipattern was detected", _CARD_TITLE._replace(colour=GOOD))
@@ -189,7 +190,7 @@ def _projections(analysis: Analysis) -> Iterator[Block]:
         zeros = ", ".join(row[0][0].lower() + row[0][1:] for row in zero)
         remarks = [
             projection.remark,
-            zeros and f"Zero throughout: {zeros}.",
+            zeros and f"Rows left out, as they are zero: {zeros}.",
             totals and f"For the run as a whole: {totals}.",
         ]
         if remark := " ".join(filter(None, remarks)):

@@ -21,7 +21,9 @@ class User:
 
     def titles(self):
         model = self.panel.table.model()
-        return [model.headerData(at, Qt.Orientation.Horizontal) for at in range(model.columnCount())]
+        return [
+            model.headerData(at, Qt.Orientation.Horizontal).lstrip("▴▾ ") for at in range(model.columnCount())
+        ]
 
     def column(self, title):
         self.wait()

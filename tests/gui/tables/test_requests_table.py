@@ -51,6 +51,7 @@ def test_the_keyboard_sorts_too(show):
     user.press(Key.Key_Space)
     user.press(Key.Key_Space)
     assert user.column("Id")[:2] == ["64", "63"]
+    assert user.panel.table.model().headerData(0, Qt.Orientation.Horizontal) == "▾ Id"
 
 
 def test_another_level_keeps_the_sorting(show, open_levels):
