@@ -69,6 +69,7 @@ def round_up(least: float) -> int:
 def tick_label(offset_ns: int, step_ns: int) -> str:
     """The whole time since the trace's start, with as many digits as the step needs."""
     seconds, rest = divmod(offset_ns, 10**9)
-    digits = f"{rest:09}"[: max(10 - len(str(step_ns)), 0)]
+    needed = max(10 - len(str(step_ns)), 0)
+    digits = f"{rest:09}"[: needed if needed <= 3 else 3 * math.ceil(needed / 3)]
     groups = " ".join(digits[at : at + 3] for at in range(0, len(digits), 3))
     return f"{seconds}.{groups} s" if groups else f"{seconds} s"

@@ -22,7 +22,14 @@ from PySide6.QtGui import (
 from bperf_gui.gui.theme import Colours
 from bperf_gui.gui.timeline.axis import Axis
 from bperf_gui.gui.timeline.inks import Ink, faded, fill_of, pattern_colour, text_on, tiles
-from bperf_gui.gui.timeline.pixels import DOT_PX, dot_sprite, fill_columns, stack_columns, stamp
+from bperf_gui.gui.timeline.pixels import (
+    DOT_RADIUS_PX,
+    RING_RADIUS_PX,
+    dot_sprite,
+    fill_columns,
+    stack_columns,
+    stamp,
+)
 
 Side = Literal["left", "right", "centre"]
 
@@ -47,7 +54,13 @@ class Lettering:
 
         @functools.lru_cache(maxsize=2048)
         def typeset(text: str, room: int | None = None) -> tuple[QStaticText, float]:
-            shown = text if room is None else metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
+            # An id or an address at its end is what tells a name from the others.
+            where = (
+                Qt.TextElideMode.ElideMiddle
+                if text[-1:] in "0123456789" or "0x" in text
+                else Qt.TextElideMode.ElideRight
+            )
+            shown = text if room is None else metrics.elidedText(text, where, room)
             made = QStaticText(shown)
             made.setTextFormat(Qt.TextFormat.PlainText)
             return made, metrics.horizontalAdvance(shown)
@@ -148,8 +161,9 @@ class Brush:
         if self._as_shapes:
             self.painter.setPen(QPen(faded(colour), 1))
             self.painter.setBrush(Qt.BrushStyle.NoBrush if hollow else faded(colour))
+            radius = (RING_RADIUS_PX if hollow else DOT_RADIUS_PX) - 0.5
             for x, y in np.unique(np.rint([xs, ys]), axis=1).T.tolist():
-                self.painter.drawEllipse(QPointF(x, y), DOT_PX / 2 - 1, DOT_PX / 2 - 1)
+                self.painter.drawEllipse(QPointF(x, y), radius, radius)
             return
         ratio = self.axis.ratio
         sprite = dot_sprite(faded(colour).rgba(), hollow, ratio)

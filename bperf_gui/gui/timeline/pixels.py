@@ -6,9 +6,10 @@ import numpy as np
 
 from bperf_gui.support.compiled import kernel
 
-DOT_PX = 7
+DOT_RADIUS_PX, RING_RADIUS_PX = 2.8, 4.1
 
 _NEIGHBOUR_PX = 3
+_EMPTY, _MIXED = -1, -2
 
 
 @kernel
@@ -30,17 +31,42 @@ def stack_columns(
             total += times[ink, column]
         if present == 1 and _is_seam(times, owners, column):
             present = 0
-        if present == 0:
-            for ink in range(inks):
-                tops[ink, column] = 0
-            continue
         whole = max(depth * (edges[column + 1] - edges[column]), total)
+        sole = _EMPTY if present == 0 else _MIXED
+        if present and present + (total < whole) == 2 and depth == 1:
+            sole = _at_border(times, edges, column, total)
+        if sole != _MIXED:
+            for ink in range(inks):
+                tops[ink, column] = lines if 0 <= sole <= ink else 0
+            continue
         each = min(least, lines // present)
         scale, passed, given = (lines - each * present) / whole, 0, 0
         for ink in range(inks):
             passed += times[ink, column]
             given += each * (times[ink, column] > 0)
             tops[ink, column] = given + int(passed * scale + 0.5)
+
+
+@kernel
+def _sole_ink(times: np.ndarray, edges: np.ndarray, column: int) -> int:
+    if not 0 <= column < times.shape[1]:
+        return _MIXED
+    for ink in range(len(times)):
+        if times[ink, column] > 0:
+            return ink if times[ink, column] >= edges[column + 1] - edges[column] else _MIXED
+    return _EMPTY
+
+
+@kernel
+def _at_border(times: np.ndarray, edges: np.ndarray, column: int, total: int) -> int:
+    """A column that only its two neighbours share goes to one of them, so that long bars end squarely."""
+    left, right = _sole_ink(times, edges, column - 1), _sole_ink(times, edges, column + 1)
+    if left == right or min(left, right) == _MIXED:
+        return _MIXED
+    width = edges[column + 1] - edges[column]
+    of_left = width - total if left == _EMPTY else times[left, column]
+    of_right = width - total if right == _EMPTY else times[right, column]
+    return _MIXED if of_left + of_right < width else left if of_left > of_right else right
 
 
 @kernel
@@ -76,10 +102,11 @@ def fill_columns(tops: np.ndarray, tiles: np.ndarray, pixels: np.ndarray) -> Non
 @functools.lru_cache(maxsize=64)
 def dot_sprite(rgba: int, hollow: bool, ratio: float) -> np.ndarray:
     """A smooth disc or ring, with its colour multiplied by its opacity."""
-    size = round(DOT_PX * ratio) | 1
+    radius = (RING_RADIUS_PX if hollow else DOT_RADIUS_PX) * ratio
+    size = 2 * int(radius + 0.5) + 1
     x, y = np.ogrid[:size, :size]
-    inside = (DOT_PX / 2 - 0.3) * ratio - np.hypot(x - size // 2, y - size // 2)
-    cover = np.minimum(inside, 2.1 * ratio - inside if hollow else 1).clip(0, 1)
+    inside = radius + 0.5 - np.hypot(x - size // 2, y - size // 2)
+    cover = np.minimum(inside, 1 + 1.1 * ratio - inside if hollow else 1).clip(0, 1)
     channels = cover[:, :, None] * np.array([rgba], np.uint32).view(np.uint8)
     return channels.astype(np.uint8).view(np.uint32)[:, :, 0].copy()
 

@@ -32,6 +32,7 @@ THREAD_STATES = (
 BY_PROGRAM, BY_OTHERS, BY_NOBODY = range(3)
 """The kinds of `Prepared.slices`."""
 
+_PATHS_TRIED = 5
 _INTERVAL = record(start="i8", end="i8")
 
 _prepared: "weakref.WeakKeyDictionary[OpenLevel, Prepared]" = weakref.WeakKeyDictionary()
@@ -69,6 +70,7 @@ class Prepared:
         self._add_cpus()
         self._add_locks()
         self._add_counters()
+        self.path_threads = _threads_on_paths(behaviour)
         gaps = Windows.of(self.trace.losses)
         whole = Grouped(_intervals(*gaps), np.array([0, len(gaps.starts)]))
         self.losses = Track(whole, np.zeros(len(gaps.starts)), 1)
@@ -167,6 +169,13 @@ def _intervals(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return made
 
 
+def _threads_on_paths(behaviour: Behaviour) -> int:
+    """How many a request's path is likely to visit, so that their lane can keep one height."""
+    ranked = np.argsort(behaviour.responses)
+    tried = ranked[np.linspace(0, len(ranked) - 1, _PATHS_TRIED).astype(int)] if len(ranked) else []
+    return max((len(np.unique(behaviour.path(row)["thread"])) for row in tried), default=1)
+
+
 def _span_kinds(spans: np.ndarray) -> np.ndarray:
     """A wait looks as it does on a critical path, unless a thread ended it."""
     state, cause, wait = spans["state"].copy(), spans["cause"].copy(), spans["wait"].copy()
@@ -198,8 +207,7 @@ def _load_kernels(data: Prepared) -> None:
 
 def prepare_level(level: OpenLevel) -> Prepared:
     """Made once, and kept for as long as the level is."""
-    if level not in _prepared:
-        data = Prepared(level.behaviour)
+    if (data := _prepared.get(level)) is None:
+        data = _prepared[level] = Prepared(level.behaviour)
         _load_kernels(data)
-        _prepared[level] = data
-    return _prepared[level]
+    return data

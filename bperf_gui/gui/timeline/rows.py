@@ -40,6 +40,9 @@ class RowLane(Lane):
         """Below whatever does not scroll."""
         return self.top + 1
 
+    def bar_px(self, row_px: int) -> int:
+        return min(row_px - 2, self.scene.row_px + 4) if row_px > 6 else row_px
+
     def row_top(self, row: int) -> int:
         return self.rows_top + row * self.row_px - self.bar.value()
 
@@ -90,7 +93,7 @@ class RowLane(Lane):
     ) -> None:
         times, owners = track.summary(group, brush.axis.edges)
         row_px = row_px or self.row_px
-        height = row_px - 2 if row_px > 6 else row_px
+        height = self.bar_px(row_px)
         top += (row_px - height) // 2
         brush.bars(times, inks, top, height, owners)
         if height >= brush.lettering.height - 4:

@@ -147,7 +147,7 @@ class Scene(QObject):
         axis, alarm = brush.axis, brush.colours.alarm
         lost = self.data.losses.summary(0, axis.edges).times[0] > 0
         turns = np.flatnonzero(np.diff(lost, prepend=False, append=False)).reshape(-1, 2) / axis.ratio
-        for fill in faded(alarm, 0.1), QBrush(faded(alarm, 0.55), Qt.BrushStyle.BDiagPattern):
+        for fill in faded(alarm, 0.07), QBrush(faded(alarm, 0.45), Qt.BrushStyle.BDiagPattern):
             brush.boxes(axis.left + turns[:, 0], top, turns[:, 1] - turns[:, 0], height, fill)
 
     def draw_selection(self, brush: Brush, top: float, height: float) -> None:

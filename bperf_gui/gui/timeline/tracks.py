@@ -7,7 +7,7 @@ import numpy as np
 from bperf_gui.support.compiled import kernel
 from bperf_gui.support.tables import Grouped
 
-_BLOCK = 8
+_BLOCK = 4
 _START, _END = 0, 1
 
 
@@ -27,6 +27,7 @@ class Track:
         self.kinds = kinds.astype(np.uint8)
         self._words = self.rows.view(np.int64).reshape(len(self.rows), self.rows.itemsize // 8)
         self._words.flags.writeable = False  # One compiled kernel then serves mapped tables too.
+        self._block_starts = self._words[::_BLOCK, _START].copy()
         self._before = np.zeros((len(self.rows) // _BLOCK + 1, kind_count), np.int64)
         _sum_blocks(self._words, self.kinds, self._before)
 
@@ -38,7 +39,8 @@ class Track:
     def summary(self, group: int, edges: np.ndarray) -> Summary:
         times = np.zeros((self._before.shape[1], len(edges) - 1), np.int64)
         owners = np.full(len(edges) - 1, -1)
-        _summarise(self._words, self.kinds, self._before, *self.bounds(group), edges, times, owners)
+        tables = self._words, self._block_starts, self.kinds, self._before
+        _summarise(*tables, *self.bounds(group), edges, times, owners)
         return Summary(times, owners)
 
     def nearest(self, group: int, time_ns: int, reach_ns: int) -> int | None:
@@ -83,25 +85,28 @@ def _sum_blocks(words: np.ndarray, kinds: np.ndarray, before: np.ndarray) -> Non
 
 
 @kernel
-def _first_from(words: np.ndarray, low: int, high: int, time: int) -> int:
-    """The first row that starts at or after this time. It is mostly near `low`, so the search widens."""
-    stride = 1
-    while low + stride <= high and words[low + stride - 1, _START] < time:
-        low += stride
+def _first_from(words: np.ndarray, block_starts: np.ndarray, low: int, high: int, time: int) -> int:
+    """The first row that starts at or after this time. Probing the wide table itself would miss the cache."""
+    if low == high or words[low, _START] >= time:
+        return low
+    block, stop, stride = low // _BLOCK, (high - 1) // _BLOCK + 1, 1
+    while block + stride < stop and block_starts[block + stride] < time:
+        block += stride
         stride *= 2
-    high = min(low + stride - 1, high)
-    while low < high:
-        middle = (low + high) >> 1
-        if words[middle, _START] < time:
-            low = middle + 1
-        else:
-            high = middle
+    while stride > 1:
+        stride //= 2
+        if block + stride < stop and block_starts[block + stride] < time:
+            block += stride
+    low = max(low, block * _BLOCK)
+    while low < high and words[low, _START] < time:
+        low += 1
     return low
 
 
 @kernel
 def _summarise(
     words: np.ndarray,
+    block_starts: np.ndarray,
     kinds: np.ndarray,
     before: np.ndarray,
     low: int,
@@ -114,8 +119,8 @@ def _summarise(
     for column in range(len(owners)):
         begin = edges[column]
         end = max(edges[column + 1], begin + 1)
-        first = _first_from(words, first, high, begin)
-        stop = _first_from(words, first, high, end)
+        first = _first_from(words, block_starts, first, high, begin)
+        stop = _first_from(words, block_starts, first, high, end)
         row = first - 1 if first > low and words[first - 1, _END] > begin else first
         if row + 1 == stop and words[row, _START] <= begin and words[row, _END] >= end:
             owners[column] = row

@@ -15,6 +15,7 @@ from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.support.units import duration, plural
 
 _QUICK_SEGMENTS = 1500
+_MOST_ROWS = 18
 _REST_MS = 150
 
 
@@ -96,7 +97,8 @@ class PathLane(PathRows):
 
     def heights(self) -> tuple[int, int, int]:
         row = self.scene.row_px
-        return 4 * row + 2, 7 * row + 2, 19 * row + 2
+        wanted = min(max(self.scene.data.path_threads + 1, 4), _MOST_ROWS)
+        return min(wanted - 1, 4) * row + 4, min(wanted, 9) * row + 4, (wanted + 1) * row + 4
 
     def note(self) -> str:
         if not self.route:

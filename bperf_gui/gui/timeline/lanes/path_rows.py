@@ -40,14 +40,20 @@ class PathRows(RowLane):
         return 0 < self.row_count() <= (self.plot_height - 4) // self.scene.row_px - 2
 
     @property
+    def own_px(self) -> int:
+        """Of the rows that do not scroll. Where there is room, they are spaced out for the arrows."""
+        fitting = (self.plot_height - 4) // (self.row_count() + 1 + self.has_sum)
+        return min(max(fitting, self.scene.row_px), 2 * self.scene.row_px)
+
+    @property
     def rows_top(self) -> int:
-        return self.top + 1 + self.scene.row_px + (self.scene.row_px + 2) * self.has_sum
+        return self.top + 1 + self.own_px + (self.own_px + 2) * self.has_sum
 
     @property
     def row_px(self) -> int:
         """Rows get thin before they scroll, as a path's shape says more than its names."""
         fitting = (self.height() - self.rows_top - 1) // max(self.row_count(), 1)
-        return fitting if _THINNEST_ROW_PX <= fitting < self.scene.row_px else self.scene.row_px
+        return fitting if _THINNEST_ROW_PX <= fitting < self.own_px else self.own_px
 
     @property
     def is_thin(self) -> bool:
@@ -57,7 +63,7 @@ class PathRows(RowLane):
         """The top and the height of a row of the route."""
         if row > 0:
             return self.row_top(row - 1), self.row_px
-        return self.top + 1 if row == _ALL else self.rows_top - self.scene.row_px, self.scene.row_px
+        return self.top + 1 if row == _ALL else self.rows_top - self.own_px, self.own_px
 
     def _row_under(self, y: float) -> int | None:
         if y < self.rows_top:
@@ -101,7 +107,8 @@ class PathRows(RowLane):
             for row in np.flatnonzero(route.threads == span["thread"]).tolist():
                 top, height = self.place(row)
                 if row == 0 or top >= self.rows_top:
-                    brush.outline(span["start"], span["end"], top + 1, max(height - 2, 1))
+                    thickness = self.bar_px(height)
+                    brush.outline(span["start"], span["end"], top + (height - thickness) // 2, thickness)
 
     def _draw_own_waits(self, brush: Brush, top: int, height: int) -> None:
         """While the path is in other threads, its own has a thin line that says what it waits on."""
@@ -128,11 +135,14 @@ class PathRows(RowLane):
         if (high - low) * _PX_FOR_AN_ARROW > axis.width:
             return None
         xs, hops = axis.xs(route.hop_times[low:high]), route.hops[low:high]
-        own = self.rows_top - self.scene.row_px / 2
+        own = self.rows_top - self.own_px / 2
         from_y, to_y = (
             np.where(rows == 0, own, np.maximum(self.row_middles(rows - 1), self.rows_top))
             for rows in (route.rows[hops - 1], route.rows[hops])
         )
+        # From the edge of one bar to that of the other, so that they cover no state.
+        inset = np.sign(to_y - from_y) * min(self.bar_px(self.row_px) / 2, max(self.row_px / 2 - 4, 0))
+        from_y, to_y = from_y + inset, to_y - inset
         return np.column_stack([xs, from_y]), np.column_stack([xs, to_y])
 
     def _segment_name(self, segments: np.ndarray, row: int) -> str:

@@ -24,7 +24,7 @@ from bperf_gui.support.units import printable
 
 _SPAN_INKS = tuple(STATES[state] for state in THREAD_STATES)
 _INKS = (IN_CALL, *_SPAN_INKS)
-_PX_FOR_AN_ARROW = 9
+_PX_FOR_AN_ARROW = 14
 _MOST_WAKEUPS_SIFTED = 2000
 
 
@@ -55,10 +55,14 @@ class ThreadBars(RowLane):
 
     def _draw_thread(self, brush: Brush, thread: int, top: int, height: int) -> None:
         data, edges = self.scene.data, brush.axis.edges
+        has_states = len(data.trace.spans.of(thread)) > 0
+        if len(data.spans.rows) and not has_states and not len(data.trace.calls.of(thread)):
+            brush.text("never ran in this trace", brush.axis.left + 6, top + height / 2, brush.colours.muted)
+            return
         states, spans = data.spans.summary(thread, edges)
         in_calls, calls = data.calls.summary(thread, edges)
         times = np.concatenate([in_calls, states])
-        if len(data.spans.rows):
+        if has_states:
             # Of the time in calls, that which is left after the waits is on a CPU.
             times[0] = np.minimum(np.maximum(times[0] - states[1:].sum(axis=0), 0), states[0])
             times[1] -= times[0]
