@@ -63,7 +63,7 @@ class Commands(QObject):
                 ("measure", "Measure the selection", "M", self._measure),
                 ("range-start", "Start the range at the cursor", "[", lambda: self._bound_range(0)),
                 ("range-end", "End the range at the cursor", "]", lambda: self._bound_range(1)),
-                ("clear", "Clear the selection", "Esc", lambda: focus.select(Selection())),
+                ("clear", "Clear the selection", "Esc", self._clear),
             ],
             [
                 ("filter", "Filter threads", "/", self._filter),
@@ -118,7 +118,10 @@ class Commands(QObject):
     def lane(self) -> Lane:
         """The one that has the focus, or had it last."""
         shown, last = self._stack.unfolded, self._stack.focusWidget()
-        return next((lane for lane in shown if lane is last), shown[0] if shown else self._threads)
+        return next(
+            (lane for lane in shown if lane is last or (last and lane.isAncestorOf(last))),
+            shown[0] if shown else self._threads,
+        )
 
     def _in_lane(self, act: Callable[[Lane], object]) -> Callable[[], object]:
         return lambda: self.lane in self._stack.unfolded and not self.lane.is_empty and act(self.lane)
@@ -150,6 +153,13 @@ class Commands(QObject):
     def _fit(self) -> None:
         if stretch := self._focus.selection.range or self._selected_stretch():
             self._focus.fit(*stretch)
+
+    def _clear(self) -> None:
+        if self._threads.filter.hasFocus():
+            self._threads.filter.clear()
+            self._threads.setFocus()
+        else:
+            self._focus.select(Selection())
 
     def _measure(self) -> None:
         self._focus.amend(range=self._selected_stretch() or self._focus.view, cursor=None)

@@ -3,7 +3,7 @@
 import functools
 
 from PySide6.QtCore import QEvent, QRectF, QSize, Qt
-from PySide6.QtGui import QBrush, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QBrush, QKeyEvent, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
 from bperf_gui.gui.timeline.inks import IN_CALL, STATES, Ink, faded
@@ -43,6 +43,11 @@ class Chip(QAbstractButton):
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and self._scene.focus.level:
             self.setToolTip(tip(self._lane.why_empty() or "Click to unfold this lane"))
+        if isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            event.accept()  # Else the timeline's shortcut takes it.
+            if event.type() == QEvent.Type.KeyPress:
+                self.click()
+            return True
         return super().event(event)
 
     def paintEvent(self, _event: QPaintEvent) -> None:

@@ -25,7 +25,11 @@ class Overview(Surface):
         super().__init__(scene)
         self.setAccessibleName("Overview of the whole trace")
         self.setFixedHeight(scene.title_px + 4)
-        self._profile: tuple[tuple[Axis, int], np.ndarray] | None = None
+        self._profile: tuple[Axis, np.ndarray] | None = None
+        self.focus.level_changed.connect(self._forget)
+
+    def _forget(self) -> None:
+        self._profile = None
 
     def window_edges(self) -> tuple[float, float]:
         left, right = map(self.scene.axis(whole=True).x, self.focus.view)
@@ -54,13 +58,12 @@ class Overview(Surface):
 
     def _heights(self, axis: Axis) -> np.ndarray:
         data = self.scene.data
-        key = axis, data.behaviour.requests.ctypes.data
-        if not self._profile or self._profile[0] != key:
+        if not self._profile or self._profile[0] != axis:
             if len(data.requests):
                 counts = data.in_flight.steps(axis.edges)[1]
             else:
                 counts = np.diff(data.trace.events["time"].searchsorted(axis.edges))
-            self._profile = key, counts / max(counts.max(), 1)
+            self._profile = axis, counts / max(counts.max(), 1)
         return self._profile[1]
 
     def _edge_at(self, x: float) -> int | None:

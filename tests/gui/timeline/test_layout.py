@@ -69,7 +69,7 @@ def test_keys_fold_unfold_move_and_resize_a_lane(bridge):
     for _ in range(12):
         if QApplication.focusWidget() is not bridge.view.footer.chips["path"]:
             bridge.press("Tab")
-    bridge.press("Space")
+    bridge.press("Return")
     assert shown(bridge)[0] == "path"
     bridge.press("Shift+U")
     assert (shown(bridge)[:2], path.height()) == (["requests", "path"], height)

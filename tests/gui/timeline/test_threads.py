@@ -49,6 +49,10 @@ def test_the_filter_takes_names_and_ids_and_keeps_the_keys(bridge):
     assert {bridge.trace.thread_names[thread][:9] for thread in listed(bridge)[1:]} == {"ksoftirqd"}
     assert listed(bridge)[0] == wanted
     assert bridge.focus.view == view
+    bridge.press("Return", "Down")
+    assert bridge.selection.thread == wanted
+    bridge.press("/", "Esc")
+    assert (lane.filter.text(), bridge.selection.thread) == ("", wanted)
 
 
 def test_a_pinned_thread_stays_on_top_through_filter_and_levels(queued):

@@ -40,7 +40,6 @@ class ThreadsLane(ThreadBars):
         self.filter.setFont(scene.small.font)
         self.filter.setStyleSheet("QLineEdit { padding: 0 3px; min-height: 0; border-radius: 3px }")
         self.filter.textChanged.connect(self._start_over)
-        self.filter.returnPressed.connect(self.setFocus)
         self.focus.level_changed.connect(self._start_over)
         self.focus.view_changed.connect(self._list_rows)
         self.focus.selection_changed.connect(self._follow_selection)
@@ -196,6 +195,12 @@ class ThreadsLane(ThreadBars):
             return Hit([("", "Call stack")], functools.partial(self.toggle_stack, row.thread), shape=hand)
         click = functools.partial(self.focus.amend, thread=row.thread, request=None, span=None, event=None)
         return Hit(describe_thread(data.trace, row.thread), click, stretch=data.trace.lifetime(row.thread))
+
+    def activate(self) -> None:
+        if self.filter.hasFocus():
+            self.setFocus()
+        else:
+            super().activate()
 
     def climb(self, direction: int) -> None:
         selection = self.focus.selection
