@@ -57,11 +57,18 @@ class Check(NamedTuple):
 
     @staticmethod
     def at_least(what: str, value: float, least: float, show: Callable[[float], str] = number) -> "Check":
-        return Check(what, show(float(value)), f"at least {show(least)}", bool(value >= least))
+        return Check._against(
+            what, show(float(value)), "at least", show(least), bool(value >= least), "under"
+        )
 
     @staticmethod
     def at_most(what: str, value: float, most: float, show: Callable[[float], str] = number) -> "Check":
-        return Check(what, show(float(value)), f"at most {show(most)}", bool(value <= most))
+        return Check._against(what, show(float(value)), "at most", show(most), bool(value <= most), "over")
+
+    @staticmethod
+    def _against(what: str, measured: str, bound: str, limit: str, met: bool, side: str) -> "Check":
+        rounded_onto_it = measured == limit and not met
+        return Check(what, f"just {side} {limit}" if rounded_onto_it else measured, f"{bound} {limit}", met)
 
 
 class PathStep(NamedTuple):
@@ -124,3 +131,5 @@ class Finding:
     """What it adds to a request at the heaviest load, where that can be told."""
     details: dict[str, object] = field(default_factory=dict)
     """The indicator's own figures, as JSON values."""
+    warning: str | None = None
+    """For the whole analysis: something seen beside the program under study."""

@@ -222,6 +222,11 @@ class Study:
             warnings.append(
                 "The load is the measured number of concurrent requests; `--loads` says it outright."
             )
+        binaries = levels[-1].main.binaries
+        findings = [
+            with_lock_names(one, self.options.symbols, binaries) for one in infer(levels, self.thresholds)
+        ]
+        warnings += [finding.warning for finding in findings if finding.warning]
         left_open = {"process": self.options.process, "request rule": self.options.requests}
         return Analysis(
             self.name,
@@ -232,10 +237,7 @@ class Study:
             can_split=self._can_split,
             runs=runs,
             levels=levels,
-            findings=[
-                with_lock_names(finding, self.options.symbols, levels[-1].main.binaries)
-                for finding in infer(levels, self.thresholds)
-            ],
+            findings=findings,
             thresholds=self.thresholds,
             warnings=list(dict.fromkeys(warnings)),
         )

@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from bperf_gui.inference.findings import Check
+from bperf_gui.support.units import percent
 from tests.simulator import MS, Lock, analysed, detected, indicator
 
 
@@ -190,3 +192,8 @@ def test_what_is_missing_comes_with_the_command_that_records_it(tmp_path):
         found = indicator(analysis, name)
         assert found["verdict"] == "cannot-tell"
         assert advice in found["summary"]
+
+
+def test_a_near_miss_is_not_rounded_onto_its_threshold():
+    assert Check.at_most("Share", 0.803, 0.8, percent) == ("Share", "just over 80%", "at most 80%", False)
+    assert Check.at_least("Share", 0.803, 0.8, percent) == ("Share", "80%", "at least 80%", True)

@@ -43,9 +43,11 @@ def judge(evidence: Evidence) -> Finding:
         )
     else:
         summary = "The requests send nothing on any socket."
+    warning = None
     if top.elsewhere and not detected:
-        summary += (
-            f" But {top.elsewhere} does make runs of small sends: choose that process to see what they cost."
+        warning = (
+            f"Another program, {top.elsewhere}, makes runs of small sends. "
+            "Choose it as the process to see what they cost."
         )
     rates, line = trend_by_load(
         "Messages sent", "Sends/s", levels, "measured", [one.per_second for one in measures]
@@ -72,6 +74,7 @@ def judge(evidence: Evidence) -> Finding:
         ),
         example=top.example,
         cost_ms=top.sending_ms,
+        warning=warning,
         details={"avoidable_sends": top.avoidable, "payload_bytes": top.payload_bytes, "unit": top.unit},
     )
 
