@@ -7,9 +7,10 @@ from PySide6.QtWidgets import QComboBox, QWidget
 from bperf_gui.behaviour.rules import RULE_WORDS
 from bperf_gui.gui.library import Library
 from bperf_gui.gui.widgets import label, row
+from bperf_gui.study.manifest import Manifest
 from bperf_gui.support.units import printable
 
-AUTOMATIC = "Let B-Perf choose"
+_AUTOMATIC, _AS_STORED = "Let B-Perf choose", "As in study.toml"
 _EVENTS = "events:"
 _EVENTS_PATTERN = f"{_EVENTS}START,END"
 
@@ -94,10 +95,15 @@ class Choosers(QWidget):
         processes = {printable(name): name for name in study.reading.processes} if study else {}
         rules = {words: rule for rule, words in RULE_WORDS.items()}
         rule = analysis.request_rule if analysis else ""
+        stored = study.reading.study.layout.manifest if study and study.reading.study else Manifest()
         self.process.offer(
-            {AUTOMATIC: None, **processes}, printable(analysis.process or "") if analysis else ""
+            {_AS_STORED if stored.process else _AUTOMATIC: None, **processes},
+            printable(analysis.process or "") if analysis else "",
         )
-        self.rule.offer({AUTOMATIC: None, **rules, _EVENTS_PATTERN: None}, RULE_WORDS.get(rule, rule))
+        self.rule.offer(
+            {_AS_STORED if stored.requests else _AUTOMATIC: None, **rules, _EVENTS_PATTERN: None},
+            RULE_WORDS.get(rule, rule),
+        )
         pending = bool(study and study.successor)
         if self._was_pending and not pending:
             self.process.revert()

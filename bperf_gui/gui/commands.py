@@ -95,6 +95,7 @@ class Commands(QObject):
         ):
             self._add(pictures, text, partial(self._picture_of, view, what), need=self._a_study)
         menu.addSeparator()
+        self._add(menu, "Re&load study", window.library.reanalyse, "F5", self._an_analysis)
         self.close = self._add(menu, "&Close study", self._close_study, "Ctrl+W", self._a_study)
         self._add(menu, "&Quit", window.close, "Ctrl+Q")
 

@@ -53,7 +53,7 @@ class _Dock(QDockWidget):
         self._recolour()
 
     def closeEvent(self, _event: QCloseEvent) -> None:
-        if self.wanted.isChecked() and self.parentWidget().isVisible():
+        if self.wanted.isChecked() and self.wanted.isEnabled():
             self.wanted.trigger()
 
     def _toggle_floating(self) -> None:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
 from bperf_gui.gui.jobs import Job, Jobs
 from bperf_gui.gui.style import Glyph
 from bperf_gui.gui.theme import Theme
-from bperf_gui.gui.widgets import OneLine, button, column, label, panel, row
+from bperf_gui.gui.widgets import OneLine, button, column, panel, prose, row
 from bperf_gui.support.units import printable
 
 COMPILING = (
@@ -26,7 +26,7 @@ def notice(text: str, theme: Theme, *offers: Offer, warning: bool = True) -> QFr
     line = row(spacing=8)
     line.setContentsMargins(10, 6, 8, 6)
     line.addWidget(Glyph("notice", "alarm" if warning else "accent", theme))
-    words = label(text, wrap=True)
+    words = prose(text)
     words.setAlignment(Qt.AlignmentFlag.AlignVCenter)
     line.addWidget(words, 1)
     for name, action in offers:
@@ -93,10 +93,10 @@ class Activity(QWidget):
 
     def __init__(self, jobs: Jobs, cancel: Callable[[Job], None]) -> None:
         super().__init__()
-        self._jobs = jobs
+        self._jobs, self._cancel = jobs, cancel
         self.doing = OneLine(role="muted")
         self.doing.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.cancel = button("Cancel", lambda: (job := self._newest()) and cancel(job), "small")
+        self.cancel = button("Cancel", self._cancel_newest, "small")
         bar = JobBar(self._newest)
         bar.setFixedWidth(160)
         bar.ticked.connect(self._describe)
@@ -109,6 +109,10 @@ class Activity(QWidget):
 
     def _newest(self) -> Job | None:
         return min(reversed(self._jobs.running), key=lambda job: job.progress.cancelled, default=None)
+
+    def _cancel_newest(self) -> None:
+        if job := self._newest():
+            self._cancel(job)
 
     def _refresh(self) -> None:
         self.setVisible(bool(self._jobs.running))

@@ -2,6 +2,7 @@
 
 import html
 import itertools
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -87,10 +88,12 @@ class PlotView(QWidget):
         self.click_hint = ""
         """What a click on a point does, for the tooltip."""
         self._theme = theme
+        self._lossy: list[float] = []
         self._title = label("", "strong")
         self._axes = {side: _Axis(side) for side in ("left", "bottom")}
         self.canvas = _Canvas(self, axisItems=self._axes, enableMenu=False)
         self.canvas.setMinimumSize(200, 130)
+        self.canvas.hide()  # Until it has a plot.
         self.canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.canvas.getPlotItem().hideButtons()
         self.canvas.getPlotItem().setContentsMargins(0, 6, 8, 0)
@@ -112,15 +115,17 @@ class PlotView(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(380, 250)
 
-    def set_plot(self, plot: Plot) -> None:
+    def set_plot(self, plot: Plot, lossy_loads: Collection[int] = ()) -> None:
         self.plot = plot
         self._title.setText(plot.title)
         self.setAccessibleName(f"{plot.title}: {plot.y_label} against {plot.x_label}")
         loads = {x for series in plot.series if _has_markers(series) for x in series.x}
+        self._lossy = sorted(loads.intersection(lossy_loads)) if plot.by_load else []
         loads |= {round(max(series.x)) for series in plot.series if len(series.x)}  # A forecast goes further.
         self._axes["bottom"].loads = tuple(sorted(loads)) if plot.by_load else ()
         self._draw()
         self._show_all()
+        self.canvas.show()
 
     def place_of(self, series: int, point: int) -> QPoint:
         """Where a point is drawn, in the canvas's viewport."""
@@ -165,7 +170,17 @@ class PlotView(QWidget):
             pen = pg.mkPen(colours.alarm, width=1.5, style=Qt.PenStyle.DotLine)
             item.addItem(pg.InfiniteLine(plot.knee, pen=pen))
             keys.append(Key(f"knee at {number(plot.knee)}", QColor(colours.alarm), pen))
-        self.legend.set_keys(keys)
+        self.legend.set_keys(keys + self._mark_lossy_levels())
+
+    def _mark_lossy_levels(self) -> list[Key]:
+        shade = QColor(self._theme.colours.alarm)
+        shade.setAlpha(60)
+        for load in self._lossy:
+            stripe = pg.InfiniteLine(load, pen=pg.mkPen(shade, width=14))
+            stripe.setZValue(-20)
+            self.canvas.getPlotItem().addItem(stripe)
+        loads = ", ".join(map(number, self._lossy))
+        return [Key(f"events lost at load {loads}", shade)] if loads else []
 
     def _add_series(self, series: Series, key: Key) -> None:
         x, y = np.array(series.x, float), np.array(series.y, float)

@@ -119,11 +119,7 @@ class StudiesTree(QTreeWidget):
         if self._choosing or not study or (study, None) not in self._items:
             return
         awaited = study.reading.wanted_run
-        run = (
-            awaited
-            if awaited is not None and awaited not in study.reading.levels
-            else level and level.run.index
-        )
+        run = level.run.index if level and (awaited is None or awaited in study.reading.levels) else awaited
         item = self._items.get((study, run)) if self.item(study).isExpanded() else None
         with QSignalBlocker(self):
             self.setCurrentItem(item or self.item(study))

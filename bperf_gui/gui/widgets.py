@@ -2,6 +2,7 @@
 
 import html
 import itertools
+import re
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QSize, Qt
@@ -36,6 +37,16 @@ def label(text: str, role: str = "", wrap: bool = False) -> QLabel:
         made.setMinimumWidth(40)  # Else one long path widens the page.
         made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         made.setAlignment(Qt.AlignmentFlag.AlignTop)
+    return made
+
+
+def prose(text: str, role: str = "") -> QLabel:
+    """Sentences, in which a command between backticks is set as code."""
+    made = label(text, role, wrap=True)
+    marked, commands = re.subn("`([^`]+)`", r"<code>\1</code>", html.escape(text))
+    if commands:
+        made.setTextFormat(Qt.TextFormat.RichText)
+        made.setText(marked.replace("\n", "<br>"))
     return made
 
 

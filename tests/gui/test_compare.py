@@ -43,7 +43,7 @@ def test_a_point_opens_both_timelines_on_one_scale(comparing):
     upper, lower = view.timelines.sides
     assert "Before: olb, load 8" in words(upper) and "After: olb-baseline, load 8" in words(lower)
     assert upper.y() < lower.y() and comparing.load == 16
-    slow, fast = (share_asleep(side.timeline, comparing.window.theme) for side in (upper, lower))
+    slow, fast = (share_asleep(side.timeline) for side in (upper, lower))
     assert slow > 0.5 and 0.05 < fast < slow / 3
 
     def widths():

@@ -59,7 +59,7 @@ def test_the_demo_opens_exports_its_report_and_quits(start, tmp_path):
     def bring_forward(title):
         """There is no window manager to do it."""
         found = xdotool("search", "--onlyvisible", "--name", title).split()
-        return found and xdotool("windowfocus", "--sync", found[0], "getwindowfocus")
+        return found and xdotool("windowfocus", found[0], "getwindowfocus")
 
     def asks_where():
         if bring_forward("^Export the report"):

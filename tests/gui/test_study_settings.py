@@ -85,6 +85,10 @@ def test_changes_are_merged_into_study_toml_only_when_asked(user, folder, tmp_pa
         "loads": {"load-1": 1, "load-2": 2, "load-4": 4, "load-8": 8, "load-16": 20},
         "thresholds": {"pause_ms": 35},
     }
+    file.write_text(file.read_text().replace('"shop"', '"store"'))
+    user.press("F5")
+    user.settle()
+    assert user.names == ["store"]
     user.press("Ctrl+W")
     user.open(folder)
     assert (user.load, user.library.analysis.thresholds.pause_ms) == (20, 35)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from bperf_gui.inference.findings import Verdict
 from bperf_gui.report.palette import SERIES
-from tests.gui.user import coloured, share_asleep, words
+from tests.gui.user import coloured, pixels, share_asleep, words
 from tests.inference.test_serialization import bridge
 from tests.simulator import Machine, serve
 
@@ -67,7 +67,7 @@ def test_a_click_on_a_point_selects_that_level_everywhere(olb):
 def test_a_click_on_a_request_draws_its_path_and_the_pdf_is_exported(olb, tmp_path):
     timeline, report = olb.tabs.timeline, tmp_path / "report.pdf"
     olb.tab("Timeline")
-    assert share_asleep(timeline, olb.window.theme) < 0.05
+    assert share_asleep(timeline) < 0.05
     olb.tab("Trends")
 
     olb.click_row(olb.docks.requests.table, 3)
@@ -75,14 +75,14 @@ def test_a_click_on_a_request_draws_its_path_and_the_pdf_is_exported(olb, tmp_pa
 
     # It waits for one holder of the lock after another, each of which sleeps.
     assert olb.tabs.current_name == "Timeline"
-    assert share_asleep(timeline, olb.window.theme) > 0.5
+    assert share_asleep(timeline) > 0.5
 
     olb.push("Export PDF")
     olb.give_file(report)
 
     assert olb.messages == [] and olb.window.statusBar().currentMessage() == f"Saved {report}"
     text = subprocess.run(["pdftotext", report, "-"], capture_output=True, text=True, check=True).stdout
-    assert "One-Lane Bridge on futex 0x5062a0" in text and "clock_nanosleep" in text
+    assert "One-Lane Bridge on futex 0x5062a0" in text and "Suspects" in text
 
 
 def test_zooming_far_out_stops_at_the_data(olb):
@@ -102,6 +102,35 @@ def test_zooming_far_out_stops_at_the_data(olb):
 
     assert turn(3)[0][0] > whole[0][0]
     assert np.allclose(turn(-200), whole)
+
+
+def test_a_level_with_lost_events_is_marked_in_the_plots(user, tmp_path):
+    for load in 1, 2, 4:
+        machine = Machine(8)
+        serve(machine, load, 12, bridge()(machine))
+        recording = machine.run()
+        if load == 4:
+            recording.lose(0.50 * machine.now, 0.52 * machine.now, 0, count=321)
+        recording.write(tmp_path / f"study/load-{load}")
+
+    user.open(tmp_path / "study")
+
+    plot = user.tabs.trends.cards[0].plots[0]
+    assert plot.legend.keys[-1].text == "events lost at load 4"
+    whole, lossy = (pixels(plot.canvas.viewport())[12, plot.place_of(0, at).x() - 4] for at in (1, 2))
+    assert lossy != whole
+
+
+def test_the_other_end_of_a_connection_is_offered(user, sample):
+    user.open(sample("est"))
+    user.type(user.window.commands.choosers.process, "sink", Qt.Key.Key_Return)
+    user.settle()
+    assert not user.library.analysis.detected
+
+    user.push("Analyse subject")
+    user.settle()
+
+    assert "Empty Semi-Trucks" in user.library.analysis.detected[0].headline
 
 
 def test_one_trace_with_varying_load_can_be_split_and_joined_again(user, tmp_path):

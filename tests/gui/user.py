@@ -6,9 +6,7 @@ from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QImage, QKeySeque
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel, QLineEdit, QMenu
 
-from bperf_gui.behaviour.paths import PathState
 from bperf_gui.gui.tabs import TAB_NAMES
-from bperf_gui.gui.timeline.inks import STATES, fill_of
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
@@ -153,7 +151,9 @@ def coloured(widget, colour, tolerance=0):
     return (abs(channels - np.uint32([QColor(colour).rgb()]).view(np.uint8)) <= tolerance).all(axis=2)
 
 
-def share_asleep(timeline, theme):
-    """How much of the critical path's lane, from left to right, shows a wait for a timer."""
-    lane = timeline.stack.lanes["path"]
-    return coloured(lane, fill_of(STATES[PathState.TIMER], theme.colours)).any(axis=0).mean()
+def share_asleep(timeline):
+    """How much of the critical path's lane, from left to right, is in the sky blue of a wait for a timer."""
+    blue, green, red, _ = np.moveaxis(
+        pixels(timeline.stack.lanes["path"])[..., None].view(np.uint8).astype(int), 2, 0
+    )
+    return ((green - red >= 22) & (blue > green) & (red > 150)).any(axis=0).mean()

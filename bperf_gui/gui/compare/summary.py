@@ -38,7 +38,7 @@ class SummaryPage(Page):
             if regressions := comparison.regressions:
                 page.addWidget(notice(printable(f"Regression: {'; '.join(regressions)}."), self._theme))
             if comparison.levels:
-                page.addWidget(self._plots(comparison.plots))
+                page.addWidget(self._plots(comparison))
                 page.addWidget(_card("Response time", _changes(comparison.levels)))
             self._lower = row(_card("Verdicts", _verdicts(comparison.findings)))
             self._path = None, QWidget()
@@ -60,9 +60,13 @@ class SummaryPage(Page):
             )
             self._lower.addWidget(self._path[1], 1)
 
-    def _plots(self, plots: list[Plot]) -> QFrame:
-        content = column(margin=12)
+    def _plots(self, comparison: Comparison) -> QFrame:
+        content, plots = column(margin=12), comparison.plots
+        lossy = {
+            level.load for level in (*comparison.before.levels, *comparison.after.levels) if level.has_gaps
+        }
         for view, plot in zip(plot_grid(plots, self._theme, content.addLayout), plots, strict=True):
+            view.set_plot(plot, lossy)
             view.click_hint = "Click to see both timelines at this load"
             view.point_clicked.connect(partial(self._point_clicked, plot))
             self.plots.append(view)

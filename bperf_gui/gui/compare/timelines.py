@@ -68,7 +68,8 @@ class TwoTimelines(QSplitter):
         self.setChildrenCollapsible(False)
         self._theme = theme
         self.sides: list[Side] = []
-        self.same_scale = QCheckBox("Same time scale", checked=True)
+        self.same_scale = QCheckBox("Same time scale")
+        self.same_scale.setChecked(True)
         self.same_scale.toggled.connect(self._match_the_wider)
         self._following = False
 

@@ -1,6 +1,6 @@
 """The Compare tab."""
 
-import os
+from difflib import SequenceMatcher
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QShowEvent
@@ -56,7 +56,7 @@ class CompareView(QWidget):
         library.changed.connect(self._refresh)
 
     def shown(self) -> QWidget:
-        return self._pages.currentWidget()
+        return self._pages.currentWidget() or self
 
     def showEvent(self, _event: QShowEvent) -> None:
         self._refresh()
@@ -149,5 +149,7 @@ def _likely_pair(studies: list[OpenStudy], current: OpenStudy | None) -> list[Op
     others = [study for study in reversed(studies) if study is not current]
     if not current or not others:
         return []
-    partner = max(others, key=lambda other: len(os.path.commonprefix([other.name, current.name])))
+    partner = max(
+        others, key=lambda other: SequenceMatcher(None, other.name, current.name).find_longest_match().size
+    )
     return sorted([current, partner], key=studies.index)

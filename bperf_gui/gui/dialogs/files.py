@@ -44,6 +44,8 @@ def _dialog(
 ) -> QFileDialog:
     last = settings.get("folders", {}).get(purpose)
     dialog = QFileDialog(parent, title, last if isinstance(last, str) else "")
+    dialog.setViewMode(QFileDialog.ViewMode.List)
+    dialog.resize(760, 480)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
     def accepted() -> None:

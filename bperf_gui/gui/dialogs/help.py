@@ -27,18 +27,19 @@ class ShortcutsDialog(Dialog):
         anywhere = [line for menu in menus for line in _menu_lines(menu, "", in_timeline)]
         timeline = [_line(action, "") for action in in_timeline if action.shortcuts()]
         sides = row(spacing=24)
-        sides.addLayout(column(_section("Anywhere", "Key", anywhere), None), 4)
+        sides.addLayout(
+            column(_section("Anywhere", "Key", anywhere), _section("In a plot", "Mouse", _PLOT_HELP), None), 3
+        )
         right = column(
-            _section("In the timeline", "Key", timeline),
-            _section("With the mouse in the timeline", "Mouse", MOUSE_HELP),
-            _section("In a plot", "Mouse", _PLOT_HELP),
+            _section("In the timeline", "Mouse", MOUSE_HELP),
+            grid_table(["Key", "Does"], timeline, text_columns=2),
             None,
         )
         sides.addLayout(right, 5)
         page = Page()
         page.fill(sides)
         self.lay_out(page, width=700)
-        self.resize(920, 660)
+        self.resize(1020, 660)
 
 
 def _section(title: str, how: str, lines: Sequence[tuple[str, str]]) -> QLayout:

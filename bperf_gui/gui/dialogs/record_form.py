@@ -56,7 +56,8 @@ def _line(placeholder: str, text: str = "") -> QLineEdit:
 
 
 def _count(least: int, most: int, at_least: str = "", suffix: str = "") -> QSpinBox:
-    box = QSpinBox(minimum=least, maximum=most, specialValueText=at_least, suffix=suffix)
+    box = QSpinBox(minimum=least, maximum=most, suffix=suffix)
+    box.setSpecialValueText(at_least)
     box.setMinimumWidth(96)
     return box
 
@@ -72,7 +73,7 @@ class RecordForm(QWidget):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._settings = settings
-        self.command = _line("ab -c {load} -n 2000 http://localhost:8080/")
+        self.command = _line("Such as: ab -c {load} -n 2000 http://localhost:8080/")
         self.loads = _line("1, 2, 4, 8", "1, 2, 4, 8")
         self.output = _line("A new folder")
         self.server = _line("Optional: started first, and stopped last")

@@ -9,17 +9,18 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QLayout, QSizePolicy, QWidget
 from bperf_gui.gui.plots import PlotView
 from bperf_gui.gui.style import VERDICT_TONES, VERDICT_WORDS, Glyph
 from bperf_gui.gui.theme import Theme
-from bperf_gui.gui.widgets import OneLine, Tile, button, column, grid_table, label, panel, row
+from bperf_gui.gui.widgets import OneLine, Tile, button, column, grid_table, label, panel, prose, row
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Finding, Plot, Verdict
 from bperf_gui.inference.indicator import plot_by_load
 from bperf_gui.support.units import milliseconds, number
 
 _PLOT_HEIGHT_PX = 235
+_PAUSE_MS = 12
 
 
 class Card(QFrame):
-    """Its body is built when it is first opened, a part in each turn of the event loop."""
+    """Its body is built when it is first opened, a part at a time, with pauses for the window to answer."""
 
     load_clicked = Signal(int)
 
@@ -29,6 +30,7 @@ class Card(QFrame):
         detected = verdict == Verdict.DETECTED
         self.setProperty("role", "alarm-card" if detected else "card")
         self.plots: list[PlotView] = []
+        self.lossy_loads: set[int] = set()
         self._arrow = Glyph("right", "muted", theme)
         self._gist = OneLine(gist, "muted")
         line = row(self._arrow, margin=7)
@@ -53,7 +55,7 @@ class Card(QFrame):
         self.setLayout(column(self._top, self.body, spacing=0))
         self.body.hide()
         self._steps = self._build()
-        self._builder = QTimer(self, interval=0)
+        self._builder = QTimer(self, interval=_PAUSE_MS, singleShot=True)
         self._builder.timeout.connect(self._build_more)
 
     @property
@@ -75,18 +77,19 @@ class Card(QFrame):
         raise NotImplementedError
 
     def _build_more(self) -> None:
-        if next(self._steps, self) is self:
-            self._builder.stop()
+        if next(self._steps, self) is not self:
+            self._builder.start()
 
     def _add(self, part: QWidget | QLayout) -> None:
         self._content.addLayout(column(part))
 
     def _add_plots(self, plots: list[Plot]) -> Iterator[None]:
-        for view in plot_grid(plots, self._theme, self._add):
-            assert view.plot
-            if view.plot.by_load:
+        for view, plot in zip(plot_grid(plots, self._theme, self._add), plots, strict=True):
+            yield
+            view.set_plot(plot, self.lossy_loads)
+            if plot.by_load:
                 view.click_hint = "Click to open this level"
-                view.point_clicked.connect(partial(self._point_clicked, view.plot))
+                view.point_clicked.connect(partial(self._point_clicked, plot))
             self.plots.append(view)
             yield
 
@@ -95,7 +98,7 @@ class Card(QFrame):
 
 
 def plot_grid(plots: list[Plot], theme: Theme, place: Callable[[QLayout], None]) -> Iterator[PlotView]:
-    """Has `place` put the grid on its page, and then fills it, a plot at a time."""
+    """Has `place` put the grid on its page, and then makes an empty view for each plot in turn."""
     grid, across = QGridLayout(), min(len(plots), 2 if len(plots) == 4 else 3)
     grid.setHorizontalSpacing(18)
     grid.setVerticalSpacing(12)
@@ -103,9 +106,8 @@ def plot_grid(plots: list[Plot], theme: Theme, place: Callable[[QLayout], None])
         grid.setColumnStretch(index % across, 1)
         grid.setRowMinimumHeight(index // across, _PLOT_HEIGHT_PX)
     place(grid)
-    for index, plot in enumerate(plots):
+    for index in range(len(plots)):
         view = PlotView(theme)
-        view.set_plot(plot)
         view.setFixedHeight(_PLOT_HEIGHT_PX)
         grid.addWidget(view, *divmod(index, across))
         yield view
@@ -115,7 +117,7 @@ class FindingCard(Card):
     example_wanted = Signal(object)
 
     def __init__(self, finding: Finding, theme: Theme) -> None:
-        super().__init__(finding.headline, finding.summary, finding.verdict, theme)
+        super().__init__(finding.headline, finding.summary.replace("`", ""), finding.verdict, theme)
         self.finding = finding
         self.show_me = None
         if finding.example and finding.verdict == Verdict.DETECTED:
@@ -130,18 +132,18 @@ class FindingCard(Card):
 
     def _build(self) -> Iterator[None]:
         finding = self.finding
-        self._add(label(finding.summary, wrap=True))
+        self._add(prose(finding.summary))
         yield from self._add_plots(finding.plots)
         if finding.verdict == Verdict.DETECTED:
             title = label("Remedy", "strong")
             title.setAlignment(Qt.AlignmentFlag.AlignTop)
             line = row(title, spacing=12, margin=9)
-            line.addWidget(label(finding.remedy, wrap=True), 1)
+            line.addWidget(prose(finding.remedy), 1)
             self._add(panel(line, "advice"))
         else:
             self._add(label(f"This indicator looks for: {finding.antipattern}.", "muted", wrap=True))
         if finding.evidence:
-            sentences = [label(sentence, wrap=True) for sentence in finding.evidence]
+            sentences = [prose(sentence) for sentence in finding.evidence]
             self._add(column(label("Evidence", "section"), *sentences, spacing=4))
         yield
         if finding.checks:

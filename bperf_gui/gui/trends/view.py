@@ -11,9 +11,10 @@ from bperf_gui.gui.library import Library, OpenStudy
 from bperf_gui.gui.messages import COMPILING, JobBar, notice
 from bperf_gui.gui.theme import Theme
 from bperf_gui.gui.trends.cards import Card, FindingCard, LevelsCard
-from bperf_gui.gui.widgets import OneLine, Page, button, centred, column, label, row
+from bperf_gui.gui.widgets import OneLine, Page, button, centred, column, label, menu_text, row
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Example, Verdict
+from bperf_gui.inference.runs_of_sends import SendRuns
 from bperf_gui.support.units import number, plural, printable
 
 _WARNINGS_AT_FIRST = 2
@@ -60,6 +61,7 @@ class TrendsView(Page):
         for position, one in enumerate(self.cards):
             if position == len(analysis.detected) + 1:
                 page.addWidget(label("Other indicators" if analysis.detected else "Indicators", "section"))
+            one.lossy_loads = {level.load for level in analysis.levels if level.has_gaps}
             one.load_clicked.connect(self._show_load)
             page.addWidget(one)
         page.addStretch(1)
@@ -77,6 +79,13 @@ class TrendsView(Page):
             page.addWidget(
                 notice(text, self._theme, ("Undo", partial(reanalyse, split=False)), warning=False)
             )
+        if sender := _other_sender(analysis):
+            text = printable(f"Another program, {sender}, makes runs of small sends.")
+            offer = (
+                menu_text(printable(f"Analyse {sender}")),
+                partial(reanalyse, process=sender, requests=None),
+            )
+            page.addWidget(notice(text, self._theme, offer, warning=False))
         warnings = [printable(warning) for warning in analysis.warnings]
         if len(warnings) > _WARNINGS_AT_FIRST:
             whole = notice("\n".join(warnings), self._theme)
@@ -101,6 +110,12 @@ class TrendsView(Page):
             if level.load == load:
                 self._library.visit(level.main.index)
                 self.level_opened.emit()
+
+
+def _other_sender(analysis: Analysis) -> str | None:
+    """With nothing detected, the wrong end of a connection may have been chosen."""
+    measures = [] if analysis.detected else analysis.levels[-1].main.measures.values()
+    return next((measure.elsewhere for measure in measures if isinstance(measure, SendRuns)), None)
 
 
 def _headline(analysis: Analysis) -> str:
