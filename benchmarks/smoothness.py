@@ -35,8 +35,9 @@ from bperf_gui.support.progress import Progress
 
 REFERENCE = SAMPLE_TRACES / "olb" / "load-1"
 LAYOUTS = {"850x400, the first lanes": (850, 400, OPEN_AT_FIRST), "1400x900, all lanes": (1400, 900, LANES)}
+SELECTED = ("nothing", "request", "thread")
 DEPTHS = 8
-STEPS_AT_A_DEPTH = 30
+STEPS_AT_A_DEPTH = 20
 NARROWEST_NS = 1000
 CLICKS = 100
 CYCLES = 20
@@ -60,14 +61,16 @@ class Subject:
         self.view.stack.show_only(lanes)
         QApplication.processEvents()
 
-    def go_to_depth(self, depth: int, selects: bool) -> None:
-        """To an event of the program, so that there is something to draw. Its request is selected."""
+    def go_to_depth(self, depth: int, selected: str) -> None:
+        """To an event of the program, so that there is something to draw."""
         trace, behaviour = self.level.trace, self.level.behaviour
         own = np.flatnonzero(behaviour.members[trace.events["thread"]])
         moment = int(trace.events["time"][self.random.choice(own)])
         self.focus.select(Selection())
-        if selects and len(behaviour.requests):
+        if selected != "nothing" and len(behaviour.requests):
             self.focus.select_request(max(int(behaviour.requests["start"].searchsorted(moment)) - 1, 0))
+        if selected == "thread":
+            self.focus.amend(request=None)
         span = int(np.geomspace(trace.end_ns - trace.start_ns, NARROWEST_NS, DEPTHS)[depth] * 0.9)
         self.focus.set_view(moment - span // 2, moment + span // 2)
         QApplication.processEvents()
@@ -94,19 +97,17 @@ def timed_ms(act: Callable[..., None], *arguments: int) -> float:
 
 
 def measure_steps(subjects: Sequence[Subject]) -> None:
-    print(
-        "| Layout | Trace | Step, median | 95th percentile | Against the reference | Worst depth | Click, 95th |"
-    )
+    print("| Layout | Trace | Step, median | 95th | Against the reference | Worst depth | Click, 95th |")
     print("| --- | --- |" + " ---: |" * 5)
     for title, layout in LAYOUTS.items():
         for subject in subjects:
             subject.lay_out(*layout)
-        steps = np.zeros((len(subjects), DEPTHS, 2, STEPS_AT_A_DEPTH))
-        for depth, selects in np.ndindex(DEPTHS, 2):
+        steps = np.zeros((len(subjects), DEPTHS, len(SELECTED), STEPS_AT_A_DEPTH))
+        for depth, selected in np.ndindex(DEPTHS, len(SELECTED)):
             for subject in subjects:
-                subject.go_to_depth(depth, bool(selects))
+                subject.go_to_depth(depth, SELECTED[selected])
             for number, at in np.ndindex(STEPS_AT_A_DEPTH, len(subjects)):
-                steps[at, depth, selects, number] = timed_ms(subjects[at].step, number)
+                steps[at, depth, selected, number] = timed_ms(subjects[at].step, number)
         by_depth, overall = np.percentile(steps, 95, axis=(2, 3)), np.percentile(steps, 95, axis=(1, 2, 3))
         for at, subject in enumerate(subjects):
             click = "no requests"
@@ -177,7 +178,8 @@ def measure_loading(paths: Sequence[Path], cycles: int) -> None:
                 until_idle(window)
                 sizes.append(resident_mb())
         print(
-            f"| {path.name} | {holds[0]:.0f} ms | {max(holds[1:]):.0f} ms | {sizes[2]:.0f} MB | {sizes[-1]:.0f} MB |"
+            f"| {path.name} | {holds[0]:.0f} ms | {max(holds[1:]):.0f} ms "
+            f"| {sizes[2]:.0f} MB | {sizes[-1]:.0f} MB |"
         )
 
 

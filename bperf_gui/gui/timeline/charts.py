@@ -110,8 +110,7 @@ class Chart(Lane):
     def step(self, direction: int) -> None:
         moment, found = self.scene.moment(direction), []
         for one in self.series():
-            at = int(one.marks.times.searchsorted(moment + (direction > 0))) - (direction < 0)
-            if 0 <= at < len(one.marks):
+            if (at := self.scene.beyond(one.marks.times, direction)) is not None:
                 found.append((abs(int(one.marks.times[at]) - moment), one.marks, at))
         if found:
             self.select(*min(found, key=lambda candidate: candidate[0])[1:])
@@ -181,7 +180,7 @@ class ScatterChart(Chart):
     def backdrop_name(self) -> str:
         edges = self.bins()
         most = np.sum([one.marks.counts(edges) for one in self.series()], axis=0).max()
-        return f"up to {number(most)} in {duration(edges[1] - edges[0])}"
+        return f"up to {number(most)} in {duration(edges[1] - edges[0])}" if most else "none in view"
 
     def draw_area(self, brush: Brush, shares: np.ndarray) -> None:
         floor = np.full(len(shares), self.height() - _PADDING_PX)

@@ -105,6 +105,10 @@ class Lane(Surface):
                 self.draw(brush)
                 self.scene.draw_losses(brush, self.top, height)
                 self.scene.draw_selection(brush, self.top, height)
+                painter.setClipping(False)
+                # Some viewers of SVG do not clip.
+                for left, width in (0, axis.left), (axis.right, MARGIN_PX):
+                    brush.fill(left, self.top, width, height, colours.surface)
                 painter.setClipRect(QRectF(0, self.top, axis.left, height))
                 self.draw_names(brush)
                 brush.fill(axis.left - 1, self.top, 1, height, colours.border)

@@ -111,14 +111,10 @@ class Scene(QObject):
     def neighbouring_event(self, direction: int) -> int | None:
         """The selected thread's next or previous event; with no thread selected, anybody's."""
         events, selection = self.data.trace.events, self.focus.selection
-        if selection.event is not None:
-            first = selection.event + direction
-        else:
-            first = int(
-                events["time"].searchsorted(self.moment(direction), "right" if direction > 0 else "left")
-            )
-            first -= direction < 0
-        if not 0 <= first < len(events):
+        first = (
+            self.beyond(events["time"], direction) if selection.event is None else selection.event + direction
+        )
+        if first is None or not 0 <= first < len(events):
             return None
         if selection.thread is None:
             return first
@@ -129,6 +125,11 @@ class Scene(QObject):
                 return first + direction * (done + int(found[0]))
             done = stop
         return None
+
+    def beyond(self, times: np.ndarray, direction: int) -> int | None:
+        """The place of the first of these that a step in this direction comes to."""
+        place = int(times.searchsorted(self.moment(direction) + (direction > 0))) - (direction < 0)
+        return place if 0 <= place < len(times) else None
 
     def moment(self, direction: int) -> int:
         """Where a step begins: at the cursor, or else just outside what is selected or seen."""

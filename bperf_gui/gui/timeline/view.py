@@ -135,6 +135,8 @@ class TimelineView(QWidget):
 
     def _arrange(self) -> None:
         self._request = None
+        if all(lane.is_empty for lane in self.stack.unfolded):
+            self.stack.folded -= {name for name, lane in self.stack.lanes.items() if not lane.is_empty}
         self.footer.arrange()
         self.stack.arrange()
 

@@ -150,3 +150,14 @@ def test_lost_events_are_hatched_across_all_lanes(timeline_of, heaviest):
         assert reddish[:, left:right].mean() < 0.5
     assert not (np.ptp(pixels(lanes[0])[-5:, driver.scene.names_px + 1 : first], axis=2) > 50).any()
     assert "Lost" in driver.hover(lanes[0], (left + right) / 2, lanes[0].top + 3)
+
+
+def test_where_every_open_lane_is_empty_the_others_unfold(timeline_of, heaviest):
+    driver = timeline_of(heaviest("eda"))
+    driver.view.stack.show_only(["heap"])
+    driver.focus.clear()
+
+    driver.focus.add_level(heaviest("olb"))
+
+    assert driver.lanes["threads"].isVisible()
+    assert not driver.lanes["messages"].isVisible()

@@ -128,8 +128,8 @@ def test_a_threads_path_follows_the_view_or_the_range_and_survives_a_click_on_it
     assert (queued.selection.thread, lane.route.wanted.thread) == (other, thread)
 
 
-def test_a_long_path_waits_until_the_view_rests(queued, monkeypatch, qtbot):
-    monkeypatch.setattr(path_lane, "_QUICK_SEGMENTS", 0)
+def test_a_long_path_is_walked_aside_and_when_the_view_rests(queued, monkeypatch, qtbot):
+    monkeypatch.setattr(path_lane, "_EVENTS_WALKED_AT_ONCE", 0)
     lane = queued.lanes["path"]
     queued.click(queued.lanes["threads"], 60, queued.row_of(queued.selection.thread))
 
@@ -137,6 +137,12 @@ def test_a_long_path_waits_until_the_view_rests(queued, monkeypatch, qtbot):
 
     assert lane.route.wanted[1:] != queued.focus.view
     qtbot.waitUntil(lambda: lane.route.wanted[1:] == queued.focus.view, timeout=60_000)
+    queued.view.hide()
+    queued.focus.select_request(3)
+    assert lane.route is None
+    queued.view.show()
+    qtbot.waitUntil(lambda: lane.route is not None, timeout=60_000)
+    assert lane.route.wanted[1:] == queued.scene.request_stretch()
 
 
 def test_a_click_on_a_cpu_selects_the_thread_on_it(bridge):

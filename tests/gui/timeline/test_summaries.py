@@ -1,5 +1,7 @@
 """The summaries by column, against the plainest way to compute each."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -47,7 +49,7 @@ def test_steps_and_samples_keep_each_columns_extremes(seed, count, columns):
 
     (least, most), drawn = series.steps(edges), series.sample(edges)
 
-    for column, (begin, end) in enumerate(zip(edges, edges[1:], strict=False)):
+    for column, (begin, end) in enumerate(itertools.pairwise(edges)):
         held = [np.append(0, values[times <= begin])[-1], *values[(times > begin) & (times <= end)]]
         assert (least[column], most[column]) == (min(held), max(held))
         there = (times >= begin) & (times < end)

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent, QShowEvent
 
 from bperf_gui.gui.describe import thread_name
+from bperf_gui.gui.tables.background import Background
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.lane import Key
 from bperf_gui.gui.timeline.lanes.path_rows import PathRows
@@ -14,7 +16,7 @@ from bperf_gui.gui.timeline.lanes.route import Route, Wanted
 from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.support.units import duration, plural
 
-_QUICK_SEGMENTS = 1500
+_EVENTS_WALKED_AT_ONCE = 50_000
 _MOST_ROWS = 18
 _REST_MS = 150
 
@@ -26,15 +28,21 @@ class PathLane(PathRows):
         super().__init__(scene)
         self._root: int | None = None
         self._keeps_root = False
+        self._asked: Wanted | None = None
+        self._failure = ""
+        self._worker = Background(self)
+        self._worker.failed.connect(self._fail)
         self._rest = QTimer(self, singleShot=True, interval=_REST_MS)
         self._rest.timeout.connect(self._walk)
         self.focus.level_changed.connect(self._start_over)
-        self.focus.view_changed.connect(self._follow_view)
+        self.focus.view_changed.connect(self._walk_soon)
         self.focus.selection_changed.connect(self._follow_selection)
         self._follow_selection()
 
     def _start_over(self) -> None:
-        self.route, self._root = None, None
+        self._worker.cancel()
+        self._root = self._asked = None
+        self._show(None)
 
     def _wanted(self) -> Wanted | None:
         selection = self.focus.selection
@@ -53,35 +61,57 @@ class PathLane(PathRows):
     def _follow_selection(self) -> None:
         if not self._keeps_root:
             self._root = self.focus.selection.thread
-        self._walk_soon()
+        self._walk()
         if self.route and self.focus.selection.span is not None:
             for row in np.flatnonzero(self.route.threads[1:] == self.focus.selection.thread).tolist():
                 self.reveal_row(row)
 
-    def _follow_view(self) -> None:
-        if self.route or self._root is not None:
-            self._walk_soon()
-
     def _walk_soon(self) -> None:
         """A long path is not walked again at each step of a drag, but when that comes to rest."""
-        wanted, route = self._wanted(), self.route
-        is_dragged = (
-            self.focus.selection.request is None and route and wanted and route.wanted[0] == wanted[0]
-        )
-        if is_dragged and route and len(route.segments) > _QUICK_SEGMENTS and route.wanted != wanted:
+        wanted = self._wanted()
+        if wanted and wanted != self._asked and self._is_long(wanted):
             self._rest.start()
         else:
             self._walk()
 
+    def _is_long(self, wanted: Wanted) -> bool:
+        first, last = self.scene.data.trace.events["time"].searchsorted(wanted[1:])
+        return bool(last - first > _EVENTS_WALKED_AT_ONCE)
+
     def _walk(self) -> None:
         self._rest.stop()
-        wanted, before = self._wanted(), self.route.wanted if self.route else None
-        if wanted != before:
-            self.route = Route(self.scene.data.trace, wanted) if wanted and not self.is_empty else None
-            self.fit_bar()
-            if not wanted or not before or wanted.thread != before.thread:
-                self.bar.setValue(0)
-            self.update()
+        if (wanted := self._wanted()) == self._asked:
+            return
+        self._asked = wanted
+        self._worker.cancel()
+        if not wanted or self.is_empty:
+            self._show(None)
+        elif not self._is_long(wanted):
+            self._show(Route(self.scene.data.trace, wanted))
+        else:
+            selection, trace = self.focus.selection, self.scene.data.trace
+            if selection.request is not None or not self.route or self.route.wanted.thread != wanted.thread:
+                self._show(None)
+            if self.isVisible():
+                self._worker.start(lambda _: Route(trace, wanted), self._show)
+
+    def _show(self, route: Route | None) -> None:
+        before, self.route, self._failure = self.route, route, ""
+        self.fit_bar()
+        if not route or not before or route.wanted.thread != before.wanted.thread:
+            self.bar.setValue(0)
+        self.update()
+
+    def _fail(self, why: str) -> None:
+        self._show(None)
+        self._failure = why
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self._asked = self.route.wanted if self.route else None
+        self._walk()
+
+    def hideEvent(self, _event: QHideEvent) -> None:
+        self._worker.shutdown()
 
     @contextlib.contextmanager
     def _within_path(self) -> Iterator[None]:
@@ -112,9 +142,8 @@ class PathLane(PathRows):
 
     def keys(self) -> list[Key]:
         if not self.route:
-            return [Key("Show the slowest request", click=self._show_slowest)] * bool(
-                len(self.scene.data.requests)
-            )
+            has_requests = len(self.scene.data.requests) > 0
+            return [Key("Show the slowest request", click=self._show_slowest)] if has_requests else []
         return [Key(f"{share} {ink.name.lower()}", ink) for ink, share, _ in self.route.causes()[:3]]
 
     def _show_slowest(self) -> None:
@@ -126,7 +155,10 @@ class PathLane(PathRows):
             return
         axis, middle = brush.axis, self.top + self.plot_height / 2
         words = "Click a request or a thread to see its path"
-        words = words if self._root is None else "The selected thread does not exist at this time"
+        if self._asked:
+            words = self._failure or "Following the path…"
+        elif self._root is not None:
+            words = "The selected thread does not exist at this time"
         brush.text(words, axis.left + axis.width / 2, middle, brush.colours.muted, axis.width, "centre")
 
     def select(self, **parts: int | None) -> None:
@@ -144,12 +176,7 @@ class PathLane(PathRows):
     def step(self, direction: int) -> None:
         if self.route:
             segments = self.route.segments
-            row = int(
-                segments["start"].searchsorted(
-                    self.scene.moment(direction), "right" if direction > 0 else "left"
-                )
-            )
-            if 0 <= (row := row - (direction < 0)) < len(segments):
+            if (row := self.scene.beyond(segments["start"], direction)) is not None:
                 thread, span = (int(segments[part][row]) for part in ("thread", "span"))
                 known = {"thread": thread if thread >= 0 else None, "span": span if span >= 0 else None}
                 self.select(cursor=int(segments["start"][row]), **known)

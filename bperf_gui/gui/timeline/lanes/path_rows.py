@@ -25,7 +25,7 @@ _ALL = -1
 
 
 class PathRows(RowLane):
-    """Only the rows of the threads that are visited scroll, so a row of the route is one of the lane plus one."""
+    """Only the visited threads scroll, so row 1 of the route is row 0 of the lane."""
 
     route: Route | None = None
 
@@ -96,7 +96,7 @@ class PathRows(RowLane):
             if row == 0 and self.bar.value():
                 brush.fill(axis.left, self.top, axis.width, height + 1, colours.surface)
             if route.threads[row] == selection.thread:
-                brush.fill(axis.left, top, axis.width, height, faded(colours.accent, 0.16))
+                brush.fill(axis.left, top, axis.width, height, faded(colours.text, 0.09))
             if row == 0:
                 self._draw_own_waits(brush, top, height)
             self.draw_track(brush, route.by_thread, row, _INKS, top, name, height)

@@ -178,17 +178,10 @@ class ResourcesLane(RowLane):
     def step(self, direction: int) -> None:
         """To the next thread on the CPU of the selected interval, or on the first one."""
         data, selected = self.scene.data, self.focus.selection.span
-        cpu = (
-            self._cpus[0]
-            if selected is None or data.spans.rows["cpu"][selected] < 0
-            else data.spans.rows["cpu"][selected]
-        )
-        slices = data.trace.slices.of(int(cpu))
-        row = int(
-            slices["start"].searchsorted(self.scene.moment(direction), "right" if direction > 0 else "left")
-        )
-        row -= direction < 0
-        while 0 <= row < len(slices):
+        cpu = -1 if selected is None else int(data.spans.rows["cpu"][selected])
+        slices = data.trace.slices.of(cpu if cpu >= 0 else self._cpus[0])
+        row = self.scene.beyond(slices["start"], direction)
+        while row is not None and 0 <= row < len(slices):
             start = int(slices["start"][row])
             if (span := data.spans.nearest(int(slices["thread"][row]), start, 0)) is not None:
                 self.focus.select_span(span, start)

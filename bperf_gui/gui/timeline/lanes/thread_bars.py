@@ -44,7 +44,7 @@ class ThreadBars(RowLane):
                 self.draw_track(brush, data.frames, group, FUNCTIONS, top, self._function_name)
             else:
                 if row.thread == selection.thread:
-                    brush.fill(axis.left, top, axis.width, self.row_px, faded(colours.accent, 0.16))
+                    brush.fill(axis.left, top, axis.width, self.row_px, faded(colours.text, 0.09))
                 self._draw_thread(brush, row.thread, top + 1, self.row_px - 2)
         if (arrows := self.arrows()) is not None:
             brush.arrows(arrows[0], arrows[1], faded(colours.text, 0.6))
@@ -158,13 +158,9 @@ class ThreadBars(RowLane):
             self.climb(1)
             return
         low, high = spans.bounds(selection.thread)
-        if selection.span is not None:
-            row = selection.span + direction
+        if selection.span is None:
+            at = self.scene.beyond(spans.rows["start"][low:high], direction)
         else:
-            row = (
-                low
-                + int(spans.rows["start"][low:high].searchsorted(self.scene.moment(direction)))
-                - (direction < 0)
-            )
-        if low <= row < high:
-            self.focus.select_span(row, int(spans.rows["start"][row]))
+            at = selection.span - low + direction
+        if at is not None and 0 <= at < high - low:
+            self.focus.select_span(low + at, int(spans.rows["start"][low + at]))

@@ -7,6 +7,7 @@ import numpy as np
 from bperf_gui.gui.timeline.prepare import Prepared
 
 _DEEPEST_STACK = 64
+_STACKS_OPEN_AT_FIRST = 8
 
 
 class Row(NamedTuple):
@@ -45,9 +46,13 @@ class ThreadRows:
         # A process with one thread in the whole trace needs no heading.
         self._headed = firsts[roster.has_company[places[firsts]]]
         self._sizes = np.ones(len(places), np.int64)
+        # Where a trace has no states, call stacks are all that there is to see.
+        stacks_only = (
+            [] if len(data.spans.rows) else np.flatnonzero(data.depths)[:_STACKS_OPEN_AT_FIRST].tolist()
+        )
         self._stacks = {
             thread: min(int(data.depths[thread]), _DEEPEST_STACK)
-            for thread, is_open in ({selected: True} | choices.stacks).items()
+            for thread, is_open in (dict.fromkeys([selected, *stacks_only], True) | choices.stacks).items()
             if is_open and thread is not None and data.depths[thread]
         }
         for thread, depth in self._stacks.items():
