@@ -1,6 +1,6 @@
 """The colours of states and series, for the window and the PDF alike.
 
-They come from Okabe and Ito's set, which stays distinct under the common kinds of colour blindness.
+All but brown and grey come from Okabe and Ito's set. A test holds them apart under colour blindness.
 """
 
 PATH_STATES = {
@@ -10,7 +10,7 @@ PATH_STATES = {
     "timer": "#56b4e9",
     "network": "#cc79a7",
     "block-device": "#0072b2",
-    "blocked": "#c9b82c",
-    "unknown": "#8c8c8c",
+    "blocked": "#8c6d46",
+    "unknown": "#c0c0c0",
 }
 SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
