@@ -79,11 +79,12 @@ def call_name(trace: Trace, call: np.void) -> str:
 
 def wait_name(trace: Trace, span: np.void) -> str:
     """What a blocked span waits on, in a word or two: `futex 0x404120`. Empty if nothing is known."""
-    if span["wait"] == Wait.FUTEX and span["resource"] != NEVER:
-        return f"futex {span['resource']:#x}"
-    if span["wait"] == Wait.OTHER and span["call"] >= 0:
+    wait = int(span["wait"])
+    if wait == Wait.FUTEX and (address := int(span["resource"])) != NEVER:
+        return f"futex {address:#x}"
+    if wait == Wait.OTHER and span["call"] >= 0:
         return call_name(trace, trace.calls.rows[span["call"]])
-    return WAITS[Wait(span["wait"])]
+    return WAITS[Wait(wait)]
 
 
 def state_name(trace: Trace, span: np.void) -> str:
@@ -97,11 +98,12 @@ def state_name(trace: Trace, span: np.void) -> str:
 
 def bar_name(trace: Trace, span: np.void) -> str:
     """What is written on a span: its system call where it waits in one."""
-    if span["state"] == State.RUNNING:
+    state = int(span["state"])  # NumPy's own integers are slow to compare with an enum.
+    if state == State.RUNNING:
         return f"CPU {span['cpu']}"
-    if span["state"] != State.BLOCKED:
-        return "preempted" if span["state"] == State.PREEMPTED else "unknown"
-    if span["call"] >= 0 and span["wait"] not in (Wait.FUTEX, Wait.JOIN):
+    if state != State.BLOCKED:
+        return "preempted" if state == State.PREEMPTED else "unknown"
+    if span["call"] >= 0 and int(span["wait"]) not in (Wait.FUTEX, Wait.JOIN):
         return call_name(trace, trace.calls.rows[span["call"]])
     return wait_name(trace, span)
 

@@ -142,6 +142,7 @@ class CountChart(Chart):
         super().draw(brush)
         edges, scale, thread = self.bins(), self.scale(), self.focus.selection.thread
         xs, zero = brush.axis.xs(edges).round(), round(self.ys(scale, np.zeros(1))[0])
+        brush.fill(brush.axis.left, zero, brush.axis.width, 1, brush.colours.border)
         pixels = (self.plot_height - 2 * _PADDING_PX) / (scale.high - scale.low)
         for one, rises in zip(self.series(), (True, False), strict=False):
             for only, colour in [(None, one.colour)] + [(thread, brush.colours.text)] * (thread is not None):

@@ -45,6 +45,11 @@ class Surface(QWidget):
         self.setMouseTracking(True)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         scene.changed.connect(self.update)
+        self.focus.view_changed.connect(self.follow_focus)
+        self.focus.selection_changed.connect(self.follow_focus)
+
+    def follow_focus(self) -> None:
+        self.update()
 
     def hit(self, point: QPointF) -> Hit:
         raise NotImplementedError

@@ -95,6 +95,10 @@ class Lane(Surface):
     def plot_height(self) -> int:
         return self.height() - self.top
 
+    def follow_focus(self) -> None:
+        if not self.is_empty:
+            self.update()
+
     def paintEvent(self, _event: QPaintEvent) -> None:
         with self.scene.brush(self) as brush:
             axis, colours, painter, height = brush.axis, brush.colours, brush.painter, self.plot_height

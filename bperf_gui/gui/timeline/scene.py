@@ -47,7 +47,7 @@ class Scene(QObject):
         self.title_px = self.row_px + 4
         self.names_px = round(self.small.width("0" * _NAME_CHARACTERS))
         self._step: tuple[tuple[int, int, int], int] | None = None
-        for signal in focus.view_changed, focus.selection_changed, theme.changed:
+        for signal in focus.level_changed, theme.changed:
             signal.connect(self.changed)
 
     @property

@@ -40,6 +40,15 @@ def test_only_the_threads_in_view_are_listed_and_the_selected_one_keeps_its_plac
     assert queued.row_of(thread) == y
 
 
+def test_the_selected_thread_stays_in_sight_when_the_lane_shrinks(bridge):
+    lane = bridge.lanes["threads"]
+    bridge.focus.amend(thread=lane.rows[lane.rows_in_sight()[-2]].thread)
+
+    bridge.view.resize(900, 330)
+
+    assert like(pixels(lane)[:, 3], bridge.theme.colours.selection, 0).sum() >= lane.row_px // 2
+
+
 def test_the_filter_takes_names_and_ids_and_keeps_the_keys(bridge):
     lane, view, wanted = bridge.lanes["threads"], bridge.focus.view, int(bridge.requests["thread"][5])
 

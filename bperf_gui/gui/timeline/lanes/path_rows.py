@@ -146,7 +146,7 @@ class PathRows(RowLane):
         return np.column_stack([xs, from_y]), np.column_stack([xs, to_y])
 
     def _segment_name(self, segments: np.ndarray, row: int) -> str:
-        data, span, state = self.scene.data, segments["span"][row], segments["state"][row]
+        data, span, state = self.scene.data, segments["span"][row], int(segments["state"][row])
         if state == PathState.INTERRUPTED or span < 0:
             return _INKS[state].name.lower()
         return bar_name(data.trace, data.spans.rows[span])

@@ -5,6 +5,7 @@ import weakref
 
 import numpy as np
 from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLineEdit
 
 from bperf_gui.gui.describe import describe_thread, process_name, thread_name
@@ -31,7 +32,7 @@ class ThreadsLane(ThreadBars):
         self._choices: weakref.WeakKeyDictionary[OpenLevel, Choices] = weakref.WeakKeyDictionary()
         self._rows: ThreadRows | None = None
         self._matching = np.zeros(0, bool)
-        self._selected: int | None = None
+        self._selected: tuple[int | None, int | None] = None, None
         self.control = self.filter = QLineEdit(self)
         self.filter.setPlaceholderText("Filter threads")
         self.filter.setAccessibleName("Filter threads by name or id")
@@ -56,7 +57,7 @@ class ThreadsLane(ThreadBars):
         return self._choices.setdefault(self.focus.level, Choices())
 
     def _start_over(self) -> None:
-        self._rows, self._selected = None, None
+        self._rows, self._selected = None, (None, None)
         if self.focus.level:
             self._matching = self.scene.data.roster.matching(self.filter.text())
         self._list_rows()
@@ -84,17 +85,25 @@ class ThreadsLane(ThreadBars):
         return None if thread in self.choices.pinned else (thread, self.row_top(self.rows.row_near(thread)))
 
     def _follow_selection(self) -> None:
-        thread = self.focus.selection.thread
-        if thread == self._selected:
+        thread, request = self.focus.selection.thread, self.focus.selection.request
+        if (thread, request) == self._selected:
             return
-        self._selected = thread
+        self._selected = thread, request
         if thread is not None:
             self.choices.folded_processes.discard(int(self.scene.data.trace.threads["process"][thread]))
         self._list_rows()
-        if thread is not None and (row := self.rows.row_of(thread)) is not None:
+        self._reveal_selected()
+
+    def _reveal_selected(self) -> None:
+        thread = self.focus.selection.thread
+        if thread is not None and self._rows and (row := self.rows.row_of(thread)) is not None:
             self.reveal_row(row)
             if self.rows.has_stack_open(thread) and not self.underMouse():
                 self.bar.setValue(row * self.row_px)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._reveal_selected()
 
     def toggle_pin(self, thread: int | None) -> None:
         if thread is not None and self.scene.data.roster.place[thread] >= 0:
