@@ -51,7 +51,7 @@ class Library(QObject):
         self.studies: list[OpenStudy] = []
         self.current: OpenStudy | None = None
         self.focus = WindowFocus(self)
-        self._jobs = jobs
+        self.jobs = jobs
         self._shown: Reading | None = None
         self._errand: tuple[int, Callable[[], None]] | None = None
         self._users: dict[Job, Reading] = {}
@@ -71,7 +71,7 @@ class Library(QObject):
             if not job.progress.cancelled:
                 self.open_each(job.result or [paths], options)
 
-        self._jobs.start("Looking for traces", lambda job: group_paths(paths, options, job.progress), grouped)
+        self.jobs.start("Looking for traces", lambda job: group_paths(paths, options, job.progress), grouped)
 
     def open_each(self, studies: Sequence[list[Path]], options: Options) -> None:
         """The first is shown. One that is open already is not read again."""
@@ -126,7 +126,7 @@ class Library(QObject):
             if not any(reading in (study.reading, study.successor) for study in self.studies):
                 self._release(reading)
 
-        job = self._jobs.start(title, work, leave)
+        job = self.jobs.start(title, work, leave)
         self._users[job] = reading
         return job
 

@@ -117,8 +117,8 @@ def test_a_level_with_lost_events_is_marked_in_the_plots(user, tmp_path):
 
     plot = user.tabs.trends.cards[0].plots[0]
     assert plot.legend.keys[-1].text == "events lost at load 4"
-    whole, lossy = (pixels(plot.canvas.viewport())[12, plot.place_of(0, at).x() - 4] for at in (1, 2))
-    assert lossy != whole
+    whole, lossy = (pixels(plot.canvas.viewport())[20:100, plot.place_of(0, at).x() - 4] for at in (1, 2))
+    assert (lossy != whole).mean() > 0.8
 
 
 def test_the_other_end_of_a_connection_is_offered(user, sample):

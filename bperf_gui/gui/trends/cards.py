@@ -23,6 +23,7 @@ class Card(QFrame):
     """Its body is built when it is first opened, a part at a time, with pauses for the window to answer."""
 
     load_clicked = Signal(int)
+    built = Signal()
 
     def __init__(self, title: str, gist: str, verdict: Verdict | None, theme: Theme) -> None:
         super().__init__()
@@ -77,8 +78,14 @@ class Card(QFrame):
         raise NotImplementedError
 
     def _build_more(self) -> None:
-        if next(self._steps, self) is not self:
-            self._builder.start()
+        unfinished = False
+        try:
+            unfinished = next(self._steps, self) is not self
+        finally:  # Workers wait for this, even after a failure.
+            if unfinished:
+                self._builder.start()
+            else:
+                self.built.emit()
 
     def _add(self, part: QWidget | QLayout) -> None:
         self._content.addLayout(column(part))

@@ -40,6 +40,10 @@ class TrendsView(Page):
             self.fill(self._findings(shown))
         else:
             self.fill(centred(column(_Loading(self._library)), 460) if shown else column())
+        self._hold_workers()
+
+    def _hold_workers(self) -> None:
+        self._library.jobs.hold(any(card.is_building for card in self.cards))
 
     def _findings(self, analysis: Analysis) -> QLayout:
         heading = column(
@@ -63,6 +67,7 @@ class TrendsView(Page):
                 page.addWidget(label("Other indicators" if analysis.detected else "Indicators", "section"))
             one.lossy_loads = {level.load for level in analysis.levels if level.has_gaps}
             one.load_clicked.connect(self._show_load)
+            one.built.connect(self._hold_workers)
             page.addWidget(one)
         page.addStretch(1)
         return page
