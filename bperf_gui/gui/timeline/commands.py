@@ -25,10 +25,13 @@ class Commands(QObject):
         threads = stack.lanes["threads"]
         assert isinstance(threads, ThreadsLane)
         self._threads = threads
-        self.groups: list[list[QAction]] = []
+        self.actions: list[QAction] = []
+        """With separators, for a menu."""
         self.by_name: dict[str, QAction] = {}
         for group in self._list():
-            self.groups.append([self._action(view, *command) for command in group])
+            self.actions += [self._action(view, *command) for command in group]
+            self.actions.append(separator := QAction(view))
+            separator.setSeparator(True)
 
     def _list(self) -> list[list[tuple[str, str, str, Callable[[], object]]]]:
         """(name, text, keys, what it does), in the groups of a menu."""

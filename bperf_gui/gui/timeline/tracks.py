@@ -40,7 +40,7 @@ class Track:
         times = np.zeros((self._before.shape[1], len(edges) - 1), np.int64)
         owners = np.full(len(edges) - 1, -1)
         tables = self._words, self._block_starts, self.kinds, self._before
-        _summarise(*tables, *self.bounds(group), edges, times, owners)
+        _summarise(*tables, *self.bounds(group), edges, np.empty_like(edges), times, owners)
         return Summary(times, owners)
 
     def nearest(self, group: int, time_ns: int, reach_ns: int) -> int | None:
@@ -85,22 +85,29 @@ def _sum_blocks(words: np.ndarray, kinds: np.ndarray, before: np.ndarray) -> Non
 
 
 @kernel
-def _first_from(words: np.ndarray, block_starts: np.ndarray, low: int, high: int, time: int) -> int:
-    """The first row that starts at or after this time. Probing the wide table itself would miss the cache."""
-    if low == high or words[low, _START] >= time:
-        return low
-    block, stop, stride = low // _BLOCK, (high - 1) // _BLOCK + 1, 1
-    while block + stride < stop and block_starts[block + stride] < time:
-        block += stride
-        stride *= 2
-    while stride > 1:
-        stride //= 2
-        if block + stride < stop and block_starts[block + stride] < time:
+def _find_firsts(
+    words: np.ndarray, block_starts: np.ndarray, low: int, high: int, edges: np.ndarray, firsts: np.ndarray
+) -> None:
+    """By edge: the first row that starts at or after it.
+
+    The search is in the small table. The reads of the wide one depend on no other, so the CPU overlaps them.
+    """
+    block, stop = low // _BLOCK, (high - 1) // _BLOCK + 1
+    for at in range(len(edges)):
+        stride = 1
+        while block + stride < stop and block_starts[block + stride] < edges[at]:
             block += stride
-    low = max(low, block * _BLOCK)
-    while low < high and words[low, _START] < time:
-        low += 1
-    return low
+            stride *= 2
+        while stride > 1:
+            stride //= 2
+            if block + stride < stop and block_starts[block + stride] < edges[at]:
+                block += stride
+        firsts[at] = block * _BLOCK
+    for at in range(len(edges)):
+        first = max(firsts[at], low)
+        for row in range(first, min(firsts[at] + _BLOCK, high)):
+            first += words[row, _START] < edges[at]
+        firsts[at] = first
 
 
 @kernel
@@ -112,15 +119,17 @@ def _summarise(
     low: int,
     high: int,
     edges: np.ndarray,
+    firsts: np.ndarray,
     times: np.ndarray,
     owners: np.ndarray,
 ) -> None:
-    first = low
+    _find_firsts(words, block_starts, low, high, edges, firsts)
     for column in range(len(owners)):
-        begin = edges[column]
-        end = max(edges[column + 1], begin + 1)
-        first = _first_from(words, block_starts, first, high, begin)
-        stop = _first_from(words, block_starts, first, high, end)
+        begin, end, first, stop = edges[column], edges[column + 1], firsts[column], firsts[column + 1]
+        if end == begin:  # A column narrower than a nanosecond shows the whole of it.
+            end += 1
+            while stop < high and words[stop, _START] < end:
+                stop += 1
         row = first - 1 if first > low and words[first - 1, _END] > begin else first
         if row + 1 == stop and words[row, _START] <= begin and words[row, _END] >= end:
             owners[column] = row
@@ -132,5 +141,3 @@ def _summarise(
                 row = block * _BLOCK
             times[kinds[row], column] += max(min(words[row, _END], end) - max(words[row, _START], begin), 1)
             row += 1
-        if edges[column + 1] > begin:
-            first = stop

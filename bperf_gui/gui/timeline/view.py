@@ -72,7 +72,7 @@ class TimelineView(QWidget):
         self.setLayout(column(self.overview, self.ruler, self.stack, self.footer, spacing=0))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._commands = Commands(scene, self.stack, self)
-        self.commands: list[QAction] = list(self._commands.by_name.values())
+        self.commands: list[QAction] = self._commands.actions
         self._add_buttons()
         self._request: int | None = None
         self._featured: list[str] = []
