@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QToolBar, QToolButton, QWidget
 
 from bperf_gui.gui.choosers import Choosers
 from bperf_gui.gui.dialogs.errands import Errands
@@ -159,8 +159,9 @@ class Commands(QObject):
         self._add(menu, "&Compare two studies", show_compare, need=self._a_study)
 
     def _fill_toolbar(self) -> None:
-        self.toolbar = bar = self._window.addToolBar("Toolbar")
+        bar = QToolBar("Toolbar")
         bar.setObjectName("main")
+        self._window.addToolBar(bar)
         bar.setMovable(False)
         bar.toggleViewAction().setVisible(False)
         bar.setIconSize(QSize(16, 16))

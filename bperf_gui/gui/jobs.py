@@ -8,6 +8,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
+from bperf_gui.gui.interpreter import Worker
 from bperf_gui.support.compiled import compilation_listeners
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
@@ -85,7 +86,7 @@ class Jobs(QObject):
     def start(self, title: str, work: Callable[[Job], object], ended: Callable[[Job], None]) -> Job:
         """`ended` is called in the window's thread, however the work ends."""
         job = Job(title, self._posted.emit, self._free)
-        thread = threading.Thread(target=self._run, args=(job, work), name=title)
+        thread = Worker(target=self._run, args=(job, work), name=title)
         self.running[job] = thread, ended
         thread.start()
         self.changed.emit()

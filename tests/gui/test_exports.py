@@ -2,11 +2,15 @@
 
 import csv
 import json
+import re
 import shutil
 import xml.etree.ElementTree as ET
 
+import pytest
 from PySide6.QtGui import QContextMenuEvent, QImage
 from PySide6.QtWidgets import QApplication
+
+from bperf_gui.report.palette import SERIES
 
 
 def svg_words(file):
@@ -54,6 +58,14 @@ def test_one_plot_is_saved_from_its_menu(olb, tmp_path):
     olb.give_file(tmp_path / "plot.svg")
 
     assert "ceiling" in svg_words(tmp_path / "plot.svg") and "Remedy" not in svg_words(tmp_path / "plot.svg")
+    # The measured line is in pixels, where every program draws it equally wide.
+    groups = ET.parse(tmp_path / "plot.svg").iter("{http://www.w3.org/2000/svg}g")
+    line = next(one for one in groups if one.get("stroke") == SERIES[0] and len(one))
+    start = re.match(r"M?([\d.]+),([\d.]+)", line[0].get("d") or line[0].get("points")).groups()
+    place = olb.tabs.trends.cards[0].plots[1].place_of(0, 0)
+    assert "transform" not in line.attrib and list(map(float, start)) == pytest.approx(
+        [place.x(), place.y()], abs=1
+    )
 
 
 def test_nothing_is_written_among_a_trace_s_files(user, sample, tmp_path):

@@ -138,6 +138,7 @@ def test_the_list_of_shortcuts_is_whole_and_no_key_has_two_meanings(user):
 
 
 def test_the_theme_changes_with_a_study_open(olb):
+    place = olb.window.centralWidget().geometry()
     for choice, colours, other in ("Dark", DARK, LIGHT), ("Light", LIGHT, DARK):
         olb.choose("View", "Theme", choice)
         for tab in "Timeline", "Trends":
@@ -145,6 +146,7 @@ def test_the_theme_changes_with_a_study_open(olb):
             assert coloured(olb.window, colours.surface).mean() > 0.1
             assert coloured(olb.window, other.surface).mean() < 0.005
             assert coloured(olb.window, other.window).mean() < 0.005
+        assert olb.window.centralWidget().geometry() == place
 
 
 def test_every_tab_fits_a_small_screen(olb, sample):

@@ -190,7 +190,6 @@ def test_a_closed_study_leaves_nothing_behind(user, sample):
         descriptors = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
         return len(QApplication.allWidgets()), len(user.window.findChildren(QObject)), descriptors
 
-    open_use_and_close()
     assert open_use_and_close() == open_use_and_close()
 
 

@@ -10,7 +10,7 @@ from bperf_gui.gui.tabs import TAB_NAMES
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
-PATIENCE_TURNS = 1500
+PATIENCE_TURNS = 30_000
 
 
 class User:

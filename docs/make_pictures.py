@@ -1,0 +1,86 @@
+"""Makes the pictures of the tour from the bundled samples: `python docs/make_pictures.py`."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication, QPushButton
+
+from bperf_gui.gui.interpreter import shared_interpreter
+from bperf_gui.gui.samples import samples
+from bperf_gui.gui.settings import Settings
+from bperf_gui.gui.timeline.view import LANES
+from bperf_gui.gui.window import MainWindow
+
+PICTURES = Path(__file__).with_name("pictures")
+SIZE = 1366, 768
+
+
+def settle(window: MainWindow) -> None:
+    busy = True
+    while busy:
+        busy = bool(window.jobs.running) or any(card.is_building for card in window.tabs.trends.cards)
+        loop = QEventLoop()
+        QTimer.singleShot(200, loop.quit)
+        loop.exec()
+
+
+def open_sample(window: MainWindow, name: str) -> None:
+    window.open([samples()[name]])
+    settle(window)
+
+
+def show_me(window: MainWindow) -> None:
+    window.tabs.timeline.restore_layout({"folded": list(LANES)})
+    next(
+        button for button in window.tabs.trends.findChildren(QPushButton) if button.text() == "Show me"
+    ).click()
+
+
+def save(window: MainWindow, name: str) -> None:
+    settle(window)
+    assert not window.messages.shown, list(window.messages.shown)
+    window.grab().toImage().convertToFormat(QImage.Format.Format_RGB888).save(
+        str(PICTURES / f"{name}.png"), "PNG", 0
+    )
+
+
+def tour(window: MainWindow) -> None:
+    tabs = window.tabs
+    for name in "olb", "olb-baseline", "eda", "est", "olb":
+        open_sample(window, name)
+    save(window, "trends")
+    show_me(window)
+    save(window, "timeline")
+    tabs.setCurrentWidget(tabs.compare)
+    save(window, "compare")
+    open_sample(window, "eda")
+    window.choose_theme("dark")
+    window.docks.reveal("Events")
+    settle(window)
+    show_me(window)
+    save(window, "memory")
+
+
+def main() -> None:
+    os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    application = QApplication([])
+    PICTURES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, shared_interpreter():
+        settings = Settings(Path(folder, "settings.json"))
+        settings.set("theme", "light")
+        window = MainWindow(settings)
+        window.resize(*SIZE)
+        window.docks.reset()
+        window.show()
+        try:
+            tour(window)
+        finally:
+            window.close()
+    application.quit()
+
+
+if __name__ == "__main__":
+    main()
