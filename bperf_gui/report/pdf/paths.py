@@ -30,7 +30,7 @@ _NAME, _ON_A_BAR = Style(10), Style(8)
 _NAMES_WIDTH, _BAR, _THINNEST = 130, 11, 0.5
 _USUAL_HEIGHT, _LOWEST_ROW, _HIGHEST_ROW = 160, 21, 32
 _MOST_ROWS, _MOST_PARTS, _MOST_ARROWHEADS = 14, 5, 80
-_LIGHT_TEXT_ON = ("running", "interrupted", "block-device")
+_LIGHT_TEXT_ON = ("running", "interrupted", "block-device", "blocked")
 
 
 def _rows(steps: Sequence[PathStep]) -> tuple[list[str], dict[str, int]]:
