@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, QPoint, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMenu, QToolBar, QToolButton, QWidget
+from PySide6.QtWidgets import QApplication, QMenu, QToolBar, QToolButton, QWidget
 
 from bperf_gui.gui.choosers import Choosers
 from bperf_gui.gui.dialogs.errands import Errands
@@ -162,6 +162,9 @@ class Commands(QObject):
         bar = QToolBar("Toolbar")
         bar.setObjectName("main")
         self._window.addToolBar(bar)
+        # It measured its margins before it had the name by which the style sheet knows it.
+        bar.ensurePolished()
+        QApplication.sendEvent(bar, QEvent(QEvent.Type.StyleChange))
         bar.setMovable(False)
         bar.toggleViewAction().setVisible(False)
         bar.setIconSize(QSize(16, 16))

@@ -16,7 +16,8 @@ from bperf_gui.support.errors import BperfError
 
 _NAMESPACES = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
 _SCALED_LINES = re.compile(
-    r'transform="matrix\(([^)]*)\)"([^<>]*>)((?:\s*<(?:path|polyline) [^>]*"non-scaling-stroke"[^>]*/>)+\s*</g>)'
+    r'transform="matrix\(([^)]*)\)"([^<>]*>)'
+    r'((?:\s*<(?:path|polyline) [^>]*"non-scaling-stroke"[^>]*/>)+\s*</g>)'
 )
 _POINT = re.compile(r"(-?[0-9][0-9.e+-]*),(-?[0-9][0-9.e+-]*)")
 
@@ -41,7 +42,8 @@ def _as_svg(view: QWidget) -> str:
     family = html.escape(QFontInfo(view.font()).family())
     drawn = drawn.replace(f'font-family="{view.font().family()}"', f'font-family="{family}, sans-serif"')
     ground = f'<rect {size} fill="{view.palette().window().color().name()}"/>'
-    return f'<svg {_NAMESPACES} {size} viewBox="0 0 {view.width()} {view.height()}">\n{ground}\n{drawn}\n</svg>\n'
+    head = f'<svg {_NAMESPACES} {size} viewBox="0 0 {view.width()} {view.height()}">'
+    return f"{head}\n{ground}\n{drawn}\n</svg>\n"
 
 
 def _nested(widget: QWidget, place: QRect, numbers: Iterator[int]) -> Iterator[str]:

@@ -64,10 +64,12 @@ def test_the_demo_opens_exports_its_report_and_quits(start, tmp_path):
     def asks_where():
         if bring_forward("^Export the report"):
             return True
-        return bring_forward("B-Perf$") and xdotool("key", "ctrl+e", "sleep", "0.5")
+        bring_forward("B-Perf$")
+        xdotool("key", "ctrl+e", "sleep", "0.5")
+        return False
 
-    while not asks_where():  # The key does nothing until olb has been analysed.
-        assert program.poll() is None
+    # The key does nothing until olb has been analysed.
+    assert any(asks_where() for _ in range(400) if program.poll() is None)
     xdotool("key", "Return")
     eventually((tmp_path / "olb.pdf").exists)
     bring_forward("B-Perf$")
