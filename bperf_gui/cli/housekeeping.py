@@ -66,6 +66,8 @@ def cache(
     if freed is not None:
         print_text(f"Freed {size(freed)}.")
     print_text(f"{usage.path}: {size(usage.total)} of at most {size(usage.limit)}")
+    if usage.compiled_code:
+        print_text(f"Beside that, {size(usage.compiled_code)} of compiled code, which is kept.")
     if usage.entries:
         print_table(["size", "of"], ([size(one.size), one.label] for one in usage.entries), left=(1,))
     return None

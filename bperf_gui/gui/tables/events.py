@@ -57,13 +57,6 @@ class EventsTable(TablePanel):
         self.table.arranged.connect(self._reveal)
         self.forget()
 
-    def set_name_filter(self, glob: str) -> None:
-        """Shows the events of these names, whatever their thread and fields."""
-        self.name_filter.setText(glob)
-        self.thread_filter.clear()
-        self.field_filter.clear()
-        self.refresh()
-
     def find_next(self) -> None:
         self._find(1)
 
