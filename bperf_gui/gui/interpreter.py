@@ -13,7 +13,10 @@ _SWITCH_INTERVAL_S = 0.0002
 _TICK_MS = 100
 _YOUNG_OBJECTS = 2000
 _YOUNG_ROUNDS = 5
-_OLD_ROUNDS = 2
+_OLD_ROUNDS = 50
+
+much_garbage = threading.Event()
+"""Set it to ask for a full collection."""
 
 
 class Worker(threading.Thread):
@@ -44,7 +47,9 @@ def shared_interpreter() -> Iterator[None]:
 def _collect() -> None:
     young, young_rounds, old_rounds = gc.get_count()
     # A full collection takes a tenth of a second, so it waits until nothing else is going on.
-    if old_rounds > _OLD_ROUNDS and not any(isinstance(one, Worker) for one in threading.enumerate()):
+    due = much_garbage.is_set() or old_rounds > _OLD_ROUNDS
+    if due and not any(isinstance(one, Worker) for one in threading.enumerate()):
+        much_garbage.clear()
         gc.collect()
     elif young > _YOUNG_OBJECTS:
         gc.collect(1 if young_rounds > _YOUNG_ROUNDS else 0)

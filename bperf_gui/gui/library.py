@@ -10,6 +10,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from bperf_gui.formats.file_names import stem_of
+from bperf_gui.gui.interpreter import much_garbage
 from bperf_gui.gui.jobs import Job, Jobs
 from bperf_gui.gui.loading import Reading, group_paths, read
 from bperf_gui.gui.places import Place, WindowFocus
@@ -184,6 +185,7 @@ class Library(QObject):
     def _release(self, reading: Reading) -> None:
         if reading not in self._users.values():
             reading.close()
+            much_garbage.set()
 
     def _update(self) -> None:
         replaced = []

@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtCore import QCoreApplication, QEvent
 
 from bperf_gui.gui.focus import OpenLevel
-from bperf_gui.gui.interpreter import shared_interpreter
+from bperf_gui.gui.interpreter import much_garbage, shared_interpreter
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
 
@@ -17,6 +17,7 @@ THREAD_PATIENCE_S = 5
 @pytest.fixture(autouse=True)
 def no_thread_is_left(qapp):
     before = set(threading.enumerate())
+    much_garbage.clear()  # Else each test pays for the window that the last one closed.
     with shared_interpreter():
         yield
         for thread in set(threading.enumerate()) - before:
