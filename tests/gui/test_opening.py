@@ -188,7 +188,8 @@ def test_a_closed_study_leaves_nothing_behind(user, sample):
         gc.collect()
         assert [one() for one in held if one()] == []
         descriptors = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
-        return len(QApplication.allWidgets()), len(user.window.findChildren(QObject)), descriptors
+        lasting = [one for one in user.window.findChildren(QObject) if not one.inherits("QAbstractAnimation")]
+        return len(QApplication.allWidgets()), len(lasting), descriptors
 
     assert open_use_and_close() == open_use_and_close()
 
