@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QApplication, QPushButton
 from bperf_gui.gui.interpreter import shared_interpreter
 from bperf_gui.gui.samples import samples
 from bperf_gui.gui.settings import Settings
-from bperf_gui.gui.timeline.view import LANES
 from bperf_gui.gui.window import MainWindow
 
 PICTURES = Path(__file__).with_name("pictures")
@@ -33,7 +32,6 @@ def open_sample(window: MainWindow, name: str) -> None:
 
 
 def show_me(window: MainWindow) -> None:
-    window.tabs.timeline.restore_layout({"folded": list(LANES)})
     next(
         button for button in window.tabs.trends.findChildren(QPushButton) if button.text() == "Show me"
     ).click()

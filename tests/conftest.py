@@ -1,6 +1,7 @@
 """Every test runs with bounds checks on, with no display, and away from the user's cache and settings."""
 
 import os
+import shutil
 import tarfile
 
 import pytest
@@ -46,3 +47,15 @@ def bperf(capsys):
     from tests.running import in_this_process
 
     return lambda *arguments: in_this_process(capsys, *arguments)
+
+
+@pytest.fixture(scope="session")
+def costly_symbols(sample):
+    return sample("costly-function") / "subject.nm"
+
+
+@pytest.fixture(scope="session")
+def without_symbols(sample, tmp_path_factory):
+    """The sample costly-function, less the `study.toml` that names its symbols."""
+    copy = tmp_path_factory.mktemp("unnamed") / "costly-function"
+    return shutil.copytree(sample("costly-function"), copy, ignore=shutil.ignore_patterns("study.toml"))

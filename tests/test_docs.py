@@ -32,4 +32,4 @@ def test_the_python_example_runs(monkeypatch, capsys):
     exec(re.search(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)[1], {})
     printed = capsys.readouterr().out
     assert printed.startswith("detected")
-    assert "is gone" in printed
+    assert "Fixed: One-Lane Bridge" in printed

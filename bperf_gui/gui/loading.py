@@ -18,7 +18,7 @@ from bperf_gui.inference.levels import Run
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import time_on_cpu
-from bperf_gui.study.layout import find_levels
+from bperf_gui.study.layout import find_levels, trace_names
 from bperf_gui.study.study import Options, Study
 from bperf_gui.study.suspects import find_suspects
 from bperf_gui.study.symbols import function_namer
@@ -129,15 +129,6 @@ def group_paths(paths: Sequence[Path], options: Options, progress: Progress) -> 
     return studies + [levels] * bool(levels)
 
 
-def traces_in_order(study: Study, progress: Progress) -> list[str]:
-    """The names of a study's traces, in the order in which `Options.loads` counts them.
-
-    Those that were left out for want of a load count too, and each of them has left a warning.
-    """
-    fewest = len(study.layout.traces)
-    with Cache(study.options.cache) as cache:
-        for count in range(fewest, fewest + len(study.layout.warnings) + 1):
-            with contextlib.suppress(BperfError):
-                numbered = find_levels(study.paths, range(1, count + 1), cache, progress)
-                return [trace.name for trace in numbered.traces]
-    raise BperfError(f"{study.name}: holds other traces beside its levels; give the loads in its study.toml")
+def traces_in_order(paths: Sequence[Path], options: Options, progress: Progress) -> list[str]:
+    with Cache(options.cache) as cache:
+        return trace_names(paths, cache, progress)

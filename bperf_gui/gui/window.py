@@ -21,6 +21,7 @@ from bperf_gui.gui.tabs import Tabs
 from bperf_gui.gui.theme import Theme
 from bperf_gui.gui.welcome import WelcomePage
 from bperf_gui.gui.widgets import OneLine, column, panel
+from bperf_gui.study.naming import SAY_LOADS
 from bperf_gui.study.study import Options
 from bperf_gui.support.units import plural, printable
 
@@ -146,7 +147,11 @@ class MainWindow(QMainWindow):
             self.settings.add_recent(study.paths)
 
     def _failed(self, study: OpenStudy, why: str) -> None:
-        self.messages.add(why if study.name in why else f"{study.name}: {why}")
+        text = why if study.name in why else f"{study.name}: {why}"
+        if SAY_LOADS in why:
+            self.messages.add(text, ("Give the loads…", lambda: self.commands.errands.ask_for_loads(study)))
+        else:
+            self.messages.add(text)
 
     def _cancel(self, job: Job) -> None:
         if any(study.job is job for study in self.library.studies):

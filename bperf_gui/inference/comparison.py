@@ -64,7 +64,7 @@ class Comparison:
     def regressions(self) -> list[str]:
         """In words. Empty if there is none."""
         new = [
-            f"{after.headline} is new"
+            f"newly detected: {after.headline}"
             for before, after in self.findings
             if after.verdict == Verdict.DETECTED != before.verdict
         ]
@@ -82,12 +82,12 @@ class Comparison:
             for b, a in self.findings
             if (b.verdict, a.verdict) == (Verdict.DETECTED, Verdict.NOT_DETECTED)
         ]
-        sentences = [f"{headline} is gone." for headline in gone]
+        sentences = [f"Fixed: {headline}." for headline in gone]
         sentences += [
-            f"{a.headline} is new." for b, a in self.findings if a.verdict == Verdict.DETECTED != b.verdict
+            f"New: {a.headline}." for b, a in self.findings if a.verdict == Verdict.DETECTED != b.verdict
         ]
         sentences += [
-            f"{a.antipattern} remains."
+            f"Still there: {a.headline}."
             for b, a in self.findings
             if a.verdict == Verdict.DETECTED == b.verdict
         ]

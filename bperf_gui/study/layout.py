@@ -38,26 +38,16 @@ class Layout:
     """By load, with repeats side by side."""
     manifest: Manifest = field(default_factory=Manifest)
     warnings: list[str] = field(default_factory=list)
+    symbols: Path | None = None
+    """Where the manifest's symbols lie on disk."""
 
 
 def find_levels(
     paths: Sequence[Path], loads: Sequence[int] | None, cache: Cache, progress: Progress
 ) -> Layout:
-    if not paths:
-        raise BperfError("no trace or study was given")
     if loads and not all(1 <= load <= MAX_LOAD for load in loads):
         raise BperfError(f"--loads takes whole numbers from 1 up, and not {','.join(map(str, loads))}")
-    paths = [path for path in paths if path.name != MANIFEST] or paths  # The shell's `study/*`.
-    share = 1 / len(paths)
-    searches = [
-        search(path, cache, progress.part(i * share, (i + 1) * share)) for i, path in enumerate(paths)
-    ]
-    found = [trace for findings in searches for trace in _candidates(findings, len(searches) > 1)]
-    if len(searches) > 1:
-        found = _with_sessions_reunited(found)
-    if not any(trace.source for trace in found):
-        raise BperfError(found[0].problem if found else why_nothing(searches[0]))
-
+    searches, found = _search_all(paths, cache, progress)
     home, manifest = _home(searches, [trace for trace in found if trace.source])
     warnings = [*manifest.warnings, *(f"{trace.problem}; it is left out" for trace in found if trace.problem)]
     for findings in searches:
@@ -73,7 +63,36 @@ def find_levels(
     told_by_readers = {warning for trace in traces for warning in trace.source.warnings}
     warnings = [warning for warning in dict.fromkeys(warnings) if warning not in told_by_readers]
     title = manifest.name or _title(searches, home)
-    return Layout(title, home if _can_save_in(home, searches, found) else None, traces, manifest, warnings)
+    on_disk = next((one.manifests[home].real.parent for one in searches if home in one.manifests), home)
+    symbols = on_disk / manifest.symbols if manifest.symbols else None
+    folder = home if _can_save_in(home, searches, found) else None
+    return Layout(title, folder, traces, manifest, warnings, symbols)
+
+
+def trace_names(paths: Sequence[Path], cache: Cache, progress: Progress) -> list[str]:
+    """In the order in which `loads` counts them. Those that their name gives no load are among them."""
+    searches, found = _search_all(paths, cache, progress)
+    readable = [trace for trace in found if trace.source]
+    home, _ = _home(searches, readable)
+    return list(dict.fromkeys(_name(trace.path, home) for trace in readable))
+
+
+def _search_all(
+    paths: Sequence[Path], cache: Cache, progress: Progress
+) -> tuple[list[Findings], list[Found]]:
+    if not paths:
+        raise BperfError("no trace or study was given")
+    paths = [path for path in paths if path.name != MANIFEST] or paths  # The shell's `study/*`.
+    share = 1 / len(paths)
+    searches = [
+        search(path, cache, progress.part(i * share, (i + 1) * share)) for i, path in enumerate(paths)
+    ]
+    found = [trace for findings in searches for trace in _candidates(findings, len(searches) > 1)]
+    if len(searches) > 1:
+        found = _with_sessions_reunited(found)
+    if not any(trace.source for trace in found):
+        raise BperfError(found[0].problem if found else why_nothing(searches[0]))
+    return searches, found
 
 
 def _name(path: Path, home: Path) -> str:

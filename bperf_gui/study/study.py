@@ -62,12 +62,11 @@ class Study:
             manifest, folder = self.layout.manifest, self.layout.folder
             stored = Thresholds().changed(manifest.thresholds, f"{folder or self.layout.name}/study.toml")
             self.thresholds = stored.changed(options.thresholds, "--threshold")
-            listed = folder / manifest.symbols if folder and manifest.symbols else None
             self.options = dataclasses.replace(
                 options,
                 process=options.process or manifest.process,
                 requests=options.requests or manifest.requests,
-                symbols=options.symbols or listed,
+                symbols=options.symbols or self.layout.symbols,
             )
             self._warnings = self._check_symbols(given=options.symbols is not None)
             by_events = isinstance(self.options.requests and parse_rule(self.options.requests), EventRule)

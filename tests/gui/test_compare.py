@@ -20,7 +20,7 @@ def test_the_summary_shows_what_the_fix_did_and_swapped_is_a_regression(comparin
     view = comparing.tabs.compare
     said = words(view.summary)
 
-    assert "from load 2 is gone" in said and "Regression" not in said
+    assert "Fixed: One-Lane Bridge" in said and "Regression" not in said
     assert "Execution serialization\n▲ Detected\nNot detected" in said
     assert "344 ms → 41.9 ms\n×0.122 (0.107 to 0.14)\n▼ faster" in said
     assert "at load 16" in said and "timer\n338 ms\n40.1 ms\n−298 ms" in said
@@ -64,6 +64,6 @@ def test_export_pdf_writes_the_comparison_and_closing_a_study_ends_it(comparing,
     comparing.give_file(report := tmp_path / "change.pdf")
 
     text = subprocess.run(["pdftotext", report, "-"], capture_output=True, text=True, check=True).stdout
-    assert "is gone" in " ".join(text.split()) and "olb-baseline" in text
+    assert "Fixed: One-Lane Bridge" in " ".join(text.split()) and "olb-baseline" in text
     comparing.press("Ctrl+W")
     assert comparing.tabs.compare.open_button.isVisible()

@@ -2,7 +2,6 @@
 
 import shutil
 import tomllib
-from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
@@ -39,6 +38,21 @@ def test_a_wrong_process_is_a_message_and_changes_nothing(olb):
 
     assert "nobody" in olb.messages[0] and olb.library.analysis is before
     assert process.currentText() == "subject"
+
+
+def test_a_study_with_ambiguous_names_opens_once_its_loads_are_given(user, sample, tmp_path):
+    for name, load in ("a-3-10", 1), ("a-7-40", 8):
+        shutil.copytree(sample("olb") / f"load-{load}", tmp_path / "study" / name)
+    user.open(tmp_path / "study")
+    assert "could be 3 or 10" in user.messages[0] and not user.library.studies
+
+    user.push("Give the loads…")
+    dialog = user.dialog()
+    user.type(dialog.edits["a-3-10"], "1")
+    user.type(dialog.edits["a-7-40"], "8", ENTER)
+    user.settle()
+
+    assert [(level.load, level.requests) for level in user.library.analysis.levels] == [(1, 4), (8, 32)]
 
 
 def test_thresholds_show_their_reasons_and_change_the_verdict(olb):
@@ -105,12 +119,14 @@ def test_nothing_is_saved_into_a_trace_or_a_sample(olb, folder, sample, tmp_path
     assert [*folder.rglob("study.toml"), *sample("olb").rglob("study.toml")] == [folder / "study.toml"]
 
 
-def test_suspects_get_their_names_from_a_chosen_file_and_lead_to_a_request(user, sample):
-    user.open(sample("costly-function"))
+def test_suspects_get_their_names_from_a_chosen_file_and_lead_to_a_request(
+    user, without_symbols, costly_symbols
+):
+    user.open(without_symbols)
     user.tab("Suspects")
     view = user.tabs.suspects.view
     user.push("Choose symbols…")
-    user.give_file(Path(__file__).parents[1] / "suspects/costly-function.nm")
+    user.give_file(costly_symbols)
 
     assert not user.tabs.suspects.unnamed.isVisible()
     assert view.current.name == "check_access"

@@ -36,4 +36,4 @@ def test_a_fix_is_proved(sample):
     first = change.to_dict()["indicators"][0]
     assert first == {"id": "execution-serialization", "before": "detected", "after": "not-detected"}
     assert change.levels()["change"].tolist()[2:] == ["faster"] * 3
-    assert "is gone" in change.summary
+    assert "Fixed: One-Lane Bridge" in change.summary

@@ -1,16 +1,10 @@
 import contextlib
 import functools
-from pathlib import Path
 
 import pytest
 
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
-
-
-@pytest.fixture(scope="session")
-def costly_symbols():
-    return Path(__file__).with_name("costly-function.nm")
 
 
 @pytest.fixture(scope="session")

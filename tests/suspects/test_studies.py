@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from bperf_gui.behaviour.entities import FUNCTION, SYSCALL, find_invocations
+from bperf_gui.study.study import Options, Study
 from bperf_gui.study.suspects import find_suspects
 from bperf_gui.study.symbols import function_namer
+from bperf_gui.support.bundled import SAMPLE_TRACES
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
@@ -52,8 +54,9 @@ def test_a_functions_own_time_leaves_out_its_callees(analysed):
     assert found[FUNCTION].own_ns.tolist() == [50, 35, 5, 10]
 
 
-def test_without_symbols_the_ranking_says_why_it_shows_addresses(analysed):
-    ranking = find_suspects(*analysed("costly-function"), Progress())
+def test_without_symbols_the_ranking_says_why_it_shows_addresses(without_symbols):
+    with Study([without_symbols], Options(), Progress()) as study:
+        ranking = find_suspects(study, study.analyse(Progress()), Progress())
     assert ranking.suspects[0].name == "0x4025d3"
     assert "/opt/instrumented/subject is missing" in ranking.notes[0]
 
@@ -114,8 +117,8 @@ def test_the_command_prints_json_in_order_of_the_chosen_score(sample, costly_sym
     assert printed["slow_means"] == "A request is slow if it takes over 15 ms."
 
 
-def test_the_command_names_the_culprit_in_a_sentence(sample, costly_symbols):
-    printed = bperf("suspects", sample("costly-function"), "--symbols", costly_symbols).stdout
+def test_the_command_names_the_culprit_by_the_symbols_in_an_archive():
+    printed = bperf("suspects", SAMPLE_TRACES / "costly-function.tar.xz").stdout
     assert "The more often a request calls check_access, the slower it is: about 2.66 ms" in printed
 
 

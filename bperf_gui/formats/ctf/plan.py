@@ -1,6 +1,7 @@
 """What can be asked of an event, and the programs of a stream class that deliver it."""
 
 import functools
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ from bperf_gui.formats.ctf.model import (
 )
 from bperf_gui.formats.reader import SLOTS, Wanted
 
-_MEMO = 16384
+_LEAVES: weakref.WeakKeyDictionary[Struct, tuple[str, ...]] = weakref.WeakKeyDictionary()
 
 
 class Plan(NamedTuple):
@@ -51,10 +52,11 @@ def _leaves(field: FieldClass | None, name: str) -> Iterator[str]:
         yield from (f"{name}[{index}]" for index in range(count))
 
 
-@functools.lru_cache(maxsize=_MEMO)
 def leaves(scope: Struct) -> tuple[str, ...]:
     """The names that can be asked for."""
-    return tuple(_leaves(scope, ""))
+    if scope not in _LEAVES:
+        _LEAVES[scope] = tuple(_leaves(scope, ""))
+    return _LEAVES[scope]
 
 
 def is_in_payload(name: str, payload: tuple[str, ...], context: tuple[str, ...], of_thread: bool) -> bool:
@@ -62,7 +64,6 @@ def is_in_payload(name: str, payload: tuple[str, ...], context: tuple[str, ...],
     return name in payload and not (of_thread and name in context)
 
 
-@functools.lru_cache(maxsize=_MEMO)
 def _event_program(common: Struct, specific: Struct, payload: Struct, wanted: Wanted) -> Program:
     of_context: Targets = {}
     of_payload: Targets = {}
@@ -104,9 +105,10 @@ def build_plan(stream: StreamClass, chosen: Mapping[int, tuple[int, Wanted]]) ->
     header = compiler.finish(vm.DISPATCH)
     starts, length = {header: 0}, len(header.steps)
     table = [(0, vm.NO_PROGRAM, 0)] * (2 << len(chosen).bit_length())
+    program_of = functools.cache(_event_program)
     for number, (type_index, wanted) in chosen.items():
         event = stream.events[number]
-        program = _event_program(stream.event_context, event.context, event.payload, wanted)
+        program = program_of(stream.event_context, event.context, event.payload, wanted)
         if program not in starts:
             starts[program], length = length // vm.STEP.itemsize, length + len(program.steps)
             check_steps(length // vm.STEP.itemsize)

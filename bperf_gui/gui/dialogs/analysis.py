@@ -1,12 +1,13 @@
 """Changes a study's loads and thresholds."""
 
 import dataclasses
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from bperf_gui.gui.dialogs.base import Dialog
-from bperf_gui.gui.library import Library
+from bperf_gui.gui.library import Library, OpenStudy
 from bperf_gui.gui.widgets import OneLine, Page, button, column, label
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.study.naming import MAX_LOAD
@@ -30,15 +31,18 @@ def _text(value: float) -> str:
 
 
 class _StudyDialog(Dialog):
-    def __init__(self, parent: QWidget, library: Library, title: str) -> None:
-        assert library.current
-        super().__init__(parent, printable(f"{title} of {library.current.name}"), "Analyse again")
-        self._library, self._study = library, library.current
+    def __init__(self, parent: QWidget, library: Library, study: OpenStudy, title: str) -> None:
+        super().__init__(
+            parent, printable(f"{title} of {study.name}"), "Analyse again" if study.analysis else "Open"
+        )
+        self._library, self._study = library, study
         self.edits: dict[str, QLineEdit] = {}
         self._page = Page()
 
-    def _reanalyse(self, **changes: object) -> None:
-        if self._study in self._library.studies:
+    def _reanalyse(self, **changes: Any) -> None:
+        if not self._study.analysis:
+            self._library.open(self._study.paths, dataclasses.replace(self._study.reading.options, **changes))
+        elif self._study in self._library.studies:
             self._library.show(self._study)
             self._library.reanalyse(**changes)
 
@@ -50,10 +54,9 @@ class _StudyDialog(Dialog):
 
 
 class LoadsDialog(_StudyDialog):
-    def __init__(self, parent: QWidget, library: Library, traces: list[str]) -> None:
-        super().__init__(parent, library, "Loads")
-        assert self._study.analysis
-        known = {run.name: str(run.load) for run in self._study.analysis.runs}
+    def __init__(self, parent: QWidget, library: Library, study: OpenStudy, traces: list[str]) -> None:
+        super().__init__(parent, library, study, "Loads")
+        known = {run.name: str(run.load) for run in study.reading.runs}
         grid = QGridLayout()
         grid.setColumnStretch(0, 1)
         grid.setContentsMargins(0, 0, 4, 0)
@@ -80,7 +83,8 @@ class LoadsDialog(_StudyDialog):
 
 class ThresholdsDialog(_StudyDialog):
     def __init__(self, parent: QWidget, library: Library) -> None:
-        super().__init__(parent, library, "Thresholds")
+        assert library.current
+        super().__init__(parent, library, library.current, "Thresholds")
         assert self._study.analysis
         grid = QGridLayout()
         grid.setHorizontalSpacing(14)

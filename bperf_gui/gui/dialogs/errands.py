@@ -61,21 +61,22 @@ class Errands:
             self._window.messages.add(str(error))
 
     def loads(self) -> None:
-        study = self._library.current
-        assert study and study.reading.study
-        opened = study.reading.study
-        self._library.work_on(
-            study.reading,
-            study.name,
-            lambda job: traces_in_order(opened, job.progress),
-            partial(self._ask_for_loads, study),
-        )
+        assert self._library.current
+        self.ask_for_loads(self._library.current)
 
-    def _ask_for_loads(self, study: OpenStudy, job: Job) -> None:
-        if job.failure:
-            self._window.messages.add(job.failure)
-        elif job.result and study is self._library.current and not job.progress.cancelled:
-            LoadsDialog(self._window, self._library, job.result).open()
+    def ask_for_loads(self, study: OpenStudy) -> None:
+        """Also of a study that did not open for want of them."""
+
+        def ask(job: Job) -> None:
+            wanted = study is self._library.current or not study.analysis
+            if job.failure:
+                self._window.messages.add(job.failure)
+            elif job.result and wanted and not job.progress.cancelled:
+                LoadsDialog(self._window, self._library, study, job.result).open()
+
+        self._window.jobs.start(
+            study.name, lambda job: traces_in_order(study.paths, study.reading.options, job.progress), ask
+        )
 
     def thresholds(self) -> None:
         ThresholdsDialog(self._window, self._library).open()

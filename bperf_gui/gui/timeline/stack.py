@@ -100,7 +100,8 @@ class LaneStack(QScrollArea):
 
     def feature(self, names: Sequence[str]) -> None:
         """Unfolds these, and folds as many others as it takes to see them well."""
-        featured = names if self.folded & set(names) else ()
+        # Each click on a request asks for one lane, and should not rearrange what the user has chosen.
+        featured = names if len(names) > 1 or self.folded & set(names) else ()
         self.folded -= set(names)
         others = [lane.name for lane in self.unfolded if lane.name not in names]
         others.sort(key=lambda name: OPEN_AT_FIRST.index(name) if name in OPEN_AT_FIRST else len(self.lanes))

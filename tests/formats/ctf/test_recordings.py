@@ -1,12 +1,15 @@
 """Recordings of many files and folders, their clocks, and what they say was lost."""
 
+import gc
 import resource
 import threading
 
 import numpy as np
 import pytest
 
+import bperf_gui
 from bperf_gui.formats.census import count_events
+from bperf_gui.formats.ctf.model import Struct
 from bperf_gui.formats.reader import BATCH_ROWS, MISSING, Loss, Wanted
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
@@ -240,3 +243,12 @@ def test_stopping_early_leaves_no_thread(long_trace):
         long_trace.census(cancelled)
 
     assert set(threading.enumerate()) <= before
+
+
+def test_a_closed_trace_leaves_none_of_its_metadata_in_memory(sample):
+    def structs_after_reading():
+        bperf_gui.open_trace(sample("olb") / "load-1", cache=False).close()
+        gc.collect()
+        return sum(isinstance(one, Struct) for one in gc.get_objects())
+
+    assert structs_after_reading() >= structs_after_reading()
