@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -68,13 +69,17 @@ def speed(large: Path, scratch: Path) -> None:
 
 
 def stages(large: Path, _: Path) -> None:
-    rounds = [
-        (time_stages(large), cost_of("babeltrace2", large, "-o", "dummy").seconds) for _ in range(ROUNDS + 1)
-    ]
-    best = {name: min(one[name] for one, _ in rounds) for name in rounds[0][0]}
+    ours, theirs = [], []
+    for _round in range(ROUNDS):
+        theirs.append(cost_of("babeltrace2", large, "-o", "dummy").seconds)
+        ours += [time_stages(large) for _ in range(3)]  # They are short, and so feel noise the more.
+    best = {name: min(one[name] for one in ours) for name in ours[0]}
     for name, seconds in best.items():
         print(f"{name:<42} {seconds:6.3f} s")
-    print(f"{DECODING}: {min(theirs for _, theirs in rounds) / best[DECODING]:.1f} times babeltrace2's speed")
+    usual = statistics.median(theirs) / statistics.median(one[DECODING] for one in ours)
+    print(
+        f"{DECODING}: {min(theirs) / best[DECODING]:.1f} times babeltrace2's speed; by medians, {usual:.1f}"
+    )
 
 
 def scale(_: Path, scratch: Path) -> None:

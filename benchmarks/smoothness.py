@@ -186,6 +186,7 @@ def measure_loading(paths: Sequence[Path], cycles: int) -> None:
 def measure(reference: Path, traces: Sequence[Path], cycles: int = CYCLES) -> None:
     """With no cycles, loading is not measured."""
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")  # Offscreen, each resize warns.
     application = QApplication.instance() or QApplication([])
     gc.freeze()  # As the program does.
     with shared_interpreter():

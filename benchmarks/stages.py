@@ -17,7 +17,7 @@ from bperf_gui.state.trace import Trace
 from bperf_gui.support.cache import Cache
 from bperf_gui.support.progress import Progress
 
-DECODING = "decoding alone"
+DECODING = "decoding and merging in time"
 
 
 def time_stages(path: Path) -> dict[str, float]:

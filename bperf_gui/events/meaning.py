@@ -15,7 +15,10 @@ class Meaning(NamedTuple):
 
 
 def first_present(alternatives: str, fields: Sequence[str]) -> str | None:
-    return next((name for name in alternatives.split("|") if name in fields), None)
+    for name in alternatives.split("|") if fields and alternatives else ():
+        if name in fields:
+            return name
+    return None
 
 
 def call_entry(name: str, arguments: Sequence[str]) -> Meaning:

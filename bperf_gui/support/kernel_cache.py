@@ -82,7 +82,8 @@ class _Cache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            found = super().load_overload(signature, context)
+            # The public method first loads all that compiling needs, SciPy included, which takes 0.4 s.
+            found = self._load_overload(signature, context)
         except Exception:  # A spoiled file fails to unpickle in any number of ways.
             found = None
             with contextlib.suppress(OSError):

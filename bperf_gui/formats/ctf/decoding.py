@@ -18,9 +18,9 @@ from bperf_gui.formats.texts import learn_texts, text_notes
 from bperf_gui.support.errors import BperfError
 
 MAX_EVENT_BYTES = 64 << 20
-MAX_ROWS = 1 << 14
+MAX_ROWS = 1 << 15
 """In one call of `Workbench.run`."""
-_WINDOW_BYTES = 1 << 19
+_WINDOW_BYTES = 1 << 20
 _MIN_WINDOW_BYTES = 4096
 _USUAL_EVENT_BYTES = 32
 _WARNINGS_SHOWN = 5

@@ -99,7 +99,9 @@ def _word(data: np.ndarray, index: int) -> np.uint64:
 @kernel
 def _integer(data: np.ndarray, bit: int, size: int, step: Record) -> np.int64:
     word, shift, spare = _word(data, bit >> 3), np.uint64(bit & 7), np.uint64(64 - size)
-    if step.big_endian:
+    if shift == 0 and not step.big_endian:
+        at_top = word << spare
+    elif step.big_endian:
         swapped = np.uint64(0)
         for byte in range(8):
             swapped = swapped << np.uint64(8) | (word >> np.uint64(8 * byte)) & np.uint64(0xFF)
