@@ -64,7 +64,7 @@ class Comparison:
     def regressions(self) -> list[str]:
         """In words. Empty if there is none."""
         new = [
-            f"newly detected: {after.headline}"
+            f"{after.headline} (new)"
             for before, after in self.findings
             if after.verdict == Verdict.DETECTED != before.verdict
         ]
