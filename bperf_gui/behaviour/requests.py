@@ -40,6 +40,22 @@ REQUEST = record(
 )
 
 
+# A lull is so many times as long as anything usual, and takes at least this share of the load's own time.
+_LULL_FACTOR, _LULL_SHARE = 10, 0.05
+_FEWEST_FOR_A_LULL = 4
+
+
+def _under_load(requests: np.ndarray) -> Windows:
+    """From the first start to the last end, less the lulls that part strays (health checks) from the load."""
+    starts, ends = requests["start"], np.maximum.accumulate(requests["end"])
+    if len(requests) < _FEWEST_FOR_A_LULL:
+        return Windows(starts[:1].copy(), ends[-1:])
+    idle, edge = starts[1:] - ends[:-1], max(len(requests) // 10, 1)
+    usual = max(idle[edge:-edge].max(), np.median(requests["end"] - starts))
+    lull = idle > max(_LULL_FACTOR * usual, _LULL_SHARE * (ends[-edge - 1] - starts[edge]))
+    return Windows(starts[np.append(True, lull)], ends[np.append(lull, True)])
+
+
 class Behaviour:
     """What a program did for its requests. A request is known here by its row in `requests`."""
 
@@ -61,7 +77,7 @@ class Behaviour:
         self.requests["handover"] = find_handovers(trace, self.requests, touches)
         self.stints: Grouped = find_stints(trace, self.requests, touches)
         """By thread: when it serves which request."""
-        self.active = Windows.union(self.requests["start"][:1], np.sort(self.requests["end"])[-1:])
+        self.active = _under_load(self.requests)
         """When the program is under load."""
         self._add_states()
         self._add_memory()

@@ -175,10 +175,24 @@ def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
     return max(programs, key=merit, default=None)
 
 
+def _is_serving(programs: Survey, name: str | None) -> bool:
+    if name not in programs or _is_load_generator(name):
+        return False
+    return programs[name].requests[_fitting_rule(programs[name])] >= _FEWEST_REQUESTS
+
+
 def _choose(surveys: Sequence[Survey], process: str | None, rule: str | None) -> Subject:
     """`surveys` are of the lightest and the heaviest load, or of the only one."""
-    process = process or _best_program(surveys[0], surveys[-1])
+    lightest, heaviest = surveys[0], surveys[-1]
+    if not process:
+        process, at_first = _best_program(lightest, heaviest), _best_program(lightest, lightest)
+        # Under the heaviest load it may have crashed or hung.
+        if _is_serving(lightest, at_first) and not any(
+            _is_serving(heaviest, name) for name in (process, at_first)
+        ):
+            process = at_first
     seen = [one[process] for one in surveys if process in one]
+    seen = [one for one in seen if any(one.requests.values())] or seen
     return Subject(process, rule or (_fitting_rule(seen[-1]) if seen else "accept"))
 
 

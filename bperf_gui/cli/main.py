@@ -85,7 +85,7 @@ def run(arguments: list[str]) -> int:
         # Typer's usage errors come from its own copy of Click in some releases, and from Click in others.
         if not hasattr(error, "format_message"):
             raise
-        message = f"{error.format_message()} See `bperf {arguments[0]} --help`."
+        message = f"{error.format_message().rstrip('.')}. See `bperf {arguments[0]} --help`."
     print(f"bperf: {printable(message)}", file=sys.stderr)
     return BAD_INPUT
 

@@ -9,7 +9,7 @@ import typer
 from bperf_gui.cli import options as flags
 from bperf_gui.cli.output import print_json, print_table, print_text, progress_bar, warn
 from bperf_gui.support.errors import BperfError
-from bperf_gui.support.units import duration, number, percent
+from bperf_gui.support.units import duration, number, percent, plural
 
 if TYPE_CHECKING:
     from bperf_gui.behaviour.requests import Behaviour
@@ -50,9 +50,9 @@ def info(
     warn(facts["warnings"])
     if as_json:
         return print_json(facts)
+    on_cpus = f" on {plural(facts['cpus'], 'CPU')}" if facts["cpus"] else ""
     print_text(
-        f"{facts['format']}: {number(facts['events'])} events on {facts['cpus']} CPUs, "
-        f"{number(facts['lost_events'])} lost"
+        f"{facts['format']}: {plural(facts['events'], 'event')}{on_cpus}, {number(facts['lost_events'])} lost"
     )
     print_text(
         f"From {facts['first_ns']} to {facts['last_ns']} ns "
@@ -111,7 +111,7 @@ def events(
     """List single events, with every field."""
     import json
 
-    from bperf_gui.report.listings import event_records
+    from bperf_gui.report.listings import event_records, named_types
     from bperf_gui.study.single import opened_trace
     from bperf_gui.support.units import printable
 
@@ -120,6 +120,8 @@ def events(
             trace = stack.enter_context(opened_trace(path, reader, not no_cache, True, progress))
         warn(trace.warnings)
         _range(trace, start, end)
+        if not trace.type_counts[named_types(trace, name)].any():
+            warn([f"{trace.source.shown_as} has no event named {name!r}; `bperf info` lists them"])
         records = event_records(trace, name, process, start, end, limit)
         # A trace may hold millions, so they are printed as they are decoded.
         if as_json:
@@ -254,4 +256,4 @@ def export(
         return print_json({"file": str(output), "requests": count, "paths": min(count, MOST_PATHS)})
     _print_subject(found, process, rule)
     paths = "their" if count <= MOST_PATHS else f"the slowest {number(MOST_PATHS)}'s"
-    return print_text(f"Wrote {output}: the threads, {number(count)} requests and {paths} critical paths.")
+    return print_text(f"Wrote {output}: the threads, {plural(count, 'request')} and {paths} critical paths.")

@@ -68,12 +68,23 @@ class Comparison:
             for before, after in self.findings
             if after.verdict == Verdict.DETECTED != before.verdict
         ]
-        return new + [
-            f"the {what} at load {level.load} is {number(change.ratio)} times as long"
-            for level in self.levels
-            for what, change in (("mean response time", level.mean), ("95th percentile", level.tail))
-            if change.direction == "slower" and (change is level.mean or level.mean.direction != "slower")
-        ]
+        return (
+            new
+            + self._stalls
+            + [
+                f"the {what} at load {level.load} is {number(change.ratio)} times as long"
+                for level in self.levels
+                for what, change in (("mean response time", level.mean), ("95th percentile", level.tail))
+                if change.direction == "slower" and (change is level.mean or level.mean.direction != "slower")
+            ]
+        )
+
+    @property
+    def _stalls(self) -> list[str]:
+        served = {level.load for level in self.before.levels if level.requests}
+        silent = [level.load for level in self.after.levels if not level.requests and level.load in served]
+        # Where no level has any, the two were measured differently, and there is nothing to compare.
+        return [f"no request ends at load {load} any more" for load in silent if self.levels]
 
     @property
     def summary(self) -> str:

@@ -19,6 +19,9 @@ LARGER_BUFFERS = (
     "Record again with larger buffers (`lttng enable-channel --subbuf-size=8M --num-subbuf=16`, "
     "`perf record -m 16M`, or ftrace's `buffer_size_kb`)."
 )
+_WHY_NO_REQUESTS = (
+    "See with `bperf threads` whether the program hung or was not running, and record it again."
+)
 # What was not recorded: in words, as LTTng is asked for it, and as perf and ftrace are.
 _HOW_TO_RECORD = {
     "schedule": (
@@ -142,7 +145,8 @@ class Evidence:
                 f"{_RECORD} does."
             )
         count = sum(run.lost_events for run in self._lossy)
-        lost = f"{plural(count, 'event')} were lost" if count else "Events are missing"
+        verb = "was" if count == 1 else "were"
+        lost = f"{plural(count, 'event')} {verb} lost" if count else "Events are missing"
         return f"{lost} at load {loads}, enough to change the answer. {LARGER_BUFFERS}"
 
     def require_levels(self, count: float, seen: str = "") -> None:
@@ -157,6 +161,8 @@ class Evidence:
                 f"and record their start and end with system calls and `sched_process_*`, as {_RECORD} does."
             )
         if len(self.readable) >= count:
+            if empty := [str(level.load) for level in self.readable if not level.requests]:
+                raise CannotTell(f"No request was found at load {', '.join(empty)}. {_WHY_NO_REQUESTS}")
             raise CannotTell(
                 f"Too few requests: {plural(count, 'level')} with at least "
                 f"{number(self.limits.min_requests)} each would show it. Run the load for longer."
@@ -194,6 +200,13 @@ class Evidence:
                 self._why_lost()
                 if self._lossy
                 else f"Load {heaviest} lacks events that the others have; record it again."
+            )
+        if self.levels and self.levels[-1].load < heaviest:
+            ended = self.readable[-1].requests
+            raise CannotTell(
+                f"The heaviest load, {heaviest}, has only {plural(ended, 'request')}. Run it for longer."
+                if ended
+                else f"No request was found at the heaviest load, {heaviest}. {_WHY_NO_REQUESTS}"
             )
 
     def measures(self, kind: type[Any], levels: Sequence[Level] | None = None) -> list[Any]:

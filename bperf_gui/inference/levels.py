@@ -84,7 +84,7 @@ class Run:
     end_ns: int
     requests: int
     active_s: float
-    """From the first request's start to the last one's end."""
+    """From the first request's start to the last one's end, less the lulls before and after the load."""
     in_flight: float
     """The mean number of requests under way."""
     unknown_share: float

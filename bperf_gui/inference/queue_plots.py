@@ -35,7 +35,7 @@ def shown_with(trends: QueueTrends, knee: int | None, blamed: Resource | None) -
         columns["Waiting for it"] = [milliseconds(wait) for wait in curves["waiting for it"]]
         columns["Queued"] = [percent(share) for share in trends.of(blamed, "queued")]
     response = replace(growth.line.drawn_on(plot_by_load("Response time", "ms", levels, curves)), knee=knee)
-    pace = ", faster than the load does" if growth.superlinear else ""
+    pace = "; the response time grows faster than the load" if growth.superlinear else ""
     evidence = [
         f"From load {trends.loads[flat]} on, each unit of load adds {growth.line.describe('ms')}{pace}."
     ]

@@ -11,6 +11,11 @@ from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.support.tables import rows_at
 
+NO_SIZES = (
+    "The sends' sizes are not in the trace: `sendmmsg` does not give them, and other calls need "
+    "`lttng enable-event -k --syscall --all`."
+)
+
 
 @dataclass(frozen=True)
 class SendRuns:

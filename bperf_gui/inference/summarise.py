@@ -43,12 +43,12 @@ def summarise(behaviour: Behaviour, index: int, name: str, load: int, limits: Th
     totals = {
         "heap_peak_bytes": ("heap", in_use.max(initial=0)),
         "heap_final_bytes": ("heap", in_use[-1:].sum()),
-        "address_reuse": ("heap", share(blocks["reused"].sum(), len(blocks))),
+        "address_reuse": ("heap", blocks["reused"].mean() if len(blocks) else None),
         "page_fallbacks": ("page-fallbacks", len(fallbacks)),
         "sends_per_s": ("messages", _sends_per_second(seen, own)),
         "small_message_ratio": (
             "messages",
-            share((payloads < limits.small_message_bytes).sum(), len(payloads)),
+            (payloads < limits.small_message_bytes).mean() if len(payloads) else None,
         ),
         "retransmissions": ("retransmissions", len(trace.retransmissions)),
     }
@@ -77,7 +77,10 @@ def summarise(behaviour: Behaviour, index: int, name: str, load: int, limits: Th
         contention_ms={one: Stats.of(seen.contention.by_request(one), MS) for one in waited_for},
         path_ms={state.label: float(path[:, state].sum()) for state in PathState},
         path_elsewhere_ms=float(path[1].sum()),
-        totals={key: float(value) if needs in recorded else None for key, (needs, value) in totals.items()},
+        totals={
+            key: float(value) if needs in recorded and value is not None else None
+            for key, (needs, value) in totals.items()
+        },
         histograms={
             "allocation_bytes": size_histogram(blocks["size"]),
             "payload_bytes": size_histogram(payloads),

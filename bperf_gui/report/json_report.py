@@ -32,6 +32,8 @@ def _level(level: Level) -> dict[str, Any]:
             "contention_ms": [resource._asdict() | (_stats(stats) or {}) for resource, stats in by_resource],
             "critical_path_ms": {
                 state: rounded(level.mean(lambda one, state=state: one.path_ms[state]))  # type: ignore[misc]
+                if level.requests
+                else None
                 for state in run.path_ms
             },
         },

@@ -41,11 +41,15 @@ def call_records(trace: Trace, process: str | None, start_ns: int, end_ns: int) 
     ]
 
 
+def named_types(trace: Trace, glob: str) -> np.ndarray:
+    return np.array([event.name == glob or fnmatch.fnmatchcase(event.name, glob) for event in trace.types])
+
+
 def event_records(
     trace: Trace, glob: str, process: str | None, start_ns: int | None, end_ns: int | None, limit: int | None
 ) -> Iterator[dict[str, Any]]:
     """Both ends of the range count. Each event's fields are decoded as it is asked for."""
-    named = np.array([event.name == glob or fnmatch.fnmatchcase(event.name, glob) for event in trace.types])
+    named = named_types(trace, glob)
     skews, members = np.array([event.skew_ns for event in trace.types]), threads_of(trace, process)
 
     def chosen() -> Iterator[np.void]:
@@ -70,5 +74,5 @@ def event_records(
             "name": trace.types[event["type"]].name,
             "fields": trace.event_fields(event),
         }
-        for event in itertools.islice(chosen(), limit)
+        for event in itertools.islice(chosen(), limit and min(limit, len(trace.events)))
     )

@@ -1,6 +1,7 @@
 """Runs the trackers over a trace, a batch at a time, and settles what needs the whole of it."""
 
 import contextlib
+import re
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from bperf_gui.state.identities import IdentityTracker
 from bperf_gui.state.interrupts import InterruptTracker
 from bperf_gui.state.losses import Windows, blur_spans
 from bperf_gui.state.messages import messages_of_calls, messages_of_tcp, place_retransmissions
-from bperf_gui.state.model import EVENT, NOTE, PAGE_FALLBACK, State
+from bperf_gui.state.model import EVENT, NOBODY, NOTE, PAGE_FALLBACK, Cause, State
 from bperf_gui.state.processes import find_processes
 from bperf_gui.state.schedule import ScheduleTracker
 from bperf_gui.state.waits import explain_waits
@@ -25,6 +26,7 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.tables import Appender, Grouped, Workspace, group_rows, rows_at
 
+_INTERRUPT_THREAD = re.compile(r"irq/\d+-|ksoftirqd/\d|napi/")
 _NOTED = {
     "heap": (Kind.ALLOCATE, Kind.FREE),
     "functions": (Kind.FUNCTION_ENTRY, Kind.FUNCTION_EXIT),
@@ -128,6 +130,7 @@ class _Builder:
         progress.report("Building intervals", 0.4)
         spans, slices, interrupts = self._intervals(len(threads))
         sees_interrupts = self._flags_interrupts or Kind.IRQ_ENTRY in self.stream.recorded()
+        _unmask_interrupt_threads(spans.rows, threads, texts)
         explain_waits(spans.rows, calls, threads, descriptors, sees_interrupts)
 
         progress.report("Following messages and the heap", 0.7)
@@ -200,6 +203,16 @@ class _Builder:
             "binaries": self._binaries,
             "warnings": warnings,
         }
+
+
+def _unmask_interrupt_threads(spans: np.ndarray, threads: np.ndarray, texts: dict[int, str]) -> None:
+    """A wake-up by a thread that runs interrupts is the device's doing."""
+    names = np.unique(threads["name"]).tolist()
+    handlers = [key for key in names if _INTERRUPT_THREAD.match(texts.get(key, ""))]
+    is_handler = np.append(np.isin(threads["name"], handlers), [False, False])
+    woken = np.flatnonzero(is_handler[spans["waker"]])
+    woken = woken[spans["cause"][woken] == Cause.THREAD]
+    spans["cause"][woken], spans["waker"][woken] = Cause.INTERRUPT, NOBODY
 
 
 def _page_fallbacks(notes: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.tables import Grouped, Workspace
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 """Raise it with any change to the tables or to what goes into them: older caches are then rebuilt."""
 
 _COMM_LENGTH = 15

@@ -217,6 +217,14 @@ class Study:
                 )
                 advice = f" {LARGER_BUFFERS}" if level.lost_events else ""
                 warnings.append(f"Load {level.load}: {lost}; that time shows as unknown.{advice}")
+        empty = [run.name for run in runs if not run.requests]
+        if 0 < len(empty) < len(runs):
+            process, rule = self.subject
+            by_pid = process and process.isdigit()
+            warnings.append(
+                f"{', '.join(empty)}: no request of {process or 'any process'} by the rule {rule!r}"
+                + ("; a restarted program has another pid, so give its name" if by_pid else "")
+            )
         if measured and any(run.requests for run in runs):
             warnings.append(
                 "The load is the measured number of concurrent requests; `--loads` says it outright."

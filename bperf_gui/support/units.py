@@ -8,9 +8,9 @@ def number(value: float) -> str:
     if not math.isfinite(value):
         return "∞" if value > 0 else "−∞" if value < 0 else "–"
     if abs(value) >= 100 or value == int(value):
-        return f"{value:,.0f}"
+        return f"{value:z,.0f}"
     digits = min(2 - math.floor(math.log10(abs(value))), 6)
-    return f"{value:.{digits}f}".rstrip("0").rstrip(".")
+    return f"{value:z.{digits}f}".rstrip("0").rstrip(".")
 
 
 def duration(nanoseconds: float) -> str:
@@ -32,7 +32,7 @@ def size(byte_count: float) -> str:
 
 
 def percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+    return "<1%" if 0 < share < 0.005 else f"{share:z.0%}"
 
 
 def plural(count: float, noun: str) -> str:

@@ -136,3 +136,15 @@ def test_a_chain_of_locks_ten_thousand_deep_has_no_limit(tmp_path):
     path = log.open(tmp_path).path(thread=1000, start_ns=ns(depth), end_ns=ns(3 * depth - 2))
     assert path["tid"].tolist() == list(reversed(tids[1:]))
     assert set(path["state"]) == {"running"}
+
+
+@pytest.mark.parametrize("name", ["irq/42-eth0", "ksoftirqd/1"])
+def test_a_thread_that_runs_interrupts_is_no_peer(log, tmp_path, name):
+    log.thread(42, name)
+    log.enter(9, 0, "recvfrom", fd=4)
+    log.switch(10, 0, 0)
+    log.switch(45, 1, 42, RUNNABLE)
+    log.wake(50, 1, WAITER)
+    log.switch(53, 0, WAITER)
+    log.leave(54, 0, "recvfrom", 100)
+    assert path_until(log, tmp_path, 60)[1] == (WAITER, "network", 10, 50)

@@ -197,3 +197,9 @@ def test_trace_events_nest_each_path_under_its_request_to_the_nanosecond(bperf, 
             for start, end in slices:
                 path = [step for step in rows["critical path", tid] if start <= step[0] < end]
                 assert [start, *(step[1] for step in path)] == [*(step[0] for step in path), end]
+
+
+def test_events_says_when_a_name_matches_nothing(bperf, level):
+    assert "has no event named 'futex'" in bperf("events", level, "--name", "futex").err
+    done = bperf("events", level, "--name", "sched_process_fork", "--limit", 10**30)
+    assert (done.status, done.err, "sched_process_fork" in done.out) == (0, "", True)

@@ -36,6 +36,7 @@ class Pauses:
     extent: float
     time_share: float
     cost_ms: float
+    computing: bool
     resource: Resource | None
     thread: str | None
     """The other thread that the stalled requests' path is in."""
@@ -66,11 +67,9 @@ def measure(seen: Observation) -> Pauses:
     starts, ends = _find_pauses(seen)
     middles = np.append((starts + ends) // 2, np.iinfo(np.int64).max)
     stalled = middles[middles.searchsorted(requests["start"])] < requests["end"]
+    computing = bool(2 * requests["running"][stalled].sum() > seen.responses[stalled].sum())
     # A lone request that computes for long is just a heavy one.
-    if (
-        stalled.sum() < 2 * len(starts)
-        and 2 * requests["running"][stalled].sum() > seen.responses[stalled].sum()
-    ):
+    if stalled.sum() < 2 * len(starts) and computing:
         starts, ends, stalled = starts[:0], ends[:0], stalled & False
     resource = thread = example = None
     if len(starts) >= seen.limits.pause_count:
@@ -103,6 +102,7 @@ def measure(seen: Observation) -> Pauses:
         min(share(len(starts) * median(periods), seen.behaviour.active.duration), 1.0),
         share((ends - starts).sum(), seen.behaviour.active.duration),
         seen.per_request((seen.responses[stalled] - median(seen.responses)).sum()) / MS,
+        computing,
         resource,
         thread,
         ((requests["start"][shown] - seen.trace.start_ns) / 1e9).tolist(),
@@ -129,7 +129,8 @@ def judge(evidence: Evidence) -> Finding:
     found: Pauses = run.measures[ID]
     checks = _checks(found, limits)
     if detected := all(check.met for check in checks):
-        behind = f" They wait for {found.resource}" if found.resource else " Their threads are busy meanwhile"
+        behind = " Their threads are busy meanwhile" if found.computing else " No one resource explains it"
+        behind = f" They wait for {found.resource}" if found.resource else behind
         summary = (
             f"Every {milliseconds(found.period_ms)}, all requests stall for {milliseconds(found.length_ms)}: "
             f"{percent(found.time_share)} of the time at load {run.load}."
@@ -153,8 +154,8 @@ def judge(evidence: Evidence) -> Finding:
         cost_ms=found.cost_ms,
         details={
             "pauses": found.count,
-            "period_ms": found.period_ms,
-            "pause_ms": found.length_ms,
+            "period_ms": found.period_ms or None,
+            "pause_ms": found.length_ms or None,
             "resource": found.resource and found.resource._asdict(),
             "thread": found.thread,
         },

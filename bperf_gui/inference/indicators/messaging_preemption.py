@@ -3,9 +3,16 @@
 from dataclasses import dataclass
 
 from bperf_gui.inference.findings import Check, Example, Finding
-from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load, trend_by_load
+from bperf_gui.inference.indicator import (
+    CannotTell,
+    Evidence,
+    Indicator,
+    plot_by_load,
+    table_by_load,
+    trend_by_load,
+)
 from bperf_gui.inference.observation import MS, Observation, share
-from bperf_gui.inference.runs_of_sends import avoidable_sends
+from bperf_gui.inference.runs_of_sends import NO_SIZES, avoidable_sends
 from bperf_gui.support.units import milliseconds, number, percent
 
 
@@ -42,6 +49,8 @@ def judge(evidence: Evidence) -> Finding:
     evidence.require_levels(1)
     limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(Disturbance)
     first, top = measures[0], measures[-1]
+    if (sends := levels[-1].stats("sends")) and sends.mean and not levels[-1].stats("payload_bytes"):
+        raise CannotTell(NO_SIZES)
     checks = [
         Check.at_least(
             "Small sends in a request that could have joined the one before",

@@ -104,7 +104,7 @@ def judge(evidence: Evidence) -> Finding:
         ),
         example=top.example,
         cost_ms=top.polling_ms,
-        details={"rounds_per_request": top.rounds, "calls": top.calls, "sleep_ms": top.sleep_ms},
+        details={"rounds_per_request": top.rounds, "calls": top.calls, "sleep_ms": top.sleep_ms or None},
     )
 
 

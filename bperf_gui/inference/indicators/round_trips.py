@@ -101,7 +101,11 @@ def judge(evidence: Evidence) -> Finding:
         ),
         example=top.example,
         cost_ms=max(top.total_ms - top.trip_ms, 0),
-        details={"round_trips_per_request": top.trips, "peer": top.peer or None, "trip_ms": top.trip_ms},
+        details={
+            "round_trips_per_request": top.trips,
+            "peer": top.peer or None,
+            "trip_ms": top.trip_ms or None,
+        },
     )
 
 

@@ -78,6 +78,15 @@ def judge(evidence: Evidence) -> Finding:
             f"spent queueing for one resource. {_where_else(trends)}",
             **shown,
         )
+    if slower.met and waiting.met:
+        grows = f"The response time grows {change} {span}, as requests wait for {blamed[0]}"
+        if explained * trends.added_ms > limits.blame_share * trends.responses[-1]:
+            return INDICATOR.cannot_tell(
+                f"{grows}. Throughput still follows the load, as it does under think time or a fixed rate; "
+                "record heavier loads, or a fixed number of clients that do not pause.",
+                **shown,
+            )
+        return INDICATOR.finding(False, f"{grows}, but throughput still follows the load.", **shown)
     kept = (
         "throughput follows the load"
         if not behind.met
@@ -102,8 +111,8 @@ def _where_else(trends: QueueTrends) -> str:
     if state == "preempted":
         busy = percent(trends.top.mean(lambda run: run.cpu_use))
         return (
-            f"They wait longer for a CPU, though those are only {busy} busy; record heavier loads to settle "
-            "it."
+            f"They wait longer for a CPU, though those are only {busy} busy. Look for a CPU quota (a "
+            "container's `cpu.max`) or pinned threads; if there is none, record heavier loads to settle it."
         )
     return (
         f"On the critical path, '{state}' grows most; record with `bperf record --functions` to see in which "

@@ -12,7 +12,7 @@ from bperf_gui.inference.indicator import (
     table_by_load,
     trend_by_load,
 )
-from bperf_gui.inference.runs_of_sends import SendRuns, measure_send_runs
+from bperf_gui.inference.runs_of_sends import NO_SIZES, SendRuns, measure_send_runs
 from bperf_gui.support.units import milliseconds, number, percent, plural, size
 
 
@@ -23,7 +23,7 @@ def judge(evidence: Evidence) -> Finding:
     limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(SendRuns)
     top: SendRuns = measures[-1]
     if top.sends and not top.payload_bytes:
-        raise CannotTell("The sends' sizes were not recorded. Add `lttng enable-event -k --syscall --all`.")
+        raise CannotTell(NO_SIZES)
     checks = top.checks(limits)
     habit = (
         f"A {top.unit} makes {number(top.avoidable)} sends of about {size(top.payload_bytes)} that could "
@@ -75,7 +75,11 @@ def judge(evidence: Evidence) -> Finding:
         example=top.example,
         cost_ms=top.sending_ms,
         warning=warning,
-        details={"avoidable_sends": top.avoidable, "payload_bytes": top.payload_bytes, "unit": top.unit},
+        details={
+            "avoidable_sends": top.avoidable,
+            "payload_bytes": top.payload_bytes or None,
+            "unit": top.unit,
+        },
     )
 
 
