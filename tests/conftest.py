@@ -2,7 +2,7 @@
 
 import os
 import shutil
-import tarfile
+import subprocess
 
 import pytest
 
@@ -34,8 +34,7 @@ def sample(tmp_path_factory):
         if (SAMPLE_TRACES / name).is_dir():
             return SAMPLE_TRACES / name
         if not (unpacked / name).exists():
-            with tarfile.open(SAMPLE_TRACES / f"{name}.tar.xz") as archive:
-                archive.extractall(unpacked, filter="data")
+            subprocess.run(["tar", "-xf", SAMPLE_TRACES / f"{name}.tar.xz", "-C", unpacked], check=True)
         return unpacked / name
 
     return folder

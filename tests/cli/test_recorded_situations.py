@@ -1,7 +1,7 @@
 """Awkward recordings, made by `benchmarks/accuracy/job-situations.sh`, against what the program logged."""
 
 import csv
-import tarfile
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -13,8 +13,7 @@ import bperf_gui
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("situations")
-    with tarfile.open(Path(__file__).parent / "data/situations.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    subprocess.run(["tar", "-xf", Path(__file__).parent / "data/situations.tar.xz", "-C", folder], check=True)
     return folder
 
 
