@@ -71,6 +71,7 @@ class Trace:
         limit: int | None = None,
     ) -> pd.DataFrame:
         """`name` is a glob. Events are decoded one by one, so narrow them down in a large trace."""
+        self._range(start_ns, end_ns)
         records = event_records(self._state, name, None, start_ns, end_ns, limit)
         return frame_of(records, time_ns="Int64", cpu="Int64", tid="Int64", name="object", fields="object")
 
@@ -89,6 +90,7 @@ class Trace:
         if request is not None and (thread, start_ns, end_ns) == (None, None, None):
             segments = self._found.path(self._found.row_of(request))
         elif request is None and thread is not None:
+            self._range(start_ns, end_ns)
             segments = thread_path(self._state, thread, start_ns, end_ns)
         else:
             raise BperfError("give either a request, or a thread and perhaps a range")
@@ -101,6 +103,8 @@ class Trace:
         write_trace_events(self._found, as_path(file))
 
     def _range(self, start_ns: int | None, end_ns: int | None) -> tuple[int, int]:
+        if start_ns is not None and end_ns is not None and start_ns > end_ns:
+            raise BperfError(f"start_ns {start_ns} is later than end_ns {end_ns}")
         return (
             self._state.start_ns if start_ns is None else start_ns,
             self._state.end_ns if end_ns is None else end_ns,

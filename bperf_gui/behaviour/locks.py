@@ -11,9 +11,12 @@ from bperf_gui.events.model import Op
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.model import NOBODY, Cause, State, Wait
-from bperf_gui.support.tables import rows_at
+from bperf_gui.support.tables import group_rows, rows_at
 
 WAITING_FOR_CPU = "waiting for a CPU"
+_HANDED_ON = 0.25
+# Of the mean wait. Shorter ones are on other locks, such as the allocator's.
+_NO_MERE_BRUSH = 0.1
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,24 @@ def lock_use(behaviour: Behaviour, waits: np.ndarray, address: int | None) -> Lo
     one_lock = (waiters == waiters[0]).all() or ((wakers != waiters) & (wakers != NOBODY)).any()
     lanes = 1 if exclusive and one_lock else max(round(served * hold_ns / max(queue.duration, 1)), 1)
     return LockUse(lanes, hold_ns, _activity(behaviour, holders, starts, ends))
+
+
+def unseen_lock_use(behaviour: Behaviour, waits: np.ndarray) -> LockUse | None:
+    """Where its calls were not recorded, a lock still shows: who is woken later wakes the next in line."""
+    spans = rows_at(behaviour.trace.spans.rows, waits)
+    lengths = spans["end"] - spans["start"]
+    spans = rows_at(spans, np.flatnonzero(lengths >= _NO_MERE_BRUSH * lengths.mean()))
+    wakers, times = spans["waker"], spans["end"]
+    theirs = group_rows(spans, spans["thread"], len(behaviour.trace.threads)).latest(wakers, times)
+    granted = times[theirs]
+    same_request = behaviour.request_at(wakers, granted) == behaviour.request_at(wakers, times)
+    held = (theirs >= 0) & (granted < times) & same_request
+    # Those who found it free hand it on without having waited, so even a full queue has some of them.
+    if not held.any() or np.count_nonzero(held) < _HANDED_ON * len(spans):
+        return None
+    hold_ns = float((times - granted)[held].mean())
+    lanes = max(round(len(spans) * hold_ns / Windows.of(spans).duration), 1)
+    return LockUse(lanes, hold_ns, _activity(behaviour, wakers[held], granted[held], times[held]))
 
 
 def _activity(

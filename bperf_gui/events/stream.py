@@ -93,6 +93,9 @@ class EventStream:
         return {Kind(kind) for kind in np.unique(self.types["kind"])}
 
     def recorded_ops(self) -> set[Op]:
+        """A call's entry alone, or its exit alone, does not say what it did."""
+        if not {Kind.CALL_ENTRY, Kind.CALL_EXIT} <= self.recorded():
+            return set()
         if len(self.call_names) >= _NAMES_THAT_MEAN_ALL:
             return set(Op)
         return {OP_OF.get(name, Op.OTHER) for name in self.call_names}

@@ -13,7 +13,7 @@ from bperf_gui.behaviour.execution import (
     reached_in_flight,
     waited_for_work,
 )
-from bperf_gui.behaviour.locks import WAITING_FOR_CPU, LockUse, lock_use
+from bperf_gui.behaviour.locks import WAITING_FOR_CPU, LockUse, lock_use, unseen_lock_use
 from bperf_gui.behaviour.paths import PathState, mean_path
 from bperf_gui.inference.findings import Example
 from bperf_gui.inference.observation import MS, Observation, share
@@ -100,5 +100,7 @@ def _use(seen: Observation, resource: Resource, group: list[Resource], address: 
     waits = seen.contention.spans_on(*group)
     if address is not None or resource.kind == "file-lock":
         return lock_use(seen.behaviour, waits, address)
+    if resource.kind == "thread" and (use := unseen_lock_use(seen.behaviour, waits)):
+        return use
     path = mean_path(seen.trace, rows_at(seen.trace.spans.rows, waits))
     return LockUse(None, None, {WAITING_FOR_CPU: share(path[:, PathState.PREEMPTED].sum(), path.sum())})

@@ -17,7 +17,7 @@ _RESOURCES_KEPT = 6
 
 _EVENTS_OF: dict[str, tuple[Kind | Op, ...]] = {
     "schedule": (Kind.SWITCH,),
-    "calls": (Kind.CALL_ENTRY,),
+    "calls": tuple(Op),
     "messages": (Op.SEND, Op.WRITE, Kind.SOCKET_SEND),
     "interrupts": (Kind.SOFTIRQ_ENTRY,),
     "page-fallbacks": (Kind.PAGE_FALLBACK,),

@@ -80,3 +80,10 @@ def test_starting_imports_nothing_heavy():
     script = "import sys, bperf_gui.cli.main; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"numba", "pandas", "statsmodels", "PySide6"}.isdisjoint(imported)
+
+
+def test_a_range_that_runs_backwards_is_refused(sample):
+    with bperf_gui.open_trace(sample("olb") / "load-1") as trace:
+        for ask in trace.threads, trace.events, lambda **range_: trace.path(thread=1, **range_):
+            with pytest.raises(bperf_gui.BperfError, match="later than"):
+                ask(start_ns=5, end_ns=4)

@@ -107,3 +107,15 @@ def test_two_processes_index_one_trace_at_once(sample, tmp_path, monkeypatch):
     twins = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
     answers = [twin.communicate()[0] for twin in twins] + [subprocess.check_output(command)]
     assert answers == [subprocess.check_output([*command, "--no-cache"])] * 3
+
+
+@pytest.mark.parametrize("left_out", [r" sys_\w+(\(| ->)", r" sys_\w+ ->"], ids=["calls", "exits"])
+def test_without_whole_system_calls_the_lanes_are_still_counted(sample, tmp_path, left_out):
+    for level in sample("three-lanes-ftrace-text").glob("*.txt"):
+        kept = (line for line in level.read_text().splitlines(True) if not re.search(left_out, line))
+        (tmp_path / level.name).write_text("".join(kept))
+    analysis = bperf_gui.analyze(tmp_path)
+    found = indicator(analysis, "execution-serialization")
+    assert found["headline"] == "N-Lane Bridge (3 lanes) on a thread of subject, from load 6"
+    assert analysis.verdicts["polling"] == analysis.verdicts["small-message-overhead"] == "cannot-tell"
+    assert analysis.requests()[["sends", "lock_wait_ns"]].isna().all(axis=None)

@@ -17,6 +17,9 @@ from bperf_gui.inference.queues import measure_queues
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _POOL = Resource("thread", "the pool of workers")
+_RECORD_CALLS = (
+    "Record system calls too (`lttng enable-event -k --syscall --all`), to see what they wait for."
+)
 _REMEDIES = {
     "futex": (
         "Hold the lock for less time: move sleeps, I/O and long computations out from under it. Then split "
@@ -104,7 +107,7 @@ def _where_else(trends: QueueTrends) -> str:
         )
 
     if "calls" not in trends.top.main.recorded:
-        return "Record system calls too (`lttng enable-event -k --syscall --all`), to see what they wait for."
+        return _RECORD_CALLS
     state = max(trends.top.main.path_ms, key=added)
     if state == "timer":
         return "They sleep for longer: they may be polling for a lock that the kernel does not see."
@@ -112,7 +115,8 @@ def _where_else(trends: QueueTrends) -> str:
         busy = percent(trends.top.mean(lambda run: run.cpu_use))
         return (
             f"They wait longer for a CPU, though those are only {busy} busy. Look for a CPU quota (a "
-            "container's `cpu.max`) or pinned threads; if there is none, record heavier loads to settle it."
+            "container's `cpu.max`), pinned threads or CPUs that were not traced; or else record heavier "
+            "loads."
         )
     return (
         f"On the critical path, '{state}' grows most; record with `bperf record --functions` to see in which "
@@ -142,6 +146,8 @@ def _queue_inside(trends: QueueTrends, blamed: list[Resource], checks: list[Chec
     if queue.use.hold_ns:
         doing = ", ".join(f"{percent(s)} {words}" for words, s in queue.use.holder.items() if s >= 0.05)
         worth.append(f"It is held for {milliseconds(queue.use.hold_ns / 1e6)} at a time: {doing}.")
+    if "calls" not in trends.top.main.recorded and first.kind == "thread":
+        worth.append(_RECORD_CALLS)
     if first == CPUS:
         worth.append(f"The CPUs are busy {percent(trends.top.mean(lambda run: run.cpu_use))} of the time.")
     worth += [
@@ -160,7 +166,7 @@ def _queue_inside(trends: QueueTrends, blamed: list[Resource], checks: list[Chec
         f"Requests queue {where}, {'one' if lanes == 1 else lanes} at a time, from load {knee}. {worth[0]}",
         f"{_name(lanes)} on {first}, from load {knee}",
         antipattern=_name(lanes),
-        remedy=_REMEDIES[first.kind],
+        remedy=_REMEDIES["futex" if first.kind == "thread" and queue.use.hold_ns else first.kind],
         resources=blames,
         knee_load=knee,
         checks=checks,
