@@ -4,6 +4,8 @@ import errno
 
 import numpy as np
 
+from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.behaviour.rules import RULE_WORDS
 from bperf_gui.events.model import Op
 from bperf_gui.state.model import HAS_ENTRY, HAS_EXIT, NEVER, Cause, Holds, State, Wait
 from bperf_gui.state.trace import Trace
@@ -59,6 +61,13 @@ def thread_name(trace: Trace, thread: int) -> str:
 def process_name(trace: Trace, process: int) -> str:
     pid = trace.processes["pid"][process]
     return printable(trace.process_names[process] or "process") + (f" {pid}" if pid >= 0 else "")
+
+
+def why_no_requests(behaviour: Behaviour) -> str:
+    process, rule = behaviour.subject
+    lost = "Lost events may hide them; else choose" if len(behaviour.trace.losses) else "Choose"
+    none = f"{process or 'This trace'} has no requests by the rule “{RULE_WORDS.get(str(rule), rule)}”."
+    return printable(f"{none} {lost} another process or rule.")
 
 
 def descriptor_name(trace: Trace, row: int) -> str:

@@ -166,13 +166,15 @@ class Focus(QObject):
         )
         return True
 
-    def show_example(self, example: Example) -> None:
+    def show_example(self, example: Example, from_afar: bool = False) -> None:
         level = self.levels[example.run]
         if example.request is None:
             stretch = example.start_ns, example.end_ns
             self._go(_Step(level, _around(level, *stretch), Selection(range=stretch, lock=example.lock)))
         else:
             self.select_request(level.behaviour.row_of(example.request), example.run, lock=example.lock)
+        if from_afar:
+            self.set_view(*_under_load(level))
         self.timeline_wanted.emit(example.lanes)
 
     def back(self) -> None:

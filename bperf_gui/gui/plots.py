@@ -2,13 +2,14 @@
 
 import html
 import itertools
+import math
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPoint, QPointF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QApplication, QToolTip, QVBoxLayout, QWidget
 
 from bperf_gui.gui.legend import Key, Legend
@@ -30,16 +31,26 @@ class _Axis(pg.AxisItem):
     """Has its ticks at the loads where there are any, and writes figures as the tables do."""
 
     loads: tuple[float, ...] = ()
+    counts = False
+    """Whether only whole numbers make sense."""
 
     def tickValues(self, low: float, high: float, size: float) -> Any:
         if not self.loads:
-            return super().tickValues(low, high, size)[:1]
+            spacing, ticks = super().tickValues(low, high, size)[0]
+            if self.counts and spacing < 1:
+                return [(1, list(range(math.ceil(low), math.floor(high) + 1)))]
+            return [(spacing, ticks)]
         room = _TICK_ROOM_PX * (high - low) / max(size, 1) * max(len(number(self.loads[-1])) / 2.5, 0.6)
         kept: list[float] = []
         for load in self.loads:
             if low <= load <= high and (not kept or load - kept[-1] >= room):
                 kept.append(load)
         return [(1, kept)]
+
+    def paint(self, painter: QPainter, *details: Any) -> None:
+        # Else Qt's SVG keeps the clipping of the last label that was drawn, which hides the grid.
+        painter.setClipRect(self.boundingRect())
+        super().paint(painter, *details)
 
     def tickStrings(self, values: list[float], _scale: float, _spacing: float) -> list[str]:
         return [f"{round(value, 9) + 0.0:,.9g}" for value in values]
@@ -120,6 +131,7 @@ class PlotView(QWidget):
         self._title.setText(plot.title)
         self.setAccessibleName(f"{plot.title}: {plot.y_label} against {plot.x_label}")
         loads = {x for series in plot.series if _has_markers(series) for x in series.x}
+        self._axes["bottom"].counts = all(x % 1 == 0 for x in loads)
         self._lossy = sorted(loads.intersection(lossy_loads)) if plot.by_load else []
         loads |= {round(max(series.x)) for series in plot.series if len(series.x)}  # A forecast goes further.
         self._axes["bottom"].loads = tuple(sorted(loads)) if plot.by_load else ()
@@ -189,7 +201,7 @@ class PlotView(QWidget):
             item.addItem(pg.PlotCurveItem(x, y, pen=key.pen, antialias=True, connect="finite"))
         if key.marker:
             many, fill = len(x) > _MANY_POINTS, QColor(key.colour)
-            fill.setAlpha(150 if many else 255)
+            fill.setAlpha(200 if many else 255)
             rim = None if many else self._theme.colours.surface
             markers = pg.ScatterPlotItem(
                 x, y, symbol=key.marker, size=5 if many else 9, brush=fill, pen=pg.mkPen(rim), antialias=True

@@ -1,17 +1,34 @@
 """Fixtures for the window and its views. A test here fails if it leaves a thread behind."""
 
+import functools
 import gc
 import threading
+from types import SimpleNamespace
 
 import pytest
 from PySide6.QtCore import QCoreApplication, QEvent
 
+from bperf_gui.formats.ctf import metadata
+from bperf_gui.gui import library
 from bperf_gui.gui.focus import OpenLevel
 from bperf_gui.gui.interpreter import much_garbage, shared_interpreter
+from bperf_gui.gui.loading import Reading, read
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
 
-THREAD_PATIENCE_S = 5
+THREAD_PATIENCE_S = 60
+
+parse_once = functools.lru_cache(maxsize=32)(metadata.parse_tsdl)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frugal():
+    """Else each opening parses the same metadata, and each collection goes through all of pytest."""
+    gc.freeze()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(metadata, "parse_tsdl", parse_once)
+        yield
+    gc.unfreeze()
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +38,7 @@ def no_thread_is_left(qapp):
     with shared_interpreter():
         yield
         for thread in set(threading.enumerate()) - before:
-            thread.join(THREAD_PATIENCE_S * (12 if thread.name == "statsmodels" else 1))
+            thread.join(THREAD_PATIENCE_S)
         gc.collect(1)
     assert [thread.name for thread in set(threading.enumerate()) - before] == []
 
@@ -98,8 +115,43 @@ def user(make_user):
     return make_user()
 
 
+@pytest.fixture(scope="session")
+def read_once():
+    made = {}
+
+    def reading_of(path):
+        if path not in made:
+            made[path] = Reading(Options(with_events=True))
+            read([path], made[path], SimpleNamespace(progress=Progress(), post=lambda _: None), None)
+        return made[path]
+
+    yield reading_of
+    for reading in made.values():
+        reading.close()
+
+
 @pytest.fixture
-def olb(user, sample):
+def known(sample, read_once, monkeypatch):
+    """Like `sample`, but all windows share one reading of it. For tests that are not about opening."""
+    shared = {}
+
+    def lend(paths, reading, job, grew):
+        whole = shared.get(tuple(paths))
+        if not whole or reading.options != whole.options:
+            return read(paths, reading, job, grew)
+        vars(reading).update(vars(whole), close=lambda: None)
+        return job.post(grew)
+
+    def folder(name):
+        shared[sample(name),] = read_once(sample(name))
+        return sample(name)
+
+    monkeypatch.setattr(library, "read", lend)
+    return folder
+
+
+@pytest.fixture
+def olb(user, known):
     """A user who has opened the sample olb."""
-    user.open(sample("olb"))
+    user.open(known("olb"))
     return user

@@ -9,10 +9,10 @@ from tests.gui.user import coloured, share_asleep, words
 
 
 @pytest.fixture
-def comparing(olb, sample):
+def comparing(olb, known):
     olb.choose("Analysis", "Compare")
     olb.push("Open another study…")
-    olb.give_file(sample("olb-baseline"))
+    olb.give_file(known("olb-baseline"))
     return olb
 
 
@@ -57,6 +57,18 @@ def test_a_point_opens_both_timelines_on_one_scale(comparing):
     lower.timeline.setFocus()
     comparing.press("W")
     assert widths()[0] > widths()[1]
+
+
+def test_the_pair_follows_a_third_study_but_can_be_chosen_without_it(comparing, sample):
+    view = comparing.tabs.compare
+
+    comparing.open(sample("olb") / "load-1")
+    assert view.after.currentText() == "load-1"
+    view.after.setFocus()
+    comparing.press("Home")
+    comparing.settle()
+
+    assert (view.before.currentText(), view.after.currentText()) == ("olb-baseline", "olb")
 
 
 def test_export_pdf_writes_the_comparison_and_closing_a_study_ends_it(comparing, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 from PySide6.QtGui import QContextMenuEvent, QImage
 from PySide6.QtWidgets import QApplication
 
+from bperf_gui.gui.theme import LIGHT
 from bperf_gui.report.palette import SERIES
 
 
@@ -66,6 +67,11 @@ def test_one_plot_is_saved_from_its_menu(olb, tmp_path):
     assert "transform" not in line.attrib and list(map(float, start)) == pytest.approx(
         [place.x(), place.y()], abs=1
     )
+    picture = ET.parse(tmp_path / "plot.svg")
+    clips = {f"url(#{one.get('id')})": one[0].get("d") for one in picture.iterfind(".//{*}clipPath")}
+    grids = [one for one in picture.iterfind(".//{*}g[@clip-path]") if one[0].get("stroke") == LIGHT.grid]
+    lefts_and_rights = [re.findall(r"([\d.]+),", clips[one.get("clip-path")]) for one in grids]
+    assert len(grids) == 2 and all(max(map(float, xs)) > 0.9 * canvas.width() for xs in lefts_and_rights)
 
 
 def test_nothing_is_written_among_a_trace_s_files(user, sample, tmp_path):

@@ -71,9 +71,9 @@ def test_go_to_time_says_what_is_wrong_and_then_goes_there(olb):
     assert olb.focus.view[0] < cursor < olb.focus.view[1]
 
 
-def test_a_bookmark_is_drawn_kept_renamed_and_removed(make_user, sample):
+def test_a_bookmark_is_drawn_kept_renamed_and_removed(make_user, known):
     user = make_user()
-    user.open(sample("olb"))
+    user.open(known("olb"))
     user.press("Alt+Up")
     user.press("Ctrl+G")
     user.answer("0.5")
@@ -85,7 +85,7 @@ def test_a_bookmark_is_drawn_kept_renamed_and_removed(make_user, sample):
     user.window.close()
 
     user = make_user()
-    user.open(sample("olb"))
+    user.open(known("olb"))
     user.press("Ctrl+Shift+B")
     assert user.dialog().list.currentItem().text(0) == "<b>queue</b> & more"
     user.push("Rename…")
@@ -149,9 +149,10 @@ def test_the_theme_changes_with_a_study_open(olb):
         assert olb.window.centralWidget().geometry() == place
 
 
-def test_every_tab_fits_a_small_screen(olb, sample):
-    olb.open(sample("olb-baseline"))
-    for tab in "Trends", "Timeline", "Suspects", "Compare":
+def test_every_tab_fits_a_small_screen(olb, known):
+    olb.open(known("olb-baseline"))
+    olb.tabs.compare.views.setCurrentIndex(1)
+    for tab in "Compare", "Trends", "Timeline", "Suspects":
         olb.tab(tab)
         least = olb.window.minimumSizeHint()
-        assert least.width() <= 1200 and least.height() <= 680, tab
+        assert least.width() <= 1366 / 1.25 and least.height() <= 680 / 1.25, tab

@@ -72,8 +72,8 @@ def test_dropped_levels_make_one_study_and_are_never_moved(user, sample):
     assert [level.load for level in user.library.analysis.levels] == [1, 4, 16]
 
 
-def test_each_open_study_keeps_its_place(user, sample):
-    user.open(sample("olb"), sample("olb-baseline"))
+def test_each_open_study_keeps_its_place(user, known):
+    user.open(known("olb"), known("olb-baseline"))
     first, second = user.library.studies
     user.click_in_studies(first, 1)
     user.click_row(user.docks.requests.table, 2)
@@ -84,7 +84,7 @@ def test_each_open_study_keeps_its_place(user, sample):
     user.click_in_studies(first)
 
     assert (user.load, user.focus.selection.request) == (2, 2)
-    user.open(sample("olb-baseline"))
+    user.open(known("olb-baseline"))
     assert user.library.studies == [first, second] and user.library.current is second
 
 

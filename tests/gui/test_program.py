@@ -61,19 +61,19 @@ def test_the_demo_opens_exports_its_report_and_quits(start, tmp_path):
         found = xdotool("search", "--onlyvisible", "--name", title).split()
         return found and xdotool("windowfocus", found[0], "getwindowfocus")
 
+    def press(title, key):
+        """False once there is no such window. A key is lost if it comes before the window is ready."""
+        if found := bring_forward(title):
+            xdotool("key", key, "sleep", "0.3")
+        return bool(found)
+
     def asks_where():
-        if bring_forward("^Export the report"):
-            return True
-        bring_forward("B-Perf$")
-        xdotool("key", "ctrl+e", "sleep", "0.5")
-        return False
+        return bring_forward("^Export the report") or not press("B-Perf$", "ctrl+e")
 
     # The key does nothing until olb has been analysed.
     assert any(asks_where() for _ in range(400) if program.poll() is None)
-    xdotool("key", "Return")
-    eventually((tmp_path / "olb.pdf").exists)
-    bring_forward("B-Perf$")
-    xdotool("key", "ctrl+q")
+    eventually(lambda: not press("^Export the report", "Return") and (tmp_path / "olb.pdf").exists())
+    eventually(lambda: not press("B-Perf$", "ctrl+q"))
 
     assert (program.communicate(timeout=120)[1], program.returncode) == ("", 0)
     assert (tmp_path / "olb.pdf").read_bytes().startswith(b"%PDF") and (

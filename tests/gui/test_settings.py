@@ -19,9 +19,9 @@ def file(tmp_path):
     return tmp_path / "settings.json"
 
 
-def test_theme_docks_and_lanes_persist(make_user, sample):
+def test_theme_docks_and_lanes_persist(make_user, known):
     user = make_user()
-    user.open(sample("olb"))
+    user.open(known("olb"))
     user.choose("View", "Theme", "Dark")
     user.choose("View", "Panels", "Tables")
     user.choose("View", "Show lane", "Messages")
@@ -30,7 +30,7 @@ def test_theme_docks_and_lanes_persist(make_user, sample):
     user.window.close()
 
     user = make_user()
-    user.open(sample("olb"))
+    user.open(known("olb"))
 
     assert user.window.theme.colours == DARK and user.tabs.timeline.layout_state() == lanes
     assert not user.docks.requests.isVisible()
@@ -49,13 +49,13 @@ def test_a_closed_panel_stays_closed_on_its_tab_only(olb):
     assert not olb.docks.studies.isVisible()
 
 
-def test_format_1_opens_whole(make_user, file, sample):
+def test_format_1_opens_whole(make_user, file, known):
     shutil.copy(FORMAT_1, file)
     stored = json.loads(file.read_text())
 
     user = make_user()
     assert user.window.theme.colours == DARK and "shop-before" in words(user.window.welcome)
-    user.open(sample("olb"))
+    user.open(known("olb"))
     assert not user.docks.requests.isVisible()
     user.tab("Timeline")
 

@@ -44,6 +44,12 @@ def test_it_lists_the_ranking_and_plots_the_chosen_suspect(view, ranking, qtbot,
     assert view.plot.plot is ranking.suspects[1].plot
 
 
+def test_calls_are_counted_in_whole_numbers_on_the_axis(view, ranking):
+    view.set_suspects(ranking)
+    axis = view.plot.canvas.getAxis("bottom")
+    assert axis.tickValues(*view.plot.visible_range()[0], 800) == [(1, [0, 1, 2])]
+
+
 def test_one_kind_alone_keeps_its_places(view, ranking):
     view.set_suspects(ranking)
     view.kinds.setCurrentText("Locks")

@@ -55,6 +55,16 @@ def test_show_me_opens_the_level_request_and_lanes(olb):
     assert olb.docks.requests.table.current_row == selection.request
 
 
+def test_show_me_of_a_ramp_has_the_whole_climb_in_view(user, sample):
+    user.open(sample("ramp"))
+
+    user.push("Show me")
+
+    requests, (start, end) = user.focus.level.behaviour.requests, user.focus.view
+    assert start <= requests["start"][0] and requests["end"][-1] <= end
+    assert user.focus.selection.request > len(requests) / 2
+
+
 def test_a_click_on_a_point_selects_that_level_everywhere(olb):
     olb.click_point(olb.tabs.trends.cards[0].plots[0], 0, 3)
 
@@ -126,6 +136,7 @@ def test_the_other_end_of_a_connection_is_offered(user, sample):
     user.type(user.window.commands.choosers.process, "sink", Qt.Key.Key_Return)
     user.settle()
     assert not user.library.analysis.detected
+    assert words(user.tabs.trends).count("Another program, subject") == 1
 
     user.push("Analyse subject")
     user.settle()

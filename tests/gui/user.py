@@ -10,7 +10,7 @@ from bperf_gui.gui.tabs import TAB_NAMES
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
-PATIENCE_TURNS = 30_000
+PATIENCE_TURNS = 60_000
 
 
 class User:
@@ -27,16 +27,23 @@ class User:
         """In a real event loop, which lets the workers have the interpreter."""
         for _ in range(PATIENCE_TURNS):
             loop = QEventLoop()
-            QTimer.singleShot(10, loop.quit)
+            QTimer.singleShot(4, loop.quit)
             loop.exec()
             if condition():
                 return
         raise AssertionError("it never happened")
 
     def settle(self):
+        docks = self.docks
         self.wait_until(
             lambda: (
-                not self.window.jobs.running and not any(card.is_building for card in self.tabs.trends.cards)
+                not (
+                    self.window.jobs.running
+                    or any(card.is_building for card in self.tabs.trends.cards)
+                    or any(
+                        one.busy for one in (docks.details, docks.requests, docks.events, docks.statistics)
+                    )
+                )
             )
         )
         self.wait_until(lambda: True)

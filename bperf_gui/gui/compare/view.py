@@ -4,7 +4,7 @@ from difflib import SequenceMatcher
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QComboBox, QSizePolicy, QStackedWidget, QTabBar, QWidget
 
 from bperf_gui.gui.compare.summary import SummaryPage
 from bperf_gui.gui.compare.timelines import TwoTimelines
@@ -26,6 +26,8 @@ class CompareView(QWidget):
         self._library = library
         self.comparison: Comparison | None = None
         self._pair: list[OpenStudy] = []
+        self._current: OpenStudy | None = None
+        """When another study becomes current, the pair follows it."""
         self._compared: list[Reading] = []
         self._listed: list[tuple[OpenStudy, str]] = []
         self.before, self.after, self.load = (_chooser(name) for name in ("Before", "After", "Load"))
@@ -48,6 +50,8 @@ class CompareView(QWidget):
         line.setContentsMargins(16, 4, 8, 4)
         self._bar = panel(line)
         self.setLayout(column(self._bar, self._pages, spacing=0))
+        # Even while hidden, two timelines would make the window taller than a small screen.
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.before.activated.connect(self._chosen)
         self.after.activated.connect(self._chosen)
         self.load.currentIndexChanged.connect(self._show)
@@ -74,8 +78,12 @@ class CompareView(QWidget):
         studies = self._library.studies
         if not all(study in studies for study in self._pair):
             self._pair = []
-        if not self._pair and self.isVisible():
-            self._pair = _likely_pair(studies, self._library.current)
+        if self._current not in studies:
+            self._current = None
+        if self.isVisible():
+            before, self._current = self._current, self._library.current
+            if not self._pair or self._current not in (before, *self._pair):
+                self._pair = _likely_pair(studies, self._current)
         self._list_studies()
         readings = [study.reading for study in self._pair if study.analysis]
         if readings != self._compared:

@@ -27,6 +27,8 @@ _RELATIONS = {
 _CONDITION = re.compile(rf"([\w.\[\]]+)({'|'.join(_RELATIONS)})(.*)", re.DOTALL)
 _SPACED_RELATION = re.compile(rf"""("[^"]*"|'[^']*')|\s*({"|".join(_RELATIONS)})\s*""")
 _FIRST_CHUNK, _LARGEST_CHUNK = 1 << 10, 1 << 18
+_LARGEST_SEARCH = 1 << 20
+"""Each field of each type costs a reader a new plan in every chunk."""
 _ADDRESS_NAME = re.compile(r"addr|ptr|^ip$|^buf$|_site$")
 # The upper 24 bits of a heap, a mapping or the stack, and of the kernel's memory.
 _POINTER_TOPS = frozenset([0x55, 0x56, 0x7F, *range(0xFFFF00, 0x1000000)])
@@ -91,6 +93,13 @@ def find(
     named = np.array([needle in kind.name.casefold() for kind in trace.types], bool)
     in_thread = np.array([needle in label.casefold() for label in _thread_labels(trace)], bool)
     done, chunk = 0, _FIRST_CHUNK
+    # In CTF a field that is a number once is a number always. In text traces, each line decides.
+    passes_numbers = number is None and trace.format.startswith("ctf")
+    numeric: set[tuple[int, str]] = set()
+
+    def has_needle(one: str) -> bool:
+        return needle in one.casefold()
+
     while done < len(rows):
         progress.report("Searching", done / len(rows))
         positions = (after + step * np.arange(done + 1, min(done + chunk, len(rows)) + 1)) % len(rows)
@@ -99,33 +108,30 @@ def find(
         hits = named[events["type"]] | in_thread[events["thread"]]
         if hits.any():
             hits = hits[: hits.argmax() + 1]
-        for some, field, values in _columns(trace, events[: len(hits)], number is None, progress):
-            of_type = rows_at(events, some)
-            hits[some] |= texts.where(of_type, field, values, lambda one: needle in one.casefold(), progress)
-            if number is not None:
-                hits[some] |= values == number
+        for kind, some, of_type in _by_type(events[: len(hits)]):
+            for field in trace.types[kind].fields + trace.types[kind].context:
+                progress.check()
+                if (kind, field) in numeric:
+                    continue
+                values = trace.field_column(of_type, field)
+                if _is_text(values).any():
+                    hits[some] |= texts.where(of_type, field, values, has_needle, progress)
+                elif passes_numbers and (values != MISSING).any():
+                    numeric.add((kind, field))
+                if number is not None:
+                    hits[some] |= values == number
         if hits.any():
             return int(candidates[hits.argmax()])
-        done, chunk = done + chunk, min(8 * chunk, _LARGEST_CHUNK)
+        done, chunk = done + chunk, min(8 * chunk, _LARGEST_SEARCH)
     return None
 
 
-def _columns(
-    trace: Trace, events: np.ndarray, only_texts: bool, progress: Progress
-) -> Iterator[tuple[np.ndarray, str, np.ndarray]]:
-    """(indices of the events of one type, a field of it, its values)."""
+def _by_type(events: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """(a type, the indices of its events, those events)."""
     types = events["type"].copy()
-    for index in np.flatnonzero(np.bincount(types)).tolist():
-        some = np.flatnonzero(types == index)
-        of_type = rows_at(events, some)
-        for field in trace.types[index].fields + trace.types[index].context:
-            progress.check()
-            # In CTF a field that is a number once is a number always. In text traces, each line decides.
-            if only_texts and trace.format.startswith("ctf"):
-                first = trace.field_column(of_type[:1], field)
-                if first[0] != MISSING and not _is_text(first)[0]:
-                    continue
-            yield some, field, trace.field_column(of_type, field)
+    for kind in np.flatnonzero(np.bincount(types)).tolist():
+        some = np.flatnonzero(types == kind)
+        yield kind, some, rows_at(events, some)
 
 
 class _Texts:

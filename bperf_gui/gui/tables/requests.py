@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLabel, QStyle, QStyledItemDelegate, QStyleOptionV
 
 from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
 from bperf_gui.events.model import Kind
+from bperf_gui.gui.describe import why_no_requests
 from bperf_gui.gui.focus import Focus
 from bperf_gui.gui.tables.columns import thread_column, time_column
 from bperf_gui.gui.tables.model import Index
@@ -88,11 +89,7 @@ def request_sheet(behaviour: Behaviour) -> Sheet:
         figures("Sends", "sends", requests["sends"], number, 5),
         figures("Sent", "bytes_sent", requests["bytes_sent"], size, 7),
     ]
-    process, rule = behaviour.subject
-    why_empty = (
-        f"{process or 'This trace'} has no requests by the rule “{rule}”. Choose another process or rule."
-    )
-    return Sheet(columns, len(requests), why_empty)
+    return Sheet(columns, len(requests), why_no_requests(behaviour))
 
 
 class _Bars(QStyledItemDelegate):

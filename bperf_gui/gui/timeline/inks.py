@@ -69,7 +69,7 @@ def fill_of(ink: Ink, colours: Colours) -> QColor:
 
 def pattern_colour(ink: Ink, colours: Colours) -> QColor:
     if ink.is_line:
-        return faded(ink.colour)
+        return mixed(ink.colour, "#ffffff", 0.25 if colours.dark else 0)
     return mixed(fill_of(ink, colours).name(), "#ffffff" if ink.strength == 1 else colours.text, 0.3)
 
 

@@ -10,7 +10,7 @@ from bperf_gui.gui.describe import describe_stretch, exact_time
 from bperf_gui.gui.timeline.axis import Axis, tick_label
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import REACH_PX, Drag, Hit, Surface
-from bperf_gui.gui.timeline.inks import BLUE, faded, mixed
+from bperf_gui.gui.timeline.inks import faded, mixed
 from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.support.units import duration, printable
 
@@ -45,7 +45,7 @@ class Overview(Surface):
             brush.fill(axis.left, top, axis.width, height, colours.surface)
             floor = np.full(axis.columns, top + height)
             tops = floor - np.ceil(self._heights(axis) * (height - 3))
-            brush.band(tops, floor, mixed(colours.surface, BLUE, 0.55))
+            brush.band(tops, floor, mixed(colours.surface, colours.accent, 0.65))
             self.scene.draw_losses(brush, top, height)
             left, right = self.window_edges()
             for start, end in (axis.left, left), (right, axis.right):

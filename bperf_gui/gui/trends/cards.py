@@ -135,7 +135,7 @@ class FindingCard(Card):
         self.set_open(finding.verdict == Verdict.DETECTED)
 
     def _show_example(self) -> None:
-        self.example_wanted.emit(self.finding.example)
+        self.example_wanted.emit(self.finding)
 
     def _build(self) -> Iterator[None]:
         finding = self.finding

@@ -13,11 +13,13 @@ from bperf_gui.gui.theme import Theme
 from bperf_gui.gui.trends.cards import Card, FindingCard, LevelsCard
 from bperf_gui.gui.widgets import OneLine, Page, button, centred, column, label, menu_text, row
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Example, Verdict
+from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.runs_of_sends import SendRuns
 from bperf_gui.support.units import number, plural, printable
 
 _WARNINGS_AT_FIRST = 2
+_SEEN_FROM_AFAR = {"ramp"}
+"""Findings that no request proves without all the others around it."""
 
 
 class TrendsView(Page):
@@ -84,14 +86,15 @@ class TrendsView(Page):
             page.addWidget(
                 notice(text, self._theme, ("Undo", partial(reanalyse, split=False)), warning=False)
             )
+        warnings = [printable(warning) for warning in analysis.warnings]
         if sender := _other_sender(analysis):
             text = printable(f"Another program, {sender}, makes runs of small sends.")
+            warnings = [warning for warning in warnings if not warning.startswith(text)]
             offer = (
                 menu_text(printable(f"Analyse {sender}")),
                 partial(reanalyse, process=sender, requests=None),
             )
             page.addWidget(notice(text, self._theme, offer, warning=False))
-        warnings = [printable(warning) for warning in analysis.warnings]
         if len(warnings) > _WARNINGS_AT_FIRST:
             whole = notice("\n".join(warnings), self._theme)
 
@@ -106,8 +109,10 @@ class TrendsView(Page):
         elif warnings:
             page.addWidget(notice("\n".join(warnings), self._theme))
 
-    def _show_example(self, example: Example) -> None:
-        self._library.visit(example.run, partial(self._library.focus.show_example, example))
+    def _show_example(self, finding: Finding) -> None:
+        assert finding.example
+        show = partial(self._library.focus.show_example, finding.example, finding.id in _SEEN_FROM_AFAR)
+        self._library.visit(finding.example.run, show)
 
     def _show_load(self, load: int) -> None:
         assert isinstance(self._shown, Analysis)

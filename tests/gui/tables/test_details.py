@@ -48,7 +48,7 @@ def test_a_request_shows_where_its_time_went(details):
     assert text(user).startswith(
         f"Request 3: {duration(int(user.behaviour.responses[2]))} Waited for futex 0x"
     )
-    assert f"{duration(int(request['lock_wait']))} · 49% held by subject 346" in text(user)
+    assert f"{duration(int(request['lock_wait']))} · 49% last held by subject 346" in text(user)
     assert "timer 80.2 ms · 97%" in text(user)
     assert "Its allocations were not recorded." in text(user)
 

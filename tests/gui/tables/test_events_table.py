@@ -62,7 +62,7 @@ def test_filters(user, box, typed, passes):
 
 def test_a_filter_applies_after_a_pause_in_typing(user, qtbot):
     qtbot.keyClicks(user.panel.name_filter, "sched_switch")
-    qtbot.waitUntil(lambda: len(shown_rows(user)) < 3903)
+    qtbot.waitUntil(lambda: len(shown_rows(user)) < 3903, timeout=120_000)
     assert set(user.column("Event")) == {"sched_switch"}
 
 

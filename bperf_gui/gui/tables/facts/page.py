@@ -1,6 +1,7 @@
 """Facts as plain data, and as the rich text that shows them. Only this file writes markup."""
 
 import html
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ TO_WAKER = "waker"
 
 _LONGEST_VALUE = 2000
 _SHORT_VALUE = 20
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=.?s\b)")
 
 
 class Fact(NamedTuple):
@@ -62,10 +64,13 @@ def _waker_link(waker: str, colours: Colours) -> str:
 
 def _section(section: Section, colours: Colours) -> str:
     title = f'<div style="margin-top:10px; font-weight:600">{_text(section.title)}</div>'
-    rows = "".join(_fact(fact, colours) for fact in section.facts) + _grid(section.grid, colours)
-    table = f'<table width="100%" cellspacing="0" cellpadding="1" style="margin-top:2px">{rows}</table>'
+    tables = "".join(
+        f'<table width="100%" cellspacing="0" cellpadding="1" style="margin-top:2px">{rows}</table>'
+        for rows in ("".join(_fact(fact, colours) for fact in section.facts), _grid(section.grid, colours))
+        if rows
+    )
     remark = f'<div style="color:{colours.muted}">{_text(section.remark)}</div>'
-    return (title if section.title else "") + (table if rows else "") + (remark if section.remark else "")
+    return (title if section.title else "") + tables + (remark if section.remark else "")
 
 
 def _fact(fact: Fact, colours: Colours) -> str:
@@ -78,9 +83,8 @@ def _fact(fact: Fact, colours: Colours) -> str:
         row = f'<tr><td>{label}</td><td align="right" style="white-space:nowrap">{value}</td></tr>'
     else:
         row = f'<tr><td colspan="2">{label}</td></tr><tr><td colspan="2" align="right">{value}</td></tr>'
-    note = (
-        f'<tr><td colspan="2" style="color:{colours.muted}; padding-left:14px">{_text(fact.note)}</td></tr>'
-    )
+    words = _BEFORE_UNIT.sub("&nbsp;", _text(fact.note))
+    note = f'<tr><td colspan="2" style="color:{colours.muted}; padding-left:14px">{words}</td></tr>'
     return row + note if fact.note else row
 
 

@@ -52,7 +52,7 @@ def wait_section(behaviour: Behaviour, row: int) -> Section:
         waits = rows_at(trace.spans.rows, contention.spans_on(resource))
         blocked = waits[waits["state"] == State.BLOCKED]
         wakers = wakers_in_words(trace, blocked, scope.inside(blocked))
-        verb = "held by" if resource.kind in ("futex", "file-lock") else "ended by"
+        verb = "last held by" if resource.kind in ("futex", "file-lock") else "ended by"
         facts.append(
             Fact(str(resource), share_of(time, scope.end_ns - scope.start_ns), wakers and f"{verb} {wakers}")
         )

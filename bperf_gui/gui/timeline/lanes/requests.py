@@ -6,13 +6,13 @@ import math
 import numpy as np
 from PySide6.QtCore import QPointF, Qt
 
-from bperf_gui.gui.describe import Facts, describe_stretch, exact_time, thread_name
+from bperf_gui.gui.describe import Facts, describe_stretch, exact_time, thread_name, why_no_requests
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.charts import Scale, ScatterChart, Series, ceiling
 from bperf_gui.gui.timeline.gestures import REACH_PX, Hit
 from bperf_gui.gui.timeline.inks import faded
 from bperf_gui.gui.timeline.series import Marks
-from bperf_gui.support.units import duration, number, percent, plural, printable
+from bperf_gui.support.units import duration, number, percent, plural
 
 _MOST_LINES = 120
 _WIDE_SPREAD = 20
@@ -23,8 +23,7 @@ class RequestsLane(ScatterChart):
 
     def why_empty(self) -> str:
         data = self.scene.data
-        rule = printable(str(data.behaviour.subject.rule))
-        return "" if len(data.requests) else f"None found by the rule “{rule}”: try another process or rule"
+        return "" if len(data.requests) else why_no_requests(data.behaviour)
 
     def series(self) -> list[Series]:
         return [

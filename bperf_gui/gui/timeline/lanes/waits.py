@@ -36,7 +36,7 @@ class WaitsLane(CountChart):
         lock = self.focus.selection.lock
         return [
             *super().keys(),
-            Key("All locks…" if lock is None else f"futex {lock:#x}…", click=self._offer_locks),
+            Key("All locks ▾" if lock is None else f"futex {lock:#x} ▾", click=self._offer_locks),
         ]
 
     def _offer_locks(self) -> None:
