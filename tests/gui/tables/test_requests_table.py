@@ -112,4 +112,4 @@ def test_a_failed_export_says_why(show, tmp_path):
 def test_with_no_requests_it_says_why(show):
     table = show(RequestsTable, "lossy").panel.table
     assert table.model().rowCount() == 0
-    assert "no requests by the rule “accept → close”. Lost events may hide them" in table.sheet.why_empty
+    assert "no requests by the rule “connect → close”. Lost events may hide them" in table.sheet.why_empty
