@@ -123,7 +123,7 @@ class MainWindow(QMainWindow):
 
     def _refresh(self) -> None:
         study = self.library.current
-        if not study and self._pages.currentWidget() is self.tabs:
+        if not study and self.tabs.isVisible():
             self.welcome.refresh(self.settings.recent())
         self._pages.setCurrentWidget(self.tabs if study else self.welcome)
         self.docks.show_for(self.tabs.current_name if study else None)

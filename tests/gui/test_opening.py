@@ -42,10 +42,10 @@ def test_the_welcome_page_opens_a_sample(user):
     assert user.window.windowTitle() == "olb – B-Perf"
 
 
-def test_a_folder_is_opened_by_dialog_and_is_recent_at_the_next_start(make_user, sample):
+def test_a_folder_is_opened_by_dialog_and_is_recent_at_the_next_start(make_user, known):
     user = make_user()
     user.press("Ctrl+O")
-    user.give_file(sample("olb-baseline"))
+    user.give_file(known("olb-baseline"))
     assert user.names == ["olb-baseline"]
     user.window.close()
 
@@ -54,7 +54,7 @@ def test_a_folder_is_opened_by_dialog_and_is_recent_at_the_next_start(make_user,
     user.choose("File", "Open recent", "olb-baseline")
     user.settle()
 
-    assert user.library.current.paths == [sample("olb-baseline")]
+    assert user.library.current.paths == [known("olb-baseline")]
 
 
 def test_an_archive_is_opened_by_dialog(user):
@@ -145,7 +145,7 @@ def test_compilation_is_explained(user, sample, monkeypatch):
 
 @pytest.mark.parametrize("how", ["page", "status bar", "Ctrl+W"])
 def test_cancelling_is_clean_and_the_study_opens_afterwards(user, sample, held, how):
-    user.drop(sample("olb"))
+    user.drop(trace := sample("olb") / "load-2")
     user.wait_until(lambda: user.focus.level)
 
     if how == "Ctrl+W":
@@ -157,8 +157,8 @@ def test_cancelling_is_clean_and_the_study_opens_afterwards(user, sample, held, 
     assert (user.names, user.messages, user.focus.level) == ([], [], None)
     assert user.window.welcome.isVisible() and not user.window.activity.isVisible()
     held.set()
-    user.open(sample("olb"))
-    assert user.library.analysis.detected
+    user.open(trace)
+    assert user.library.analysis.levels[0].requests == 8
 
 
 def test_quitting_during_the_demo_stops_all_work(user, held):

@@ -15,7 +15,7 @@ STORED = '# Before the fix\nname = "shop"\nowner = "me"\n\n[recording]\ntracer =
 
 @pytest.fixture
 def folder(sample, tmp_path):
-    return shutil.copytree(sample("olb"), tmp_path / "study")
+    return shutil.copytree(sample("olb"), tmp_path / "study", ignore=shutil.ignore_patterns("load-[28]"))
 
 
 def test_a_rule_is_chosen_from_the_list(olb):
@@ -96,7 +96,7 @@ def test_changes_are_merged_into_study_toml_only_when_asked(user, folder, tmp_pa
         "process": "subject",
         "requests": "thread",
         "symbols": "../nm.txt",
-        "loads": {"load-1": 1, "load-2": 2, "load-4": 4, "load-8": 8, "load-16": 20},
+        "loads": {"load-1": 1, "load-4": 4, "load-16": 20},
         "thresholds": {"pause_ms": 35},
     }
     file.write_text(file.read_text().replace('"shop"', '"store"'))
@@ -110,7 +110,7 @@ def test_changes_are_merged_into_study_toml_only_when_asked(user, folder, tmp_pa
 
 def test_nothing_is_saved_into_a_trace_or_a_sample(olb, folder, sample, tmp_path):
     olb.press("Ctrl+S")
-    archive = shutil.make_archive(tmp_path / "packed", "zip", folder)
+    archive = shutil.make_archive(tmp_path / "packed", "zip", folder, "load-1")
     for path in archive, folder / "load-4/kernel", folder / "load-4":
         olb.open(path)
         olb.press("Ctrl+S")

@@ -156,6 +156,7 @@ def test_one_trace_with_varying_load_can_be_split_and_joined_again(user, tmp_pat
     user.push("Split into levels")
     user.settle()
     assert "One-Lane Bridge" in words(user.tabs.trends) and len(user.focus.levels) >= 3
+    assert f"in {user.focus.level.trace.event_count:,} events" in words(user.tabs.trends)
 
     user.push("Undo")
     user.settle()

@@ -154,6 +154,8 @@ def pixels(widget):
 
 def coloured(widget, colour, tolerance=0):
     """A mask of the pixels in this colour."""
+    if not tolerance:
+        return pixels(widget) == QColor(colour).rgb()
     channels = pixels(widget)[..., None].view(np.uint8).astype(int)
     return (abs(channels - np.uint32([QColor(colour).rgb()]).view(np.uint8)) <= tolerance).all(axis=2)
 

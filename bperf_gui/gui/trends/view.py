@@ -48,9 +48,12 @@ class TrendsView(Page):
         self._library.jobs.hold(any(card.is_building for card in self.cards))
 
     def _findings(self, analysis: Analysis) -> QLayout:
+        assert self._library.current
         heading = column(
             label(printable(_headline(analysis)), "title", wrap=True),
-            label(printable(_basis(analysis)), "muted", wrap=True),
+            label(
+                printable(_basis(analysis, self._library.current.reading.options.split)), "muted", wrap=True
+            ),
             spacing=3,
         )
         page = column(heading, spacing=6)
@@ -138,13 +141,14 @@ def _headline(analysis: Analysis) -> str:
     return f"{analysis.name}: no antipattern detected{doubt}"
 
 
-def _basis(analysis: Analysis) -> str:
+def _basis(analysis: Analysis, is_split: bool) -> str:
     loads = [level.load for level in analysis.levels]
     span = f"load {loads[0]}" if len(loads) == 1 else f"{len(loads)} loads from {loads[0]} to {loads[-1]}"
     requests = plural(sum(level.requests for level in analysis.levels), "request")
     rule = RULE_WORDS.get(analysis.request_rule, analysis.request_rule)
     chosen = f" B-Perf chose the {' and the '.join(analysis.chosen)}." if analysis.chosen else ""
-    events = number(sum(run.events for run in analysis.runs))
+    # The levels of a split trace each count all of its events.
+    events = number(analysis.runs[0].events if is_split else sum(run.events for run in analysis.runs))
     return (
         f"{requests} ({rule}) of {analysis.process or 'all processes'} at {span}, in {events} events.{chosen}"
     )
