@@ -68,16 +68,19 @@ class Comparison:
             for before, after in self.findings
             if after.verdict == Verdict.DETECTED != before.verdict
         ]
-        return (
-            new
-            + self._stalls
-            + [
-                f"the {what} at load {level.load} is {number(change.ratio)} times as long"
-                for level in self.levels
-                for what, change in (("mean response time", level.mean), ("95th percentile", level.tail))
-                if change.direction == "slower" and (change is level.mean or level.mean.direction != "slower")
-            ]
-        )
+        slower = [
+            f"the {what} at load {level.load} is {number(change.ratio)} times as long"
+            for level in self.levels
+            for what, change in (("mean response time", level.mean), ("95th percentile", level.tail))
+            if change.direction == "slower" and (change is level.mean or level.mean.direction != "slower")
+        ]
+        behind = self.after.thresholds.falling_behind if _queues_in_front(self.after) else 0
+        fewer = [
+            _throughputs(level)
+            for level in self.levels
+            if level.after.throughput < behind * level.before.throughput
+        ]
+        return new + self._stalls + slower + fewer
 
     @property
     def _stalls(self) -> list[str]:
@@ -109,10 +112,22 @@ class Comparison:
                 f"At load {top.load} the mean response time went from {milliseconds(top.mean.before_ms)} "
                 f"to {milliseconds(top.mean.after_ms)}: {word}."
             )
+            if _queues_in_front(self.before) or _queues_in_front(self.after):
+                sentences.append(f"That leaves out the queue in front: {_throughputs(top)}.")
         return (
             " ".join(sentences)
             or "There is nothing to compare: the two have no load with requests in common."
         )
+
+
+def _queues_in_front(analysis: Analysis) -> bool:
+    """Then the response times say nothing of what clients see."""
+    return "unseen_wait_ms" in analysis.finding("execution-serialization").details
+
+
+def _throughputs(level: LevelChange) -> str:
+    before, after = number(level.before.throughput), number(level.after.throughput)
+    return f"throughput at load {level.load} went from {before} to {after} requests a second"
 
 
 def compare_analyses(before: Analysis, after: Analysis) -> Comparison:
@@ -132,7 +147,7 @@ def compare_analyses(before: Analysis, after: Analysis) -> Comparison:
             f"The two are measured differently: {before.process} by {before.request_rule}, and "
             f"{after.process} by {after.request_rule}. `--process` and `--requests` set both."
         )
-    if any("unseen_wait_ms" in side.finding("execution-serialization").details for side in (before, after)):
+    if _queues_in_front(before) or _queues_in_front(after):
         warnings.append(
             "Requests queue before they are taken in, so compare the throughput, not the response time."
         )

@@ -37,3 +37,17 @@ def test_a_fix_is_proved(sample):
     assert first == {"id": "execution-serialization", "before": "detected", "after": "not-detected"}
     assert change.levels()["change"].tolist()[2:] == ["faster"] * 3
     assert "Fixed: One-Lane Bridge" in change.summary
+
+
+def test_a_full_pool_that_shrinks_is_a_regression_though_no_request_is_slower(tmp_path):
+    def pool(workers):
+        return analysed(tmp_path / str(workers), lambda _: lambda t, *_: t.sleep(20 * MS), workers=workers)
+
+    four, two = pool(4), pool(2)
+    shrunk = bperf_gui.compare(four, two)
+    assert set(shrunk.levels()["change"]) == {"same"}
+    assert [words.split(" went")[0] for words in shrunk.regressions] == [
+        "throughput at load 4",
+        "throughput at load 8",
+    ]
+    assert bperf_gui.compare(two, four).regressions == []
