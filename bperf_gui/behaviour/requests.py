@@ -79,6 +79,8 @@ class Behaviour:
         """By thread: when it serves which request."""
         self.active = _under_load(self.requests)
         """When the program is under load."""
+        self.losses = trace.losses
+        """Of a part of the trace, only those that touch it."""
         self._add_states()
         self._add_memory()
         self._add_messages()
@@ -89,6 +91,8 @@ class Behaviour:
         for derived in "block_requests", "message_requests":
             vars(part).pop(derived, None)
         part.requests, part.active = rows_at(self.requests, rows), active
+        starts, ends = self.losses["start"], self.losses["end"] + 1
+        part.losses = self.losses[active.known_until(starts, ends) < ends]
         renumbered = np.full(len(self.requests), NOBODY)
         renumbered[rows] = np.arange(len(rows))
         kept = np.flatnonzero(renumbered[self.stints.rows["request"]] != NOBODY)

@@ -1,6 +1,6 @@
 """What an indicator says, as plain data that the command line, the window and the PDF all show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -20,6 +20,8 @@ class Series(NamedTuple):
     y: list[float]
     style: Literal["measured", "points", "fit", "reference"] = "measured"
     """Markers joined by a line; markers alone; a fitted line; a dashed line, such as a threshold."""
+    requests: Sequence[tuple[int, int]] = ()
+    """Where each point is a request: its run's index and its id."""
 
 
 class Band(NamedTuple):

@@ -38,6 +38,8 @@ def shown_with(trends: QueueTrends, knee: int | None, blamed: Resource | None) -
     pace = "; the response time grows faster than the load" if growth.superlinear else ""
     evidence = [
         f"From load {trends.loads[flat]} on, each unit of load adds {growth.line.describe('ms')}{pace}."
+        if growth.line.rises
+        else f"From load {trends.loads[flat]} on, the measured response time shows no rise with the load."
     ]
     details: dict[str, object] = {
         "slope_ms": growth.line.slope,

@@ -22,6 +22,7 @@ from bperf_gui.support.tables import rows_at
 MANY_FUTEXES = Resource("futex", "(many addresses)")
 """Runtimes such as Java's and Go's park each thread on a futex of its own."""
 
+_LANE_THAT_SHOWS = {CPUS: "resources", EVENT_LOOP: "messages", WORKER: "requests"}
 _RESOURCES_KEPT = 5
 _POOL_IS_FULL = 0.2
 _A_REAL_WORKER = 0.25
@@ -78,7 +79,7 @@ def _queue(seen: Observation, resource: Resource, group: list[Resource]) -> Queu
     # A lock's use is costly to work out, and matters only where it could be blamed.
     matters = waits.sum() >= 0.5 * seen.limits.resource_share * seen.responses.sum()
     address = int(resource.name, 16) if resource.kind == "futex" and resource != MANY_FUTEXES else None
-    lanes = ("path", "resources", "threads") if resource == CPUS else ("path", "waits", "threads")
+    lanes = "path", _LANE_THAT_SHOWS.get(resource, "waits"), "threads"
     return Queue(
         seen.per_request(waits.sum()) / MS,
         share(queued.sum(), len(waits)),

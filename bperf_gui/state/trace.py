@@ -102,11 +102,6 @@ class Trace:
         return int(self.type_counts.sum())
 
     @property
-    def lost_events(self) -> int:
-        """Those that the tracer counted. `losses` also has the gaps of unknown size."""
-        return int(self.losses["count"].clip(0).sum())
-
-    @property
     def events(self) -> np.ndarray:
         """Every event, in time order."""
         with self._lock:

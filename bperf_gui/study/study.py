@@ -225,7 +225,7 @@ class Study:
                 f"{', '.join(empty)}: no request of {process or 'any process'} by the rule {rule!r}"
                 + ("; a restarted program has another pid, so give its name" if by_pid else "")
             )
-        if measured and any(run.requests for run in runs):
+        if measured and not self.options.split and any(run.requests for run in runs):
             warnings.append(
                 "The load is the measured number of concurrent requests; `--loads` says it outright."
             )

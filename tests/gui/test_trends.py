@@ -55,7 +55,7 @@ def test_show_me_opens_the_level_request_and_lanes(olb):
     assert olb.docks.requests.table.current_row == selection.request
 
 
-def test_show_me_of_a_ramp_has_the_whole_climb_in_view(user, sample):
+def test_show_me_of_a_ramp_has_the_whole_climb_in_view_and_a_point_opens_its_request(user, sample):
     user.open(sample("ramp"))
 
     user.push("Show me")
@@ -63,6 +63,10 @@ def test_show_me_of_a_ramp_has_the_whole_climb_in_view(user, sample):
     requests, (start, end) = user.focus.level.behaviour.requests, user.focus.view
     assert start <= requests["start"][0] and requests["end"][-1] <= end
     assert user.focus.selection.request > len(requests) / 2
+
+    user.tab("Trends")
+    user.click_point(user.tabs.trends.cards[0].plots[0], 0, 99)
+    assert (user.tabs.current_name, user.focus.selection.request) == ("Timeline", 99)
 
 
 def test_a_click_on_a_point_selects_that_level_everywhere(olb):

@@ -126,10 +126,11 @@ def test_one_trace_with_rising_load_is_split_into_levels(tmp_path):
     for load in 1, 2, 4, 8:
         serve(machine, load, 12, handle)
         recording = machine.run()
+    recording.lose(0.9 * machine.now, 0.901 * machine.now, 0, count=5)
     folder = recording.write(tmp_path / "trace")
     assert bperf_gui.analyze(folder).verdicts[ID] == "cannot-tell"
     analysis = bperf_gui.analyze(folder, split=True)
-    assert analysis.levels()["load"].tolist() == [1, 2, 4, 8]
+    assert analysis.levels()[["load", "lost_events"]].values.tolist() == [[1, 0], [2, 0], [4, 0], [8, 5]]
     assert blame(analysis) == ("futex", 1, 2)
 
 

@@ -30,6 +30,7 @@ class Lookup:
     def __init__(self, streams: Sequence[Stream]) -> None:
         self._packets = sorted((packet for stream in streams for packet in stream), key=lambda one: one.place)
         self._starts = np.array([packet.place for packet in self._packets], np.int64)
+        self._plans: dict[tuple[Channel, int, str], Plan] = {}
 
     def fields(self, place: int) -> dict[str, Any]:
         packet = self._packets[int(self._starts.searchsorted(place, "right")) - 1]
@@ -53,19 +54,20 @@ class Lookup:
         ordered = np.asarray(places, np.int64)[order]
         values = np.full(len(places), MISSING, np.int64)
         bounds = [*ordered.searchsorted(self._starts).tolist(), len(places)]
-        plans: dict[Channel, Plan] = {}
         rows = np.empty(min(len(places), MAX_ROWS), ROW)
         for index in np.flatnonzero(np.diff(bounds)).tolist():
             packet = self._packets[index]
-            channel = packet.channel
-            if channel not in plans:
-                wanted = type_index, Wanted((field,))
-                ids = [number for number, kind in channel.types.items() if kind == type_index]
-                plans[channel] = build_plan(channel.layout, dict.fromkeys(ids, wanted))
+            plan = self._plan(packet.channel, type_index, field)
             for start in range(bounds[index], bounds[index + 1], MAX_ROWS):
                 some = slice(start, min(start + MAX_ROWS, bounds[index + 1]))
-                values[order[some]] = _pick(packet, plans[channel], ordered[some], rows, bench)
+                values[order[some]] = _pick(packet, plan, ordered[some], rows, bench)
         return values
+
+    def _plan(self, channel: Channel, type_index: int, field: str) -> Plan:
+        if (key := (channel, type_index, field)) not in self._plans:
+            ids = [number for number, kind in channel.types.items() if kind == type_index]
+            self._plans[key] = build_plan(channel.layout, dict.fromkeys(ids, (type_index, Wanted((field,)))))
+        return self._plans[key]
 
 
 def _pick(packet: Packet, plan: Plan, places: np.ndarray, rows: np.ndarray, bench: Workbench) -> np.ndarray:

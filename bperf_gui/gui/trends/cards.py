@@ -23,6 +23,8 @@ class Card(QFrame):
     """Its body is built when it is first opened, a part at a time, with pauses for the window to answer."""
 
     load_clicked = Signal(int)
+    request_clicked = Signal(int, int)
+    """The run's index, and the request's id."""
     built = Signal()
 
     def __init__(self, title: str, gist: str, verdict: Verdict | None, theme: Theme) -> None:
@@ -94,14 +96,17 @@ class Card(QFrame):
         for view, plot in zip(plot_grid(plots, self._theme, self._add), plots, strict=True):
             yield
             view.set_plot(plot, self.lossy_loads)
-            if plot.by_load:
-                view.click_hint = "Click to open this level"
+            if plot.by_load or any(series.requests for series in plot.series):
+                view.click_hint = f"Click to open this {'level' if plot.by_load else 'request'}"
                 view.point_clicked.connect(partial(self._point_clicked, plot))
             self.plots.append(view)
             yield
 
     def _point_clicked(self, plot: Plot, series: int, point: int) -> None:
-        self.load_clicked.emit(round(plot.series[series].x[point]))
+        if plot.by_load:
+            self.load_clicked.emit(round(plot.series[series].x[point]))
+        elif plot.series[series].requests:
+            self.request_clicked.emit(*plot.series[series].requests[point])
 
 
 def plot_grid(plots: list[Plot], theme: Theme, place: Callable[[QLayout], None]) -> Iterator[PlotView]:

@@ -13,7 +13,7 @@ from bperf_gui.gui.theme import Theme
 from bperf_gui.gui.trends.cards import Card, FindingCard, LevelsCard
 from bperf_gui.gui.widgets import OneLine, Page, button, centred, column, label, menu_text, row
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Finding, Verdict
+from bperf_gui.inference.findings import Example, Finding, Verdict
 from bperf_gui.inference.runs_of_sends import SendRuns
 from bperf_gui.support.units import number, plural, printable
 
@@ -72,6 +72,7 @@ class TrendsView(Page):
                 page.addWidget(label("Other indicators" if analysis.detected else "Indicators", "section"))
             one.lossy_loads = {level.load for level in analysis.levels if level.has_gaps}
             one.load_clicked.connect(self._show_load)
+            one.request_clicked.connect(self._show_request)
             one.built.connect(self._hold_workers)
             page.addWidget(one)
         page.addStretch(1)
@@ -116,6 +117,10 @@ class TrendsView(Page):
         assert finding.example
         show = partial(self._library.focus.show_example, finding.example, finding.id in _SEEN_FROM_AFAR)
         self._library.visit(finding.example.run, show)
+
+    def _show_request(self, run: int, request: int) -> None:
+        example = Example(run, request, 0, 0, ("path",))
+        self._library.visit(run, partial(self._library.focus.show_example, example))
 
     def _show_load(self, load: int) -> None:
         assert isinstance(self._shown, Analysis)

@@ -42,6 +42,7 @@ class Pauses:
     """The other thread that the stalled requests' path is in."""
     times_s: list[float]
     responses_ms: list[float]
+    ids: list[int]
     example: Example | None
 
 
@@ -107,6 +108,7 @@ def measure(seen: Observation) -> Pauses:
         thread,
         ((requests["start"][shown] - seen.trace.start_ns) / 1e9).tolist(),
         (seen.responses[shown] / MS).tolist(),
+        seen.requests["id"][shown].tolist(),
         example,
     )
 
@@ -138,7 +140,9 @@ def judge(evidence: Evidence) -> Finding:
         )
     else:
         summary = f"No recurring pause stalls the requests, in {number(run.active_s)} s at load {run.load}."
-    points = Series("requests", found.times_s, found.responses_ms, "points")
+    points = Series(
+        "requests", found.times_s, found.responses_ms, "points", [(run.index, one) for one in found.ids]
+    )
     listed = [
         [f"{start:.3f} s", milliseconds(length)]
         for start, length in zip(found.starts_s, found.lengths_ms, strict=True)

@@ -36,6 +36,7 @@ class Ageing:
     growing: str
     numbers: list[float]
     responses_ms: list[float]
+    ids: list[int]
     example: Example | None
 
 
@@ -63,6 +64,7 @@ def measure(seen: Observation) -> Ageing:
         _STATES[max(added, key=added.__getitem__)],
         (shown + 1.0).tolist(),
         (seen.responses[shown] / MS).tolist(),
+        seen.requests["id"][shown].tolist(),
         seen.typical(np.arange(count) >= count - len(parts[-1]), seen.responses, "requests", "path"),
     )
 
@@ -112,7 +114,9 @@ def judge(evidence: Evidence) -> Finding:
     # What ages shows most in the longest run; a short one that drifts by chance does not outvote it.
     detected = strength(run)[0] and 2 * run.requests >= max(one.requests for one in runs)
     line = fit_line(found.numbers, found.responses_ms) if detected else None
-    points = Series("requests", found.numbers, found.responses_ms, "points")
+    points = Series(
+        "requests", found.numbers, found.responses_ms, "points", [(run.index, one) for one in found.ids]
+    )
     plot = Plot(f"Response time at load {run.load}", "Request", "ms", [points], by_load=False)
     change = (
         f"from {milliseconds(first)} to {milliseconds(last)} over {number(run.requests)} requests at load "
