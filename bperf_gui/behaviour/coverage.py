@@ -39,6 +39,13 @@ class Coverage:
         until_end = before[self._to] + self._tail * chosen[self._to]
         return until_end - before[self._from] - self._head * chosen[self._from]
 
+    def total_of(self, rows: np.ndarray) -> np.ndarray:
+        """`total`, for a few intervals given by their rows in order. It does not go through the others."""
+        before, marks = np.append(0, np.cumsum(self._durations[rows])), np.append(rows, -1)
+        first, last = rows.searchsorted(self._from), rows.searchsorted(self._to)
+        until_end = before[last] + self._tail * (marks[last] == self._to)
+        return until_end - before[first] - self._head * (marks[first] == self._from)
+
     def weights(self) -> np.ndarray:
         """By interval: its time within ranges, counted once for each."""
         size = len(self._durations)

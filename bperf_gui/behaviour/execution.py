@@ -194,9 +194,14 @@ def residency(behaviour: Behaviour, rows: np.ndarray) -> dict[int, np.ndarray]:
     requests, spans = rows_at(behaviour.requests, rows), behaviour.trace.spans
     phases = (("starter", "thread"), ("start", "handover"), ("handover", "end"))
     coverage = Coverage(spans, *(np.concatenate([requests[a], requests[b]]) for a, b in phases))
-    cpus = np.where(coverage.weights() > 0, spans.rows["cpu"], -1)
-    used = np.flatnonzero(np.bincount(cpus + 1)[1:]).tolist()
-    return {cpu: coverage.total(cpus == cpu).reshape(2, -1).sum(axis=0) for cpu in used}
+    running = np.flatnonzero((coverage.weights() > 0) & (spans.rows["cpu"] >= 0))
+    cpus = spans.rows["cpu"][running]
+    counts = np.bincount(cpus)
+    by_cpu = np.split(running[np.argsort(cpus, kind="stable")], np.cumsum(counts))
+    return {
+        cpu: coverage.total_of(by_cpu[cpu]).reshape(2, -1).sum(axis=0)
+        for cpu in np.flatnonzero(counts).tolist()
+    }
 
 
 def cpu_use(trace: Trace, cpus: list[int], during: Windows) -> float | None:

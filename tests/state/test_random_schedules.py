@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bperf_gui.behaviour.execution import residency
 from bperf_gui.state.model import State
 from bperf_gui.study.single import opened_behaviour
 from bperf_gui.support.progress import Progress
@@ -51,6 +52,9 @@ def test_intervals_and_paths_tile_time(tmp_path_factory, script, load, cpus, wor
         path = found.path(row)
         assert np.array_equal([request["start"], *path["end"]], [*path["start"], request["end"]])
         assert min(request[state] for state in ("running", "preempted", "blocked", "unknown")) >= 0
+    assert np.array_equal(
+        sum(residency(found, np.arange(len(requests))).values(), 0 * requests["id"]), requests["running"]
+    )
     if loss:
         middle = (trace.losses["start"][0] + trace.losses["end"][0]) // 2
         now = [trace.spans.at(thread, middle) for thread in range(len(trace.threads))]
