@@ -23,6 +23,7 @@ from bperf_gui.formats.texts import is_text
 from bperf_gui.support.compiled import kernel
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.tables import record
+from bperf_gui.support.turns import give_way
 
 TRACERS = (lttng, tracepoints)
 """Each module's `meaning` is asked in turn."""
@@ -38,6 +39,7 @@ _NAMES_THAT_MEAN_ALL = 16
 
 
 def meaning_of(event: EventType) -> Meaning:
+    give_way()
     return next(filter(None, (tracer.meaning(event) for tracer in TRACERS)), Meaning(Kind.OTHER))
 
 

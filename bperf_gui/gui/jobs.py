@@ -12,6 +12,7 @@ from bperf_gui.gui.interpreter import Worker
 from bperf_gui.support.compiled import compilation_listeners
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
+from bperf_gui.support.turns import right_of_way
 
 _FRAME_MS = 10
 
@@ -116,7 +117,8 @@ class Jobs(QObject):
             self._posted.emit(partial(self._end, job))
 
     def _call(self, action: Callable[[], None]) -> None:
-        action()
+        with right_of_way():
+            action()
 
     def _end(self, job: Job) -> None:
         if job in self.running:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
 
@@ -23,6 +23,7 @@ from bperf_gui.gui.welcome import WelcomePage
 from bperf_gui.gui.widgets import OneLine, column, panel
 from bperf_gui.study.naming import SAY_LOADS
 from bperf_gui.study.study import Options
+from bperf_gui.support.turns import right_of_way
 from bperf_gui.support.units import plural, printable
 
 _FIRST_SIZE = 1440, 900
@@ -85,6 +86,11 @@ class MainWindow(QMainWindow):
     def choose_theme(self, choice: str) -> None:
         self.settings.set("theme", choice)
         self._apply_theme()
+
+    def event(self, event: QEvent) -> bool:
+        """All widgets are painted within the window's own request for an update."""
+        with right_of_way():
+            return super().event(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _dropped(event):

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 
 from bperf_gui.support.errors import Cancelled
+from bperf_gui.support.turns import give_way
 
 
 class Progress:
@@ -22,6 +23,7 @@ class Progress:
         return self._cancelled.is_set()
 
     def check(self) -> None:
+        give_way()
         if self.cancelled:
             raise Cancelled
 

@@ -28,6 +28,7 @@ from bperf_gui.formats.ctf.model import (
     Variant,
 )
 from bperf_gui.formats.reader import SLOTS, Wanted
+from bperf_gui.support.turns import give_way
 
 _LEAVES: weakref.WeakKeyDictionary[Struct, tuple[str, ...]] = weakref.WeakKeyDictionary()
 
@@ -107,6 +108,7 @@ def build_plan(stream: StreamClass, chosen: Mapping[int, tuple[int, Wanted]]) ->
     table = [(0, vm.NO_PROGRAM, 0)] * (2 << len(chosen).bit_length())
     program_of = functools.cache(_event_program)
     for number, (type_index, wanted) in chosen.items():
+        give_way()
         event = stream.events[number]
         program = program_of(stream.event_context, event.context, event.payload, wanted)
         if program not in starts:

@@ -23,6 +23,7 @@ from bperf_gui.formats.ctf.model import (
 )
 from bperf_gui.formats.ctf.tsdl_tokens import Tokens, without_comments
 from bperf_gui.formats.ctf.tsdl_types import TypeParser, attribute, is_big_endian
+from bperf_gui.support.turns import give_way
 
 Block = dict[str, Any]
 
@@ -89,6 +90,7 @@ def _blocks(tokens: Tokens) -> dict[str, list[Block]]:
 
 
 def _block(tokens: Tokens, types: TypeParser) -> Block:
+    give_way()
     block: Block = {}
     tokens.expect("{")
     types.enter()
