@@ -1,14 +1,14 @@
 """Studies and their comparison, for a notebook."""
 
 import json
-import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, as_reader
 from bperf_gui.api.frames import frame_of, requests_frame
+from bperf_gui.api.holding import HoldsFiles
 from bperf_gui.inference.comparison import compare_analyses
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Variant
 from bperf_gui.report.csv_report import write_levels_csv
@@ -22,11 +22,11 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 
-class Analysis:
+class Analysis(HoldsFiles):
     """What `analyze` returns."""
 
     def __init__(self, study: Study, progress: Progress) -> None:
-        self._release = weakref.finalize(self, study.close)
+        super().__init__(study.close)
         self._study, self._found = study, study.analyse(progress)
         self.process: str | None = self._found.process
         self.request_rule: str = self._found.request_rule
@@ -37,16 +37,6 @@ class Analysis:
     def __repr__(self) -> str:
         detected = "; ".join(finding.headline for finding in self._found.detected)
         return f"<Analysis of {self._found.name}: {detected or 'nothing detected'}>"
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Lets go of its files. That also happens once nothing refers to it."""
-        self._release()
 
     def to_dict(self) -> dict[str, Any]:
         """As `bperf analyze --json`."""
@@ -114,7 +104,7 @@ class Comparison:
     def levels(self) -> pd.DataFrame:
         """A row for each load that both have."""
         return frame_of(
-            self.to_dict()["levels"],
+            comparison_json(self._found)["levels"],
             load="int64",
             response_ratio="float64",
             change="object",

@@ -1,14 +1,14 @@
 """One trace, for a notebook."""
 
 import contextlib
-import functools
-import weakref
-from typing import Any, Self
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, as_reader
 from bperf_gui.api.frames import frame_of, requests_frame
+from bperf_gui.api.holding import HoldsFiles
 from bperf_gui.behaviour.paths import thread_path
 from bperf_gui.behaviour.requests import Behaviour
 from bperf_gui.report.files import check_writable
@@ -21,14 +21,15 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 
-class Trace:
+class Trace(HoldsFiles):
     """What `open_trace` returns. Times are integer nanoseconds on the trace's own clock."""
 
     def __init__(
-        self, found: Behaviour, held: contextlib.ExitStack, info: functools.partial[dict[str, Any]]
+        self, found: Behaviour, held: contextlib.ExitStack, path: Path, reader: str, cache: bool
     ) -> None:
-        self._found, self._state, self._info = found, found.trace, info
-        self._release = weakref.finalize(self, held.close)
+        super().__init__(held.close)
+        self._found, self._state = found, found.trace
+        self._path, self._reader, self._cache = path, reader, cache
         self.process: str | None = found.subject.process
         self.request_rule: str = found.subject.rule
         self.warnings: list[str] = list(found.trace.warnings)
@@ -38,19 +39,9 @@ class Trace:
             f"<Trace {self._state.source.shown_as}: {len(self._found.requests):,} requests to {self.process}>"
         )
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Lets go of its files. That also happens once nothing refers to it."""
-        self._release()
-
     def info(self) -> dict[str, Any]:
         """As `bperf info --json`."""
-        return self._info(Progress())
+        return trace_info(self._path, self._reader, self._cache, Progress())
 
     def threads(self, *, start_ns: int | None = None, end_ns: int | None = None) -> pd.DataFrame:
         records = thread_records(self._state, None, *self._range(start_ns, end_ns))
@@ -99,7 +90,7 @@ class Trace:
 
     def write_trace_events(self, file: PathLike) -> None:
         """The threads, requests and critical paths, for Perfetto."""
-        check_writable(as_path(file), self._info.args[0])
+        check_writable(as_path(file), self._path)
         write_trace_events(self._found, as_path(file))
 
     def _range(self, start_ns: int | None, end_ns: int | None) -> tuple[int, int]:
@@ -125,4 +116,4 @@ def open_trace(
     found = held.enter_context(
         opened_behaviour(place, as_process(process), requests, as_reader(reader), cache, Progress(progress))
     )
-    return Trace(found, held, functools.partial(trace_info, place, reader, cache))
+    return Trace(found, held, place, reader, cache)

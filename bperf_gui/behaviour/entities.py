@@ -61,7 +61,7 @@ def find_invocations(
 def fully_recorded(behaviour: Behaviour, with_functions: bool) -> np.ndarray:
     """The rows of the requests whose counts no lost event can have changed."""
     losses, requests = behaviour.trace.losses, behaviour.requests
-    gaps = Windows.of(losses if with_functions else losses[~losses["user_space"]])
+    gaps = Windows.of(losses) if with_functions else Windows.of_losses(losses)
     return np.flatnonzero(gaps.known_until(requests["start"], requests["end"]) == requests["end"])
 
 

@@ -117,7 +117,7 @@ def _codes(behaviour: Behaviour, spans: np.ndarray) -> np.ndarray:
     """For each wait, its resource as one number: the kind, and above it an address, a call or a process."""
     trace = behaviour.trace
     wait, cause = spans["wait"], spans["cause"]
-    waker_process = np.append(trace.threads["process"], NOBODY)[spans["waker"]]
+    waker_process = trace.process_of(spans["waker"])
     on_socket = (wait == Wait.SOCKET) | (wait == Wait.ACCEPT) | (cause == Cause.NETWORK)
     lock_calls = np.where(wait == Wait.FILE_LOCK, spans["call"], _refused_locks(trace, spans))
     kinds = np.select(

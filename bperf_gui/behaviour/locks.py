@@ -71,8 +71,7 @@ def lock_use(behaviour: Behaviour, waits: np.ndarray, address: int | None) -> Lo
         served = np.count_nonzero(queue.holds(calls["start"][releases]))
     exclusive = address is not None and 2 * np.count_nonzero(waiting_calls["detail"] == IS_MUTEX) > len(spans)
     # Forked workers each have a mutex of their own at one address; a shared one is handed between them.
-    process = np.append(trace.threads["process"], [NOBODY, NOBODY])
-    waiters, wakers = process[spans["thread"]], process[spans["waker"]]
+    waiters, wakers = trace.process_of(spans["thread"]), trace.process_of(spans["waker"])
     one_lock = (waiters == waiters[0]).all() or ((wakers != waiters) & (wakers != NOBODY)).any()
     lanes = 1 if exclusive and one_lock else max(round(served * hold_ns / max(queue.duration, 1)), 1)
     return LockUse(lanes, hold_ns, _activity(behaviour, holders, starts, ends))

@@ -164,17 +164,16 @@ class Behaviour:
 
     def _spoiled(self, user_space: bool) -> np.ndarray:
         """By request: whether events of that kind may be missing from it."""
-        gaps = Windows.of(self.trace.losses[self.trace.losses["user_space"] == user_space])
+        gaps = Windows.of_losses(self.trace.losses, user_space)
         return gaps.known_until(self.requests["start"], self.requests["end"]) < self.requests["end"]
 
     def _add_memory(self) -> None:
         trace, requests = self.trace, self.requests
         # Only a process that had the malloc wrapper loaded logs anything.
-        process_of = np.append(trace.threads["process"], [NOBODY, NOBODY])
         logs = np.zeros(len(trace.processes) + 1, bool)
-        logs[process_of[trace.heap_events["thread"]]] = True
+        logs[trace.process_of(trace.heap_events["thread"])] = True
         logs[NOBODY] = False
-        seen = logs[process_of[requests["thread"]]] & ~self._spoiled(user_space=True)
+        seen = logs[trace.process_of(requests["thread"])] & ~self._spoiled(user_space=True)
         requests["allocations"] = np.where(seen, self.tally(self.block_requests), NOT_RECORDED)
         sizes = self.tally(self.block_requests, trace.blocks["size"])
         requests["bytes_allocated"] = np.where(seen, sizes, NOT_RECORDED)

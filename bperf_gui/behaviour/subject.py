@@ -205,6 +205,10 @@ def _check_process(traces: Sequence[Trace], process: str) -> None:
         raise BperfError(f"{traces[-1].source.shown_as}: has no process {process!r}; {hint}")
 
 
+def left_to_choose(process: str | None, rule: str | None) -> tuple[str, ...]:
+    return tuple(what for what, given in (("process", process), ("request rule", rule)) if given is None)
+
+
 def pick_subject(traces: Sequence[Trace], process: str | None, rule: str | None) -> Subject:
     """`traces` are the lightest and the heaviest, or the only one."""
     if process is not None:

@@ -4,23 +4,13 @@ from bperf_gui.cli.output import print_table, print_text
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Change, Comparison
 from bperf_gui.inference.findings import Finding, Verdict
-from bperf_gui.inference.levels import Level
+from bperf_gui.report.cells import level_cells, lost_text
 from bperf_gui.support.units import milliseconds, number
 
 
 def subject_line(process: str | None, rule: str, chosen: tuple[str, ...]) -> str:
     how = f" ({' and '.join(chosen)} chosen; --process and --requests set them)" if chosen else ""
     return f"Process {process or '(all)'}, requests by {rule}{how}"
-
-
-def _level_row(level: Level) -> list[object]:
-    response = level.response
-    times = [
-        milliseconds(getattr(response, figure)) if response else None
-        for figure in ("mean", "p50", "p95", "p99")
-    ]
-    lost = f"{number(level.lost_events) if level.lost_events else 'some'} !" if level.has_gaps else 0
-    return [level.load, number(level.requests), *times, number(level.throughput) if response else None, lost]
 
 
 def _print_detected(finding: Finding, analysis: Analysis) -> None:
@@ -43,7 +33,8 @@ def print_analysis(analysis: Analysis) -> None:
     print()
     load = "measured load" if analysis.loads_measured else "load"
     columns = [load, "requests", "mean", "median", "p95", "p99", "requests/s", "lost events"]
-    print_table(columns, map(_level_row, analysis.levels))
+    rows = ([*level_cells(one, "-"), lost_text(one.lost_events, one.has_gaps)] for one in analysis.levels)
+    print_table(columns, rows)
     for finding in analysis.detected:
         _print_detected(finding, analysis)
     for verdict, heading in (Verdict.NOT_DETECTED, "Not detected"), (Verdict.CANNOT_TELL, "Cannot tell"):

@@ -28,10 +28,10 @@ def _range(trace: "Trace", start: int | None, end: int | None) -> tuple[int, int
 
 
 def _print_subject(behaviour: "Behaviour", process: str | None, rule: str | None) -> None:
+    from bperf_gui.behaviour.subject import left_to_choose
     from bperf_gui.cli.findings import subject_line
 
-    chosen = tuple(what for what, given in (("process", process), ("request rule", rule)) if given is None)
-    print_text(subject_line(*behaviour.subject, chosen))
+    print_text(subject_line(*behaviour.subject, left_to_choose(process, rule)))
 
 
 def info(

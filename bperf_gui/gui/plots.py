@@ -16,6 +16,7 @@ from bperf_gui.gui.legend import Key, Legend
 from bperf_gui.gui.theme import Colours, Theme
 from bperf_gui.gui.widgets import label, tip
 from bperf_gui.inference.findings import Plot, Series
+from bperf_gui.report.extent import extent
 from bperf_gui.report.palette import SERIES
 from bperf_gui.support.units import number
 
@@ -212,10 +213,10 @@ class PlotView(QWidget):
     def _show_all(self) -> None:
         if not (plot := self.plot):
             return
-        left, right = _extent([series.x for series in plot.series], from_zero=False)
-        low, high = _extent([series.y for series in plot.series], from_zero=True)
+        left, right = extent([series.x for series in plot.series], from_zero=False)
+        low, high = extent([series.y for series in plot.series], from_zero=True)
         # A wide band may be cut: it must not flatten what was measured.
-        high = max(high, min(_extent([band.high for band in plot.bands] + [[0]], True)[1], 1.3 * high))
+        high = max(high, min(extent([band.high for band in plot.bands] + [[0]], True)[1], 1.3 * high))
         self._box.setLimits(
             xMin=left,
             xMax=right,
@@ -278,13 +279,3 @@ def _keys(all_series: list[Series], colours: Colours) -> list[Key]:
             style = next(fitted if series.style == "fit" else dashes)
             keys.append(Key(series.label, colour, pg.mkPen(colour, width=1.3, style=style)))
     return keys
-
-
-def _extent(columns: list[list[float]], from_zero: bool) -> tuple[float, float]:
-    values = np.concatenate([np.array(column, float) for column in [*columns, [0] * from_zero]])
-    values = values[np.isfinite(values)]
-    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
-    if low == high:
-        low, high = (0.0, 1.0) if from_zero else (low - 1, high + 1)
-    margin = (high - low) * 0.04
-    return low - margin, high + margin * (2 if from_zero else 1)

@@ -61,13 +61,20 @@ class Comparison:
     warnings: list[str]
 
     @property
+    def fixed(self) -> list[Finding]:
+        cured = Verdict.DETECTED, Verdict.NOT_DETECTED
+        return [before for before, after in self.findings if (before.verdict, after.verdict) == cured]
+
+    @property
+    def new(self) -> list[Finding]:
+        return [
+            after for before, after in self.findings if after.verdict == Verdict.DETECTED != before.verdict
+        ]
+
+    @property
     def regressions(self) -> list[str]:
         """In words. Empty if there is none."""
-        new = [
-            f"{after.headline} (new)"
-            for before, after in self.findings
-            if after.verdict == Verdict.DETECTED != before.verdict
-        ]
+        new = [f"{finding.headline} (new)" for finding in self.new]
         slower = [
             f"the {what} at load {level.load} is {number(change.ratio)} times as long"
             for level in self.levels
@@ -91,15 +98,8 @@ class Comparison:
 
     @property
     def summary(self) -> str:
-        gone = [
-            b.headline
-            for b, a in self.findings
-            if (b.verdict, a.verdict) == (Verdict.DETECTED, Verdict.NOT_DETECTED)
-        ]
-        sentences = [f"Fixed: {headline}." for headline in gone]
-        sentences += [
-            f"New: {a.headline}." for b, a in self.findings if a.verdict == Verdict.DETECTED != b.verdict
-        ]
+        sentences = [f"Fixed: {finding.headline}." for finding in self.fixed]
+        sentences += [f"New: {finding.headline}." for finding in self.new]
         sentences += [
             f"Still there: {a.headline}."
             for b, a in self.findings

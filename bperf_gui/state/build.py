@@ -78,7 +78,7 @@ class _Builder:
         self._binaries: list[Any] = []
 
     def _gaps(self) -> Windows:
-        return Windows.of(self.stream.losses[~self.stream.losses["user_space"]])
+        return Windows.of_losses(self.stream.losses)
 
     def feed(self, batch: Batch) -> None:
         rows, kinds = batch

@@ -26,6 +26,11 @@ class Windows(NamedTuple):
     def of(intervals: np.ndarray) -> "Windows":
         return Windows.union(intervals["start"], intervals["end"])
 
+    @staticmethod
+    def of_losses(losses: np.ndarray, user_space: bool = False) -> "Windows":
+        """Where the kernel's events are missing, or else those of user space."""
+        return Windows.of(losses[losses["user_space"] == user_space])
+
     @property
     def duration(self) -> int:
         return int((self.ends - self.starts).sum())

@@ -13,7 +13,7 @@ from bperf_gui.formats.reader import EventType, Reader
 from bperf_gui.formats.sources import Source, open_reader
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.identities import FROM_EXEC
-from bperf_gui.state.model import IDLE, NEVER, SOFTIRQ_NAMES, Context
+from bperf_gui.state.model import IDLE, NEVER, NOBODY, SOFTIRQ_NAMES, Context
 from bperf_gui.support.cache import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -158,6 +158,10 @@ class Trace:
     def tids(self, threads: np.ndarray) -> np.ndarray:
         """The kernel's ids: 0 for the idle task, -1 where the thread is not known."""
         return np.append(self.threads["tid"], [0, -1])[threads]
+
+    def process_of(self, threads: np.ndarray) -> np.ndarray:
+        """NOBODY for the idle task, and where the thread is not known."""
+        return np.append(self.threads["process"], [NOBODY, NOBODY])[threads]
 
     def lifetime(self, thread: int) -> tuple[int, int]:
         """The part of the trace in which a thread exists."""

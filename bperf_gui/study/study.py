@@ -13,7 +13,7 @@ from typing import Self, TypeVar
 from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_concurrency
 from bperf_gui.behaviour.requests import Behaviour
 from bperf_gui.behaviour.rules import EventRule, parse_rule
-from bperf_gui.behaviour.subject import Subject, pick_subject
+from bperf_gui.behaviour.subject import Subject, left_to_choose, pick_subject
 from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.inference.indicator import LARGER_BUFFERS
@@ -234,12 +234,11 @@ class Study:
             with_lock_names(one, self.options.symbols, binaries) for one in infer(levels, self.thresholds)
         ]
         warnings += [finding.warning for finding in findings if finding.warning]
-        left_open = {"process": self.options.process, "request rule": self.options.requests}
         return Analysis(
             self.name,
             [str(path) for path in self.paths],
             *self.subject,
-            chosen=tuple(what for what, given in left_open.items() if given is None),
+            chosen=left_to_choose(self.options.process, self.options.requests),
             loads_measured=measured,
             can_split=self._can_split,
             runs=runs,

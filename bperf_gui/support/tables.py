@@ -83,18 +83,18 @@ class Appender:
         return rows.copy() if rows.nbytes < _SMALL_BYTES else rows
 
 
-def _as_words(table: np.ndarray) -> np.ndarray:
+def as_words(table: np.ndarray) -> np.ndarray:
     """NumPy copies records a field at a time; rows of plain words go many times faster."""
     return table.view(np.int64).reshape(len(table), table.itemsize // 8)
 
 
 def _copy_rows(target: np.ndarray, source: np.ndarray) -> None:
-    _as_words(target)[: len(source)] = _as_words(source)
+    as_words(target)[: len(source)] = as_words(source)
 
 
 def rows_at(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """`table[indices]`, but quick."""
-    return np.take(_as_words(table), indices, axis=0).reshape(-1).view(table.dtype)
+    return np.take(as_words(table), indices, axis=0).reshape(-1).view(table.dtype)
 
 
 class Grouped(NamedTuple):
@@ -121,7 +121,7 @@ class Grouped(NamedTuple):
     def latest(self, groups: np.ndarray, times: np.ndarray) -> np.ndarray:
         """For each pair, the index of the group's last row that starts by that time, or -1."""
         found = np.empty(len(groups), np.int64)
-        words = _as_words(self.rows)
+        words = as_words(self.rows)
         start_word = self.rows.dtype.fields["start"][1] // 8  # type: ignore[index]
         groups, times = np.ascontiguousarray(groups, np.int64), np.ascontiguousarray(times, np.int64)
         _find_latest(words, start_word, self.offsets, self.offsets.copy(), groups, times, found)
@@ -136,7 +136,7 @@ def group_rows(
     offsets = np.zeros(groups + 1, np.int64)
     _count_keys(keys, offsets)
     rows = (workspace.zeros if workspace else np.zeros)(int(offsets[-1]), table.dtype)
-    _scatter(_as_words(table), keys, offsets[:-1].copy(), _as_words(rows))
+    _scatter(as_words(table), keys, offsets[:-1].copy(), as_words(rows))
     return Grouped(rows, offsets)
 
 

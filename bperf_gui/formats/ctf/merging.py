@@ -11,6 +11,7 @@ import numpy as np
 from bperf_gui.formats.ctf.decoding import MAX_ROWS, StreamDecoder, Workbench
 from bperf_gui.formats.reader import ROW
 from bperf_gui.support.compiled import kernel
+from bperf_gui.support.tables import as_words
 
 _BATCH_ROWS = 1 << 15
 _HALF_POOL_ROWS = 1 << 19
@@ -92,7 +93,7 @@ def merged(
     chunks = [min(max(_HALF_POOL_ROWS * one.bits // bits, _MIN_CHUNK_ROWS), MAX_ROWS) for one in decoders]
     half = sum(chunks)
     pool, batch = np.empty(2 * half, ROW), np.empty(_BATCH_ROWS, ROW)
-    pool_words, batch_words = (rows.view(np.int64).reshape(-1, _WORDS) for rows in (pool, batch))
+    pool_words, batch_words = as_words(pool), as_words(batch)
     queues = np.zeros(count, _QUEUE)
     ahead: dict[int, tuple[int, Future[int]]] = {}
 

@@ -14,6 +14,7 @@ from bperf_gui.gui.widgets import Page, column, grid_table, label, panel, row
 from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChange
 from bperf_gui.inference.findings import Finding, Plot, Verdict
 from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.report.cells import signed_milliseconds
 from bperf_gui.support.units import milliseconds, number, percent, printable
 
 _DIRECTIONS = {"faster": "▼ faster", "slower": "▲ slower", "same": "same"}
@@ -118,11 +119,7 @@ def _path(level: LevelChange) -> QFrame:
         ("Of all this, in other threads", level.elsewhere_ms),
     ]
     rows = [
-        [state, milliseconds(before), milliseconds(after), _signed(after - before)]
+        [state, milliseconds(before), milliseconds(after), signed_milliseconds(after - before)]
         for state, (before, after) in moved
     ]
     return grid_table(["For each request", "Before", "After", "Change"], rows)
-
-
-def _signed(change_ms: float) -> str:
-    return ("+" if change_ms > 0 else "−" if change_ms else "") + milliseconds(abs(change_ms))

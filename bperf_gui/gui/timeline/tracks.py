@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.support.compiled import kernel
-from bperf_gui.support.tables import Grouped
+from bperf_gui.support.tables import Grouped, as_words
 
 _BLOCK = 4
 _START, _END = 0, 1
@@ -25,7 +25,7 @@ class Track:
         """The records must begin with `start` and `end`."""
         self.rows, self.offsets = intervals
         self.kinds = kinds.astype(np.uint8)
-        self._words = self.rows.view(np.int64).reshape(len(self.rows), self.rows.itemsize // 8)
+        self._words = as_words(self.rows)
         self._words.flags.writeable = False  # One compiled kernel then serves mapped tables too.
         self._block_starts = self._words[::_BLOCK, _START].copy()
         self._before = np.zeros((len(self.rows) // _BLOCK + 1, kind_count), np.int64)

@@ -13,7 +13,8 @@ from bperf_gui.gui.widgets import OneLine, Tile, button, column, grid_table, lab
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Finding, Plot, Verdict
 from bperf_gui.inference.indicator import plot_by_load
-from bperf_gui.support.units import milliseconds, number
+from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells
+from bperf_gui.support.units import number
 
 _PLOT_HEIGHT_PX = 235
 _PAUSE_MS = 12
@@ -190,11 +191,7 @@ class LevelsCard(Card):
             )
         rows = []
         for level in self._levels:
-            r = level.response
-            figures = (
-                [*map(milliseconds, (r.mean, r.p50, r.p95, r.p99)), number(level.throughput)] if r else []
-            )
             lost = number(level.lost_events) if level.lost_events else "some" if level.has_gaps else "none"
-            rows.append([str(level.load), number(level.requests), *(figures or ["–"] * 5), lost])
-        columns = ["Load", "Requests", "Mean", "Median", "95th", "99th", "Requests/s", "Lost events"]
+            rows.append([*level_cells(level), lost])
+        columns = ["Load", *LEVEL_COLUMNS, "Lost events"]
         self._add(grid_table(columns, rows))

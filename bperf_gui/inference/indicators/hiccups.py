@@ -57,7 +57,7 @@ def _find_pauses(seen: Observation) -> tuple[np.ndarray, np.ndarray]:
     long = ends[1:] - starts >= max(
         seen.limits.pause_factor * median(seen.responses), seen.limits.pause_ms * MS
     )
-    gaps = Windows.of(seen.trace.losses[~seen.trace.losses["user_space"]])
+    gaps = Windows.of_losses(seen.trace.losses)
     starts, ends = starts[long], ends[1:][long]
     whole = gaps.known_until(starts, ends) == ends
     return starts[whole], ends[whole]

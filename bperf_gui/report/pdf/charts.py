@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from bperf_gui.inference.findings import Plot, Series
+from bperf_gui.report.extent import extent
 from bperf_gui.report.palette import SERIES
 from bperf_gui.report.pdf.axes import Key, legend, pen, round_ticks, tick_text
 from bperf_gui.report.pdf.blocks import HALF, beside, gap, kept, paragraph
@@ -72,20 +73,11 @@ def _looks(all_series: Sequence[Series]) -> list[_Look]:
     return looks
 
 
-def _extent(columns: Iterable[Sequence[float]], from_zero: bool) -> tuple[float, float]:
-    values = [value for column in columns for value in column if math.isfinite(value)] + [0.0] * from_zero
-    low, high = min(values, default=0), max(values, default=0)
-    if low == high:
-        low, high = (0, 1) if from_zero else (low - 1, high + 1)
-    margin = (high - low) * 0.04
-    return low - margin, high + margin * (2 if from_zero else 1)
-
-
 class _Chart:
     def __init__(self, plot: Plot, width: float, height: float) -> None:
         self.plot, self.looks = plot, _looks(plot.series)
-        self.left, self.right = _extent((series.x for series in plot.series), from_zero=False)
-        self.low, high = _extent((series.y for series in plot.series), from_zero=True)
+        self.left, self.right = extent((series.x for series in plot.series), from_zero=False)
+        self.low, high = extent((series.y for series in plot.series), from_zero=True)
         # A wide band may be cut: it must not flatten what was measured.
         bands = max(
             (value for band in plot.bands for value in band.high if math.isfinite(value)), default=high

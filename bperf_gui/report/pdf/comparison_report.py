@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChange
 from bperf_gui.inference.findings import Example, Table, Verdict
+from bperf_gui.report.cells import signed_milliseconds
 from bperf_gui.report.pdf import blocks, findings
 from bperf_gui.report.pdf.charts import charts
 from bperf_gui.report.pdf.method import HOW, subject_facts
@@ -49,12 +50,9 @@ def comparison_report(comparison: Comparison) -> Iterator[Block]:
 
 
 def _outcome(comparison: Comparison) -> list[Block]:
-    fixed = any(
-        (b.verdict, a.verdict) == (Verdict.DETECTED, Verdict.NOT_DETECTED) for b, a in comparison.findings
-    )
     if comparison.regressions:
         title, edge, wash = "A regression", ALARM, ALARM_WASH
-    elif fixed or any(level.mean.direction == "faster" for level in comparison.levels):
+    elif comparison.fixed or any(level.mean.direction == "faster" for level in comparison.levels):
         title, edge, wash = "An improvement", GOOD, GOOD_WASH
     else:
         title, edge, wash = (
@@ -115,12 +113,7 @@ def _changes(levels: list[LevelChange]) -> Iterator[Block]:
 def _moved(level: LevelChange) -> Iterator[Block]:
     parts = [(STATE_WORDS[state], times) for state, times in level.path_ms.items()]
     rows = [
-        [
-            what,
-            milliseconds(old),
-            milliseconds(new),
-            ("+" if new > old else "−" * (new < old)) + milliseconds(abs(new - old)),
-        ]
+        [what, milliseconds(old), milliseconds(new), signed_milliseconds(new - old)]
         for what, (old, new) in [*parts, ("of all this, in other threads", level.elsewhere_ms)]
     ]
     yield from blocks.heading("Where the time moved")

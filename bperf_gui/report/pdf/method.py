@@ -7,6 +7,7 @@ from bperf_gui import __version__
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Table
 from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.report.cells import lost_text
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.pages import Block
 from bperf_gui.support.units import duration, number
@@ -69,7 +70,3 @@ def method_section(analysis: Analysis) -> Iterator[Block]:
     ]
     columns = ["Trace", "Format", "Load", "Length", "Events", "Lost events", "Requests"]
     yield from blocks.table(Table(columns, rows), words=(0, 1))
-
-
-def lost_text(count: int, has_gaps: bool) -> str:
-    return f"{number(count) if count else 'some'} !" if has_gaps else "0"

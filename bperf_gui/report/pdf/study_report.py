@@ -8,9 +8,10 @@ from bperf_gui.inference.indicator import plot_by_load
 from bperf_gui.inference.levels import Level
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report import suspects as words
+from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells, lost_text
 from bperf_gui.report.pdf import blocks, findings
 from bperf_gui.report.pdf.charts import chart, charts
-from bperf_gui.report.pdf.method import lost_text, method_section
+from bperf_gui.report.pdf.method import method_section
 from bperf_gui.report.pdf.pages import HEIGHT, NEW_PAGE, Block, height_of
 from bperf_gui.report.pdf.projections import HEADINGS, projections
 from bperf_gui.report.pdf.text import (
@@ -144,24 +145,13 @@ def _at_a_glance(analysis: Analysis, served: Sequence[Level]) -> list[Block]:
 
 
 def _levels(analysis: Analysis) -> Iterator[Block]:
-    def row(level: Level) -> list[str]:
-        stats = level.response
-        times = map(milliseconds, (stats.mean, stats.p50, stats.p95, stats.p99)) if stats else "––––"
-        rate = number(level.throughput) if stats else "–"
-        return [
-            str(level.load),
-            number(level.requests),
-            *times,
-            rate,
-            lost_text(level.lost_events, level.has_gaps),
-        ]
-
+    rows = [[*level_cells(one), lost_text(one.lost_events, one.has_gaps)] for one in analysis.levels]
     load = "Measured load" if analysis.loads_measured else "Load"
-    columns = [load, "Requests", "Mean", "Median", "95th", "99th", "Requests/s", "Lost events"]
+    columns = [load, *LEVEL_COLUMNS, "Lost events"]
     marked = CELL._replace(colour=ALARM, bold=True)
     styles = {(at, len(columns) - 1): marked for at, level in enumerate(analysis.levels) if level.has_gaps}
     yield from blocks.heading("Response time at each load")
-    yield from blocks.table(Table(columns, list(map(row, analysis.levels))), styles=styles)
+    yield from blocks.table(Table(columns, rows), styles=styles)
     if styles:
         yield from blocks.paragraph(findings.LOSS_NOTE, NOTE)
 
