@@ -21,20 +21,23 @@ import numpy as np
 from PySide6.QtCore import QCoreApplication, QEvent, QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from bperf_gui.gui.focus import Focus, OpenLevel, Selection
-from bperf_gui.gui.interpreter import shared_interpreter
-from bperf_gui.gui.settings import Settings
-from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.model.focus import Focus, OpenLevel, Selection
+from bperf_gui.gui.model.interpreter import shared_interpreter
+from bperf_gui.gui.model.settings import Settings
+from bperf_gui.gui.shell.window import MainWindow
 from bperf_gui.gui.timeline.prepare import prepare_level
 from bperf_gui.gui.timeline.stack import OPEN_AT_FIRST
-from bperf_gui.gui.timeline.view import LANES, TimelineView
-from bperf_gui.gui.window import MainWindow
+from bperf_gui.gui.timeline.view import TRACKS, TimelineView
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.bundled import SAMPLE_TRACES
 from bperf_gui.support.progress import Progress
 
 REFERENCE = SAMPLE_TRACES / "olb" / "load-1"
-LAYOUTS = {"850x400, the first lanes": (850, 400, OPEN_AT_FIRST), "1400x900, all lanes": (1400, 900, LANES)}
+LAYOUTS = {
+    "850x400, the first tracks": (850, 400, OPEN_AT_FIRST),
+    "1400x900, all tracks": (1400, 900, TRACKS),
+}
 SELECTED = ("nothing", "request", "thread")
 DEPTHS = 8
 STEPS_AT_A_DEPTH = 20
@@ -56,9 +59,9 @@ class Subject:
         self.view.show()
         self.random = np.random.default_rng(0)
 
-    def lay_out(self, width: int, height: int, lanes: Sequence[str]) -> None:
+    def lay_out(self, width: int, height: int, tracks: Sequence[str]) -> None:
         self.view.resize(width, height)
-        self.view.stack.show_only(lanes)
+        self.view.stack.show_only(tracks)
         QApplication.processEvents()
 
     def go_to_depth(self, depth: int, selected: str) -> None:

@@ -5,16 +5,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from bperf_gui.behaviour.requests import Behaviour
-from bperf_gui.behaviour.subject import pick_subject
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.subject import pick_subject
 from bperf_gui.events.stream import wanted_of
-from bperf_gui.formats.sources import locate, open_reader
+from bperf_gui.formats.registry import open_reader
 from bperf_gui.inference.analysis import infer
 from bperf_gui.inference.levels import levels_of
 from bperf_gui.inference.summarise import summarise
 from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.inputs.sources import locate
 from bperf_gui.state.trace import Trace
-from bperf_gui.support.cache import Cache
+from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.progress import Progress
 
 DECODING = "decoding and merging in time"

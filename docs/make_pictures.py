@@ -8,10 +8,10 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QPushButton
 
-from bperf_gui.gui.interpreter import shared_interpreter
-from bperf_gui.gui.samples import samples
-from bperf_gui.gui.settings import Settings
-from bperf_gui.gui.window import MainWindow
+from bperf_gui.gui.model.interpreter import shared_interpreter
+from bperf_gui.gui.model.samples import samples
+from bperf_gui.gui.model.settings import Settings
+from bperf_gui.gui.shell.window import MainWindow
 
 PICTURES = Path(__file__).with_name("pictures")
 SIZE = 1366, 768

@@ -1,4 +1,4 @@
-"""Holds B-Perf's verdicts to what is known of the studies that `job.sh` records.
+"""FdKind B-Perf's verdicts to what is known of the studies that `job.sh` records.
 
 Usage: python benchmarks/accuracy/score.py FOLDER...
 """

@@ -5,15 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
+from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.report.records import request_columns
+from bperf_gui.tables.schema import NULL
 
 
 def requests_frame(behaviour: Behaviour) -> pd.DataFrame:
     """A figure that the trace cannot give is NA."""
     columns = {name: values.astype("int64") for name, values in request_columns(behaviour).items()}
     frame = pd.DataFrame(
-        {name: pd.arrays.IntegerArray(values, values == NOT_RECORDED) for name, values in columns.items()}
+        {name: pd.arrays.IntegerArray(values, values == NULL) for name, values in columns.items()}
     )
     frame.insert(4, "response_ms", behaviour.responses / 1e6)
     return frame

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, as_reader
+from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
-from bperf_gui.api.holding import HoldsFiles
 from bperf_gui.inference.comparison import compare_analyses
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Variant
 from bperf_gui.report.csv_report import write_levels_csv
@@ -22,7 +22,7 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 
-class Analysis(HoldsFiles):
+class Analysis(Closeable):
     """What `analyze` returns."""
 
     def __init__(self, study: Study, progress: Progress) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, as_reader
+from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
-from bperf_gui.api.holding import HoldsFiles
-from bperf_gui.behaviour.paths import thread_path
-from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.paths import thread_path
 from bperf_gui.report.files import check_writable
 from bperf_gui.report.listings import call_records, event_records, thread_records
 from bperf_gui.report.records import segment_records
@@ -21,7 +21,7 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 
-class Trace(HoldsFiles):
+class Trace(Closeable):
     """What `open_trace` returns. Times are integer nanoseconds on the trace's own clock."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Trace(HoldsFiles):
         self._found, self._state = found, found.trace
         self._path, self._reader, self._cache = path, reader, cache
         self.process: str | None = found.subject.process
-        self.request_rule: str = found.subject.rule
+        self.request_rule: str = str(found.subject.rule)
         self.warnings: list[str] = list(found.trace.warnings)
 
     def __repr__(self) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bperf_gui.behaviour.execution import in_flight, reached_in_flight
-from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.losses import Windows
 
 # One request's close may come a moment after the next one's accept; that is no further client.

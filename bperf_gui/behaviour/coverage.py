@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.support.tables import Grouped
+from bperf_gui.tables.arrays import Grouped
 
 
 class Coverage:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.execution import lock_addresses
-from bperf_gui.behaviour.requests import Behaviour
-from bperf_gui.events.model import Kind, Op
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.rules import SERVING_RULES
 from bperf_gui.state.losses import Windows
-from bperf_gui.state.model import HAS_ENTRY, NOBODY, Wait
-from bperf_gui.support.compiled import kernel
-from bperf_gui.support.tables import rows_at
+from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.kinds import Kind, Op
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import HAS_ENTRY, Wait
 
 FUNCTION, SYSCALL, LOCK = KINDS = ("function", "syscall", "lock")
 
@@ -69,7 +71,7 @@ def _functions(behaviour: Behaviour, function_name: Callable[[int, int], str]) -
     trace = behaviour.trace
     frames = trace.frames.rows
     requests = behaviour.request_at(frames["thread"], frames["start"])
-    served = np.flatnonzero(requests != NOBODY)
+    served = np.flatnonzero(requests != NULL)
     own_ns = frames["end"] - frames["start"]
     _subtract_callees(frames["depth"].copy(), np.zeros(frames["depth"].max() + 1, np.int64), own_ns)
 
@@ -82,7 +84,7 @@ def _functions(behaviour: Behaviour, function_name: Callable[[int, int], str]) -
     return _merged([Entity(FUNCTION, name) for name in names], place, requests[served], own_ns[served])
 
 
-@kernel
+@compiled
 def _subtract_callees(depths: np.ndarray, stack: np.ndarray, own_ns: np.ndarray) -> None:
     for frame in range(len(depths)):
         stack[depths[frame]] = frame
@@ -93,8 +95,8 @@ def _subtract_callees(depths: np.ndarray, stack: np.ndarray, own_ns: np.ndarray)
 def _system_calls(behaviour: Behaviour, requests: np.ndarray) -> Invocations:
     calls, names = behaviour.trace.calls.rows, behaviour.trace.call_names
     named = np.array([name != _UNNAMED_CALL for name in names] + [False])
-    counted = (requests != NOBODY) & (calls["flags"] & HAS_ENTRY > 0) & named[calls["name"]]
-    if behaviour.subject.rule in ("accept", "message"):
+    counted = (requests != NULL) & (calls["flags"] & HAS_ENTRY > 0) & named[calls["name"]]
+    if behaviour.subject.rule in SERVING_RULES:
         # An event loop takes in the next client, which is no work for the one that it served last.
         counted &= calls["op"] != Op.ACCEPT
     rows = np.flatnonzero(counted)
@@ -114,7 +116,7 @@ def _locks(
         waited = waited[:-1]
     else:
         waited = np.isin(trace.calls.rows["op"], [Op.FUTEX_WAIT, Op.FILE_LOCK])
-    rows = np.flatnonzero(waited & (requests != NOBODY))
+    rows = np.flatnonzero(waited & (requests != NULL))
     calls = rows_at(trace.calls.rows, rows)
     on_futex = calls["op"] == Op.FUTEX_WAIT
     addresses, futex = _numbered(lock_addresses(trace, calls[on_futex]))

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.coverage import Coverage
-from bperf_gui.behaviour.requests import Behaviour
-from bperf_gui.events.model import Op
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.rules import SERVING_RULES
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.losses import Windows
-from bperf_gui.state.model import IDLE, NOBODY, Cause, Holds, State, Wait
 from bperf_gui.state.trace import Trace
-from bperf_gui.support.tables import rows_at
+from bperf_gui.tables.arrays import among, rows_at
+from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import IDLE, Cause, FdKind, State, Wait
 
 CONTENDED_KINDS = ("futex", "file-lock", "cpu", "thread", "disk", "network")
 """What requests can queue for. They also wait for a `timer`, their `client`, or something `other`."""
@@ -48,7 +50,11 @@ class Contention:
         self._owners, self._coverage = _with_helpers(trace, requests)
         weights = self._coverage.weights()
         spans = trace.spans.rows
-        waiting = (spans["state"] >= State.PREEMPTED) & (spans["wait"] != Wait.JOIN) & (weights > 0)
+        waiting = (
+            among(spans["state"], (State.PREEMPTED, State.BLOCKED))
+            & (spans["wait"] != Wait.JOIN)
+            & (weights > 0)
+        )
         self._spans = np.flatnonzero(waiting)
         codes, self._code_of_span = np.unique(
             _codes(behaviour, rows_at(spans, self._spans)), return_inverse=True
@@ -67,14 +73,14 @@ class Contention:
         """Nanoseconds over all the requests, the longest first."""
 
     def _for_others(self, requests: np.ndarray) -> np.ndarray:
-        spans, stints = self._behaviour.trace.spans, self._behaviour.stints.rows
+        spans, assignments = self._behaviour.trace.spans, self._behaviour.assignments.rows
         running = spans.rows["state"] == State.RUNNING
         everyone = self._behaviour.requests
-        stints = stints[stints["thread"] == everyone["thread"][stints["request"]]]
-        starts = np.maximum(stints["start"], everyone["handover"][stints["request"]])
-        own = Coverage(spans, stints["thread"], starts, stints["end"]).total(running)
+        assignments = assignments[assignments["thread"] == everyone["thread"][assignments["request"]]]
+        starts = np.maximum(assignments["start"], everyone["handover"][assignments["request"]])
+        own = Coverage(spans, assignments["thread"], starts, assignments["end"]).total(running)
         in_all = Coverage(spans, requests["thread"], requests["handover"], requests["end"]).total(running)
-        return in_all - self._behaviour.tally(stints["request"], own)[self._rows]
+        return in_all - self._behaviour.tally(assignments["request"], own)[self._rows]
 
     def spans_on(self, *resources: Resource) -> np.ndarray:
         """The rows of the trace's spans in which requests wait for any of these."""
@@ -141,31 +147,31 @@ def _codes(behaviour: Behaviour, spans: np.ndarray) -> np.ndarray:
 
 
 def _refused_locks(trace: Trace, spans: np.ndarray) -> np.ndarray:
-    """For a sleep that follows a refused try of a file lock, as SQLite waits: that call. Else NOBODY."""
+    """For a sleep that follows a refused try of a file lock, as SQLite waits: that call. Else NULL."""
     sleeps, calls = spans["wait"] == Wait.SLEEP, trace.calls.rows
     if not sleeps.any():
-        return np.full(len(spans), NOBODY)
+        return np.full(len(spans), NULL)
     tries = np.flatnonzero(np.isin(calls["op"], [Op.FILE_LOCK, Op.FILE_UNLOCK]))
     refused = tries[np.isin(calls["result"][tries], _REFUSALS)]
-    last = np.append(refused, NOBODY)[refused.searchsorted(spans["call"]) - 1]
+    last = np.append(refused, NULL)[refused.searchsorted(spans["call"]) - 1]
     recent = (spans["call"] - last <= _CALLS_BEFORE_SLEEP) & (calls["thread"][last] == spans["thread"])
-    return np.where(sleeps & recent, last, NOBODY)
+    return np.where(sleeps & recent, last, NULL)
 
 
 def _is_client(behaviour: Behaviour, spans: np.ndarray, waker_process: np.ndarray) -> np.ndarray:
     """Whether a server's wait on sockets is for those whom it serves, and not for a back end."""
     descriptors = behaviour.trace.descriptors
     served = np.zeros(len(descriptors) + 1, bool)
-    if behaviour.subject.rule not in ("accept", "message"):
+    if behaviour.subject.rule not in SERVING_RULES:
         return np.zeros(len(spans), bool)
     served[behaviour.requests["descriptor"]] = True
     is_server = np.zeros(len(behaviour.trace.processes) + 1, bool)
-    is_server[descriptors["process"][descriptors["holds"] == Holds.ACCEPTED]] = True
+    is_server[descriptors["process"][descriptors["kind"] == FdKind.ACCEPTED]] = True
     # A wait on many sockets does not say which it was. With no sender either, back ends get the blame if any.
-    outgoing = behaviour.processes[descriptors["process"]] & (descriptors["holds"] == Holds.CONNECTED)
-    is_server[NOBODY] = 2 * np.count_nonzero(outgoing) >= len(behaviour.requests)
+    outgoing = behaviour.processes[descriptors["process"]] & (descriptors["kind"] == FdKind.CONNECTED)
+    is_server[NULL] = 2 * np.count_nonzero(outgoing) >= len(behaviour.requests)
     on_one = spans["wait"] == Wait.SOCKET
-    return np.where(on_one, served[np.where(on_one, spans["resource"], NOBODY)], ~is_server[waker_process])
+    return np.where(on_one, served[np.where(on_one, spans["resource"], NULL)], ~is_server[waker_process])
 
 
 def _resource(trace: Trace, code: int) -> Resource:
@@ -229,10 +235,10 @@ def reached_in_flight(requests: np.ndarray, share: float) -> int:
 def waited_for_work(behaviour: Behaviour) -> np.ndarray:
     """By request: whether the thread that took it in had been idle. If not, it had queued unseen."""
     requests, spans = behaviour.requests, behaviour.trace.spans
-    stints = behaviour.stints
-    earlier = stints.latest(requests["starter"], requests["start"] - 1)
-    last = np.append(stints.rows, np.zeros(1, stints.rows.dtype))[earlier]
-    # An event loop's stint lasts until the next begins, idle time and all.
+    assignments = behaviour.assignments
+    earlier = assignments.latest(requests["starter"], requests["start"] - 1)
+    last = np.append(assignments.rows, np.zeros(1, assignments.rows.dtype))[earlier]
+    # An event loop's assignment lasts until the next begins, idle time and all.
     free_since = np.where(last["end"] < requests["start"], last["end"], last["start"])
     for_work = np.isin(spans.rows["wait"], [Wait.ACCEPT, Wait.POLL, Wait.SOCKET, Wait.FUTEX])
     idle = Coverage(spans, requests["starter"], free_since, requests["start"]).total(for_work)

@@ -6,17 +6,18 @@ import numpy as np
 
 from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.behaviour.execution import CONDVAR_WORD
-from bperf_gui.behaviour.requests import Behaviour
-from bperf_gui.events.model import Op
+from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.losses import Windows
-from bperf_gui.state.model import NOBODY, Cause, State, Wait
-from bperf_gui.support.tables import group_rows, rows_at
+from bperf_gui.tables.arrays import group_rows, rows_at
+from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import Cause, State, Wait
 
 WAITING_FOR_CPU = "waiting for a CPU"
 _HANDED_ON = 0.25
 # Of the mean wait. Shorter ones are on other locks, such as the allocator's.
-_NO_MERE_BRUSH = 0.1
+_SHORTEST_WAIT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def lock_use(behaviour: Behaviour, waits: np.ndarray, address: int | None) -> Lo
         releasing = (calls["op"] == Op.FUTEX_WAKE) & on_word
     releases = np.flatnonzero(releasing)
     if address is None:
-        locked = np.isin(calls["descriptor"][releases], np.setdiff1d(waiting_calls["descriptor"], NOBODY))
+        locked = np.isin(calls["descriptor"][releases], np.setdiff1d(waiting_calls["descriptor"], NULL))
         releases = releases[locked]
     next_release = np.append(releases, len(calls) - 1)[releases.searchsorted(spans["call"], "right")]
     next_wait = np.append(spans["call"][1:], len(calls))
@@ -72,7 +73,7 @@ def lock_use(behaviour: Behaviour, waits: np.ndarray, address: int | None) -> Lo
     exclusive = address is not None and 2 * np.count_nonzero(waiting_calls["detail"] == IS_MUTEX) > len(spans)
     # Forked workers each have a mutex of their own at one address; a shared one is handed between them.
     waiters, wakers = trace.process_of(spans["thread"]), trace.process_of(spans["waker"])
-    one_lock = (waiters == waiters[0]).all() or ((wakers != waiters) & (wakers != NOBODY)).any()
+    one_lock = (waiters == waiters[0]).all() or ((wakers != waiters) & (wakers != NULL)).any()
     lanes = 1 if exclusive and one_lock else max(round(served * hold_ns / max(queue.duration, 1)), 1)
     return LockUse(lanes, hold_ns, _activity(behaviour, holders, starts, ends))
 
@@ -81,7 +82,7 @@ def unseen_lock_use(behaviour: Behaviour, waits: np.ndarray) -> LockUse | None:
     """Where its calls were not recorded, a lock still shows: who is woken later wakes the next in line."""
     spans = rows_at(behaviour.trace.spans.rows, waits)
     lengths = spans["end"] - spans["start"]
-    spans = rows_at(spans, np.flatnonzero(lengths >= _NO_MERE_BRUSH * lengths.mean()))
+    spans = rows_at(spans, np.flatnonzero(lengths >= _SHORTEST_WAIT_SHARE * lengths.mean()))
     wakers, times = spans["waker"], spans["end"]
     theirs = group_rows(spans, spans["thread"], len(behaviour.trace.threads)).latest(wakers, times)
     granted = times[theirs]

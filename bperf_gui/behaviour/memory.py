@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bperf_gui.behaviour.requests import Behaviour
-from bperf_gui.state.model import NEVER
-from bperf_gui.support.tables import rows_at
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.schema import MISSING
 
 
 def request_blocks(behaviour: Behaviour) -> tuple[np.ndarray, np.ndarray]:
@@ -15,7 +15,7 @@ def request_blocks(behaviour: Behaviour) -> tuple[np.ndarray, np.ndarray]:
 
 def lifetimes(blocks: np.ndarray) -> np.ndarray:
     """Of those that were freed."""
-    return (blocks["end"] - blocks["start"])[blocks["end"] != NEVER]
+    return (blocks["end"] - blocks["start"])[blocks["end"] != MISSING]
 
 
 def heap_events(behaviour: Behaviour) -> np.ndarray:

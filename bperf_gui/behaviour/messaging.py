@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.requests import Behaviour
-from bperf_gui.events.model import Op
-from bperf_gui.state.model import NEVER, NOBODY, Holds, State
+from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.trace import Trace
-from bperf_gui.support.tables import record, rows_at
+from bperf_gui.tables.arrays import among, record, rows_at
+from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import SOCKETS, State
 
 CONNECTION = record(
     start="i8",  # the trace's start and end, for one that is older or lasts longer
@@ -44,7 +45,7 @@ def connections(trace: Trace, messages: np.ndarray, small_bytes: float) -> np.nd
     found = np.zeros(len(used), CONNECTION)
     found["descriptor"], found["retransmissions"] = used, descriptors["retransmissions"]
     found["start"] = np.maximum(descriptors["opened"], trace.start_ns)
-    found["end"] = np.where(descriptors["closed"] == NEVER, trace.end_ns, descriptors["closed"])
+    found["end"] = np.where(descriptors["closed"] == MISSING, trace.end_ns, descriptors["closed"])
     totals = {
         "sends": sent,
         "bytes_sent": sizes * sent,
@@ -76,7 +77,7 @@ def network_cost(behaviour: Behaviour) -> NetworkCost:
     trace = behaviour.trace
     interrupts = rows_at(trace.interrupts.rows, np.flatnonzero(trace.interrupts.rows["network"]))
     slices = trace.slices.latest(interrupts["cpu"], interrupts["start"])
-    victims = np.append(trace.slices.rows["thread"], NOBODY)[slices]
+    victims = np.append(trace.slices.rows["thread"], NULL)[slices]
     interrupted = behaviour.request_at(victims, interrupts["start"])
 
     states = trace.spans.rows["state"]
@@ -84,7 +85,7 @@ def network_cost(behaviour: Behaviour) -> NetworkCost:
     spans = rows_at(trace.spans.rows, ousted)
     last_calls = trace.calls.latest(spans["thread"], spans["start"])
     spans, calls = spans[last_calls >= 0], rows_at(trace.calls.rows, last_calls[last_calls >= 0])
-    on_socket = np.append(trace.descriptors["holds"], Holds.UNKNOWN)[calls["descriptor"]] >= Holds.SOCKET
+    on_socket = np.append(among(trace.descriptors["kind"], SOCKETS), False)[calls["descriptor"]]
     # The reader that a send wakes takes the CPU on the way back to user space, just after the call's exit.
     soon = spans["start"] - calls["end"] <= calls["end"] - calls["start"]
     spans = spans[on_socket & soon & np.isin(calls["op"], [Op.SEND, Op.WRITE])]

@@ -27,7 +27,7 @@ def window(
     no_cache: flags.NoCache = False,
 ) -> None:
     """Open the window. The word `open` may be left out: `bperf [PATH]...`, `bperf --demo`."""
-    from bperf_gui.gui.preflight import check_desktop
+    from bperf_gui.gui.shell.preflight import check_desktop
 
     for path in paths or []:
         if not any(place.exists() and (place is path or place.is_file()) for place in (path, *path.parents)):
@@ -35,7 +35,7 @@ def window(
                 f"{path}: there is no such file, folder or command; `bperf --help` lists the commands"
             )
     check_desktop()
-    from bperf_gui.gui.app import run_window
+    from bperf_gui.gui.shell.app import run_window
 
     options = flags.study_options(process, requests, reader, no_cache, loads, split, threshold, symbols)
     raise typer.Exit(run_window(paths or [], options, demo))
@@ -47,7 +47,7 @@ def cache(
     as_json: flags.Json = False,
 ) -> None:
     """Show the cache, or clear it. BPERF_CACHE_LIMIT sets its size, such as 500M."""
-    from bperf_gui.support.cache import Cache
+    from bperf_gui.support.cache.store import Cache
 
     if action not in ("show", "clear"):
         raise BperfError(f"`bperf cache` can show or clear, not {action!r}")

@@ -12,7 +12,7 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.units import duration, number, percent, plural
 
 if TYPE_CHECKING:
-    from bperf_gui.behaviour.requests import Behaviour
+    from bperf_gui.behaviour.program import Behaviour
     from bperf_gui.state.trace import Trace
 
 AUTO = flags.ReaderChoice.AUTO
@@ -28,10 +28,12 @@ def _range(trace: "Trace", start: int | None, end: int | None) -> tuple[int, int
 
 
 def _print_subject(behaviour: "Behaviour", process: str | None, rule: str | None) -> None:
-    from bperf_gui.behaviour.subject import left_to_choose
+    from bperf_gui.behaviour.requests.subject import left_to_choose
     from bperf_gui.cli.findings import subject_line
 
-    print_text(subject_line(*behaviour.subject, left_to_choose(process, rule)))
+    print_text(
+        subject_line(behaviour.subject.process, str(behaviour.subject.rule), left_to_choose(process, rule))
+    )
 
 
 def info(
@@ -158,7 +160,7 @@ def requests(
     warn(found.trace.warnings)
     if as_json:
         return print_json(
-            {"process": found.subject.process, "request_rule": found.subject.rule, "requests": records}
+            {"process": found.subject.process, "request_rule": str(found.subject.rule), "requests": records}
         )
     _print_subject(found, process, rule)
     states = ("running", "preempted", "blocked", "unknown", "lock_wait")
@@ -189,7 +191,7 @@ def path(
     as_json: flags.Json = False,
 ) -> None:
     """Show the critical path of a request or a thread."""
-    from bperf_gui.behaviour.paths import breakdown, thread_path
+    from bperf_gui.behaviour.waits.paths import breakdown, thread_path
     from bperf_gui.report.records import segment_records
     from bperf_gui.study.single import opened_behaviour, opened_trace
 

@@ -4,8 +4,8 @@ import re
 
 from bperf_gui.events import tracepoints
 from bperf_gui.events.meaning import Meaning, call_entry, call_exit
-from bperf_gui.events.model import Kind
 from bperf_gui.formats.reader import EventType
+from bperf_gui.tables.kinds import Kind
 
 _TASK = ("tid", "comm")
 _BINARY = Meaning(Kind.BINARY_INFO, ("baddr", "memsz|size", "path|sopath", "is_pic"))

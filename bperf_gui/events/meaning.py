@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bperf_gui.events.model import Kind
+from bperf_gui.tables.kinds import Kind
 
 
 class Meaning(NamedTuple):

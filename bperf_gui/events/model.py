@@ -6,40 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Kind(IntEnum):
-    OTHER = 0
-    SWITCH = 1
-    WAKING = 2  # in the waker's context
-    WAKEUP = 3  # often on the target's CPU, where the current thread is a bystander
-    BIRTH = 4
-    EXEC = 5
-    EXIT = 6
-    RENAME = 7
-    THREAD_INFO = 8
-    IRQ_ENTRY = 9
-    SOFTIRQ_ENTRY = 10
-    TIMER_ENTRY = 11
-    IRQ_EXIT = 12
-    SOFTIRQ_EXIT = 13
-    TIMER_EXIT = 14
-    SOFTIRQ_RAISE = 15
-    PACKET_OUT = 16
-    PACKET_IN = 17
-    DISK_DONE = 18
-    CALL_ENTRY = 19
-    CALL_EXIT = 20
-    ALLOCATE = 21
-    FREE = 22
-    PAGE_FALLBACK = 23
-    FUNCTION_ENTRY = 24
-    FUNCTION_EXIT = 25
-    BINARY_INFO = 26
-    DESCRIPTOR_INFO = 27
-    SOCKET_SEND = 28
-    SOCKET_STATE = 29
-    RETRANSMIT = 30
-
-
 class Leaving(IntEnum):
     """How a thread leaves its CPU."""
 
@@ -47,40 +13,6 @@ class Leaving(IntEnum):
     SLEEPING = 1
     UNINTERRUPTIBLE = 2
     DEAD = 3
-
-
-class Op(IntEnum):
-    """What a system call does. Those from ACCEPT on concern a descriptor."""
-
-    OTHER = 0
-    FUTEX_WAIT = 1
-    FUTEX_WAKE = 2
-    SLEEP = 3
-    POLL = 4
-    YIELD = 5
-    WAIT_CHILD = 6
-    NEW_THREAD = 7
-    NEW_PROCESS = 8
-    NEW_TASK = 9  # either of the two
-    EXIT = 10
-    ACCEPT = 11
-    SOCKET = 12
-    OPEN = 13
-    OPEN_OTHER = 14
-    PIPE = 15
-    SOCKET_PAIR = 16
-    DUPLICATE = 17
-    CLOSE = 18
-    CONNECT = 19
-    LISTEN = 20
-    SOCKET_CONTROL = 21
-    SEND = 22
-    RECEIVE = 23
-    WRITE = 24
-    READ = 25
-    SYNC = 26
-    FILE_LOCK = 27
-    FILE_UNLOCK = 28
 
 
 # SWITCH

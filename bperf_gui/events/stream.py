@@ -6,30 +6,20 @@ import numpy as np
 
 from bperf_gui.events import lttng, tracepoints
 from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, first_present
-from bperf_gui.events.model import (
-    AFTER_GAP,
-    CALL,
-    LEAVING,
-    OP,
-    VIRTUAL_IDS,
-    Batch,
-    Kind,
-    Leaving,
-    Op,
-)
+from bperf_gui.events.model import AFTER_GAP, CALL, LEAVING, OP, VIRTUAL_IDS, Batch, Leaving
 from bperf_gui.events.syscalls import FAMILY_OF, OP_OF, Family, interpret_arguments
-from bperf_gui.formats.reader import MAX_CPUS, MISSING, EventType, Reader, Wanted
+from bperf_gui.formats.reader import MAX_CPUS, EventType, Reader, Wanted
 from bperf_gui.formats.texts import is_text
-from bperf_gui.support.compiled import kernel
+from bperf_gui.support.compiled import compiled
 from bperf_gui.support.progress import Progress
-from bperf_gui.support.tables import record
-from bperf_gui.support.turns import give_way
+from bperf_gui.support.yielding import give_way
+from bperf_gui.tables.arrays import record
+from bperf_gui.tables.kinds import Kind, Op
+from bperf_gui.tables.schema import MISSING
+from bperf_gui.tables.state import LOSS
 
 TRACERS = (lttng, tracepoints)
 """Each module's `meaning` is asked in turn."""
-
-LOSS = record(start="i8", end="i8", count="i8", cpu="i4", user_space="?")
-"""`count` is -1 where the trace does not say, and `cpu` where any may have lost events."""
 
 _TYPE = record(count="i8", call="i4", kind="u1", flags="u1", numbered="?")
 _CALL_TYPE = record(op="u1", family="u1")
@@ -135,7 +125,7 @@ class EventStream:
             self._gaps = self.losses[~self.losses["user_space"]]
 
 
-@kernel
+@compiled
 def _leaving(state: int) -> int:
     if is_text(state):
         letter = state & 0xFF
@@ -153,7 +143,7 @@ def _leaving(state: int) -> int:
     return Leaving.UNINTERRUPTIBLE.value if state & (2 | 1024) == 2 else Leaving.SLEEPING.value
 
 
-@kernel
+@compiled
 def _translate(
     rows: np.ndarray, types: np.ndarray, call_types: np.ndarray, by_number: np.ndarray, kinds: np.ndarray
 ) -> None:
@@ -175,7 +165,7 @@ def _translate(
                 interpret_arguments(row, call_types[call].family, described.numbered)
 
 
-@kernel
+@compiled
 def _mark_gaps(rows: np.ndarray, losses: np.ndarray, blind_until: np.ndarray) -> None:
     begun = 0
     for row in rows:

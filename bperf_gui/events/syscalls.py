@@ -2,9 +2,10 @@
 
 from enum import IntEnum
 
-from bperf_gui.events.model import CLONE_THREAD, DETAIL, OP, SUBJECT, VALUE, Op
-from bperf_gui.formats.reader import MISSING
-from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.events.model import CLONE_THREAD, DETAIL, OP, SUBJECT, VALUE
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.schema import MISSING
 
 
 class Family(IntEnum):
@@ -79,7 +80,7 @@ COUNTS_MESSAGES = -1
 """DETAIL of a SEND or RECEIVE whose result is no size."""
 
 
-@kernel
+@compiled
 def interpret_arguments(entry: Record, family: int, numbered: bool) -> None:
     """Settles OP, SUBJECT and DETAIL of a call's entry, whose last three slots hold its arguments."""
     op, detail = entry.slot[OP], entry.slot[DETAIL]

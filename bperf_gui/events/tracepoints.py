@@ -3,8 +3,8 @@
 import re
 
 from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, call_entry, call_exit
-from bperf_gui.events.model import Kind
 from bperf_gui.formats.reader import EventType
+from bperf_gui.tables.kinds import Kind
 
 _TASK = ("pid", "comm")
 _PACKET = ("skbaddr", "len")

@@ -9,8 +9,6 @@ import numpy as np
 from bperf_gui.support.progress import Progress
 
 SLOTS = 5
-MISSING = -(2**63)
-"""In a slot or in `comm`: not asked for, or not in this event."""
 BATCH_ROWS = 1 << 16
 """The most rows in one batch."""
 MAX_CPUS = 8192
@@ -27,7 +25,10 @@ ROW = np.dtype(
         ("flags", "u2"),  # IN_HARD_IRQ, IN_SOFT_IRQ, where the format says so
         ("tid", "i4"),  # -1 if not recorded
         ("pid", "i4"),  # -1 if not recorded
-        ("comm", "i8"),  # a text key
+        (
+            "comm",
+            "i8",
+        ),  # a text key; MISSING, as a slot is, where it was not asked for or is not in the event
         ("slot", "i8", (SLOTS,)),  # integers as two's complement, enums by value, texts as keys
     ],
     align=True,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.support.compiled import kernel
+from bperf_gui.support.compiled import compiled
 
 # No id, size or address has this top byte. The lowest byte of a key is the text's first.
 _TAG = 0x7E << 56
@@ -28,12 +28,12 @@ def text_notes(capacity: int) -> TextNotes:
     return TextNotes(np.zeros(_RECENT, np.int64), np.empty(capacity, _SIGHTING), np.zeros(1, np.int64))
 
 
-@kernel
+@compiled
 def is_text(value: int) -> bool:
     return value >> 56 == _TAG >> 56
 
 
-@kernel
+@compiled
 def text_key(notes: TextNotes, data: np.ndarray, start: int, end: int) -> int:
     """The key of the bytes from `start` to `end` or the first NUL. The caller has checked those bounds."""
     mixed, at = 1, start

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from bperf_gui.support.notices import Notice
 from bperf_gui.support.units import number
 
 
@@ -91,7 +92,7 @@ class Example:
     """Its id."""
     start_ns: int
     end_ns: int
-    lanes: tuple[str, ...]
+    tracks: tuple[str, ...]
     """Of: resources, threads, path, requests, waits, heap-calls, heap, fragmentation, messages."""
     path: list[PathStep] = field(default_factory=list)
     """The request's critical path for drawing. In a long one, the shortest steps are merged into others."""
@@ -133,5 +134,5 @@ class Finding:
     """What it adds to a request at the heaviest load, where that can be told."""
     details: dict[str, object] = field(default_factory=dict)
     """The indicator's own figures, as JSON values."""
-    warning: str | None = None
+    warning: Notice | None = None
     """For the whole analysis: something seen beside the program under study."""

@@ -6,12 +6,12 @@ import numpy as np
 
 from bperf_gui.behaviour import messaging
 from bperf_gui.behaviour.execution import Contention, cpu_use, residency
-from bperf_gui.behaviour.paths import PathState, breakdown
-from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.paths import PathState, breakdown
 from bperf_gui.inference.findings import Example, PathStep
 from bperf_gui.inference.thresholds import Thresholds
-from bperf_gui.state.model import NOBODY
-from bperf_gui.support.tables import rows_at
+from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.schema import NULL
 
 MS = 1e6
 
@@ -51,7 +51,7 @@ class Observation:
 
     def count_messages(self, chosen: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """By request: how many of the chosen messages are its own, or the sum of their weights."""
-        return self.behaviour.tally(np.where(chosen, self.behaviour.message_requests, NOBODY), weights)
+        return self.behaviour.tally(np.where(chosen, self.behaviour.message_requests, NULL), weights)
 
     def per_request(self, total: float) -> float:
         return float(total) / max(len(self.requests), 1)
@@ -60,7 +60,7 @@ class Observation:
         return float(total) * 1e9 / max(self.behaviour.active.duration, 1)
 
     def typical(
-        self, affected: np.ndarray, by: np.ndarray, *lanes: str, lock: int | None = None
+        self, affected: np.ndarray, by: np.ndarray, *tracks: str, lock: int | None = None
     ) -> Example | None:
         """The affected request with the median figure. Both arrays are by request."""
         rows = np.flatnonzero(affected)
@@ -80,7 +80,7 @@ class Observation:
             int(request["id"]),
             int(request["start"]),
             int(request["end"]),
-            lanes,
+            tracks,
             steps,
             parts,
             lock,

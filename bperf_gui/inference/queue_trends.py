@@ -12,7 +12,7 @@ from bperf_gui.inference.trends import response_growth
 ID = "execution-serialization"
 
 # In a wave of two at one lock, exactly half of the requests queue.
-MOST = 0.45
+QUEUED_MAJORITY = 0.45
 LOCKS = ("futex", "file-lock")
 # A lock whose holders mostly wait for a CPU would be no bottleneck with more of them.
 _CONVOY = 0.6
@@ -86,7 +86,7 @@ class QueueTrends:
             for efficiency, wait, cycle in zip(self.efficiency, waits_ms, self.cycles_ms, strict=True)
         ]
         past = [
-            late and share >= MOST and load > lanes
+            late and share >= QUEUED_MAJORITY and load > lanes
             for late, share, load in zip(behind, queued, self.loads, strict=True)
         ]
         return next((load for at, load in enumerate(self.loads) if all(past[at:])), self.top.load)

@@ -14,15 +14,15 @@ from bperf_gui.behaviour.execution import (
     waited_for_work,
 )
 from bperf_gui.behaviour.locks import WAITING_FOR_CPU, LockUse, lock_use, unseen_lock_use
-from bperf_gui.behaviour.paths import PathState, mean_path
+from bperf_gui.behaviour.waits.paths import PathState, mean_path
 from bperf_gui.inference.findings import Example
 from bperf_gui.inference.observation import MS, Observation, share
-from bperf_gui.support.tables import rows_at
+from bperf_gui.tables.arrays import rows_at
 
 MANY_FUTEXES = Resource("futex", "(many addresses)")
 """Runtimes such as Java's and Go's park each thread on a futex of its own."""
 
-_LANE_THAT_SHOWS = {CPUS: "resources", EVENT_LOOP: "messages", WORKER: "requests"}
+_TRACK_THAT_SHOWS = {CPUS: "resources", EVENT_LOOP: "messages", WORKER: "requests"}
 _RESOURCES_KEPT = 5
 _POOL_IS_FULL = 0.2
 _A_REAL_WORKER = 0.25
@@ -79,12 +79,12 @@ def _queue(seen: Observation, resource: Resource, group: list[Resource]) -> Queu
     # A lock's use is costly to work out, and matters only where it could be blamed.
     matters = waits.sum() >= 0.5 * seen.limits.resource_share * seen.responses.sum()
     address = int(resource.name, 16) if resource.kind == "futex" and resource != MANY_FUTEXES else None
-    lanes = "path", _LANE_THAT_SHOWS.get(resource, "waits"), "threads"
+    tracks = "path", _TRACK_THAT_SHOWS.get(resource, "waits"), "threads"
     return Queue(
         seen.per_request(waits.sum()) / MS,
         share(queued.sum(), len(waits)),
         _use(seen, resource, group, address) if matters else LockUse(None, None, {}),
-        seen.typical(queued, waits, *lanes, lock=address) if matters else None,
+        seen.typical(queued, waits, *tracks, lock=address) if matters else None,
     )
 
 

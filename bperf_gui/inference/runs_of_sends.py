@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour.requests import NOT_RECORDED
-from bperf_gui.behaviour.subject import is_tracer
+from bperf_gui.behaviour.requests.subject import is_tracer
 from bperf_gui.inference.findings import Check, Example
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.thresholds import Thresholds
-from bperf_gui.support.tables import rows_at
+from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.schema import NULL
 
 NO_SIZES = (
     "The sends' sizes are not in the trace: `sendmmsg` does not give them, and other calls need "
@@ -46,7 +46,7 @@ def avoidable_sends(seen: Observation) -> np.ndarray:
 def measure_send_runs(seen: Observation) -> SendRuns:
     messages, behaviour, avoidable = seen.trace.messages, seen.behaviour, avoidable_sends(seen)
     if len(seen.requests):
-        logged = seen.requests["sends"] != NOT_RECORDED
+        logged = seen.requests["sends"] != NULL
         own = np.append(logged, False)[behaviour.message_requests] & messages["sent"]
         units, seconds = int(logged.sum()), behaviour.active.duration / 1e9
         counts = seen.count_messages(own & avoidable)

@@ -5,13 +5,14 @@ import itertools
 import numpy as np
 
 from bperf_gui.behaviour import memory, messaging
-from bperf_gui.behaviour.paths import PathState, mean_path
-from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
-from bperf_gui.events.model import Kind, Op
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.paths import PathState, mean_path
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels import Run, Stats
 from bperf_gui.inference.observation import MS, Observation, share
 from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.tables.kinds import Kind, Op
+from bperf_gui.tables.schema import NULL
 
 _RESOURCES_KEPT = 6
 
@@ -31,9 +32,7 @@ def summarise(behaviour: Behaviour, index: int, name: str, load: int, limits: Th
     trace, requests, busy_ns = seen.trace, seen.requests, int(seen.responses.sum())
     recorded = {label for label, events in _EVENTS_OF.items() if trace.records(*events)}
     heap, in_use = memory.heap_in_use(behaviour)
-    if len(heap) and (
-        not len(requests) or (requests["allocations"] != NOT_RECORDED).any() or len(trace.losses)
-    ):
+    if len(heap) and (not len(requests) or (requests["allocations"] != NULL).any() or len(trace.losses)):
         recorded.add("heap")
     blocks, block_rows = memory.request_blocks(behaviour)
     own, fallbacks = messaging.own_messages(behaviour), memory.page_fallbacks(behaviour)
@@ -119,7 +118,7 @@ def _sends_per_second(seen: Observation, own: np.ndarray) -> float:
 
 
 def _recorded(values: np.ndarray, unit: float = 1) -> Stats | None:
-    return Stats.of(values[values != NOT_RECORDED], unit)
+    return Stats.of(values[values != NULL], unit)
 
 
 def _execution(seen: Observation, scheduled: bool) -> dict[str, Stats | None]:
@@ -129,7 +128,7 @@ def _execution(seen: Observation, scheduled: bool) -> dict[str, Stats | None]:
 
 
 def _memory(seen: Observation, blocks: np.ndarray, rows: np.ndarray) -> dict[str, Stats | None]:
-    logged = seen.requests["allocations"] != NOT_RECORDED
+    logged = seen.requests["allocations"] != NULL
     return {
         "allocations": _recorded(seen.requests["allocations"]),
         "bytes_allocated": _recorded(seen.requests["bytes_allocated"]),
@@ -143,7 +142,7 @@ def _messaging(
     seen: Observation, own: np.ndarray, payloads: np.ndarray, recorded: set[str]
 ) -> dict[str, Stats | None]:
     behaviour, packets = seen.behaviour, seen.trace.packets
-    logged = seen.requests["sends"] != NOT_RECORDED
+    logged = seen.requests["sends"] != NULL
     connections = messaging.connections(seen.trace, own, seen.limits.small_message_bytes)
 
     def where(needed: bool, values: np.ndarray, unit: float = 1) -> Stats | None:

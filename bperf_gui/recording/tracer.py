@@ -54,7 +54,7 @@ class Tracer(ABC):
 
     @contextlib.contextmanager
     def prepared(self, progress: Progress) -> Iterator[None]:
-        """Holds what all runs share."""
+        """FdKind what all runs share."""
         yield
 
     def preloads(self) -> list[str]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.behaviour.subject import threads_of
-from bperf_gui.events.model import Kind
-from bperf_gui.state.model import NEVER
+from bperf_gui.behaviour.requests.subject import threads_of
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import call_totals, time_on_cpu
+from bperf_gui.tables.kinds import Kind
+from bperf_gui.tables.schema import MISSING
 
 _STEP = 1 << 16
 
@@ -20,7 +20,7 @@ def thread_records(trace: Trace, process: str | None, start_ns: int, end_ns: int
     """Those that exist within the range."""
     threads, on_cpu = trace.threads, time_on_cpu(trace, start_ns, end_ns).tolist()
     ended = np.maximum(threads["exited"], threads["died"])
-    alive = (threads["born"] <= end_ns) & ((ended == NEVER) | (ended >= start_ns))
+    alive = (threads["born"] <= end_ns) & ((ended == MISSING) | (ended >= start_ns))
     tids, pids = threads["tid"].tolist(), trace.processes["pid"][threads["process"]].tolist()
     scheduled = trace.records(Kind.SWITCH)
     return [

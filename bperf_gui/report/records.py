@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.behaviour.paths import PathState
-from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.paths import PathState
 from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.state.trace import Trace
+from bperf_gui.tables.schema import NULL
 
 OPTIONAL_COLUMNS = ("lock_wait_ns", "allocations", "bytes_allocated", "sends", "bytes_sent")
-"""Of a request. They hold NOT_RECORDED where the trace cannot give them."""
+"""Of a request. They hold NULL where the trace cannot give them."""
 FIGURES = ("mean", "p50", "p95", "p99")
 
 
@@ -27,7 +28,7 @@ def request_columns(behaviour: Behaviour) -> dict[str, np.ndarray]:
 
 def request_records(behaviour: Behaviour) -> list[dict[str, int | None]]:
     columns = {
-        name: [None if value == NOT_RECORDED else value for value in values.tolist()]
+        name: [None if value == NULL else value for value in values.tolist()]
         for name, values in request_columns(behaviour).items()
     }
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

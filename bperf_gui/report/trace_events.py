@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.report.files import text_file
 from bperf_gui.report.records import request_records, segment_records
-from bperf_gui.state.model import State, Wait
+from bperf_gui.tables.state import State, Wait
 
 MOST_PATHS = 1000
 """Of more requests, only the slowest have their paths: together those can dwarf the trace."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Batch, Kind, Op
+from bperf_gui.events.model import Batch
 from bperf_gui.events.stream import EventStream
 from bperf_gui.formats.reader import IN_HARD_IRQ, Reader
 from bperf_gui.state.calls import CallTracker
@@ -18,13 +18,15 @@ from bperf_gui.state.identities import IdentityTracker
 from bperf_gui.state.interrupts import InterruptTracker
 from bperf_gui.state.losses import Windows, blur_spans
 from bperf_gui.state.messages import messages_of_calls, messages_of_tcp, place_retransmissions
-from bperf_gui.state.model import EVENT, NOBODY, NOTE, PAGE_FALLBACK, Cause, State
 from bperf_gui.state.processes import find_processes
 from bperf_gui.state.schedule import ScheduleTracker
 from bperf_gui.state.waits import explain_waits
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
-from bperf_gui.support.tables import Appender, Grouped, Workspace, group_rows, rows_at
+from bperf_gui.tables.arrays import Appender, Grouped, Workspace, group_rows, rows_at
+from bperf_gui.tables.kinds import Kind, Op
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import EVENT, NOTE, PAGE_FALLBACK, Cause, State
 
 _INTERRUPT_THREAD = re.compile(r"irq/\d+-|ksoftirqd/\d|napi/")
 _NOTED = {
@@ -212,7 +214,7 @@ def _unmask_interrupt_threads(spans: np.ndarray, threads: np.ndarray, texts: dic
     is_handler = np.append(np.isin(threads["name"], handlers), [False, False])
     woken = np.flatnonzero(is_handler[spans["waker"]])
     woken = woken[spans["cause"][woken] == Cause.THREAD]
-    spans["cause"][woken], spans["waker"][woken] = Cause.INTERRUPT, NOBODY
+    spans["cause"][woken], spans["waker"][woken] = Cause.INTERRUPT, NULL
 
 
 def _page_fallbacks(notes: np.ndarray) -> np.ndarray:

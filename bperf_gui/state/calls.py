@@ -3,12 +3,14 @@
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Batch, Kind, Leaving, Op
-from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ, MISSING
+from bperf_gui.events.model import Batch, Leaving
+from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ
 from bperf_gui.state.losses import Windows
-from bperf_gui.state.model import CALL, HAS_ENTRY, HAS_EXIT, NEVER, NOBODY, SENT_PACKET, SLEPT
-from bperf_gui.support.compiled import Record, kernel
-from bperf_gui.support.tables import Appender, Workspace, grown
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.arrays import Appender, Workspace, grown
+from bperf_gui.tables.kinds import CALL_EVENTS, CLONE_OPS, FUTEX_OPS, PAIR_OPS, Kind, Op
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import CALL, HAS_ENTRY, HAS_EXIT, SENT_PACKET, SLEPT
 
 
 class CallTracker:
@@ -27,22 +29,22 @@ class CallTracker:
         unfinished = self._open[self._open["flags"] != 0]
         owners = threads[unfinished["thread"]]
         ended = np.maximum(owners["exited"], owners["died"])
-        ends = np.maximum(np.where(ended == NEVER, end_ns, ended), unfinished["start"])
+        ends = np.maximum(np.where(ended == MISSING, end_ns, ended), unfinished["start"])
         unfinished["end"] = gaps.known_until(unfinished["start"], ends)
         self._calls.room(len(unfinished))[:] = unfinished
         self._calls.keep(len(unfinished))
         return self._calls.finish()
 
 
-@kernel
+@compiled
 def _begin(call: Record, row: Record, thread: int) -> None:
     call.start = call.end = row.time
     call.thread, call.name, call.op = thread, row.slot[ev.CALL], row.slot[ev.OP]
     call.subject, call.detail = row.slot[ev.SUBJECT], row.slot[ev.DETAIL]
-    call.result, call.descriptor, call.flags = MISSING, NOBODY, 0
+    call.result, call.descriptor, call.flags = MISSING, NULL, 0
 
 
-@kernel
+@compiled
 def _crosses(gaps: Windows, start: int, end: int) -> bool:
     low, high = 0, len(gaps.ends)
     while low < high:
@@ -54,7 +56,7 @@ def _crosses(gaps: Windows, start: int, end: int) -> bool:
     return low < len(gaps.ends) and gaps.starts[low] < end
 
 
-@kernel
+@compiled
 def _track(
     rows: np.ndarray,
     kinds: np.ndarray,
@@ -71,7 +73,7 @@ def _track(
             continue
         call = open_calls[thread]
         left_cpu[thread] |= kind == Kind.SWITCH or row.flags & ev.AFTER_GAP != 0
-        if Kind.CALL_ENTRY <= kind <= Kind.CALL_EXIT and call.flags:
+        if kind in CALL_EVENTS and call.flags:
             # While it stayed on a CPU that lost nothing, other CPUs' losses do not concern it.
             severed = left_cpu[thread] and _crosses(gaps, call.start, row.time)
             if severed or kind == Kind.CALL_ENTRY or row.slot[ev.CALL] not in (-1, np.int64(call.name)):
@@ -83,11 +85,11 @@ def _track(
             call.flags, left_cpu[thread] = HAS_ENTRY, False
         elif kind == Kind.CALL_EXIT:
             if not call.flags:
-                if row.slot[ev.CALL] < 0 or Op.NEW_THREAD <= row.slot[ev.OP] <= Op.NEW_TASK:
+                if row.slot[ev.CALL] < 0 or row.slot[ev.OP] in CLONE_OPS:
                     continue
                 _begin(call, row, thread)
-                call.op = call.op if call.op > Op.FUTEX_WAKE else Op.OTHER.value
-            if Op.PIPE <= call.op <= Op.SOCKET_PAIR:
+                call.op = Op.OTHER.value if call.op in FUTEX_OPS else call.op
+            if call.op in PAIR_OPS:
                 call.subject, call.detail = row.slot[ev.SUBJECT], row.slot[ev.DETAIL]
             call.end, call.result = row.time, row.slot[ev.RESULT]
             call.flags |= HAS_EXIT

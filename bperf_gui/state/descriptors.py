@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Kind, Op
-from bperf_gui.formats.reader import MISSING
-from bperf_gui.state.model import DESCRIPTOR, HAS_ENTRY, NEVER, NOBODY, SENT_PACKET, Holds
-from bperf_gui.support.compiled import Record, kernel
-from bperf_gui.support.tables import Workspace, first_slot, grown, hash_slots, record
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.arrays import Workspace, first_slot, grown, hash_slots, record
+from bperf_gui.tables.kinds import DESCRIPTOR_OPS, OPEN_OPS, PAIR_OPS, SOCKET_OPS, Kind, Op
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import DESCRIPTOR, HAS_ENTRY, SENT_PACKET, FdKind
 
 _EINPROGRESS = -115
 _AF_NETLINK = 16
@@ -69,29 +69,29 @@ def apply_state_dump(
         (process_of.get(max(row[ev.TARGET_PID], row[ev.FILE_TABLE])), row[ev.FD]): row[ev.FILE_NAME]
         for row in listed
     }
-    for index in np.flatnonzero(descriptors["holds"] == Holds.UNKNOWN):
+    for index in np.flatnonzero(descriptors["kind"] == FdKind.UNKNOWN):
         descriptor = descriptors[index]
         name = texts.get(names.pop((int(descriptor["process"]), int(descriptor["fd"])), MISSING), "")
-        for prefix, holds in ("socket:", Holds.SOCKET), ("pipe:", Holds.PIPE), ("/", Holds.FILE):
+        for prefix, kind in ("socket:", FdKind.SOCKET), ("pipe:", FdKind.PIPE), ("/", FdKind.FILE):
             if name.startswith(prefix):
-                descriptor["holds"] = holds
+                descriptor["kind"] = kind
 
 
 def _close_at_exit(bindings: np.ndarray, descriptors: np.ndarray, processes: np.ndarray) -> None:
     """A child that serves an inherited connection often just exits."""
-    held = bindings[bindings["inherited"] & (bindings["until"] == NEVER)]
+    held = bindings[bindings["inherited"] & (bindings["until"] == MISSING)]
     holders = processes[held["key"] >> 32]
     order = np.argsort(holders["died"], kind="stable")
-    order = order[holders["died"][order] != NEVER]
+    order = order[holders["died"][order] != MISSING]
     released, holders = held["descriptor"][order], holders[order]
     np.subtract.at(descriptors["holders"], released, 1)
     later = holders["died"] > descriptors["closed"][released]
     descriptors["closed"][released[later]] = holders["died"][later]
     descriptors["closer"][released[later]] = holders["main"][later]
-    descriptors["closed"][descriptors["holders"] > 0] = NEVER
+    descriptors["closed"][descriptors["holders"] > 0] = MISSING
 
 
-@kernel
+@compiled
 def _slot(tables: _Tables, key: int) -> int:
     slot = first_slot(key, len(tables.latest))
     while tables.latest[slot] and tables.bindings[tables.latest[slot] - 1].key != key:
@@ -99,7 +99,7 @@ def _slot(tables: _Tables, key: int) -> int:
     return slot
 
 
-@kernel
+@compiled
 def _binding_at(tables: _Tables, key: int, time: int) -> int:
     """The last one made by that time: a close can return after its number has been given out again."""
     binding = tables.latest[_slot(tables, key)] - 1
@@ -108,32 +108,32 @@ def _binding_at(tables: _Tables, key: int, time: int) -> int:
     return binding
 
 
-@kernel
+@compiled
 def _bind(tables: _Tables, key: int, descriptor: int, since: int) -> int:
     index, slot = tables.totals[0].bindings, _slot(tables, key)
     tables.totals[0].bindings += 1
     binding = tables.bindings[index]
-    binding.key, binding.descriptor, binding.since, binding.until = key, descriptor, since, NEVER
+    binding.key, binding.descriptor, binding.since, binding.until = key, descriptor, since, MISSING
     binding.earlier, tables.latest[slot] = tables.latest[slot] - 1, index + 1
     tables.descriptors[descriptor].holders += 1
     return index
 
 
-@kernel
-def _create(tables: _Tables, key: int, holds: int, call: Record) -> int:
+@compiled
+def _create(tables: _Tables, key: int, kind: int, call: Record) -> int:
     """A new descriptor's binding. One that is UNKNOWN was made out of sight."""
     index = tables.totals[0].descriptors
     tables.totals[0].descriptors += 1
     descriptor = tables.descriptors[index]
-    descriptor.process, descriptor.fd, descriptor.holds = key >> 32, key & 0xFFFFFFFF, holds
-    descriptor.opener, descriptor.closer, descriptor.closed = call.thread, NOBODY, NEVER
-    descriptor.opened = NEVER if holds == Holds.UNKNOWN else call.end
+    descriptor.process, descriptor.fd, descriptor.kind = key >> 32, key & 0xFFFFFFFF, kind
+    descriptor.opener, descriptor.closer, descriptor.closed = call.thread, NULL, MISSING
+    descriptor.opened = MISSING if kind == FdKind.UNKNOWN else call.end
     return _bind(tables, key, index, descriptor.opened)
 
 
-@kernel
+@compiled
 def _release(tables: _Tables, index: int, call: Record) -> None:
-    if index >= 0 and tables.bindings[index].until == NEVER:
+    if index >= 0 and tables.bindings[index].until == MISSING:
         tables.bindings[index].until = call.start
         descriptor = tables.descriptors[tables.bindings[index].descriptor]
         descriptor.holders -= 1
@@ -141,77 +141,77 @@ def _release(tables: _Tables, index: int, call: Record) -> None:
             descriptor.closed, descriptor.closer = call.start, call.thread
 
 
-@kernel
+@compiled
 def _in_use(tables: _Tables, processes: np.ndarray, key: int, call: Record) -> int:
     """The binding that a call uses: the process's own, one that it inherited, or one not seen before."""
     index = _binding_at(tables, key, call.start)
-    if index >= 0 and not NEVER < tables.bindings[index].until <= call.start:
+    if index >= 0 and not MISSING < tables.bindings[index].until <= call.start:
         return index
     process = processes[key >> 32]
     for _ in range(_FORK_DEPTH if index < 0 else 0):
-        if process.parent == NOBODY:
+        if process.parent == NULL:
             break
         theirs = _binding_at(tables, process.parent << 32 | key & 0xFFFFFFFF, process.born)
         if theirs >= 0:
-            if NEVER < tables.bindings[theirs].until < process.born:
+            if MISSING < tables.bindings[theirs].until < process.born:
                 break
             index = _bind(tables, key, tables.bindings[theirs].descriptor, process.born)
             tables.bindings[index].inherited = True
             return index
         process = processes[process.parent]
-    return _create(tables, key, Holds.UNKNOWN.value, call)
+    return _create(tables, key, FdKind.UNKNOWN.value, call)
 
 
-@kernel
+@compiled
 def _made(tables: _Tables, process_key: int, call: Record) -> None:
-    holds = Holds.OTHER.value
+    kind = FdKind.OTHER.value
     if call.op == Op.ACCEPT:
-        holds = Holds.ACCEPTED.value
+        kind = FdKind.ACCEPTED.value
     elif call.op == Op.OPEN:
-        holds = Holds.FILE.value
+        kind = FdKind.FILE.value
     elif call.op == Op.SOCKET and call.subject != _AF_NETLINK:
-        holds = Holds.SOCKET.value
-    call.descriptor = tables.bindings[_create(tables, process_key | call.result, holds, call)].descriptor
+        kind = FdKind.SOCKET.value
+    call.descriptor = tables.bindings[_create(tables, process_key | call.result, kind, call)].descriptor
     if call.op == Op.SOCKET:
         tables.descriptors[call.descriptor].datagram = call.detail & _SOCK_TYPE == _SOCK_DGRAM
 
 
-@kernel
+@compiled
 def _learn_from_use(descriptor: Record, call: Record) -> None:
     if call.op == Op.LISTEN:
-        descriptor.holds = Holds.LISTENER.value
+        descriptor.kind = FdKind.LISTENER.value
     elif call.op == Op.CONNECT and call.result in (0, _EINPROGRESS):
-        if descriptor.holds in (Holds.UNKNOWN.value, Holds.SOCKET.value):
-            descriptor.holds, descriptor.peer_port = Holds.CONNECTED.value, call.detail
+        if descriptor.kind in (FdKind.UNKNOWN.value, FdKind.SOCKET.value):
+            descriptor.kind, descriptor.peer_port = FdKind.CONNECTED.value, call.detail
             descriptor.opened, descriptor.opener = call.start, call.thread
-    elif descriptor.holds == Holds.UNKNOWN and call.result >= 0:
+    elif descriptor.kind == FdKind.UNKNOWN and call.result >= 0:
         sent_packet = call.op == Op.WRITE and call.flags & SENT_PACKET
-        if sent_packet or Op.SOCKET_CONTROL <= call.op <= Op.RECEIVE:
-            descriptor.holds = Holds.SOCKET.value
+        if sent_packet or call.op in SOCKET_OPS:
+            descriptor.kind = FdKind.SOCKET.value
 
 
-@kernel
+@compiled
 def _track(calls: np.ndarray, threads: np.ndarray, processes: np.ndarray, tables: _Tables) -> None:
     for call in calls:
-        if call.op < Op.ACCEPT:
+        if not (call.op in OPEN_OPS or call.op in PAIR_OPS or call.op in DESCRIPTOR_OPS):
             continue
         process_key = threads[call.thread].process << 32
         gives_number = 0 <= call.result < 1 << 31
-        if call.op <= Op.OPEN_OTHER:
+        if call.op in OPEN_OPS:
             if gives_number:
                 _made(tables, process_key, call)
             continue
         fd = np.int64(np.int32(call.subject))
         if call.subject == MISSING or fd < 0:
             continue
-        if call.op <= Op.SOCKET_PAIR:
-            holds = Holds.PIPE.value if call.op == Op.PIPE else Holds.SOCKET.value
+        if call.op in PAIR_OPS:
+            kind = FdKind.PIPE.value if call.op == Op.PIPE else FdKind.SOCKET.value
             if call.result == 0 and call.detail >= 0:
-                _create(tables, process_key | fd, holds, call)
-                _create(tables, process_key | call.detail, holds, call)
+                _create(tables, process_key | fd, kind, call)
+                _create(tables, process_key | call.detail, kind, call)
         elif call.op == Op.CLOSE:
             index = _binding_at(tables, process_key | fd, call.start)
-            if index >= 0 and tables.bindings[index].until == NEVER:
+            if index >= 0 and tables.bindings[index].until == MISSING:
                 call.descriptor = tables.bindings[index].descriptor
                 _release(tables, index, call)
         elif call.flags & HAS_ENTRY:

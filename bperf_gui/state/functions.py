@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Kind
-from bperf_gui.formats.reader import MISSING
-from bperf_gui.state.model import FRAME, NOBODY
-from bperf_gui.support.compiled import kernel
-from bperf_gui.support.tables import Grouped, Workspace, group_rows
+from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.arrays import Grouped, Workspace, group_rows
+from bperf_gui.tables.kinds import Kind
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import FRAME
 
 _LONGEST_JUMP = 64
 
@@ -27,14 +27,14 @@ def build_frames(notes: np.ndarray, threads: np.ndarray, workspace: Workspace) -
     """By thread, in order of start. A frame that never returns ends with its thread's last event."""
     frames = workspace.zeros(int(np.count_nonzero(notes["kind"] == Kind.FUNCTION_ENTRY)), FRAME)
     if len(frames):
-        callers, innermost = workspace.zeros(len(frames), np.int64), np.full(len(threads), NOBODY, np.int64)
+        callers, innermost = workspace.zeros(len(frames), np.int64), np.full(len(threads), NULL, np.int64)
         _stack(notes, threads, innermost, callers, frames)
     return group_rows(frames, frames["thread"], len(threads), workspace)
 
 
 def list_binaries(notes: np.ndarray, threads: np.ndarray, texts: dict[int, str]) -> list[Binary]:
     listed = notes[notes["kind"] == Kind.BINARY_INFO]
-    processes = np.append(threads["process"], NOBODY)[np.maximum(listed["thread"], NOBODY)]
+    processes = np.append(threads["process"], NULL)[np.maximum(listed["thread"], NULL)]
     binaries = (
         Binary(process, texts[slot[ev.PATH]], slot[ev.ADDRESS], slot[ev.SIZE], slot[ev.IS_RELOCATED] != 0)
         for process, slot in zip(processes.tolist(), listed["slot"].tolist(), strict=True)
@@ -43,7 +43,7 @@ def list_binaries(notes: np.ndarray, threads: np.ndarray, texts: dict[int, str])
     return list(dict.fromkeys(binaries))
 
 
-@kernel
+@compiled
 def _stack(
     notes: np.ndarray, threads: np.ndarray, innermost: np.ndarray, callers: np.ndarray, frames: np.ndarray
 ) -> None:
@@ -63,7 +63,7 @@ def _stack(
             returning, skipped = innermost[note.thread], 0
             while returning >= 0 and note.slot[ev.ADDRESS] not in (MISSING, frames[returning].address):
                 skipped += 1
-                returning = callers[returning] if skipped < _LONGEST_JUMP else NOBODY
+                returning = callers[returning] if skipped < _LONGEST_JUMP else NULL
             while returning >= 0 and innermost[note.thread] >= returning:
                 frames[innermost[note.thread]].end = note.time
                 innermost[note.thread] = callers[innermost[note.thread]]

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Kind
-from bperf_gui.formats.reader import MISSING
-from bperf_gui.state.model import BLOCK, HEAP_EVENT, NEVER, NOBODY
-from bperf_gui.support.compiled import Record, kernel
-from bperf_gui.support.tables import Workspace, first_slot, hash_slots
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.arrays import Workspace, first_slot, hash_slots
+from bperf_gui.tables.kinds import Kind
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import BLOCK, HEAP_EVENT
 
 
 class _Heap(NamedTuple):
@@ -25,13 +25,13 @@ def build_heap(notes: np.ndarray, threads: np.ndarray, workspace: Workspace) -> 
     heap = _Heap(
         workspace.zeros(allocations, BLOCK),
         workspace.zeros(hash_slots(allocations), np.int32),
-        np.concatenate([[NOBODY, NOBODY], threads["process"]]),
+        np.concatenate([[NULL, NULL], threads["process"]]),
     )
     blocks, changes = _replay(notes, heap, events) if len(notes) else (0, 0)
     return heap.blocks[:blocks], events[:changes]
 
 
-@kernel
+@compiled
 def _slot(heap: _Heap, thread: int, address: int) -> int:
     process = heap.process_of[thread + 2]
     slot = first_slot(address + process, len(heap.latest))
@@ -43,13 +43,13 @@ def _slot(heap: _Heap, thread: int, address: int) -> int:
     return slot
 
 
-@kernel
+@compiled
 def _log(event: Record, note: Record, change: int, is_free: bool, is_known: bool) -> None:
     event.time, event.thread, event.change = note.time, note.thread, change
     event.is_free, event.is_known = is_free, is_known
 
 
-@kernel
+@compiled
 def _replay(notes: np.ndarray, heap: _Heap, events: np.ndarray) -> tuple[int, int]:
     made = logged = 0
     for note in notes:
@@ -59,7 +59,7 @@ def _replay(notes: np.ndarray, heap: _Heap, events: np.ndarray) -> tuple[int, in
         realloc_failed = allocates and address == 0 and size > 0
         if freed not in (0, MISSING) and not realloc_failed:
             index = heap.latest[_slot(heap, note.thread, freed)] - 1
-            live = index >= 0 and heap.blocks[index].end == NEVER
+            live = index >= 0 and heap.blocks[index].end == MISSING
             if (
                 live
                 and allocates
@@ -76,10 +76,10 @@ def _replay(notes: np.ndarray, heap: _Heap, events: np.ndarray) -> tuple[int, in
         if allocates and address not in (0, MISSING):
             slot, block = _slot(heap, note.thread, address), heap.blocks[made]
             earlier = heap.latest[slot] - 1
-            block.start, block.end, block.address, block.thread = note.time, NEVER, address, note.thread
+            block.start, block.end, block.address, block.thread = note.time, MISSING, address, note.thread
             block.size = size if note.slot[ev.COUNT] == MISSING else size * note.slot[ev.COUNT]
             block.reused = earlier >= 0
-            if earlier >= 0 and heap.blocks[earlier].end == NEVER:
+            if earlier >= 0 and heap.blocks[earlier].end == MISSING:
                 heap.blocks[earlier].end, block.displaced = note.time, True
                 _log(events[logged], note, -heap.blocks[earlier].size, True, True)
                 logged += 1

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Batch, Kind, Leaving, Op
-from bperf_gui.formats.reader import MAX_CPUS, MISSING
+from bperf_gui.events.model import Batch, Leaving
+from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.formats.texts import is_text
-from bperf_gui.state.model import IDLE, NEVER, NOBODY, THREAD
-from bperf_gui.support.compiled import Record, kernel
-from bperf_gui.support.tables import grown, record
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.arrays import grown, record
+from bperf_gui.tables.kinds import TASK_EVENTS, Kind, Op
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import IDLE, THREAD
 
 PID_MAX = 1 << 22
 
@@ -32,7 +34,7 @@ class IdentityTracker:
     def __init__(self) -> None:
         totals = np.zeros(1, record(threads="i8", namespaces="?"))
         self._register = _Register(np.zeros(0, THREAD), np.zeros(PID_MAX + 1, np.int32), totals)
-        self._on_cpu = np.full(MAX_CPUS, NOBODY, np.int32)
+        self._on_cpu = np.full(MAX_CPUS, NULL, np.int32)
 
     @property
     def threads(self) -> np.ndarray:
@@ -47,39 +49,39 @@ class IdentityTracker:
         return owners
 
 
-@kernel
+@compiled
 def _enrol(register: _Register, tid: int, time: int) -> int:
     index = register.totals[0].threads
     register.totals[0].threads += 1
     register.by_tid[tid] = index + 1
     thread = register.threads[index]
     thread.tid, thread.last_seen, thread.name = tid, time, MISSING
-    thread.born = thread.exited = thread.died = NEVER
+    thread.born = thread.exited = thread.died = MISSING
     thread.pid = thread.virtual_tid = -1
-    thread.parent = thread.leader = NOBODY
+    thread.parent = thread.leader = NULL
     return index
 
 
-@kernel
+@compiled
 def _identify(register: _Register, tid: int, time: int) -> int:
     if not 0 < tid <= PID_MAX:
-        return IDLE if tid == 0 else NOBODY
+        return IDLE if tid == 0 else NULL
     index = register.by_tid[tid] - 1
     if index < 0:
         return _enrol(register, tid, time)
     thread = register.threads[index]
-    if thread.died != NEVER and time - thread.died > _AFTERLIFE_NS:
+    if thread.died != MISSING and time - thread.died > _AFTERLIFE_NS:
         return _enrol(register, tid, time)
     return index
 
 
-@kernel
+@compiled
 def _name(threads: np.ndarray, index: int, name: int) -> None:
     if index >= 0 and is_text(name):
         threads[index].name, threads[index].name_rank = name, FROM_PAYLOAD
 
 
-@kernel
+@compiled
 def _join_process(register: _Register, index: int, pid: int, time: int) -> None:
     if index >= 0 and 0 < pid <= PID_MAX and register.threads[index].pid < 0:
         # A leader that has exited goes on leading, so no new identity is made for it.
@@ -88,15 +90,15 @@ def _join_process(register: _Register, index: int, pid: int, time: int) -> None:
         register.threads[index].leader = leader if leader >= 0 else _enrol(register, pid, time)
 
 
-@kernel
+@compiled
 def _by_virtual_tid(register: _Register, row: Record, current: int) -> int:
     """The thread of an event whose context has only a namespace's ids. The schedule knows best."""
     tid = row.tid
-    namesake = register.by_tid[tid] - 1 if tid <= PID_MAX else NOBODY
+    namesake = register.by_tid[tid] - 1 if tid <= PID_MAX else NULL
     proven = namesake >= 0 and register.threads[namesake].virtual_tid == tid
     if current < 0:
         if register.totals[0].namespaces and not proven:
-            return NOBODY
+            return NULL
         index = _identify(register, tid, row.time)
         _join_process(register, index, row.pid, row.time)
         return index
@@ -113,7 +115,7 @@ def _by_virtual_tid(register: _Register, row: Record, current: int) -> int:
     return current
 
 
-@kernel
+@compiled
 def _switch(register: _Register, row: Record) -> None:
     previous = row.slot[ev.PREV] = _identify(register, row.slot[ev.PREV], row.time)
     following = row.slot[ev.NEXT] = _identify(register, row.slot[ev.NEXT], row.time)
@@ -123,14 +125,14 @@ def _switch(register: _Register, row: Record) -> None:
         register.threads[previous].died = row.time
     if following >= 0:
         thread = register.threads[following]
-        thread.died, thread.has_run, thread.last_seen = NEVER, True, row.time
+        thread.died, thread.has_run, thread.last_seen = MISSING, True, row.time
 
 
-@kernel
+@compiled
 def _birth(register: _Register, row: Record, maker: int) -> int:
     tid = row.slot[ev.TARGET]
     if not 0 < tid <= PID_MAX:
-        return NOBODY
+        return NULL
     if row.slot[ev.PARENT] != MISSING:
         maker = _identify(register, row.slot[ev.PARENT], row.time)
     # Up to three events announce one birth.
@@ -138,7 +140,7 @@ def _birth(register: _Register, row: Record, maker: int) -> int:
     if index < 0 or register.threads[index].has_run:
         index = _enrol(register, tid, row.time)
     child = register.threads[index]
-    if child.born == NEVER:
+    if child.born == MISSING:
         child.born = row.time
         if 0 <= maker < index:
             child.parent, child.origin = maker, register.threads[maker].cloning
@@ -148,7 +150,7 @@ def _birth(register: _Register, row: Record, maker: int) -> int:
     return index
 
 
-@kernel
+@compiled
 def _exec(register: _Register, row: Record) -> int:
     tid, old_tid = row.slot[ev.TARGET], row.slot[ev.OLD_TID]
     index = _identify(register, tid if old_tid == MISSING else old_tid, row.time)
@@ -164,7 +166,7 @@ def _exec(register: _Register, row: Record) -> int:
     return index
 
 
-@kernel
+@compiled
 def _about_thread(register: _Register, row: Record, kind: int, owner: int) -> None:
     if kind == Kind.EXEC:
         row.slot[ev.TARGET] = _exec(register, row)
@@ -182,17 +184,17 @@ def _about_thread(register: _Register, row: Record, kind: int, owner: int) -> No
         register.threads[target].exited, register.threads[target].has_run = row.time, True
 
 
-@kernel
+@compiled
 def _track(
     rows: np.ndarray, kinds: np.ndarray, register: _Register, on_cpu: np.ndarray, owners: np.ndarray
 ) -> None:
     threads = register.threads
     for index in range(len(rows)):
         row, kind = rows[index], kinds[index]
-        owner = NOBODY
+        owner = NULL
         if row.cpu >= 0:
             if row.flags & ev.AFTER_GAP:
-                on_cpu[row.cpu] = NOBODY
+                on_cpu[row.cpu] = NULL
             owner = on_cpu[row.cpu]
         if row.tid >= 0 and row.flags & ev.VIRTUAL_IDS:
             owner = _by_virtual_tid(register, row, owner)
@@ -205,7 +207,7 @@ def _track(
             owner = row.slot[ev.PREV]
             if row.cpu >= 0:
                 on_cpu[row.cpu] = row.slot[ev.NEXT]
-        elif Kind.WAKING <= kind <= Kind.THREAD_INFO:
+        elif kind in TASK_EVENTS:
             _about_thread(register, row, kind, owner)
         owners[index] = owner
         if owner >= 0:

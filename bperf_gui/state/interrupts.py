@@ -5,16 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Batch, Kind
+from bperf_gui.events.model import Batch
 from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ, MAX_CPUS
-from bperf_gui.state.model import IDLE, INTERRUPT, NOBODY, PACKET, Cause, Context
-from bperf_gui.support.compiled import Record, kernel
-from bperf_gui.support.tables import Appender, Workspace, first_slot, record
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.arrays import Appender, Workspace, first_slot, record
+from bperf_gui.tables.kinds import CALL_EVENTS, WAKE_EVENTS, Kind
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import IDLE, INTERRUPT, PACKET, Cause, Context
 
 # What this tracker leaves in the slots of a wake-up.
 CAUSE, WAKER, SENT = 2, 3, 4
 
 _TIMER, _NET_TX, _NET_RX, _BLOCK, _IRQ_POLL, _HRTIMER = 1, 2, 3, 4, 5, 8
+_ENTRIES = Kind.IRQ_ENTRY.value, Kind.SOFTIRQ_ENTRY.value, Kind.TIMER_ENTRY.value
+_EXITS = Kind.IRQ_EXIT.value, Kind.SOFTIRQ_EXIT.value, Kind.TIMER_EXIT.value
 _DEPTH = 8
 _PACKETS_IN_FLIGHT = 1 << 14
 # Buffers are soon reused: one that was sent longer ago than this is another packet.
@@ -47,7 +51,16 @@ class InterruptTracker:
         self.packets.keep(packets)
 
 
-@kernel
+@compiled
+def _context_of(kind: int) -> int:
+    if kind in (Kind.IRQ_ENTRY.value, Kind.IRQ_EXIT.value):
+        return Context.IRQ.value
+    if kind in (Kind.SOFTIRQ_ENTRY.value, Kind.SOFTIRQ_EXIT.value):
+        return Context.SOFTIRQ.value
+    return Context.TIMER.value
+
+
+@compiled
 def _close_piece(cpus: _Cpus, row: Record, interrupts: np.ndarray, count: int) -> int:
     """Ends the innermost context's stretch on this CPU."""
     depth = cpus.depth[row.cpu]
@@ -60,9 +73,9 @@ def _close_piece(cpus: _Cpus, row: Record, interrupts: np.ndarray, count: int) -
     return count
 
 
-@kernel
+@compiled
 def _enter(level: Record, context: int, number: int) -> None:
-    level.context, level.number, level.sender = context, max(number, -1), NOBODY
+    level.context, level.number, level.sender = context, max(number, -1), NULL
     level.cause = Cause.INTERRUPT.value
     if context == Context.TIMER or (context == Context.SOFTIRQ and number in (_TIMER, _HRTIMER)):
         level.cause = Cause.TIMER.value
@@ -73,22 +86,22 @@ def _enter(level: Record, context: int, number: int) -> None:
     level.network = level.cause == Cause.NETWORK
 
 
-@kernel
+@compiled
 def _explain_wakeup(row: Record, level: Record, depth: int, owner: int) -> None:
     cause, waker, sent = Cause.THREAD.value, owner, row.time
     unseen_irq = row.flags & IN_HARD_IRQ and (depth == 0 or level.context == Context.SOFTIRQ)
     if depth and not unseen_irq:
-        cause, waker = level.cause, NOBODY
+        cause, waker = level.cause, NULL
         if cause == Cause.NETWORK and level.sender >= 0:
             waker, sent = level.sender, level.sent
     elif row.flags & (IN_HARD_IRQ | IN_SOFT_IRQ) or owner == IDLE:
-        cause, waker = Cause.INTERRUPT.value, NOBODY
-    elif owner == NOBODY:
+        cause, waker = Cause.INTERRUPT.value, NULL
+    elif owner == NULL:
         cause = Cause.NONE.value
     row.slot[CAUSE], row.slot[WAKER], row.slot[SENT] = cause, waker, sent
 
 
-@kernel
+@compiled
 def _track(
     rows: np.ndarray,
     kinds: np.ndarray,
@@ -106,25 +119,25 @@ def _track(
             cpus.depth[cpu] = 0
         depth = cpus.depth[cpu]
         level = cpus.levels[cpu, depth]
-        if Kind.IRQ_ENTRY <= kind <= Kind.TIMER_ENTRY and row.cpu >= 0:
-            context = kind - Kind.IRQ_ENTRY.value
+        if kind in _ENTRIES and row.cpu >= 0:
+            context = _context_of(kind)
             # None nests in its own kind, so there the last one's exit was not recorded.
             if depth == 0 or (level.context != context and depth < _DEPTH - 1):
                 pieces = _close_piece(cpus, row, interrupts, pieces)
                 depth += 1
             cpus.depth[cpu], cpus.since[cpu] = depth, row.time
             _enter(cpus.levels[cpu, depth], context, row.slot[ev.NUMBER])
-        elif Kind.IRQ_EXIT <= kind <= Kind.TIMER_EXIT and row.cpu >= 0:
-            while depth and cpus.levels[cpu, depth].context != kind - Kind.IRQ_EXIT.value:
+        elif kind in _EXITS and row.cpu >= 0:
+            while depth and cpus.levels[cpu, depth].context != _context_of(kind):
                 depth -= 1
             if depth:
                 pieces = _close_piece(cpus, row, interrupts, pieces)
                 cpus.depth[cpu] = depth - 1
-        elif Kind.WAKING <= kind <= Kind.WAKEUP:
+        elif kind in WAKE_EVENTS:
             _explain_wakeup(row, level, depth, owners[index])
         elif kind == Kind.PACKET_OUT:
             # An answer that the stack sends by itself goes back to whoever sent the question.
-            sender = level.sender if depth else max(owners[index], NOBODY)
+            sender = level.sender if depth else max(owners[index], NULL)
             flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
             flight.address, flight.sender = row.slot[ev.ADDRESS], sender
             flight.sent = level.sent if depth else row.time
@@ -134,14 +147,14 @@ def _track(
         elif kind == Kind.PACKET_IN and depth:
             flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
             same = flight.address == row.slot[ev.ADDRESS] and row.time - flight.sent < _LONGEST_FLIGHT_NS
-            level.sender, level.sent = flight.sender if same else NOBODY, flight.sent
+            level.sender, level.sent = flight.sender if same else NULL, flight.sent
             level.cause, level.network = Cause.NETWORK.value, True
             flight.address = 0
         elif kind == Kind.DISK_DONE and depth:
             level.cause = Cause.DISK.value
         elif kind == Kind.SOFTIRQ_RAISE and depth and row.slot[ev.NUMBER] == _NET_RX:
             level.network |= level.context == Context.IRQ
-        elif Kind.CALL_ENTRY <= kind <= Kind.CALL_EXIT:
+        elif kind in CALL_EVENTS:
             depth = cpus.depth[cpu] = 0
         if depth:
             row.flags |= IN_SOFT_IRQ

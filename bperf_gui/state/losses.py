@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.state.model import NOBODY, Cause, State
-from bperf_gui.support.tables import rows_at
+from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import Cause, State
 
 
 class Windows(NamedTuple):
@@ -65,5 +66,5 @@ def blur_spans(spans: np.ndarray, losses: np.ndarray) -> np.ndarray:
     blurred["start"][tails], blurred["state"][tails], blurred["cpu"][tails] = cuts[cut], State.UNKNOWN, -1
     blurred["end"][heads], blurred["inferred"][heads] = blurred["start"][heads + 1], True
     for part in heads, tails:
-        blurred["waker"][part], blurred["cause"][part] = NOBODY, Cause.NONE
+        blurred["waker"][part], blurred["cause"][part] = NULL, Cause.NONE
     return blurred

@@ -3,42 +3,33 @@
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Kind, Op
 from bperf_gui.events.syscalls import COUNTS_MESSAGES
-from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ, MISSING
-from bperf_gui.state.model import (
-    DESCRIPTOR,
-    MESSAGE,
-    NEVER,
-    NOBODY,
-    RETRANSMISSION,
-    SLEPT,
-    WHOLE,
-    Holds,
-    State,
-)
-from bperf_gui.support.compiled import kernel
-from bperf_gui.support.tables import Grouped, Workspace, group_rows, rows_at
+from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ
+from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.arrays import Grouped, Workspace, among, group_rows, rows_at
+from bperf_gui.tables.kinds import INPUT_OPS, OUTPUT_OPS, SOCKET_OPS, Kind, Op
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import DESCRIPTOR, MESSAGE, RETRANSMISSION, SLEPT, SOCKETS, WHOLE, FdKind, State
 
 _LARGEST = 2**31 - 1
 
 
 def messages_of_calls(calls: np.ndarray, descriptors: np.ndarray, workspace: Workspace) -> np.ndarray:
     """In order of start. `calls` are grouped by thread."""
-    room = np.count_nonzero((calls["op"] >= Op.SEND) & (calls["op"] <= Op.READ))
+    room = np.count_nonzero(among(calls["op"], OUTPUT_OPS + INPUT_OPS))
     messages = workspace.zeros(int(room), MESSAGE)
     messages = messages[: _collect(calls, descriptors, np.zeros(len(descriptors), np.int64), messages)]
     return rows_at(messages, np.argsort(messages["start"], kind="stable"))
 
 
-@kernel
+@compiled
 def _collect(calls: np.ndarray, descriptors: np.ndarray, last_send: np.ndarray, messages: np.ndarray) -> int:
-    count, thread = 0, NOBODY
+    count, thread = 0, NULL
     stretch = 0  # goes up whenever a thread has awaited something, so sends with the same one form a run
     for call in calls:
-        on_socket = call.descriptor >= 0 and descriptors[call.descriptor].holds >= Holds.SOCKET
-        sends = call.op in (Op.SEND.value, Op.WRITE.value)
-        receives = call.op in (Op.RECEIVE.value, Op.READ.value)
+        on_socket = call.descriptor >= 0 and descriptors[call.descriptor].kind in SOCKETS
+        sends = call.op in OUTPUT_OPS
+        receives = call.op in INPUT_OPS
         paused = call.flags & SLEPT and (receives or call.op in (Op.POLL.value, Op.SLEEP.value))
         answered = (receives and on_socket and call.result >= 0) or call.op == Op.ACCEPT
         if call.thread != thread or paused or answered or call.flags & WHOLE != WHOLE:
@@ -49,7 +40,7 @@ def _collect(calls: np.ndarray, descriptors: np.ndarray, last_send: np.ndarray, 
             count += 1
             message.start, message.end, message.thread = call.start, call.end, call.thread
             message.descriptor, message.sent = call.descriptor, sends
-            counted = call.op <= Op.RECEIVE and call.detail == COUNTS_MESSAGES
+            counted = call.op in SOCKET_OPS and call.detail == COUNTS_MESSAGES
             message.size = -1 if counted else min(call.result, _LARGEST)
             if sends:
                 message.follows = last_send[call.descriptor] == stretch
@@ -69,10 +60,10 @@ def messages_of_tcp(
     lives = _count_before(changes["slot"][:, ev.ADDRESS], changes["time"], sockets, sends["time"])
     _, firsts, numbers = np.unique(np.stack([sockets, lives]), axis=1, return_index=True, return_inverse=True)
     descriptors = np.zeros(len(firsts), DESCRIPTOR)
-    descriptors["opener"], descriptors["closer"] = sends["thread"][firsts], NOBODY
+    descriptors["opener"], descriptors["closer"] = sends["thread"][firsts], NULL
     descriptors["process"] = threads["process"][descriptors["opener"]]
-    descriptors["opened"] = descriptors["closed"] = NEVER
-    descriptors["holds"], descriptors["fd"] = Holds.SOCKET, -1
+    descriptors["opened"] = descriptors["closed"] = MISSING
+    descriptors["kind"], descriptors["fd"] = FdKind.SOCKET, -1
 
     messages = np.zeros(len(sends), MESSAGE)
     messages["start"] = messages["end"] = sends["time"]
@@ -113,6 +104,6 @@ def place_retransmissions(notes: np.ndarray, calls: Grouped, descriptors: np.nda
     asked = events["slot"][:, ev.LOCAL_PORT] << 16 | events["slot"][:, ev.PEER_PORT]
     found = _count_before(ports, descriptors["opened"][named], asked, events["time"])
     retransmissions = np.zeros(len(events), RETRANSMISSION)
-    retransmissions["time"], retransmissions["descriptor"] = events["time"], np.append(named, NOBODY)[found]
+    retransmissions["time"], retransmissions["descriptor"] = events["time"], np.append(named, NULL)[found]
     np.add.at(descriptors["retransmissions"], named[found[found >= 0]], 1)
     return retransmissions

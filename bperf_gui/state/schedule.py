@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Batch, Kind, Leaving
+from bperf_gui.events.model import Batch, Leaving
 from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.state.interrupts import CAUSE, SENT, WAKER
-from bperf_gui.state.model import NEVER, NOBODY, SPAN, Cause, State
-from bperf_gui.support.compiled import Record, kernel
-from bperf_gui.support.tables import Appender, Workspace, grown, record
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.arrays import Appender, Workspace, among, grown, record
+from bperf_gui.tables.kinds import WAKE_EVENTS, Kind
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import SPAN, Cause, State
 
 _MOST_SPANS_IN_AN_EVENT = 8
 
@@ -30,9 +32,9 @@ class ScheduleTracker:
         self._spans = Appender(workspace, SPAN)
         self._threads = np.zeros(0, _THREAD)
         self._cpus = np.zeros(MAX_CPUS, _CPU)
-        self._cpus["thread"], self._cpus["since"], self._cpus["last_event"] = NOBODY, NEVER, NEVER
+        self._cpus["thread"], self._cpus["since"], self._cpus["last_event"] = NULL, MISSING, MISSING
         self._totals = np.zeros(1, record(spans="i8", first_event="i8", mismatches="i8"))
-        self._totals["first_event"] = NEVER
+        self._totals["first_event"] = MISSING
 
     @property
     def mismatches(self) -> int:
@@ -41,7 +43,7 @@ class ScheduleTracker:
 
     @property
     def cpus(self) -> list[int]:
-        return np.flatnonzero(self._cpus["last_event"] != NEVER).tolist()
+        return np.flatnonzero(self._cpus["last_event"] != MISSING).tolist()
 
     def _schedule(self, room: int) -> _Schedule:
         self._spans.keep(int(self._totals["spans"][0]))
@@ -50,7 +52,7 @@ class ScheduleTracker:
 
     def feed(self, batch: Batch, thread_count: int) -> None:
         self._threads = grown(self._threads, thread_count)
-        changes = int(np.count_nonzero((batch.kinds >= Kind.SWITCH) & (batch.kinds <= Kind.BIRTH)))
+        changes = int(np.count_nonzero(among(batch.kinds, (Kind.SWITCH, Kind.BIRTH, *WAKE_EVENTS))))
         _track(batch.rows, batch.kinds, self._schedule(_MOST_SPANS_IN_AN_EVENT * changes + MAX_CPUS))
 
     def finish(self, end_ns: int) -> np.ndarray:
@@ -60,19 +62,19 @@ class ScheduleTracker:
         return self._spans.finish()
 
 
-@kernel
+@compiled
 def _emit(schedule: _Schedule, thread: int, state: int, start: int, end: int) -> Record:
     """A new span. An empty one is filled in all the same, and then overwritten."""
     span = schedule.spans[schedule.totals[0].spans]
     schedule.totals[0].spans += end > start
     span.start, span.end, span.thread, span.state = start, end, thread, state
-    span.waker = span.call = NOBODY
+    span.waker = span.call = NULL
     span.cpu, span.cause, span.flight = -1, Cause.NONE.value, 0
     span.uninterruptible = span.inferred = False
     return span
 
 
-@kernel
+@compiled
 def _stop_waiting(schedule: _Schedule, index: int, time: int) -> Record:
     """Ends the span of a thread that is on no CPU."""
     thread = schedule.threads[index]
@@ -84,27 +86,27 @@ def _stop_waiting(schedule: _Schedule, index: int, time: int) -> Record:
     return span
 
 
-@kernel
+@compiled
 def _vacate(schedule: _Schedule, number: int, time: int, inferred: bool) -> None:
     """Takes the running thread off a CPU, and leaves both unknown."""
     cpu = schedule.cpus[number]
-    if cpu.thread != NOBODY:
+    if cpu.thread != NULL:
         span = _emit(schedule, cpu.thread, State.RUNNING.value, cpu.since, time)
         span.cpu, span.inferred = number, cpu.inferred or inferred
     if cpu.thread >= 0:
         thread = schedule.threads[cpu.thread]
         thread.state, thread.since = State.UNKNOWN.value, max(time, cpu.since)
-    cpu.thread = NOBODY
+    cpu.thread = NULL
 
 
-@kernel
+@compiled
 def _occupy(schedule: _Schedule, number: int, index: int, time: int, inferred: bool) -> None:
     if index >= 0:
         thread = schedule.threads[index]
         if thread.state == State.RUNNING:  # it left its last CPU unseen
             elsewhere = schedule.cpus[thread.cpu]
             _vacate(schedule, thread.cpu, elsewhere.last_event, True)
-            elsewhere.since = NEVER
+            elsewhere.since = MISSING
         if thread.wake_pending or not (thread.seen or inferred):
             thread.state = State.PREEMPTED.value
         _stop_waiting(schedule, index, time)
@@ -113,13 +115,13 @@ def _occupy(schedule: _Schedule, number: int, index: int, time: int, inferred: b
     cpu.thread, cpu.since, cpu.inferred = index, time, inferred
 
 
-@kernel
+@compiled
 def _switch(schedule: _Schedule, row: Record) -> None:
     number, previous = row.cpu, row.slot[ev.PREV]
     cpu = schedule.cpus[number]
     if cpu.thread != previous:
         since = cpu.since  # nobody was known here, so it has run for as long as the CPU was watched
-        if cpu.thread != NOBODY:
+        if cpu.thread != NULL:
             schedule.totals[0].mismatches += 1
             _vacate(schedule, number, cpu.since, True)
             since = row.time
@@ -135,7 +137,7 @@ def _switch(schedule: _Schedule, row: Record) -> None:
     _occupy(schedule, number, row.slot[ev.NEXT], row.time, False)
 
 
-@kernel
+@compiled
 def _wake(schedule: _Schedule, row: Record, kind: int) -> None:
     thread = schedule.threads[row.slot[ev.TARGET]]
     if thread.state == State.RUNNING:
@@ -150,25 +152,25 @@ def _wake(schedule: _Schedule, row: Record, kind: int) -> None:
         span = _stop_waiting(schedule, row.slot[ev.TARGET], row.time)
         if span.state == State.BLOCKED:
             span.cause, span.flight = row.slot[CAUSE], row.time - row.slot[SENT]
-            span.waker = row.slot[WAKER] if row.slot[WAKER] != span.thread else NOBODY
+            span.waker = row.slot[WAKER] if row.slot[WAKER] != span.thread else NULL
     thread.state, thread.wake_pending = State.PREEMPTED.value, False
 
 
-@kernel
+@compiled
 def _track(rows: np.ndarray, kinds: np.ndarray, schedule: _Schedule) -> None:
-    if schedule.totals[0].first_event == NEVER:
+    if schedule.totals[0].first_event == MISSING:
         schedule.totals[0].first_event = rows[0].time
     for index in range(len(rows)):
         row, kind = rows[index], kinds[index]
         if row.cpu < 0:
             continue
         cpu = schedule.cpus[row.cpu]
-        if row.flags & ev.AFTER_GAP or cpu.since == NEVER:
+        if row.flags & ev.AFTER_GAP or cpu.since == MISSING:
             _vacate(schedule, row.cpu, cpu.last_event, True)
             cpu.since = row.time
         if kind == Kind.SWITCH:
             _switch(schedule, row)
-        elif Kind.WAKING <= kind <= Kind.WAKEUP and row.slot[ev.TARGET] >= 0:
+        elif kind in WAKE_EVENTS and row.slot[ev.TARGET] >= 0:
             _wake(schedule, row, kind)
         elif kind == Kind.BIRTH and row.slot[ev.TARGET] >= 0:
             child = schedule.threads[row.slot[ev.TARGET]]
@@ -177,7 +179,7 @@ def _track(rows: np.ndarray, kinds: np.ndarray, schedule: _Schedule) -> None:
         cpu.last_event = row.time
 
 
-@kernel
+@compiled
 def _close_all(schedule: _Schedule, end: int) -> None:
     for number in range(len(schedule.cpus)):
         _vacate(schedule, number, end, True)

@@ -8,25 +8,27 @@ from typing import Any
 import numpy as np
 
 from bperf_gui import __version__
-from bperf_gui.events.model import Kind, Op
 from bperf_gui.formats.reader import EventType, Reader
-from bperf_gui.formats.sources import Source, open_reader
+from bperf_gui.formats.registry import open_reader
+from bperf_gui.inputs.sources import Source
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.identities import FROM_EXEC
-from bperf_gui.state.model import IDLE, NEVER, NOBODY, SOFTIRQ_NAMES, Context
-from bperf_gui.support.cache import Cache
+from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
-from bperf_gui.support.tables import Grouped, Workspace
+from bperf_gui.tables.arrays import Grouped, Workspace
+from bperf_gui.tables.kinds import Kind, Op
+from bperf_gui.tables.schema import MISSING, NULL, layout_digest
+from bperf_gui.tables.state import IDLE, SOFTIRQ_NAMES, STATE_TABLES, Context
 
 STATE_VERSION = 2
-"""Raise it with any change to the tables or to what goes into them: older caches are then rebuilt."""
+"""Raise it when the tables are filled differently. A change of their columns rebuilds the cache anyway."""
 
 _COMM_LENGTH = 15
 
 
 class Trace:
-    """The tables are described in `state/model.py`. Nothing changes them, so threads may share a trace."""
+    """The tables are described in `tables/state.py`. Nothing changes them, so threads may share a trace."""
 
     def __init__(
         self, source: Source, cache: Cache, reader: str, with_events: bool, progress: Progress
@@ -70,7 +72,8 @@ class Trace:
 
     def _load(self, with_events: bool, progress: Progress) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         reader = "babeltrace2" if self._reader_choice == "babeltrace2" else "compiled"
-        key = f"state:{__version__}:{STATE_VERSION}:{reader}:{self.source.fingerprint}"
+        version = f"{__version__}:{STATE_VERSION}:{layout_digest(STATE_TABLES)}"
+        key = f"state:{version}:{reader}:{self.source.fingerprint}"
         for stored in map(self._cache.load, [f"{key}:events"] if with_events else [f"{key}:events", key]):
             if stored:
                 return stored.meta, stored.tables
@@ -125,7 +128,7 @@ class Trace:
 
     def field_column(self, events: np.ndarray, field: str) -> np.ndarray:
         """One field of rows of `events`: an integer, a text's key, or MISSING where an event lacks it."""
-        values = np.full(len(events), NEVER)
+        values = np.full(len(events), MISSING)
         for index in np.unique(events["type"]).tolist():
             if field in self.types[index].fields + self.types[index].context:
                 chosen = events["type"] == index
@@ -160,14 +163,14 @@ class Trace:
         return np.append(self.threads["tid"], [0, -1])[threads]
 
     def process_of(self, threads: np.ndarray) -> np.ndarray:
-        """NOBODY for the idle task, and where the thread is not known."""
-        return np.append(self.threads["process"], [NOBODY, NOBODY])[threads]
+        """NULL for the idle task, and where the thread is not known."""
+        return np.append(self.threads["process"], [NULL, NULL])[threads]
 
     def lifetime(self, thread: int) -> tuple[int, int]:
         """The part of the trace in which a thread exists."""
         row, spans = self.threads[thread], self.spans.of(thread)
         ended = int(max(row["exited"], row["died"]))
-        end = self.end_ns if ended == NEVER else max([ended, *spans["end"][-1:].tolist()])
+        end = self.end_ns if ended == MISSING else max([ended, *spans["end"][-1:].tolist()])
         return max(int(row["born"]), self.start_ns), end
 
     def find_thread(self, tid: int, start_ns: int | None = None, end_ns: int | None = None) -> int:

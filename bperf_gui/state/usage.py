@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.state.model import WHOLE, State
 from bperf_gui.state.trace import Trace
+from bperf_gui.tables.state import WHOLE, State
 
 
 class CallTotals(NamedTuple):

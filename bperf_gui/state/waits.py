@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from bperf_gui.events.model import Op
-from bperf_gui.state.model import NEVER, NOBODY, Cause, Holds, State, Wait
-from bperf_gui.support.compiled import Record, kernel
-from bperf_gui.support.tables import Grouped, latest_row
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.arrays import Grouped, latest_row
+from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import SOCKET_WAITS, SOCKETS, Cause, FdKind, State, Wait
 
 _ETIMEDOUT = -110
 
@@ -31,12 +32,12 @@ def explain_waits(
     _explain(spans, calls, threads, descriptors, _WAIT_OF, sees_interrupts)
 
 
-@kernel
+@compiled
 def _is_join(span: Record, calls: Grouped, threads: np.ndarray) -> bool:
     """glibc's way of joining varies, but the waker is always a thread on its way out, in no futex call."""
     if span.cause != Cause.THREAD or span.waker < 0:
         return False
-    if max(threads[span.waker].exited, threads[span.waker].died) == NEVER:
+    if max(threads[span.waker].exited, threads[span.waker].died) == MISSING:
         return False
     if calls.offsets[span.waker] == calls.offsets[span.waker + 1]:
         return True
@@ -44,25 +45,25 @@ def _is_join(span: Record, calls: Grouped, threads: np.ndarray) -> bool:
     return last.start <= span.end and (last.op == Op.EXIT or last.end < span.end)
 
 
-@kernel
+@compiled
 def _from_call(span: Record, call: Record, descriptors: np.ndarray, wait_of: np.ndarray) -> None:
     span.wait = wait_of[call.op]
     span.resource = call.subject if call.op == Op.FUTEX_WAIT else call.descriptor
-    if Op.WRITE <= call.op <= Op.READ and call.descriptor >= 0:
-        holds = descriptors[call.descriptor].holds
-        if holds >= Holds.SOCKET:
+    if call.op in (Op.WRITE.value, Op.READ.value) and call.descriptor >= 0:
+        kind = descriptors[call.descriptor].kind
+        if kind in SOCKETS:
             span.wait = Wait.SOCKET.value
-        elif holds == Holds.PIPE:
+        elif kind == FdKind.PIPE:
             span.wait = Wait.PIPE.value
         elif span.uninterruptible:
             span.wait = Wait.DISK.value
     slept_out = call.op == Op.SLEEP and call.result == 0
     timed_out = call.op == Op.FUTEX_WAIT and call.result == _ETIMEDOUT and span.cause != Cause.THREAD
     if slept_out or timed_out:
-        span.cause, span.waker = Cause.TIMER.value, NOBODY
+        span.cause, span.waker = Cause.TIMER.value, NULL
 
 
-@kernel
+@compiled
 def _explain(
     spans: np.ndarray,
     calls: Grouped,
@@ -78,14 +79,14 @@ def _explain(
             # A thread wakes another from inside a call. Between two, it was only interrupted.
             theirs = latest_row(calls.rows, calls.offsets, span.waker, span.end)
             if 0 <= theirs < calls.offsets[span.waker + 1] - 1 and calls.rows[theirs].end < span.end:
-                span.cause, span.waker = Cause.INTERRUPT.value, NOBODY
+                span.cause, span.waker = Cause.INTERRUPT.value, NULL
         index = latest_row(calls.rows, calls.offsets, span.thread, span.start)
         if index >= 0 and calls.rows[index].end > span.start:
             span.call = index
             _from_call(span, calls.rows[index], descriptors, wait_of)
         if span.wait == Wait.FUTEX and _is_join(span, calls, threads):
             span.wait = Wait.JOIN.value
-        if span.cause == Cause.INTERRUPT and Wait.SOCKET <= span.wait <= Wait.ACCEPT:
+        if span.cause == Cause.INTERRUPT and span.wait in SOCKET_WAITS:
             span.cause = Cause.NETWORK.value
         elif span.cause == Cause.INTERRUPT and span.uninterruptible:
             span.cause = Cause.DISK.value

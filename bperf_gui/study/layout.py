@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bperf_gui.formats.file_names import natural_order, session_of, some_of, stem_of
-from bperf_gui.formats.finder import MANIFEST, Findings, search
-from bperf_gui.formats.kinds import CTF
-from bperf_gui.formats.sessions import reunited
-from bperf_gui.formats.sources import Found, Source, joined, traces_in, why_nothing
+from bperf_gui.inputs.file_names import natural_order, session_of, some_of, stem_of
+from bperf_gui.inputs.finder import MANIFEST, Findings, search
+from bperf_gui.inputs.kinds import CTF
+from bperf_gui.inputs.sessions import reunited
+from bperf_gui.inputs.sources import Found, Source, joined, traces_in, why_nothing
 from bperf_gui.study.manifest import Manifest, read_manifest
 from bperf_gui.study.naming import MAX_LOAD, SAY_LOADS, Ambiguous, has_number, loads_from_names, pattern_of
-from bperf_gui.support.cache import Cache
-from bperf_gui.support.errors import BperfError
+from bperf_gui.support.cache.store import Cache
+from bperf_gui.support.errors import BperfError, LoadsUnclear
 from bperf_gui.support.progress import Progress
 
 
@@ -250,7 +250,7 @@ def _fill_in(
         elif whole and (own := _own_levels(names, home, warnings)):
             return own
         else:
-            raise BperfError(f"{above}: {doubt}") from doubt
+            raise LoadsUnclear(f"{above}: {doubt}") from doubt
     if any(load and named[path] not in (None, load) for path, load in listed.items()):
         named = dict.fromkeys(listed)  # The manifest shows that these numbers are no loads.
     loads = {path: load or named[path] for path, load in listed.items()}

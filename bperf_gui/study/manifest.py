@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from bperf_gui.study.naming import MAX_LOAD
-from bperf_gui.support.errors import BperfError
+from bperf_gui.support.errors import BadManifest, BperfError
 
 FORMAT = 1
 MAX_SIZE = 1 << 20
@@ -46,7 +46,7 @@ def read_manifest(file: Path, shown_as: str | None = None) -> Manifest:
     try:
         manifest = _interpret(_parse(_read_text(file)))
     except _Mistake as mistake:
-        raise BperfError(f"{shown_as}: {mistake}") from mistake
+        raise BadManifest(f"{shown_as}: {mistake}") from mistake
     return replace(manifest, warnings=tuple(f"{shown_as}: {warning}" for warning in manifest.warnings))
 
 

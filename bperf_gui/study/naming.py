@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import PurePath
 from typing import NamedTuple
 
-from bperf_gui.formats.file_names import some_of, stem_of
+from bperf_gui.inputs.file_names import some_of, stem_of
 
 MAX_LOAD = 10**9
 SAY_LOADS = "give the loads with --loads or in study.toml"

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from bperf_gui.formats.census import count_events
-from bperf_gui.formats.sources import locate, open_reader
-from bperf_gui.support.cache import Cache
+from bperf_gui.formats.registry import open_reader
+from bperf_gui.inputs.sources import locate
+from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import plural

@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from bperf_gui.behaviour.requests import Behaviour
-from bperf_gui.behaviour.rules import EventRule, parse_rule
-from bperf_gui.behaviour.subject import pick_subject
-from bperf_gui.formats.sources import locate
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.rules import EventRule, parse_rule
+from bperf_gui.behaviour.requests.subject import pick_subject
+from bperf_gui.inputs.sources import locate
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import find_levels
 from bperf_gui.study.manifest import Manifest
-from bperf_gui.support.cache import Cache
-from bperf_gui.support.errors import BperfError
+from bperf_gui.support.cache.store import Cache
+from bperf_gui.support.errors import BadManifest, BperfError
 from bperf_gui.support.progress import Progress
 
 
@@ -43,8 +43,8 @@ def opened_behaviour(
 def _manifest(path: Path, cache: Cache, progress: Progress) -> Manifest:
     try:
         return find_levels([path], None, cache, progress).manifest
-    except BperfError as error:
+    except BadManifest:
+        raise
+    except BperfError:
         # A name that gives no clear load does not matter for one trace.
-        if "study.toml" in str(error).partition(": ")[0]:
-            raise
         return Manifest()

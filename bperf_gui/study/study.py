@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_concurrency
-from bperf_gui.behaviour.requests import Behaviour
-from bperf_gui.behaviour.rules import EventRule, parse_rule
-from bperf_gui.behaviour.subject import Subject, left_to_choose, pick_subject
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.rules import EventRule, parse_rule
+from bperf_gui.behaviour.requests.subject import Subject, left_to_choose, pick_subject
 from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.inference.indicator import LARGER_BUFFERS
@@ -24,7 +24,7 @@ from bperf_gui.inference.trends import load_statsmodels
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import find_levels
 from bperf_gui.study.lock_names import with_lock_names
-from bperf_gui.support.cache import Cache
+from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import plural
@@ -222,7 +222,7 @@ class Study:
             process, rule = self.subject
             by_pid = process and process.isdigit()
             warnings.append(
-                f"{', '.join(empty)}: no request of {process or 'any process'} by the rule {rule!r}"
+                f"{', '.join(empty)}: no request of {process or 'any process'} by the rule '{rule}'"
                 + ("; a restarted program has another pid, so give its name" if by_pid else "")
             )
         if measured and not self.options.split and any(run.requests for run in runs):
@@ -237,7 +237,8 @@ class Study:
         return Analysis(
             self.name,
             [str(path) for path in self.paths],
-            *self.subject,
+            self.subject.process,
+            str(self.subject.rule),
             chosen=left_to_choose(self.options.process, self.options.requests),
             loads_measured=measured,
             can_split=self._can_split,

@@ -4,7 +4,7 @@ import functools
 import math
 
 from bperf_gui.behaviour.entities import FUNCTION, LOCK, SYSCALL, find_invocations, fully_recorded
-from bperf_gui.behaviour.requests import Behaviour
+from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Ranking, Suspect, Variant

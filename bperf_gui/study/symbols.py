@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bperf_gui.state.functions import Binary
-from bperf_gui.state.model import NOBODY
-from bperf_gui.state.symbols import SymbolTable, read_symbols
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
+from bperf_gui.symbols.symbol_table import SymbolTable, read_symbols
+from bperf_gui.tables.schema import NULL
 
 if TYPE_CHECKING:
     from bperf_gui.study.study import Study
@@ -78,7 +78,7 @@ def lock_symbol(symbols_file: Path | None, binaries: list[Binary], address: int)
     if not holders:
         return given.variable_at(address) if given else None
     names = set()
-    for binary in {binary._replace(process=NOBODY) for binary in holders}:
+    for binary in {binary._replace(process=NULL) for binary in holders}:
         # A listing does not say which file it describes, and no calls are at hand to tell by.
         is_meant = given and (given.image or not _LIBRARY.search(binary.path))
         names.add(
@@ -115,7 +115,7 @@ def _calls_by_binary(trace: Trace) -> dict[tuple[Binary | None, int], list[tuple
     for process, signed in zip(processes.tolist(), addresses[indices].tolist(), strict=True):
         address = signed & _ADDRESS_MASK
         holder = next((one for one in loaded(process) if 0 <= address - one.base < one.size), None)
-        calls[holder, NOBODY if holder else process].append((process, address))
+        calls[holder, NULL if holder else process].append((process, address))
     return calls
 
 

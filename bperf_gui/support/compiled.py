@@ -1,8 +1,8 @@
-"""`@kernel`: a function that Numba compiles at its first call, so that importing one costs nothing.
+"""`@compiled`: a function that Numba compiles at its first call, so that importing one costs nothing.
 
-A kernel releases the GIL and allocates nothing: its caller hands it every array. That lets Numba
+It releases the GIL and allocates nothing: its caller hands it every array. That lets Numba
 drop reference counting, which otherwise costs two atomic operations for each array in each call.
-Numba checks no bounds, so a kernel checks every index that comes from a file.
+Numba checks no bounds, so it checks every index that comes from a file.
 """
 
 import threading
@@ -11,15 +11,15 @@ from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# A row of a structured array inside a kernel, where its fields are attributes.
+# A row of a structured array inside compiled code, where its fields are attributes.
 Record = Any
 
 _lock = threading.RLock()
 compilation_listeners: list[Callable[[str], None]] = []
-"""Each is told a kernel's name when it has to be compiled, which takes seconds."""
+"""Each is told a function's name when it has to be compiled, which takes seconds."""
 
 
-class _Kernel:
+class _Compiled:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.__wrapped__ = function
         self.__doc__ = function.__doc__
@@ -28,10 +28,10 @@ class _Kernel:
 
     @property
     def _numba_type_(self) -> Any:
-        """How Numba sees this object when another kernel calls it."""
+        """How Numba sees this object when other compiled code calls it."""
         with _lock:
             if self._subroutine is None:
-                from bperf_gui.support.kernel_cache import subroutine
+                from bperf_gui.support.compiled_cache import subroutine
 
                 self._subroutine = subroutine(self.__wrapped__)
         return self._subroutine._numba_type_
@@ -40,7 +40,7 @@ class _Kernel:
         if self._entry is None:
             with _lock:
                 if self._entry is None:
-                    from bperf_gui.support.kernel_cache import entry_point
+                    from bperf_gui.support.compiled_cache import entry_point
 
                     self._entry = entry_point(self.__wrapped__, _announce)
         return self._entry(*arguments)
@@ -51,5 +51,5 @@ def _announce(name: str) -> None:
         listener(name)
 
 
-def kernel(function: Function) -> Function:
-    return cast(Function, _Kernel(function))
+def compiled(function: Function) -> Function:
+    return cast(Function, _Compiled(function))

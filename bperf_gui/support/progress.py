@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 from bperf_gui.support.errors import Cancelled
-from bperf_gui.support.turns import give_way
+from bperf_gui.support.yielding import give_way
 
 
 class Progress:

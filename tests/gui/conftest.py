@@ -9,10 +9,11 @@ import pytest
 from PySide6.QtCore import QCoreApplication, QEvent
 
 from bperf_gui.formats.ctf import metadata
-from bperf_gui.gui import library
-from bperf_gui.gui.focus import OpenLevel
-from bperf_gui.gui.interpreter import much_garbage, shared_interpreter
-from bperf_gui.gui.loading import Reading, read
+from bperf_gui.gui.model import library
+from bperf_gui.gui.model.focus import OpenLevel
+from bperf_gui.gui.model.interpreter import much_garbage, shared_interpreter
+from bperf_gui.gui.model.loading import Reading, read
+from bperf_gui.gui.shell.window import PREPARERS
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
 
@@ -88,8 +89,8 @@ def own_look(qapp):
 @pytest.fixture
 def make_user(qtbot, tmp_path, own_look):
     """Each call is a new start of the program, with the same stored settings."""
-    from bperf_gui.gui.settings import Settings
-    from bperf_gui.gui.window import MainWindow
+    from bperf_gui.gui.model.settings import Settings
+    from bperf_gui.gui.shell.window import MainWindow
     from tests.gui.user import User
 
     windows = []
@@ -122,7 +123,9 @@ def read_once():
     def reading_of(path):
         if path not in made:
             made[path] = Reading(Options(with_events=True))
-            read([path], made[path], SimpleNamespace(progress=Progress(), post=lambda _: None), None)
+            read(
+                [path], made[path], SimpleNamespace(progress=Progress(), post=lambda _: None), PREPARERS, None
+            )
         return made[path]
 
     yield reading_of
@@ -135,10 +138,10 @@ def known(sample, read_once, monkeypatch):
     """Like `sample`, but all windows share one reading of it. For tests that are not about opening."""
     shared = {}
 
-    def lend(paths, reading, job, grew):
+    def lend(paths, reading, job, preparers, grew):
         whole = shared.get(tuple(paths))
         if not whole or reading.options != whole.options:
-            return read(paths, reading, job, grew)
+            return read(paths, reading, job, preparers, grew)
         vars(reading).update(vars(whole), close=lambda: None)
         return job.post(grew)
 

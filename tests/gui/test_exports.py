@@ -10,7 +10,7 @@ import pytest
 from PySide6.QtGui import QContextMenuEvent, QImage
 from PySide6.QtWidgets import QApplication
 
-from bperf_gui.gui.theme import LIGHT
+from bperf_gui.gui.widgets.theme import LIGHT
 from bperf_gui.report.palette import SERIES
 
 

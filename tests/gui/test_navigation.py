@@ -7,8 +7,8 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication
 
 from bperf_gui.gui.dialogs.times import parse_time
-from bperf_gui.gui.theme import DARK, LIGHT
 from bperf_gui.gui.timeline.view import MOUSE_HELP
+from bperf_gui.gui.widgets.theme import DARK, LIGHT
 from bperf_gui.support.errors import BperfError
 from tests.gui.user import coloured, pixels, words
 

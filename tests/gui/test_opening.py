@@ -9,8 +9,8 @@ import pytest
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QApplication
 
-from bperf_gui.gui import loading
-from bperf_gui.gui.samples import DEMO, samples
+from bperf_gui.gui.model import loading
+from bperf_gui.gui.model.samples import DEMO, samples
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.compiled import compilation_listeners
 from tests.gui.user import coloured, words
@@ -18,7 +18,7 @@ from tests.gui.user import coloured, words
 
 @pytest.fixture
 def held(monkeypatch):
-    """Holds a study's analysis, once its levels have been read, until it is set or cancelled."""
+    """FdKind a study's analysis, once its levels have been read, until it is set or cancelled."""
     gate, analyse = threading.Event(), Study.analyse
 
     def slowly(study, progress, on_run):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bperf_gui.gui import preflight
+from bperf_gui.gui.shell import preflight
 from bperf_gui.support.errors import BperfError
 from tests.recording.fakes import eventually
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import Qt
 
-from bperf_gui.gui.settings import Settings
-from bperf_gui.gui.theme import DARK
+from bperf_gui.gui.model.settings import Settings
+from bperf_gui.gui.widgets.theme import DARK
 from tests.gui.user import words
 
 FORMAT_1 = Path(__file__).with_name("settings-format-1.json")
@@ -19,20 +19,20 @@ def file(tmp_path):
     return tmp_path / "settings.json"
 
 
-def test_theme_docks_and_lanes_persist(make_user, known):
+def test_theme_docks_and_tracks_persist(make_user, known):
     user = make_user()
     user.open(known("olb"))
     user.choose("View", "Theme", "Dark")
     user.choose("View", "Panels", "Tables")
-    user.choose("View", "Show lane", "Messages")
+    user.choose("View", "Show track", "Messages")
     user.window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, user.docks.by_name["Details"])
-    lanes = user.tabs.timeline.layout_state()
+    tracks = user.tabs.timeline.layout_state()
     user.window.close()
 
     user = make_user()
     user.open(known("olb"))
 
-    assert user.window.theme.colours == DARK and user.tabs.timeline.layout_state() == lanes
+    assert user.window.theme.colours == DARK and user.tabs.timeline.layout_state() == tracks
     assert not user.docks.requests.isVisible()
     user.tab("Timeline")
     assert user.docks.requests.isVisible() and user.docks.by_name["Details"].x() == 0
@@ -61,8 +61,8 @@ def test_format_1_opens_whole(make_user, file, known):
 
     assert user.messages == [] and user.docks.by_name["Details"].x() == 0
     assert [name for _, name in user.window.bookmarks.here()] == ["the queue forms"]
-    lanes = user.tabs.timeline.layout_state()
-    assert lanes["order"][0] == "messages" and "threads" in lanes["folded"]
+    tracks = user.tabs.timeline.layout_state()
+    assert tracks["order"][0] == "messages" and "threads" in tracks["folded"]
     user.window.close()
     kept = json.loads(file.read_text())
     assert all(kept[key] == stored[key] for key in ("bookmarks", "recent", "record", "folders", "panels"))

@@ -3,9 +3,9 @@ import dataclasses
 import pytest
 from PySide6.QtCore import Qt
 
-from bperf_gui.gui.focus import Focus
+from bperf_gui.gui.model.focus import Focus
 from bperf_gui.gui.suspects.view import SuspectsView
-from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.study.suspects import find_suspects
 from bperf_gui.support.progress import Progress
 

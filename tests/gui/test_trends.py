@@ -39,10 +39,10 @@ def test_cannot_tell_says_what_is_missing(olb):
     assert "Cannot tell" in words(card) and "malloc" in words(card.body)
 
 
-def test_show_me_opens_the_level_request_and_lanes(olb):
+def test_show_me_opens_the_level_request_and_tracks(olb):
     example = olb.library.analysis.detected[0].example
     olb.click_in_studies(olb.library.current, 0)
-    olb.tabs.timeline.show_lanes(["messages"])
+    olb.tabs.timeline.show_tracks(["messages"])
 
     olb.push("Show me")
 
@@ -50,7 +50,7 @@ def test_show_me_opens_the_level_request_and_lanes(olb):
     assert (olb.tabs.current_name, level.run.index) == ("Timeline", example.run)
     assert level.behaviour.requests["id"][selection.request] == example.request
     assert olb.focus.view[0] <= example.start_ns < example.end_ns <= olb.focus.view[1]
-    assert not set(example.lanes) & set(olb.tabs.timeline.layout_state()["folded"])
+    assert not set(example.tracks) & set(olb.tabs.timeline.layout_state()["folded"])
     assert f"Request {example.request}" in olb.docks.details.text.toPlainText()
     assert olb.docks.requests.table.current_row == selection.request
 

@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QImage, QKeySeque
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel, QLineEdit, QMenu
 
-from bperf_gui.gui.tabs import TAB_NAMES
+from bperf_gui.gui.shell.tabs import TAB_NAMES
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
@@ -161,8 +161,8 @@ def coloured(widget, colour, tolerance=0):
 
 
 def share_asleep(timeline):
-    """How much of the critical path's lane, from left to right, is in the sky blue of a wait for a timer."""
+    """How much of the critical path's track, from left to right, is in the sky blue of a wait for a timer."""
     blue, green, red, _ = np.moveaxis(
-        pixels(timeline.stack.lanes["path"])[..., None].view(np.uint8).astype(int), 2, 0
+        pixels(timeline.stack.tracks["path"])[..., None].view(np.uint8).astype(int), 2, 0
     )
     return ((green - red >= 22) & (blue > green) & (red > 150)).any(axis=0).mean()

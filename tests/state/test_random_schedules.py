@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bperf_gui.behaviour.execution import residency
-from bperf_gui.state.model import State
 from bperf_gui.study.single import opened_behaviour
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.state import State
 from tests.simulator import Lock, Machine, serve
 
 STEP = st.tuples(st.sampled_from(["compute", "sleep", "receive"]), st.integers(3, 5000), st.integers(0, 3))

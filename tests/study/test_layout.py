@@ -8,7 +8,7 @@ import pytest
 from bperf_gui.study.layout import find_levels
 from bperf_gui.study.manifest import Manifest, write_manifest
 from bperf_gui.support.bundled import SAMPLE_TRACES
-from bperf_gui.support.cache import Cache
+from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from tests.formats.shelves import TEXT, UST, ctf_members, put, session, tar_of, zip_of

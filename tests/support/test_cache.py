@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from bperf_gui.support import cache_seal
-from bperf_gui.support.cache import Cache
+from bperf_gui.support.cache import seal as cache_seal
+from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from tests.support.unprivileged import as_plain_user, open_folder
 
@@ -39,7 +39,7 @@ class Builder:
 
 
 def in_child(code):
-    start = "import os, numpy as np\nfrom bperf_gui.support.cache import Cache\ncache = Cache()\n"
+    start = "import os, numpy as np\nfrom bperf_gui.support.cache.store import Cache\ncache = Cache()\n"
     return subprocess.Popen([sys.executable, "-c", start + textwrap.dedent(code)])
 
 

@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 
 from bperf_gui.state.functions import Binary
-from bperf_gui.state.model import FRAME, NOBODY, PROCESS, THREAD
-from bperf_gui.state.symbols import demangle, read_symbols
 from bperf_gui.study.symbols import FunctionNames, function_namer, lock_symbol
 from bperf_gui.support.errors import BperfError
+from bperf_gui.symbols.symbol_table import demangle, read_symbols
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import FRAME, PROCESS, THREAD
 
 FUNCTIONS = {"price": "shop::price(int, char const*)", "check": "check", "render": "render"}
 NAMES = list(FUNCTIONS.values())
@@ -50,7 +51,7 @@ def trace_of(program, binaries):
     """The calls are made in process 1, a fork of process 0."""
     frames, threads, processes = np.zeros(3, FRAME), np.zeros(1, THREAD), np.zeros(2, PROCESS)
     frames["address"] = [program.at[name] for name in FUNCTIONS]
-    threads["process"], processes["parent"] = 1, [NOBODY, 0]
+    threads["process"], processes["parent"] = 1, [NULL, 0]
     frames = SimpleNamespace(rows=frames)
     return SimpleNamespace(frames=frames, threads=threads, processes=processes, binaries=binaries)
 

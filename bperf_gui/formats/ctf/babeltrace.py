@@ -23,10 +23,11 @@ from bperf_gui.formats.ctf.parts import open_parts, shared_clock
 from bperf_gui.formats.ctf.plan import is_in_payload
 from bperf_gui.formats.ctf.streams import late_starts, survey
 from bperf_gui.formats.ctf.values import json_float, with_context
-from bperf_gui.formats.reader import MAX_CPUS, MISSING, ROW, SLOTS, EventType, Loss, Selector
+from bperf_gui.formats.reader import MAX_CPUS, ROW, SLOTS, EventType, Loss, Selector
 from bperf_gui.formats.texts import text_key, text_notes
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.schema import MISSING
 
 _BATCH_ROWS = 4096
 _CONVERTING_SHARE = 0.9

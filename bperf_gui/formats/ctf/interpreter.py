@@ -6,9 +6,10 @@ bytes that the caller keeps behind it.
 
 import numpy as np
 
-from bperf_gui.formats.reader import MAX_CPUS, MISSING, SLOTS
+from bperf_gui.formats.reader import MAX_CPUS, SLOTS
 from bperf_gui.formats.texts import TextNotes, text_key
-from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.schema import MISSING
 
 # Every step first aligns the position, adds `skip`, and makes sure that `size` more bits are there.
 STEP = np.dtype(
@@ -87,7 +88,7 @@ SLACK = ZERO_RUN + 16
 _NS_PER_SECOND = 10**9
 
 
-@kernel
+@compiled
 def _word(data: np.ndarray, index: int) -> np.uint64:
     """Eight bytes, little-endian. With unsigned indexes, LLVM makes this one load."""
     word = np.uint64(0)
@@ -96,7 +97,7 @@ def _word(data: np.ndarray, index: int) -> np.uint64:
     return word
 
 
-@kernel
+@compiled
 def _integer(data: np.ndarray, bit: int, size: int, step: Record) -> np.int64:
     word, shift, spare = _word(data, bit >> 3), np.uint64(bit & 7), np.uint64(64 - size)
     if shift == 0 and not step.big_endian:
@@ -113,7 +114,7 @@ def _integer(data: np.ndarray, bit: int, size: int, step: Record) -> np.int64:
     return np.int64(at_top) >> np.int64(spare) if step.signed else np.int64(at_top >> spare)
 
 
-@kernel
+@compiled
 def _sized_step(
     data: np.ndarray, step: Record, registers: np.ndarray, notes: TextNotes, bit: int, room: int
 ) -> int:
@@ -146,7 +147,7 @@ def _sized_step(
     return 0 if step.code == TEXT else length * 8
 
 
-@kernel
+@compiled
 def _event_class(classes: np.ndarray, number: int) -> Record:
     probe = number
     while True:
@@ -156,7 +157,7 @@ def _event_class(classes: np.ndarray, number: int) -> Record:
         probe += 1
 
 
-@kernel
+@compiled
 def _zeros_follow(data: np.ndarray, cursor: Record, position: int) -> bool:
     if not cursor.zeros_are_damage or position + 8 * ZERO_RUN > cursor.end:
         return False
@@ -166,7 +167,7 @@ def _zeros_follow(data: np.ndarray, cursor: Record, position: int) -> bool:
     return offset == ZERO_RUN
 
 
-@kernel
+@compiled
 def _fill_row(row: Record, registers: np.ndarray, cursor: Record, clock: int) -> None:
     time = clock + cursor.offset_cycles
     if cursor.frequency != _NS_PER_SECOND:
@@ -181,7 +182,7 @@ def _fill_row(row: Record, registers: np.ndarray, cursor: Record, clock: int) ->
         row.slot[slot] = registers[slot]
 
 
-@kernel
+@compiled
 def decode_events(
     data: np.ndarray,
     steps: np.ndarray,

@@ -20,8 +20,9 @@ from bperf_gui.formats.ctf.parts import Channel
 from bperf_gui.formats.ctf.plan import Plan, build_plan
 from bperf_gui.formats.ctf.streams import Stream
 from bperf_gui.formats.ctf.values import OutOfBytes, Undecodable, ValueReader, with_context
-from bperf_gui.formats.reader import MISSING, ROW, Wanted
+from bperf_gui.formats.reader import ROW, Wanted
 from bperf_gui.support.errors import BperfError
+from bperf_gui.tables.schema import MISSING
 
 _FIRST_READ = 512
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from bperf_gui.formats.ctf.decoding import MAX_ROWS, StreamDecoder, Workbench
 from bperf_gui.formats.reader import ROW
-from bperf_gui.support.compiled import kernel
-from bperf_gui.support.tables import as_words
+from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.arrays import as_words
 
 _BATCH_ROWS = 1 << 15
 _HALF_POOL_ROWS = 1 << 19
@@ -25,7 +25,7 @@ _NEVER = 2**63 - 1
 _QUEUE = np.dtype([("time", "i8"), ("next", "i8"), ("end", "i8")], align=True)
 
 
-@kernel
+@compiled
 def _merge(pool: np.ndarray, queues: np.ndarray, tree: np.ndarray, batch: np.ndarray, filled: int) -> int:
     """Moves rows to `batch` until it is full or the winning queue is empty. Gives the rows now in it.
 

@@ -28,7 +28,7 @@ from bperf_gui.formats.ctf.model import (
     Variant,
 )
 from bperf_gui.formats.reader import SLOTS, Wanted
-from bperf_gui.support.turns import give_way
+from bperf_gui.support.yielding import give_way
 
 _LEAVES: weakref.WeakKeyDictionary[Struct, tuple[str, ...]] = weakref.WeakKeyDictionary()
 

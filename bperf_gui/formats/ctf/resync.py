@@ -11,7 +11,7 @@ from bperf_gui.formats.ctf.packets import Packet
 from bperf_gui.formats.ctf.plan import Plan
 from bperf_gui.formats.reader import MAX_CPUS, ROW
 from bperf_gui.formats.texts import TextNotes, text_notes
-from bperf_gui.support.compiled import kernel
+from bperf_gui.support.compiled import compiled
 
 SEARCH_BYTES = 1 << 17
 PROOF_BYTES = 2048
@@ -25,7 +25,7 @@ def can_resume(packet: Packet, clock: int) -> bool:
     return channel.zeros_are_damage and on_bytes and packet.latest - clock < 1 << channel.time_bits
 
 
-@kernel
+@compiled
 def _search(
     data: np.ndarray,
     steps: np.ndarray,

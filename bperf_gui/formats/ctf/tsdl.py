@@ -23,7 +23,7 @@ from bperf_gui.formats.ctf.model import (
 )
 from bperf_gui.formats.ctf.tsdl_tokens import Tokens, without_comments
 from bperf_gui.formats.ctf.tsdl_types import TypeParser, attribute, is_big_endian
-from bperf_gui.support.turns import give_way
+from bperf_gui.support.yielding import give_way
 
 Block = dict[str, Any]
 

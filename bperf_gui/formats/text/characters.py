@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.support.compiled import kernel
+from bperf_gui.support.compiled import compiled
 
 TAB, CARRIAGE_RETURN, SPACE = b"\t\r "
 COLON, COMMA, DOT, EQUALS, HASH, MINUS, PLUS, SLASH, UNDERSCORE = b":,.=#-+/_"
@@ -20,36 +20,36 @@ _DIGITS_THAT_FIT = 18
 _HEX_VALUES = np.array(["0123456789abcdef".find(chr(byte).lower()) for byte in range(256)], np.int8)
 
 
-@kernel
+@compiled
 def is_blank(byte: int) -> bool:
     return (byte == SPACE) | (byte == TAB)
 
 
-@kernel
+@compiled
 def is_digit(byte: int) -> bool:
     return (byte >= ZERO) & (byte <= NINE)
 
 
-@kernel
+@compiled
 def is_letter(byte: int) -> bool:
     return (((byte | _LOWER_CASE) >= LOWER_A) & ((byte | _LOWER_CASE) <= LOWER_Z)) | (byte == UNDERSCORE)
 
 
-@kernel
+@compiled
 def after_blanks(data: np.ndarray, at: int, end: int) -> int:
     while at < end and is_blank(data[unsigned(at)]):
         at += 1
     return at
 
 
-@kernel
+@compiled
 def before_blanks(data: np.ndarray, start: int, at: int) -> int:
     while at > start and is_blank(data[unsigned(at - 1)]):
         at -= 1
     return at
 
 
-@kernel
+@compiled
 def digits_before(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """The decimal number that ends at `end`, and where it starts: at `end` if there is none."""
     value, scale, at = 0, 1, end
@@ -60,7 +60,7 @@ def digits_before(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     return value, at
 
 
-@kernel
+@compiled
 def hex_number(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """The number at `start`, with or without 0x, and where it ends: at `start` if there is none."""
     first = start + 2 if start + 2 < end and data[start] == ZERO and data[start + 1] == LOWER_X else start
@@ -74,7 +74,7 @@ def hex_number(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     return value, at if 0 < at - first <= _MOST_HEX_DIGITS else start
 
 
-@kernel
+@compiled
 def number(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """The same for a signed decimal number, or a hexadecimal one that has its 0x."""
     if start + 2 < end and data[start] == ZERO and data[start + 1] == LOWER_X:

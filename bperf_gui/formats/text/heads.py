@@ -31,7 +31,7 @@ from bperf_gui.formats.text.characters import (
     is_digit,
     unsigned,
 )
-from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.compiled import Record, compiled
 
 LONGEST_THREAD_NAME = 64
 """The kernel allows 15 bytes, but a change of encoding can swell them."""
@@ -63,7 +63,7 @@ _CONTEXTS[list(b"sH")] |= IN_SOFT_IRQ
 _FNV_PRIME = 0x100000001B3
 
 
-@kernel
+@compiled
 def _read_time(data: np.ndarray, start: int, end: int, head: Record) -> int:
     """Returns where the time that ends at `end` starts, or -1."""
     head.time, at = digits_before(data, start, end)
@@ -81,7 +81,7 @@ def _read_time(data: np.ndarray, start: int, end: int, head: Record) -> int:
     return at if at == start or is_blank(data[at - 1]) else -1
 
 
-@kernel
+@compiled
 def _read_cpu(data: np.ndarray, start: int, end: int, head: Record) -> int:
     """Reads `[002]` and the flags after it. Returns where the column before ends, or `end` without a CPU."""
     head.cpu, head.flags = -1, 0
@@ -105,7 +105,7 @@ def _read_cpu(data: np.ndarray, start: int, end: int, head: Record) -> int:
     return before_blanks(data, start, at - 1)
 
 
-@kernel
+@compiled
 def _read_ftrace_origin(data: np.ndarray, start: int, end: int, head: Record) -> bool:
     at, columns = _read_cpu(data, start, end, head), _NAME_COLUMNS
     if at == end:  # The latency format: the CPU is glued to the flags.
@@ -141,13 +141,13 @@ def _read_ftrace_origin(data: np.ndarray, start: int, end: int, head: Record) ->
     return True
 
 
-@kernel
+@compiled
 def _perf_id_before(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     value, at = digits_before(data, start, end)
     return (-1, at - 1) if value == 1 and at > start and data[at - 1] == MINUS else (value, at)
 
 
-@kernel
+@compiled
 def _read_perf_origin(data: np.ndarray, start: int, end: int, head: Record) -> bool:
     # A name that ends in `[2]` and a thread without a CPU would pass for a CPU and flags.
     has_cpu = end > start and not is_digit(data[end - 1])
@@ -169,7 +169,7 @@ def _read_perf_origin(data: np.ndarray, start: int, end: int, head: Record) -> b
     return head.has_unit != 0
 
 
-@kernel
+@compiled
 def _read_event(data: np.ndarray, start: int, end: int, perf: bool, head: Record) -> bool:
     start = at = after_blanks(data, start, end)
     if perf:  # A period may come first.
@@ -204,7 +204,7 @@ def _read_event(data: np.ndarray, start: int, end: int, perf: bool, head: Record
     return True
 
 
-@kernel
+@compiled
 def read_head(data: np.ndarray, start: int, end: int, perf: bool, head: Record) -> bool:
     """Fills `head` from a line that has no blanks around it, if that line is an event."""
     colon, limit = start, min(end - 1, start + _LONGEST_HEAD)

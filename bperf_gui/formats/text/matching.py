@@ -20,7 +20,7 @@ from bperf_gui.formats.text.characters import (
     unsigned,
 )
 from bperf_gui.formats.text.heads import LONGEST_THREAD_NAME
-from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.compiled import Record, compiled
 
 # How far a field reaches.
 NOTHING = 0
@@ -50,7 +50,7 @@ _POINTER_DIGITS = 16
 _BYTE_COLUMNS = len("80, ")
 
 
-@kernel
+@compiled
 def _is_key(data: np.ndarray, at: int, end: int) -> bool:
     if at >= end or not is_letter(data[at]):
         return False
@@ -59,7 +59,7 @@ def _is_key(data: np.ndarray, at: int, end: int) -> bool:
     return at < end and data[at] == EQUALS
 
 
-@kernel
+@compiled
 def _after_quoted(data: np.ndarray, start: int, end: int) -> int:
     """Where the string that opens at `start` has closed, or `end` if it never does."""
     at = start + 1
@@ -68,7 +68,7 @@ def _after_quoted(data: np.ndarray, start: int, end: int) -> int:
     return min(at + 1, end)
 
 
-@kernel
+@compiled
 def _field_end(data: np.ndarray, start: int, end: int, step: Record) -> int:
     """Where a field that has only one possible length ends, or -1."""
     at, extent = start, step.extent
@@ -96,7 +96,7 @@ def _field_end(data: np.ndarray, start: int, end: int, step: Record) -> int:
     return at if at <= end else -1
 
 
-@kernel
+@compiled
 def _has_literal(data: np.ndarray, at: int, end: int, step: Record, literals: np.ndarray) -> bool:
     length = step.literal_end - step.literal_start
     if at + length > end:
@@ -107,7 +107,7 @@ def _has_literal(data: np.ndarray, at: int, end: int, step: Record, literals: np
     return offset == length
 
 
-@kernel
+@compiled
 def fit(
     data: np.ndarray,
     at: int,
@@ -157,7 +157,7 @@ def fit(
     return -1
 
 
-@kernel
+@compiled
 def _read_number(data: np.ndarray, start: int, end: int, reading: int) -> tuple[int, int]:
     value, at = hex_number(data, start, end) if reading == HEX else number(data, start, end)
     if reading == GUESS and end - start == _POINTER_DIGITS and (at < end or data[start] == ZERO):
@@ -176,7 +176,7 @@ def _read_number(data: np.ndarray, start: int, end: int, reading: int) -> tuple[
     return value, at
 
 
-@kernel
+@compiled
 def read_span(data: np.ndarray, step: Record, span: Record) -> None:
     """Sets the span's number, or narrows it to its text."""
     start, end = span.start, span.end

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.formats.reader import MISSING, EventType, Loss, Selector, Wanted
+from bperf_gui.formats.reader import EventType, Loss, Selector, Wanted
 from bperf_gui.formats.text import scanning
 from bperf_gui.formats.text.lines import Lines
 from bperf_gui.formats.text.ordering import places_in_time_order
@@ -17,6 +17,7 @@ from bperf_gui.formats.text.survey import Survey
 from bperf_gui.formats.texts import key_of
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.schema import MISSING
 
 _ARCHITECTURE = re.compile(rb"^# arch : (\w+)", re.MULTILINE)
 _FRAME = re.compile(rb"\s+([0-9a-f]+ .*\))\s*$| ?=> (.*)")

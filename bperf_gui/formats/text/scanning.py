@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.formats.reader import MAX_CPUS, MISSING, SLOTS
+from bperf_gui.formats.reader import MAX_CPUS, SLOTS
 from bperf_gui.formats.text.characters import (
     CARRIAGE_RETURN,
     CLOSE_ROUND,
@@ -21,7 +21,8 @@ from bperf_gui.formats.text.characters import (
 from bperf_gui.formats.text.heads import read_head
 from bperf_gui.formats.text.matching import fit, read_span
 from bperf_gui.formats.texts import TextNotes, text_key
-from bperf_gui.support.compiled import Record, kernel
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.schema import MISSING
 
 LONGEST_LINE = 1 << 16
 
@@ -59,7 +60,7 @@ class Work(NamedTuple):
     layout: np.ndarray
 
 
-@kernel
+@compiled
 def bucket_of(names: np.ndarray, key: int) -> int:
     bucket = (key >> 20) & (NAME_BUCKETS - 1)
     while names[bucket].key != key and names[bucket].key != 0:
@@ -67,7 +68,7 @@ def bucket_of(names: np.ndarray, key: int) -> int:
     return bucket
 
 
-@kernel
+@compiled
 def find_ends(data: np.ndarray, starts: np.ndarray, newline: int, ends: np.ndarray) -> None:
     for line in range(len(starts)):
         at, limit = starts[line], min(starts[line] + LONGEST_LINE + 1, len(data))
@@ -76,7 +77,7 @@ def find_ends(data: np.ndarray, starts: np.ndarray, newline: int, ends: np.ndarr
         ends[line] = at
 
 
-@kernel
+@compiled
 def _before_location(data: np.ndarray, start: int, end: int) -> int:
     """perf may print ` ffffffff81c2a1b4 __schedule+0x2d4 ([kernel.kallsyms])` after a payload."""
     if end - start > 2 and data[end - 1] == CLOSE_ROUND and data[end - 2] == CLOSE_SQUARE:
@@ -86,7 +87,7 @@ def _before_location(data: np.ndarray, start: int, end: int) -> int:
     return end
 
 
-@kernel
+@compiled
 def _fill(
     data: np.ndarray, grammar: Grammar, layout: Record, spans: np.ndarray, notes: TextNotes, row: Record
 ) -> None:
@@ -112,7 +113,7 @@ def _fill(
             row.pid = value if 0 <= value < 2**31 else -1
 
 
-@kernel
+@compiled
 def scan(
     data: np.ndarray,
     starts: np.ndarray,

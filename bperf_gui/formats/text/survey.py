@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.formats.text import scanning
-from bperf_gui.formats.text.detect import NO_EVENT
 from bperf_gui.formats.text.lines import Lines
 from bperf_gui.formats.text.losses import LossFinder
 from bperf_gui.formats.text.parser import Parser
+from bperf_gui.inputs.signatures import NO_EVENT
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 

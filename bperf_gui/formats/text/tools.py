@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bperf_gui.formats.text.conversion import TEXT, THREAD_NAMES, Source, warn
-from bperf_gui.formats.text.detect import TRACE_DAT_MAGIC, sniff
+from bperf_gui.inputs.signatures import TRACE_DAT_MAGIC, sniff
 
 _POLL_SECONDS = 0.05
 _NEWEST_TRACE_DAT = 7

@@ -6,19 +6,19 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bperf_gui.formats.text import detect
 from bperf_gui.formats.text.conversion import TEXT, Source, warn
+from bperf_gui.inputs import signatures
 
 _BLOCK = 1 << 18
 
 
 def unwrapper(source: Source, head: bytes) -> Callable[[Path], None] | None:
     """What fills a folder with the plain text, unless the file is plain already."""
-    if compressed := detect.COMPRESSED_ATRACE.match(head):
+    if compressed := signatures.COMPRESSED_ATRACE.match(head):
         return functools.partial(_inflate, source, compressed.end())
-    if detect.SYSTRACE_PAGE.match(head):
+    if signatures.SYSTRACE_PAGE.match(head):
         return functools.partial(_extract, source)
-    if codec := detect.wide_encoding(head):
+    if codec := signatures.wide_encoding(head):
         return functools.partial(_recode, source, codec)
     return None
 

@@ -5,12 +5,12 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
-from bperf_gui.gui.messages import notice
-from bperf_gui.gui.plots import PlotView
-from bperf_gui.gui.style import VERDICT_WORDS
-from bperf_gui.gui.theme import Theme
 from bperf_gui.gui.trends.cards import plot_grid
-from bperf_gui.gui.widgets import Page, column, grid_table, label, panel, row
+from bperf_gui.gui.widgets.messages import notice
+from bperf_gui.gui.widgets.parts import Page, column, grid_table, label, panel, row
+from bperf_gui.gui.widgets.plots import PlotView
+from bperf_gui.gui.widgets.style import VERDICT_WORDS
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChange
 from bperf_gui.inference.findings import Finding, Plot, Verdict
 from bperf_gui.inference.indicator import all_indicators

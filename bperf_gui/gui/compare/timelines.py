@@ -6,18 +6,18 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QSplitter, QWidget
 
-from bperf_gui.gui.focus import Focus
-from bperf_gui.gui.library import OpenStudy
-from bperf_gui.gui.studies import lost_words
-from bperf_gui.gui.theme import Theme
-from bperf_gui.gui.timeline.view import LANES, TimelineView
-from bperf_gui.gui.widgets import OneLine, column, row
+from bperf_gui.gui.model.describe import lost_words
+from bperf_gui.gui.model.focus import Focus
+from bperf_gui.gui.model.library import OpenStudy
+from bperf_gui.gui.timeline.view import TRACKS, TimelineView
+from bperf_gui.gui.widgets.parts import OneLine, column, row
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison import Comparison, LevelChange
 from bperf_gui.inference.levels import Run
 from bperf_gui.support.units import duration, printable
 
-_USUAL_LANES = ("path", "requests")
-_MOST_LANES = 2
+_USUAL_TRACKS = ("path", "requests")
+_MOST_TRACKS = 2
 
 
 class Side(QWidget):
@@ -35,7 +35,7 @@ class Side(QWidget):
         self.setLayout(layout)
         self.focus.selection_changed.connect(self._describe)
 
-    def show_run(self, when: str, study: OpenStudy, run: Run, lanes: tuple[str, ...]) -> None:
+    def show_run(self, when: str, study: OpenStudy, run: Run, tracks: tuple[str, ...]) -> None:
         """At its median request."""
         level = study.reading.levels.get(run.index)
         note = " (not read yet)" if not level else f" ({lost_words(run)})" if run.has_gaps else ""
@@ -48,8 +48,8 @@ class Side(QWidget):
             self.timeline.set_function_names(study.reading.function_names[run.index])
             if len(responses := level.behaviour.responses):
                 self.focus.select_request(int(np.argsort(responses)[len(responses) // 2]))
-            self.timeline.restore_layout({"folded": [name for name in LANES if name not in lanes]})
-            self.timeline.show_lanes(lanes)
+            self.timeline.restore_layout({"folded": [name for name in TRACKS if name not in tracks]})
+            self.timeline.show_tracks(tracks)
 
     def _describe(self) -> None:
         level, row = self.focus.level, self.focus.selection.request
@@ -84,13 +84,13 @@ class TwoTimelines(QSplitter):
                 self.addWidget(side)
                 side.focus.view_changed.connect(partial(self._match, side, other))
         detected = [*comparison.before.detected, *comparison.after.detected]
-        lanes = next((finding.example.lanes for finding in detected if finding.example), _USUAL_LANES)
-        lanes = tuple(name for name in lanes if name != "threads")[:_MOST_LANES]
+        tracks = next((finding.example.tracks for finding in detected if finding.example), _USUAL_TRACKS)
+        tracks = tuple(name for name in tracks if name != "threads")[:_MOST_TRACKS]
         shown = [side.focus.level for side in self.sides]
         runs = level.before.main, level.after.main
         self._following = True
         for side, when, study, run in zip(self.sides, ("Before", "After"), pair, runs, strict=True):
-            side.show_run(when, study, run, lanes)
+            side.show_run(when, study, run, tracks)
         self._following = False
         if shown != [side.focus.level for side in self.sides]:
             if not self._requests_fit():

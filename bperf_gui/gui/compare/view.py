@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QComboBox, QSizePolicy, QStackedWidget, QTabBar, Q
 
 from bperf_gui.gui.compare.summary import SummaryPage
 from bperf_gui.gui.compare.timelines import TwoTimelines
-from bperf_gui.gui.library import Library, OpenStudy
-from bperf_gui.gui.loading import Reading
-from bperf_gui.gui.theme import Theme
-from bperf_gui.gui.widgets import button, centred, column, label, panel, row
+from bperf_gui.gui.model.library import Library, OpenStudy
+from bperf_gui.gui.model.loading import Reading
+from bperf_gui.gui.widgets.parts import button, centred, column, label, panel, row
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.support.units import printable
 

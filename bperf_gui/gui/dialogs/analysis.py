@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from bperf_gui.gui.dialogs.base import Dialog
-from bperf_gui.gui.library import Library, OpenStudy
-from bperf_gui.gui.widgets import OneLine, Page, button, column, label
+from bperf_gui.gui.model.library import Library, OpenStudy
+from bperf_gui.gui.widgets.parts import OneLine, Page, button, column, label
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.study.naming import MAX_LOAD
 from bperf_gui.support.errors import BperfError

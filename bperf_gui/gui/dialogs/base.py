@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
-from bperf_gui.gui.widgets import Part, button, column, label, row
+from bperf_gui.gui.widgets.parts import Part, button, column, label, row
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.units import printable
 

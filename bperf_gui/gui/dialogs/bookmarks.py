@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
-from bperf_gui.gui.bookmarks import Bookmark, Bookmarks
 from bperf_gui.gui.dialogs.base import Dialog, Question
-from bperf_gui.gui.widgets import button, label
+from bperf_gui.gui.model.bookmarks import Bookmark, Bookmarks
+from bperf_gui.gui.widgets.parts import button, label
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.units import printable
 

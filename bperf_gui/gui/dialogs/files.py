@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from bperf_gui.gui.settings import Settings
+from bperf_gui.gui.model.settings import Settings
 
 
 def ask_what_to_open(

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QLabel, QLayout, QMenu, QWidget
 
 from bperf_gui import __version__
 from bperf_gui.gui.dialogs.base import Dialog
-from bperf_gui.gui.style import program_icon
 from bperf_gui.gui.timeline.view import MOUSE_HELP
-from bperf_gui.gui.widgets import Page, column, grid_table, label, row
+from bperf_gui.gui.widgets.parts import Page, column, grid_table, label, row
+from bperf_gui.gui.widgets.style import program_icon
 from bperf_gui.support.units import printable
 
 _PLOT_HELP = [

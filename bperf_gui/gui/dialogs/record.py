@@ -5,10 +5,10 @@ from PySide6.QtWidgets import QWidget
 
 from bperf_gui.gui.dialogs.base import Dialog
 from bperf_gui.gui.dialogs.record_form import RecordForm, in_form_words
-from bperf_gui.gui.jobs import Job, Jobs
-from bperf_gui.gui.messages import JobBar
-from bperf_gui.gui.settings import Settings
-from bperf_gui.gui.widgets import OneLine, button, column, label, panel
+from bperf_gui.gui.model.jobs import Job, Jobs
+from bperf_gui.gui.model.settings import Settings
+from bperf_gui.gui.widgets.messages import JobBar
+from bperf_gui.gui.widgets.parts import OneLine, button, column, label, panel
 from bperf_gui.recording.doctor import TRACERS, diagnose
 from bperf_gui.recording.run import Recording, RecordingCancelled, RecordingFailed, record
 from bperf_gui.recording.tracer import Diagnosis

@@ -18,8 +18,8 @@ from PySide6.QtWidgets import (
 )
 
 from bperf_gui.gui.dialogs.files import ask_what_to_open
-from bperf_gui.gui.settings import Settings
-from bperf_gui.gui.widgets import button, label, row
+from bperf_gui.gui.model.settings import Settings
+from bperf_gui.gui.widgets.parts import button, label, row
 from bperf_gui.recording.plan import (
     LARGEST_BUFFER_MIB,
     TRACER_NAMES,

@@ -5,8 +5,8 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 from PySide6.QtGui import QColor, QFont
 
-from bperf_gui.gui.theme import Theme
-from bperf_gui.gui.widgets import tip
+from bperf_gui.gui.widgets.parts import tip
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.suspects.model import Suspect
 from bperf_gui.report.suspects import COLUMNS, WORD_COLUMNS, score_text, suspect_row
 from bperf_gui.support.units import printable

@@ -4,12 +4,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QHeaderView, QSplitter, QStackedLayout, QTableView, QWidget
 
 from bperf_gui.behaviour.entities import FUNCTION, LOCK, SYSCALL
-from bperf_gui.gui.focus import Focus
-from bperf_gui.gui.plots import PlotView
+from bperf_gui.gui.model.focus import Focus
 from bperf_gui.gui.suspects.table import SuspectsTable
 from bperf_gui.gui.tables.view import CELL_STYLE
-from bperf_gui.gui.theme import Theme
-from bperf_gui.gui.widgets import column, label, panel, row, tip
+from bperf_gui.gui.widgets.parts import column, label, panel, row, tip
+from bperf_gui.gui.widgets.plots import PlotView
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.suspects.model import Ranking, Suspect
 from bperf_gui.inference.suspects.ranking import PLOTS_OF_A_KIND
 from bperf_gui.report.suspects import COLUMNS, HOW_TO_READ, summary

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.gui.describe import exact_time
+from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.gui.tables.sheet import Column, ranks
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import printable

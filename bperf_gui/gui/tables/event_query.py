@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bperf_gui.formats.reader import MISSING
 from bperf_gui.formats.texts import key_of
-from bperf_gui.state.model import IDLE, NOBODY
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
-from bperf_gui.support.tables import rows_at
+from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import IDLE
 
 _RELATIONS = {
     ">=": operator.ge, "<=": operator.le, "!=": operator.ne, "==": operator.eq,
@@ -227,8 +227,8 @@ def _matching(names: Sequence[str], typed: str) -> np.ndarray:
 
 
 def _thread_labels(trace: Trace) -> list[str]:
-    """By thread, with places for IDLE and NOBODY at the end."""
-    return [trace.thread_label(thread) for thread in (*range(len(trace.threads)), IDLE, NOBODY)]
+    """By thread, with places for IDLE and NULL at the end."""
+    return [trace.thread_label(thread) for thread in (*range(len(trace.threads)), IDLE, NULL)]
 
 
 def _matching_threads(trace: Trace, typed: str) -> np.ndarray:

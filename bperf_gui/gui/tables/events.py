@@ -8,15 +8,15 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
 
-from bperf_gui.gui.describe import exact_time
-from bperf_gui.gui.focus import Focus
-from bperf_gui.gui.tables.background import Background
+from bperf_gui.gui.model.background import Background
+from bperf_gui.gui.model.describe import exact_time
+from bperf_gui.gui.model.focus import Focus
 from bperf_gui.gui.tables.columns import thread_column, time_column
 from bperf_gui.gui.tables.event_query import EventFilter, filtered_rows, find, leaves, shown_value
 from bperf_gui.gui.tables.model import MOST_ROWS
 from bperf_gui.gui.tables.panel import TablePanel
 from bperf_gui.gui.tables.sheet import Column, Sheet, figures, ranks
-from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.units import plural, printable

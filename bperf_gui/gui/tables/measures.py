@@ -8,16 +8,17 @@ import numpy as np
 
 from bperf_gui.behaviour import memory, messaging
 from bperf_gui.behaviour.execution import lock_addresses
-from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
-from bperf_gui.events.model import Kind, Op
+from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.gui.tables.columns import thread_column, time_column
 from bperf_gui.gui.tables.sheet import DASH, Sheet, figures, words
 from bperf_gui.inference.thresholds import Thresholds
-from bperf_gui.state.model import NEVER, WHOLE, Cause, Holds, State, Wait
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import time_on_cpu
-from bperf_gui.support.tables import group_rows, rows_at
 from bperf_gui.support.units import duration, number, percent, size
+from bperf_gui.tables.arrays import group_rows, rows_at
+from bperf_gui.tables.kinds import Kind, Op
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import WHOLE, Cause, FdKind, State, Wait
 
 _POWERS = 64
 _HOLDERS_NAMED = 3
@@ -220,7 +221,7 @@ def allocations(scope: Scope) -> Measure:
 
     def median_life(some: np.ndarray) -> int:
         lives = memory.lifetimes(some)
-        return int(np.median(lives)) if len(lives) else NOT_RECORDED
+        return int(np.median(lives)) if len(lives) else NULL
 
     columns = [
         figures("Size up to", "up_to_bytes", np.uint64(1) << powers.astype(np.uint64), "{:,} B".format),
@@ -228,7 +229,7 @@ def allocations(scope: Scope) -> Measure:
         figures("Bytes", "bytes", each(lambda some: some["size"].sum()), size),
         figures("Reused address", "reused_share", each(lambda some: some["reused"].mean()), percent),
         figures("Median life", "median_life_ns", each(median_life), duration),
-        figures("Never freed", "never_freed", each(lambda some: (some["end"] == NEVER).sum()), number),
+        figures("Never freed", "never_freed", each(lambda some: (some["end"] == MISSING).sum()), number),
     ]
     sheet = Sheet(columns, len(powers), "Nothing was allocated in this time.")
     return Measure(sheet, histograms=Histograms(counts[None], "allocations by size", "{:,.0f} B".format, []))
@@ -248,15 +249,15 @@ def connections(scope: Scope) -> Measure:
     users[messages["descriptor"]] = messages["thread"]
     threads = users[found["descriptor"]]
     sized = np.bincount(messages["descriptor"], messages["size"] < 0, len(users))[found["descriptor"]] == 0
-    kinds = {Holds.ACCEPTED.value: "accepted", Holds.CONNECTED.value: "outgoing"}
+    kinds = {FdKind.ACCEPTED.value: "accepted", FdKind.CONNECTED.value: "outgoing"}
 
     def name(row: int) -> str:
         one = descriptors[row]
         ports = f", {one['local_port']} ↔ {one['peer_port']}" if one["peer_port"] else ""
-        return f"fd {one['fd']}, {kinds.get(int(one['holds']), 'socket')}{ports}"
+        return f"fd {one['fd']}, {kinds.get(int(one['kind']), 'socket')}{ports}"
 
     def where(known: bool | np.ndarray, name: str) -> np.ndarray:
-        return np.where(known, found[name], NOT_RECORDED)
+        return np.where(known, found[name], NULL)
 
     resent = where(trace.records(Kind.RETRANSMIT, Kind.SOCKET_STATE), "retransmissions")
     columns = [

@@ -5,12 +5,12 @@ import itertools
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
-from bperf_gui.gui.focus import Focus
-from bperf_gui.gui.tables.background import Background
+from bperf_gui.gui.model.background import Background
+from bperf_gui.gui.model.focus import Focus
 from bperf_gui.gui.tables.sheet import Sheet
 from bperf_gui.gui.tables.view import SheetView
-from bperf_gui.gui.theme import Theme
-from bperf_gui.gui.widgets import OneLine
+from bperf_gui.gui.widgets.parts import OneLine
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.support.units import percent, printable
 
 NO_LEVEL = "No trace is open yet."

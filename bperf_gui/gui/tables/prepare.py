@@ -3,7 +3,7 @@
 import contextlib
 
 from bperf_gui.formats.texts import key_of
-from bperf_gui.gui.focus import OpenLevel
+from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.support.errors import BperfError
 
 

@@ -7,17 +7,18 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QLabel, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
-from bperf_gui.behaviour.requests import NOT_RECORDED, Behaviour
-from bperf_gui.events.model import Kind
-from bperf_gui.gui.describe import why_no_requests
-from bperf_gui.gui.focus import Focus
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.gui.model.describe import why_no_requests
+from bperf_gui.gui.model.focus import Focus
 from bperf_gui.gui.tables.columns import thread_column, time_column
 from bperf_gui.gui.tables.model import Index
 from bperf_gui.gui.tables.panel import TablePanel
 from bperf_gui.gui.tables.sheet import DASH, Column, Sheet, figures
-from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.support.units import duration, number, percent, plural, size
+from bperf_gui.tables.kinds import Kind
+from bperf_gui.tables.schema import NULL
 
 STATES = ("running", "preempted", "blocked", "unknown")
 BAR_COLUMN = 4
@@ -59,7 +60,7 @@ def request_sheet(behaviour: Behaviour) -> Sheet:
     scheduled = trace.records(Kind.SWITCH)
 
     def state(name: str) -> Column:
-        times = requests[name] if scheduled else np.full(len(requests), NOT_RECORDED)
+        times = requests[name] if scheduled else np.full(len(requests), NULL)
         return figures(name.capitalize(), f"{name}_ns", times, duration, 8)
 
     def shares(row: int) -> str:

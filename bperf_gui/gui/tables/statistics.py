@@ -3,13 +3,13 @@
 import numpy as np
 from PySide6.QtWidgets import QCheckBox, QTabBar, QWidget
 
-from bperf_gui.gui.describe import exact_time
-from bperf_gui.gui.focus import Focus, OpenLevel
+from bperf_gui.gui.model.describe import exact_time
+from bperf_gui.gui.model.focus import Focus, OpenLevel
 from bperf_gui.gui.tables.histogram import Histogram
 from bperf_gui.gui.tables.measures import MEASURES, Measure, Scope
 from bperf_gui.gui.tables.panel import TablePanel
 from bperf_gui.gui.tables.sheet import Sheet
-from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import duration, printable
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QItemSelectionModel, Qt, Signal
 from PySide6.QtGui import QAction, QGuiApplication, QKeyEvent, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFileDialog, QFrame, QHeaderView, QTableView, QWidget
 
-from bperf_gui.gui.tables.background import Background
+from bperf_gui.gui.model.background import Background
 from bperf_gui.gui.tables.model import Index, SheetModel
 from bperf_gui.gui.tables.sheet import Sheet, politely, sorted_rows
 from bperf_gui.report.csv_report import write_rows

@@ -1,1 +1,1 @@
-"""The timeline: lanes on one time axis."""
+"""The timeline: tracks on one time axis."""

@@ -1,4 +1,4 @@
-"""What lanes draw with. Bars and dots go to the screen as images, and into an SVG as shapes."""
+"""What tracks draw with. Bars and dots go to the screen as images, and into an SVG as shapes."""
 
 import functools
 import itertools
@@ -19,9 +19,8 @@ from PySide6.QtGui import (
     QStaticText,
 )
 
-from bperf_gui.gui.theme import Colours
 from bperf_gui.gui.timeline.axis import Axis
-from bperf_gui.gui.timeline.inks import Ink, faded, fill_of, pattern_colour, text_on, tiles
+from bperf_gui.gui.timeline.bar_styles import BarStyle, faded, fill_of, pattern_colour, text_on, tiles
 from bperf_gui.gui.timeline.pixels import (
     DOT_RADIUS_PX,
     RING_RADIUS_PX,
@@ -30,6 +29,7 @@ from bperf_gui.gui.timeline.pixels import (
     stack_columns,
     stamp,
 )
+from bperf_gui.gui.widgets.theme import Colours
 
 Side = Literal["left", "right", "centre"]
 
@@ -108,7 +108,7 @@ class Brush:
         self.painter.drawStaticText(round(x), round(middle - self.lettering.height / 2), shown)
         return width
 
-    def label(self, text: str, first: int, stop: int, top: float, height: float, ink: Ink) -> None:
+    def label(self, text: str, first: int, stop: int, top: float, height: float, bar_style: BarStyle) -> None:
         """Names a bar that lies between these columns."""
         axis = self.axis
         room = (stop - first) / axis.ratio - 6
@@ -116,23 +116,25 @@ class Brush:
             return
         shown, width = self.lettering.fitted(text, room)
         x = round(axis.left + (first + stop) / 2 / axis.ratio - width / 2)
-        if ink.pattern:
-            self.painter.fillRect(QRectF(x - 2, top + 1, width + 4, height - 2), fill_of(ink, self.colours))
-        self.painter.setPen(text_on(ink, self.colours))
+        if bar_style.pattern:
+            self.painter.fillRect(
+                QRectF(x - 2, top + 1, width + 4, height - 2), fill_of(bar_style, self.colours)
+            )
+        self.painter.setPen(text_on(bar_style, self.colours))
         self.painter.drawStaticText(x, round(top + (height - self.lettering.height) / 2), shown)
 
     def bars(
         self,
         times: np.ndarray,
-        inks: tuple[Ink, ...],
+        bar_styles: tuple[BarStyle, ...],
         top: float,
         height: float,
         owners: np.ndarray | None = None,
         depth: int = 1,
     ) -> None:
-        """A row, from nanoseconds by ink and column. Inks that share a column are stacked by their time.
+        """A row, from nanoseconds by style and column. Styles that share a column are stacked by their time.
 
-        `owners` sets neighbours of one ink apart. `depth` is the number of rows that were added up.
+        `owners` sets neighbours of one bar_style apart. `depth` is the number of rows that were added up.
         """
         axis = self.axis
         lines = max(round(height * axis.ratio), 1)
@@ -141,18 +143,18 @@ class Brush:
         apart = np.empty(0, np.int64) if owners is None else owners
         stack_columns(times, axis.edges, apart, depth, lines, least, tops)
         if self._as_shapes:
-            self._bars_as_shapes(tops, inks, top + height)
+            self._bars_as_shapes(tops, bar_styles, top + height)
         else:
             pixels = np.zeros((lines, axis.columns), np.uint32)
-            fill_columns(tops, tiles(inks, self.colours, lines, axis.ratio), pixels)
+            fill_columns(tops, tiles(bar_styles, self.colours, lines, axis.ratio), pixels)
             self._image(pixels, axis.left, top)
 
-    def swatch(self, ink: Ink, x: float, top: float, width: int, height: int) -> None:
+    def swatch(self, bar_style: BarStyle, x: float, top: float, width: int, height: int) -> None:
         if self._as_shapes:
-            self._shape(QRectF(x, top, width, height), ink)
+            self._shape(QRectF(x, top, width, height), bar_style)
         else:
             ratio = self.axis.ratio
-            tile = tiles((ink,), self.colours, round(height * ratio), ratio)[0, :-1]
+            tile = tiles((bar_style,), self.colours, round(height * ratio), ratio)[0, :-1]
             self._image(np.ascontiguousarray(tile[np.arange(round(width * ratio)) % len(tile)].T), x, top)
 
     def dots(self, xs: np.ndarray, ys: np.ndarray, colour: str, hollow: bool = False) -> None:
@@ -235,26 +237,26 @@ class Brush:
         image.setDevicePixelRatio(self.axis.ratio)
         self.painter.drawImage(QPointF(x, y), image)
 
-    def _bars_as_shapes(self, tops: np.ndarray, inks: tuple[Ink, ...], floor: float) -> None:
+    def _bars_as_shapes(self, tops: np.ndarray, bar_styles: tuple[BarStyle, ...], floor: float) -> None:
         ratio, below = self.axis.ratio, np.zeros(tops.shape[1], np.int16)
-        for ink, above in zip(inks, tops, strict=True):
+        for bar_style, above in zip(bar_styles, tops, strict=True):
             changes = (np.flatnonzero((above[1:] != above[:-1]) | (below[1:] != below[:-1])) + 1).tolist()
             for first, stop in zip([0, *changes], [*changes, len(above)], strict=True):
                 if (height := (above[first] - below[first]) / ratio) > 0:
                     left, top = self.axis.left + first / ratio, floor - above[first] / ratio
-                    self._shape(QRectF(left, top, (stop - first) / ratio, height), ink)
+                    self._shape(QRectF(left, top, (stop - first) / ratio, height), bar_style)
             below = above
 
-    def _shape(self, box: QRectF, ink: Ink) -> None:
-        self.painter.fillRect(box, fill_of(ink, self.colours))
-        if box.width() < 4 or not ink.pattern:
+    def _shape(self, box: QRectF, bar_style: BarStyle) -> None:
+        self.painter.fillRect(box, fill_of(bar_style, self.colours))
+        if box.width() < 4 or not bar_style.pattern:
             return
-        colour = pattern_colour(ink, self.colours)
-        if ink.is_line:
+        colour = pattern_colour(bar_style, self.colours)
+        if bar_style.is_line:
             pen = QPen(colour, 2, c=Qt.PenCapStyle.FlatCap)
-            if " " in ink.pattern:
-                pen.setDashPattern([len(list(run)) / 2 for _, run in itertools.groupby(ink.pattern)])
+            if " " in bar_style.pattern:
+                pen.setDashPattern([len(list(run)) / 2 for _, run in itertools.groupby(bar_style.pattern)])
             self.painter.setPen(pen)
             self.painter.drawLine(QLineF(box.left(), box.center().y(), box.right(), box.center().y()))
         else:
-            self.painter.fillRect(box, QBrush(colour, _HATCHES[ink.pattern]))
+            self.painter.fillRect(box, QBrush(colour, _HATCHES[bar_style.pattern]))

@@ -1,4 +1,4 @@
-"""Lanes that plot a figure against time: as bars of counts, or as a scatter."""
+"""Tracks that plot a figure against time: as bars of counts, or as a scatter."""
 
 import functools
 import math
@@ -9,14 +9,14 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPainter, QPen
 
-from bperf_gui.gui.describe import Facts, exact_time
+from bperf_gui.gui.model.describe import Facts, exact_time
 from bperf_gui.gui.timeline.axis import round_up
+from bperf_gui.gui.timeline.bar_styles import BarStyle, chosen, faded, mixed
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import REACH_PX, Hit
-from bperf_gui.gui.timeline.inks import Ink, chosen, faded, mixed
-from bperf_gui.gui.timeline.lane import Key, Lane
 from bperf_gui.gui.timeline.prepare import Points
 from bperf_gui.gui.timeline.series import Marks
+from bperf_gui.gui.timeline.track import Key, Track
 from bperf_gui.support.units import duration, number
 
 _NARROWEST_BAR_PX = 3
@@ -59,7 +59,7 @@ class Series(NamedTuple):
     """Takes a row of the marks' own table."""
 
 
-class Chart(Lane):
+class Chart(Track):
     caption = ""
     """What its upright axis measures."""
 
@@ -133,7 +133,7 @@ class CountChart(Chart):
         own = chosen(self.scene.theme.colours)
         ways = (" (up)", " (down)") if len(series) > 1 else ("",)
         keys = [
-            Key(f"{self.in_view(one.marks)} {one.name}{way}", Ink(one.name, one.colour))
+            Key(f"{self.in_view(one.marks)} {one.name}{way}", BarStyle(one.name, one.colour))
             for one, way in zip(series, ways, strict=True)
         ]
         return [Key(own.name, own)] * (self.focus.selection.thread is not None) + keys
@@ -190,7 +190,7 @@ class ScatterChart(Chart):
 
     def keys(self) -> list[Key]:
         keys = [Key(one.name, dot=one.colour, hollow=at > 0) for at, one in enumerate(self.series())]
-        return [*keys, Key(self.backdrop_name(), Ink("", self.scene.theme.colours.muted, 0.3))]
+        return [*keys, Key(self.backdrop_name(), BarStyle("", self.scene.theme.colours.muted, 0.3))]
 
     def _places(self, points: Points, which: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         return self.scene.axis().xs(points.times[which]), self.ys(self.scale(), points.values.values[which])

@@ -6,11 +6,11 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QCursor, QKeySequence
 from PySide6.QtWidgets import QWidget
 
-from bperf_gui.gui.focus import Selection
-from bperf_gui.gui.timeline.lane import Lane
-from bperf_gui.gui.timeline.lanes.threads import ThreadsLane
+from bperf_gui.gui.model.focus import Selection
 from bperf_gui.gui.timeline.scene import Scene
-from bperf_gui.gui.timeline.stack import LaneStack
+from bperf_gui.gui.timeline.stack import TrackStack
+from bperf_gui.gui.timeline.track import Track
+from bperf_gui.gui.timeline.tracks.threads import ThreadsTrack
 
 _ZOOM = 0.6
 _PAN = 0.2
@@ -19,11 +19,11 @@ _PAN = 0.2
 class Commands(QObject):
     """The keys work while the focus is in the timeline, so that they are free for tables elsewhere."""
 
-    def __init__(self, scene: Scene, stack: LaneStack, view: QWidget) -> None:
+    def __init__(self, scene: Scene, stack: TrackStack, view: QWidget) -> None:
         super().__init__(view)
         self._scene, self._focus, self._stack = scene, scene.focus, stack
-        threads = stack.lanes["threads"]
-        assert isinstance(threads, ThreadsLane)
+        threads = stack.tracks["threads"]
+        assert isinstance(threads, ThreadsTrack)
         self._threads = threads
         self.actions: list[QAction] = []
         """With separators, for a menu."""
@@ -48,18 +48,28 @@ class Commands(QObject):
             [
                 ("next-event", "Next event", ".", lambda: self._step_event(1)),
                 ("previous-event", "Previous event", ",", lambda: self._step_event(-1)),
-                ("next-request", "Next request", "N", lambda: stack.lanes["requests"].step(1)),
-                ("previous-request", "Previous request", "Shift+N", lambda: stack.lanes["requests"].step(-1)),
-                ("next", "Next item in the lane", "Right", self._in_lane(lambda lane: lane.step(1))),
-                ("previous", "Previous item in the lane", "Left", self._in_lane(lambda lane: lane.step(-1))),
-                ("below", "Row below", "Down", self._in_lane(lambda lane: lane.climb(1))),
-                ("above", "Row above", "Up", self._in_lane(lambda lane: lane.climb(-1))),
+                ("next-request", "Next request", "N", lambda: stack.tracks["requests"].step(1)),
+                (
+                    "previous-request",
+                    "Previous request",
+                    "Shift+N",
+                    lambda: stack.tracks["requests"].step(-1),
+                ),
+                ("next", "Next item in the track", "Right", self._in_track(lambda track: track.step(1))),
+                (
+                    "previous",
+                    "Previous item in the track",
+                    "Left",
+                    self._in_track(lambda track: track.step(-1)),
+                ),
+                ("below", "Row below", "Down", self._in_track(lambda track: track.climb(1))),
+                ("above", "Row above", "Up", self._in_track(lambda track: track.climb(-1))),
                 ("waker", "Go to whoever ended the wait", "E", focus.go_to_waker),
                 (
                     "link",
-                    "Follow the lane's link",
+                    "Follow the track's link",
                     "Return; Enter",
-                    self._in_lane(lambda lane: lane.activate()),
+                    self._in_track(lambda track: track.activate()),
                 ),
             ],
             [
@@ -86,24 +96,24 @@ class Commands(QObject):
                 ("living", "List all threads, or those in view", "L", threads.toggle_living),
             ],
             [
-                ("fold", "Fold the lane", "X", lambda: stack.fold(self.lane.name)),
-                ("only", "Show only this lane, or as before", "Z", self._show_alone),
-                ("raise", "Move the lane up", "Ctrl+Up", lambda: stack.shift(self.lane.name, -1)),
-                ("lower", "Move the lane down", "Ctrl+Down", lambda: stack.shift(self.lane.name, 1)),
+                ("fold", "Fold the track", "X", lambda: stack.fold(self.track.name)),
+                ("only", "Show only this track, or as before", "Z", self._show_alone),
+                ("raise", "Move the track up", "Ctrl+Up", lambda: stack.shift(self.track.name, -1)),
+                ("lower", "Move the track down", "Ctrl+Down", lambda: stack.shift(self.track.name, 1)),
                 (
                     "taller",
-                    "Make the lane taller",
+                    "Make the track taller",
                     "Shift+Down",
-                    self._in_lane(lambda lane: self._grow(lane, 2)),
+                    self._in_track(lambda track: self._grow(track, 2)),
                 ),
                 (
                     "shorter",
-                    "Make the lane shorter",
+                    "Make the track shorter",
                     "Shift+Up",
-                    self._in_lane(lambda lane: self._grow(lane, -2)),
+                    self._in_track(lambda track: self._grow(track, -2)),
                 ),
-                ("unfold", "Unfold all lanes", "U", lambda: stack.show_only(stack.lanes)),
-                ("reset", "Reset the lanes", "Shift+U", stack.reset),
+                ("unfold", "Unfold all tracks", "U", lambda: stack.show_only(stack.tracks)),
+                ("reset", "Reset the tracks", "Shift+U", stack.reset),
             ],
         ]
 
@@ -118,16 +128,16 @@ class Commands(QObject):
         return action
 
     @property
-    def lane(self) -> Lane:
+    def track(self) -> Track:
         """The one that has the focus, or had it last."""
         shown, last = self._stack.unfolded, self._stack.focusWidget()
         return next(
-            (lane for lane in shown if lane is last or (last and lane.isAncestorOf(last))),
+            (track for track in shown if track is last or (last and track.isAncestorOf(last))),
             shown[0] if shown else self._threads,
         )
 
-    def _in_lane(self, act: Callable[[Lane], object]) -> Callable[[], object]:
-        return lambda: self.lane in self._stack.unfolded and not self.lane.is_empty and act(self.lane)
+    def _in_track(self, act: Callable[[Track], object]) -> Callable[[], object]:
+        return lambda: self.track in self._stack.unfolded and not self.track.is_empty and act(self.track)
 
     def _zoom(self, factor: float) -> None:
         """About the pointer, or else the cursor, or else the middle."""
@@ -188,7 +198,7 @@ class Commands(QObject):
         self._threads.filter.selectAll()
 
     def _show_alone(self) -> None:
-        self._stack.toggle_alone(self.lane.name)
+        self._stack.toggle_alone(self.track.name)
 
-    def _grow(self, lane: Lane, rows: int) -> None:
-        self._stack.set_height(lane.name, lane.plot_height + rows * self._scene.row_px)
+    def _grow(self, track: Track, rows: int) -> None:
+        self._stack.set_height(track.name, track.plot_height + rows * self._scene.row_px)

@@ -1,4 +1,4 @@
-"""Below the lanes: those that are folded, and the legend of states."""
+"""Below the tracks: those that are folded, and the legend of states."""
 
 import functools
 
@@ -6,15 +6,15 @@ from PySide6.QtCore import QEvent, QRectF, QSize, Qt
 from PySide6.QtGui import QBrush, QKeyEvent, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
-from bperf_gui.gui.timeline.inks import IN_CALL, STATES, Ink, faded
-from bperf_gui.gui.timeline.lane import Lane
+from bperf_gui.gui.timeline.bar_styles import IN_CALL, STATES, BarStyle, faded
 from bperf_gui.gui.timeline.scene import Scene
-from bperf_gui.gui.timeline.stack import LaneStack
-from bperf_gui.gui.widgets import tip
+from bperf_gui.gui.timeline.stack import TrackStack
+from bperf_gui.gui.timeline.track import Track
+from bperf_gui.gui.widgets.parts import tip
 
 _SWATCH_PX = 16
 _RUNNING, *_OTHER_STATES = STATES.values()
-_LOST = Ink("Lost events", "")
+_LOST = BarStyle("Lost events", "")
 
 
 def _flow(widths: list[float], room: int) -> list[tuple[int, int]]:
@@ -29,20 +29,20 @@ def _flow(widths: list[float], room: int) -> list[tuple[int, int]]:
 
 
 class Chip(QAbstractButton):
-    """Stands for a folded lane."""
+    """Stands for a folded track."""
 
-    def __init__(self, lane: Lane, parent: QWidget) -> None:
+    def __init__(self, track: Track, parent: QWidget) -> None:
         super().__init__(parent)
-        self._lane, self._scene = lane, lane.scene
-        self.setText(lane.title)
-        self.setAccessibleName(f"Unfold {lane.title}")
+        self._track, self._scene = track, track.scene
+        self.setText(track.title)
+        self.setAccessibleName(f"Unfold {track.title}")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
-        self.resize(round(self._scene.small.width(lane.title)) + 28, self._scene.title_px)
+        self.resize(round(self._scene.small.width(track.title)) + 28, self._scene.title_px)
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and self._scene.focus.level:
-            self.setToolTip(tip(self._lane.why_empty() or "Click to unfold this lane"))
+            self.setToolTip(tip(self._track.why_empty() or "Click to unfold this track"))
         if isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             event.accept()  # Else the timeline's shortcut takes it.
             if event.type() == QEvent.Type.KeyPress:
@@ -56,24 +56,24 @@ class Chip(QAbstractButton):
             if self.underMouse() or self.hasFocus():
                 brush.fill(0, 1, self.width(), self.height(), colours.selection)
             brush.chevron(11, middle, is_open=False)
-            brush.painter.setOpacity(0.75 if self._lane.is_empty else 1)
-            brush.text(self.text(), 20, middle, colours.muted if self._lane.is_empty else colours.text)
+            brush.painter.setOpacity(0.75 if self._track.is_empty else 1)
+            brush.text(self.text(), 20, middle, colours.muted if self._track.is_empty else colours.text)
 
 
 class Footer(QWidget):
-    def __init__(self, scene: Scene, stack: LaneStack) -> None:
+    def __init__(self, scene: Scene, stack: TrackStack) -> None:
         super().__init__()
         self._scene, self._stack = scene, stack
-        self.chips = {name: Chip(lane, self) for name, lane in stack.lanes.items()}
+        self.chips = {name: Chip(track, self) for name, track in stack.tracks.items()}
         for name, chip in self.chips.items():
             chip.clicked.connect(functools.partial(self._unfold, name))
         self._legend_top = 0
-        self._legend: list[tuple[Ink, tuple[int, int]]] = []
+        self._legend: list[tuple[BarStyle, tuple[int, int]]] = []
         scene.theme.changed.connect(self.update)
 
     def _unfold(self, name: str) -> None:
         self._stack.unfold(name)
-        self._stack.lanes[name].setFocus()
+        self._stack.tracks[name].setFocus()
 
     def arrange(self) -> None:
         scene, level = self._scene, self._scene.focus.level
@@ -84,9 +84,11 @@ class Footer(QWidget):
         for chip in self.chips.values():
             chip.setVisible(chip in folded)
         self._legend_top = (places[-1][1] + 1) * scene.title_px if places else 2
-        inks = [_RUNNING, IN_CALL, *_OTHER_STATES] + [_LOST] * bool(level and len(level.trace.losses))
-        places = _flow([scene.small.width(ink.name) + _SWATCH_PX + 14 for ink in inks], self.width())
-        self._legend = list(zip(inks, places, strict=True))
+        bar_styles = [_RUNNING, IN_CALL, *_OTHER_STATES] + [_LOST] * bool(level and len(level.trace.losses))
+        places = _flow(
+            [scene.small.width(bar_style.name) + _SWATCH_PX + 14 for bar_style in bar_styles], self.width()
+        )
+        self._legend = list(zip(bar_styles, places, strict=True))
         self.setFixedHeight(self._legend_top + (places[-1][1] + 1) * scene.row_px + 1)
         self.update()
 
@@ -101,14 +103,14 @@ class Footer(QWidget):
             colours, row = brush.colours, self._scene.row_px
             brush.fill(0, 0, self.width(), self.height(), colours.window)
             brush.fill(0, 0, self.width(), 1, colours.border)
-            for ink, (x, line) in self._legend:
+            for bar_style, (x, line) in self._legend:
                 middle = self._legend_top + line * row + row // 2
-                if ink is _LOST:
+                if bar_style is _LOST:
                     for fill in (
                         faded(colours.alarm, 0.1),
                         QBrush(faded(colours.alarm), Qt.BrushStyle.BDiagPattern),
                     ):
                         brush.painter.fillRect(QRectF(x + 8, middle - 5, _SWATCH_PX, 10), fill)
                 else:
-                    brush.swatch(ink, x + 8, middle - 5, _SWATCH_PX, 10)
-                brush.text(ink.name, x + _SWATCH_PX + 12, middle, colours.muted)
+                    brush.swatch(bar_style, x + 8, middle - 5, _SWATCH_PX, 10)
+                brush.text(bar_style.name, x + _SWATCH_PX + 12, middle, colours.muted)

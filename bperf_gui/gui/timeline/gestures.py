@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from bperf_gui.gui.describe import Facts
+from bperf_gui.gui.model.describe import Facts
 from bperf_gui.gui.timeline.scene import Scene
 
 REACH_PX = 3

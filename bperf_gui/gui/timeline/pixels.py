@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from bperf_gui.support.compiled import kernel
+from bperf_gui.support.compiled import compiled
 
 DOT_RADIUS_PX, RING_RADIUS_PX = 2.8, 4.1
 
@@ -12,7 +12,7 @@ _NEIGHBOUR_PX = 3
 _EMPTY, _MIXED = -1, -2
 
 
-@kernel
+@compiled
 def stack_columns(
     times: np.ndarray,
     edges: np.ndarray,
@@ -22,13 +22,13 @@ def stack_columns(
     least: int,
     tops: np.ndarray,
 ) -> None:
-    """Fills `tops`: by ink and column, the line up to which it reaches. What is there gets `least` lines."""
-    inks, columns = times.shape
+    """Fills `tops`: by style and column, the line that it reaches. What is there gets `least` lines."""
+    bar_styles, columns = times.shape
     for column in range(columns):
         present, total = 0, 0
-        for ink in range(inks):
-            present += times[ink, column] > 0
-            total += times[ink, column]
+        for bar_style in range(bar_styles):
+            present += times[bar_style, column] > 0
+            total += times[bar_style, column]
         if present == 1 and _is_seam(times, owners, column):
             present = 0
         whole = max(depth * (edges[column + 1] - edges[column]), total)
@@ -36,31 +36,31 @@ def stack_columns(
         if present and present + (total < whole) == 2 and depth == 1:
             sole = _at_border(times, edges, column, total)
         if sole != _MIXED:
-            for ink in range(inks):
-                tops[ink, column] = lines if 0 <= sole <= ink else 0
+            for bar_style in range(bar_styles):
+                tops[bar_style, column] = lines if 0 <= sole <= bar_style else 0
             continue
         each = min(least, lines // present)
         scale, passed, given = (lines - each * present) / whole, 0, 0
-        for ink in range(inks):
-            passed += times[ink, column]
-            given += each * (times[ink, column] > 0)
-            tops[ink, column] = given + int(passed * scale + 0.5)
+        for bar_style in range(bar_styles):
+            passed += times[bar_style, column]
+            given += each * (times[bar_style, column] > 0)
+            tops[bar_style, column] = given + int(passed * scale + 0.5)
 
 
-@kernel
-def _sole_ink(times: np.ndarray, edges: np.ndarray, column: int) -> int:
+@compiled
+def _sole_bar_style(times: np.ndarray, edges: np.ndarray, column: int) -> int:
     if not 0 <= column < times.shape[1]:
         return _MIXED
-    for ink in range(len(times)):
-        if times[ink, column] > 0:
-            return ink if times[ink, column] >= edges[column + 1] - edges[column] else _MIXED
+    for bar_style in range(len(times)):
+        if times[bar_style, column] > 0:
+            return bar_style if times[bar_style, column] >= edges[column + 1] - edges[column] else _MIXED
     return _EMPTY
 
 
-@kernel
+@compiled
 def _at_border(times: np.ndarray, edges: np.ndarray, column: int, total: int) -> int:
     """A column that only its two neighbours share goes to one of them, so that long bars end squarely."""
-    left, right = _sole_ink(times, edges, column - 1), _sole_ink(times, edges, column + 1)
+    left, right = _sole_bar_style(times, edges, column - 1), _sole_bar_style(times, edges, column + 1)
     if left == right or min(left, right) == _MIXED:
         return _MIXED
     width = edges[column + 1] - edges[column]
@@ -69,9 +69,9 @@ def _at_border(times: np.ndarray, edges: np.ndarray, column: int, total: int) ->
     return _MIXED if of_left + of_right < width else left if of_left > of_right else right
 
 
-@kernel
+@compiled
 def _is_seam(times: np.ndarray, owners: np.ndarray, column: int) -> bool:
-    """Whether two long intervals of one ink meet here, which would else look like one."""
+    """Whether two long intervals of one style meet here, which would else look like one."""
     if not _NEIGHBOUR_PX <= column < len(owners) - _NEIGHBOUR_PX:
         return False
     before, after = owners[column - 1], owners[column + 1]
@@ -79,23 +79,23 @@ def _is_seam(times: np.ndarray, owners: np.ndarray, column: int) -> bool:
         return False
     if owners[column - _NEIGHBOUR_PX] != before or owners[column + _NEIGHBOUR_PX] != after:
         return False
-    for ink in range(len(times)):
-        if times[ink, column] > 0:
-            return times[ink, column - 1] > 0 and times[ink, column + 1] > 0
+    for bar_style in range(len(times)):
+        if times[bar_style, column] > 0:
+            return times[bar_style, column - 1] > 0 and times[bar_style, column + 1] > 0
     return False
 
 
-@kernel
+@compiled
 def fill_columns(tops: np.ndarray, tiles: np.ndarray, pixels: np.ndarray) -> None:
     lines, plain = len(pixels), tiles.shape[1] - 1
     for column in range(tops.shape[1]):
         below = 0
-        for ink in range(len(tops)):
-            above = tops[ink, column]
+        for bar_style in range(len(tops)):
+            above = tops[bar_style, column]
             if above > below:
                 across = column % plain if above - below == lines else plain
                 for line in range(lines - above, lines - below):
-                    pixels[line, column] = tiles[ink, across, line]
+                    pixels[line, column] = tiles[bar_style, across, line]
                 below = above
 
 
@@ -111,7 +111,7 @@ def dot_sprite(rgba: int, hollow: bool, ratio: float) -> np.ndarray:
     return channels.astype(np.uint8).view(np.uint32)[:, :, 0].copy()
 
 
-@kernel
+@compiled
 def stamp(
     columns: np.ndarray, lines: np.ndarray, sprite: np.ndarray, done: np.ndarray, pixels: np.ndarray
 ) -> None:

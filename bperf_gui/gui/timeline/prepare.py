@@ -6,18 +6,19 @@ import numpy as np
 
 from bperf_gui.behaviour.execution import in_flight, lock_addresses
 from bperf_gui.behaviour.memory import heap_in_use
-from bperf_gui.behaviour.paths import PathState, critical_path
-from bperf_gui.behaviour.requests import Behaviour
-from bperf_gui.events.model import Op
-from bperf_gui.gui.focus import OpenLevel
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.paths import PathState, critical_path
+from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.timeline import pixels
-from bperf_gui.gui.timeline.inks import FUNCTIONS
-from bperf_gui.gui.timeline.roster import Roster
+from bperf_gui.gui.timeline.bar_styles import FUNCTIONS
+from bperf_gui.gui.timeline.intervals import Intervals, long_runs
 from bperf_gui.gui.timeline.series import Marks, Values
-from bperf_gui.gui.timeline.tracks import Track, long_runs
+from bperf_gui.gui.timeline.thread_order import ThreadOrder
 from bperf_gui.state.losses import Windows
-from bperf_gui.state.model import IDLE, NEVER, NOBODY, Cause, Context, State, Wait
-from bperf_gui.support.tables import Grouped, record, rows_at
+from bperf_gui.tables.arrays import Grouped, record, rows_at
+from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import IDLE, Cause, Context, State, Wait
 
 THREAD_STATES = (
     PathState.RUNNING,
@@ -38,7 +39,7 @@ _INTERVAL = record(start="i8", end="i8")
 _prepared: "weakref.WeakKeyDictionary[OpenLevel, Prepared]" = weakref.WeakKeyDictionary()
 
 
-class KeyedTrack(Track):
+class KeyedIntervals(Intervals):
     """Has a group for each key that occurs."""
 
     def __init__(self, rows: np.ndarray, keys: np.ndarray, kinds: np.ndarray, kind_count: int) -> None:
@@ -65,7 +66,7 @@ class Prepared:
     def __init__(self, behaviour: Behaviour) -> None:
         self.behaviour, self.trace = behaviour, behaviour.trace
         self._last_lock: tuple[int, Marks, Marks] | None = None
-        self.roster = Roster(behaviour)
+        self.thread_order = ThreadOrder(behaviour)
         self._add_threads()
         self._add_cpus()
         self._add_locks()
@@ -73,7 +74,7 @@ class Prepared:
         self.path_threads = _threads_on_paths(behaviour)
         gaps = Windows.of(self.trace.losses)
         whole = Grouped(_intervals(*gaps), np.array([0, len(gaps.starts)]))
-        self.losses = Track(whole, np.zeros(len(gaps.starts)), 1)
+        self.losses = Intervals(whole, np.zeros(len(gaps.starts)), 1)
 
     def on_lock(self, address: int) -> tuple[Marks, Marks]:
         """The waits and the wakes of one futex."""
@@ -89,8 +90,8 @@ class Prepared:
     def _add_threads(self) -> None:
         trace = self.trace
         spans, frames = trace.spans.rows, trace.frames.rows
-        self.spans = Track(trace.spans, _span_kinds(spans), len(THREAD_STATES))
-        self.calls = Track(trace.calls, np.zeros(len(trace.calls.rows), np.uint8), 1)
+        self.spans = Intervals(trace.spans, _span_kinds(spans), len(THREAD_STATES))
+        self.calls = Intervals(trace.calls, np.zeros(len(trace.calls.rows), np.uint8), 1)
         woken = np.flatnonzero((spans["waker"] >= 0) & (spans["state"] == State.BLOCKED))
         self.wakeups = Marks(spans["end"][woken], spans["thread"][woken], woken)
         self.wakers = spans["waker"][self.wakeups.rows]
@@ -98,18 +99,18 @@ class Prepared:
         """By thread: the rows of its call stack."""
         np.maximum.at(self.depths, frames["thread"], frames["depth"].astype(np.int64) + 1)
         shades = np.unique(frames["address"], return_inverse=True)[1] % len(FUNCTIONS)
-        self.frames = KeyedTrack(frames, pair(frames["thread"], frames["depth"]), shades, len(FUNCTIONS))
+        self.frames = KeyedIntervals(frames, pair(frames["thread"], frames["depth"]), shades, len(FUNCTIONS))
 
     def _add_cpus(self) -> None:
         trace = self.trace
         slices = trace.slices.rows
         threads = slices["thread"]
         kinds = np.where(self.behaviour.members[threads], BY_PROGRAM, BY_OTHERS)
-        self.slices = Track(trace.slices, np.where(threads == IDLE, BY_NOBODY, kinds), 3)
-        self.interrupts = Track(trace.interrupts, trace.interrupts.rows["context"] == Context.SOFTIRQ, 2)
+        self.slices = Intervals(trace.slices, np.where(threads == IDLE, BY_NOBODY, kinds), 3)
+        self.interrupts = Intervals(trace.interrupts, trace.interrupts.rows["context"] == Context.SOFTIRQ, 2)
         busy = np.flatnonzero(threads >= 0)
         stays = _intervals(slices["start"][busy], slices["end"][busy])
-        self.stays = KeyedTrack(stays, pair(threads[busy], slices["cpu"][busy]), np.zeros(len(busy)), 1)
+        self.stays = KeyedIntervals(stays, pair(threads[busy], slices["cpu"][busy]), np.zeros(len(busy)), 1)
         """By thread and CPU."""
 
     def _add_locks(self) -> None:
@@ -124,7 +125,7 @@ class Prepared:
         )
         self.wait_locks = addresses[rows.searchsorted(self.waits.rows)]
         self.wake_locks = addresses[rows.searchsorted(self.wakes.rows)]
-        locks, counts = np.unique(self.wait_locks[self.wait_locks != NEVER], return_counts=True)
+        locks, counts = np.unique(self.wait_locks[self.wait_locks != MISSING], return_counts=True)
         order = np.argsort(-counts, kind="stable")
         self.locks, self.lock_waits = locks[order], counts[order]
         """The most waited for first."""
@@ -150,7 +151,7 @@ class Prepared:
             for order in ("asked_order", "fallback_order")
         )
         resent = trace.retransmissions
-        openers = np.append(trace.descriptors["opener"], NOBODY)[resent["descriptor"]]
+        openers = np.append(trace.descriptors["opener"], NULL)[resent["descriptor"]]
         self.retransmissions = Marks(resent["time"], openers, np.arange(len(resent)))
 
 
@@ -170,7 +171,7 @@ def _intervals(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 
 def _threads_on_paths(behaviour: Behaviour) -> int:
-    """How many a request's path is likely to visit, so that their lane can keep one height."""
+    """How many a request's path is likely to visit, so that their track can keep one height."""
     ranked = np.argsort(behaviour.responses)
     tried = ranked[np.linspace(0, len(ranked) - 1, _PATHS_TRIED).astype(int)] if len(ranked) else []
     return max((len(np.unique(behaviour.path(row)["thread"])) for row in tried), default=1)
@@ -202,7 +203,7 @@ def _load_kernels(data: Prepared) -> None:
     pixels.fill_columns(tops, np.zeros((1, 2, 1), np.uint32), canvas)
     pixels.stamp(nowhere, nowhere, canvas, np.zeros((1, 1), bool), canvas)
     Values(np.zeros(100), np.zeros(100)).sample(edges)
-    critical_path(data.trace, NOBODY, 0, 1)
+    critical_path(data.trace, NULL, 0, 1)
 
 
 def prepare_level(level: OpenLevel) -> Prepared:

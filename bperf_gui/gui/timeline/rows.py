@@ -1,4 +1,4 @@
-"""Lanes that consist of rows. Only those in sight are drawn."""
+"""Tracks that consist of rows. Only those in sight are drawn."""
 
 import functools
 from collections.abc import Callable
@@ -8,19 +8,19 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QMouseEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QScrollBar
 
-from bperf_gui.gui.describe import describe_span, thread_name
+from bperf_gui.gui.model.describe import describe_span, thread_name
+from bperf_gui.gui.timeline.bar_styles import BarStyle
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import NOTCH, REACH_PX, Drag, Hit
-from bperf_gui.gui.timeline.inks import Ink
-from bperf_gui.gui.timeline.lane import Key, Lane
+from bperf_gui.gui.timeline.intervals import Intervals, long_runs
 from bperf_gui.gui.timeline.scene import MARGIN_PX, Scene
-from bperf_gui.gui.timeline.tracks import Track, long_runs
+from bperf_gui.gui.timeline.track import Key, Track
 
 _SHORTEST_LABEL_PX = 34
 _ROWS_FOR_A_NOTCH = 2
 
 
-class RowLane(Lane):
+class RowTrack(Track):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         self.bar = QScrollBar(Qt.Orientation.Vertical, self)
@@ -81,24 +81,24 @@ class RowLane(Lane):
     def labelled(self, brush: Brush, owners: np.ndarray) -> list[list[int]]:
         return long_runs(owners, round(_SHORTEST_LABEL_PX * brush.axis.ratio))
 
-    def draw_track(
+    def draw_intervals(
         self,
         brush: Brush,
-        track: Track,
+        intervals: Intervals,
         group: int,
-        inks: tuple[Ink, ...],
+        bar_styles: tuple[BarStyle, ...],
         top: int,
         name: Callable[[int], str],
         row_px: int = 0,
     ) -> None:
-        times, owners = track.summary(group, brush.axis.edges)
+        times, owners = intervals.summary(group, brush.axis.edges)
         row_px = row_px or self.row_px
         height = self.bar_px(row_px)
         top += (row_px - height) // 2
-        brush.bars(times, inks, top, height, owners)
+        brush.bars(times, bar_styles, top, height, owners)
         if height >= brush.lettering.height - 4:
             for first, stop, row in self.labelled(brush, owners):
-                brush.label(name(row), first, stop, top, height, inks[track.kinds[row]])
+                brush.label(name(row), first, stop, top, height, bar_styles[intervals.kinds[row]])
 
     def span_hit(self, row: int, time_ns: int) -> Hit:
         trace = self.scene.data.trace

@@ -1,4 +1,4 @@
-"""Above the lanes: the whole trace with the visible range, and the times of that range."""
+"""Above the tracks: the whole trace with the visible range, and the times of that range."""
 
 import functools
 
@@ -6,11 +6,11 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QMouseEvent, QPaintEvent
 
-from bperf_gui.gui.describe import describe_stretch, exact_time
+from bperf_gui.gui.model.describe import describe_stretch, exact_time
 from bperf_gui.gui.timeline.axis import Axis, tick_label
+from bperf_gui.gui.timeline.bar_styles import faded, mixed
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import REACH_PX, Drag, Hit, Surface
-from bperf_gui.gui.timeline.inks import faded, mixed
 from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.support.units import duration, printable
 

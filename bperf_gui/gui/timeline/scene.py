@@ -9,16 +9,16 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QBrush, QFont, QPainter
 from PySide6.QtWidgets import QWidget
 
-from bperf_gui.gui.describe import Facts, describe_loss
-from bperf_gui.gui.focus import SHORTEST_VIEW_NS, Focus
-from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.model.describe import Facts, describe_loss
+from bperf_gui.gui.model.focus import SHORTEST_VIEW_NS, Focus
 from bperf_gui.gui.timeline.axis import Axis, round_up, tick_label
+from bperf_gui.gui.timeline.bar_styles import faded
 from bperf_gui.gui.timeline.brush import Brush, Lettering
-from bperf_gui.gui.timeline.inks import faded
 from bperf_gui.gui.timeline.prepare import Prepared, prepare_level
+from bperf_gui.gui.widgets.theme import Theme
 
 MARGIN_PX = 12
-"""Right of the plots, where a lane's scroll bar goes."""
+"""Right of the plots, where a track's scroll bar goes."""
 
 _NAME_CHARACTERS = 25
 _TICK_GAP_PX = 28
@@ -37,7 +37,7 @@ class Scene(QObject):
         self.bookmarks: list[tuple[int, str]] = []
         self.function_name: Callable[[int, int], str] | None = None
         self.width = 600
-        """Of every lane."""
+        """Of every track."""
         small, bold = QFont(font), QFont(font)
         small.setPointSizeF(max(font.pointSizeF(), 9) * 0.88)
         bold.setPointSizeF(small.pointSizeF())

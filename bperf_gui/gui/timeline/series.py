@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.support.compiled import kernel
+from bperf_gui.support.compiled import compiled
 
 _BLOCK = 32
 _POINTS_IN_A_COLUMN = 8
@@ -85,7 +85,7 @@ class Values:
         return least, most
 
 
-@kernel
+@compiled
 def _find_extremes(
     values: np.ndarray,
     block_least: np.ndarray,
@@ -111,7 +111,7 @@ def _find_extremes(
         least[column], most[column] = lowest, highest
 
 
-@kernel
+@compiled
 def _pick(firsts: np.ndarray, least: np.ndarray, most: np.ndarray, places: np.ndarray) -> int:
     count = 0
     for column in range(len(least)):

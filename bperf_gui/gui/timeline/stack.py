@@ -1,4 +1,4 @@
-"""The lanes one above the other: their order, their heights, and which are folded."""
+"""The tracks one above the other: their order, their heights, and which are folded."""
 
 import functools
 import itertools
@@ -10,8 +10,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
-from bperf_gui.gui.timeline.lane import Lane
 from bperf_gui.gui.timeline.scene import Scene
+from bperf_gui.gui.timeline.track import Track
 
 LAYOUT_VERSION = 1
 OPEN_AT_FIRST = ("requests", "path", "threads", "resources")
@@ -19,17 +19,17 @@ OPEN_AT_FIRST = ("requests", "path", "threads", "resources")
 _LOWEST_PX, _HIGHEST_PX = 24, 2000
 
 
-class LaneStack(QScrollArea):
+class TrackStack(QScrollArea):
     rearranged = Signal()
 
-    def __init__(self, scene: Scene, lanes: Sequence[Lane]) -> None:
+    def __init__(self, scene: Scene, tracks: Sequence[Track]) -> None:
         super().__init__()
         self._scene = scene
-        self.lanes = {lane.name: lane for lane in lanes}
-        self.order = list(self.lanes)
-        self.folded = set(self.lanes) - set(OPEN_AT_FIRST)
+        self.tracks = {track.name: track for track in tracks}
+        self.order = list(self.tracks)
+        self.folded = set(self.tracks) - set(OPEN_AT_FIRST)
         self.heights: dict[str, int] = {}
-        """Those that the user has set. The other lanes share what is left."""
+        """Those that the user has set. The other tracks share what is left."""
         self._before_alone = list(OPEN_AT_FIRST)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -37,16 +37,16 @@ class LaneStack(QScrollArea):
         self.setMinimumHeight(4 * scene.title_px)
         self._sheet = QWidget()
         self.setWidget(self._sheet)
-        for lane in lanes:
-            lane.setParent(self._sheet)
-            lane.fold_asked.connect(functools.partial(self.fold, lane.name))
-            lane.dragged.connect(functools.partial(self._drag, lane.name))
-            lane.resize_asked.connect(functools.partial(self.set_height, lane.name))
+        for track in tracks:
+            track.setParent(self._sheet)
+            track.fold_asked.connect(functools.partial(self.fold, track.name))
+            track.dragged.connect(functools.partial(self._drag, track.name))
+            track.resize_asked.connect(functools.partial(self.set_height, track.name))
         self.arrange()
 
     @property
-    def unfolded(self) -> list[Lane]:
-        return [self.lanes[name] for name in self.order if name not in self.folded]
+    def unfolded(self) -> list[Track]:
+        return [self.tracks[name] for name in self.order if name not in self.folded]
 
     def state(self) -> dict[str, Any]:
         folded = [name for name in self.order if name in self.folded]
@@ -62,17 +62,17 @@ class LaneStack(QScrollArea):
 
         def names(key: str) -> list[str]:
             stored = state.get(key)
-            return [one for one in stored if one in list(self.lanes)] if isinstance(stored, list) else []
+            return [one for one in stored if one in list(self.tracks)] if isinstance(stored, list) else []
 
-        self.order = list(dict.fromkeys(names("order") + list(self.lanes)))
+        self.order = list(dict.fromkeys(names("order") + list(self.tracks)))
         self.folded = set(names("folded"))
         known = names("order") if isinstance(state.get("folded"), list) else []
-        self.folded |= set(self.lanes) - set(known) - set(OPEN_AT_FIRST)
+        self.folded |= set(self.tracks) - set(known) - set(OPEN_AT_FIRST)
         heights = state.get("heights")
         self.heights = {
             name: min(max(height, _LOWEST_PX), _HIGHEST_PX)
             for name, height in (heights.items() if isinstance(heights, dict) else ())
-            if name in self.lanes and isinstance(height, int)
+            if name in self.tracks and isinstance(height, int)
         }
         self.arrange()
 
@@ -86,11 +86,11 @@ class LaneStack(QScrollArea):
         self.reveal(name)
 
     def show_only(self, names: Iterable[str]) -> None:
-        self.folded = set(self.lanes) - set(names)
+        self.folded = set(self.tracks) - set(names)
         self._changed()
 
     def toggle_alone(self, name: str) -> None:
-        shown = [lane.name for lane in self.unfolded]
+        shown = [track.name for track in self.unfolded]
         self.show_only(self._before_alone if shown == [name] else [name])
         self._before_alone = shown
 
@@ -100,11 +100,11 @@ class LaneStack(QScrollArea):
 
     def feature(self, names: Sequence[str]) -> None:
         """Unfolds these, and folds as many others as it takes to see them well."""
-        # Each click on a request asks for one lane, and should not rearrange what the user has chosen.
+        # Each click on a request asks for one track, and should not rearrange what the user has chosen.
         featured = names if len(names) > 1 or self.folded & set(names) else ()
         self.folded -= set(names)
-        others = [lane.name for lane in self.unfolded if lane.name not in names]
-        others.sort(key=lambda name: OPEN_AT_FIRST.index(name) if name in OPEN_AT_FIRST else len(self.lanes))
+        others = [track.name for track in self.unfolded if track.name not in names]
+        others.sort(key=lambda name: OPEN_AT_FIRST.index(name) if name in OPEN_AT_FIRST else len(self.tracks))
         while names and others and self._needed(featured) > self.viewport().height():
             self.folded.add(others.pop())
         self._changed()
@@ -112,18 +112,18 @@ class LaneStack(QScrollArea):
             self.reveal(name)
 
     def _needed(self, featured: Sequence[str]) -> int:
-        return sum(self._range(lane)[lane.name in featured] + lane.top for lane in self.unfolded)
+        return sum(self._range(track)[track.name in featured] + track.top for track in self.unfolded)
 
     def reveal(self, name: str) -> None:
-        lane, bar = self.lanes[name], self.verticalScrollBar()
+        track, bar = self.tracks[name], self.verticalScrollBar()
         if name not in self.folded:
             bar.setValue(
-                min(max(bar.value(), lane.geometry().bottom() + 1 - self.viewport().height()), lane.y())
+                min(max(bar.value(), track.geometry().bottom() + 1 - self.viewport().height()), track.y())
             )
 
     def shift(self, name: str, direction: int) -> None:
-        """Past the next lane that is unfolded."""
-        shown = [lane.name for lane in self.unfolded]
+        """Past the next track that is unfolded."""
+        shown = [track.name for track in self.unfolded]
         if name in shown and 0 <= (to := shown.index(name) + direction) < len(shown):
             place = self.order.index(shown[to])
             self.order.remove(name)
@@ -133,43 +133,43 @@ class LaneStack(QScrollArea):
 
     def set_height(self, name: str, height: int) -> None:
         # Those above keep theirs, or the edge would run from the pointer.
-        for lane in self.unfolded[: self.unfolded.index(self.lanes[name])]:
-            if not lane.is_empty:
-                self.heights[lane.name] = lane.plot_height
+        for track in self.unfolded[: self.unfolded.index(self.tracks[name])]:
+            if not track.is_empty:
+                self.heights[track.name] = track.plot_height
         self.heights[name] = min(max(height, _LOWEST_PX), _HIGHEST_PX)
         self._changed()
 
     def _drag(self, name: str, y: float) -> None:
-        shown, lane = self.unfolded, self.lanes[name]
-        at = shown.index(lane)
+        shown, track = self.unfolded, self.tracks[name]
+        at = shown.index(track)
         if at and y < -shown[at - 1].height() / 2:
             self.shift(name, -1)
-        elif at + 1 < len(shown) and y > shown[at + 1].height() / 2 + lane.top:
+        elif at + 1 < len(shown) and y > shown[at + 1].height() / 2 + track.top:
             self.shift(name, 1)
 
     def _changed(self) -> None:
         self.arrange()
         self.rearranged.emit()
 
-    def _range(self, lane: Lane) -> tuple[int, int, int]:
-        if lane.is_empty:
+    def _range(self, track: Track) -> tuple[int, int, int]:
+        if track.is_empty:
             return 0, 0, 0
-        height = self.heights.get(lane.name) if len(self.unfolded) > 1 else None
-        return (height, height, height) if height else lane.heights()
+        height = self.heights.get(track.name) if len(self.unfolded) > 1 else None
+        return (height, height, height) if height else track.heights()
 
     def arrange(self) -> None:
         shown = self.unfolded
-        least, comfortable, most = np.array([self._range(lane) for lane in shown], float).reshape(-1, 3).T
-        room = self.viewport().height() - sum(lane.top for lane in shown)
-        appetites = np.array([lane.appetite for lane in shown])
+        least, comfortable, most = np.array([self._range(track) for track in shown], float).reshape(-1, 3).T
+        room = self.viewport().height() - sum(track.top for track in shown)
+        appetites = np.array([track.appetite for track in shown])
         heights = _grown(_grown(least, comfortable, appetites, room), most, appetites, room)
         heights = _grown(heights, np.where(most > least, np.inf, most), appetites, room)
         self._scene.width = width = self.viewport().width()
         bottoms = np.cumsum(heights + self._scene.title_px).round().astype(int).tolist()
-        for lane, top, bottom in zip(shown, [0, *bottoms], bottoms, strict=False):
-            lane.setGeometry(0, top, width, bottom - top)
-        for name, lane in self.lanes.items():
-            lane.setVisible(name not in self.folded)
+        for track, top, bottom in zip(shown, [0, *bottoms], bottoms, strict=False):
+            track.setGeometry(0, top, width, bottom - top)
+        for name, track in self.tracks.items():
+            track.setVisible(name not in self.folded)
         for above, below in itertools.pairwise(shown):
             QWidget.setTabOrder(above, below)
         self._sheet.resize(width, bottoms[-1] if bottoms else 0)

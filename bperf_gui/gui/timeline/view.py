@@ -7,36 +7,36 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QContextMenuEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
-from bperf_gui.gui.focus import Focus
-from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.model.focus import Focus
 from bperf_gui.gui.timeline.commands import Commands
 from bperf_gui.gui.timeline.footer import Footer
-from bperf_gui.gui.timeline.lane import Lane
-from bperf_gui.gui.timeline.lanes.memory import FragmentationLane, HeapCallsLane, HeapLane
-from bperf_gui.gui.timeline.lanes.network import MessagesLane, RetransmissionsLane
-from bperf_gui.gui.timeline.lanes.path import PathLane
-from bperf_gui.gui.timeline.lanes.requests import RequestsLane
-from bperf_gui.gui.timeline.lanes.resources import ResourcesLane
-from bperf_gui.gui.timeline.lanes.threads import ThreadsLane
-from bperf_gui.gui.timeline.lanes.waits import WaitsLane
 from bperf_gui.gui.timeline.ruler import Overview, Ruler
 from bperf_gui.gui.timeline.scene import Scene
-from bperf_gui.gui.timeline.stack import LaneStack
-from bperf_gui.gui.widgets import column
+from bperf_gui.gui.timeline.stack import TrackStack
+from bperf_gui.gui.timeline.track import Track
+from bperf_gui.gui.timeline.tracks.memory import FragmentationTrack, HeapCallsTrack, HeapTrack
+from bperf_gui.gui.timeline.tracks.network import MessagesTrack, RetransmissionsTrack
+from bperf_gui.gui.timeline.tracks.path import PathTrack
+from bperf_gui.gui.timeline.tracks.requests import RequestsTrack
+from bperf_gui.gui.timeline.tracks.resources import ResourcesTrack
+from bperf_gui.gui.timeline.tracks.threads import ThreadsTrack
+from bperf_gui.gui.timeline.tracks.waits import WaitsTrack
+from bperf_gui.gui.widgets.parts import column
+from bperf_gui.gui.widgets.theme import Theme
 
-_KINDS: tuple[type[Lane], ...] = (
-    RequestsLane,
-    PathLane,
-    ThreadsLane,
-    ResourcesLane,
-    WaitsLane,
-    HeapCallsLane,
-    HeapLane,
-    FragmentationLane,
-    MessagesLane,
-    RetransmissionsLane,
+_KINDS: tuple[type[Track], ...] = (
+    RequestsTrack,
+    PathTrack,
+    ThreadsTrack,
+    ResourcesTrack,
+    WaitsTrack,
+    HeapCallsTrack,
+    HeapTrack,
+    FragmentationTrack,
+    MessagesTrack,
+    RetransmissionsTrack,
 )
-LANES = {kind.name: kind.title for kind in _KINDS}
+TRACKS = {kind.name: kind.title for kind in _KINDS}
 MOUSE_HELP: list[tuple[str, str]] = [
     ("Wheel", "Zoom about the pointer"),
     ("Shift+wheel", "Pan"),
@@ -47,9 +47,9 @@ MOUSE_HELP: list[tuple[str, str]] = [
     ("Double click", "Fit an interval"),
     ("Ctrl+click on a wait, or click its arrow's head", "Go to whoever ended it"),
     ("Drag on the overview", "Move or resize the visible range, or draw a new one"),
-    ("Click a lane's title", "Fold the lane; it waits below the others"),
-    ("Drag a lane's title", "Move the lane"),
-    ("Drag a lane's lower edge", "Resize the lane"),
+    ("Click a track's title", "Fold the track; it waits below the others"),
+    ("Drag a track's title", "Move the track"),
+    ("Drag a track's lower edge", "Resize the track"),
 ]
 
 _BUTTONS = {"zoom-out": "−", "zoom-in": "+", "fit": "Fit", "whole": "All"}
@@ -67,7 +67,7 @@ class TimelineView(QWidget):
         super().__init__(parent)
         self.scene = scene = Scene(focus, theme, self.font(), self)
         self.overview, self.ruler = Overview(scene), Ruler(scene)
-        self.stack = LaneStack(scene, [kind(scene) for kind in _KINDS])
+        self.stack = TrackStack(scene, [kind(scene) for kind in _KINDS])
         self.footer = Footer(scene, self.stack)
         self.setLayout(column(self.overview, self.ruler, self.stack, self.footer, spacing=0))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -80,7 +80,7 @@ class TimelineView(QWidget):
         self.stack.rearranged.connect(self.layout_changed)
         focus.level_changed.connect(self._arrange)
         focus.selection_changed.connect(self._bring_path_into_sight)
-        focus.timeline_wanted.connect(self.show_lanes)
+        focus.timeline_wanted.connect(self.show_tracks)
 
     def layout_state(self) -> dict[str, Any]:
         return self.stack.state()
@@ -89,14 +89,14 @@ class TimelineView(QWidget):
         self.stack.restore(state)
         self.footer.arrange()
 
-    def show_lanes(self, names: Iterable[str]) -> None:
+    def show_tracks(self, names: Iterable[str]) -> None:
         """Unfolds these, and folds others if room is short. The first one is scrolled into sight."""
-        known = [name for name in names if name in LANES]
+        known = [name for name in names if name in TRACKS]
         if self.isVisible():
             self.stack.feature(known)
         else:  # Its height is not known yet.
             self._featured = known
-            self.stack.show_only({lane.name for lane in self.stack.unfolded} | set(known))
+            self.stack.show_only({track.name for track in self.stack.unfolded} | set(known))
 
     def set_bookmarks(self, bookmarks: list[tuple[int, str]]) -> None:
         """(time, name) of those in the level that is shown."""
@@ -135,14 +135,14 @@ class TimelineView(QWidget):
 
     def _arrange(self) -> None:
         self._request = None
-        if all(lane.is_empty for lane in self.stack.unfolded):
-            self.stack.folded -= {name for name, lane in self.stack.lanes.items() if not lane.is_empty}
+        if all(track.is_empty for track in self.stack.unfolded):
+            self.stack.folded -= {name for name, track in self.stack.tracks.items() if not track.is_empty}
         self.footer.arrange()
         self.stack.arrange()
 
     def _bring_path_into_sight(self) -> None:
         before, self._request = self._request, self.scene.focus.selection.request
         if self._request not in (None, before):
-            if PathLane.name in self.stack.folded:
-                self.stack.unfold(PathLane.name)
-            self.stack.reveal(PathLane.name)
+            if PathTrack.name in self.stack.folded:
+                self.stack.unfold(PathTrack.name)
+            self.stack.reveal(PathTrack.name)

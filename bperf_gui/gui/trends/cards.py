@@ -6,10 +6,10 @@ from functools import partial
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QFrame, QGridLayout, QLayout, QSizePolicy, QWidget
 
-from bperf_gui.gui.plots import PlotView
-from bperf_gui.gui.style import VERDICT_TONES, VERDICT_WORDS, Glyph
-from bperf_gui.gui.theme import Theme
-from bperf_gui.gui.widgets import OneLine, Tile, button, column, grid_table, label, panel, prose, row
+from bperf_gui.gui.widgets.parts import OneLine, Tile, button, column, grid_table, label, panel, prose, row
+from bperf_gui.gui.widgets.plots import PlotView
+from bperf_gui.gui.widgets.style import VERDICT_TONES, VERDICT_WORDS, Glyph
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Finding, Plot, Verdict
 from bperf_gui.inference.indicator import plot_by_load

@@ -5,16 +5,17 @@ from functools import partial
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
-from bperf_gui.behaviour.rules import RULE_WORDS
-from bperf_gui.gui.jobs import Job
-from bperf_gui.gui.library import Library, OpenStudy
-from bperf_gui.gui.messages import COMPILING, JobBar, notice
-from bperf_gui.gui.theme import Theme
+from bperf_gui.behaviour.requests.rules import RULE_WORDS
+from bperf_gui.gui.model.jobs import Job
+from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.trends.cards import Card, FindingCard, LevelsCard
-from bperf_gui.gui.widgets import OneLine, Page, button, centred, column, label, menu_text, row
+from bperf_gui.gui.widgets.messages import COMPILING, JobBar, notice
+from bperf_gui.gui.widgets.parts import OneLine, Page, button, centred, column, label, menu_text, row
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Example, Finding, Verdict
 from bperf_gui.inference.runs_of_sends import SendRuns
+from bperf_gui.support.notices import OtherSender
 from bperf_gui.support.units import number, plural, printable
 
 _WARNINGS_AT_FIRST = 2
@@ -94,10 +95,11 @@ class TrendsView(Page):
             page.addWidget(
                 notice(text, self._theme, ("Undo", partial(reanalyse, split=False)), warning=False)
             )
-        warnings = [printable(warning) for warning in analysis.warnings]
-        if sender := _other_sender(analysis):
+        sender = _other_sender(analysis)
+        offered = OtherSender if sender else ()
+        warnings = [printable(one) for one in analysis.warnings if not isinstance(one, offered)]
+        if sender:
             text = printable(f"Another program, {sender}, makes runs of small sends.")
-            warnings = [warning for warning in warnings if not warning.startswith(text)]
             offer = (
                 menu_text(printable(f"Analyse {sender}")),
                 partial(reanalyse, process=sender, requests=None),

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour import memory
-from bperf_gui.behaviour.requests import NOT_RECORDED
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load, trend_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
-from bperf_gui.state.model import NEVER
 from bperf_gui.support.units import milliseconds, number, percent, plural, size
+from bperf_gui.tables.schema import MISSING, NULL
 
 
 @dataclass(frozen=True)
@@ -31,16 +30,16 @@ class Churn:
 
 def measure(seen: Observation) -> Churn:
     blocks, rows = memory.request_blocks(seen.behaviour)
-    brief = (blocks["end"] != NEVER) & (blocks["end"] <= seen.requests["end"][rows])
+    brief = (blocks["end"] != MISSING) & (blocks["end"] <= seen.requests["end"][rows])
     counts = seen.behaviour.tally(rows[brief])
-    logged = seen.requests["allocations"] != NOT_RECORDED
+    logged = seen.requests["allocations"] != NULL
     sizes, frequency = np.unique(blocks["size"][brief], return_counts=True)
     return Churn(
         median(counts[logged]),
         seen.per_second(brief.sum()),
         share(blocks["reused"][brief].sum(), brief.sum()),
         float(blocks["size"][brief].sum()),
-        float(blocks["size"][blocks["end"] == NEVER].sum()),
+        float(blocks["size"][blocks["end"] == MISSING].sum()),
         median(memory.lifetimes(blocks[brief])) / MS,
         int(sizes[frequency.argmax()]) if len(sizes) else 0,
         seen.typical(logged & (counts > 0), counts, "heap-calls", "heap", "requests"),

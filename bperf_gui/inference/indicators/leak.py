@@ -12,8 +12,8 @@ from bperf_gui.inference.findings import Check, Example, Finding, Plot, Series, 
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
 from bperf_gui.inference.observation import Observation, share
 from bperf_gui.inference.trends import fit_line
-from bperf_gui.state.model import NEVER
 from bperf_gui.support.units import number, percent, plural, size
+from bperf_gui.tables.schema import MISSING
 
 ID = "memory-leak"
 
@@ -42,16 +42,16 @@ def measure(seen: Observation) -> Retention:
         return Retention([], [], [], 0, 0, None)
     blocks = blocks[seen.behaviour.members[blocks["thread"]]]
     # A block goes with its process, and a request's buffers are no growth while it is under way.
-    died = np.append(seen.trace.processes["died"][seen.trace.threads["process"]], [NEVER] * 2)[
+    died = np.append(seen.trace.processes["died"][seen.trace.threads["process"]], [MISSING] * 2)[
         blocks["thread"]
     ]
     freed = np.where(
-        blocks["end"] != NEVER, blocks["end"], np.where(died == NEVER, seen.trace.end_ns + 1, died)
+        blocks["end"] != MISSING, blocks["end"], np.where(died == MISSING, seen.trace.end_ns + 1, died)
     )
-    owner_ends = np.append(seen.requests["end"], NEVER)[
+    owner_ends = np.append(seen.requests["end"], MISSING)[
         seen.behaviour.request_at(blocks["thread"], blocks["start"])
     ]
-    outlives = (blocks["end"] == NEVER) | (freed > owner_ends + np.median(seen.responses))
+    outlives = (blocks["end"] == MISSING) | (freed > owner_ends + np.median(seen.responses))
     blocks, freed = blocks[outlives], freed[outlives]
     counted_from = np.maximum(blocks["start"], owner_ends[outlives])
     served = np.linspace(0, len(ends), _PARTS + 1)[1:].round().astype(int)

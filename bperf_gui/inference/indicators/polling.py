@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.events.model import Op
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
-from bperf_gui.support.tables import rows_at
 from bperf_gui.support.units import milliseconds, number, percent
+from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.kinds import Op
 
 _LONGEST_CHECK = 16
 """In system calls."""

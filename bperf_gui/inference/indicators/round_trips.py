@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bperf_gui.behaviour.requests.rules import PlainRule
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
-from bperf_gui.state.model import Holds
-from bperf_gui.support.tables import rows_at
 from bperf_gui.support.units import milliseconds, number, percent, plural
+from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.state import FdKind
 
 # From here on the kernel picks ports, so the number says nothing of the peer.
 _FIRST_PASSING_PORT = 32768
@@ -28,8 +29,8 @@ class RoundTrips:
 
 def measure(seen: Observation) -> RoundTrips:
     behaviour, descriptors = seen.behaviour, seen.trace.descriptors
-    outgoing = np.append(descriptors["holds"] != Holds.ACCEPTED, False)
-    if behaviour.subject.rule == "message":
+    outgoing = np.append(descriptors["kind"] != FdKind.ACCEPTED, False)
+    if behaviour.subject.rule == PlainRule.MESSAGE:
         outgoing[seen.requests["descriptor"]] = False
     at = np.flatnonzero(outgoing[seen.trace.messages["descriptor"]] & (behaviour.message_requests >= 0))
     at = at[np.argsort(behaviour.message_requests[at], kind="stable")]

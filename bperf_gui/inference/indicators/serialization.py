@@ -12,7 +12,7 @@ from bperf_gui.behaviour.execution import CPUS, Resource
 from bperf_gui.inference.findings import Blame, Check, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load
 from bperf_gui.inference.queue_plots import shown_with
-from bperf_gui.inference.queue_trends import ID, LOCKS, MOST, QueueTrends, queues_of
+from bperf_gui.inference.queue_trends import ID, LOCKS, QUEUED_MAJORITY, QueueTrends, queues_of
 from bperf_gui.inference.queues import measure_queues
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
@@ -154,7 +154,7 @@ def _queue_inside(trends: QueueTrends, blamed: list[Resource], checks: list[Chec
         f"Another {percent(one.share)} is spent waiting for {Resource(one.kind, one.name)}."
         for one in blames[1:]
     ]
-    if trends.following <= MOST and top > 2 * trends.in_service[-1] and first == CPUS:
+    if trends.following <= QUEUED_MAJORITY and top > 2 * trends.in_service[-1] and first == CPUS:
         worth.append(
             "Most requests queue before they are taken in, so clients wait longer than these figures show."
         )

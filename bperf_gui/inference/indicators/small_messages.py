@@ -13,6 +13,7 @@ from bperf_gui.inference.indicator import (
     trend_by_load,
 )
 from bperf_gui.inference.runs_of_sends import NO_SIZES, SendRuns, measure_send_runs
+from bperf_gui.support.notices import OtherSender
 from bperf_gui.support.units import milliseconds, number, percent, plural, size
 
 
@@ -43,12 +44,7 @@ def judge(evidence: Evidence) -> Finding:
         )
     else:
         summary = "The requests send nothing on any socket."
-    warning = None
-    if top.elsewhere and not detected:
-        warning = (
-            f"Another program, {top.elsewhere}, makes runs of small sends. "
-            "Choose it as the process to see what they cost."
-        )
+    warning = OtherSender.named(top.elsewhere) if top.elsewhere and not detected else None
     rates, line = trend_by_load(
         "Messages sent", "Sends/s", levels, "measured", [one.per_second for one in measures]
     )

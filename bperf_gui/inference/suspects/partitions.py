@@ -8,7 +8,7 @@ import numpy as np
 
 from bperf_gui.behaviour.entities import Entity, Invocations
 from bperf_gui.inference.suspects.slowness import Yardstick
-from bperf_gui.support.tables import record
+from bperf_gui.tables.arrays import record
 
 _SUMS = ("requests", "slow", "slowness", "slowness_squared", "time", "time_squared")
 PARTITION = record(run="i8", count="f8", **dict.fromkeys(_SUMS, "f8"))

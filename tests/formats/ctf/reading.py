@@ -8,8 +8,9 @@ import numpy as np
 
 from bperf_gui.formats.ctf.babeltrace import BabeltraceReader
 from bperf_gui.formats.ctf.reader import CtfReader
-from bperf_gui.formats.reader import MISSING, SLOTS, EventType, Wanted
+from bperf_gui.formats.reader import SLOTS, EventType, Wanted
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.schema import MISSING
 
 
 def folders(recording):

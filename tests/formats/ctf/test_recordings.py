@@ -10,9 +10,10 @@ import pytest
 import bperf_gui
 from bperf_gui.formats.census import count_events
 from bperf_gui.formats.ctf.model import Struct
-from bperf_gui.formats.reader import BATCH_ROWS, MISSING, Loss, Wanted
+from bperf_gui.formats.reader import BATCH_ROWS, Loss, Wanted
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.schema import MISSING
 from tests.formats.ctf.layouts import Chars, Int, Record, Repeated
 from tests.formats.ctf.reading import all_rows, assert_same, compiled, everything, reference
 from tests.formats.ctf.writer import OFFSET_NS, TICK, Event, Trace, ticks

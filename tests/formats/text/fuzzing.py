@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from bperf_gui.formats.reader import MAX_CPUS
-from bperf_gui.formats.text.detect import sniff
+from bperf_gui.inputs.signatures import sniff
 from bperf_gui.support.errors import BperfError
 from tests.formats.text import test_heads, test_payloads
 from tests.formats.text.reading import Trace, ftrace, perf

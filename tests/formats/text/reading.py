@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bperf_gui.formats.reader import MISSING, SLOTS, Wanted
-from bperf_gui.formats.text.detect import sniff
+from bperf_gui.formats.reader import SLOTS, Wanted
 from bperf_gui.formats.text.opening import open_text
+from bperf_gui.inputs.signatures import sniff
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.schema import MISSING
 
 
 def first_fields(kind):

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pytest
 
-from bperf_gui.formats.text.detect import sniff
+from bperf_gui.inputs.signatures import sniff
 from tests.formats.text.reading import ftrace, perf
 
 FORMS = {

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from bperf_gui.formats.reader import MISSING, SLOTS, Wanted
+from bperf_gui.formats.reader import SLOTS, Wanted
+from bperf_gui.tables.schema import MISSING
 from tests.formats.text.reading import ftrace, opened, perf
 
 

@@ -6,8 +6,8 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QFileDialog
 
-from bperf_gui.gui.focus import Focus
-from bperf_gui.gui.theme import Theme
+from bperf_gui.gui.model.focus import Focus
+from bperf_gui.gui.widgets.theme import Theme
 
 
 class User:

@@ -3,10 +3,10 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
 
-from bperf_gui.gui.details import DetailsPanel
-from bperf_gui.gui.theme import DARK
-from bperf_gui.state.model import Cause, Wait
+from bperf_gui.gui.details.view import DetailsPanel
+from bperf_gui.gui.widgets.theme import DARK
 from bperf_gui.support.units import duration
+from bperf_gui.tables.state import Cause, Wait
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import threading
 import pytest
 from PySide6.QtCore import Qt
 
-from bperf_gui.gui.describe import exact_time
+from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.gui.tables import events
 from bperf_gui.gui.tables.events import EventsTable
 

@@ -4,8 +4,8 @@ from PySide6.QtCore import Qt
 
 from bperf_gui.gui.tables.measures import MEASURES
 from bperf_gui.gui.tables.statistics import StatisticsView
-from bperf_gui.state.model import WHOLE, State
 from bperf_gui.support.units import duration
+from bperf_gui.tables.state import WHOLE, State
 
 
 def turn_to(user, topic):

@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import QCoreApplication, QEvent
 from PySide6.QtWidgets import QToolTip
 
-from bperf_gui.gui.focus import OpenLevel
+from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
 from tests.gui.timeline.driver import Driver
@@ -52,5 +52,5 @@ def bridge(timeline_of, open_levels):
 @pytest.fixture
 def queued(bridge):
     """The same, with its slowest request selected."""
-    bridge.follow_link(bridge.lanes["path"], "Show the slowest")
+    bridge.follow_link(bridge.tracks["path"], "Show the slowest")
     return bridge

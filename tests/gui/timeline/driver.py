@@ -6,10 +6,10 @@ from PySide6.QtGui import QColor, QImage, QKeySequence, QTextDocumentFragment, Q
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from bperf_gui.gui.focus import Focus
-from bperf_gui.gui.theme import Theme
-from bperf_gui.gui.timeline.inks import fill_of
+from bperf_gui.gui.model.focus import Focus
+from bperf_gui.gui.timeline.bar_styles import fill_of
 from bperf_gui.gui.timeline.view import TimelineView
+from bperf_gui.gui.widgets.theme import Theme
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
@@ -35,7 +35,7 @@ class Driver:
     def __init__(self, levels, size=(900, 640)):
         self.focus, self.theme = Focus(), Theme()
         self.view = TimelineView(self.focus, self.theme)
-        self.scene, self.lanes = self.view.scene, self.view.stack.lanes
+        self.scene, self.tracks = self.view.scene, self.view.stack.tracks
         self.view.resize(*size)
         self.view.show()
         self.view.activateWindow()
@@ -96,26 +96,26 @@ class Driver:
         chip = self.view.footer.chips[name]
         self.click(chip, 20, chip.height() / 2)
         QApplication.processEvents()
-        return self.lanes[name]
+        return self.tracks[name]
 
-    def follow_link(self, lane, words):
-        left, right = next(place for key, *place in lane.placed_keys() if key.text.startswith(words))
-        self.click(lane, (left + right) / 2, lane.top / 2)
+    def follow_link(self, track, words):
+        left, right = next(place for key, *place in track.placed_keys() if key.text.startswith(words))
+        self.click(track, (left + right) / 2, track.top / 2)
 
     def dot_of(self, row):
-        lane, request = self.lanes["requests"], self.requests[row]
-        return self.x(request["start"]), lane.ys(lane.scale(), np.array([request["end"] - request["start"]]))[
-            0
-        ]
+        track, request = self.tracks["requests"], self.requests[row]
+        return self.x(request["start"]), track.ys(
+            track.scale(), np.array([request["end"] - request["start"]])
+        )[0]
 
     def row_of(self, thread):
-        """The middle of its row in the lane of threads."""
-        lane = self.lanes["threads"]
-        return lane.row_top(lane.rows.row_of(int(thread))) + lane.row_px // 2
+        """The middle of its row in the track of threads."""
+        track = self.tracks["threads"]
+        return track.row_top(track.rows.row_of(int(thread))) + track.row_px // 2
 
-    def inked(self, widget, ink):
-        """A mask of the pixels in its plot that have this ink's fill."""
-        mask = like(pixels(widget), fill_of(ink, self.theme.colours))
+    def inked(self, widget, bar_style):
+        """A mask of the pixels in its plot that have this bar_style's fill."""
+        mask = like(pixels(widget), fill_of(bar_style, self.theme.colours))
         mask[: round(widget.top * widget.devicePixelRatio())] = False
         mask[:, : round(self.scene.names_px * widget.devicePixelRatio())] = False
         return mask

@@ -1,4 +1,4 @@
-"""Run at some scale factor, which Qt fixes at its start. Prints where one instant is drawn in each lane."""
+"""Run at some scale factor, which Qt fixes at its start. Prints where one instant is drawn in each track."""
 
 import json
 import sys
@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
-from bperf_gui.behaviour.paths import PathState
-from bperf_gui.gui.focus import OpenLevel, Selection
-from bperf_gui.gui.timeline.inks import IN_CALL, STATES, chosen, fill_of
-from bperf_gui.state.model import State
+from bperf_gui.behaviour.waits.paths import PathState
+from bperf_gui.gui.model.focus import OpenLevel, Selection
+from bperf_gui.gui.timeline.bar_styles import IN_CALL, STATES, chosen, fill_of
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.state import State
 from tests.gui.timeline.driver import Driver, like, pixels
 
 application = QApplication([])
@@ -29,17 +29,17 @@ driver.focus.set_view(start - 700, start + 900)
 driver.focus.select(Selection(thread=thread))
 
 
-def first_column(image, top, height, *inks):
+def first_column(image, top, height, *bar_styles):
     """Of the whole view, within these lines."""
     part = image[round(top * ratio) : round((top + height) * ratio), round(driver.scene.names_px * ratio) :]
-    return int((sum(like(part, colour, 0) for colour in inks).mean(axis=0) > 0.1).argmax())
+    return int((sum(like(part, colour, 0) for colour in bar_styles).mean(axis=0) > 0.1).argmax())
 
 
-def top_of(lane):
-    return lane.mapTo(view, lane.rect().topLeft()).y()
+def top_of(track):
+    return track.mapTo(view, track.rect().topLeft()).y()
 
 
-image, (threads, path, resources) = pixels(view), map(driver.lanes.get, ("threads", "path", "resources"))
+image, (threads, path, resources) = pixels(view), map(driver.tracks.get, ("threads", "path", "resources"))
 running = STATES[PathState.RUNNING].colour, STATES[PathState.INTERRUPTED].colour, IN_CALL.colour
 cpu_row = 1 + 2 * int(driver.trace.spans.rows["cpu"][row])
 borders = [
@@ -52,7 +52,7 @@ borders = [
 driver.focus.amend(cursor=start)
 image = pixels(view)
 cursors = [
-    first_column(image, top_of(lane) + lane.height() - 2, 1, colours.text) for lane in view.stack.unfolded
+    first_column(image, top_of(track) + track.height() - 2, 1, colours.text) for track in view.stack.unfolded
 ]
 clicked = []
 for side in -1.5, 1.5:

@@ -1,4 +1,4 @@
-"""Folding, ordering and sizing the lanes; themes, scales and pictures."""
+"""Folding, ordering and sizing the tracks; themes, scales and pictures."""
 
 import gc
 import json
@@ -15,9 +15,9 @@ from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgGenerator, QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
-from bperf_gui.gui.focus import OpenLevel
-from bperf_gui.gui.theme import DARK
-from bperf_gui.gui.timeline.view import LANES
+from bperf_gui.gui.model.focus import OpenLevel
+from bperf_gui.gui.timeline.view import TRACKS
+from bperf_gui.gui.widgets.theme import DARK
 from tests.gui.timeline.driver import like, pixels
 
 VERSION_1 = {
@@ -33,13 +33,13 @@ VERSION_1 = {
 
 def shown(driver):
     return sorted(
-        (name for name, lane in driver.lanes.items() if lane.isVisible()),
-        key=lambda name: driver.lanes[name].y(),
+        (name for name, track in driver.tracks.items() if track.isVisible()),
+        key=lambda name: driver.tracks[name].y(),
     )
 
 
-def test_the_mouse_folds_unfolds_moves_and_resizes_a_lane(bridge, qtbot):
-    threads, path = bridge.lanes["threads"], bridge.lanes["path"]
+def test_the_mouse_folds_unfolds_moves_and_resizes_a_track(bridge, qtbot):
+    threads, path = bridge.tracks["threads"], bridge.tracks["path"]
     with qtbot.waitSignal(bridge.view.layout_changed):
         bridge.click(threads, 40, 8)
     assert shown(bridge) == ["requests", "path", "resources"]
@@ -53,8 +53,8 @@ def test_the_mouse_folds_unfolds_moves_and_resizes_a_lane(bridge, qtbot):
     assert (threads.y(), threads.height()) == (top, pytest.approx(height - 40, abs=2))
 
 
-def test_keys_fold_unfold_move_and_resize_a_lane(bridge):
-    path = bridge.lanes["path"]
+def test_keys_fold_unfold_move_and_resize_a_track(bridge):
+    path = bridge.tracks["path"]
     bridge.press("Tab")
     assert path.hasFocus()
     height = path.height()
@@ -80,7 +80,7 @@ def test_a_stored_layout_opens_whole_and_outlasts_a_change_of_level(bridge):
     bridge.focus.show_level(1)
 
     assert shown(bridge) == ["resources", "waits", "path", "requests"]
-    assert bridge.lanes["waits"].plot_height == 120
+    assert bridge.tracks["waits"].plot_height == 120
     assert json.loads(json.dumps(bridge.view.layout_state())) == VERSION_1
 
 
@@ -97,7 +97,7 @@ def test_a_spoiled_layout_gives_the_first_one(bridge, state):
 
 @pytest.mark.parametrize("hidden", [False, True])
 @pytest.mark.parametrize("height", [300, 400])
-def test_show_me_puts_its_lanes_in_sight_in_a_small_window(
+def test_show_me_puts_its_tracks_in_sight_in_a_small_window(
     timeline_of, open_levels, analysed, height, hidden
 ):
     driver, example = (
@@ -111,19 +111,19 @@ def test_show_me_puts_its_lanes_in_sight_in_a_small_window(
     driver.view.show()
     QApplication.processEvents()
 
-    assert set(example.lanes) <= set(shown(driver))
-    for name in example.lanes if height == 400 else ["path"]:
-        assert driver.lanes[name].visibleRegion().boundingRect() == driver.lanes[name].rect()
-    assert f"{example.lock:#x}" in driver.lanes["waits"].keys()[-1].text
+    assert set(example.tracks) <= set(shown(driver))
+    for name in example.tracks if height == 400 else ["path"]:
+        assert driver.tracks[name].visibleRegion().boundingRect() == driver.tracks[name].rect()
+    assert f"{example.lock:#x}" in driver.tracks["waits"].keys()[-1].text
 
 
 def test_a_request_from_elsewhere_brings_the_folded_path_back(bridge):
     bridge.press("U", "Tab", "X")
-    bridge.view.stack.reveal(list(LANES)[-1])
+    bridge.view.stack.reveal(list(TRACKS)[-1])
 
     bridge.focus.select_request(3)
 
-    assert bridge.lanes["path"].visibleRegion().boundingRect() == bridge.lanes["path"].rect()
+    assert bridge.tracks["path"].visibleRegion().boundingRect() == bridge.tracks["path"].rect()
 
 
 def test_the_dark_theme_reaches_every_part(queued):
@@ -175,8 +175,8 @@ def test_at_any_scale_an_instant_lines_up_and_a_click_picks_what_is_under_it(sam
 def test_nothing_of_a_closed_level_is_kept(timeline_of, heaviest):
     level = OpenLevel(heaviest("olb").run, heaviest("olb").behaviour)
     driver = timeline_of(level)
-    driver.follow_link(driver.lanes["path"], "Show the slowest")
-    driver.click(driver.lanes["threads"], *driver.middle_of(driver.longest_wait(driver.selection.request)))
+    driver.follow_link(driver.tracks["path"], "Show the slowest")
+    driver.click(driver.tracks["threads"], *driver.middle_of(driver.longest_wait(driver.selection.request)))
     driver.press("P", "U")
     pixels(driver.view)
     kept = weakref.ref(level), weakref.ref(driver.scene.data)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bperf_gui.gui.describe import exact_time
+from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.support.units import duration
 from tests.gui.timeline.driver import SHIFT, like, pixels
 
@@ -12,7 +12,7 @@ from tests.gui.timeline.driver import SHIFT, like, pixels
 def test_the_wheel_zooms_about_the_pointer(bridge, name):
     before, under = bridge.width_ns, bridge.scene.axis().time(400)
 
-    bridge.wheel(bridge.lanes[name], 400, 40, 5)
+    bridge.wheel(bridge.tracks[name], 400, 40, 5)
 
     assert bridge.width_ns < before / 2
     assert bridge.x(under) == pytest.approx(400, abs=0.01)
@@ -28,15 +28,15 @@ def test_zooming_ends_at_the_whole_trace_and_at_a_hundred_nanoseconds(bridge):
 
 
 def test_a_drag_carries_the_picture_along_and_selects_nothing(queued):
-    lane, selection = queued.lanes["path"], queued.selection
-    queued.wheel(lane, 500, 60, 3)
-    under, before = queued.scene.axis().time(400), pixels(lane)
+    track, selection = queued.tracks["path"], queued.selection
+    queued.wheel(track, 500, 60, 3)
+    under, before = queued.scene.axis().time(400), pixels(track)
 
-    queued.drag(lane, (400, 60), (460, 60))
+    queued.drag(track, (400, 60), (460, 60))
 
     assert queued.x(under) == pytest.approx(460, abs=0.01)
     assert queued.selection == selection
-    assert like(pixels(lane)[30:, 360:760] - before[30:, 300:700], "black").mean() > 0.95
+    assert like(pixels(track)[30:, 360:760] - before[30:, 300:700], "black").mean() > 0.95
 
 
 def test_keys_and_the_shifted_wheel_zoom_and_pan(queued):
@@ -48,7 +48,7 @@ def test_keys_and_the_shifted_wheel_zoom_and_pan(queued):
     assert queued.focus.view[0] > closer[0]
     queued.press("A")
     assert queued.focus.view == closer
-    queued.wheel(queued.lanes["path"], 400, 40, 1, SHIFT)
+    queued.wheel(queued.tracks["path"], 400, 40, 1, SHIFT)
     assert queued.focus.view[0] < closer[0]
     assert queued.width_ns == closer[1] - closer[0]
     queued.press("S")
@@ -60,18 +60,18 @@ def test_keys_and_the_shifted_wheel_zoom_and_pan(queued):
 
 
 @pytest.mark.parametrize("on_ruler", [True, False])
-def test_a_measured_range_shows_in_every_lane_and_is_one_step_back(bridge, on_ruler):
+def test_a_measured_range_shows_in_every_track_and_is_one_step_back(bridge, on_ruler):
     axis, ruler = bridge.scene.axis(), bridge.view.ruler
 
     if on_ruler:
         bridge.drag(ruler, (500, 5), (300, 5))
     else:
-        bridge.drag(bridge.lanes["threads"], (300, 40), (500, 40), SHIFT)
+        bridge.drag(bridge.tracks["threads"], (300, 40), (500, 40), SHIFT)
 
     assert bridge.selection.range == (axis.time(300), axis.time(500))
     assert [flag[1] for flag in ruler.flags()] == [duration(axis.time(500) - axis.time(300))]
-    for lane in bridge.view.stack.unfolded:
-        edges = like(pixels(lane)[lane.top :], bridge.theme.colours.accent, 0).all(axis=0)
+    for track in bridge.view.stack.unfolded:
+        edges = like(pixels(track)[track.top :], bridge.theme.colours.accent, 0).all(axis=0)
         assert np.flatnonzero(edges).tolist() == pytest.approx([300, 500], abs=1)
     bridge.focus.back()
     assert bridge.selection.range is None
@@ -123,11 +123,11 @@ def test_the_ruler_is_exact_at_a_microsecond_at_the_end(bridge):
 
 def test_a_bookmark_is_marked_named_and_clickable(bridge):
     time, name = sum(bridge.focus.view) // 2, "<b>slow</b> & odd"
-    before = pixels(bridge.lanes["path"])
+    before = pixels(bridge.tracks["path"])
 
     bridge.view.set_bookmarks([(time, name)])
 
-    changed = (pixels(bridge.lanes["path"]) != before).any(axis=(0, 2))
+    changed = (pixels(bridge.tracks["path"]) != before).any(axis=(0, 2))
     assert np.flatnonzero(changed).tolist() == [int(bridge.x(time))]
     assert name in bridge.hover(bridge.view.ruler, bridge.x(time) + 3, 6)
     bridge.click(bridge.view.ruler, bridge.x(time) + 3, 6)

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bperf_gui.gui.theme import DARK, LIGHT
 from bperf_gui.gui.timeline.axis import Axis, tick_label
-from bperf_gui.gui.timeline.inks import IN_CALL, STATES, tiles
+from bperf_gui.gui.timeline.bar_styles import IN_CALL, STATES, tiles
+from bperf_gui.gui.timeline.intervals import Intervals
 from bperf_gui.gui.timeline.pixels import stack_columns
 from bperf_gui.gui.timeline.series import Marks, Values
-from bperf_gui.gui.timeline.tracks import Track
-from bperf_gui.support.tables import Grouped, record
+from bperf_gui.gui.widgets.theme import DARK, LIGHT
+from bperf_gui.tables.arrays import Grouped, record
 
 EPOCH = 1_790_000_000_000_000_000
 seeds, widths = st.integers(0, 2**32), st.integers(1, 60)
@@ -29,7 +29,7 @@ def test_a_track_sums_each_kind_in_each_column(seed, count, columns, span):
     kinds, start = random.integers(0, 3, 2 * count), EPOCH + int(random.integers(-20, 500))
     edges = Axis(start, start + span, 0, columns).edges
 
-    times, owners = Track(Grouped(rows, np.array([0, count, 2 * count])), kinds, 3).summary(1, edges)
+    times, owners = Intervals(Grouped(rows, np.array([0, count, 2 * count])), kinds, 3).summary(1, edges)
 
     for column in range(columns):
         begin, end = edges[column], max(edges[column + 1], edges[column] + 1)

@@ -1,0 +1,1 @@
+"""Finds requests: their rules, stages and tiers."""

@@ -1,0 +1,1 @@
+"""What requests wait for: critical paths, segments and resources."""

@@ -1,0 +1,103 @@
+"""Facts as plain data, and as the rich text that shows them. Only this file writes markup."""
+
+import html
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bperf_gui.gui.widgets.theme import Colours
+from bperf_gui.support.units import printable
+
+TO_WAKER = "waker"
+"""The target of a page's link. Any other is a thread."""
+
+_LONGEST_VALUE = 2000
+_SHORT_VALUE = 20
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=.?s\b)")
+
+
+class Fact(NamedTuple):
+    label: str
+    value: str = ""
+    note: str = ""
+    """A quieter line below."""
+    colour: str = ""
+    """Of a mark before the label."""
+    thread: int | None = None
+    """The label is a link to this thread."""
+
+
+class Section(NamedTuple):
+    title: str
+    facts: Sequence[Fact] = ()
+    remark: str = ""
+    grid: Sequence[Sequence[str]] = ()
+    """A row of headings, and then rows of a label and a figure under each heading."""
+
+
+class Page(NamedTuple):
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+    waker: str = ""
+    """The thread that ended the wait that the page is about."""
+
+
+def as_html(pages: Sequence[Page], colours: Colours) -> str:
+    return "<hr>".join(
+        f'<div style="font-size:large; font-weight:600">{_text(page.title)}</div>'
+        f'<div style="color:{colours.muted}">{_text(page.subtitle)}</div>'
+        + _waker_link(page.waker, colours)
+        + "".join(_section(section, colours) for section in page.sections)
+        for page in pages
+    )
+
+
+def _text(text: str) -> str:
+    return html.escape(printable(text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"))
+
+
+def _waker_link(waker: str, colours: Colours) -> str:
+    link = f'<a href="{TO_WAKER}" style="color:{colours.accent}">Go to {_text(waker)}, which ended it</a>'
+    return f'<div style="margin-top:4px; margin-bottom:4px">{link}</div>' if waker else ""
+
+
+def _section(section: Section, colours: Colours) -> str:
+    title = f'<div style="margin-top:10px; font-weight:600">{_text(section.title)}</div>'
+    tables = "".join(
+        f'<table width="100%" cellspacing="0" cellpadding="1" style="margin-top:2px">{rows}</table>'
+        for rows in ("".join(_fact(fact, colours) for fact in section.facts), _grid(section.grid, colours))
+        if rows
+    )
+    remark = f'<div style="color:{colours.muted}">{_text(section.remark)}</div>'
+    return (title if section.title else "") + tables + (remark if section.remark else "")
+
+
+def _fact(fact: Fact, colours: Colours) -> str:
+    label, value = _text(fact.label), _text(fact.value)
+    if fact.thread is not None and fact.thread >= 0:
+        label = f'<a href="{fact.thread}" style="color:{colours.accent}; text-decoration:none">{label}</a>'
+    if fact.colour:
+        label = f'<span style="color:{fact.colour}">■</span>&nbsp;{label}'
+    if len(fact.value) <= _SHORT_VALUE:
+        row = f'<tr><td>{label}</td><td align="right" style="white-space:nowrap">{value}</td></tr>'
+    else:
+        row = f'<tr><td colspan="2">{label}</td></tr><tr><td colspan="2" align="right">{value}</td></tr>'
+    words = _BEFORE_UNIT.sub("&nbsp;", _text(fact.note))
+    note = f'<tr><td colspan="2" style="color:{colours.muted}; padding-left:14px">{words}</td></tr>'
+    return row + note if fact.note else row
+
+
+def _grid(grid: Sequence[Sequence[str]], colours: Colours) -> str:
+    if not grid:
+        return ""
+    headings, *rows = grid
+
+    def cells(texts: Sequence[str], colour: str) -> str:
+        style = f"color:{colour}; font-size:small; white-space:nowrap"
+        return "".join(f'<td align="right" style="{style}">{_text(text)}</td>' for text in texts)
+
+    return f"<tr>{cells(headings, colours.muted)}</tr>" + "".join(
+        f'<tr><td colspan="{len(headings)}">{_text(label)}</td></tr><tr>{cells(values, colours.text)}</tr>'
+        for label, *values in rows
+    )

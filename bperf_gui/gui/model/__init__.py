@@ -1,0 +1,1 @@
+"""What the window shows and remembers. It has no widgets."""

@@ -1,0 +1,222 @@
+"""What the user is looking at in one study. Views change it and listen to it, and never call each other."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.inference.findings import Example
+from bperf_gui.inference.levels import Run
+from bperf_gui.state.trace import Trace
+
+SHORTEST_VIEW_NS = 100
+
+_MARGIN = 0.08
+_LONGEST_HISTORY = 200
+
+
+@dataclass(frozen=True, eq=False)
+class OpenLevel:
+    """A run that is ready to be explored: its events are indexed, and nothing here reads a whole trace."""
+
+    run: Run
+    behaviour: Behaviour
+
+    @property
+    def trace(self) -> Trace:
+        return self.behaviour.trace
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Several parts may be set at once: an interval comes with its thread."""
+
+    request: int | None = None
+    """A row of the behaviour's requests."""
+    thread: int | None = None
+    span: int | None = None
+    """A row of the trace's spans."""
+    event: int | None = None
+    """A row of the trace's events."""
+    range: tuple[int, int] | None = None
+    cursor: int | None = None
+    lock: int | None = None
+    """The futex to which the wait and wake counts are narrowed."""
+
+
+@dataclass(frozen=True)
+class _Step:
+    level: OpenLevel | None = None
+    view: tuple[int, int] = (0, 1)
+    selection: Selection = Selection()
+
+
+class Focus(QObject):
+    """Times are the trace's own nanoseconds, as Python integers."""
+
+    level_changed = Signal()
+    view_changed = Signal()
+    selection_changed = Signal()
+    """Each comes after all three have their new values, and in this order."""
+    history_changed = Signal()
+    timeline_wanted = Signal(tuple)
+    """The timeline should come to the front, with the tracks of these names unfolded."""
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.levels: dict[int, OpenLevel] = {}
+        """By the run's index."""
+        self._now = _Step()
+        self._past: list[_Step] = []
+        self._future: list[_Step] = []
+
+    @property
+    def level(self) -> OpenLevel | None:
+        return self._now.level
+
+    @property
+    def view(self) -> tuple[int, int]:
+        return self._now.view
+
+    @property
+    def selection(self) -> Selection:
+        return self._now.selection
+
+    @property
+    def can_go_back(self) -> bool:
+        return bool(self._past)
+
+    @property
+    def can_go_forward(self) -> bool:
+        return bool(self._future)
+
+    def add_level(self, level: OpenLevel) -> None:
+        self.levels[level.run.index] = level
+        if self.level is None:
+            self._arrive(_Step(level, _under_load(level)))
+
+    def clear(self) -> None:
+        """Lets go of every level."""
+        self.levels, self._past, self._future = {}, [], []
+        self._arrive(_Step())
+
+    def show_level(self, run: int) -> None:
+        if (level := self.levels[run]) is not self.level:
+            self._go(_Step(level, _under_load(level)))
+
+    def set_view(self, start_ns: int, end_ns: int) -> None:
+        """Panning and zooming are no steps of the history."""
+        if self.level:
+            self._arrive(replace(self._now, view=_within(self.level, start_ns, end_ns)))
+
+    def fit(self, start_ns: int, end_ns: int) -> None:
+        if self.level:
+            self._go(replace(self._now, view=_around(self.level, start_ns, end_ns)))
+
+    def select(self, selection: Selection, remember: bool = True) -> None:
+        """Brings its cursor into view. A drag remembers only its first change."""
+        if not self.level:
+            return
+        start, end = self.view
+        if selection.cursor is not None and not start <= selection.cursor <= end:
+            half = (end - start) // 2
+            start, end = _within(self.level, selection.cursor - half, selection.cursor - half + end - start)
+        (self._go if remember else self._arrive)(_Step(self.level, (start, end), selection))
+
+    def select_request(
+        self, row: int, run: int | None = None, fit: bool = True, lock: int | None = None
+    ) -> None:
+        level = self.level if run is None else self.levels[run]
+        assert level
+        request = level.behaviour.requests[row]
+        start, end, thread = int(request["start"]), int(request["end"]), int(request["thread"])
+        same = level is self.level
+        view = self.view if same and not fit else _around(level, start, end)
+        lock = self.selection.lock if same and lock is None else lock
+        self._go(_Step(level, view, Selection(row, thread if thread >= 0 else None, lock=lock)))
+
+    def select_event(self, row: int) -> None:
+        assert self.level
+        event = self.level.trace.events[row]
+        thread = int(event["thread"]) if event["thread"] >= 0 else None
+        self.amend(event=row, thread=thread, span=None, cursor=int(event["time"]))
+
+    def select_span(self, row: int, cursor: int | None = None) -> None:
+        assert self.level
+        thread = int(self.level.trace.spans.rows["thread"][row])
+        self.amend(span=row, thread=thread, event=None, cursor=cursor)
+
+    def amend(self, **parts: Any) -> None:
+        """Changes these parts of the selection, and keeps the rest."""
+        self.select(replace(self.selection, **parts))
+
+    def go_to_waker(self) -> bool:
+        """From the selected wait to the thread that ended it, at that moment. False if no thread did."""
+        if not self.level or self.selection.span is None:
+            return False
+        spans = self.level.trace.spans
+        wait = spans.rows[self.selection.span]
+        if (waker := int(wait["waker"])) < 0:
+            return False
+        moment = int(wait["end"] - wait["flight"])
+        row = spans.offsets[waker] + spans.of(waker)["start"].searchsorted(moment) - 1
+        self.amend(
+            span=int(row) if row >= spans.offsets[waker] else None, thread=waker, event=None, cursor=moment
+        )
+        return True
+
+    def show_example(self, example: Example, from_afar: bool = False) -> None:
+        level = self.levels[example.run]
+        if example.request is None:
+            stretch = example.start_ns, example.end_ns
+            self._go(_Step(level, _around(level, *stretch), Selection(range=stretch, lock=example.lock)))
+        else:
+            self.select_request(level.behaviour.row_of(example.request), example.run, lock=example.lock)
+        if from_afar:
+            self.set_view(*_under_load(level))
+        self.timeline_wanted.emit(example.tracks)
+
+    def back(self) -> None:
+        if self._past:
+            self._future.append(self._now)
+            self._arrive(self._past.pop())
+
+    def forward(self) -> None:
+        if self._future:
+            self._past.append(self._now)
+            self._arrive(self._future.pop())
+
+    def _go(self, step: _Step) -> None:
+        if step != self._now:
+            self._past, self._future = [*self._past[-_LONGEST_HISTORY:], self._now], []
+            self._arrive(step)
+
+    def _arrive(self, step: _Step) -> None:
+        before, self._now = self._now, step
+        if moved := step.level is not before.level:
+            self.level_changed.emit()
+        if moved or step.view != before.view:
+            self.view_changed.emit()
+        if moved or step.selection != before.selection:
+            self.selection_changed.emit()
+        self.history_changed.emit()
+
+
+def _within(level: OpenLevel, start_ns: int, end_ns: int) -> tuple[int, int]:
+    trace = level.trace
+    width = max(min(int(end_ns - start_ns), trace.end_ns - trace.start_ns), SHORTEST_VIEW_NS)
+    start = max(min(int(start_ns), trace.end_ns - width), trace.start_ns)
+    return start, start + width
+
+
+def _around(level: OpenLevel, start_ns: int, end_ns: int) -> tuple[int, int]:
+    margin = int((end_ns - start_ns) * _MARGIN)
+    return _within(level, start_ns - margin, end_ns + margin)
+
+
+def _under_load(level: OpenLevel) -> tuple[int, int]:
+    active = level.behaviour.active
+    if not len(active.starts):
+        return _within(level, level.trace.start_ns, level.trace.end_ns)
+    return _around(level, int(active.starts[0]), int(active.ends[-1]))

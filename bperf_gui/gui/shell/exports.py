@@ -1,0 +1,133 @@
+"""Asks where a report should go, and has a worker write it."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import shiboken6
+from PySide6.QtWidgets import QWidget
+
+from bperf_gui.gui.dialogs.files import ask_where_to_save
+from bperf_gui.gui.model.jobs import Job
+from bperf_gui.gui.model.library import OpenStudy
+from bperf_gui.gui.model.loading import Reading
+from bperf_gui.gui.widgets.pictures import save_picture
+from bperf_gui.inference.comparison import Comparison
+from bperf_gui.report.csv_report import write_levels_csv
+from bperf_gui.report.files import check_writable, text_file
+from bperf_gui.report.json_report import analysis_json
+from bperf_gui.report.trace_events import write_trace_events
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+
+if TYPE_CHECKING:
+    from bperf_gui.gui.shell.window import MainWindow
+
+Writer = Callable[[Reading, Path, Progress], None]
+
+
+class Exports:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window = window
+
+    def pdf(self) -> None:
+        """Of the comparison while that is on show, and else of the current study."""
+        tabs = self._window.tabs
+        if tabs.currentWidget() is tabs.compare and (comparison := tabs.compare.comparison):
+            name = f"{comparison.before.name} vs {comparison.after.name}"
+            self._export("Export the comparison", name, "pdf", partial(_comparison_pdf, comparison))
+        else:
+            self._export("Export the report", self._study.name, "pdf", _pdf)
+
+    def csv(self) -> None:
+        self._export("Export the levels", self._study.name, "csv", _csv)
+
+    def json(self) -> None:
+        self._export("Export the findings", self._study.name, "json", _json)
+
+    def trace_events(self) -> None:
+        level = self._window.focus.level
+        assert level
+
+        def write(_reading: Reading, file: Path, _progress: Progress) -> None:
+            write_trace_events(level.behaviour, file)
+
+        self._export("Export for Perfetto", f"{self._study.name}-load-{level.run.load}", "json", write)
+
+    def picture(self, view: QWidget, what: str) -> None:
+        window, study = self._window, self._window.library.current
+
+        def save(file: Path) -> None:
+            try:
+                _check_place(file, window.library.studies)
+                if not shiboken6.isValid(view):
+                    raise BperfError(f"{file}: not saved, as the view has changed meanwhile")
+                save_picture(view, file)
+            except BperfError as error:
+                window.messages.add(str(error))
+            else:
+                window.say(f"Saved {file}")
+
+        name = f"{study.name if study else 'bperf'}-{what.lower().replace(' ', '-')}"
+        ask_where_to_save(window, window.settings, "Save a picture", name, ("png", "svg"), save)
+
+    @property
+    def _study(self) -> OpenStudy:
+        assert self._window.library.current
+        return self._window.library.current
+
+    def _export(self, title: str, name: str, suffix: str, write: Writer) -> None:
+        window, study = self._window, self._study
+
+        def start(file: Path) -> None:
+            reading, studies = study.reading, list(window.library.studies)
+
+            def work(job: Job) -> None:
+                _check_place(file, studies)
+                job.progress.report("Writing", 0)
+                write(reading, file, job.progress)
+
+            window.library.work_on(reading, file.name, work, partial(self._ended, file))
+
+        ask_where_to_save(window, window.settings, title, name, (suffix,), start)
+
+    def _ended(self, file: Path, job: Job) -> None:
+        if job.failure:
+            self._window.messages.add(job.failure)
+        else:
+            self._window.say(f"Cancelled: {file} was not written" if job.error else f"Saved {file}")
+
+
+def _check_place(file: Path, studies: list[OpenStudy]) -> None:
+    opened = [study.reading.study for study in studies if study.reading.study]
+    parts = [part for study in opened for trace in study.layout.traces for part in trace.source.parts]
+    check_writable(file, *parts, *(path for study in studies for path in study.paths))
+
+
+# The PDF renderer is imported by the worker that needs it, which keeps it out of the window's start.
+def _pdf(reading: Reading, file: Path, progress: Progress) -> None:
+    from bperf_gui.report.pdf.document import write_pdf
+
+    assert reading.analysis
+    suspects = reading.rank_suspects(progress.part(0, 0.7))
+    progress.report("Writing", 0.7)
+    write_pdf(reading.analysis, file, suspects)
+
+
+def _comparison_pdf(comparison: Comparison, _reading: Reading, file: Path, _progress: Progress) -> None:
+    from bperf_gui.report.pdf.document import write_comparison_pdf
+
+    write_comparison_pdf(comparison, file)
+
+
+def _csv(reading: Reading, file: Path, _progress: Progress) -> None:
+    assert reading.analysis
+    write_levels_csv(reading.analysis, file)
+
+
+def _json(reading: Reading, file: Path, _progress: Progress) -> None:
+    assert reading.analysis
+    with text_file(file) as stream:
+        stream.write(json.dumps(analysis_json(reading.analysis), indent=2) + "\n")

@@ -1,1 +1,0 @@
-"""What the Details panel says about each kind of selection."""

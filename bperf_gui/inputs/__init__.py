@@ -1,0 +1,1 @@
+"""From paths, archives and sessions to the files of a trace."""

@@ -1,0 +1,118 @@
+"""From a path to the traces at it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bperf_gui.inputs.file_names import is_user_space, natural_order, session_of, some_of
+from bperf_gui.inputs.finder import Findings, Part, search
+from bperf_gui.inputs.kinds import CTF
+from bperf_gui.inputs.places import digest_of
+from bperf_gui.inputs.sessions import reunited
+from bperf_gui.support.cache.store import Cache
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+
+
+@dataclass(frozen=True)
+class Source:
+    """One recording. Its files stay in place until the cache that located it is closed."""
+
+    shown_as: str
+    """The path as the user knows it, such as `study.zip/load-4`."""
+    format: str
+    """ctf, perf-script, perf-data, ftrace-text or trace-dat"""
+    parts: tuple[Path, ...]
+    """For CTF, every folder that has a `metadata`. Else the one uncompressed file."""
+    fingerprint: str
+    """Changes whenever the content may have."""
+    warnings: tuple[str, ...] = ()
+    """What of it is missing. `open_reader` puts them among the reader's warnings."""
+    parts_shown_as: tuple[str, ...] = ()
+
+    def explain(self, message: str) -> str:
+        """`message`, with the files named as the user knows them and not by their place in the cache."""
+        names = zip(map(str, self.parts), self.parts_shown_as, strict=False)
+        for real, shown in sorted(names, key=lambda pair: -len(pair[0])):
+            message = message.replace(real, shown)
+        return message
+
+
+@dataclass(frozen=True)
+class Found:
+    """A trace, or something that was meant to be one."""
+
+    path: Path
+    """Absolute, leading through archives. For a part of an LTTng session, that of the whole session."""
+    source: Source | None
+    problem: str = ""
+    """Why there is no source."""
+
+
+def traces_in(findings: Findings) -> list[Found]:
+    """In natural order, with the parts of each recording together."""
+    recordings: dict[tuple[Path, bool], list[Part]] = {}
+    for part in findings.parts:
+        ctf = part.format == CTF
+        recordings.setdefault((session_of(part.place.known) if ctf else part.place.known, ctf), []).append(
+            part
+        )
+    folders = {path: [part.place.real for part in parts] for (path, ctf), parts in recordings.items() if ctf}
+    for path, home in reunited(folders).items():
+        recordings[home, True] += recordings.pop((path, True))
+    found = [_assemble(path, parts, findings) for (path, _), parts in recordings.items()]
+    return sorted(found, key=lambda trace: [natural_order(name) for name in trace.path.parts])
+
+
+def _assemble(path: Path, parts: list[Part], findings: Findings) -> Found:
+    whole = [part.place for part in parts if not part.problem]
+    warnings = []
+    for part in parts:
+        if not part.problem:
+            continue
+        # The kernel's events make sense without user space, and without a stream that lies about.
+        if not whole or not (is_user_space(part.place.known) or part.place.known == path):
+            return Found(path, None, part.problem)
+        warnings.append(f"{part.problem}; the events in that folder are left out")
+    warnings += [text for at, text in findings.faults if at.is_relative_to(path) or path.is_relative_to(at)]
+    root = findings.root
+    shown = root.shown / path.relative_to(root.known) if path.is_relative_to(root.known) else root.shown
+    try:
+        fingerprint = digest_of([[place.fingerprint() for place in whole], len(warnings)])
+    except OSError as error:
+        return Found(path, None, f"{error.filename}: cannot be read ({error.strerror})")
+    reals, names = tuple(place.real for place in whole), tuple(str(place.shown) for place in whole)
+    return Found(path, Source(str(shown), parts[0].format, reals, fingerprint, tuple(warnings), names))
+
+
+def joined(sources: Sequence[Source], shown_as: str) -> Source:
+    """Parts of one CTF recording, located one by one, as one source."""
+    names = {
+        real: shown for one in sources for real, shown in zip(one.parts, one.parts_shown_as, strict=True)
+    }
+    parts = tuple(sorted(names))
+    fingerprint = digest_of(sorted({source.fingerprint for source in sources}))
+    warnings = tuple(dict.fromkeys(warning for source in sources for warning in source.warnings))
+    return Source(shown_as, CTF, parts, fingerprint, warnings, tuple(names[part] for part in parts))
+
+
+def why_nothing(findings: Findings) -> str:
+    return findings.strays[findings.root.known].cause
+
+
+def locate(path: Path, cache: Cache, progress: Progress) -> Source:
+    """The one trace at `path`."""
+    findings = search(path, cache, progress)
+    found = traces_in(findings)
+    # A broken archive that lies about is no second trace.
+    found = [trace for trace in found if trace.source or trace.path.is_dir()] or found
+    if not found:
+        raise BperfError(why_nothing(findings))
+    if len(found) > 1:
+        root = findings.root.known
+        names = [str(trace.path.relative_to(root)) if root in trace.path.parents else "." for trace in found]
+        advice = "; name one of them, or give the whole study to `bperf analyze`"
+        raise BperfError(f"{findings.root.shown}: holds {len(found)} traces ({some_of(names)}){advice}")
+    if (source := found[0].source) is None:
+        raise BperfError(found[0].problem)
+    return source

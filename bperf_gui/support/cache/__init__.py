@@ -1,0 +1,1 @@
+"""Keeps what is slow to derive from a trace."""

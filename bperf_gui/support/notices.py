@@ -1,0 +1,22 @@
+"""Warnings that a view acts on. Each is its own text too, so whoever only shows it needs no case for it."""
+
+from typing import Self
+
+
+class Notice(str):
+    """A warning with a type of its own."""
+
+
+class OtherSender(Notice):
+    """The wrong end of a connection may have been chosen."""
+
+    process: str
+
+    @classmethod
+    def named(cls, process: str) -> Self:
+        notice = cls(
+            f"Another program, {process}, makes runs of small sends. "
+            "Choose it as the process to see what they cost."
+        )
+        notice.process = process
+        return notice

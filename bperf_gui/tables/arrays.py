@@ -1,0 +1,223 @@
+"""Tables of records that may outgrow memory, and tables grouped by a key."""
+
+import mmap
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bperf_gui.support.compiled import compiled
+
+_SPILL_BYTES = 96 << 20
+_SMALL_BYTES = 8 << 20
+
+
+def record(**fields: DTypeLike) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def among(values: np.ndarray, members: Iterable[int]) -> np.ndarray:
+    """`np.isin` for a column of one-byte enums, but quick."""
+    chosen = np.zeros(256, bool)
+    chosen[list(members)] = True
+    return chosen.take(values)
+
+
+def grown(table: np.ndarray, rows: int) -> np.ndarray:
+    """`table`, or a copy padded with zeros, with at least this many rows."""
+    if rows <= len(table):
+        return table
+    larger = np.zeros(max(rows, 2 * len(table)), table.dtype)
+    larger[: len(table)] = table
+    return larger
+
+
+class Workspace:
+    """Hands out arrays: small ones in memory, large ones mapped from nameless files."""
+
+    def __init__(self, scratch: Callable[[], Path], spill_bytes: int = _SPILL_BYTES) -> None:
+        self._scratch = scratch
+        self.spill_bytes = spill_bytes
+
+    def zeros(self, rows: int, dtype: DTypeLike) -> np.ndarray:
+        size = rows * np.dtype(dtype).itemsize
+        if size > self.spill_bytes:
+            try:
+                with tempfile.TemporaryFile(dir=self._scratch()) as file:
+                    # Claim the blocks now: a mapped write to a full disk would kill the process.
+                    os.posix_fallocate(file.fileno(), 0, size)
+                    return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
+            except OSError:
+                pass
+        return np.zeros(rows, dtype)
+
+
+class Appender:
+    """A table that kernels add to: `room` gives the free rows, `keep` says how many were filled."""
+
+    def __init__(self, workspace: Workspace, dtype: np.dtype) -> None:
+        self._workspace = workspace
+        self._rows = np.zeros(0, dtype)
+        self._used = 0
+
+    def room(self, rows: int) -> np.ndarray:
+        needed, dtype = self._used + rows, self._rows.dtype
+        if needed > len(self._rows):
+            # Untouched pages cost nothing, so a table that is not small takes its whole share at once.
+            share = self._workspace.spill_bytes // dtype.itemsize
+            ample = max(2 * needed, share) if needed > share else share
+            larger = self._workspace.zeros(ample if self._used else needed, dtype)
+            _copy_rows(larger, self._rows[: self._used])
+            self._rows = larger
+        return self._rows[self._used : needed]
+
+    def keep(self, rows: int) -> None:
+        self._used += rows
+
+    def add(self, **columns: np.ndarray) -> None:
+        count = len(next(iter(columns.values())))
+        rows = self.room(count)
+        for name, values in columns.items():
+            rows[name] = values
+        self.keep(count)
+
+    def finish(self) -> np.ndarray:
+        rows, self._rows = self._rows[: self._used], self._rows[:0].copy()
+        return rows.copy() if rows.nbytes < _SMALL_BYTES else rows
+
+
+def as_words(table: np.ndarray) -> np.ndarray:
+    """NumPy copies records a field at a time; rows of plain words go many times faster."""
+    return table.view(np.int64).reshape(len(table), table.itemsize // 8)
+
+
+def _copy_rows(target: np.ndarray, source: np.ndarray) -> None:
+    as_words(target)[: len(source)] = as_words(source)
+
+
+def rows_at(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """`table[indices]`, but quick."""
+    return np.take(as_words(table), indices, axis=0).reshape(-1).view(table.dtype)
+
+
+class Grouped(NamedTuple):
+    """Rows of group `g` are `rows[offsets[g]:offsets[g + 1]]`, in order of `start`."""
+
+    rows: np.ndarray
+    offsets: np.ndarray
+
+    def of(self, group: int) -> np.ndarray:
+        if not 0 <= group < len(self.offsets) - 1:
+            return self.rows[:0]
+        return self.rows[self.offsets[group] : self.offsets[group + 1]]
+
+    def between(self, group: int, start_ns: int, end_ns: int) -> np.ndarray:
+        """A group's intervals that overlap the range. They must not overlap each other."""
+        rows = self.of(group)
+        return rows[rows["end"].searchsorted(start_ns, "right") : rows["start"].searchsorted(end_ns)]
+
+    def at(self, group: int, time_ns: int) -> np.void | None:
+        """A group's interval that holds this instant."""
+        found = self.between(group, time_ns, time_ns + 1)
+        return found[0] if len(found) else None
+
+    def latest(self, groups: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """For each pair, the index of the group's last row that starts by that time, or -1."""
+        found = np.empty(len(groups), np.int64)
+        words = as_words(self.rows)
+        start_word = self.rows.dtype.fields["start"][1] // 8  # type: ignore[index]
+        groups, times = np.ascontiguousarray(groups, np.int64), np.ascontiguousarray(times, np.int64)
+        _find_latest(words, start_word, self.offsets, self.offsets.copy(), groups, times, found)
+        return found
+
+
+def group_rows(
+    table: np.ndarray, keys: np.ndarray, groups: int, workspace: Workspace | None = None
+) -> Grouped:
+    """Sorts by key in linear time, keeping the order within a key. Rows with a negative key are left out."""
+    keys = np.ascontiguousarray(keys, np.int32)
+    offsets = np.zeros(groups + 1, np.int64)
+    _count_keys(keys, offsets)
+    rows = (workspace.zeros if workspace else np.zeros)(int(offsets[-1]), table.dtype)
+    _scatter(as_words(table), keys, offsets[:-1].copy(), as_words(rows))
+    return Grouped(rows, offsets)
+
+
+@compiled
+def _count_keys(keys: np.ndarray, offsets: np.ndarray) -> None:
+    for key in keys:
+        if key >= 0:
+            offsets[key + 1] += 1
+    for group in range(1, len(offsets)):
+        offsets[group] += offsets[group - 1]
+
+
+@compiled
+def _scatter(source: np.ndarray, keys: np.ndarray, cursors: np.ndarray, target: np.ndarray) -> None:
+    for row in range(len(keys)):
+        if keys[row] >= 0:
+            at = cursors[keys[row]]
+            cursors[keys[row]] += 1
+            for word in range(source.shape[1]):
+                target[at, word] = source[row, word]
+
+
+@compiled
+def _find_latest(
+    words: np.ndarray,
+    start_word: int,
+    offsets: np.ndarray,
+    hints: np.ndarray,
+    groups: np.ndarray,
+    times: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """A group's questions come nearly in order, so each search gallops out from the last one's answer."""
+    for query in range(len(groups)):
+        group, time = groups[query], times[query]
+        found[query] = -1
+        if not 0 <= group < len(offsets) - 1:
+            continue
+        first, end = offsets[group], offsets[group + 1]
+        low = high = hints[group]
+        stride = 1
+        while high < end and words[high, start_word] <= time:
+            low, high, stride = high + 1, min(high + stride, end), 2 * stride
+        while low > first and words[low - 1, start_word] > time:
+            low, high, stride = max(low - stride, first), low - 1, 2 * stride
+        while low < high:
+            middle = (low + high) >> 1
+            if words[middle, start_word] <= time:
+                low = middle + 1
+            else:
+                high = middle
+        hints[group] = low
+        if low > first:
+            found[query] = low - 1
+
+
+@compiled
+def latest_row(rows: np.ndarray, offsets: np.ndarray, group: int, time: int) -> int:
+    """`Grouped.latest` for one pair, inside a kernel."""
+    low, high = offsets[group], offsets[group + 1]
+    while low < high:
+        middle = (low + high) >> 1
+        if rows[middle].start <= time:
+            low = middle + 1
+        else:
+            high = middle
+    return low - 1 if low > offsets[group] else -1
+
+
+def hash_slots(keys: int) -> int:
+    """The size of an open-addressed table for this many keys: a power of two, at most half full."""
+    return 1 << (2 * keys + 1).bit_length()
+
+
+@compiled
+def first_slot(key: int, slots: int) -> int:
+    return ((key * 0x5851F42D4C957F2D) >> 28) & (slots - 1)

@@ -1,0 +1,26 @@
+"""Workers give way to the window, but never for long."""
+
+import threading
+
+from bperf_gui.support import yielding
+from bperf_gui.support.progress import Progress
+
+
+def test_a_worker_waits_for_the_turn_to_end_and_its_holder_does_not(monkeypatch):
+    monkeypatch.setattr(yielding, "_LONGEST_TURN_S", 3600)
+    worker = threading.Thread(target=Progress().check)
+    with yielding.right_of_way():
+        Progress().check()
+        worker.start()
+        worker.join(0.05)
+        assert worker.is_alive()
+    worker.join(60)
+    assert not worker.is_alive()
+
+
+def test_a_turn_that_waits_for_a_worker_is_no_deadlock():
+    worker = threading.Thread(target=Progress().check, daemon=True)
+    with yielding.right_of_way():
+        worker.start()
+        worker.join(60)
+        assert not worker.is_alive()
