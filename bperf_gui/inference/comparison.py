@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Finding, Plot, Series, Verdict
+from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.levels import Level, Stats
+from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.support.units import milliseconds, number
 
 Direction = Literal["faster", "slower", "same"]

@@ -1,10 +1,11 @@
 """What an indicator says, as plain data that the command line, the window and the PDF all show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from bperf_gui.inference.plots import Plot
 from bperf_gui.support.notices import Notice
 from bperf_gui.support.units import number
 
@@ -13,36 +14,6 @@ class Verdict(StrEnum):
     DETECTED = "detected"
     NOT_DETECTED = "not-detected"
     CANNOT_TELL = "cannot-tell"
-
-
-class Series(NamedTuple):
-    label: str
-    x: list[float]
-    y: list[float]
-    style: Literal["measured", "points", "fit", "reference"] = "measured"
-    """Markers joined by a line; markers alone; a fitted line; a dashed line, such as a threshold."""
-    requests: Sequence[tuple[int, int]] = ()
-    """Where each point is a request: its run's index and its id."""
-
-
-class Band(NamedTuple):
-    label: str
-    x: list[float]
-    low: list[float]
-    high: list[float]
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    x_label: str
-    y_label: str
-    """With its unit."""
-    series: list[Series]
-    bands: list[Band] = field(default_factory=list)
-    knee: float | None = None
-    by_load: bool = True
-    """Whether x is the load, so that a measured point stands for a level."""
 
 
 class Table(NamedTuple):

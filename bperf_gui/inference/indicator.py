@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bperf_gui.inference.findings import Finding, Plot, Series, Table, Verdict
+from bperf_gui.inference.findings import Finding, Table, Verdict
 from bperf_gui.inference.levels import Level, Run
 from bperf_gui.inference.observation import Observation
+from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.trends import Line, fit_line
 from bperf_gui.support.units import number, plural

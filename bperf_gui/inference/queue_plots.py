@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from bperf_gui.behaviour.execution import Resource
-from bperf_gui.inference.findings import Plot, Series
 from bperf_gui.inference.indicator import plot_by_load, table_by_load
 from bperf_gui.inference.levels import Level
+from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.queue_trends import QueueTrends
 from bperf_gui.inference.trends import fit_scalability, response_growth
 from bperf_gui.support.units import milliseconds, number, percent

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bperf_gui.inference.findings import Band, Plot, Series
+from bperf_gui.inference.plots import Band, Plot, Series
 from bperf_gui.support.units import number
 
 _POINTS_ON_A_CURVE = 40

@@ -14,8 +14,9 @@ from PySide6.QtGui import QColor, QImage, QPalette
 
 from bperf_gui.inference.analysis import infer
 from bperf_gui.inference.comparison import compare_analyses
-from bperf_gui.inference.findings import Band, PathStep, Plot, Series
+from bperf_gui.inference.findings import PathStep
 from bperf_gui.inference.levels import levels_of
+from bperf_gui.inference.plots import Band, Plot, Series
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.report.pdf.document import write_comparison_pdf, write_pdf
 from bperf_gui.study.study import Options, Study

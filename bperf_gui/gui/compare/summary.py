@@ -12,8 +12,9 @@ from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.style import VERDICT_WORDS
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChange
-from bperf_gui.inference.findings import Finding, Plot, Verdict
+from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.inference.plots import Plot
 from bperf_gui.report.cells import signed_milliseconds
 from bperf_gui.support.units import milliseconds, number, percent, printable
 

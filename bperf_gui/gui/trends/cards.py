@@ -11,8 +11,9 @@ from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.style import VERDICT_TONES, VERDICT_WORDS, Glyph
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Finding, Plot, Verdict
+from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import plot_by_load
+from bperf_gui.inference.plots import Plot
 from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells
 from bperf_gui.support.units import number
 

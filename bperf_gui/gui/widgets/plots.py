@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication, QToolTip, QVBoxLayout, QWidget
 from bperf_gui.gui.widgets.legend import Key, Legend
 from bperf_gui.gui.widgets.parts import label, tip
 from bperf_gui.gui.widgets.theme import Colours, Theme
-from bperf_gui.inference.findings import Plot, Series
+from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.report.extent import extent
 from bperf_gui.report.palette import SERIES
 from bperf_gui.support.units import number

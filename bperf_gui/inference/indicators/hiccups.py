@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour.execution import Contention, Resource, in_flight
-from bperf_gui.inference.findings import Check, Example, Finding, Plot, Series, Table
+from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import Evidence, Indicator
 from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.units import milliseconds, number, percent

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour import memory
-from bperf_gui.inference.findings import Check, Example, Finding, Plot, Series, Table
+from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
 from bperf_gui.inference.observation import Observation, share
+from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.trends import fit_line
 from bperf_gui.support.units import number, percent, plural, size
 from bperf_gui.tables.schema import MISSING

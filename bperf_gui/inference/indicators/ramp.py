@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour.execution import in_flight
-from bperf_gui.inference.findings import Check, Example, Finding, Plot, Series, Table
+from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.trends import fit_line
 from bperf_gui.support.units import milliseconds, number, percent

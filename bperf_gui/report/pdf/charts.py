@@ -8,7 +8,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
-from bperf_gui.inference.findings import Plot, Series
+from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.report.extent import extent
 from bperf_gui.report.palette import SERIES
 from bperf_gui.report.pdf.axes import Key, legend, pen, round_ticks, tick_text

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Check, Example, Finding, Plot, Table, Verdict
+from bperf_gui.inference.findings import Check, Example, Finding, Table, Verdict
 from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.inference.plots import Plot
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import chart, charts
 from bperf_gui.report.pdf.pages import WIDTH, Block
