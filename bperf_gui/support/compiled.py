@@ -23,26 +23,16 @@ class _Compiled:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.__wrapped__ = function
         self.__doc__ = function.__doc__
-        self._entry: Any = None
-        self._subroutine: Any = None
-
-    @property
-    def _numba_type_(self) -> Any:
-        """How Numba sees this object when other compiled code calls it."""
-        with _lock:
-            if self._subroutine is None:
-                from bperf_gui.support.compiled_cache import subroutine
-
-                self._subroutine = subroutine(self.__wrapped__)
-        return self._subroutine._numba_type_
+        self._entry: Callable[..., Any] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         if self._entry is None:
             with _lock:
                 if self._entry is None:
-                    from bperf_gui.support.compiled_cache import entry_point
+                    from bperf_gui.support.compiler import EntryPoint, allow_calls_to
 
-                    self._entry = entry_point(self.__wrapped__, _announce)
+                    allow_calls_to(_Compiled)
+                    self._entry = EntryPoint(self.__wrapped__, _announce)
         return self._entry(*arguments)
 
 

@@ -1,125 +1,125 @@
-"""Compiles kernels, and keeps them on disk.
+"""Names the folder in which Numba keeps a function's machine code.
 
-Numba's own `cache=True` falls short in three ways: it misses a change in another file's constant or
-kernel, it mixes code with and without bounds checks, and it raises where no folder is writable.
+Numba notices an edit to the function's own file only. It would miss a change to a constant or a compiled
+function of another file, and would mix code with and without bounds checks. So the name covers those.
 """
 
-import contextlib
+import enum
 import functools
 import hashlib
 import inspect
 import os
-import re
-from collections.abc import Callable
+import shutil
+import types
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numba
+import numpy as np
 import platformdirs
-from numba.core import caching
 
-_PACKAGE = Path(__file__).resolve().parent.parent
-_IMPORT = re.compile(r"^from bperf_gui\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+_PACKAGE = __name__.partition(".")[0]
+_CONSTANTS = (int, float, complex, str, bytes, slice, enum.Enum, np.generic, np.dtype)
+
+
+class _Dependencies:
+    """All that a function's machine code is made from, found through its globals."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._seen: set[Any] = set()
+        self.digest = _digest("\n".join(self._function(function)).encode())
+
+    def _function(self, function: Any) -> Iterator[str]:
+        names = list(dict.fromkeys(_names(function.__code__)))
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        # An annotation names the tuple class of an argument, whose fields' order is compiled in.
+        annotations = list(function.__annotations__.values())
+        yield from self._value([function.__code__, function.__defaults__, cells, annotations])
+        yield from self._members(function.__globals__, names)
+
+    def _members(self, namespace: dict[str, Any], names: list[str]) -> Iterator[str]:
+        for name in filter(namespace.__contains__, names):
+            value = namespace[name]
+            if not isinstance(value, types.ModuleType):
+                yield from self._value(value)
+            elif _may_change(value) and self._first_time((value, *names)):
+                yield from self._members(vars(value), names)
+
+    def _value(self, value: Any) -> Iterator[str]:
+        if isinstance(value, tuple | list):
+            yield f"{len(value)} of {getattr(value, '_fields', ())}"
+            for item in value:
+                yield from self._value(item)
+        elif isinstance(value, types.CodeType):
+            yield f"{value.co_code.hex()} {value.co_names} {value.co_varnames}"
+            yield from self._value(value.co_consts)
+        elif isinstance(value, np.ndarray):
+            yield f"{value.dtype} {value.shape} {_digest(value.tobytes())}"
+        elif isinstance(value, frozenset):
+            yield repr(sorted(map(repr, value)))
+        elif isinstance(value, enum.EnumType):
+            yield repr(value.__members__)
+        elif isinstance(value, type) and issubclass(value, tuple) and self._first_time(value):
+            yield from self._value(list(inspect.get_annotations(value).items()))
+        elif type(value).__module__.startswith(_PACKAGE) and hasattr(value, "__wrapped__"):
+            yield value.__wrapped__.__qualname__
+            if self._first_time(value):
+                yield from self._function(value.__wrapped__)
+        elif isinstance(value, _CONSTANTS):
+            yield repr(value)
+        else:
+            yield getattr(value, "__name__", type(value).__name__)
+
+    def _first_time(self, key: Any) -> bool:
+        known = key in self._seen
+        self._seen.add(key)
+        return not known
+
+
+def _may_change(module: types.ModuleType) -> bool:
+    return module.__name__.partition(".")[0] not in ("numpy", "numba", "math")
+
+
+def _names(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            yield from _names(inner)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 @functools.cache
-def _source(file: Path) -> tuple[bytes, tuple[Path, ...]]:
-    """A file's digest, and the files of this package that it imports."""
-    text = file.read_text(encoding="utf-8")
-    imported = []
-    for module, names in _IMPORT.findall(text):
-        place = _PACKAGE.joinpath(*module.split("."))
-        members = re.findall(r"\w+", names) if place.is_dir() else []
-        imported += [place.with_suffix(".py"), *(place / f"{name}.py" for name in members)]
-    return hashlib.sha256(text.encode()).digest(), tuple(path for path in imported if path.is_file())
+def _source_digest(file: Path) -> str:
+    return _digest(file.read_bytes())
 
 
-@functools.cache
-def _stamp(file: Path) -> bytes:
-    files = [file]
-    for known in files:
-        files.extend(path for path in dict.fromkeys(_source(known)[1]) if path not in files)
-    return hashlib.sha256(b"".join(_source(path)[0] for path in files)).digest()
-
-
-class _Locator:
-    """Beside the source where that is writable, else in the user's cache."""
-
-    def __init__(self, function: Callable[..., Any], file: Path) -> None:
-        self._py_file, self._line = file, function.__code__.co_firstlineno
-        self._folder = file.parent / "__pycache__"
-        if not os.access(self._folder if self._folder.exists() else file.parent, os.W_OK):
-            install = hashlib.sha256(os.fsencode(file.parent)).hexdigest()[:16]
-            self._folder = platformdirs.user_cache_path("bperf") / "kernels" / install
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
-        return cls(function, Path(file).resolve())
-
-    def ensure_cache_path(self) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-
-    def get_cache_path(self) -> str:
-        return str(self._folder)
-
-    def get_source_stamp(self) -> bytes:
-        return _stamp(self._py_file)
-
-    def get_disambiguator(self) -> str:
-        return "checked" if numba.config.BOUNDSCHECK else "fast"
-
-
-class _Files(caching.CompileResultCacheImpl):
-    _locator_classes = (_Locator,)
-
-
-class _Cache(caching.FunctionCache):
-    _impl_class = _Files
-
-    def __init__(self, function: Callable[..., Any], announce: Callable[[str], None]) -> None:
-        super().__init__(function)
-        self._announce = functools.partial(announce, function.__name__)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
+def cache_folder(function: Callable[..., Any], checked: bool) -> Path | None:
+    """Beside the source where that is writable, else in the user's cache, else nowhere."""
+    file = Path(inspect.getfile(function)).resolve()
+    if not file.is_file():
+        return None
+    variant = f"{_source_digest(file)}-{function.__name__}-{'checked' if checked else 'fast'}-"
+    dependencies = _Dependencies(function).digest
+    for home in (
+        file.parent / "__pycache__" / f"{file.stem}.compiled",
+        platformdirs.user_cache_path("bperf") / "kernels" / _digest(os.fsencode(file)),
+    ):
+        folder = home / f"{variant}{dependencies}"
         try:
-            # The public method first loads all that compiling needs, SciPy included, which takes 0.4 s.
-            found = self._load_overload(signature, context)
-        except Exception:  # A spoiled file fails to unpickle in any number of ways.
-            found = None
-            with contextlib.suppress(OSError):
-                self.flush()
-        if found is None:
-            self._announce()
-        return found
-
-    def save_overload(self, signature: Any, code: Any) -> None:
-        with contextlib.suppress(OSError):
-            super().save_overload(signature, code)
+            if not folder.is_dir():
+                folder.mkdir(parents=True, exist_ok=True)
+                _prune(folder, _source_digest(file), variant)
+        except OSError:
+            continue
+        if os.access(folder, os.W_OK, effective_ids=True):
+            return folder
+    return None
 
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-
-
-def entry_point(function: Callable[..., Any], announce: Callable[[str], None]) -> Any:
-    """For Python to call. Its cached code includes the subroutines that it calls."""
-    compiled = numba.njit(function, **_OPTIONS)
-    if Path(inspect.getfile(function)).is_file():
-        compiled._cache = _Cache(function, announce)
-    return compiled
-
-
-def subroutine(function: Callable[..., Any]) -> Any:
-    """For kernels to call. It is compiled once, not once for each constant or width of an integer."""
-    compiled = numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda arguments, keywords: template(
-        tuple(map(_widened, arguments)), keywords
-    )
-    return compiled
-
-
-def _widened(argument: Any) -> Any:
-    types: Any = numba.types
-    argument = types.unliteral(argument)
-    narrow = isinstance(argument, types.Integer) and argument.bitwidth < 64
-    return types.int64 if narrow or isinstance(argument, types.IntEnumMember) else argument
+def _prune(current: Path, source: str, variant: str) -> None:
+    for other in current.parent.iterdir():
+        if other != current and (other.name.startswith(variant) or not other.name.startswith(source)):
+            shutil.rmtree(other, ignore_errors=True)

@@ -104,7 +104,7 @@ def test_a_path_that_is_no_trace_gets_one_message(user, tmp_path, name):
 
 
 def test_a_failure_in_the_worker_leaves_the_other_studies_open(olb, sample, monkeypatch, capsys):
-    monkeypatch.setattr(loading, "prepare_tables", lambda _level: 1 / 0)
+    monkeypatch.setattr(loading, "function_namer", lambda *_: 1 / 0)
 
     olb.open(sample("olb-baseline"))
 
