@@ -3,7 +3,7 @@
 import re
 
 from bperf_gui.events import tracepoints
-from bperf_gui.events.meaning import Meaning, call_entry, call_exit
+from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, call_entry, call_exit
 from bperf_gui.formats.reader import EventType
 from bperf_gui.tables.kinds import Kind
 
@@ -59,6 +59,8 @@ def meaning(event: EventType) -> Meaning | None:
     if (known := _KERNEL.get(event.name)) and known.slots[0] in event.fields:
         return known
     if (call := _CALL.fullmatch(event.name)) and (call[1] or "ret" not in event.fields):
+        if call[2] == "unknown" and "id" in event.fields:
+            return NUMBERED_EXIT if call[1] == "exit" else NUMBERED_ENTRY
         return call_exit(call[2]) if call[1] == "exit" else call_entry(call[2], event.fields)
     if _SUBSYSTEM_PREFIX.match(event.name):
         return tracepoints.TABLE.get(_SUBSYSTEM_PREFIX.sub("", event.name))

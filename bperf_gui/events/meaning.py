@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bperf_gui.events.syscalls import plain_name
 from bperf_gui.tables.kinds import Kind
 
 
@@ -22,20 +23,19 @@ def first_present(alternatives: str, fields: Sequence[str]) -> str | None:
 
 
 def call_entry(name: str, arguments: Sequence[str]) -> Meaning:
-    """The entry of a call whose arguments are fields, in order."""
+    """The entry of a call whose arguments are fields, in order. LTTng moves some, and leaves out buffers."""
     first, second, third = (*arguments, "", "", "")[:3]
-    if name == "splice":
-        first = "fd_out"
-    elif name == "connect":
+    fourth = "flags" if plain_name(name) in ("recv", "recvfrom", "recvmmsg") else ""
+    if name == "connect":
         second = "dport"
-    elif name in ("poll", "ppoll"):
+    elif plain_name(name) in ("poll", "ppoll"):
         second = "nfds"
-    return Meaning(Kind.CALL_ENTRY, ("", "", first, second, third), name)
+    return Meaning(Kind.CALL_ENTRY, ("", fourth, first, second, third), name)
 
 
 def call_exit(name: str | None) -> Meaning:
     return Meaning(Kind.CALL_EXIT, ("", "", "fildes[0]|socket[0]", "fildes[1]|socket[1]", "ret"), name)
 
 
-NUMBERED_ENTRY = Meaning(Kind.CALL_ENTRY, ("id", "", "args[0]", "args[1]", "args[2]"))
+NUMBERED_ENTRY = Meaning(Kind.CALL_ENTRY, ("id", "args[3]", "args[0]", "args[1]", "args[2]"))
 NUMBERED_EXIT = Meaning(Kind.CALL_EXIT, ("id", "", "", "", "ret"))

@@ -26,6 +26,7 @@ FD, FILE_NAME = 0, 1  # DESCRIPTOR_INFO, which has TARGET_PID too
 # IRQ_ENTRY, SOFTIRQ_ENTRY, SOFTIRQ_RAISE
 NUMBER, IRQ_NAME = range(2)
 # CALL_ENTRY, CALL_EXIT. CALL is an index into the names of calls, or -1. SUBJECT is a descriptor or a futex.
+# A reader puts the fourth argument in OP, and the first three after it.
 CALL, OP, SUBJECT, DETAIL, VALUE = range(5)
 RESULT = VALUE
 # PACKET_*, ALLOCATE, FREE, FUNCTION_*, BINARY_INFO, SOCKET_*, RETRANSMIT
@@ -33,6 +34,7 @@ ADDRESS, SIZE = range(2)
 COUNT, OLD_ADDRESS = 2, 3  # ALLOCATE
 PATH, IS_RELOCATED = 2, 3  # BINARY_INFO
 NEW_STATE, LOCAL_PORT, PEER_PORT = 1, 2, 3  # SOCKET_STATE, RETRANSMIT
+ERROR = 1  # RETRANSMIT: new kernels also log those that failed
 # PAGE_FALLBACK
 ASKED_ORDER, FALLBACK_ORDER = range(2)
 

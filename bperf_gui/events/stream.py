@@ -6,8 +6,9 @@ import numpy as np
 
 from bperf_gui.events import lttng, tracepoints
 from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, first_present
-from bperf_gui.events.model import AFTER_GAP, CALL, LEAVING, OP, VIRTUAL_IDS, Batch, Leaving
-from bperf_gui.events.syscalls import FAMILY_OF, OP_OF, Family, interpret_arguments
+from bperf_gui.events.model import AFTER_GAP, CALL, LEAVING, OP, RESULT, VIRTUAL_IDS, Batch, Leaving
+from bperf_gui.events.numbered_calls import NumberedCalls, Numbering
+from bperf_gui.events.syscalls import family_of, interpret_arguments, op_of
 from bperf_gui.formats.reader import MAX_CPUS, EventType, Reader, Wanted
 from bperf_gui.formats.texts import is_text
 from bperf_gui.support.compiled import compiled
@@ -21,9 +22,9 @@ from bperf_gui.tables.state import LOSS
 TRACERS = (lttng, tracepoints)
 """Each module's `meaning` is asked in turn."""
 
-_TYPE = record(count="i8", call="i4", kind="u1", flags="u1", numbered="?")
+_TYPE = record(count="i8", call="i4", kind="u1", flags="u1", numbering="u1")
 _CALL_TYPE = record(op="u1", family="u1")
-_MAX_CALL_NUMBER = 1024
+_LARGEST_ERRNO = 4095
 # A trace that shows this many different calls was not recorded with a chosen few.
 _NAMES_THAT_MEAN_ALL = 16
 
@@ -54,31 +55,32 @@ class EventStream:
         """In order of start."""
         self.types = np.zeros(0, _TYPE)
         self._call_index: dict[str, int] = {}
-        self._by_number = np.zeros(0, np.int32)
+        self._declared_calls: set[str] = set()
         self._gaps = self.losses
         self._blind_until = np.full(MAX_CPUS, MISSING)
         self._latest = MISSING
 
     def batches(self, progress: Progress) -> Iterator[Batch]:
-        call_types = np.zeros(0, _CALL_TYPE)
+        call_types, numbered = np.zeros(0, _CALL_TYPE), None
         for rows in self.reader.batches(wanted_of, progress):
             if not len(self.types):
                 self._learn_types()
-            if not len(self._by_number) and self.types["numbered"].any():
-                self._learn_numbers(rows)
+                if self.types["numbering"].any():
+                    numbered = NumberedCalls(self.reader.architecture, self._native_calls(), self._call)
+            if numbered:
+                numbered.resolve(rows, self.types)
             if len(call_types) != len(self.call_names):
-                described = [
-                    (OP_OF.get(n, Op.OTHER), FAMILY_OF.get(n, Family.PLAIN)) for n in self.call_names
-                ]
-                call_types = np.array(described, _CALL_TYPE)
+                call_types = np.array([(op_of(n), family_of(n)) for n in self.call_names], _CALL_TYPE)
             kinds = np.empty(len(rows), np.uint8)
-            _translate(rows, self.types, call_types, self._by_number, kinds)
+            _translate(rows, self.types, call_types, kinds)
             self._learn_losses()
             if len(self._gaps):
                 _mark_gaps(rows, self._gaps[self._gaps["start"] >= self._latest], self._blind_until)
             self._latest = int(rows["time"][-1])
             yield Batch(rows, kinds)
         self._learn_losses()
+        if numbered:
+            self.reader.warnings.extend(numbered.warnings())
 
     def recorded(self) -> set[Kind]:
         """Kinds that the tracer was asked for, as far as the trace tells, even if none occurred."""
@@ -88,9 +90,9 @@ class EventStream:
         """A call's entry alone, or its exit alone, does not say what it did."""
         if not {Kind.CALL_ENTRY, Kind.CALL_EXIT} <= self.recorded():
             return set()
-        if len(self.call_names) >= _NAMES_THAT_MEAN_ALL:
+        if len(self._declared_calls) >= _NAMES_THAT_MEAN_ALL or Numbering.RAW in self.types["numbering"]:
             return set(Op)
-        return {OP_OF.get(name, Op.OTHER) for name in self.call_names}
+        return {op_of(name) for name in self._declared_calls}
 
     def _call(self, name: str) -> int:
         if name not in self._call_index:
@@ -104,18 +106,15 @@ class EventStream:
             meaning = meaning_of(event)
             virtual = "vtid" in event.context and "tid" not in event.context
             call = -1 if meaning.call is None else self._call(meaning.call)
-            numbered = meaning in (NUMBERED_ENTRY, NUMBERED_EXIT)
-            described.append((0, call, meaning.kind, VIRTUAL_IDS * virtual, numbered))
+            described.append((0, call, meaning.kind, VIRTUAL_IDS * virtual, _numbering(event, meaning)))
         self.types = np.array(described, _TYPE)
+        self._declared_calls = set(self.call_names)
 
-    def _learn_numbers(self, rows: np.ndarray) -> None:
-        from bperf_gui.events.syscall_numbers import guess_architecture, syscall_names
-
-        numbers = rows["slot"][self.types["numbered"][rows["type"]], CALL]
-        if len(numbers):
-            names = syscall_names(self.reader.architecture or guess_architecture(numbers) or "")
-            table = [self._call(names.get(n, f"syscall_{n}")) for n in range(_MAX_CALL_NUMBER)]
-            self._by_number = np.array([*table, self._call("unknown")], np.int32)
+    def _native_calls(self) -> set[str]:
+        described = zip(self.reader.types, self.types["call"].tolist(), strict=True)
+        return {
+            self.call_names[n] for event, n in described if n >= 0 and not event.name.startswith("compat_")
+        }
 
     def _learn_losses(self) -> None:
         if fresh := self.reader.losses[len(self.losses) :]:
@@ -123,6 +122,14 @@ class EventStream:
             losses = np.concatenate([self.losses, np.array(rows, LOSS)], dtype=LOSS)
             self.losses = losses[np.argsort(losses["start"], kind="stable")]
             self._gaps = self.losses[~self.losses["user_space"]]
+
+
+def _numbering(event: EventType, meaning: Meaning) -> Numbering:
+    if meaning not in (NUMBERED_ENTRY, NUMBERED_EXIT):
+        return Numbering.NONE
+    if not event.name.endswith("_unknown"):
+        return Numbering.RAW
+    return Numbering.COMPAT if event.name.startswith("compat_") else Numbering.NATIVE
 
 
 @compiled
@@ -144,9 +151,7 @@ def _leaving(state: int) -> int:
 
 
 @compiled
-def _translate(
-    rows: np.ndarray, types: np.ndarray, call_types: np.ndarray, by_number: np.ndarray, kinds: np.ndarray
-) -> None:
+def _translate(rows: np.ndarray, types: np.ndarray, call_types: np.ndarray, kinds: np.ndarray) -> None:
     for index in range(len(rows)):
         row = rows[index]
         described = types[row.type]
@@ -156,13 +161,15 @@ def _translate(
         if kind == Kind.SWITCH:
             row.slot[LEAVING] = _leaving(row.slot[LEAVING])
         elif kind in (Kind.CALL_ENTRY.value, Kind.CALL_EXIT.value):
-            call = described.call
-            if described.numbered and row.slot[CALL] >= 0:
-                call = by_number[min(row.slot[CALL], len(by_number) - 1)]
-            row.slot[CALL] = call
-            row.slot[OP] = call_types[call].op if call >= 0 else Op.OTHER.value
+            numbered = described.numbering != Numbering.NONE
+            call = row.slot[CALL] = max(row.slot[CALL], -1) if numbered else described.call
+            op = np.int64(call_types[call].op) if call >= 0 else Op.OTHER.value
             if kind == Kind.CALL_ENTRY and call >= 0:
-                interpret_arguments(row, call_types[call].family, described.numbered)
+                interpret_arguments(row, op, call_types[call].family, numbered)
+                continue
+            row.slot[OP] = op
+            if 0 < (1 << 32) - row.slot[RESULT] <= _LARGEST_ERRNO:
+                row.slot[RESULT] -= 1 << 32  # an error, as a 32-bit kernel prints it
 
 
 @compiled

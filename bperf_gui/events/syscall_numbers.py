@@ -17,11 +17,17 @@ _TABLES = {
     r"(ppc|powerpc)64(le|el)?": "powerpc64",
     r"ppc|powerpc": "powerpc",
     r"s390x": "s390x",
+    r"s390": "s390",
     r"loongarch64": "loongarch64",
 }
 
 # The commonest first, which settles a tie. riscv64 and loongarch64 number their calls as aarch64 does.
 _CANDIDATES = ("x86_64", "aarch64", "armv7l", "i686", "ppc64le", "s390x")
+
+# The 32-bit programs that a 64-bit kernel also runs, by the name of its table.
+_COMPAT = {"x86_64": "i386", "arm64": "arm", "powerpc64": "powerpc", "s390x": "s390", "riscv64": "riscv32"}
+_FIRST_COMMON_NUMBER = 424  # since Linux 5.1, a new call has one number everywhere
+_NAMES_THAT_TELL = 100
 
 # Roughly the logarithm of how much likelier a trace is to hold a call than to hold an obscure one.
 _CONSTANT = "read write futex futex_time64 close ioctl epoll_wait epoll_pwait poll ppoll recvfrom sendto"
@@ -46,12 +52,46 @@ _WEIGHTS = {
 _NO_SUCH_CALL = -4
 
 
+def _table_of(architecture: str) -> str:
+    name = architecture.strip().lower()
+    return next((table for pattern, table in _TABLES.items() if re.fullmatch(pattern, name)), "")
+
+
 def syscall_names(architecture: str) -> dict[int, str]:
     """Empty for an architecture that is not known."""
-    for pattern, table in _TABLES.items():
-        if re.fullmatch(pattern, architecture.strip().lower()):
-            return dict(_names(table))
-    return {}
+    table = _table_of(architecture)
+    return dict(_names(table)) if table else {}
+
+
+def common_names() -> dict[int, str]:
+    """The calls whose number is the same on every architecture."""
+    return {number: name for number, name in _names("arm64").items() if number >= _FIRST_COMMON_NUMBER}
+
+
+def compat_architecture(architecture: str) -> str:
+    """That of the 32-bit programs which this kernel can run, or an empty string."""
+    return _COMPAT.get(_table_of(architecture), "")
+
+
+def wide_architecture(architecture: str) -> str:
+    """The 64-bit architecture that runs this one's programs."""
+    table = _table_of(architecture)
+    return next((wide for wide, narrow in _COMPAT.items() if narrow == table), architecture)
+
+
+def likelihood(names: dict[int, str], number: int) -> int:
+    """Roughly the logarithm of how often programs make this call."""
+    return _WEIGHTS.get(names[number], 0) if number in names else _NO_SUCH_CALL
+
+
+def architecture_with(calls: set[str]) -> str | None:
+    """The one whose set of calls is most like this. None where they are too few to tell."""
+
+    def likeness(architecture: str) -> float:
+        known = set(syscall_names(architecture).values())
+        return len(known & calls) / len(known | calls)
+
+    return max(_CANDIDATES, key=likeness) if len(calls) >= _NAMES_THAT_TELL else None
 
 
 @functools.cache
@@ -69,9 +109,6 @@ def guess_architecture(numbers: np.ndarray) -> str | None:
 
     def plausibility(architecture: str) -> float:
         names = syscall_names(architecture)
-        weights = [
-            _WEIGHTS.get(names[call], 0) if call in names else _NO_SUCH_CALL for call in distinct.tolist()
-        ]
-        return float(evidence @ weights)
+        return float(evidence @ [likelihood(names, call) for call in distinct.tolist()])
 
     return max(_CANDIDATES, key=plausibility)

@@ -33,7 +33,7 @@ TABLE = {
     "mm_page_alloc_extfrag": Meaning(Kind.PAGE_FALLBACK, ("alloc_order", "fallback_order")),
     "tcp_sendmsg": _SOCKET_SEND,
     "inet_sock_set_state": Meaning(Kind.SOCKET_STATE, ("skaddr", "newstate", "sport", "dport")),
-    "tcp_retransmit_skb": Meaning(Kind.RETRANSMIT, ("skaddr", "", "sport", "dport")),
+    "tcp_retransmit_skb": Meaning(Kind.RETRANSMIT, ("skaddr", "err", "sport", "dport")),
     "sys_enter": NUMBERED_ENTRY,
     "sys_exit": NUMBERED_EXIT,
 }

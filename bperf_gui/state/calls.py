@@ -12,6 +12,8 @@ from bperf_gui.tables.kinds import CALL_EVENTS, CLONE_OPS, FUTEX_OPS, PAIR_OPS, 
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import CALL, HAS_ENTRY, HAS_EXIT, SENT_PACKET, SLEPT
 
+_ERESTART_RESTARTBLOCK = -516
+
 
 class CallTracker:
     def __init__(self, workspace: Workspace) -> None:
@@ -42,6 +44,16 @@ def _begin(call: Record, row: Record, thread: int) -> None:
     call.thread, call.name, call.op = thread, row.slot[ev.CALL], row.slot[ev.OP]
     call.subject, call.detail = row.slot[ev.SUBJECT], row.slot[ev.DETAIL]
     call.result, call.descriptor, call.flags = MISSING, NULL, 0
+
+
+@compiled
+def _begin_or_resume(call: Record, row: Record, thread: int) -> None:
+    """`call` still holds the thread's last one, which restart_syscall goes on with after a stop."""
+    op, subject, detail = call.op, call.subject, call.detail
+    resumes = row.slot[ev.OP] == Op.RESTART and call.result == _ERESTART_RESTARTBLOCK
+    _begin(call, row, thread)
+    if resumes:
+        call.op, call.subject, call.detail = op, subject, detail
 
 
 @compiled
@@ -81,7 +93,7 @@ def _track(
                 count += 1
                 call.flags = 0
         if kind == Kind.CALL_ENTRY and row.slot[ev.CALL] >= 0:
-            _begin(call, row, thread)
+            _begin_or_resume(call, row, thread)
             call.flags, left_cpu[thread] = HAS_ENTRY, False
         elif kind == Kind.CALL_EXIT:
             if not call.flags:

@@ -7,15 +7,25 @@ import numpy as np
 from bperf_gui.events import model as ev
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.tables.arrays import Workspace, first_slot, grown, hash_slots, record
-from bperf_gui.tables.kinds import DESCRIPTOR_OPS, OPEN_OPS, PAIR_OPS, SOCKET_OPS, Kind, Op
+from bperf_gui.tables.kinds import (
+    DESCRIPTOR_OPS,
+    INPUT_OPS,
+    OPEN_OPS,
+    OUTPUT_OPS,
+    PAIR_OPS,
+    SOCKET_OPS,
+    Kind,
+    Op,
+)
 from bperf_gui.tables.schema import MISSING, NULL
-from bperf_gui.tables.state import DESCRIPTOR, HAS_ENTRY, SENT_PACKET, FdKind
+from bperf_gui.tables.state import DESCRIPTOR, HAS_ENTRY, SENT_PACKET, SOCKETS, FdKind
 
-_EINPROGRESS = -115
+_EBADF, _EISCONN, _EINPROGRESS = -9, -106, -115
 _AF_NETLINK = 16
 _SOCK_TYPE, _SOCK_DGRAM = 0xF, 2
 _STEP = 1 << 16
 _FORK_DEPTH = 16
+_WIDEST_RANGE = 1 << 20  # the kernel's default limit on a process's descriptors
 
 _BINDING = record(key="i8", since="i8", until="i8", descriptor="i4", earlier="i4", inherited="?")
 """A descriptor under one number in one process. `earlier` is the last binding of that number."""
@@ -25,6 +35,7 @@ class _Tables(NamedTuple):
     descriptors: np.ndarray
     bindings: np.ndarray
     latest: np.ndarray  # hashed by key: binding + 1
+    highest: np.ndarray  # by process: its highest number so far
     totals: np.ndarray
 
 
@@ -36,6 +47,7 @@ def track_descriptors(
         np.zeros(0, DESCRIPTOR),
         np.zeros(0, _BINDING),
         workspace.zeros(hash_slots(2 * len(calls)), np.int32),
+        np.zeros(len(processes), np.int32),
         np.zeros(1, record(descriptors="i8", bindings="i8")),
     )
     for begin in range(0, len(calls), _STEP):
@@ -48,6 +60,7 @@ def track_descriptors(
         _track(step, threads, processes, tables)
     descriptors, bindings = tables.totals[0].item()
     _close_at_exit(tables.bindings[:bindings], tables.descriptors, processes)
+    _forget_refused(calls, tables.descriptors, np.zeros(descriptors, np.bool_))
     return tables.descriptors[:descriptors].copy()
 
 
@@ -92,6 +105,22 @@ def _close_at_exit(bindings: np.ndarray, descriptors: np.ndarray, processes: np.
 
 
 @compiled
+def _forget_refused(calls: np.ndarray, descriptors: np.ndarray, established: np.ndarray) -> None:
+    """The outcome of a non-blocking connect lies behind a pointer. One that was closed unused has failed."""
+    sees_data = False
+    for call in calls:
+        moves_data = call.op in INPUT_OPS or call.op in OUTPUT_OPS or call.op == Op.PEEK
+        sees_data |= moves_data
+        if call.descriptor >= 0:
+            connected = call.op == Op.CONNECT and call.result in (0, _EISCONN)
+            established[call.descriptor] |= connected or (moves_data and call.result > 0)
+    for index in range(len(established) if sees_data else 0):
+        descriptor = descriptors[index]
+        if descriptor.kind == FdKind.CONNECTED and descriptor.closed != MISSING and not established[index]:
+            descriptor.kind = FdKind.SOCKET.value
+
+
+@compiled
 def _slot(tables: _Tables, key: int) -> int:
     slot = first_slot(key, len(tables.latest))
     while tables.latest[slot] and tables.bindings[tables.latest[slot] - 1].key != key:
@@ -116,6 +145,7 @@ def _bind(tables: _Tables, key: int, descriptor: int, since: int) -> int:
     binding.key, binding.descriptor, binding.since, binding.until = key, descriptor, since, MISSING
     binding.earlier, tables.latest[slot] = tables.latest[slot] - 1, index + 1
     tables.descriptors[descriptor].holders += 1
+    tables.highest[key >> 32] = max(tables.highest[key >> 32], key & 0xFFFFFFFF)
     return index
 
 
@@ -191,9 +221,29 @@ def _learn_from_use(descriptor: Record, call: Record) -> None:
 
 
 @compiled
+def _close_range(tables: _Tables, process_key: int, first: int, call: Record) -> None:
+    last = min(call.detail, tables.highest[process_key >> 32], first + _WIDEST_RANGE)
+    for fd in range(first, last + 1):
+        _release(tables, _binding_at(tables, process_key | fd, call.start), call)
+
+
+@compiled
+def _settle_direction(tables: _Tables, processes: np.ndarray, process_key: int, call: Record) -> None:
+    """splice and sendfile count as a write to their target, unless they fill a pipe from a socket."""
+    index = tables.bindings[_in_use(tables, processes, process_key | call.detail, call)].descriptor
+    source, target = tables.descriptors[index], tables.descriptors[call.descriptor]
+    if source.kind in SOCKETS or (source.kind == FdKind.UNKNOWN and target.kind == FdKind.PIPE):
+        if target.kind == FdKind.UNKNOWN and call.result > 0:
+            target.kind = FdKind.PIPE.value
+        call.op, call.descriptor, call.subject = Op.READ.value, index, call.detail
+
+
+@compiled
 def _track(calls: np.ndarray, threads: np.ndarray, processes: np.ndarray, tables: _Tables) -> None:
     for call in calls:
         if not (call.op in OPEN_OPS or call.op in PAIR_OPS or call.op in DESCRIPTOR_OPS):
+            continue
+        if call.result == _EBADF:
             continue
         process_key = threads[call.thread].process << 32
         gives_number = 0 <= call.result < 1 << 31
@@ -214,9 +264,14 @@ def _track(calls: np.ndarray, threads: np.ndarray, processes: np.ndarray, tables
             if index >= 0 and tables.bindings[index].until == MISSING:
                 call.descriptor = tables.bindings[index].descriptor
                 _release(tables, index, call)
+        elif call.op == Op.CLOSE_RANGE:
+            if call.result == 0:
+                _close_range(tables, process_key, fd, call)
         elif call.flags & HAS_ENTRY:
             index = _in_use(tables, processes, process_key | fd, call)
             call.descriptor = tables.bindings[index].descriptor
+            if call.op == Op.WRITE and call.detail >= 0:
+                _settle_direction(tables, processes, process_key, call)
             _learn_from_use(tables.descriptors[call.descriptor], call)
             if call.op == Op.DUPLICATE and gives_number and call.result != fd:
                 _release(tables, _binding_at(tables, process_key | call.result, call.start), call)

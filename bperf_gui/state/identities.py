@@ -174,7 +174,11 @@ def _about_thread(register: _Register, row: Record, kind: int, owner: int) -> No
     if kind == Kind.BIRTH:
         target = _birth(register, row, owner)
     elif kind == Kind.RENAME and row.slot[ev.TARGET] == MISSING:
-        target = owner
+        # Some kernels do not say whose name changes. Only prctl is sure to be the
+        # caller's own; after any other call, its next event tells.
+        target = owner if owner >= 0 and register.threads[owner].cloning == Op.RENAME else NULL
+        if owner >= 0 and register.threads[owner].name_rank == FROM_PAYLOAD:
+            register.threads[owner].name_rank = FROM_CONTEXT
     else:
         target = _identify(register, row.slot[ev.TARGET], row.time)
     row.slot[ev.TARGET] = target

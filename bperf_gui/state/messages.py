@@ -30,7 +30,9 @@ def _collect(calls: np.ndarray, descriptors: np.ndarray, last_send: np.ndarray, 
         on_socket = call.descriptor >= 0 and descriptors[call.descriptor].kind in SOCKETS
         sends = call.op in OUTPUT_OPS
         receives = call.op in INPUT_OPS
-        paused = call.flags & SLEPT and (receives or call.op in (Op.POLL.value, Op.SLEEP.value))
+        paused = call.flags & SLEPT and (
+            receives or call.op in (Op.POLL.value, Op.SLEEP.value, Op.PEEK.value)
+        )
         answered = (receives and on_socket and call.result >= 0) or call.op == Op.ACCEPT
         if call.thread != thread or paused or answered or call.flags & WHOLE != WHOLE:
             stretch += 1
@@ -98,6 +100,7 @@ def place_retransmissions(notes: np.ndarray, calls: Grouped, descriptors: np.nda
         descriptors[field][during["descriptor"][told]] = changes["slot"][told, slot]
 
     events = notes[notes["kind"] == Kind.RETRANSMIT]
+    events = events[np.isin(events["slot"][:, ev.ERROR], (0, MISSING))]
     named = np.flatnonzero(descriptors["local_port"])
     named = named[np.argsort(descriptors["opened"][named], kind="stable")]
     ports = descriptors["local_port"][named].astype(np.int64) << 16 | descriptors["peer_port"][named]

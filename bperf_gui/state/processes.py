@@ -1,5 +1,8 @@
 """Gathers threads into processes, once the whole trace has been seen."""
 
+import re
+from collections import Counter
+
 import numpy as np
 
 from bperf_gui.support.compiled import compiled
@@ -7,11 +10,36 @@ from bperf_gui.tables.kinds import Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import PROCESS
 
+# Threads that only one runtime makes, as the kernel cuts their names, and that runtime's usual command.
+_RUNTIME_THREADS = {
+    "java": re.compile(
+        r"VM Thread|VM Periodic Tas|C[12] CompilerThre|GC Thread#\d+|G1 (Service|Conc|Refine|Main).*"
+    ),
+    "node": re.compile(r"libuv-worker|(node-)?V8Worker"),
+    "dotnet": re.compile(r"\.NET .*"),
+    "beam.smp": re.compile(r"\d+_scheduler|erts_sched_\d+"),
+}
+
 
 def find_processes(threads: np.ndarray) -> np.ndarray:
     """The processes. Fills in each thread's."""
     processes = np.zeros(len(threads), PROCESS)
     return processes[: _gather(threads, processes)].copy()
+
+
+def name_processes(threads: np.ndarray, processes: np.ndarray, thread_names: list[str]) -> list[str]:
+    """Each one's main thread's name. A main thread that never runs may have none: then the others tell."""
+    names = [thread_names[main] for main in processes["main"].tolist()]
+    others: dict[int, Counter[str]] = {}
+    by_age = np.lexsort((threads["tid"], threads["born"]))
+    for thread, process in zip(by_age.tolist(), threads["process"][by_age].tolist(), strict=True):
+        if not names[process] and thread_names[thread]:
+            others.setdefault(process, Counter())[thread_names[thread]] += 1
+    for process, counts in others.items():
+        runtimes = (name for name, own in _RUNTIME_THREADS.items() if any(map(own.fullmatch, counts)))
+        # Threads inherit the program's name, so the most usual one is likely it; of equals, the oldest's.
+        names[process] = next(runtimes, counts.most_common(1)[0][0])
+    return names
 
 
 @compiled

@@ -33,7 +33,7 @@ class ScheduleTracker:
         self._threads = np.zeros(0, _THREAD)
         self._cpus = np.zeros(MAX_CPUS, _CPU)
         self._cpus["thread"], self._cpus["since"], self._cpus["last_event"] = NULL, MISSING, MISSING
-        self._totals = np.zeros(1, record(spans="i8", first_event="i8", mismatches="i8"))
+        self._totals = np.zeros(1, record(spans="i8", first_event="i8", mismatches="i8", wakes="?"))
         self._totals["first_event"] = MISSING
 
     @property
@@ -59,7 +59,12 @@ class ScheduleTracker:
         """All spans. Those of one thread, and the running ones of one CPU, are in order."""
         _close_all(self._schedule(len(self._threads) + MAX_CPUS), end_ns)
         self._schedule(0)
-        return self._spans.finish()
+        spans = self._spans.finish()
+        presumed = np.flatnonzero(spans["inferred"] & (spans["state"] == State.PREEMPTED))
+        spans["inferred"][presumed] = False
+        if not self._totals["wakes"][0]:
+            spans["state"][presumed] = State.UNKNOWN
+        return spans
 
 
 @compiled
@@ -107,9 +112,11 @@ def _occupy(schedule: _Schedule, number: int, index: int, time: int, inferred: b
             elsewhere = schedule.cpus[thread.cpu]
             _vacate(schedule, thread.cpu, elsewhere.last_event, True)
             elsewhere.since = MISSING
-        if thread.wake_pending or not (thread.seen or inferred):
+        # One that comes with no wake-up has been runnable all along, if wake-ups turn out to be recorded.
+        presumed = not (thread.seen or inferred)
+        if thread.wake_pending or presumed:
             thread.state = State.PREEMPTED.value
-        _stop_waiting(schedule, index, time)
+        _stop_waiting(schedule, index, time).inferred = presumed
         thread.state, thread.cpu, time = State.RUNNING.value, number, thread.since
     cpu = schedule.cpus[number]
     cpu.thread, cpu.since, cpu.inferred = index, time, inferred
@@ -171,6 +178,7 @@ def _track(rows: np.ndarray, kinds: np.ndarray, schedule: _Schedule) -> None:
         if kind == Kind.SWITCH:
             _switch(schedule, row)
         elif kind in WAKE_EVENTS and row.slot[ev.TARGET] >= 0:
+            schedule.totals[0].wakes = True
             _wake(schedule, row, kind)
         elif kind == Kind.BIRTH and row.slot[ev.TARGET] >= 0:
             child = schedule.threads[row.slot[ev.TARGET]]

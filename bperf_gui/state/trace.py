@@ -13,6 +13,7 @@ from bperf_gui.formats.registry import open_reader
 from bperf_gui.inputs.sources import Source
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.identities import FROM_EXEC
+from bperf_gui.state.processes import name_processes
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -21,7 +22,7 @@ from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL, layout_digest
 from bperf_gui.tables.state import IDLE, SOFTIRQ_NAMES, STATE_TABLES, Context
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 """Raise it when the tables are filled differently. A change of their columns rebuilds the cache anyway."""
 
 _COMM_LENGTH = 15
@@ -147,11 +148,8 @@ class Trace:
 
     @functools.cached_property
     def process_names(self) -> list[str]:
-        """By process: its main thread's last name, or that of another where the main one was never seen."""
-        names = [self.thread_names[main] for main in self.processes["main"].tolist()]
-        for name, process in zip(self.thread_names, self.threads["process"].tolist(), strict=True):
-            names[process] = names[process] or name
-        return names
+        """By process: its name, or an empty string."""
+        return name_processes(self.threads, self.processes, self.thread_names)
 
     def thread_label(self, thread: int) -> str:
         if thread < 0:

@@ -2,18 +2,22 @@
 
 import numpy as np
 
+from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.tables.arrays import Grouped, latest_row
 from bperf_gui.tables.kinds import Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import SOCKET_WAITS, SOCKETS, Cause, FdKind, State, Wait
 
-_ETIMEDOUT = -110
+_EAGAIN, _ETIMEDOUT = -11, -110
+_CONDVAR_WORD = 4  # glibc's condition variable alternates between two words
+_BETWEEN_TRIES = Op.FUTEX_WAKE.value, Op.YIELD.value, Op.CLOCK.value
 
-_WAIT_OF = np.zeros(len(Op), np.uint8)
+_WAIT_OF = np.zeros(max(Op) + 1, np.uint8)
 for _op, _wait in {
     Op.FUTEX_WAIT: Wait.FUTEX,
     Op.FILE_LOCK: Wait.FILE_LOCK,
+    Op.SEMAPHORE: Wait.SEMAPHORE,
     Op.SLEEP: Wait.SLEEP,
     Op.POLL: Wait.POLL,
     Op.ACCEPT: Wait.ACCEPT,
@@ -22,6 +26,7 @@ for _op, _wait in {
     Op.CONNECT: Wait.SOCKET,
     Op.SEND: Wait.SOCKET,
     Op.RECEIVE: Wait.SOCKET,
+    Op.PEEK: Wait.SOCKET,
 }.items():
     _WAIT_OF[_op] = _wait
 
@@ -29,7 +34,36 @@ for _op, _wait in {
 def explain_waits(
     spans: np.ndarray, calls: Grouped, threads: np.ndarray, descriptors: np.ndarray, sees_interrupts: bool
 ) -> None:
+    """Also makes a SLEEP of each futex call that was no more than that."""
+    _find_timed_sleeps(calls.rows)
     _explain(spans, calls, threads, descriptors, _WAIT_OF, sees_interrupts)
+
+
+@compiled
+def _find_timed_sleeps(calls: np.ndarray) -> None:
+    """A futex wait that times out is a sleep, unless the thread waits on there until it is woken.
+
+    The next in line for a JVM monitor does that, and so does a thread that wants CPython's GIL. Between
+    two tries they take the condition variable's own mutex, so that one is remembered apart.
+    """
+    thread, woken_at, mutex = NULL, MISSING, MISSING
+    for index in range(len(calls) - 1, -1, -1):
+        call = calls[index]
+        if call.thread != thread or not (call.op == Op.FUTEX_WAIT or call.op in _BETWEEN_TRIES):
+            thread, woken_at, mutex = call.thread, MISSING, MISSING
+        if call.op != Op.FUTEX_WAIT or call.subject == MISSING:
+            continue
+        if call.result == _ETIMEDOUT:
+            if (
+                call.subject != mutex
+                and not call.subject - _CONDVAR_WORD <= woken_at <= call.subject + _CONDVAR_WORD
+            ):
+                call.op, woken_at, mutex = Op.SLEEP.value, MISSING, MISSING
+        elif call.result >= 0 or call.result == _EAGAIN:
+            if call.detail == IS_MUTEX:
+                mutex = call.subject
+            else:
+                woken_at = call.subject
 
 
 @compiled
@@ -48,7 +82,7 @@ def _is_join(span: Record, calls: Grouped, threads: np.ndarray) -> bool:
 @compiled
 def _from_call(span: Record, call: Record, descriptors: np.ndarray, wait_of: np.ndarray) -> None:
     span.wait = wait_of[call.op]
-    span.resource = call.subject if call.op == Op.FUTEX_WAIT else call.descriptor
+    span.resource = call.subject if call.op in (Op.FUTEX_WAIT.value, Op.SEMAPHORE.value) else call.descriptor
     if call.op in (Op.WRITE.value, Op.READ.value) and call.descriptor >= 0:
         kind = descriptors[call.descriptor].kind
         if kind in SOCKETS:
@@ -58,7 +92,11 @@ def _from_call(span: Record, call: Record, descriptors: np.ndarray, wait_of: np.
         elif span.uninterruptible:
             span.wait = Wait.DISK.value
     slept_out = call.op == Op.SLEEP and call.result == 0
-    timed_out = call.op == Op.FUTEX_WAIT and call.result == _ETIMEDOUT and span.cause != Cause.THREAD
+    timed_out = (
+        call.op in (Op.FUTEX_WAIT.value, Op.SLEEP.value)
+        and call.result == _ETIMEDOUT
+        and span.cause != Cause.THREAD
+    )
     if slept_out or timed_out:
         span.cause, span.waker = Cause.TIMER.value, NULL
 

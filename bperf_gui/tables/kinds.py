@@ -69,6 +69,12 @@ class Op(IntEnum):
     SYNC = 26
     FILE_LOCK = 27
     FILE_UNLOCK = 28
+    SEMAPHORE = 29  # System V's
+    PEEK = 30  # a receive that leaves the data where it is
+    CLOSE_RANGE = 31
+    RESTART = 32  # resumes a call whose beginning is not in the trace
+    CLOCK = 33  # reads the time
+    RENAME = 34  # of the caller
 
 
 # Groups hold plain integers, so that compiled code can test them with `in`.
@@ -85,7 +91,7 @@ OPEN_OPS = Op.ACCEPT.value, Op.SOCKET.value, Op.OPEN.value, Op.OPEN_OTHER.value
 PAIR_OPS = Op.PIPE.value, Op.SOCKET_PAIR.value
 OUTPUT_OPS = Op.SEND.value, Op.WRITE.value
 INPUT_OPS = Op.RECEIVE.value, Op.READ.value
-SOCKET_OPS = Op.SOCKET_CONTROL.value, Op.SEND.value, Op.RECEIVE.value
+SOCKET_OPS = Op.SOCKET_CONTROL.value, Op.SEND.value, Op.RECEIVE.value, Op.PEEK.value
 """They succeed only on a socket."""
 FILE_LOCK_OPS = Op.FILE_LOCK.value, Op.FILE_UNLOCK.value
 DESCRIPTOR_OPS = (
@@ -93,5 +99,6 @@ DESCRIPTOR_OPS = (
     + INPUT_OPS
     + FILE_LOCK_OPS
     + tuple(op.value for op in (Op.DUPLICATE, Op.CLOSE, Op.CONNECT, Op.LISTEN, Op.SOCKET_CONTROL, Op.SYNC))
+    + (Op.PEEK.value, Op.CLOSE_RANGE.value)
 )
 """Their first argument is a descriptor."""

@@ -45,6 +45,7 @@ class Wait(IntEnum):
     DISK = 8
     PIPE = 9
     CHILD = 10
+    SEMAPHORE = 11  # System V's
 
 
 class Context(IntEnum):
@@ -71,6 +72,7 @@ SOFTIRQ_NAMES = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLE
 SOCKETS = FdKind.SOCKET.value, FdKind.ACCEPTED.value, FdKind.CONNECTED.value
 """The descriptors that carry messages."""
 SOCKET_WAITS = Wait.SOCKET.value, Wait.ACCEPT.value
+LOCK_WAITS = Wait.FUTEX.value, Wait.FILE_LOCK.value, Wait.SEMAPHORE.value
 
 _declared_before = set(TABLES)
 _START, _END = instant("When it begins"), instant("When it ends")
@@ -111,7 +113,7 @@ SPAN = declare(
     "A stretch of time in which one thread is in one state.",
     start=_START,
     end=_END,
-    resource=raw("When blocked: the futex's address, or the descriptor's row"),
+    resource=raw("When blocked: the futex's address, the semaphore set's id, or the descriptor's row"),
     thread=row_of("threads", "Whose it is"),
     waker=row_of("threads", "The thread that ended the wait, or that sent the packet which did"),
     flight=quantity("i4", "How long before the end that packet was sent", "ns"),

@@ -30,6 +30,7 @@ WAITS = {
     Wait.OTHER: "",
     Wait.FUTEX: "futex",
     Wait.FILE_LOCK: "file lock",
+    Wait.SEMAPHORE: "semaphore",
     Wait.JOIN: "join",
     Wait.SLEEP: "sleep",
     Wait.SOCKET: "socket",
