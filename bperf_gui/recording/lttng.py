@@ -31,6 +31,7 @@ KERNEL_EVENTS = (
     "irq_*",
     "timer_hrtimer_expire_entry",
     "timer_hrtimer_expire_exit",
+    "signal_generate",
     "block_rq_issue",
     "block_rq_complete",
     "net_dev_queue",
@@ -41,6 +42,7 @@ KERNEL_EVENTS = (
     "lttng_statedump_process_state",
     "lttng_statedump_process_pid_ns",
     "lttng_statedump_file_descriptor",
+    "lttng_statedump_network_interface",
     "lttng_statedump_interrupt",
 )
 MALLOC_LIBRARY = "lttng-ust-libc-wrapper"
