@@ -2,7 +2,7 @@
 
 import re
 
-from bperf_gui.events import tracepoints
+from bperf_gui.events import tcp, tracepoints
 from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, call_entry, call_exit
 from bperf_gui.formats.reader import EventType
 from bperf_gui.tables.kinds import Kind
@@ -24,9 +24,9 @@ _OWN = {
     "lttng_statedump_file_descriptor": Meaning(
         Kind.DESCRIPTOR_INFO, ("fd", "filename", "pid", "file_table_address")
     ),
-    "net_if_receive_skb": tracepoints.TABLE["netif_receive_skb"],
     "exit_syscall": call_exit(None),
 }
+_PACKETS = {"net_dev_queue": "net_dev_queue", "net_if_receive_skb": "netif_receive_skb"}
 _USER = {
     "libc:malloc": Meaning(Kind.ALLOCATE, ("ptr", "size")),
     "libc:calloc": Meaning(Kind.ALLOCATE, ("ptr", "size", "nmemb")),
@@ -56,6 +56,8 @@ def meaning(event: EventType) -> Meaning | None:
         return _USER.get(user[1])
     if event.user_space:
         return None
+    if event.name in _PACKETS:
+        return tcp.with_headers(tracepoints.TABLE[_PACKETS[event.name]], event.fields)
     if (known := _KERNEL.get(event.name)) and known.slots[0] in event.fields:
         return known
     if (call := _CALL.fullmatch(event.name)) and (call[1] or "ret" not in event.fields):

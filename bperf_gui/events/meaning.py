@@ -4,15 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bperf_gui.events.syscalls import plain_name
+from bperf_gui.formats.reader import WeightedSum
 from bperf_gui.tables.kinds import Kind
 
 
 class Meaning(NamedTuple):
     kind: Kind
-    slots: tuple[str, ...] = ()
+    slots: tuple[str | WeightedSum, ...] = ()
     """The field for each slot. Alternatives are joined by `|`; an empty string leaves the slot out."""
     call: str | None = None
     """The system call's name; None where its number is in slot CALL, or the event does not tell."""
+
+
+def field_for(slot: str | WeightedSum, fields: Sequence[str]) -> str | WeightedSum | None:
+    return slot if isinstance(slot, WeightedSum) else first_present(slot, fields)
 
 
 def first_present(alternatives: str, fields: Sequence[str]) -> str | None:

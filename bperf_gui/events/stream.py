@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bperf_gui.events import lttng, tracepoints
-from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, first_present
+from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, field_for, first_present
 from bperf_gui.events.model import AFTER_GAP, CALL, LEAVING, OP, RESULT, VIRTUAL_IDS, Batch, Leaving
 from bperf_gui.events.numbered_calls import NumberedCalls, Numbering
 from bperf_gui.events.syscalls import family_of, interpret_arguments, op_of
@@ -37,7 +37,7 @@ def meaning_of(event: EventType) -> Meaning:
 def wanted_of(event: EventType) -> Wanted:
     known = event.context + tuple(field for field in event.fields if field.startswith("perf_"))
     return Wanted(
-        tuple(first_present(slot, event.fields) for slot in meaning_of(event).slots),
+        tuple(field_for(slot, event.fields) for slot in meaning_of(event).slots),
         tid=first_present("tid|perf_tid|vtid", known),
         pid=first_present("pid|perf_pid" if "tid" in known else "perf_pid|vpid", known),
         comm=first_present("procname", known),

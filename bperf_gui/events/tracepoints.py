@@ -2,6 +2,7 @@
 
 import re
 
+from bperf_gui.events import tcp
 from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, call_entry, call_exit
 from bperf_gui.formats.reader import EventType
 from bperf_gui.tables.kinds import Kind
@@ -32,7 +33,7 @@ TABLE = {
     "block_rq_complete": Meaning(Kind.DISK_DONE),
     "mm_page_alloc_extfrag": Meaning(Kind.PAGE_FALLBACK, ("alloc_order", "fallback_order")),
     "tcp_sendmsg": _SOCKET_SEND,
-    "inet_sock_set_state": Meaning(Kind.SOCKET_STATE, ("skaddr", "newstate", "sport", "dport")),
+    **tcp.TRACEPOINTS,
     "tcp_retransmit_skb": Meaning(Kind.RETRANSMIT, ("skaddr", "err", "sport", "dport")),
     "sys_enter": NUMBERED_ENTRY,
     "sys_exit": NUMBERED_EXIT,

@@ -49,10 +49,16 @@ class EventType:
     offset for all, which keeps cause before effect; a row's time plus this is the recorded time."""
 
 
+class WeightedSum(NamedTuple):
+    """Several integers in one slot: those of them that the event has, each times its weight. CTF only."""
+
+    terms: tuple[tuple[str, int], ...]
+
+
 class Wanted(NamedTuple):
     """Which fields or context fields of one event type go into which columns. One may fill several."""
 
-    slots: tuple[str | None, ...] = ()
+    slots: tuple[str | WeightedSum | None, ...] = ()
     tid: str | None = None
     pid: str | None = None
     comm: str | None = None

@@ -35,6 +35,8 @@ class Kind(IntEnum):
     SOCKET_SEND = 28
     SOCKET_STATE = 29
     RETRANSMIT = 30
+    TCP_PROBE = 40  # a socket takes in a segment
+    TCP_READ = 41  # in the system call that reads a socket
 
 
 class Op(IntEnum):

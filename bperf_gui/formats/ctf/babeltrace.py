@@ -23,7 +23,7 @@ from bperf_gui.formats.ctf.parts import open_parts, shared_clock
 from bperf_gui.formats.ctf.plan import is_in_payload
 from bperf_gui.formats.ctf.streams import late_starts, survey
 from bperf_gui.formats.ctf.values import json_float, with_context
-from bperf_gui.formats.reader import MAX_CPUS, ROW, SLOTS, EventType, Loss, Selector
+from bperf_gui.formats.reader import MAX_CPUS, ROW, SLOTS, EventType, Loss, Selector, WeightedSum
 from bperf_gui.formats.texts import text_key, text_notes
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -61,6 +61,12 @@ def _presentable(value: Any) -> Any:
     return json_float(value) if isinstance(value, float) else value
 
 
+def _slot_route(kind: EventType, wanted: str | WeightedSum | None) -> _Route | dict[_Route, int]:
+    if isinstance(wanted, WeightedSum):
+        return {_route(kind, name): weight for name, weight in wanted.terms}
+    return _route(kind, wanted)
+
+
 class BabeltraceReader:
     """Its first use has babeltrace2 decode the whole recording into a file under `scratch`."""
 
@@ -92,14 +98,14 @@ class BabeltraceReader:
             wanted = select(kind)
             slots = [*wanted.slots, *[None] * SLOTS][:SLOTS]
             of_thread = [_route(kind, name, True) for name in (wanted.tid, wanted.pid, wanted.comm)]
-            routes.append([*of_thread, *(_route(kind, name) for name in (wanted.cpu, *slots))])
+            routes.append([*of_thread, *(_slot_route(kind, name) for name in (wanted.cpu, *slots))])
         events = heapq.merge(*itertools.starmap(self._section, self._sections))
         done, total = 0, self._sections[-1][1]
         while some := list(itertools.islice(events, _BATCH_ROWS)):
             rows = []
             for time, place, index, packet_cpu, text in some:
                 scopes, done = json.loads(text), done + RECORD.size + len(text)
-                tid, pid, comm, cpu, *values = (self._value(scopes, route) for route in routes[index])
+                tid, pid, comm, cpu, *values = (self._slot(scopes, route) for route in routes[index])
                 cpu = cpu if 0 <= cpu < MAX_CPUS else packet_cpu if packet_cpu < MAX_CPUS else -1
                 tid, pid = (-1 if one == MISSING else as_signed(one, 32) for one in (tid, pid))
                 rows.append((time, place, index, cpu, 0, tid, pid, comm, values))
@@ -175,6 +181,13 @@ class BabeltraceReader:
         while place < end:
             yield (record := self._record(place))
             place += RECORD.size + len(record[-1])
+
+    def _slot(self, scopes: Any, route: _Route | dict[_Route, int]) -> int:
+        if not isinstance(route, dict):
+            return self._value(scopes, route)
+        terms = [(self._value(scopes, term), weight) for term, weight in route.items()]
+        present = [value * weight for value, weight in terms if value != MISSING]
+        return as_signed(sum(present)) if present else MISSING
 
     def _value(self, value: Any, route: _Route) -> int:
         """As a slot holds it."""

@@ -27,6 +27,8 @@ from bperf_gui.formats.ctf.model import (
 NAMED_ELEMENTS = 8
 _MAX_STEPS = 500_000
 Targets = dict[str, list[int]]
+Terms = dict[str, tuple[int, int]]
+"""By field: the register that it is added to, and its weight."""
 
 
 class Step(NamedTuple):
@@ -67,14 +69,15 @@ class Compiler:
         self._referred = frozenset().union(*(scope.referred for scope in scopes))
         self._steps: list[Step] = []
         self._targets: Targets = {}
+        self._terms: Terms = {}
         self._known: dict[FieldPath, tuple[int, Integer]] = {}
         self._register_of: dict[FieldPath, int] = {}
         self._registers = vm.FIRST_FREE
         # What the next step must do first, and the alignment that the position is known to have after it.
         self._align, self._skip, self._aligned = 1, 0, 1
 
-    def scope(self, name: str, scope: Struct, targets: Targets) -> None:
-        self._targets = targets
+    def scope(self, name: str, scope: Struct, targets: Targets, terms: Terms | None = None) -> None:
+        self._targets, self._terms = targets, terms or {}
         self._field(scope, (name,), "")
 
     def header(self, header: Struct) -> None:
@@ -145,6 +148,7 @@ class Compiler:
         """`name` is None inside arrays, where nothing can be asked for."""
         self._align_to(field.align)
         if isinstance(field, Integer):
+            self._add(field, name)
             self._integer(field, path, self._targets.get(name or "", []))
         elif isinstance(field, Struct):
             for member in field.members:
@@ -167,6 +171,12 @@ class Compiler:
         self._emit(code, target=targets[0] if targets else vm.NOWHERE, **operands)
         for target in targets[1:]:
             self._emit(vm.COPY, target=target, source=targets[0])
+
+    def _add(self, field: Integer, name: str | None) -> None:
+        if name in self._terms and field.size:
+            target, weight = self._terms[name]
+            form = {"size": field.size, "signed": field.signed, "big_endian": field.big_endian}
+            self._emit(vm.ADD, target=target, low=weight, **form)
 
     def _integer(self, field: Integer, path: FieldPath, targets: list[int]) -> None:
         in_header = path[0] == model.EVENT_HEADER
@@ -217,7 +227,13 @@ class Compiler:
         asked = [(index, self._targets.get(f"{name}[{index}]")) for index in range(NAMED_ELEMENTS) if name]
         asked = [(index, targets) for index, targets in asked if targets]
         if isinstance(field.length, int) and not asked:
-            self._pass(max(field.length * stride - padding, 0))
+            passed = 0
+            for index in range(min(field.length, NAMED_ELEMENTS) if self._terms else 0):
+                if isinstance(element, Integer) and f"{name}[{index}]" in self._terms:
+                    self._pass(index * stride - passed)
+                    passed = index * stride
+                    self._add(element, f"{name}[{index}]")
+            self._pass(max(field.length * stride - padding - passed, 0))
             return
         count = self._count(field.length, path)
         if isinstance(element, Integer):

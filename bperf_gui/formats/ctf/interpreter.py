@@ -45,6 +45,7 @@ COUNTED_TEXT = 12  # the same for one of `source` bytes
 READ_ELEMENT = 13  # if source > element, target = the integer of `high` bits that lies `low` bits on
 PASS_ELEMENTS = 14  # pass `source` elements, `low` bits apart, less `high` bits of padding after the last
 LEB128 = 15  # pass an integer of variable length; target = that integer
+ADD = 16  # target, or 0 where it is MISSING, plus `low` times the integer here
 
 # Registers. The first are the row's slots.
 TID, PID, COMM, CPU, ID, NOWHERE, FIRST_FREE = range(SLOTS, SLOTS + 7)
@@ -230,6 +231,11 @@ def decode_events(
                 return OVERRUN
             if step.code == READ:
                 registers[step.target] = _integer(data, position - origin, step.size, step)
+            elif step.code == ADD:
+                so_far = 0 if registers[step.target] == MISSING else registers[step.target]
+                registers[step.target] = so_far + step.low * _integer(
+                    data, position - origin, step.size, step
+                )
             elif step.code == READ_CLOCK:
                 low_bits = np.int64(~np.uint64(0) >> np.uint64(64 - step.size))
                 clock += (_integer(data, position - origin, step.size, step) - clock) & low_bits

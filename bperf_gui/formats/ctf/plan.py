@@ -15,6 +15,7 @@ from bperf_gui.formats.ctf.compiler import (
     Program,
     Step,
     Targets,
+    Terms,
     check_steps,
     inner_name,
 )
@@ -27,7 +28,7 @@ from bperf_gui.formats.ctf.model import (
     Text,
     Variant,
 )
-from bperf_gui.formats.reader import SLOTS, Wanted
+from bperf_gui.formats.reader import SLOTS, Wanted, WeightedSum
 from bperf_gui.support.yielding import give_way
 
 _LEAVES: weakref.WeakKeyDictionary[Struct, tuple[str, ...]] = weakref.WeakKeyDictionary()
@@ -68,8 +69,12 @@ def is_in_payload(name: str, payload: tuple[str, ...], context: tuple[str, ...],
 def _event_program(common: Struct, specific: Struct, payload: Struct, wanted: Wanted) -> Program:
     of_context: Targets = {}
     of_payload: Targets = {}
+    terms: Terms = {}
     others = (vm.TID, wanted.tid), (vm.PID, wanted.pid), (vm.COMM, wanted.comm), (vm.CPU, wanted.cpu)
     for register, name in (*enumerate(wanted.slots[:SLOTS]), *others):
+        if isinstance(name, WeightedSum):
+            terms |= {field: (register, weight) for field, weight in name.terms}
+            continue
         if not name:
             continue
         of_thread = register in (vm.TID, vm.PID, vm.COMM)
@@ -80,7 +85,7 @@ def _event_program(common: Struct, specific: Struct, payload: Struct, wanted: Wa
     compiler = Compiler(common, specific, payload)
     compiler.scope(model.COMMON_CONTEXT, common, of_context)
     compiler.scope(model.SPECIFIC_CONTEXT, specific, of_context)
-    compiler.scope(model.PAYLOAD, payload, of_payload)
+    compiler.scope(model.PAYLOAD, payload, of_payload, terms)
     return compiler.finish(vm.END)
 
 
