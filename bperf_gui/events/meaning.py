@@ -31,7 +31,9 @@ def call_entry(name: str, arguments: Sequence[str]) -> Meaning:
     """The entry of a call whose arguments are fields, in order. LTTng moves some, and leaves out buffers."""
     first, second, third = (*arguments, "", "", "")[:3]
     fourth = "flags" if plain_name(name) in ("recv", "recvfrom", "recvmmsg") else ""
-    if name == "connect":
+    if name in ("open", "openat", "openat2", "creat"):
+        first = "filename|pathname"
+    elif name == "connect":
         second = "dport"
     elif plain_name(name) in ("poll", "ppoll"):
         second = "nfds"

@@ -11,6 +11,7 @@ from bperf_gui.events.model import Batch
 from bperf_gui.events.stream import EventStream
 from bperf_gui.formats.reader import IN_HARD_IRQ, Reader
 from bperf_gui.state.calls import CallTracker
+from bperf_gui.state.connections import bind_descriptors, time_messages
 from bperf_gui.state.descriptors import apply_state_dump, track_descriptors
 from bperf_gui.state.functions import build_frames, list_binaries
 from bperf_gui.state.heap import build_heap
@@ -20,6 +21,8 @@ from bperf_gui.state.losses import Windows, blur_spans
 from bperf_gui.state.messages import messages_of_calls, messages_of_tcp, place_retransmissions
 from bperf_gui.state.processes import find_processes
 from bperf_gui.state.schedule import ScheduleTracker
+from bperf_gui.state.tcp import TcpTracker
+from bperf_gui.state.unix_sockets import follow_passed_descriptors, pair_unix_sockets, unix_connections
 from bperf_gui.state.waits import explain_waits
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -73,6 +76,7 @@ class _Builder:
         self._interrupts = InterruptTracker(workspace)
         self._schedule = ScheduleTracker(workspace)
         self._calls = CallTracker(workspace)
+        self._tcp = TcpTracker(workspace)
         self._notes = {name: Appender(workspace, NOTE) for name in _NOTED}
         self._events = Appender(workspace, EVENT) if with_events else None
         self._irq_names: dict[int, int] = {}
@@ -93,6 +97,7 @@ class _Builder:
         self._interrupts.feed(batch, owners)
         self._schedule.feed(batch, thread_count)
         self._calls.feed(batch, owners, thread_count, self._gaps())
+        self._tcp.feed(batch, owners)
         self._take_notes(batch, owners)
         if self._events:
             columns = {name: rows[name] for name in ("time", "place", "type", "cpu")}
@@ -128,6 +133,8 @@ class _Builder:
         apply_state_dump(descriptors, notes, threads, texts)
         calls = group_rows(all_calls, all_calls["thread"], len(threads), workspace)
         del all_calls
+        tcp = self._tcp.finish(texts)
+        bind_descriptors(tcp.uses, calls, descriptors, tcp.connections)
 
         progress.report("Building intervals", 0.4)
         spans, slices, interrupts = self._intervals(len(threads))
@@ -136,12 +143,20 @@ class _Builder:
         explain_waits(spans.rows, calls, threads, descriptors, sees_interrupts)
 
         progress.report("Following messages and the heap", 0.7)
+        peers = pair_unix_sockets(spans.rows, calls, descriptors)
+        follow_passed_descriptors(calls, self.stream.call_names, descriptors, peers)
         retransmissions = place_retransmissions(notes, calls, descriptors)
         if {Op.SEND, Op.WRITE} & self.stream.recorded_ops():
             messages = messages_of_calls(calls.rows, descriptors, workspace)
         else:
             messages, sockets = messages_of_tcp(notes, spans, threads, len(descriptors))
             descriptors = np.concatenate([descriptors, sockets], dtype=descriptors.dtype)
+        connections, transfers = tcp.connections, tcp.transfers
+        if (peers != NULL).any() and len(peers) == len(descriptors):
+            ends, sends = unix_connections(peers, descriptors, messages, len(connections))
+            connections = np.concatenate([connections, ends], dtype=ends.dtype)
+            transfers = np.concatenate([transfers, sends], dtype=sends.dtype)
+        time_messages(messages, descriptors, connections, transfers, workspace)
         blocks, heap_events = build_heap(self._notes["heap"].finish(), threads, workspace)
         frames = build_frames(self._notes["functions"].finish(), threads, workspace)
 
@@ -150,6 +165,8 @@ class _Builder:
             "processes": processes,
             "descriptors": descriptors,
             "messages": messages,
+            "connections": connections,
+            "transfers": transfers,
             "packets": self._interrupts.packets.finish(),
             "retransmissions": retransmissions,
             "blocks": blocks,
@@ -190,7 +207,7 @@ class _Builder:
                 f"{mismatches:,} context switches do not follow from the one before, so some are missing: "
                 "the trace was filtered, or lost events without saying so. That time shows as unknown."
             )
-        names = np.unique(tables["threads"]["name"]).tolist()
+        names = np.unique(np.append(tables["threads"]["name"], tables["descriptors"]["name"])).tolist()
         return {
             "format": reader.format,
             "start_ns": self.first_ns,

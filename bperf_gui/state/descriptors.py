@@ -84,7 +84,8 @@ def apply_state_dump(
     }
     for index in np.flatnonzero(descriptors["kind"] == FdKind.UNKNOWN):
         descriptor = descriptors[index]
-        name = texts.get(names.pop((int(descriptor["process"]), int(descriptor["fd"])), MISSING), "")
+        descriptor["name"] = names.pop((int(descriptor["process"]), int(descriptor["fd"])), MISSING)
+        name = texts.get(int(descriptor["name"]), "")
         for prefix, kind in ("socket:", FdKind.SOCKET), ("pipe:", FdKind.PIPE), ("/", FdKind.FILE):
             if name.startswith(prefix):
                 descriptor["kind"] = kind
@@ -157,6 +158,7 @@ def _create(tables: _Tables, key: int, kind: int, call: Record) -> int:
     descriptor = tables.descriptors[index]
     descriptor.process, descriptor.fd, descriptor.kind = key >> 32, key & 0xFFFFFFFF, kind
     descriptor.opener, descriptor.closer, descriptor.closed = call.thread, NULL, MISSING
+    descriptor.name, descriptor.connection = call.subject if call.op == Op.OPEN else MISSING, NULL
     descriptor.opened = MISSING if kind == FdKind.UNKNOWN else call.end
     return _bind(tables, key, index, descriptor.opened)
 

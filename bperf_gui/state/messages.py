@@ -64,7 +64,8 @@ def messages_of_tcp(
     descriptors = np.zeros(len(firsts), DESCRIPTOR)
     descriptors["opener"], descriptors["closer"] = sends["thread"][firsts], NULL
     descriptors["process"] = threads["process"][descriptors["opener"]]
-    descriptors["opened"] = descriptors["closed"] = MISSING
+    descriptors["opened"] = descriptors["closed"] = descriptors["name"] = MISSING
+    descriptors["connection"] = NULL
     descriptors["kind"], descriptors["fd"] = FdKind.SOCKET, -1
 
     messages = np.zeros(len(sends), MESSAGE)

@@ -65,6 +65,7 @@ class Trace:
         self.interrupts = Grouped(tables["interrupts"], tables["interrupts_offsets"])
         """By CPU."""
         self.descriptors, self.messages = tables["descriptors"], tables["messages"]
+        self.connections, self.transfers = tables["connections"], tables["transfers"]
         self.packets, self.retransmissions = tables["packets"], tables["retransmissions"]
         self.blocks, self.heap_events = tables["blocks"], tables["heap_events"]
         self.page_fallbacks, self.losses = tables["page_fallbacks"], tables["losses"]

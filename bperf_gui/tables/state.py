@@ -159,7 +159,9 @@ DESCRIPTOR = declare(
     "Each open file or socket, under however many numbers and in however many processes.",
     opened=instant("When it was made; for a connected socket, the entry of connect", nullable=True),
     closed=instant("When its last holder closed it", nullable=True),
+    name=raw("The key of its file's name"),
     process=row_of("processes", "The process that made it"),
+    connection=row_of("connections", "A socket's connection"),
     fd=quantity("i4", "Its first number", nullable=True),
     opener=row_of("threads", "The thread that made it, or else used it first"),
     closer=row_of("threads", "The thread that closed it last"),
@@ -176,11 +178,35 @@ MESSAGE = declare(
     "Each send or receive that moved data on a socket.",
     start=instant("The call's entry"),
     end=instant("The call's exit"),
+    wire=instant("When a receive's first byte arrived, or a send's last byte left", nullable=True),
+    source=row_of("messages", "For a receive: the send that carried its first byte"),
     size=quantity("i4", "How much it moved", "bytes", nullable=True),
     thread=row_of("threads", "The caller"),
     descriptor=row_of("descriptors", "The socket"),
     sent=flag("It is a send"),
     follows=flag("It is a send after another on its connection, with nothing awaited in between"),
+)
+
+CONNECTION = declare(
+    "connections",
+    "One end of a connection. A later one with the same addresses and ports shares its row.",
+    local_address=quantity("u4", "Its IPv4 address, or the last 32 bits of its IPv6 address; 0 if not known"),
+    peer_address=quantity("u4", "The same of its peer"),
+    mirror=row_of("connections", "The other end, where that is in the trace"),
+    local_port=quantity("u2", "Its port"),
+    peer_port=quantity("u2", "Its peer's port"),
+    unix=flag("It is a Unix socket, which has no address or port"),
+)
+
+TRANSFER = declare(
+    "transfers",
+    "Data that reached or left one end of a connection. A row with no bytes marks its opening.",
+    start=instant("When"),
+    end=instant("The same; or where only the sequence number shows that data left, by when it had"),
+    sequence=quantity("i8", "TCP's sequence number", nullable=True),
+    connection=row_of("connections", "That end"),
+    size=quantity("i4", "The payload", "bytes"),
+    outgoing=flag("It left"),
 )
 
 PACKET = declare(
