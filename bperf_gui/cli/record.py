@@ -20,14 +20,29 @@ if TYPE_CHECKING:
 
 
 def record(
-    command: Annotated[
-        list[str],
-        typer.Argument(metavar="COMMAND...", help="The workload, after --. Each {load} is filled in."),
-    ],
-    loads: Annotated[str, typer.Option(help="The loads to run, such as 1,2,4,8.", metavar="N,N,…")],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A new folder for the study.", metavar="DIR")
     ],
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[COMMAND]...", help="The workload, after --. Each {load} is filled in."),
+    ] = None,
+    loads: Annotated[str, typer.Option(help="The loads to run, such as 1,2,4,8.", metavar="N,N,…")] = "",
+    duration: Annotated[
+        float | None,
+        typer.Option(
+            help="With no command: record what is running. Ctrl-C ends it sooner.", metavar="SECONDS"
+        ),
+    ] = None,
+    pid: Annotated[
+        list[int] | None,
+        typer.Option("--pid", help="Trace only this process, with perf; may need no root.", metavar="PID"),
+    ] = None,
+    on: Annotated[
+        list[str] | None,
+        typer.Option(help="Also trace another machine, as in 'back=ssh back sudo'.", metavar="NAME=COMMAND"),
+    ] = None,
+    remote_only: Annotated[bool, typer.Option("--remote-only", help="Do not trace this machine.")] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the tracer's commands; run nothing.")
     ] = False,
@@ -70,14 +85,14 @@ def record(
     reader: Reader = ReaderChoice.AUTO,
     no_cache: NoCache = False,
 ) -> None:
-    """Run a command once for each load under a tracer, leave a study, and print its findings."""
+    """Trace a command once for each load, or what is running; leave a study, and print its findings."""
     from bperf_gui.recording import run
-    from bperf_gui.recording.plan import RecordingPlan, parse_loads, split_command
+    from bperf_gui.recording.plan import RecordingPlan, parse_host, parse_loads, split_command
 
     plan = RecordingPlan(
         loads=parse_loads(loads),
         output=output,
-        command=tuple(command),
+        command=tuple(command or ()),
         tracer=tracer,
         repeats=repeats,
         warm_up=warm_up,
@@ -92,6 +107,10 @@ def record(
         buffer_mib=buffer_mib,
         process=process,
         requests=requests,
+        duration=duration,
+        pids=tuple(pid or ()),
+        hosts=tuple(map(parse_host, on or ())),
+        remote_only=remote_only,
     )
     if dry_run:
         lines = run.dry_run(plan)

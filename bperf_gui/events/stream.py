@@ -163,7 +163,7 @@ def _translate(rows: np.ndarray, types: np.ndarray, call_types: np.ndarray, kind
         elif kind in (Kind.CALL_ENTRY.value, Kind.CALL_EXIT.value):
             numbered = described.numbering != Numbering.NONE
             call = row.slot[CALL] = max(row.slot[CALL], -1) if numbered else described.call
-            op = np.int64(call_types[call].op) if call >= 0 else Op.OTHER.value
+            op = int(call_types[call].op) if call >= 0 else Op.OTHER.value
             if kind == Kind.CALL_ENTRY and call >= 0:
                 interpret_arguments(row, op, call_types[call].family, numbered)
                 continue

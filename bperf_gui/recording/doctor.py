@@ -1,8 +1,10 @@
 """Which tracers work on this machine, and which one a plan gets."""
 
+from collections.abc import Iterator
+
 from bperf_gui.recording.ftrace import Ftrace
 from bperf_gui.recording.lttng import Lttng
-from bperf_gui.recording.perf import Perf
+from bperf_gui.recording.perf import AttachedPerf, Perf
 from bperf_gui.recording.plan import RecordingPlan
 from bperf_gui.recording.tracer import Diagnosis, Tracer
 from bperf_gui.support.errors import BperfError
@@ -18,27 +20,37 @@ def diagnose() -> list[Diagnosis]:
 
 def named_tracer(plan: RecordingPlan) -> Tracer | None:
     """The tracer that the plan asks for or implies, whether or not it works here."""
+    if plan.pids:
+        return AttachedPerf(plan)
     name = "lttng" if plan.traces_user_space else plan.tracer
     return TRACERS[name](plan) if name else None
 
 
 def working_tracer(plan: RecordingPlan) -> Tracer:
+    return next(working_tracers(plan))
+
+
+def working_tracers(plan: RecordingPlan) -> Iterator[Tracer]:
+    """Those that may record this plan, the best first. With none, it raises."""
     named = named_tracer(plan)
     if named is None:
-        return _first_working(plan)
+        yield from _all_working(plan)
+        return
     needs = [Lttng.diagnose_user_space()] if plan.traces_user_space else []
     needs += [] if plan.user_space_only else [named.diagnose()]
     for need in needs:
         if not need.works:
             raise BperfError(f"cannot record with {need.name}: {need.detail}; {need.remedy}")
-    return named
+    yield named
 
 
-def _first_working(plan: RecordingPlan) -> Tracer:
+def _all_working(plan: RecordingPlan) -> Iterator[Tracer]:
     causes = []
     for tracer in TRACERS.values():
         diagnosis = tracer.diagnose()
         if diagnosis.works:
-            return tracer(plan)
-        causes.append(f"{diagnosis.name}: {diagnosis.detail}")
-    raise BperfError(f"no tracer works here ({'; '.join(causes)}); `bperf doctor` says what to do")
+            yield tracer(plan)
+        else:
+            causes.append(f"{diagnosis.name}: {diagnosis.detail}")
+    if len(causes) == len(TRACERS):
+        raise BperfError(f"no tracer works here ({'; '.join(causes)}); `bperf doctor` says what to do")

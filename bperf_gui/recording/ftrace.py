@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 from bperf_gui.recording import tracefs
@@ -12,6 +13,28 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 _LOSSES = re.compile(r"^(?:overrun|commit overrun|dropped events): (\d+)", re.MULTILINE)
+# New kernels copy the first bytes that a program writes into the trace, unless this is 0. Old ones lack it.
+_USER_BYTES = "syscall_user_buf_size"
+
+
+def lost_events(statistics: str) -> str:
+    lost = sum(map(int, _LOSSES.findall(statistics)))
+    return f"{lost:,} events" if lost else ""
+
+
+def forgotten_size(before: str, after: str) -> str | None:
+    """What the main buffer's size must be set to, given its text before and after an instance's first use.
+
+    That buffer stays tiny until its own first use. Some kernels, 6.1 among them, take an instance's for
+    that, and would leave the next person a few kilobytes.
+    """
+    promised = re.search(r"expanded: (\d+)", before)
+    return promised[1] if promised and "expanded" not in after else None
+
+
+def setting_command(instance: Path, file: str, value: str) -> str:
+    place = shlex.quote(str(instance / file))
+    return (f"[ ! -e {place} ] || " if file == _USER_BYTES else "") + f"echo {shlex.quote(value)} > {place}"
 
 
 class Ftrace(Tracer):
@@ -33,9 +56,11 @@ class Ftrace(Tracer):
             return Diagnosis("ftrace", False, f"{root}/instances cannot be written", remedy)
         return Diagnosis("ftrace", True, f"tracefs at {root}")
 
-    def _settings(self) -> list[tuple[str, str]]:
+    def settings(
+        self, present: Callable[[tuple[str, ...]], list[str]] = tracefs.present
+    ) -> list[tuple[str, str]]:
         # Named calls need no table of numbers for the architecture, but not every kernel has them.
-        calls = tracefs.present(("syscalls:*",)) or tracefs.present(tracefs.RAW_SYSCALLS)
+        calls = present(("syscalls:*",)) or present(tracefs.RAW_SYSCALLS)
         return [
             ("tracing_on", "0"),
             ("trace_clock", "mono"),
@@ -43,19 +68,17 @@ class Ftrace(Tracer):
             ("trace_options", "record-tgid"),
             # An overwritten start shows in the trace's header; a dropped end would not.
             ("trace_options", "overwrite"),
-            ("set_event", " ".join(tracefs.present(tracefs.TRACEPOINTS) + calls)),
+            (_USER_BYTES, "0"),
+            ("set_event", " ".join(present(tracefs.TRACEPOINTS) + calls)),
             ("tracing_on", "1"),
         ]
 
     def script(self, trace: Path, workload: str) -> list[str]:
-        def echo(file: str, value: str) -> str:
-            return f"echo {shlex.quote(value)} > {shlex.quote(str(self._instance / file))}"
-
         return [
             shlex.join(["mkdir", str(self._instance)]),
-            *(echo(file, value) for file, value in self._settings()),
+            *(setting_command(self._instance, file, value) for file, value in self.settings()),
             workload,
-            echo("tracing_on", "0"),
+            setting_command(self._instance, "tracing_on", "0"),
             shlex.join(["cp", str(self._instance / "trace"), str(trace)]),
             shlex.join(["rmdir", str(self._instance)]),
         ]
@@ -68,16 +91,15 @@ class Ftrace(Tracer):
 
     def start(self, trace: Path, progress: Progress) -> None:
         main_size = self._instance.parent.parent / "buffer_size_kb"
-        promised = re.search(r"expanded: (\d+)", main_size.read_text())
+        before = main_size.read_text()
         self._instance.mkdir()
         try:
-            for file, value in self._settings():
-                self._set(file, value)
+            for file, value in self.settings():
+                if file != _USER_BYTES or (self._instance / file).exists():
+                    self._set(file, value)
         finally:
-            # The main buffer stays tiny until its first use. Some kernels, 6.1 among them, take an
-            # instance's first use for that, and would leave the next person a few kilobytes.
-            if promised and "expanded" not in main_size.read_text():
-                main_size.write_text(promised[1])
+            if size := forgotten_size(before, main_size.read_text()):
+                main_size.write_text(size)
 
     def stop(self) -> None:
         self._set("tracing_on", "0")
@@ -87,9 +109,7 @@ class Ftrace(Tracer):
             while text := source.read(1 << 20):
                 progress.check()
                 copy.write(text)
-        statistics = "".join(file.read_text() for file in self._instance.glob("per_cpu/*/stats"))
-        lost = sum(map(int, _LOSSES.findall(statistics)))
-        return f"{lost:,} events" if lost else ""
+        return lost_events("".join(file.read_text() for file in self._instance.glob("per_cpu/*/stats")))
 
     def release(self) -> None:
         try:

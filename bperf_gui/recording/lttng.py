@@ -51,18 +51,39 @@ FORK_LIBRARY = "lttng-ust-fork"  # Without it, a forked child passes for its par
 SUBBUFFERS = 8
 DAEMON_PATIENCE_S = 60
 
-_CLIENT = ("lttng", "--no-sessiond")
+CLIENT = ("lttng", "--no-sessiond")
 _INSTALL_TOOLS = "install lttng-tools"
 _INSTALL_UST = "install LTTng-UST (Debian and Ubuntu: liblttng-ust-dev; Fedora: lttng-ust)"
 
 
-def _has_modules() -> bool:
+def _module_tool(name: str, *arguments: str) -> str:
+    program = shutil.which(name, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin")
+    return run_tool([program or name, *arguments, "lttng-tracer"], patience=60)
+
+
+def _module_obstacle() -> Diagnosis | None:
     if (machine.PROC / "lttng").exists():
-        return True
-    modinfo = shutil.which("modinfo", path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin")
-    with contextlib.suppress(BperfError):
-        return modinfo is not None and bool(run_tool([modinfo, "--filename", "lttng-tracer"], patience=20))
-    return False
+        return None
+    try:
+        _module_tool("modinfo", "--filename")
+    except BperfError:
+        remedy = "install lttng-modules-dkms and this kernel's headers"
+        return Diagnosis("lttng", False, "this kernel has no LTTng modules", remedy)
+    if machine.is_root():
+        try:  # Only a trial shows whether the kernel accepts the modules' signature and version.
+            _module_tool("modprobe")
+        except BperfError as error:
+            remedy = "rebuild lttng-modules-dkms for this kernel, and under Secure Boot enrol its signing key"
+            cause = str(error).rpartition(": ")[2]
+            return Diagnosis("lttng", False, f"the LTTng modules do not load ({cause})", remedy)
+        with contextlib.suppress(BperfError):  # Somebody may have begun to use them.
+            _module_tool("modprobe", "--remove")
+    return None
+
+
+def lost_events(listing: str) -> str:
+    lost = sum(map(int, re.findall(r"<discarded_events>(\d+)<", listing)))
+    return f"{lost:,} events" if lost else ""
 
 
 def _has_tools() -> bool:
@@ -83,12 +104,11 @@ class Lttng(Tracer):
             return Diagnosis(
                 "lttng", False, "lttng is not installed", f"{_INSTALL_TOOLS} and lttng-modules-dkms"
             )
-        if not _has_modules():
-            remedy = "install lttng-modules-dkms and this kernel's headers"
-            return Diagnosis("lttng", False, "this kernel has no LTTng modules", remedy)
+        if obstacle := _module_obstacle():
+            return obstacle
         if not machine.is_root():
             try:
-                run_tool([*_CLIENT, "list", "--kernel"], patience=20)
+                run_tool([*CLIENT, "list", "--kernel"], patience=20)
             except BperfError:
                 remedy = (
                     "run bperf record under sudo, or join the group tracing and start lttng-sessiond as root"
@@ -122,7 +142,7 @@ class Lttng(Tracer):
             events += ["lttng_ust_cyg_profile:*", "lttng_ust_statedump:*"]
         return events + list(self.plan.user_events)
 
-    def _setup(self, trace: Path) -> list[list[str]]:
+    def setup(self, trace: Path) -> list[list[str]]:
         session = f"--session={self.session}"
         buffers = [f"--subbuf-size={self.buffer_mib * 1024 // SUBBUFFERS}k", f"--num-subbuf={SUBBUFFERS}"]
         steps = [["create", self.session, f"--output={trace}"]]
@@ -142,11 +162,11 @@ class Lttng(Tracer):
         return [*steps, ["start", self.session]]
 
     def script(self, trace: Path, workload: str) -> list[str]:
-        setup = [shlex.join(["lttng", *step]) for step in self._setup(trace)]
+        setup = [shlex.join(["lttng", *step]) for step in self.setup(trace)]
         return [*setup, workload, f"lttng stop {self.session}", f"lttng destroy {self.session}"]
 
     def _lttng(self, *arguments: str) -> str:
-        return run_tool([*_CLIENT, *arguments], {"LTTNG_HOME": self._home})
+        return run_tool([*CLIENT, *arguments], {"LTTNG_HOME": self._home})
 
     def _listing(self) -> str | None:
         """The daemon's sessions as XML, or None if there is no daemon."""
@@ -198,7 +218,7 @@ class Lttng(Tracer):
             daemon.wait()
 
     def start(self, trace: Path, progress: Progress) -> None:
-        for step in self._setup(trace):
+        for step in self.setup(trace):
             progress.check()
             self._lttng(*step)
             self._created = True
@@ -214,8 +234,7 @@ class Lttng(Tracer):
             raise BperfError("LTTng recorded nothing: is the program statically linked, or setuid?")
         if self.plan.traces_user_space and not any(trace.glob("ust/**/metadata")):
             self.warnings.append(f"{trace.name} has no user-space events: is the program statically linked?")
-        lost = sum(map(int, re.findall(r"<discarded_events>(\d+)<", channels)))
-        return f"{lost:,} events" if lost else ""
+        return lost_events(channels)
 
     def release(self) -> None:
         if self._created:

@@ -46,13 +46,17 @@ def proc_text(name: str) -> str:
     return ""
 
 
-def buffer_mib(asked: int | None, usual: int) -> int:
+def buffer_mib(asked: int | None, usual: int, meminfo: str, cpus: int) -> int:
     """For each CPU. A power of two, as LTTng and perf require: what was asked for is rounded up."""
     if asked:
         return 1 << (asked - 1).bit_length()
-    free = re.search(r"MemAvailable:\s*(\d+) kB", proc_text("meminfo"))
-    affordable = int(int(free[1]) / 1024 * MEMORY_SHARE / (os.cpu_count() or 1)) if free else usual
+    free = re.search(r"MemAvailable:\s*(\d+) kB", meminfo)
+    affordable = int(int(free[1]) / 1024 * MEMORY_SHARE / cpus) if free else usual
     return 1 << max(min(usual, affordable), 1).bit_length() - 1
+
+
+def is_running(pid: int) -> bool:
+    return proc_text(f"{pid}/stat").rpartition(") ")[2][:1] not in ("", "Z")
 
 
 def is_listening(port: int) -> bool:

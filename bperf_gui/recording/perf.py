@@ -1,4 +1,4 @@
-"""Records with `perf record`, on all CPUs.
+"""Records with `perf record`, on all CPUs or in chosen processes.
 
 perf's own workload is `cat`: its echo tells that the events are on, and the end of its input ends the
 recording, even if this program is killed. The real workload runs beside it, as the calling user.
@@ -13,6 +13,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Callable
 from io import FileIO
 from pathlib import Path
 
@@ -24,12 +25,47 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 _INSTALL = "install perf (Debian: linux-perf; Ubuntu: linux-tools-generic; Fedora: perf)"
+LACKS_TRACEPOINTS = re.compile(r"libtraceevent: *\[ *OFF")
+"""In the answer to `perf version --build-options`."""
+# The highest kernel.perf_event_paranoid at which a plain user gets each of these.
+_ALL_CPUS, _OWN_CALLS, _OWN_SWITCHES = -1, 1, 2
+_SAMPLES_PER_S = 99
 
 
 def _has_capabilities(program: str) -> bool:
     with contextlib.suppress(OSError):
         return bool(os.getxattr(program, "security.capability"))
     return False
+
+
+def _installation() -> Diagnosis:
+    if shutil.which("perf") is None:
+        return Diagnosis("perf", False, "perf is not installed", _INSTALL)
+    try:
+        return Diagnosis("perf", True, last_line(run_tool(["perf", "--version"], patience=20)))
+    except BperfError:  # Ubuntu's perf is a wrapper, which fails without the running kernel's package.
+        return Diagnosis("perf", False, "perf is installed but does not run", _INSTALL)
+
+
+def _knows_tracepoints() -> bool:
+    with contextlib.suppress(BperfError):  # An old perf has no such option, and has the library built in.
+        return not LACKS_TRACEPOINTS.search(run_tool(["perf", "version", "--build-options"], patience=20))
+    return True
+
+
+def _refusal(highest: int) -> Diagnosis | None:
+    paranoid = machine.proc_text("sys/kernel/perf_event_paranoid").strip()
+    if not paranoid:
+        return Diagnosis("perf", False, "this kernel has no perf events", "boot one with CONFIG_PERF_EVENTS")
+    if machine.is_root() or int(paranoid) <= highest or _has_capabilities(shutil.which("perf") or ""):
+        return None
+    remedy = f"run bperf record under sudo, or: sudo sysctl kernel.perf_event_paranoid={highest}"
+    return Diagnosis("perf", False, f"kernel.perf_event_paranoid is {paranoid}", remedy)
+
+
+def lost_events(messages: str) -> str:
+    lost = re.search(r"lost (\d+) chunks", messages)
+    return f"{lost[1]} chunks of events" if lost else ""
 
 
 class Perf(Tracer):
@@ -42,35 +78,25 @@ class Perf(Tracer):
 
     @staticmethod
     def diagnose() -> Diagnosis:
-        program = shutil.which("perf")
-        if program is None:
-            return Diagnosis("perf", False, "perf is not installed", _INSTALL)
-        try:
-            version = last_line(run_tool(["perf", "--version"], patience=20))
-        except BperfError:  # Ubuntu's perf is a wrapper, which fails without the running kernel's package.
-            return Diagnosis("perf", False, "perf is installed but does not run", _INSTALL)
-        if obstacle := tracefs.obstacle("perf"):
-            return obstacle
-        paranoid = machine.proc_text("sys/kernel/perf_event_paranoid").strip()
-        if not paranoid:
-            return Diagnosis(
-                "perf", False, "this kernel has no perf events", "boot one with CONFIG_PERF_EVENTS"
-            )
-        if not (machine.is_root() or int(paranoid) < 0 or _has_capabilities(program)):
-            remedy = "run bperf record under sudo, or: sudo sysctl kernel.perf_event_paranoid=-1"
-            return Diagnosis("perf", False, f"kernel.perf_event_paranoid is {paranoid}", remedy)
-        return Diagnosis("perf", True, version)
+        if not (installed := _installation()).works:
+            return installed
+        if not _knows_tracepoints():
+            detail = "this perf is built without libtraceevent, so it cannot record tracepoints"
+            return Diagnosis("perf", False, detail, "install one that has it, such as Debian's or Fedora's")
+        return tracefs.obstacle("perf") or _refusal(_ALL_CPUS) or installed
 
-    def _command(self, trace: Path) -> list[str]:
+    def command(
+        self, trace: Path, present: Callable[[tuple[str, ...]], list[str]] = tracefs.present
+    ) -> list[str]:
         command = ["perf", "record", "--all-cpus", "--clockid=CLOCK_MONOTONIC", "--no-buildid-cache"]
         command += [f"--mmap-pages={self.buffer_mib}M", f"--output={trace}"]
-        command += [f"--event={name}" for name in tracefs.present(tracefs.TRACEPOINTS)]
-        for name in tracefs.present(tracefs.RAW_SYSCALLS):
+        command += [f"--event={name}" for name in present(tracefs.TRACEPOINTS)]
+        for name in present(tracefs.RAW_SYSCALLS):
             command += [f"--event={name}", "--exclude-perf"]  # Or it would record its own writes without end.
         return [*command, "--"]
 
     def script(self, trace: Path, workload: str) -> list[str]:
-        return [f"{shlex.join(self._command(trace))} {workload}"]
+        return [f"{shlex.join(self.command(trace))} {workload}"]
 
     def start(self, trace: Path, progress: Progress) -> None:
         self._messages = self._held.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -79,7 +105,7 @@ class Perf(Tracer):
         self._input.write(b"\n")
         with perf_input, perf_output:
             self._process = subprocess.Popen(
-                [*self._command(trace), "cat"],
+                [*self.command(trace), "cat"],
                 stdin=perf_input,
                 stdout=perf_output,
                 stderr=self._messages,
@@ -113,8 +139,7 @@ class Perf(Tracer):
         wait_until(lambda: self._process.poll() is not None, progress)
         if self._process.returncode:
             raise self._failure()
-        lost = re.search(r"lost (\d+) chunks", self._said())
-        return f"{lost[1]} chunks of events" if lost else ""
+        return lost_events(self._said())
 
     def _kill(self) -> None:
         if self._process.poll() is None:
@@ -123,3 +148,50 @@ class Perf(Tracer):
 
     def release(self) -> None:
         self._held.close()
+
+
+class AttachedPerf(Perf):
+    """Follows the plan's processes alone, which a plain user may do with their own."""
+
+    def __init__(self, plan: RecordingPlan) -> None:
+        super().__init__(plan)
+        self._sees_calls = tracefs.is_readable() and not _refusal(_OWN_CALLS) and _knows_tracepoints()
+        self.warnings.append(
+            "--pid records neither wake-ups nor packets, so waits have no cause; for those, record the whole "
+            "machine under sudo"
+            if self._sees_calls
+            else "--pid could record only context switches and CPU samples, so no request can be found; "
+            f"system calls need root, or kernel.perf_event_paranoid={_OWN_CALLS} and a readable tracefs"
+        )
+
+    @staticmethod
+    def diagnose() -> Diagnosis:
+        installed = _installation()
+        return (installed.works and _refusal(_OWN_SWITCHES)) or installed
+
+    def command(
+        self, trace: Path, present: Callable[[tuple[str, ...]], list[str]] = tracefs.present
+    ) -> list[str]:
+        command = ["perf", "record", f"--pid={','.join(map(str, self.plan.pids))}"]
+        command += ["--clockid=CLOCK_MONOTONIC", "--no-buildid-cache", f"--output={trace}"]
+        # A plain user may lock little memory, and perf's own default fits that.
+        command += [f"--mmap-pages={self.buffer_mib}M"] if self.plan.buffer_mib or machine.is_root() else []
+        command += ["--switch-events", "--sample-cpu", f"--event=cpu-clock/freq={_SAMPLES_PER_S}/"]
+        command += [f"--event={name}" for name in present(tracefs.RAW_SYSCALLS) if self._sees_calls]
+        return [*command, "--"]
+
+    def start(self, trace: Path, progress: Progress) -> None:
+        for pid in self.plan.pids:
+            if not machine.is_running(pid):
+                raise BperfError(f"--pid: there is no process {pid}")
+        super().start(trace, progress)
+
+    def stop(self) -> None:
+        self._input.close()  # perf may have ended by itself, with the last of its processes.
+
+    def save(self, trace: Path, progress: Progress) -> str:
+        wait_until(lambda: self._process.poll() is not None, progress)
+        # Where it ends by itself, perf terminates `cat` and then passes that signal on as its own status.
+        if self._process.returncode not in (0, -signal.SIGTERM):
+            raise self._failure()
+        return lost_events(self._said())

@@ -1,6 +1,7 @@
 """What to record. A plan that exists is a valid one: its checks run when it is made."""
 
 import math
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +12,21 @@ from bperf_gui.support.errors import BperfError
 TRACER_NAMES = ("lttng", "perf", "ftrace")
 LOAD_MARK = "{load}"
 LARGEST_BUFFER_MIB = 4096
+_HOST_NAME = re.compile(r"\w[\w.-]{0,62}", re.ASCII)
 
 
 class Run(NamedTuple):
     """One traced run of the command, and its trace's name before any suffix."""
 
-    load: int
+    load: int | None
     name: str
+
+
+class Host(NamedTuple):
+    """Another machine to trace, and the command that runs a program there, such as `ssh back`."""
+
+    name: str
+    command: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class RecordingPlan:
     output: Path
     """The study's folder, which must be new or empty."""
     command: tuple[str, ...]
-    """The workload. Each `{load}` in it is filled in; no shell sees it."""
+    """The workload. Each `{load}` in it is filled in; no shell sees it. Empty with a `duration`."""
     tracer: str | None = None
     """One of TRACER_NAMES, or None for the first that works here."""
     repeats: int = 1
@@ -48,9 +57,15 @@ class RecordingPlan:
     """For each CPU. With None, it follows the machine's free memory."""
     process: str | None = None
     requests: str | None = None
+    duration: float | None = None
+    """Seconds for which to record what is running anyway. Cancelling ends it early, and keeps the trace."""
+    pids: tuple[int, ...] = ()
+    """Only these processes are traced, by perf."""
+    hosts: tuple[Host, ...] = ()
+    remote_only: bool = False
 
     def __post_init__(self) -> None:
-        for wrong, message in self._faults():
+        for wrong, message in (*self._faults_of_scope(), *self._faults()):
             if wrong:
                 raise BperfError(message)
         if self.requests:
@@ -58,13 +73,54 @@ class RecordingPlan:
 
             parse_rule(self.requests)
 
+    def _faults_of_scope(self) -> list[tuple[bool, str]]:
+        timed, names = self.duration is not None, [host.name for host in self.hosts]
+        return [
+            (
+                not self.command and not timed,
+                "there is no command to record; give it after --, or give a --duration",
+            ),
+            (bool(self.command) and timed, "--duration takes no command; stop a command with --time-limit"),
+            (
+                timed and not 0 < (self.duration or 0) < math.inf,
+                "--duration must be a positive number of seconds",
+            ),
+            (
+                timed and (len(self.loads) > 1 or self.repeats > 1 or self.warm_up > 0),
+                "--duration records once; give at most one load, and no repeats or warm-up runs",
+            ),
+            (timed and self.time_limit is not None, "--time-limit is for a command; --duration is enough"),
+            (
+                timed and (self.malloc or self.functions) and not self.server,
+                "--malloc and --functions work only in a program that is started here; add --server",
+            ),
+            (any(pid < 1 for pid in self.pids), "--pid takes the id of a running process"),
+            (
+                bool(self.pids) and (self.tracer not in (None, "perf") or self.traces_user_space),
+                "--pid needs perf, which records no user-space events; else trace all and use --process",
+            ),
+            (
+                not all(_HOST_NAME.fullmatch(host.name) and host.command for host in self.hosts),
+                "--on takes a plain name and a command, such as 'back=ssh back'",
+            ),
+            (len(set(names)) < len(names), "--on names a host twice"),
+            (self.remote_only and not self.hosts, "--remote-only would record nothing; add --on"),
+            (
+                self.remote_only and (bool(self.pids) or self.traces_user_space),
+                "--remote-only leaves this machine out, so --pid and user-space events cannot be recorded",
+            ),
+        ]
+
     def _faults(self) -> list[tuple[bool, str]]:
         marked = any(LOAD_MARK in word for word in self.command)
         words = (*self.command, *self.server, *self.user_events, str(self.output))
+        words += tuple(word for host in self.hosts for word in host.command)
         return [
-            (not self.loads or min(self.loads) < 1, "--loads takes whole numbers from 1, such as 1,2,4,8"),
+            (
+                min(self.loads, default=not self.command) < 1,
+                "--loads takes whole numbers from 1, such as 1,2,4,8",
+            ),
             (len(set(self.loads)) < len(self.loads), "--loads names a load twice; use --repeats for that"),
-            (not self.command, "there is no command to record; give it after --"),
             (len(self.loads) > 1 and not marked, "the command has no {load}, so every run would be the same"),
             (any("\0" in word for word in words), "an argument holds a NUL character"),
             (self.tracer not in (None, *TRACER_NAMES), f"--tracer is one of {', '.join(TRACER_NAMES)}"),
@@ -102,11 +158,13 @@ class RecordingPlan:
     def traces_user_space(self) -> bool:
         return self.malloc or self.functions or bool(self.user_events)
 
-    def command_at(self, load: int) -> tuple[str, ...]:
+    def command_at(self, load: int | None) -> tuple[str, ...]:
         return tuple(word.replace(LOAD_MARK, str(load)) for word in self.command)
 
     def runs(self) -> list[Run]:
         """Repeats go round all the loads in turn, so that a drift of the machine does not pose as load."""
+        if not self.loads:
+            return [Run(None, "trace")]
         return [
             Run(load, f"load-{load}" + (f"-run-{repeat}" if self.repeats > 1 else ""))
             for repeat in range(1, self.repeats + 1)
@@ -119,6 +177,11 @@ def parse_loads(text: str) -> tuple[int, ...]:
         return tuple(int(word) for word in text.replace(",", " ").split())
     except ValueError:
         raise BperfError(f"--loads takes whole numbers, such as 1,2,4,8, not {text!r}") from None
+
+
+def parse_host(text: str) -> Host:
+    name, _, command = text.partition("=")
+    return Host(name.strip(), split_command(command))
 
 
 def split_command(text: str) -> tuple[str, ...]:

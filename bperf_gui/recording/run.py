@@ -1,6 +1,7 @@
 """Runs a plan: the command once for each load, under a tracer, into a study."""
 
 import contextlib
+import datetime
 import os
 import platform
 import shlex
@@ -8,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bperf_gui.recording import machine
+from bperf_gui.recording import machine, remote
 from bperf_gui.recording.child import Child, kept
-from bperf_gui.recording.doctor import named_tracer, working_tracer
+from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tracers
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
 from bperf_gui.recording.plan import RecordingPlan, Run
 from bperf_gui.recording.tracer import Tracer
@@ -26,8 +27,8 @@ SERVER_PATIENCE_S = 120
 class Recording:
     folder: Path
     tracer: str
-    levels: dict[str, int] = field(default_factory=dict)
-    """The load of each finished trace, by its name in the folder."""
+    levels: dict[str, int | None] = field(default_factory=dict)
+    """The load of each finished run, where one was given, by its name in the folder."""
     warnings: list[str] = field(default_factory=list)
 
     def what_is_kept(self) -> str:
@@ -50,13 +51,27 @@ class RecordingCancelled(Cancelled):
         self.recording = recording
 
 
+class _DidNotStart(BperfError):
+    """The tracer failed before it recorded anything, so another may do."""
+
+
 def record(plan: RecordingPlan, progress: Progress | None = None) -> Recording:
     """Raises BperfError or Cancelled, and then too leaves no session, instance or child behind."""
-    tracer = working_tracer(plan)
-    recording = Recording(plan.output.absolute(), tracer.name, warnings=tracer.warnings)
+    tracers = iter(()) if plan.remote_only else working_tracers(plan)
+    tracer = next(tracers, None)
+    recording = Recording(plan.output.absolute(), "")
     try:
         with claimed(recording.folder) as folder:
-            _Recorder(plan, tracer, folder, recording).record(progress or Progress())
+            while True:
+                try:
+                    _Recorder(plan, tracer, folder, recording).record(progress or Progress())
+                    break
+                except _DidNotStart as failure:
+                    if recording.levels or not (tracer := next(tracers, None)):
+                        raise
+                    recording.warnings.append(
+                        f"{recording.tracer} did not start, so {tracer.name} was used: {failure}"
+                    )
     except Cancelled:
         raise RecordingCancelled(recording) from None
     except BperfError as error:
@@ -68,21 +83,31 @@ def record(plan: RecordingPlan, progress: Progress | None = None) -> Recording:
 
 def dry_run(plan: RecordingPlan) -> list[str]:
     """What `record` would do, as lines for a shell. A tracer that is named need not work here."""
-    tracer = named_tracer(plan) or working_tracer(plan)
+    tracer = None if plan.remote_only else named_tracer(plan) or working_tracer(plan)
     try:
         require_unused(plan.output)
     except OSError as error:
         raise BperfError(f"{plan.output}: {error.strerror}") from None
-    preloads = tracer.preloads()
+    preloads = tracer.preloads() if tracer else []
     preload = ["env", f"LD_PRELOAD={':'.join(preloads)}"] if preloads else []
     lines = [shlex.join(["mkdir", "-p", str(plan.output.absolute())])]
     lines += [f"{shlex.join([*preload, *plan.server])} &"] if plan.server else []
     for position, run in enumerate(plan.runs()):
-        command = plan.command_at(run.load)
+        command = plan.command_at(run.load) or ("sleep", f"{plan.duration:g}")
         lines.append(f"# {run.name}")
         lines += [shlex.join(command)] * _warm_ups(plan, position)
         traced = shlex.join(command if plan.server else [*preload, *command])
-        lines += tracer.script(plan.output.absolute() / (run.name + tracer.suffix), traced)
+        if plan.hosts:
+            lines.append(shlex.join(["mkdir", str(plan.output.absolute() / run.name)]))
+        lines += [
+            f"# {host.name} is traced meanwhile, through: {shlex.join(host.command)} sh"
+            for host in plan.hosts
+        ]
+        lines += (
+            tracer.script(plan.output.absolute() / _local_name(plan, run, tracer), traced)
+            if tracer
+            else [traced]
+        )
     return lines + (["kill $!"] if plan.server else [])
 
 
@@ -90,17 +115,44 @@ def _warm_ups(plan: RecordingPlan, position: int) -> int:
     return plan.warm_up if position < len(plan.loads) else 0
 
 
+def _local_name(plan: RecordingPlan, run: Run, tracer: Tracer) -> str:
+    """Of this machine's trace. With other machines, a run is a folder with a trace of each."""
+    if not plan.hosts:
+        return run.name + tracer.suffix
+    name = platform.node().partition(".")[0].replace("/", "-") or "local"
+    while any(name == host.name for host in plan.hosts):
+        name += "-local"
+    return f"{run.name}/{name}{tracer.suffix}"
+
+
+@contextlib.contextmanager
+def _starting() -> Iterator[None]:
+    try:
+        yield
+    except BperfError as error:
+        raise _DidNotStart(str(error)) from None
+
+
 @dataclass
 class _Recorder:
     plan: RecordingPlan
-    tracer: Tracer
+    tracer: Tracer | None
     folder: StudyFolder
     recording: Recording
     server: Child | None = None
+    began: datetime.datetime = field(default_factory=lambda: datetime.datetime.now().astimezone())
+    remote_tracers: dict[str, str] = field(default_factory=dict)
 
     def record(self, progress: Progress) -> None:
-        progress.report(f"Preparing {self.tracer.name}", 0)
-        with self.tracer.prepared(progress), self._serving(progress):
+        with contextlib.ExitStack() as held:
+            if self.tracer:
+                self.recording.tracer = self.tracer.name
+                self.recording.warnings += self.tracer.warnings
+                self.tracer.warnings = self.recording.warnings
+                progress.report(f"Preparing {self.tracer.name}", 0)
+                with _starting():
+                    held.enter_context(self.tracer.prepared(progress))
+            held.enter_context(self._serving(progress))
             runs = self.plan.runs()
             for position, run in enumerate(runs):
                 part = progress.part(position / len(runs), (position + 1) / len(runs))
@@ -109,11 +161,11 @@ class _Recorder:
                         self._warm_up(run, part)
                     self._trace(run, part)
                 except BperfError as error:
-                    raise BperfError(f"{run.name}: {error}") from None
+                    kind = _DidNotStart if isinstance(error, _DidNotStart) else BperfError
+                    raise kind(f"{run.name}: {error}") from None
 
     def _traced_environment(self) -> dict[str, str]:
-        preloads = self.tracer.preloads()
-        if not preloads:
+        if not self.tracer or not (preloads := self.tracer.preloads()):
             return {}
         preload = ":".join(filter(None, [*preloads, os.environ.get("LD_PRELOAD")]))
         return self.tracer.environment() | {"LD_PRELOAD": preload}
@@ -164,46 +216,88 @@ class _Recorder:
             workload.start({})
             self._wait_for(workload, progress)
 
-    def _trace(self, run: Run, progress: Progress) -> None:
-        name = run.name + self.tracer.suffix
-        trace = self.folder.unfinished(name)
-        environment = {} if self.server else self._traced_environment()
-        progress.report(f"Recording {run.name}", 0.1)
+    def _watch(self, progress: Progress) -> Progress:
+        """Waits out the duration. Cancelling ends only that, so the rest needs a progress of its own."""
+
+        def have_ended() -> bool:
+            self._check_server()
+            return bool(self.plan.pids) and not any(map(machine.is_running, self.plan.pids))
+
         try:
-            with self._workload(run, run.name) as workload:
-                self.tracer.start(trace, progress)
-                workload.start(environment)
-                in_time = self._wait_for(workload, progress)
-                self.tracer.stop()
+            progress.report(f"Recording for {self.plan.duration:g} s; stopping sooner keeps the trace", 0.1)
+            wait_until(have_ended, progress, self.plan.duration)
+            progress.report("Saving the trace", 0.8)
+        except Cancelled:
+            pass
+        return Progress()
+
+    def _trace(self, run: Run, progress: Progress) -> None:
+        plan, tracer, warnings = self.plan, self.tracer, self.recording.warnings
+        local = _local_name(plan, run, tracer) if tracer else run.name
+        name = run.name if plan.hosts else local
+        progress.report(f"Recording {run.name}" if plan.command else "Starting to trace", 0.1)
+        with contextlib.ExitStack() as held:
+            if plan.hosts:
+                self.folder.unfinished(name).mkdir(exist_ok=True)
+            others = [
+                held.enter_context(remote.tracing(host, plan, warnings, progress)) for host in plan.hosts
+            ]
+            if tracer:
+                held.callback(tracer.release)
+            with self._workload(run, run.name) if plan.command else contextlib.nullcontext() as workload:
+                if tracer:
+                    with _starting():
+                        tracer.start(self.folder.unfinished(local), progress)
+                if workload:
+                    workload.start({} if self.server else self._traced_environment())
+                    in_time = self._wait_for(workload, progress)
+                else:
+                    in_time, progress = True, self._watch(progress)
+                if tracer:
+                    tracer.stop()
+                for other in others:
+                    other.stop(progress)
             progress.report(f"Saving {run.name}", 0.8)
-            lost = self.tracer.save(trace, progress)
-        finally:
-            self.tracer.release()
+            losses = (
+                [(local, tracer.save(self.folder.unfinished(local), progress), tracer.buffer_mib)]
+                if tracer
+                else []
+            )
+            for other in others:
+                theirs = f"{name}/{other.host.name}{other.local.suffix}"
+                losses.append((theirs, other.fetch(self.folder.unfinished(theirs)), other.buffer_mib))
+                self.remote_tracers[other.host.name] = other.local.name
         self.folder.finish(name)
         self.recording.levels[name] = run.load
+        self.recording.tracer = self.recording.tracer or others[0].local.name
         if not in_time:
-            self.recording.warnings.append(
-                f"{name} was stopped at the time limit of {self.plan.time_limit:g} s"
-            )
-        if lost:
-            advice = f"record again with --buffer-mib {self.tracer.buffer_mib * 4}, or with a shorter run"
-            self.recording.warnings.append(f"{name} lost {lost}; {advice}")
+            warnings.append(f"{name} was stopped at the time limit of {plan.time_limit:g} s")
+        warnings += [
+            f"{trace} lost {lost}; record again with --buffer-mib {buffer_mib * 4}, or with a shorter run"
+            for trace, lost, buffer_mib in losses
+            if lost
+        ]
         self._write_manifest()
 
     def _write_manifest(self) -> None:
         plan = self.plan
         how = {
-            "tracer": self.tracer.name,
+            "date": self.began.isoformat(timespec="seconds"),
+            "host": _legible((platform.node(),))[0],
+            "other_hosts": self.remote_tracers,
+            "tracer": self.recording.tracer,
             "command": _legible(plan.command),
             "server": _legible(plan.server),
             "repeats": plan.repeats,
             "warm_up": plan.warm_up,
             "time_limit": plan.time_limit,
+            "duration": plan.duration,
+            "pids": list(plan.pids),
             "malloc": plan.malloc,
             "functions": plan.functions,
             "user_events": _legible(plan.user_events),
             "user_space_only": plan.user_space_only,
-            "buffer_mib": self.tracer.buffer_mib,
+            "buffer_mib": self.tracer and self.tracer.buffer_mib,
             "kernel": platform.release(),
             "cpus": os.cpu_count(),
             "warnings": self.recording.warnings,
@@ -211,7 +305,7 @@ class _Recorder:
         manifest = Manifest(
             process=plan.process,
             requests=plan.requests,
-            loads=dict(self.recording.levels),
+            loads={name: load for name, load in self.recording.levels.items() if load},
             recording={key: value for key, value in how.items() if value},
         )
         write_manifest(self.folder.path / "study.toml", manifest)

@@ -55,9 +55,11 @@ def present(tracepoints: tuple[str, ...]) -> list[str]:
     root = mount_point()
     if root is None or not is_readable():
         return list(tracepoints)
-    return [
-        name for name in tracepoints if root.joinpath("events", *name.removesuffix(":*").split(":")).is_dir()
-    ]
+    return [name for name in tracepoints if folder_of(root / "events", name).is_dir()]
+
+
+def folder_of(events: Path, tracepoint: str) -> Path:
+    return events.joinpath(*tracepoint.removesuffix(":*").split(":"))
 
 
 def obstacle(tracer: str) -> Diagnosis | None:

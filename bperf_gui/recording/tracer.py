@@ -39,14 +39,16 @@ class Tracer(ABC):
 
     def __init__(self, plan: RecordingPlan) -> None:
         self.plan = plan
-        self.buffer_mib = machine.buffer_mib(plan.buffer_mib, self.usual_buffer_mib)
+        self.buffer_mib = machine.buffer_mib(
+            plan.buffer_mib, self.usual_buffer_mib, machine.proc_text("meminfo"), os.cpu_count() or 1
+        )
         self.session = f"bperf-{os.getpid()}-{secrets.token_hex(3)}"
         self.warnings: list[str] = []
 
     @staticmethod
     @abstractmethod
     def diagnose() -> Diagnosis:
-        """Only looks: it loads no module, mounts nothing and traces nothing."""
+        """It traces nothing, and leaves the machine as it was."""
 
     @abstractmethod
     def script(self, trace: Path, workload: str) -> list[str]:
@@ -54,7 +56,7 @@ class Tracer(ABC):
 
     @contextlib.contextmanager
     def prepared(self, progress: Progress) -> Iterator[None]:
-        """FdKind what all runs share."""
+        """Holds what all runs share."""
         yield
 
     def preloads(self) -> list[str]:

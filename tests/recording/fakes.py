@@ -28,6 +28,7 @@ while :; do sleep 0.02; done
 """
 PERF = r"""
 [ "$1" != --version ] || { echo "perf version 6.1"; exit; }
+[ "$1" != version ] || { cat "$FAKE/build-options"; exit; }
 echo "perf $*" >>"$FAKE/calls"
 [ ! -e "$FAKE/refuse-record" ] || { printf 'Error:\nrefused\n' >&2; exit 255; }
 echo $$ >"$FAKE/perf-pid"
@@ -78,6 +79,8 @@ class FakeMachine:
             if folder.parent == self.tracefs / "instances":
                 if (self.root / "forget-to-expand").exists():
                     write(self.tracefs / "buffer_size_kb", "7\n")
+                if (self.tracefs / "syscall_user_buf_size").exists():
+                    write(folder / "syscall_user_buf_size", "63\n")
                 (folder / "trace").write_text("trace\n")
                 write(folder / "per_cpu/cpu0/stats", f"entries: 9\noverrun: {os.environ.get('LOST', 0)}\n")
                 if (self.root / "refuse-trace_clock").exists():

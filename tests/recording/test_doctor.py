@@ -53,3 +53,19 @@ def test_a_plain_user_is_told_what_to_permit(fake, monkeypatch):
 
     shutil.rmtree(fake.tracefs / "events")
     assert remedies() == dict.fromkeys(["perf", "ftrace"], "run bperf record under sudo")
+
+
+def test_modules_that_do_not_load_and_a_perf_without_tracepoints_are_passed_over(fake, tmp_path):
+    (fake.proc / "lttng").unlink()
+    write(fake.bin / "modinfo", "#!/bin/sh\necho lttng-tracer.ko")
+    write(fake.bin / "modprobe", '#!/bin/sh\necho "$*" >>"$FAKE/calls"').chmod(0o755)
+    assert chosen(tmp_path) == "lttng"
+    assert fake.calls() == ["lttng-tracer", "--remove lttng-tracer"]
+
+    write(fake.bin / "modprobe", "#!/bin/sh\necho 'ERROR: Key was rejected by service' >&2; exit 1")
+    assert "do not load (Key was rejected by service)" in diagnose()[0].detail
+    assert chosen(tmp_path) == "perf"
+
+    write(fake.root / "build-options", "         libtraceevent: [ OFF ]  # HAVE_LIBTRACEEVENT\n")
+    assert "without libtraceevent" in diagnose()[1].detail
+    assert chosen(tmp_path) == "ftrace"

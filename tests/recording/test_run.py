@@ -1,3 +1,4 @@
+import datetime
 import os
 import signal
 import socket
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bperf_gui.recording import machine
 from bperf_gui.recording.plan import RecordingPlan
 from bperf_gui.recording.run import record
 from bperf_gui.support.errors import BperfError, Cancelled
@@ -234,3 +236,54 @@ def test_under_sudo_the_command_and_the_study_are_the_calling_users(fake, study,
     assert (study / "workload.log").read_text() == "# load-1\n54321\n54322\n"
     assert {path.stat().st_uid for path in (study.parent, study, *study.rglob("*"))} == {54321}
     assert study.parent.parent.stat().st_uid == 0
+
+
+def test_a_tracer_that_does_not_start_gives_way_to_the_next(fake, study):
+    write(fake.root / "refuse-enable-channel", "")
+
+    recording = record(plan(study, "true"))
+
+    assert list(recording.levels) == ["load-1.data", "load-2.data"]
+    assert "lttng did not start, so perf was used" in recording.warnings[0]
+    assert fake.leftovers() == []
+
+
+def test_ftrace_copies_none_of_what_programs_write(fake, study):
+    record(plan(study / "old", "true", tracer="ftrace"))
+    assert "syscall_user_buf_size" not in fake.settings
+
+    write(fake.tracefs / "syscall_user_buf_size", "63\n")
+    record(plan(study / "new", "true", tracer="ftrace"))
+    assert fake.settings["syscall_user_buf_size"] == "0"
+
+
+@each_tracer
+def test_what_is_running_is_recorded_until_it_is_cancelled(fake, study, tracer):
+    progress = Progress(lambda doing, _: doing.startswith("Recording for") and progress.cancel())
+
+    recording = record(RecordingPlan((), study, (), tracer, duration=600), progress)
+
+    assert recording.levels == {f"trace{SUFFIXES[tracer]}": None}
+    how = manifest(study)["recording"]
+    assert (how["host"], how["duration"]) == (socket.gethostname(), 600)
+    assert datetime.datetime.fromisoformat(how["date"]).tzinfo
+    assert fake.leftovers() == []
+
+
+@pytest.mark.parametrize(("paranoid", "calls"), [(2, False), (1, True)])
+def test_a_plain_user_records_their_own_process(fake, study, monkeypatch, paranoid, calls):
+    monkeypatch.setattr(machine, "is_root", lambda: False)
+    write(fake.proc / "sys/kernel/perf_event_paranoid", f"{paranoid}\n")
+    write(fake.proc / "77/stat", "77 (shop) S 1")
+
+    recording = record(RecordingPlan((8,), study, (), duration=0.01, pids=(77,)))
+
+    (command,) = fake.calls()
+    assert "--pid=77" in command and "--switch-events" in command and "--all-cpus" not in command
+    assert ("raw_syscalls" in command, "no request can be found" in recording.warnings[0]) == (
+        calls,
+        not calls,
+    )
+    assert recording.levels == {"load-8.data": 8}
+    with pytest.raises(BperfError, match="there is no process 78"):
+        record(RecordingPlan((), study / "other", (), duration=1, pids=(78,)))

@@ -31,7 +31,8 @@ from bperf_gui.support.errors import BperfError
 
 _ANY_TRACER = "The first that works"
 _FIELDS = {
-    "give it after --": "type it under Command",
+    "give it after --, or give a --duration": "type it under Command, or set a Time limit",
+    "--duration": "Recording with no command",
     "--output": "folder",
     "--loads": "Loads",
     "--repeats": "Runs at each load",
@@ -94,7 +95,10 @@ class RecordForm(QWidget):
     def _lay_out(self) -> None:
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
-        hint = "Runs once for each load, with {load} filled in. No shell sees it: quotes only group words."
+        hint = (
+            "Runs once for each load, with {load} filled in. No shell sees it: quotes only group words.\n"
+            "To record what is running anyway, leave it empty and set a time limit."
+        )
         lines: list[tuple[str, tuple[QWidget | None, ...]]] = [
             ("&Command", (self.command,)),
             ("", (label(hint, "muted"),)),
@@ -126,14 +130,16 @@ class RecordForm(QWidget):
     def plan(self) -> RecordingPlan:
         if not (output := self.output.text().strip()):
             raise BperfError("Name a new folder under Save in.")
+        command, seconds = split_command(self.command.text()), self.time_limit.value() or None
         return RecordingPlan(
-            loads=parse_loads(self.loads.text()),
+            loads=parse_loads(self.loads.text()) if command else (),
             output=Path(os.path.expanduser(output)),  # noqa: PTH111 (Path.expanduser raises for ~nobody)
-            command=split_command(self.command.text()),
+            command=command,
             tracer=self.tracer.currentText() if self.tracer.currentIndex() else None,
             repeats=self.repeats.value(),
             warm_up=self.warm_up.value(),
-            time_limit=self.time_limit.value() or None,
+            time_limit=seconds if command else None,
+            duration=None if command else seconds,
             server=split_command(self.server.text()),
             server_port=self.port.value() or None,
             malloc=self.malloc.isChecked(),
