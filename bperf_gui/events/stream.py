@@ -31,6 +31,8 @@ _NAMES_THAT_MEAN_ALL = 16
 
 def meaning_of(event: EventType) -> Meaning:
     give_way()
+    if event.is_superseded:
+        return Meaning(Kind.OTHER)
     return next(filter(None, (tracer.meaning(event) for tracer in TRACERS)), Meaning(Kind.OTHER))
 
 

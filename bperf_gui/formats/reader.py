@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -47,6 +48,33 @@ class EventType:
     skew_ns: int = 0
     """Parts of one recording measure their clock's offset apart, so they disagree a little. Rows use one
     offset for all, which keeps cause before effect; a row's time plus this is the recorded time."""
+    is_note: bool = False
+    """Its rows tell the state something, but are no events: they are neither counted nor listed."""
+    is_superseded: bool = False
+    """Its events tell only a part of what a type of note tells in full, and so they are just listed."""
+
+
+NAME_NOTE = "thread name"
+"""Has `tid`, `name` and `pid`."""
+SWITCH_NOTE = "context switch"
+"""Has `prev_pid`, `next_pid` and `prev_state`, as sched_switch does. A thread that is not known is -1."""
+
+
+class Recording(NamedTuple):
+    """What a trace says of its making. Each is None where it does not."""
+
+    host: str | None = None
+    kernel: str | None = None
+    """As `uname -r` prints it."""
+    date: str | None = None
+    """ISO 8601."""
+    command: str | None = None
+
+
+def date_of(unix_ns: int) -> str | None:
+    """None for a time that is not of the calendar, such as one that counts from boot."""
+    is_plausible = 10**18 < unix_ns < 2**63
+    return datetime.fromtimestamp(unix_ns // 10**9, UTC).isoformat() if is_plausible else None
 
 
 class WeightedSum(NamedTuple):
@@ -91,7 +119,7 @@ class Reader(Protocol):
     """
 
     format: str
-    """ctf1, ctf2, perf-script, perf-data, ftrace-text or trace-dat"""
+    """ctf1, ctf2, perf-script, perf-data, ftrace-text, trace-dat or perfetto"""
     architecture: str | None
     """As `uname -m` prints it, where the trace says."""
     types: list[EventType]

@@ -21,6 +21,11 @@ class Opening(NamedTuple):
     choice: str
     progress: Progress
 
+    def derived(self, build: Callable[[Path], None]) -> Path:
+        """A folder that `build` has filled with a converted copy of the trace, now or earlier."""
+        key = f"converted-2:{__version__}:{self.source.fingerprint}"
+        return self.cache.folder(key, build, label=f"{self.source.shown_as} (converted)")
+
 
 def open_reader(source: Source, cache: Cache, choice: str, progress: Progress) -> Reader:
     """`choice` is one of `READER_CHOICES`, and matters for CTF only."""
@@ -39,12 +44,13 @@ def _open_text(opening: Opening) -> Reader:
     from bperf_gui.formats.text.opening import open_text
 
     source = opening.source
+    return open_text(source.parts[0], source.format, source.shown_as, opening.derived, opening.progress)
 
-    def derived(build: Callable[[Path], None]) -> Path:
-        key = f"converted:{__version__}:{source.fingerprint}"
-        return opening.cache.folder(key, build, label=f"{source.shown_as} (as text)")
 
-    return open_text(source.parts[0], source.format, source.shown_as, derived, opening.progress)
+def _open_perf(opening: Opening) -> Reader:
+    from bperf_gui.formats.perf.reader import PerfReader
+
+    return PerfReader(opening.source.parts[0], opening.source.shown_as, opening.derived, opening.progress)
 
 
 def _open_ctf(opening: Opening) -> Reader:
@@ -74,7 +80,7 @@ def _open_with_babeltrace(opening: Opening) -> Reader:
 READERS: dict[str, Callable[[Opening], Reader]] = {
     CTF: _open_ctf,
     "perf-script": _open_text,
-    "perf-data": _open_text,
+    "perf-data": _open_perf,
     "ftrace-text": _open_text,
     "trace-dat": _open_text,
 }

@@ -15,7 +15,10 @@ from bperf_gui.inputs.kinds import (
     CTF_STREAM,
     HEAD,
     METADATA,
+    PERF_DATA,
+    PERF_HEADER_FILE,
     is_ctf_folder,
+    is_perf_folder,
     kind_of,
     read_head,
 )
@@ -94,6 +97,8 @@ def search(path: Path, cache: Cache, progress: Progress) -> Findings:
 def _meant(place: Place) -> Place:
     """One file of a CTF trace, its `index` folder, or a `study.toml` stands for the folder."""
     if place.real.is_file():
+        if place.real.name.partition(".")[0] == PERF_HEADER_FILE and is_perf_folder(place.real.parent):
+            return place.parent
         kind = kind_of(read_head(place.real))
         # A stream need not start with a magic number, or may have lost it.
         of_ctf = kind in (CTF_STREAM, CTF_COMPANION) or (not kind and is_ctf_folder(place.real.parent))
@@ -174,6 +179,9 @@ class _Finder:
         if is_ctf_folder(place.real):
             self.findings.parts.append(Part(place, CTF, _unreadable_stream(place, files)))
             folders, files = [name for name in folders if name != "index"], []
+        elif is_perf_folder(place.real):
+            self.findings.parts.append(Part(place, PERF_DATA))
+            return
         self._open_folders.append(real)
         try:
             finished = self._children(place, folders + files, depth)

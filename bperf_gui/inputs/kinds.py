@@ -11,7 +11,10 @@ CTF = "ctf"
 CTF_STREAM = "ctf-stream"
 CTF_COMPANION = "ctf-companion"
 """Metadata, or the index of a stream."""
+PERF_DATA = "perf-data"
+PERF_HEADER_FILE = "data"
 
+_PERF_THREAD_FILE = re.compile(r"data\.[0-9]{1,5}")
 _STREAM = re.compile(rb"\xc1\xfc\x1f\xc1|\xc1\x1f\xfc\xc1")
 _INDEX = re.compile(rb"\xc1\xf1\xdc\xc1")
 _METADATA = re.compile(rb"\x75\xd1\x1d\x57|\x57\x1d\xd1\x75|(\xef\xbb\xbf)?\s*(/\* CTF \d|\x1e\s*\{)")
@@ -47,3 +50,19 @@ def is_ctf_folder(folder: Path) -> bool:
         return any(file.is_file() and _STREAM.match(read_head(file, 4)) for file in folder.iterdir())
     except PermissionError:
         return True
+
+
+def perf_folder_files(folder: Path) -> list[Path]:
+    """Of the folder that `perf record --threads` writes: the file with the header, then each thread's."""
+    numbered = [file for file in folder.iterdir() if _PERF_THREAD_FILE.fullmatch(file.name)]
+    return [folder / PERF_HEADER_FILE, *sorted(numbered, key=lambda file: int(file.suffix[1:]))]
+
+
+def is_perf_folder(folder: Path) -> bool:
+    """Whether `perf record --threads` or `--kcore` wrote it. Other recordings may be named `data.1` too."""
+    if not (folder / PERF_HEADER_FILE).is_file():
+        return False
+    header, *others = perf_folder_files(folder)
+    if not (others or (folder / "kcore_dir").is_dir()) or kind_of(read_head(header, 8)) != PERF_DATA:
+        return False
+    return all(file.is_file() and kind_of(read_head(file, 8)) != PERF_DATA for file in others)

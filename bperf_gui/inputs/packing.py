@@ -2,9 +2,11 @@
 
 import bz2
 import gzip
+import importlib
 import io
 import lzma
 import re
+import sys
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -27,6 +29,10 @@ _SIGNATURES = {
     "7-Zip": rb"7z\xbc\xaf\x27\x1c",
     "RAR": rb"Rar!\x1a\x07",
 }
+
+
+def zstd_module() -> Any:
+    return importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
 def packing_of(head: bytes) -> str | None:

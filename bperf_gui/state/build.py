@@ -101,7 +101,14 @@ class _Builder:
         self._take_notes(batch, owners)
         if self._events:
             columns = {name: rows[name] for name in ("time", "place", "type", "cpu")}
-            self._events.add(**columns, thread=owners, kind=kinds)
+            columns |= {"thread": owners, "kind": kinds}
+            if (are_notes := self._are_notes()).any():
+                listed = np.flatnonzero(~are_notes[rows["type"]])
+                columns = {name: column[listed] for name, column in columns.items()}
+            self._events.add(**columns)
+
+    def _are_notes(self) -> np.ndarray:
+        return np.array([kind.is_note for kind in self.stream.reader.types], bool)
 
     def _take_notes(self, batch: Batch, owners: np.ndarray) -> None:
         notebooks = _NOTEBOOK_OF.take(batch.kinds)
@@ -173,7 +180,7 @@ class _Builder:
             "heap_events": heap_events,
             "page_fallbacks": _page_fallbacks(notes),
             "losses": self.stream.losses,
-            "type_counts": self.stream.types["count"].copy(),
+            "type_counts": np.where(self._are_notes(), 0, self.stream.types["count"]),
         }
         groups = {
             "spans": spans,
@@ -210,6 +217,7 @@ class _Builder:
         names = np.unique(np.append(tables["threads"]["name"], tables["descriptors"]["name"])).tolist()
         return {
             "format": reader.format,
+            "recording": getattr(reader, "recording", ()),
             "start_ns": self.first_ns,
             "end_ns": self._last_ns,
             "cpus": self._schedule.cpus,

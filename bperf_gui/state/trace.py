@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bperf_gui import __version__
-from bperf_gui.formats.reader import EventType, Reader
+from bperf_gui.formats.reader import EventType, Reader, Recording
 from bperf_gui.formats.registry import open_reader
 from bperf_gui.inputs.sources import Source
 from bperf_gui.state.functions import Binary
@@ -22,7 +22,7 @@ from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL, layout_digest
 from bperf_gui.tables.state import IDLE, SOFTIRQ_NAMES, STATE_TABLES, Context
 
-STATE_VERSION = 3
+STATE_VERSION = 4
 """Raise it when the tables are filled differently. A change of their columns rebuilds the cache anyway."""
 
 _COMM_LENGTH = 15
@@ -42,6 +42,7 @@ class Trace:
         facts, tables = self._load(with_events, progress)
 
         self.format: str = facts["format"]
+        self.recording = Recording(*facts["recording"])
         self.start_ns: int = facts["start_ns"]
         self.end_ns: int = facts["end_ns"]
         self.cpus: list[int] = facts["cpus"]

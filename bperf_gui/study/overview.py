@@ -26,7 +26,7 @@ def trace_info(path: Path, reader_choice: str, cached: bool, progress: Progress)
         raise BperfError(f"{source.shown_as}: there are no events in it")
     by_name: Counter[str] = Counter()
     for event, count in zip(reader.types, census.counts.tolist(), strict=True):
-        by_name[event.name] += count
+        by_name[event.name] += 0 if event.is_note else count
     warnings = [source.explain(warning) for warning in reader.warnings]
     if lost := sum(loss.count or 0 for loss in reader.losses):
         warnings.append(

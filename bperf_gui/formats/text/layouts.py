@@ -4,6 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
+from bperf_gui.formats import field_names
 from bperf_gui.formats.text import matching
 
 MOST_FIELDS = 128
@@ -113,9 +114,19 @@ _USUAL = {
 }
 
 # Printed without 0x, and so not to be told from a decimal number by their looks.
-_POINTERS = {"skbaddr", "skaddr", "hrtimer", "timer", "page", "ptr", "call_site", "work", "uaddr"}
+_POINTERS = {
+    "skbaddr",
+    "skaddr",
+    "hrtimer",
+    "timer",
+    "page",
+    "ptr",
+    "call_site",
+    "work",
+    "uaddr",
+    "sock_cookie",
+}
 _TEXTS = {"name", "filename"}
-_KERNEL_NAMES = {"saddrv6": "saddr_v6", "daddrv6": "daddr_v6"}
 
 _FAILED_TO_PARSE = b"[FAILED TO PARSE] "
 _PLACEHOLDER = re.compile(r"\{([^:}]*):?(\w*)\}")
@@ -189,7 +200,7 @@ def _with_pairs(event: str, layout: Layout, text: bytes) -> Layout:
         else:
             step = Step("text", matching.BEFORE_ANY_KEY, matching.TEXT)
         at = _name_end(text, at) if step.extent == matching.THREAD_NAME else _value_end(text, at)
-        layout += (step._replace(field=_unused(step.field, layout)),)
+        layout += (step._replace(field=field_names.unused(step.field or "", {one.field for one in layout})),)
     return layout
 
 
@@ -209,19 +220,9 @@ def _name_end(text: bytes, start: int) -> int:
 
 
 def _pair(event: str, key: str) -> Step:
-    if key == "dev" and event.startswith(("net_dev_", "netif_", "napi_gro_")):
-        key = "name"
+    key = field_names.field_of_key(event, key)
     if key.endswith("comm"):
         return Step(key, matching.THREAD_NAME, matching.TEXT)
     is_text = key in _TEXTS and not event.startswith("sys_enter_")
     reading = matching.TEXT if is_text else matching.HEX if key in _POINTERS else matching.GUESS
-    return Step(_KERNEL_NAMES.get(key, key), matching.TO_NEXT_KEY, reading)
-
-
-def _unused(field: str | None, layout: Layout) -> str | None:
-    taken = {step.field for step in layout}
-    name, copy = field, 1
-    while field and name in taken:
-        copy += 1
-        name = f"{field}_{copy}"
-    return name
+    return Step(key, matching.TO_NEXT_KEY, reading)

@@ -14,7 +14,7 @@ from bperf_gui.support.progress import Progress
 Build = Callable[[Path], None]
 
 _HEAD_BYTES = 256 << 10
-_TOOLS = {"perf-data": tools.convert_perf_data, "trace-dat": tools.convert_trace_dat}
+_TOOLS = {"trace-dat": tools.convert_trace_dat}
 
 
 def open_text(

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import signal
-import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -22,9 +21,6 @@ _PACKAGES = {
     "perf": "linux-perf on Debian, linux-tools-generic on Ubuntu, perf elsewhere",
     "trace-cmd": "the package trace-cmd",
 }
-# Magic, the header's size, an attribute's size, then the offset and size of the attributes and of the data.
-_PERF_HEADER = "8s6Q"
-_PERF_PIPE_HEADER_BYTES = 16
 
 
 class _Outcome(NamedTuple):
@@ -82,34 +78,6 @@ def _salvage(source: Source, folder: Path, cause: str) -> None:
     if not _has_events(folder / TEXT):
         raise source.refusal(cause)
     warn(folder, f"{cause}; only the events before that were read")
-
-
-def _perf_damage(source: Source) -> str | None:
-    """perf's own words for these are misleading."""
-    size = source.file.stat().st_size
-    with source.file.open("rb") as stream:
-        header = stream.read(struct.calcsize(_PERF_HEADER))
-    if len(header) < struct.calcsize(_PERF_HEADER):
-        return f"is cut short at offset {size}, within its header"
-    order = ">" if header.startswith(b"2ELIFREP") else "<"
-    _, header_bytes, *_, data_start, data_bytes = struct.unpack(order + _PERF_HEADER, header)
-    if header_bytes == _PERF_PIPE_HEADER_BYTES:
-        return None
-    if data_bytes == 0:
-        return "was never finished: perf record was killed, or is still running"
-    if data_start + data_bytes >= size:
-        return f"is cut short at offset {size}, and perf keeps the descriptions of its events at the end"
-    return None
-
-
-def convert_perf_data(source: Source, folder: Path) -> None:
-    command = ["perf", "script", "--force", "--header", "--ns", "-F", "+pid", "--show-lost-events"]
-    outcome = _run(source, command, folder / TEXT)
-    if cause := _perf_damage(source):
-        _salvage(source, folder, cause)
-    elif outcome.status:
-        cause = "is damaged, or is from a newer perf and needs `perf script` where it was recorded"
-        _salvage(source, folder, f"{cause} (perf says: {outcome.complaint})")
 
 
 def convert_trace_dat(source: Source, folder: Path) -> None:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bperf_gui.formats.perf.reader import PerfReader
 from bperf_gui.formats.reader import SLOTS, Wanted
 from bperf_gui.formats.text.opening import open_text
+from bperf_gui.inputs.kinds import read_head
 from bperf_gui.inputs.signatures import sniff
 from bperf_gui.support.progress import Progress
 from bperf_gui.tables.schema import MISSING
@@ -22,15 +24,18 @@ def opened(file, scratch, format=None, progress=None):
         build(folder)
         return folder
 
-    with file.open("rb") as stream:
-        format = format or sniff(stream.read(256 << 10))
+    format = format or sniff(read_head(file))
+    if format == "perf-data":
+        return PerfReader(file, file.name, derived, progress or Progress())
     return open_text(file, format, file.name, derived, progress or Progress())
 
 
 class Trace:
     def __init__(self, file, scratch, select=first_fields, format=None):
         self.reader = opened(file, scratch, format)
-        self.rows = np.concatenate([batch.copy() for batch in self.reader.batches(select, Progress())])
+        rows = np.concatenate([batch.copy() for batch in self.reader.batches(select, Progress())])
+        are_notes = np.array([kind.is_note for kind in self.reader.types])[rows["type"]]
+        self.rows, self.notes = rows[~are_notes], rows[are_notes]
         self.names = [self.reader.types[index].name for index in self.rows["type"]]
         self.warnings, self.losses = self.reader.warnings, self.reader.losses
 

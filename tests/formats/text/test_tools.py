@@ -1,4 +1,4 @@
-"""perf.data and trace.dat, through the real perf and trace-cmd."""
+"""trace.dat, through the real trace-cmd."""
 
 import lzma
 import os
@@ -12,11 +12,6 @@ from bperf_gui.formats.text.opening import open_text
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
 from tests.formats.text.reading import opened
-
-
-@pytest.fixture(scope="module")
-def perf_data(sample):
-    return (sample("olb-perf-data") / "load-1.data").read_bytes()
 
 
 @pytest.fixture(scope="module")
@@ -41,13 +36,6 @@ def trace_cmd(*arguments):
 
 def without_addresses(kind):
     return Wanted(tuple(sorted(set(kind.fields) - {"hrtimer", "skbaddr", "function"}))[:5])
-
-
-def test_perf_data_gives_the_rows_of_its_text(read, perf_data, perf_text):
-    binary = read(perf_data, select=without_addresses)
-    assert binary.table() == read(perf_text, select=without_addresses).table()
-    assert (binary.reader.format, binary.reader.architecture) == ("perf-data", "x86_64")
-    assert (binary.warnings, binary.losses) == ([], [])
 
 
 @pytest.mark.parametrize(("file", "version"), [("old_trace_dat", 6), ("trace_dat", 7)])
@@ -80,10 +68,6 @@ def test_trace_cmds_reports_agree(read, trace_dat, ftrace_text, tmp_path, option
 @pytest.mark.parametrize(
     ("file", "change", "cause"),
     [
-        ("perf_data", lambda data: data[: len(data) // 2], "cut short at offset"),
-        ("perf_data", lambda data: data[:30], "cut short at offset 30"),
-        ("perf_data", lambda data: data[:48] + bytes(8) + data[56:50_000], "perf record was killed"),
-        ("perf_data", lambda data: data[:16] + b"\xd0" + data[17:], "newer perf"),
         ("trace_dat", lambda data: data[: len(data) // 2], "cut short or damaged"),
         ("old_trace_dat", lambda data: data[:-5000], "cut short or damaged"),
         ("trace_dat", lambda data: data[:10] + b"9" + data[11:], "version 9"),
@@ -95,7 +79,7 @@ def test_a_spoiled_file_is_refused_with_its_cause(read, request, file, change, c
         read(change(request.getfixturevalue(file)))
 
 
-@pytest.mark.parametrize(("file", "package"), [("perf_data", "linux-perf"), ("trace_dat", "trace-cmd")])
+@pytest.mark.parametrize(("file", "package"), [("trace_dat", "trace-cmd")])
 def test_a_missing_tool_is_named_with_its_package(read, request, monkeypatch, tmp_path, file, package):
     data = request.getfixturevalue(file)
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -103,26 +87,26 @@ def test_a_missing_tool_is_named_with_its_package(read, request, monkeypatch, tm
         read(data)
 
 
-def test_a_cached_copy_needs_no_tool_and_keeps_its_warning(perf_data, monkeypatch, tmp_path):
-    (file := tmp_path / "perf.data").write_bytes(perf_data)
+def test_a_cached_copy_needs_no_tool_and_keeps_its_warning(trace_dat, monkeypatch, tmp_path):
+    (file := tmp_path / "trace.dat").write_bytes(trace_dat)
     (folder := tmp_path / "copy").mkdir()
-    stand_in(tmp_path, monkeypatch, "echo 'app 7 [000] 1.000000: e: x=1'; echo 'bad record' >&2; exit 1")
-    first = open_text(file, "perf-data", "it", lambda build: build(folder) or folder, Progress())
+    stand_in(tmp_path, monkeypatch, "echo 'app-7 [000] 1.000000: e: x=1'; echo 'bad record' >&2; exit 1")
+    first = open_text(file, "trace-dat", "it", lambda build: build(folder) or folder, Progress())
     monkeypatch.setenv("PATH", "")
-    second = open_text(file, "perf-data", "it", lambda _: folder, Progress())
+    second = open_text(file, "trace-dat", "it", lambda _: folder, Progress())
     assert first.warnings == second.warnings
     assert "bad record" in second.warnings[0]
     assert second.fields(0, 0) == {"x": 1}
 
 
 def stand_in(folder, monkeypatch, script):
-    (tool := folder / "perf").write_text(f"#!/bin/sh\n{script}\n")
+    (tool := folder / "trace-cmd").write_text(f"#!/bin/sh\n{script}\n")
     tool.chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
 
-def test_cancelling_ends_the_tool(perf_data, monkeypatch, tmp_path):
-    (file := tmp_path / "perf.data").write_bytes(perf_data)
+def test_cancelling_ends_the_tool(trace_dat, monkeypatch, tmp_path):
+    (file := tmp_path / "trace.dat").write_bytes(trace_dat)
     pid = tmp_path / "pid"
     stand_in(tmp_path, monkeypatch, f"echo $$ >'{pid}.new'; mv '{pid}.new' '{pid}'; exec sleep 60")
     progress = Progress(lambda *_: pid.exists() and progress.cancel())

@@ -1,0 +1,292 @@
+"""The reader of perf.data. An event's place is the offset of its record in `data`."""
+
+import contextlib
+import functools
+import shlex
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bperf_gui.formats.census import Census
+from bperf_gui.formats.mapped import MappedFile
+from bperf_gui.formats.perf import abi, flattening, merging, side_records
+from bperf_gui.formats.perf import header as sections
+from bperf_gui.formats.perf.cursor import Overrun
+from bperf_gui.formats.perf.event_types import describe
+from bperf_gui.formats.perf.fields import Field, Form, member_value
+from bperf_gui.formats.perf.records import PARTS, find_parts, records_of
+from bperf_gui.formats.perf.side_records import KERNEL, Mapping, NewSpace
+from bperf_gui.formats.perf.slots import SlotFiller
+from bperf_gui.formats.perf.survey import Survey
+from bperf_gui.formats.perf.tracing_data import tracepoints_of
+from bperf_gui.formats.reader import (
+    NAME_NOTE,
+    ROW,
+    SLOTS,
+    SWITCH_NOTE,
+    EventType,
+    Loss,
+    Recording,
+    Selector,
+    date_of,
+)
+from bperf_gui.inputs.kinds import perf_folder_files
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+from bperf_gui.support.units import plural
+from bperf_gui.tables.schema import MISSING
+
+_SURVEY_SHARE = 0.1
+_MADE_UP_CPUS = "has no CPU numbers, so those shown are made up; record with --sample-cpu"
+_SCHED_SWITCH = "sched:sched_switch"
+
+
+class PerfReader:
+    format = "perf-data"
+
+    def __init__(
+        self, path: Path, shown_as: str, derived: Callable[[Callable[[Path], None]], Path], progress: Progress
+    ) -> None:
+        """`path` is a file, or the folder of `perf record --threads`.
+
+        `derived(build)` returns a folder that `build` has filled, now or earlier.
+        """
+        self.losses: list[Loss] = []
+        self.texts: dict[int, str] = {}
+        self.warnings: list[str] = []
+        self._shown_as, self._lock = shown_as, threading.RLock()
+        self._survey: Survey | None = None
+        files = perf_folder_files(path) if path.is_dir() else [path]
+        self._file = MappedFile(files[0], shown_as)
+        self._header = header = sections.read_header(self._file.bytes, shown_as)
+        self._regions, self._faults = [(header.start, header.end)], []
+        self._is_copy = header.is_compressed or len(files) > 1
+        if self._is_copy:
+            try:
+                folder = derived(functools.partial(flattening.flatten, files, header, shown_as, progress))
+            except OSError as error:
+                raise BperfError(f"{shown_as}: cannot be unpacked: {error.strerror}") from error
+            self._regions, self._faults = flattening.contents(folder)
+            self._file = MappedFile(folder / flattening.RECORDS, shown_as)
+        if header.is_directory:
+            self._warn_of_missing_files(files)
+        self.data, self.swapped = self._file.data, header.order == ">"
+        self._records = records_of(self.data, self.swapped, header.attrs)
+        if len(header.attrs) > 1 and not self._records.id_offset:
+            raise BperfError(f"{shown_as}: is damaged: its samples do not say which of its events they are")
+        tracepoints = tracepoints_of(header.sections.get(sections.TRACING_DATA, b""))
+        self._described = [describe(attr, tracepoints) for attr in header.attrs]
+        self.types = [EventType(one.name, tuple(one.fields)) for one in self._described]
+        stacks = [attr.sample_type & (abi.CALLCHAIN | abi.STACK_USER) for attr in header.attrs]
+        self.has_stacks = np.append(
+            np.array(stacks, bool) | self._records.shapes["is_off_cpu"], [False, False]
+        )
+        self.architecture = header.text(sections.ARCHITECTURE)
+        host, kernel = header.text(sections.HOST), header.text(sections.KERNEL)
+        self.recording = Recording(host, kernel, self._date(), shlex.join(header.command()) or None)
+
+    def census(self, progress: Progress) -> Census:
+        survey = self._surveyed(progress)
+        counts = np.zeros(len(self.types), np.int64)
+        if survey.counts.any():
+            counts[: len(survey.counts)] = survey.counts
+            return Census(counts, survey.first_ns, survey.last_ns, list(survey.last_by_cpu))
+        cpus: set[int] = set()
+        for rows in merging.merged_rows(self._records, survey, self._switch_kind, [], self.texts):
+            counts[-1] += np.count_nonzero(rows["type"] == len(counts) - 1)
+            cpus.update(np.unique(rows["cpu"]).tolist())
+        times = (survey.first_ns, survey.last_ns) if counts.any() else (None, None)
+        return Census(counts, *times, sorted(cpus - {-1}))
+
+    def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
+        survey = self._surveyed(progress.part(0, _SURVEY_SHARE))
+        wanted = [
+            [one.fields.get(name or "") for name in select(kind).slots[:SLOTS]]
+            for one, kind in zip(self._described, self.types, strict=False)
+        ]
+        notes = [select(kind) for kind in self.types[len(wanted) :]]
+        filler = SlotFiller(self._records, wanted, merging.MOST_ROWS, self.texts, self._value_at)
+        done, total = 0, max(int(survey.counts.sum() + survey.kinds[self._switch_kind]), 1)
+        for rows in merging.merged_rows(self._records, survey, self._switch_kind, notes, self.texts):
+            progress.report("Reading events", _SURVEY_SHARE + (1 - _SURVEY_SHARE) * done / total)
+            filler.fill(rows)
+            self._file.check()
+            done += len(rows)
+            yield rows
+        self._file.check()
+
+    def fields(self, place: int, type_index: int) -> dict[str, Any]:
+        self._file.check()
+        parts = self.parts(np.array([place]))[0]
+        if parts["attr"] < 0:
+            return {}
+        values = {
+            name: self._value(parts, field) for name, field in self._described[parts["attr"]].fields.items()
+        }
+        fields: dict[str, Any] = {name: value for name, value in values.items() if value is not None}
+        return fields | {"stack": stack} if (stack := self._stack(parts)) else fields
+
+    def column(self, places: np.ndarray, type_index: int, field: str) -> np.ndarray:
+        values = np.full(len(places), MISSING)
+        wanted = self._described[type_index].fields.get(field) if type_index < len(self._described) else None
+        if wanted and wanted.form in (Form.PERIOD, Form.IP):
+            values[:] = self.parts(places)[field]
+        elif wanted:
+            by_attr = [[wanted] if index == type_index else [] for index in range(len(self._described))]
+            rows = np.zeros(min(len(places), merging.MOST_ROWS), ROW)
+            filler = SlotFiller(self._records, by_attr, len(rows), self.texts, self._value_at)
+            for start in range(0, len(places), merging.MOST_ROWS):
+                some = rows[: len(places) - start]
+                some["place"], some["type"] = places[start : start + len(some)], type_index
+                filler.fill(some)
+                values[start : start + len(some)] = some["slot"][:, 0]
+        self._file.check()
+        return values
+
+    def parts(self, places: np.ndarray) -> np.ndarray:
+        """For each place, where in `data` the sample's call chain, registers and copy of the stack lie."""
+        found = np.zeros(len(places), PARTS)
+        find_parts(self._records, np.array(places, np.int64), found)
+        return found
+
+    def mappings(self) -> list[Mapping]:
+        return self._mappings
+
+    def address_spaces(self) -> list[NewSpace]:
+        return side_records.new_spaces_of(self._records, self._surveyed(Progress()))
+
+    @functools.cached_property
+    def build_ids(self) -> dict[str, str]:
+        injected = side_records.injected_build_ids(self._records, self._surveyed(Progress()))
+        return side_records.build_ids_in(self._header.cursor(sections.BUILD_IDS)) | injected
+
+    @property
+    def kernel_build_id(self) -> str | None:
+        mapped = (one.build_id for one in self._mappings if one.path.startswith(KERNEL))
+        return self.build_ids.get(KERNEL) or next(mapped, None)
+
+    def close(self) -> None:
+        """The mapping lasts for as long as a running kernel still holds it."""
+        self._file.close()
+        self.data = self._file.data
+        self._records = self._records._replace(data=self.data)
+
+    @functools.cached_property
+    def _mappings(self) -> list[Mapping]:
+        return side_records.mappings_of(self._records, self._surveyed(Progress()), self.build_ids)
+
+    @functools.cached_property
+    def _mappings_by_pid(self) -> dict[int, list[Mapping]]:
+        by_pid: dict[int, list[Mapping]] = {}
+        for mapping in reversed(self._mappings):
+            by_pid.setdefault(mapping.pid, []).append(mapping)
+        return by_pid
+
+    def _stack(self, parts: Any) -> list[str]:
+        start = int(parts["chain"])
+        chain = self.data[start : start + 8 * int(parts["chain_length"])].view(f"{self._header.order}u8")
+        frames = []
+        for address in chain[chain < 2**64 + abi.LOWEST_CHAIN_MARKER].tolist():
+            known = (one for pid in (int(parts["pid"]), -1) for one in self._mappings_by_pid.get(pid, []))
+            paths = (
+                one.path for one in known if one.start <= address < one.end and one.time <= parts["time"]
+            )
+            path = next(paths, "[unknown]")
+            frames.append(f"{address:x} [unknown] ({KERNEL if path.startswith(KERNEL) else path})")
+        return frames
+
+    def _value_at(self, place: int, field: Field) -> int | str | None:
+        parts = self.parts(np.array([place]))[0]
+        return self._value(parts, field) if parts["attr"] >= 0 else None
+
+    def _value(self, parts: Any, field: Field) -> int | str | None:
+        if field.form in (Form.PERIOD, Form.IP):
+            return int(parts[field.name]) % 2**64
+        members, order = self._described[parts["attr"]].members, self._header.order
+        raw = self.data[parts["raw"] : parts["raw"] + parts["raw_size"]].tobytes()
+        return field.value(
+            lambda one: member_value(members[one] if isinstance(one, str) else one, raw, order), order
+        )
+
+    def _date(self) -> str | None:
+        """perf notes the time of day only when it is given a clock."""
+        with contextlib.suppress(Overrun):
+            return date_of(self._header.cursor(sections.CLOCK_DATA).numbers("IIQ")[2])
+        return None
+
+    def _warn(self, warning: str) -> None:
+        self.warnings.append(f"{self._shown_as}: {warning}")
+
+    def _warn_of_missing_files(self, files: list[Path]) -> None:
+        numbers = {int(file.suffix[1:]) for file in files[1:]}
+        if not numbers:
+            self._warn("its samples are in the files data.0, data.1 and so on, which are not beside it")
+        elif missing := [f"data.{number}" for number in range(max(numbers)) if number not in numbers]:
+            self._warn(f"lacks {', '.join(missing[:8])}, so the events of some CPUs are missing")
+
+    def _surveyed(self, progress: Progress) -> Survey:
+        with self._lock:
+            if self._survey is None:
+                survey = Survey(self._records, self._regions, progress)
+                self._file.check()
+                self._add_notes(survey)
+                is_cut = bool(self._header.lacks_records or self._faults or survey.breaks)
+                if survey.last_ns >= 0:
+                    self.losses += side_records.losses_of(self._records, survey, is_cut)
+                self._judge(survey)
+                self._survey = survey
+            return self._survey
+
+    def _add_notes(self, survey: Survey) -> None:
+        """A recording of chosen threads has switch records both ways, but sched_switch only out."""
+        names = [kind.name for kind, count in zip(self.types, survey.counts.tolist(), strict=True) if count]
+        self._switch_kind = abi.SWITCH if survey.kinds[abi.SWITCH] else 0
+        if survey.kinds[abi.SWITCH_CPU_WIDE]:
+            self._switch_kind = 0 if _SCHED_SWITCH in names else abi.SWITCH_CPU_WIDE
+        if self._switch_kind:
+            self.types[:] = [
+                EventType(k.name, k.fields, is_superseded=k.name == _SCHED_SWITCH) for k in self.types
+            ]
+        self.types.append(EventType(NAME_NOTE, merging.NAME_FIELDS, is_note=True))
+        if self._switch_kind:
+            self.types.append(EventType(SWITCH_NOTE, merging.SWITCH_FIELDS, is_note=bool(names)))
+            if not self._records.shapes["last_cpu"].any():
+                self._warn(_MADE_UP_CPUS)
+
+    def _judge(self, survey: Survey) -> None:
+        """Names each gap in the evidence, or refuses a recording that is all gap."""
+        causes = [self._header.damage] if self._header.damage else list(self._faults)
+        if survey.breaks and not causes:
+            causes.append(
+                "ends within a record" if self._is_copy else f"is cut short at offset {survey.breaks[0]}"
+            )
+        if survey.gaps:
+            where = "" if self._is_copy else f", first at offset {survey.first_gap}"
+            causes.append(f"is damaged: {plural(survey.gap_bytes, 'byte')} cannot be read{where}")
+        if unread := survey.strays + int(survey.kinds[[abi.COMPRESSED, abi.COMPRESSED2]].sum()):
+            causes.append(f"is damaged: {plural(unread, 'record')} cannot be read")
+        if survey.last_ns < 0:
+            if not self._records.shapes["time"].any():
+                causes = ["its samples have no times; record with `perf record --timestamp`"]
+            elif survey.counts.any():
+                causes = ["has only totals of time off the CPU; record an event beside --off-cpu"]
+            elif self.warnings and not causes:
+                raise BperfError(self.warnings[0])
+            if causes:
+                raise BperfError(f"{self._shown_as}: {causes[0]}")
+        for cause in causes:
+            self._warn(f"{cause}; its whole records were read")
+        if nameless := sum(
+            n for one, n in zip(self._described, survey.counts.tolist(), strict=True) if one.lacks_format
+        ):
+            self._warn(
+                "lacks the formats of its tracepoints, which perf writes last, so "
+                f"{plural(nameless, 'event')} cannot be interpreted; record again, and end perf with Ctrl-C"
+            )
+        if not self._records.shapes["time"].all():
+            self._warn("some of its events were recorded without times, and are left out")
+        if throttled := int(survey.kinds[abi.THROTTLE]):
+            self._warn(f"the kernel paused sampling {plural(throttled, 'time')}; record at a lower frequency")
