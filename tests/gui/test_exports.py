@@ -64,7 +64,7 @@ def test_one_plot_is_saved_from_its_menu(olb, tmp_path):
     line = next(one for one in groups if one.get("stroke") == SERIES[0] and len(one))
     start = re.match(r"M?([\d.]+),([\d.]+)", line[0].get("d") or line[0].get("points")).groups()
     place = olb.tabs.trends.cards[0].plots[1].place_of(0, 0)
-    assert "transform" not in line.attrib and list(map(float, start)) == pytest.approx(
+    assert line.get("transform") == "matrix(1,0,0,1,0,0)" and list(map(float, start)) == pytest.approx(
         [place.x(), place.y()], abs=1
     )
     picture = ET.parse(tmp_path / "plot.svg")

@@ -7,8 +7,11 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
+from bperf_gui.gui.widgets.plots import PlotView
+from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.findings import Verdict
-from bperf_gui.report.palette import SERIES
+from bperf_gui.inference.plots import Part, StackedBars
+from bperf_gui.report.palette import PATH_STATES, SERIES
 from tests.gui.user import coloured, pixels, share_asleep, words
 from tests.inference.test_serialization import bridge
 from tests.simulator import Machine, serve
@@ -97,6 +100,20 @@ def test_a_click_on_a_request_draws_its_path_and_the_pdf_is_exported(olb, tmp_pa
     assert olb.messages == [] and olb.window.statusBar().currentMessage() == f"Saved {report}"
     text = subprocess.run(["pdftotext", report, "-"], capture_output=True, text=True, check=True).stdout
     assert "One-Lane Bridge on futex 0x5062a0" in text and "Suspects" in text
+
+
+def test_stacked_bars_are_drawn_to_scale_and_a_click_names_the_part(qtbot):
+    qtbot.addWidget(view := PlotView(Theme()))
+    parts = [Part("at work", [10, 10], "running"), Part("asleep", [0, 40], "timer")]
+    view.set_plot(StackedBars("Where the time goes", "Load", "ms", ["1", "8"], parts))
+    with qtbot.waitExposed(view):
+        view.show()
+
+    work, sleep = (coloured(view.canvas.viewport(), PATH_STATES[part.state]).sum() for part in parts)
+    assert 1.9 < sleep / work < 2.3 and [key.text for key in view.legend.keys] == ["at work", "asleep"]
+    with qtbot.waitSignal(view.point_clicked) as clicked:
+        qtbot.mouseClick(view.canvas.viewport(), Qt.MouseButton.LeftButton, pos=view.place_of(1, 1))
+    assert clicked.args == [1, 1]
 
 
 def test_zooming_far_out_stops_at_the_data(olb):

@@ -16,7 +16,7 @@ from bperf_gui.inference.analysis import infer
 from bperf_gui.inference.comparison import compare_analyses
 from bperf_gui.inference.findings import PathStep
 from bperf_gui.inference.levels import levels_of
-from bperf_gui.inference.plots import Band, Plot, Series
+from bperf_gui.inference.plots import Band, Histogram, Mark, Part, Plot, Series, StackedBars
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.report.pdf.document import write_comparison_pdf, write_pdf
 from bperf_gui.study.study import Options, Study
@@ -54,7 +54,7 @@ def pages(pdf):
     return [" ".join(page.split()) for page in poppler("pdftotext", "-layout", pdf, "-").split("\f")[:-1]]
 
 
-def assert_well_set(pdf):
+def assert_well_set(pdf, runs_on=False):
     """Every page has its number, and every word is within the margins and clear of the others."""
     texts = pages(pdf)
     for place, text in enumerate(texts, 1):
@@ -63,6 +63,8 @@ def assert_well_set(pdf):
         boxes = [
             (word.text, *(float(word.get(edge)) for edge in ("xMin", "yMin", "xMax", "yMax")))
             for word in page
+            # Where a paragraph runs on from the page before, Qt draws its last line again, clipped away.
+            if not (runs_on and float(word.get("yMax")) < 41)
         ]
         assert [text for text, x0, y0, x1, y1 in boxes if x0 < 40 or x1 > 555 or y0 < 35 or y1 > 820] == []
         touching = [
@@ -182,7 +184,7 @@ def test_long_names_markup_and_many_threads_stay_text_within_the_page(found, pdf
     drawn = next(text for text in pages(pdf) if "Time since the request" in text)
     for words in f" {MARKUP} ", "W…W", "87 other threads":
         assert words in drawn
-    assert_well_set(pdf)
+    assert_well_set(pdf, runs_on=True)
 
 
 @pytest.mark.parametrize("values", [[], [5.0], [0.0, 0.0], [float("nan"), float("inf"), -3.0], [1e-9, 1e15]])
@@ -194,6 +196,33 @@ def test_any_series_can_be_plotted(found, pdf, values):
     write_pdf(with_first_finding(found("olb")[0], plots=[plot]), pdf)
     assert "odd one" in pages(pdf)[1]
     assert_well_set(pdf)
+
+
+def test_stacked_bars_and_histograms(found, pdf):
+    parts = [Part("at work", [10, 10], "running"), Part("in the queue", [0, 30])]
+    plots = [
+        StackedBars("Where the time goes", "Load", "ms", ["light", "heavy"], parts),
+        Histogram("Latency", "ms", "Requests", [0.1, 10, 1000], parts, [Mark("median", 7)], logarithmic=True),
+        StackedBars("No bars", "", "", [], []),
+        Histogram("No bins", "", "", [], []),
+    ]
+    write_pdf(with_first_finding(found("olb")[0], plots=plots), pdf)
+    for words in "at work in the queue", "light heavy", "75%", "0.1 1 10 100 1,000", "median", "No bins":
+        assert words in pages(pdf)[1]
+    assert_well_set(pdf)
+
+
+def test_no_heading_ends_a_page_and_no_option_is_divided(found, pdf):
+    analysis = found("olb")[0]
+    bridge = dataclasses.replace(analysis.findings[0], example=None, table=None, checks=[], plots=[])
+    many = [
+        dataclasses.replace(bridge, headline="Heading", summary="i " * 23 * at + "`--some-option` " * 9)
+        for at in range(20)
+    ]
+    write_pdf(dataclasses.replace(analysis, findings=many), pdf)
+    texts = [page.split(" B-Perf · olb Page")[0] for page in pages(pdf)]
+    assert not any(text.endswith(("Heading", "Evidence", "Remedy")) for text in texts)
+    assert " ".join(texts).count("--some-option") == 2 * 20 * 9
 
 
 def test_a_worker_thread_writes_dark_on_white_under_a_dark_theme(found, pdf, qapp):

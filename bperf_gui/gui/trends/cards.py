@@ -1,6 +1,6 @@
 """A card for each finding, and one for the levels themselves."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -13,7 +13,7 @@ from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import plot_by_load
-from bperf_gui.inference.plots import Plot
+from bperf_gui.inference.plots import AnyPlot, Plot, StackedBars
 from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells
 from bperf_gui.support.units import number
 
@@ -94,15 +94,21 @@ class Card(QFrame):
     def _add(self, part: QWidget | QLayout) -> None:
         self._content.addLayout(column(part))
 
-    def _add_plots(self, plots: list[Plot]) -> Iterator[None]:
+    def _add_plots(self, plots: Sequence[AnyPlot]) -> Iterator[None]:
         for view, plot in zip(plot_grid(plots, self._theme, self._add), plots, strict=True):
             yield
             view.set_plot(plot, self.lossy_loads)
-            if plot.by_load or any(series.requests for series in plot.series):
+            if isinstance(plot, StackedBars) and plot.loads:
+                view.click_hint = "Click to open this level"
+                view.point_clicked.connect(partial(self._bar_clicked, plot))
+            elif isinstance(plot, Plot) and (plot.by_load or any(series.requests for series in plot.series)):
                 view.click_hint = f"Click to open this {'level' if plot.by_load else 'request'}"
                 view.point_clicked.connect(partial(self._point_clicked, plot))
             self.plots.append(view)
             yield
+
+    def _bar_clicked(self, plot: StackedBars, _part: int, bar: int) -> None:
+        self.load_clicked.emit(round(plot.loads[bar]))
 
     def _point_clicked(self, plot: Plot, series: int, point: int) -> None:
         if plot.by_load:
@@ -111,7 +117,7 @@ class Card(QFrame):
             self.request_clicked.emit(*plot.series[series].requests[point])
 
 
-def plot_grid(plots: list[Plot], theme: Theme, place: Callable[[QLayout], None]) -> Iterator[PlotView]:
+def plot_grid(plots: Sequence[AnyPlot], theme: Theme, place: Callable[[QLayout], None]) -> Iterator[PlotView]:
     """Has `place` put the grid on its page, and then makes an empty view for each plot in turn."""
     grid, across = QGridLayout(), min(len(plots), 2 if len(plots) == 4 else 3)
     grid.setHorizontalSpacing(18)

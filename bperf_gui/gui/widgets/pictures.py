@@ -15,11 +15,6 @@ from bperf_gui.report.files import check_writable, text_file
 from bperf_gui.support.errors import BperfError
 
 _NAMESPACES = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
-_SCALED_LINES = re.compile(
-    r'transform="matrix\(([^)]*)\)"([^<>]*>)'
-    r'((?:\s*<(?:path|polyline) [^>]*"non-scaling-stroke"[^>]*/>)+\s*</g>)'
-)
-_POINT = re.compile(r"(-?[0-9][0-9.e+-]*),(-?[0-9][0-9.e+-]*)")
 
 
 def save_picture(view: QWidget, file: Path) -> None:
@@ -67,15 +62,4 @@ def _drawing(widget: QWidget) -> str:
         else:
             widget.render(painter, QPoint(), QRegion(), QWidget.RenderFlag(0))
     document = bytes(written.data().data()).decode()
-    return _SCALED_LINES.sub(_in_pixels, document[document.index("<defs>") : document.rindex("</svg>")])
-
-
-def _in_pixels(group: re.Match[str]) -> str:
-    """Many programs ignore `non-scaling-stroke`, and would stretch a plot's lines along with its data."""
-    a, b, c, d, e, f = map(float, group[1].split(","))
-
-    def moved(point: re.Match[str]) -> str:
-        x, y = float(point[1]), float(point[2])
-        return f"{a * x + c * y + e:.2f},{b * x + d * y + f:.2f}"
-
-    return group[2] + _POINT.sub(moved, group[3])
+    return document[document.index("<defs>") : document.rindex("</svg>")]

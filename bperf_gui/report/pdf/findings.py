@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Check, Example, Finding, Table, Verdict
 from bperf_gui.inference.indicator import all_indicators
-from bperf_gui.inference.plots import Plot
+from bperf_gui.inference.plots import AnyPlot, Plot
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import chart, charts
 from bperf_gui.report.pdf.pages import WIDTH, Block
@@ -64,21 +64,24 @@ def not_detected_section(analysis: Analysis) -> Iterator[Block]:
         yield from blocks.heading("Looked for, and not detected")
     for finding in findings:
         plot = next(filter(_shows_a_trend, finding.plots), None)
-        width = _BESIDE_A_PLOT if plot else WIDTH
         unmet = [
             f"{one.what}: {one.measured} (needed: {one.needed})" for one in finding.checks if not one.met
         ]
         words = [
-            *blocks.subheading(finding.headline, width),
-            *blocks.paragraph(finding.summary, BODY, width),
-            *blocks.bullets(unmet, NOTE, width),
+            *blocks.subheading(finding.headline),
+            *blocks.paragraph(finding.summary, BODY),
+            *blocks.bullets(unmet, NOTE),
         ]
-        drawn = [blocks.gap(6), *chart(plot, WIDTH - width - blocks.GUTTER, 125)] if plot else []
-        yield blocks.beside(words, drawn, width)
+        if plot:
+            drawn = [blocks.gap(6), *chart(plot, WIDTH - _BESIDE_A_PLOT - blocks.GUTTER, 125)]
+            yield blocks.beside(words, drawn, _BESIDE_A_PLOT)
+        else:
+            yield from blocks.together(words)
 
 
-def _shows_a_trend(plot: Plot) -> bool:
-    return any(len(set(series.x)) > 1 and any(series.y) for series in plot.series[:1])
+def _shows_a_trend(plot: AnyPlot) -> bool:
+    series = plot.series[:1] if isinstance(plot, Plot) else []
+    return any(len(set(one.x)) > 1 and any(one.y) for one in series)
 
 
 def cannot_tell_section(analysis: Analysis) -> Iterator[Block]:

@@ -1,72 +1,122 @@
-"""Sets blocks on numbered pages."""
+"""Sets blocks on numbered pages. A Qt text document wraps lines, sizes tables and breaks pages."""
 
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF
-from PySide6.QtGui import QColor, QPageSize, QPainter, QPdfWriter
+from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSizeF
+from PySide6.QtGui import (
+    QAbstractTextDocumentLayout,
+    QColor,
+    QPageSize,
+    QPainter,
+    QPalette,
+    QPdfWriter,
+    QPyTextObject,
+    QTextDocument,
+    QTextFormat,
+    QTextOption,
+)
 
 from bperf_gui import __version__
-from bperf_gui.report.pdf.text import LABEL, RULE
+from bperf_gui.report.pdf.text import BODY, INK, LABEL, RULE
 from bperf_gui.support.units import printable
 
 # A4, in units of 1/96 inch.
 WIDTH, HEIGHT = 674.0, 990.0
 _LEFT, _TOP, _FOOT = 60, 56, 1080
+_LEAST_START = 70
+"""Of a block that may be divided: so much of it, a table's head and two rows, fits where it begins."""
+
+
+class Drawing(NamedTuple):
+    width: float
+    height: float
+    draw: Callable[[QPainter], None]
+    """With the origin at its top left."""
 
 
 @dataclass(frozen=True)
 class Block:
-    """A strip that is never divided between pages."""
+    """Make these with the functions of `blocks`, which escape all text."""
 
-    height: float
-    draw: Callable[[QPainter], None] | None = None
-    """With the origin at its top left. Without it the block is a gap, which a page's top swallows."""
+    html: str
+    """One `<table>`, so that the document has one frame for each block."""
+    drawings: tuple[Drawing, ...] = ()
+    """Each takes the place of the `<img>` whose source is its `id`."""
     with_next: bool = False
-    head: "Block | None" = None
-    """Repeated above it where it begins a page."""
+    divisible: bool = False
 
 
-NEW_PAGE = Block(HEIGHT)
+NEW_PAGE = Block("")
 
 
-def draw_stacked(painter: QPainter, blocks: Iterable[Block], x: float = 0, y: float = 0) -> None:
-    for block in blocks:
-        if block.draw:
-            painter.save()
-            painter.translate(x, y)
-            block.draw(painter)
-            painter.restore()
-        y += block.height
+class _Drawings(QPyTextObject):
+    def __init__(self, blocks: Sequence[Block], document: QTextDocument) -> None:
+        super().__init__(document)
+        self._by_source = {str(id(one)): one for block in blocks for one in block.drawings}
+        self.failure: Exception | None = None
+
+    def intrinsicSize(self, _document: QTextDocument, _position: int, image: QTextFormat) -> QSizeF:
+        drawing = self._by_source[image.toImageFormat().name()]
+        return QSizeF(drawing.width, drawing.height)
+
+    def drawObject(
+        self, painter: QPainter, box: QRectF, _document: QTextDocument, _position: int, image: QTextFormat
+    ) -> None:
+        painter.save()
+        painter.translate(box.topLeft())
+        try:
+            self._by_source[image.toImageFormat().name()].draw(painter)
+        except Exception as error:  # It cannot pass through Qt.
+            self.failure = error
+        painter.restore()
+
+
+def _document(blocks: Sequence[Block], page_height: float) -> tuple[QTextDocument, _Drawings]:
+    document = QTextDocument(undoRedoEnabled=False, documentMargin=0, defaultFont=BODY.font())
+    options = QTextOption()
+    options.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+    options.setUseDesignMetrics(True)
+    document.setDefaultTextOption(options)
+    drawings = _Drawings(blocks, document)
+    document.documentLayout().registerHandler(QTextFormat.ObjectTypes.ImageObject, drawings)
+    document.setPageSize(QSizeF(WIDTH, page_height))
+    document.setHtml("".join(block.html for block in blocks))
+    return document, drawings
 
 
 def height_of(blocks: Iterable[Block]) -> float:
-    return sum(block.height for block in blocks)
+    document, _ = _document(list(blocks), -1)
+    return document.size().height()
 
 
-def _unbroken_groups(blocks: Sequence[Block]) -> Iterable[list[Block]]:
-    group: list[Block] = []
+def _keep_together(document: QTextDocument, blocks: Sequence[Block]) -> None:
+    """Qt knows no "keep with next". So a group of blocks that it would divide gets a break before it."""
+    frames, layout = iter(document.rootFrame().childFrames()), document.documentLayout()
+    group, new_page, started = [], False, False
     for block in blocks:
-        group.append(block)
-        if not block.with_next:
-            yield group
-            group = []
-    yield group
+        if block is NEW_PAGE:
+            new_page = started
+            continue
+        group.append(next(frames))
+        if block.with_next:
+            continue
+        document.pageCount()  # Finishes the layout.
+        top, last = layout.frameBoundingRect(group[0]).top(), layout.frameBoundingRect(group[-1])
+        bottom = min(last.top() + _LEAST_START, last.bottom()) if block.divisible else last.bottom()
+        divided = top // HEIGHT != (bottom - 1) // HEIGHT and top % HEIGHT > 1
+        if new_page or (divided and bottom - top < 1.5 * HEIGHT):
+            style = group[0].frameFormat()
+            style.setPageBreakPolicy(QTextFormat.PageBreakFlag.PageBreak_AlwaysBefore)
+            group[0].setFrameFormat(style)
+        group, new_page, started = [], False, True
 
 
-def _paginate(blocks: Sequence[Block]) -> list[list[Block]]:
-    pages: list[list[Block]] = [[]]
-    for group in filter(None, _unbroken_groups(blocks)):
-        for part in [group] if height_of(group) <= HEIGHT else [[block] for block in group]:
-            if pages[-1] and height_of(pages[-1]) + height_of(part) > HEIGHT:
-                pages.append([part[0].head] if part[0].head else [])
-            pages[-1] += part if pages[-1] else itertools.dropwhile(lambda block: not block.draw, part)
-    return [page for page in pages if page]
-
-
-def render(title: str, blocks: Iterable[Block]) -> bytes:
-    pages = _paginate(list(blocks))
+def render(title: str, content: Iterable[Block]) -> bytes:
+    blocks = list(content)
+    document, drawings = _document(blocks, HEIGHT)
+    _keep_together(document, blocks)
     buffer = QBuffer()
     buffer.open(QIODevice.OpenModeFlag.WriteOnly)
     writer = QPdfWriter(buffer)
@@ -75,12 +125,28 @@ def render(title: str, blocks: Iterable[Block]) -> bytes:
     writer.setResolution(96)
     writer.setTitle(printable(title))
     writer.setCreator(f"B-Perf {__version__}")
+    count = document.pageCount()
     with QPainter(writer) as painter:
-        for place, page in enumerate(pages, 1):
-            if place > 1:
+        for page in range(count):
+            if page:
                 writer.newPage()
-            draw_stacked(painter, page, _LEFT, _TOP)
+            _draw_page(painter, document, page)
             painter.fillRect(QRectF(_LEFT, _FOOT - 12, WIDTH, 0.6), QColor(RULE))
             LABEL.draw(painter, _LEFT, _FOOT, LABEL.shortened(f"B-Perf · {title}", WIDTH - 100))
-            LABEL.draw(painter, _LEFT + WIDTH, _FOOT, f"Page {place} of {len(pages)}", anchor=1)
+            LABEL.draw(painter, _LEFT + WIDTH, _FOOT, f"Page {page + 1} of {count}", anchor=1)
+    if drawings.failure:
+        raise drawings.failure
     return bytes(buffer.data().data())
+
+
+def _draw_page(painter: QPainter, document: QTextDocument, page: int) -> None:
+    context = QAbstractTextDocumentLayout.PaintContext()
+    context.clip = QRectF(-2, page * HEIGHT + 0.5, WIDTH + 4, HEIGHT - 1)
+    palette = QPalette()
+    palette.setColor(QPalette.ColorRole.Text, QColor(INK))
+    context.palette = palette
+    painter.save()
+    painter.translate(_LEFT, _TOP - page * HEIGHT)
+    painter.setClipRect(context.clip)
+    document.documentLayout().draw(painter, context)
+    painter.restore()

@@ -1,7 +1,6 @@
 """A request's critical path: a row for each thread, arrows where it changes hands, and a breakdown."""
 
 import collections
-import functools
 import itertools
 from collections.abc import Sequence
 
@@ -10,10 +9,13 @@ from PySide6.QtGui import QColor, QPainter, QPolygonF
 
 from bperf_gui.inference.findings import Example, PathStep, Table
 from bperf_gui.report.palette import PATH_STATES
-from bperf_gui.report.pdf.axes import Key, legend, pen, round_ticks, tick_text
-from bperf_gui.report.pdf.blocks import kept, table
+from bperf_gui.report.pdf.blocks import drawing, kept, table
+from bperf_gui.report.pdf.charts import legend
 from bperf_gui.report.pdf.pages import WIDTH, Block
 from bperf_gui.report.pdf.text import INK, LABEL, MUTED, RULE, WASH, Style
+from bperf_gui.report.plots.figure import Key, Look
+from bperf_gui.report.plots.painting import pen_of
+from bperf_gui.report.plots.ticks import round_ticks, tick_text
 from bperf_gui.support.units import duration, percent, plural
 
 STATE_WORDS = {
@@ -83,7 +85,7 @@ class _Path:
         )
         for tick in round_ticks(0, self.span_ns / scale, 10):
             x = self.x(tick * scale)
-            painter.setPen(pen(RULE, 0.5))
+            painter.setPen(pen_of(Look(RULE, 0.5)))
             painter.drawLine(QLineF(x, 0, x, self.bottom + 3))
             LABEL.draw(painter, x, self.bottom + 10, tick_text(tick), anchor=0.5)
         painter.fillRect(QRectF(0, self.bottom, WIDTH, 0.6), QColor(MUTED))
@@ -107,7 +109,7 @@ def _bar(state: str, painter: QPainter, box: QRectF) -> None:
 def _arrow(painter: QPainter, x: float, start: float, end: float, with_head: bool) -> None:
     way = 1 if end > start else -1
     tip = end - way * _BAR / 2
-    painter.setPen(pen(INK, 0.6) if with_head else pen(MUTED, 0.25))
+    painter.setPen(pen_of(Look(INK, 0.6)) if with_head else pen_of(Look(MUTED, 0.25)))
     painter.drawLine(QLineF(x, start + way * _BAR / 2, x, tip))
     if with_head:
         painter.setPen(Qt.PenStyle.NoPen)
@@ -120,17 +122,8 @@ def path_drawing(example: Example, span_ns: int | None = None) -> list[Block]:
     """`span_ns` is the length of the time axis, by default the request's own."""
     path = _Path(example, span_ns or example.end_ns - example.start_ns)
     seen = {step.state for step in example.path}
-    keys = [
-        Key(words, functools.partial(_bar, state)) for state, words in STATE_WORDS.items() if state in seen
-    ]
-    if len(path.names) > 1:
-        keys.append(
-            Key(
-                "to another thread",
-                lambda painter, box: _arrow(painter, box.center().x(), box.top() - 7, box.bottom() + 7, True),
-            )
-        )
-    return [*kept([Block(path.bottom + 32, path.draw)]), legend(keys, WIDTH)]
+    keys = [Key(words, Look(PATH_STATES[state])) for state, words in STATE_WORDS.items() if state in seen]
+    return [*kept([drawing(WIDTH, path.bottom + 32, path.draw)]), legend(keys, WIDTH)]
 
 
 def path_breakdown(example: Example) -> list[Block]:

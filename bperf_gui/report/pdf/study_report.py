@@ -135,7 +135,7 @@ def _at_a_glance(analysis: Analysis, served: Sequence[Level]) -> list[Block]:
             *blocks.heading("At a glance"),
             *blocks.table(table, (0, 1), styles=styles, shares=(0.3, 0.7)),
         ]
-    verdicts = [blocks.gap(3), *blocks.table(table, (0, 1), blocks.HALF, styles, shares=(0.6, 0.4))]
+    verdicts = [blocks.gap(3), *blocks.table(table, (0, 1), styles, shares=(0.6, 0.4))]
     times: dict[str, Sequence[float]] = {
         "mean": [_mean(level) for level in served],
         "95th percentile": [level.response.p95 for level in served if level.response],

@@ -1,8 +1,6 @@
-"""Type and ink. Text is drawn as it is: nothing in it is ever read as markup."""
+"""Fonts and colours. Text is set as it is: nothing in it is ever read as markup."""
 
-import bisect
-import functools
-import itertools
+import html
 import re
 from typing import NamedTuple
 
@@ -27,8 +25,8 @@ class Style(NamedTuple):
     mono: bool = False
 
     @property
-    def line_height(self) -> float:
-        return self.size * 1.42
+    def line_height(self) -> int:
+        return round(self.size * 1.42)
 
     def font(self) -> QFont:
         font = QFont(_MONO if self.mono else _SANS)
@@ -39,6 +37,19 @@ class Style(NamedTuple):
         # A ligature would be copied, and searched for, as another character.
         font.setFeature(QFont.Tag("liga"), 0)
         return font
+
+    def html(self, text: str, commands: bool) -> str:
+        """With `commands`, what stands between backticks is set as code."""
+        safe = html.escape(_BEFORE_A_UNIT.sub("\N{NO-BREAK SPACE}", printable(text)))
+        safe = safe.replace("-", "-\N{WORD JOINER}")  # So that an option stays on one line.
+        if commands:
+            safe = re.sub("`([^`]+)`", rf'<span style="{self._replace(mono=True)._css()}">\1</span>', safe)
+        return f'<span style="{self._css()}">{safe}</span>'
+
+    def _css(self) -> str:
+        family = f"; font-family:{','.join(map(repr, _MONO))},monospace" if self.mono else ""
+        weight = "bold" if self.bold else "normal"
+        return f"font-size:{self.size - self.mono}px; color:{self.colour}; font-weight:{weight}{family}"
 
     def width(self, text: str) -> float:
         return QFontMetricsF(self.font()).horizontalAdvance(printable(text))
@@ -57,41 +68,3 @@ class Style(NamedTuple):
 TITLE, HEADING, SUBHEADING = Style(26, bold=True), Style(18, bold=True), Style(13, bold=True)
 LEAD, BODY, NOTE = Style(14), Style(12), Style(11, MUTED)
 CELL, COLUMN_HEAD, LABEL = Style(11), Style(11, MUTED, bold=True), Style(10, MUTED)
-
-Line = list[tuple[str, Style]]
-
-
-def wrap(text: str, style: Style, width: float, commands: bool = False) -> list[Line]:
-    """Breaks at spaces only, so that an option stays whole. With `commands`, what is in backticks is mono."""
-    parts = re.split("`([^`]+)`", text) if commands else [text]
-    letters = [style._replace(mono=True) if at % 2 else style for at, part in enumerate(parts) for _ in part]
-    plain = "".join(parts)
-    breakable = _BEFORE_A_UNIT.sub("_", plain)
-
-    def line(start: int, end: int) -> Line:
-        edges = [start, *(at for at in range(start + 1, end) if letters[at] != letters[at - 1]), end]
-        return [(plain[a:b], letters[a]) for a, b in itertools.pairwise(edges) if a < b]
-
-    def too_wide(start: int, end: int) -> bool:
-        return line_width(line(start, end)) > width
-
-    lines, start = [], 0
-    while start < len(plain):
-        # No letter is narrower than one unit.
-        ends = range(start + 1, min(len(plain), start + int(width)) + 1)
-        fitting = bisect.bisect(ends, False, key=functools.partial(too_wide, start))
-        end = start + max(fitting, 1)
-        space = breakable.rfind(" ", start + 1, end + 1) if end < len(plain) else -1
-        lines.append(line(start, space if space > 0 else end))
-        start = space + 1 if space > 0 else end
-    return lines or [[]]
-
-
-def line_width(line: Line) -> float:
-    return sum(style.width(text) for text, style in line)
-
-
-def draw_line(painter: QPainter, x: float, middle: float, line: Line) -> None:
-    for text, style in line:
-        style.draw(painter, x, middle, text)
-        x += style.width(text)
