@@ -1,11 +1,11 @@
 """What an indicator says, as plain data that the command line, the window and the PDF all show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from bperf_gui.inference.plots import Plot
+from bperf_gui.inference.plots import AnyPlot
 from bperf_gui.support.notices import Notice
 from bperf_gui.support.units import number
 
@@ -97,7 +97,7 @@ class Finding:
     evidence: list[str] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     table: Table | None = None
-    plots: list[Plot] = field(default_factory=list)
+    plots: Sequence[AnyPlot] = field(default_factory=list)
     resources: list[Blame] = field(default_factory=list)
     knee_load: int | None = None
     example: Example | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSizeF
 from PySide6.QtGui import (
@@ -62,7 +62,7 @@ class _Drawings(QPyTextObject):
         return QSizeF(drawing.width, drawing.height)
 
     def drawObject(
-        self, painter: QPainter, box: QRectF, _document: QTextDocument, _position: int, image: QTextFormat
+        self, painter: QPainter, box: Any, _document: QTextDocument, _position: int, image: QTextFormat
     ) -> None:
         painter.save()
         painter.translate(box.topLeft())
