@@ -11,6 +11,8 @@ from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
 from bperf_gui.inference.comparison import compare_analyses
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Variant
+from bperf_gui.query.engine import ask_for_frame
+from bperf_gui.query.studies import opened_runs
 from bperf_gui.report.csv_report import write_levels_csv
 from bperf_gui.report.files import check_writable
 from bperf_gui.report.json_report import analysis_json, comparison_json
@@ -54,6 +56,11 @@ class Analysis(Closeable):
             frame.insert(0, "load", run.load)
             frame.insert(1, "trace", run.name)
         return pd.concat(frames, ignore_index=True)
+
+    def query(self, sql: str, *, load: int | None = None) -> pd.DataFrame:
+        """As `bperf query`: one SELECT over the tables of one level, or of all."""
+        with opened_runs(self._study, self._found, load, Progress()) as runs:
+            return ask_for_frame(sql, runs, Progress())
 
     def suspects(self, *, slow_ms: float | None = None, variant: str = DEFAULT_VARIANT.value) -> pd.DataFrame:
         """The functions, system calls and locks of the slow requests, the most suspicious first."""

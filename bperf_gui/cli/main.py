@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from bperf_gui import __version__
-from bperf_gui.cli import analyze, housekeeping, record, suspects, trace_commands
+from bperf_gui.cli import analyze, housekeeping, query, record, suspects, trace_commands
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.units import printable
 
@@ -33,6 +33,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "events": trace_commands.events,
     "requests": trace_commands.requests,
     "path": trace_commands.path,
+    "query": query.query,
     "export": trace_commands.export,
     "cache": housekeeping.cache,
     "desktop": housekeeping.desktop,

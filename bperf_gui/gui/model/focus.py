@@ -13,6 +13,7 @@ from bperf_gui.state.trace import Trace
 SHORTEST_VIEW_NS = 100
 
 _MARGIN = 0.08
+_AROUND_A_MOMENT_NS = 1_000_000
 _LONGEST_HISTORY = 200
 
 
@@ -176,6 +177,23 @@ class Focus(QObject):
         if from_afar:
             self.set_view(*_under_load(level))
         self.timeline_wanted.emit(example.tracks)
+
+    def show_selection(self, run: int, selection: Selection) -> None:
+        """Brings the timeline forward, fitted to the selection's range, moment or request."""
+        level = self.levels[run]
+        if selection.range:
+            view = _around(level, *selection.range)
+        elif selection.cursor is not None:
+            view = _around(
+                level, selection.cursor - _AROUND_A_MOMENT_NS, selection.cursor + _AROUND_A_MOMENT_NS
+            )
+        elif selection.request is not None:
+            request = level.behaviour.requests[selection.request]
+            view = _around(level, int(request["start"]), int(request["end"]))
+        else:
+            view = _under_load(level)
+        self._go(_Step(level, view, selection))
+        self.timeline_wanted.emit(("threads",) if selection.request is None else ("path", "threads"))
 
     def back(self) -> None:
         if self._past:

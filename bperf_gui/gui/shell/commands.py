@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 Need = Callable[[], object]
 
+_NUMBERED = "Query", "Trends", "Timeline", "Suspects", "Compare", *TABLE_NAMES, "Studies", "Details"
+_VIEW_KEYS = {name: f"Ctrl+{number}" for number, name in enumerate(_NUMBERED)}
+
 
 class Commands(QObject):
     def __init__(self, window: "MainWindow") -> None:
@@ -107,7 +110,7 @@ class Commands(QObject):
                 if name in TAB_NAMES
                 else partial(window.docks.reveal, name)
             )
-            self._add(menu, name, show, f"Ctrl+{at + 1}", self._a_study)
+            self._add(menu, name, show, _VIEW_KEYS.get(name, ""), self._a_study)
             if name == TAB_NAMES[-1]:
                 menu.addSeparator()
         menu.addSeparator()

@@ -1,16 +1,17 @@
-"""The middle of the window: Trends, Timeline, Suspects and Compare."""
+"""The middle of the window: Trends, Timeline, Suspects, Compare and Query."""
 
 from PySide6.QtWidgets import QTabWidget
 
 from bperf_gui.gui.compare.view import CompareView
 from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.model.settings import Settings
+from bperf_gui.gui.query.tab import QueryTab
 from bperf_gui.gui.suspects.tab import SuspectsTab
 from bperf_gui.gui.timeline.view import TimelineView
 from bperf_gui.gui.trends.view import TrendsView
 from bperf_gui.gui.widgets.theme import Theme
 
-TAB_NAMES = ("Trends", "Timeline", "Suspects", "Compare")
+TAB_NAMES = ("Trends", "Timeline", "Suspects", "Compare", "Query")
 
 
 class Tabs(QTabWidget):
@@ -22,7 +23,8 @@ class Tabs(QTabWidget):
         self.timeline = TimelineView(library.focus, theme)
         self.suspects = SuspectsTab(library, theme)
         self.compare = CompareView(library, theme)
-        pages = self.trends, self.timeline, self.suspects, self.compare
+        self.query = QueryTab(library)
+        pages = self.trends, self.timeline, self.suspects, self.compare, self.query
         for page, name in zip(pages, TAB_NAMES, strict=True):
             self.addTab(page, name)
         self.tabBar().setAccessibleName("Views")

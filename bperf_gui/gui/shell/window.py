@@ -118,6 +118,7 @@ class MainWindow(QMainWindow):
         self.library.close_all()  # A recording that had just ended has opened its study.
         self.jobs.shutdown()
         self.docks.shutdown()
+        self.tabs.query.shutdown()
         self.closed.emit()
 
     def _restore(self) -> None:

@@ -1,0 +1,1 @@
+"""SQL over the declared tables, with DuckDB."""

@@ -1,0 +1,91 @@
+"""Hands a run's tables to DuckDB, which reads them where they lie."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.query.catalogue import SqlTable
+from bperf_gui.state.trace import Trace
+from bperf_gui.tables.arrays import Grouped
+from bperf_gui.tables.schema import NULL, TABLES
+
+
+class OpenRun(NamedTuple):
+    number: int
+    load: int
+    name: str
+    behaviour: Behaviour
+    is_part: bool = False
+    """It is one level of a trace that was split, and has only the rows of its own time."""
+
+
+def _of_threads(trace: Trace) -> list[str]:
+    return [trace.process_names[process] for process in trace.threads["process"].tolist()]
+
+
+# What stands for the idle task, and the names by row.
+_NAMES: dict[str, tuple[object, Callable[[Trace], list[Any]]]] = {
+    "thread_names": ("idle", lambda trace: trace.thread_names),
+    "tids": (0, lambda trace: trace.threads["tid"].tolist()),
+    "thread_processes": (None, _of_threads),
+    "process_names": (None, lambda trace: trace.process_names),
+    "call_names": (None, lambda trace: trace.call_names),
+    "event_names": (None, lambda trace: [kind.name for kind in trace.types]),
+}
+
+
+def select_from(connection: Any, table: SqlTable, run: OpenRun, place: int) -> str | None:
+    """The statement that gives this run's rows of a table, or None where it has no such table."""
+    trace = run.behaviour.trace
+    rows = _rows(table.name, run.behaviour)
+    if rows is None or not len(rows):
+        return None
+    stored = {column.stored: rows[column.stored] for column in table.columns if column.stored}
+    for name, column in TABLES[table.name].columns.items():
+        if column.references == "calls":
+            stored[f"_{name}_name"] = np.append(trace.calls.rows["name"], NULL).take(rows[name])
+    source = f"_{table.name}_{place}"
+    connection.register(source, stored | {"_row": np.arange(len(rows), dtype=np.uint32)})
+    for names in {column.names for column in table.columns if column.names}:
+        _set_names(connection, f"{names}_{place}", names, trace)
+    given = {"load": str(run.load), "run": str(run.number)}
+    columns = ", ".join(
+        f'({column.expression.format(run=place) or given[column.name]})::{column.type} AS "{column.name}"'
+        for column in table.columns
+    )
+    return f"SELECT {columns} FROM {source}{_within(run, table.name)}"
+
+
+def _rows(name: str, behaviour: Behaviour) -> np.ndarray | None:
+    """A table is the attribute of its name, of the behaviour or else of the trace."""
+    for owner in behaviour, behaviour.trace:
+        found = getattr(owner, name, None)
+        rows = found.rows if isinstance(found, Grouped) else found
+        if isinstance(rows, np.ndarray) and TABLES[name].columns.keys() <= set(rows.dtype.names or ()):
+            return rows
+    return None
+
+
+def _set_names(connection: Any, variable: str, names: str, trace: Trace) -> None:
+    if names == "texts":
+        value, given = "map(?::BIGINT[], ?::VARCHAR[])", [list(trace.texts), list(trace.texts.values())]
+    else:
+        idle, of = _NAMES[names]
+        value, given = (
+            "?::VARCHAR[]",
+            [[None if one in ("", None) else str(one) for one in (idle, None, *of(trace))]],
+        )
+    connection.execute(f"SET VARIABLE {variable} = {value}", given)
+
+
+def _within(run: OpenRun, table: str) -> str:
+    time = next((name for name in ("start", "time") if name in TABLES[table].columns), None)
+    if not run.is_part or not time or table == "requests":
+        return ""
+    active = run.behaviour.active
+    windows = zip(active.starts.tolist(), active.ends.tolist(), strict=True)
+    return " WHERE " + " OR ".join(
+        ["false", *(f'"{time}" BETWEEN {start} AND {end}' for start, end in windows)]
+    )
