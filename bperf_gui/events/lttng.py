@@ -61,7 +61,7 @@ def meaning(event: EventType) -> Meaning | None:
     if (known := _KERNEL.get(event.name)) and known.slots[0] in event.fields:
         return known
     if (call := _CALL.fullmatch(event.name)) and (call[1] or "ret" not in event.fields):
-        if call[2] == "unknown" and "id" in event.fields:
+        if call[1] and call[2] == "unknown" and "id" in event.fields:
             return NUMBERED_EXIT if call[1] == "exit" else NUMBERED_ENTRY
         return call_exit(call[2]) if call[1] == "exit" else call_entry(call[2], event.fields)
     if _SUBSYSTEM_PREFIX.match(event.name):
