@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bperf_gui.recording import machine
 from bperf_gui.recording.ftrace import Ftrace
 from bperf_gui.recording.lttng import Lttng
 from bperf_gui.recording.perf import AttachedPerf, Perf
@@ -32,6 +33,9 @@ def working_tracer(plan: RecordingPlan) -> Tracer:
 
 def working_tracers(plan: RecordingPlan) -> Iterator[Tracer]:
     """Those that may record this plan, the best first. With none, it raises."""
+    for pid in plan.pids:
+        if not machine.is_running(pid):
+            raise BperfError(f"--pid: there is no process {pid}")
     named = named_tracer(plan)
     if named is None:
         yield from _all_working(plan)

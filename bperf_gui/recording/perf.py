@@ -180,12 +180,6 @@ class AttachedPerf(Perf):
         command += [f"--event={name}" for name in present(tracefs.RAW_SYSCALLS) if self._sees_calls]
         return [*command, "--"]
 
-    def start(self, trace: Path, progress: Progress) -> None:
-        for pid in self.plan.pids:
-            if not machine.is_running(pid):
-                raise BperfError(f"--pid: there is no process {pid}")
-        super().start(trace, progress)
-
     def stop(self) -> None:
         self._input.close()  # perf may have ended by itself, with the last of its processes.
 
