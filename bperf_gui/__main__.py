@@ -1,3 +1,44 @@
-from bperf_gui.cli.main import main
+"""The program's entry. It takes over Ctrl-C before anything slow is imported."""
 
-main()
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    interrupted = False
+
+    def interrupt(_number: int, _frame: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    def on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
+        if not isinstance(unraisable.exc_value, KeyboardInterrupt):
+            sys.__unraisablehook__(unraisable)
+            return
+        import threading
+
+        # It arrived in a finaliser or a callback from C, which swallow it. Raise it again outside.
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+    handled = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    try:
+        if handled:
+            signal.signal(signal.SIGINT, interrupt)
+            sys.unraisablehook = on_unraisable
+        from bperf_gui.cli.main import main as run_command
+
+        run_command()
+    except (KeyboardInterrupt, Exception):
+        # An extension that is interrupted while it is imported raises an error of its own.
+        if not interrupted:
+            raise
+        sys.exit(128 + signal.SIGINT)
+    finally:
+        if handled:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+if __name__ == "__main__":
+    main()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
+from bperf_gui.inputs.kinds import kind_of, read_head
 from bperf_gui.support.errors import BperfError
 
 
@@ -19,8 +20,22 @@ def check_writable(file: Path, *inputs: Path) -> None:
         raise BperfError(f"{file}: cannot be written, as there is no folder {file.parent}")
     if not os.access(file if file.exists() else file.parent, os.W_OK):
         raise BperfError(f"{file}: cannot be written (Permission denied)")
-    if (file.parent / "metadata").is_file():
+    real = Path(os.path.realpath(file))
+    if (real.parent / "metadata").is_file() or _kind(real.parent / "data") == "perf-data":
         raise BperfError(f"{file}: would lie among a trace's own files; choose another folder")
+    if _kind(real):
+        raise BperfError(
+            f"{file}: is a trace or an archive, which a report never replaces; choose another name"
+        )
+    if real.name == "study.toml":
+        raise BperfError(f"{file}: is the name of a study's settings; choose another name")
+
+
+def _kind(file: Path) -> str | None:
+    """By content, so that it holds for every trace, whether or not it is part of the open study."""
+    with contextlib.suppress(OSError):
+        return kind_of(read_head(file)) if file.is_file() else None
+    return None
 
 
 @contextlib.contextmanager

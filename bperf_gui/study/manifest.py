@@ -3,15 +3,18 @@
 import codecs
 import contextlib
 import difflib
+import json
 import math
 import os
 import re
 import shutil
+import stat
 import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from bperf_gui.inputs.signatures import wide_encoding
 from bperf_gui.study.naming import MAX_LOAD
 from bperf_gui.support.errors import BadManifest, BperfError
 
@@ -19,6 +22,13 @@ FORMAT = 1
 MAX_SIZE = 1 << 20
 _TEXTS = ("name", "process", "requests", "symbols")
 _KEYS = ("format", *_TEXTS, "loads", "thresholds", "recording")
+
+_AS_WINDOWS = "bperf-windows-1252"
+"""Only the bytes that are no UTF-8 are read as Windows wrote them, so a stray one spoils nothing else."""
+codecs.register_error(
+    _AS_WINDOWS,
+    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[attr-defined]
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class _Mistake(Exception):
 def read_manifest(file: Path, shown_as: str | None = None) -> Manifest:
     shown_as = shown_as or str(file)
     try:
-        manifest = _interpret(_parse(_read_text(file)))
+        manifest = _interpret(_parse(_as_text(_read_bytes(file))))
     except _Mistake as mistake:
         raise BadManifest(f"{shown_as}: {mistake}") from mistake
     return replace(manifest, warnings=tuple(f"{shown_as}: {warning}" for warning in manifest.warnings))
@@ -52,24 +62,24 @@ def read_manifest(file: Path, shown_as: str | None = None) -> Manifest:
 
 def write_manifest(file: Path, manifest: Manifest) -> None:
     """Changes only what differs from the file that is there: comments and unknown keys stay."""
-    import tomlkit
+    from bperf_gui.study.toml_editing import edited
 
     try:
-        text = _read_text(file) if file.exists() else ""
-        old = _interpret(_parse(text))
+        stored = _read_bytes(file) if file.exists() else b""
+        before = _values(_interpret(_parse(_as_text(stored))))
     except _Mistake as mistake:
         raise BperfError(f"{file}: not overwritten, as it cannot be understood: {mistake}") from mistake
-    document = tomlkit.parse(text)
-    spelling = {key.strip().casefold(): key for key in document}
-    document.setdefault(spelling.get("format", "format"), FORMAT)
-    before = _values(old)
-    for key, value in _values(manifest).items():
-        if value != before[key]:
-            _update(document, spelling.get(key, key), value)
-    text = tomlkit.dumps(document)
+    changes = {key: value for key, value in _values(manifest).items() if value != before[key]}
     try:
-        _interpret(_parse(text))
-        _replace(Path(os.path.realpath(file)), text.encode())
+        if file.exists() and not (os.access(file, os.W_OK) and file.stat().st_mode & stat.S_IWUSR):
+            raise _Mistake("it is read-only")
+        # Bytes that are no UTF-8 may stay in the file, but none may be added.
+        json.dumps(changes, ensure_ascii=False, default=str).encode()
+        plain = {"loads": lambda name: _trace_name(name.strip()), "thresholds": str.strip}
+        text = edited(_as_text(stored, "surrogateescape"), changes, {"format": FORMAT}, plain)
+        content = text.replace("\n", "\r\n" if b"\r\n" in stored else "\n").encode(errors="surrogateescape")
+        _interpret(_parse(_as_text(content)))
+        _replace(Path(os.path.realpath(file)), content)
     except _Mistake as mistake:
         raise BperfError(f"{file}: not saved: {mistake}") from mistake
     except UnicodeEncodeError as error:
@@ -95,23 +105,6 @@ def _without_none(value: Any) -> Any:
     return value
 
 
-def _update(document: Any, key: str, value: Any) -> None:
-    from tomlkit.items import Table
-
-    table = document.get(key)
-    if isinstance(value, dict) and value and isinstance(table, Table):
-        for name in [name for name in table if name not in value]:
-            del table[name]
-        for name, item in value.items():
-            if table.get(name) != item:
-                table[name] = item
-        return
-    if not value or isinstance(value, dict) or isinstance(table, dict):
-        document.pop(key, None)
-    if value:
-        document[key] = value
-
-
 def _replace(file: Path, content: bytes) -> None:
     draft = file.with_name(f".{file.name}.{os.urandom(8).hex()}")
     try:
@@ -127,7 +120,7 @@ def _replace(file: Path, content: bytes) -> None:
             draft.unlink()
 
 
-def _read_text(file: Path) -> str:
+def _read_bytes(file: Path) -> bytes:
     try:
         if file.exists() and not file.is_file():
             raise _Mistake("not a regular file")
@@ -137,15 +130,11 @@ def _read_text(file: Path) -> str:
         raise _Mistake(f"cannot be read ({error.strerror})") from error
     if len(data) > MAX_SIZE:
         raise _Mistake(f"larger than {MAX_SIZE >> 20} MiB, which no description of a study is")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif b"\0" in data[:2]:
-        text = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    else:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
+    return data
+
+
+def _as_text(data: bytes, errors: str = _AS_WINDOWS) -> str:
+    text = data.decode(wide, "replace") if (wide := wide_encoding(data)) else data.decode(errors=errors)
     text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
     try:
         _parse(text)

@@ -2,12 +2,13 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
 
-from bperf_gui.gui.model.settings import Settings
+from bperf_gui.gui.model.settings import Settings, TraceKey
 from bperf_gui.gui.widgets.theme import DARK
 from tests.gui.user import words
 
@@ -106,9 +107,35 @@ def test_values_of_the_wrong_kind_do_no_harm(make_user, file, value):
 
 
 def test_two_windows_keep_each_other_s_bookmarks(file):
-    one, other = Settings(file), Settings(file)
+    trace, windows = TraceKey(100, 200, 9), [Settings(file), Settings(file)]
 
-    one.set_bookmark(100, 150, "a")
-    other.set_bookmark(100, 120, "b")
+    def mark(first):
+        for time in range(first, 160, 2):
+            windows[first % 2].set_bookmark(trace, time, "a")
 
-    assert Settings(file).bookmarks(100) == [(120, "b"), (150, "a")]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(mark, [100, 101]))
+
+    assert [[time for time, _ in one.bookmarks(trace)] for one in windows] == [list(range(100, 160))] * 2
+
+
+def test_traces_that_begin_together_have_their_own_bookmarks(file):
+    file.write_text(json.dumps({"format": 1, "bookmarks": {"100": [{"time_ns": 150, "name": "old"}]}}))
+    settings, short, long, twin = (
+        Settings(file),
+        TraceKey(100, 140, 5),
+        TraceKey(100, 200, 9),
+        TraceKey(100, 200, 8),
+    )
+    assert (settings.bookmarks(short), settings.bookmarks(long)) == ([], [(150, "old")])
+
+    settings.set_bookmark(short, 120, "short")
+    settings.set_bookmark(long, 120, "long")
+    settings.set_bookmark(long, 150, "renamed")
+
+    stored = Settings(file)
+    assert [stored.bookmarks(trace) for trace in (short, long, twin)] == [
+        [(120, "short")],
+        [(120, "long"), (150, "renamed")],
+        [],
+    ]

@@ -132,3 +132,18 @@ def test_suspects_get_their_names_from_a_chosen_file_and_lead_to_a_request(
     assert view.current.name == "check_access"
     user.click_point(view.plot, 1, 0)
     assert user.tabs.current_name == "Timeline" and user.focus.selection.request is not None
+
+
+def test_saving_reverts_no_edit_that_was_made_meanwhile(user, folder):
+    text = 'format = 1\nprocess = "subject"\nrequests = "thread"\n'
+    text += "loads = [1, 4, 16] # ab\n[thresholds]\npause_ms = 30\n"
+    (file := folder / "study.toml").write_text(text)
+    user.open(folder)
+    user.press("Ctrl+L")
+    user.type(user.dialog().edits["load-16"], "20", ENTER)
+    user.settle()
+    file.write_text(text := text.replace("subject", "other").replace("30", "50"))
+
+    user.press("Ctrl+S")
+
+    assert file.read_text() == text.replace("16", "20")

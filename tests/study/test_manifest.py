@@ -162,3 +162,38 @@ def test_what_could_not_be_read_back_is_not_saved(file):
     with pytest.raises(BperfError, match="not saved: the load of 'idle'"):
         write_manifest(file, Manifest(loads={"idle": 0}))
     assert not file.exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "loads"),
+    [
+        ("loads = [\n  1,  # idle\n  # the usual\n  4,  # busy\n]\n", {"loads_in_order": (1, 8)}),
+        ('[loads]\na.txt = 1  # idle\n"./b/" = 4  # busy\n', {"loads": {"a.txt": 1, "b": 8}}),
+    ],
+)
+def test_a_changed_load_keeps_its_comment(file, text, loads):
+    file.write_text(text := "format = 1\n" + text)
+    write_manifest(file, Manifest(**loads))
+    assert file.read_text() == text.replace("4", "8")
+
+
+def test_comments_outlive_a_value_that_takes_another_form(file):
+    file.write_text('name = "# none"\nloads = [\n  1,  # idle\n  4,  # busy\n]\n')
+    write_manifest(file, Manifest(loads={"a": 1}))
+    assert re.findall("#.*", file.read_text()) == ["# idle", "# busy"]
+    assert read_manifest(file) == Manifest(loads={"a": 1})
+
+
+def test_a_stray_byte_spoils_nothing_and_stays(file):
+    file.write_bytes(content := 'format = 1\r\nname = "Café"\r\nprocess = "a" # '.encode() + b"\xb5s\r\n")
+    assert read_manifest(file).name == "Café"
+    write_manifest(file, Manifest(name="Café", process="b"))
+    assert file.read_bytes() == content.replace(b'"a"', b'"b"')
+
+
+def test_a_read_only_file_is_not_replaced(file):
+    file.write_text("")
+    file.chmod(0o444)
+    with pytest.raises(BperfError, match="not saved: it is read-only"):
+        write_manifest(file, EXPECTED)
+    assert file.read_text() == ""

@@ -8,12 +8,12 @@ from PySide6.QtCore import QObject, Signal
 from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.model.library import Library
-from bperf_gui.gui.model.settings import Settings
+from bperf_gui.gui.model.settings import Settings, TraceKey
 
 
 class Bookmark(NamedTuple):
     run: int
-    trace_start_ns: int
+    trace: TraceKey
     time_ns: int
     name: str
     where: str
@@ -29,17 +29,17 @@ class Bookmarks(QObject):
 
     def here(self) -> list[tuple[int, str]]:
         level = self._library.focus.level
-        return self._settings.bookmarks(level.trace.start_ns) if level else []
+        return self._settings.bookmarks(_key(level)) if level else []
 
     def all(self) -> list[Bookmark]:
         focus = self._library.focus
         levels = [level for _, level in sorted(focus.levels.items())] + [focus.level] * bool(focus.level)
         # The levels of a split trace share its bookmarks.
-        by_trace = {level.trace.start_ns: level for level in levels if level}
+        by_trace = {_key(level): level for level in levels if level}
         return [
             _bookmark(level, *mark)
-            for start, level in by_trace.items()
-            for mark in self._settings.bookmarks(start)
+            for key, level in by_trace.items()
+            for mark in self._settings.bookmarks(key)
         ]
 
     def draft(self) -> Bookmark:
@@ -60,7 +60,7 @@ class Bookmarks(QObject):
 
     def name(self, mark: Bookmark, name: str | None) -> None:
         """Adds or renames it. None removes it."""
-        self._settings.set_bookmark(mark.trace_start_ns, mark.time_ns, name)
+        self._settings.set_bookmark(mark.trace, mark.time_ns, name)
         self.changed.emit()
 
     def go_to(self, mark: Bookmark) -> None:
@@ -68,6 +68,10 @@ class Bookmarks(QObject):
             self._library.visit(mark.run, partial(self._library.focus.show_moment, mark.run, mark.time_ns))
 
 
+def _key(level: OpenLevel) -> TraceKey:
+    return TraceKey(level.trace.start_ns, level.trace.end_ns, level.trace.event_count)
+
+
 def _bookmark(level: OpenLevel, time_ns: int, name: str) -> Bookmark:
     where = f"load {level.run.load}, {exact_time(level.trace, time_ns)}"
-    return Bookmark(level.run.index, level.trace.start_ns, time_ns, name, where)
+    return Bookmark(level.run.index, _key(level), time_ns, name, where)

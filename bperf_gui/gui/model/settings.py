@@ -1,12 +1,13 @@
 """What the window remembers, in one JSON file. Every later release must open what this one writes."""
 
 import contextlib
+import fcntl
 import itertools
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import platformdirs
 from PySide6.QtCore import QObject, Signal
@@ -17,12 +18,20 @@ _MOST_RECENT = 8
 Value = TypeVar("Value", str, list, dict)
 
 
+class TraceKey(NamedTuple):
+    """A trace is known by its events, so its bookmarks follow it when it is moved or packed."""
+
+    start_ns: int
+    end_ns: int
+    events: int
+
+
 def settings_file() -> Path:
     return platformdirs.user_config_path("bperf") / "settings.json"
 
 
 class Settings(QObject):
-    """Each change reads the file again, so two windows keep each other's, and unknown keys stay."""
+    """Each change rereads the file under a lock, so two windows keep each other's, and unknown keys stay."""
 
     failed = Signal(str)
 
@@ -41,13 +50,12 @@ class Settings(QObject):
         return value if isinstance(value, type(default)) else default
 
     def set(self, key: str, value: object) -> None:
-        self._refresh()
-        self._stored[key] = value
-        self._write()
+        with self._changing():
+            self._stored[key] = value
 
     def merge(self, key: str, values: dict[str, Any]) -> None:
-        self._refresh()
-        self.set(key, self.get(key, {}) | values)
+        with self._changing():
+            self._stored[key] = self.get(key, {}) | values
 
     def recent(self) -> list[list[Path]]:
         return [
@@ -57,20 +65,35 @@ class Settings(QObject):
         ]
 
     def add_recent(self, paths: Sequence[Path]) -> None:
+        with self._changing():
+            studies = [list(paths), *(other for other in self.recent() if other != list(paths))]
+            self._stored["recent"] = [[str(path) for path in study] for study in studies[:_MOST_RECENT]]
+
+    def bookmarks(self, trace: TraceKey) -> list[tuple[int, str]]:
         self._refresh()
-        studies = [list(paths), *(other for other in self.recent() if other != list(paths))]
-        self.set("recent", [[str(path) for path in study] for study in studies[:_MOST_RECENT]])
+        return sorted(filter(None, (_bookmark(mark, trace) for mark in self._marks(trace.start_ns))))
 
-    def bookmarks(self, trace_start_ns: int) -> list[tuple[int, str]]:
-        """A trace is known by its first event's time, so its bookmarks follow it when it is moved."""
-        return sorted(filter(None, map(_bookmark, self._marks(trace_start_ns))))
-
-    def set_bookmark(self, trace_start_ns: int, time_ns: int, name: str | None) -> None:
+    def set_bookmark(self, trace: TraceKey, time_ns: int, name: str | None) -> None:
         """None removes it."""
-        self._refresh()
-        kept = [mark for mark in self._marks(trace_start_ns) if (_bookmark(mark) or [None])[0] != time_ns]
-        added = [] if name is None else [{"time_ns": time_ns, "name": name}]
-        self.merge("bookmarks", {str(trace_start_ns): kept + added})
+        with self._changing():
+            marks = self._marks(trace.start_ns)
+            kept = [mark for mark in marks if (_bookmark(mark, trace) or [None])[0] != time_ns]
+            if name is not None:
+                kept.append({"time_ns": time_ns, "name": name, "trace": _rest_of(trace)})
+            self._stored["bookmarks"] = self.get("bookmarks", {}) | {str(trace.start_ns): kept}
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        with contextlib.ExitStack() as held:
+            # The file itself is replaced, so its folder holds the lock. Writing reports what is wrong there.
+            with contextlib.suppress(OSError):
+                self.file.parent.mkdir(parents=True, exist_ok=True)
+                folder = os.open(self.file.parent, os.O_RDONLY)
+                held.callback(os.close, folder)
+                fcntl.flock(folder, fcntl.LOCK_EX)
+            self._refresh()
+            yield
+            self._write()
 
     def _marks(self, trace_start_ns: int) -> list[Any]:
         marks = self.get("bookmarks", {}).get(str(trace_start_ns))
@@ -129,6 +152,16 @@ class Settings(QObject):
         self.failed.emit(problem)
 
 
-def _bookmark(mark: Any) -> tuple[int, str] | None:
-    whole = isinstance(mark, dict) and type(mark.get("time_ns")) is int and isinstance(mark.get("name"), str)
-    return (mark["time_ns"], mark["name"]) if whole and abs(mark["time_ns"]) < 2**63 else None
+def _rest_of(trace: TraceKey) -> dict[str, int]:
+    return {"end_ns": trace.end_ns, "events": trace.events}
+
+
+def _bookmark(mark: Any, trace: TraceKey) -> tuple[int, str] | None:
+    """None unless it is whole, and this trace's."""
+    if not (
+        isinstance(mark, dict) and type(mark.get("time_ns")) is int and isinstance(mark.get("name"), str)
+    ):
+        return None
+    # Release 1.0 stored only the start. Such a bookmark is that of any trace in which it lies.
+    own = mark["trace"] == _rest_of(trace) if "trace" in mark else mark["time_ns"] <= trace.end_ns
+    return (mark["time_ns"], mark["name"]) if own and abs(mark["time_ns"]) < 2**63 else None

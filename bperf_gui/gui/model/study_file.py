@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
+from typing import Any
 
 from bperf_gui.gui.model.loading import Reading
 from bperf_gui.gui.model.samples import is_sample
@@ -12,7 +13,7 @@ from bperf_gui.support.errors import BperfError
 
 
 def save_study_file(reading: Reading) -> Path:
-    """Whatever else the file says stays, also if that was written after the study was opened."""
+    """What was edited in the file since it was read stays: every change in the window reads it anew."""
     study, analysis = reading.study, reading.analysis
     assert study and analysis
     if is_sample(study.paths[0]):
@@ -24,26 +25,35 @@ def save_study_file(reading: Reading) -> Path:
         )
     file = folder / "study.toml"
     stored = read_manifest(file) if file.exists() else Manifest()
-    loads = {}
-    if reading.options.loads:
-        loads = {trace.name: trace.load for trace in study.layout.traces if trace.load}
-        if len(stored.loads_in_order) > len(loads):
+    opened = study.layout.manifest
+    loads, in_order = stored.loads, stored.loads_in_order
+    if (given := reading.options.loads) and in_order == opened.loads_in_order:
+        named = {trace.name: trace.load for trace in study.layout.traces if trace.load}
+        if len(in_order) > len(named):
             raise BperfError(f"{file}: lists loads for traces that are not open; open the whole study")
+        if len(in_order) == len(given):
+            in_order = tuple(given)
+        else:
+            loads = _merged(opened.loads, stored.loads, named)
     usual, symbols = Thresholds(), reading.options.symbols
     thresholds = {
         name: value
         for name, value in dataclasses.asdict(analysis.thresholds).items()
-        if value != getattr(usual, name) or name in study.layout.manifest.thresholds
+        if value != getattr(usual, name) or name in opened.thresholds
     }
-    write_manifest(
-        file,
-        dataclasses.replace(
-            stored,
-            process=study.options.process or analysis.process,
-            requests=analysis.request_rule,
-            symbols=os.path.relpath(symbols, folder) if symbols else stored.symbols,
-            loads=stored.loads | loads,
-            thresholds=stored.thresholds | thresholds,
-        ),
-    )
+    shown = {
+        "process": study.options.process or analysis.process,
+        "requests": analysis.request_rule,
+        "symbols": os.path.relpath(symbols, folder) if symbols else stored.symbols,
+    }
+    merged = _merged(vars(opened), vars(stored), shown) | {
+        "loads": loads,
+        "loads_in_order": in_order,
+        "thresholds": _merged(opened.thresholds, stored.thresholds, thresholds),
+    }
+    write_manifest(file, Manifest(**merged))
     return file
+
+
+def _merged(opened: dict[str, Any], stored: dict[str, Any], shown: dict[str, Any]) -> dict[str, Any]:
+    return stored | {key: value for key, value in shown.items() if stored.get(key) == opened.get(key)}
