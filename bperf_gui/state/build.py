@@ -21,6 +21,7 @@ from bperf_gui.state.losses import Windows, blur_spans
 from bperf_gui.state.messages import messages_of_calls, messages_of_tcp, place_retransmissions
 from bperf_gui.state.processes import find_processes
 from bperf_gui.state.schedule import ScheduleTracker
+from bperf_gui.state.stacks.events import StackEventTracker
 from bperf_gui.state.tcp import TcpTracker
 from bperf_gui.state.unix_sockets import follow_passed_descriptors, pair_unix_sockets, unix_connections
 from bperf_gui.state.waits import explain_waits
@@ -77,6 +78,7 @@ class _Builder:
         self._schedule = ScheduleTracker(workspace)
         self._calls = CallTracker(workspace)
         self._tcp = TcpTracker(workspace)
+        self._stack_events = StackEventTracker(stream, workspace)
         self._notes = {name: Appender(workspace, NOTE) for name in _NOTED}
         self._events = Appender(workspace, EVENT) if with_events else None
         self._irq_names: dict[int, int] = {}
@@ -94,6 +96,7 @@ class _Builder:
         self._last_ns = int(rows["time"][-1])
         owners = self._identities.feed(batch)
         thread_count = len(self._identities.threads)
+        self._stack_events.feed(batch, owners)
         self._interrupts.feed(batch, owners)
         self._schedule.feed(batch, thread_count)
         self._calls.feed(batch, owners, thread_count, self._gaps())
@@ -174,6 +177,7 @@ class _Builder:
             "messages": messages,
             "connections": connections,
             "transfers": transfers,
+            "stack_events": self._stack_events.finish(),
             "packets": self._interrupts.packets.finish(),
             "retransmissions": retransmissions,
             "blocks": blocks,

@@ -14,15 +14,18 @@ from bperf_gui.inputs.sources import Source
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.identities import FROM_EXEC
 from bperf_gui.state.processes import name_processes
+from bperf_gui.state.stacks.loading import load_stacks
+from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from bperf_gui.symbols.search import NO_SYMBOLS, SymbolOptions
 from bperf_gui.tables.arrays import Grouped, Workspace
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL, layout_digest
 from bperf_gui.tables.state import IDLE, SOFTIRQ_NAMES, STATE_TABLES, Context
 
-STATE_VERSION = 4
+STATE_VERSION = 5
 """Raise it when the tables are filled differently. A change of their columns rebuilds the cache anyway."""
 
 _COMM_LENGTH = 15
@@ -32,10 +35,17 @@ class Trace:
     """The tables are described in `tables/state.py`. Nothing changes them, so threads may share a trace."""
 
     def __init__(
-        self, source: Source, cache: Cache, reader: str, with_events: bool, progress: Progress
+        self,
+        source: Source,
+        cache: Cache,
+        reader: str,
+        with_events: bool,
+        progress: Progress,
+        symbols: SymbolOptions = NO_SYMBOLS,
     ) -> None:
         """`with_events` indexes the single events in the same pass; else that is done on first use."""
-        self.source = source
+        self.source, self.symbols = source, symbols
+        self._stacks: Stacks | None = None
         self._cache, self._reader_choice = cache, reader
         self._reader: Reader | None = None
         self._lock = threading.RLock()
@@ -71,12 +81,17 @@ class Trace:
         self.blocks, self.heap_events = tables["blocks"], tables["heap_events"]
         self.page_fallbacks, self.losses = tables["page_fallbacks"], tables["losses"]
         self.type_counts = tables["type_counts"]
+        self.stack_events = tables["stack_events"]
         self._events = tables.get("events")
 
-    def _load(self, with_events: bool, progress: Progress) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    @property
+    def _key(self) -> str:
         reader = "babeltrace2" if self._reader_choice == "babeltrace2" else "compiled"
         version = f"{__version__}:{STATE_VERSION}:{layout_digest(STATE_TABLES)}"
-        key = f"state:{version}:{reader}:{self.source.fingerprint}"
+        return f"state:{version}:{reader}:{self.source.fingerprint}"
+
+    def _load(self, with_events: bool, progress: Progress) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        key = self._key
         for stored in map(self._cache.load, [f"{key}:events"] if with_events else [f"{key}:events", key]):
             if stored:
                 return stored.meta, stored.tables
@@ -114,6 +129,18 @@ class Trace:
             if self._events is None:
                 self._events = self._load(True, Progress())[1]["events"]
             return self._events
+
+    @property
+    def stacks(self) -> Stacks:
+        """They are read and named on first use."""
+        return self.load_stacks(Progress()) if self._stacks is None else self._stacks
+
+    def load_stacks(self, progress: Progress) -> Stacks:
+        with self._lock:
+            if self._stacks is None:
+                opener = functools.partial(open_reader, self.source, self._cache, "auto", Progress())
+                self._stacks = load_stacks(self, self._cache, self._key, opener, progress)
+            return self._stacks
 
     def _open_reader(self) -> Reader:
         with self._lock:

@@ -28,6 +28,7 @@ from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import plural
+from bperf_gui.symbols.search import SymbolOptions
 
 Result = TypeVar("Result")
 
@@ -44,6 +45,8 @@ class Options:
     loads: Sequence[int] | None = None
     thresholds: Mapping[str, float] = field(default_factory=dict)
     symbols: Path | None = None
+    symfs: Path | None = None
+    """A folder with the traced machine's binaries."""
     split: bool = False
     reader: str = "auto"
     cache: bool = True
@@ -85,6 +88,8 @@ class Study:
 
     def _check_symbols(self, given: bool) -> list[str]:
         """A study may have been moved away from the file that its `study.toml` names; it still opens."""
+        if self.options.symfs and not self.options.symfs.is_dir():
+            raise BperfError(f"{self.options.symfs}: --symfs takes a folder, and this is none")
         if self.options.symbols:
             from bperf_gui.study.symbols import load_symbols
 
@@ -175,9 +180,9 @@ class Study:
 
     def _open(self, index: int, progress: Progress) -> Trace:
         progress.report("Opening", 0)
-        return Trace(
-            self.layout.traces[index].source, self._cache, self.options.reader, self._with_events, progress
-        )
+        source, options = self.layout.traces[index].source, self.options
+        symbols = SymbolOptions(*(path and path.absolute() for path in (options.symbols, options.symfs)))
+        return Trace(source, self._cache, options.reader, self._with_events, progress, symbols)
 
     def _summarise(self, index: int, trace: Trace, progress: Progress) -> list[Run]:
         assert self.subject

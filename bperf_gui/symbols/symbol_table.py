@@ -2,11 +2,9 @@
 
 import bisect
 import codecs
-import ctypes
 import functools
 import io
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from bperf_gui.support.errors import BperfError
+from bperf_gui.symbols.names import demangle
 from bperf_gui.tables.arrays import record
 
 SYMBOL = record(address="u8", size="u8", name="i8", is_code="?")
@@ -63,6 +62,30 @@ class SymbolTable:
         """The function that begins at this address."""
         return self._best_name(_at(self.code, address))
 
+    def functions_holding(self, addresses: np.ndarray) -> list[str | None]:
+        """The symbol of the function around each address. One of unknown size reaches to the next."""
+        code = self.code
+        if not len(code):
+            return [None] * len(addresses)
+        starts, firsts = np.unique(code["address"], return_index=True)
+        sizes = np.maximum.reduceat(code["size"], firsts)
+        if not sizes.any():
+            sizes = np.diff(starts, append=starts[-1:])
+        addresses = addresses.astype(np.uint64)
+        before = starts.searchsorted(addresses, "right") - 1
+        before[addresses - starts[before] >= sizes[before]] = -1
+        bounds = np.append(firsts, len(code))
+        names = {
+            at: _likeliest(self._symbols(code[bounds[at] : bounds[at + 1]]))
+            for at in np.unique(before[before >= 0]).tolist()
+        }
+        return [names.get(at) for at in before.tolist()]
+
+    def address_of(self, symbol: str) -> int | None:
+        at = (b"\0" + self.names).find(b"\0" + symbol.encode() + b"\0")
+        found = self.symbols["address"][self.symbols["name"] == at]
+        return int(found[0]) if len(found) else None
+
     def splits_a_function(self, address: int) -> bool:
         """Whether the address lies inside a function, where no call can have entered."""
         before = _last_at_or_before(self.code, address)
@@ -80,11 +103,16 @@ class SymbolTable:
         return f"{self._best_name(before[before['size'] == size])}{f'+{offset:#x}' if offset else ''}"
 
     def _best_name(self, aliases: np.ndarray) -> str | None:
-        """Of several for one address, the one that a programmer is likeliest to have written."""
-        starts = aliases["name"].tolist()
-        names = [self.names[at : self.names.find(b"\0", at)].decode(errors="replace") for at in starts]
-        names = [demangle(name.partition("@")[0]) for name in names]
-        return min(names, key=lambda name: (len(name) - len(name.lstrip("_")), len(name), name), default=None)
+        return _likeliest([demangle(name) for name in self._symbols(aliases)])
+
+    def _symbols(self, rows: np.ndarray) -> list[str]:
+        names = (self.names[at : self.names.find(b"\0", at)] for at in rows["name"].tolist())
+        return [name.decode(errors="replace").partition("@")[0] for name in names]
+
+
+def _likeliest(aliases: list[str]) -> str | None:
+    """Of several names for one address, the one that a programmer is likeliest to have written."""
+    return min(aliases, key=lambda name: (len(name) - len(name.lstrip("_")), len(name), name), default=None)
 
 
 def _at(symbols: np.ndarray, address: int) -> np.ndarray:
@@ -189,27 +217,3 @@ def _read_nm(path: Path, file: BinaryIO, head: bytes) -> SymbolTable:
 
 def _by_address(symbols: np.ndarray) -> np.ndarray:
     return symbols[np.argsort(symbols["address"], kind="stable")]
-
-
-def demangle(name: str) -> str:
-    """A C++ name as it was written. Any other comes back as it is, as do all without a C++ runtime."""
-    return (name.startswith("_Z") and _demangler()(name)) or name
-
-
-@functools.cache
-def _demangler() -> Callable[[str], str | None]:
-    try:
-        convert, free = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"], ctypes.CDLL(None).free
-    except (OSError, AttributeError):
-        return lambda name: None
-    convert.argtypes, convert.restype = [ctypes.c_char_p, *[ctypes.c_void_p] * 3], ctypes.c_void_p
-    free.argtypes = [ctypes.c_void_p]
-
-    def demangled(name: str) -> str | None:
-        if not (pointer := convert(name.encode(), None, None, None)):
-            return None
-        text = ctypes.string_at(pointer).decode(errors="replace")
-        free(pointer)
-        return text
-
-    return demangled

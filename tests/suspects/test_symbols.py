@@ -15,7 +15,8 @@ import pytest
 from bperf_gui.state.functions import Binary
 from bperf_gui.study.symbols import FunctionNames, function_namer, lock_symbol
 from bperf_gui.support.errors import BperfError
-from bperf_gui.symbols.symbol_table import demangle, read_symbols
+from bperf_gui.symbols.names import demangle
+from bperf_gui.symbols.symbol_table import read_symbols
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import FRAME, PROCESS, THREAD
 

@@ -226,7 +226,9 @@ class Compiler:
         stride = size + padding
         asked = [(index, self._targets.get(f"{name}[{index}]")) for index in range(NAMED_ELEMENTS) if name]
         asked = [(index, targets) for index, targets in asked if targets]
-        if isinstance(field.length, int) and not asked:
+        # `name[<]` and `name[>]` are the positions at which the elements begin and end.
+        begin, end = (self._targets.get(f"{name}[{mark}]") for mark in "<>")
+        if isinstance(field.length, int) and not (asked or begin or end):
             passed = 0
             for index in range(min(field.length, NAMED_ELEMENTS) if self._terms else 0):
                 if isinstance(element, Integer) and f"{name}[{index}]" in self._terms:
@@ -242,7 +244,11 @@ class Compiler:
                 self._fill(
                     vm.READ_ELEMENT, targets or [], source=count, element=index, low=index * stride, **form
                 )
+        if begin:
+            self._fill(vm.HERE, begin)
         self._emit(vm.PASS_ELEMENTS, source=count, low=stride, high=padding)
+        if end:
+            self._fill(vm.HERE, end)
         self._keeps_alignment_of(stride)
         self._keeps_alignment_of(size)
 

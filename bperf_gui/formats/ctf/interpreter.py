@@ -39,13 +39,14 @@ SET = 6  # target = low
 REPEAT = 7  # count target down and jump when it is spent; source notes the position
 JUMP = 8
 FAIL = 9
-TEXT = 10  # target = the text of `size` bits here
-STRING = 11  # pass a text that ends in a NUL; target = that text, unless it is NOWHERE
-COUNTED_TEXT = 12  # the same for one of `source` bytes
-READ_ELEMENT = 13  # if source > element, target = the integer of `high` bits that lies `low` bits on
-PASS_ELEMENTS = 14  # pass `source` elements, `low` bits apart, less `high` bits of padding after the last
-LEB128 = 15  # pass an integer of variable length; target = that integer
-ADD = 16  # target, or 0 where it is MISSING, plus `low` times the integer here
+HERE = 10  # target = the position
+TEXT = 11  # target = the text of `size` bits here
+STRING = 12  # pass a text that ends in a NUL; target = that text, unless it is NOWHERE
+COUNTED_TEXT = 13  # the same for one of `source` bytes
+READ_ELEMENT = 14  # if source > element, target = the integer of `high` bits that lies `low` bits on
+PASS_ELEMENTS = 15  # pass `source` elements, `low` bits apart, less `high` bits of padding after the last
+LEB128 = 16  # pass an integer of variable length; target = that integer
+ADD = 17  # target, or 0 where it is MISSING, plus `low` times the integer here
 
 # Registers. The first are the row's slots.
 TID, PID, COMM, CPU, ID, NOWHERE, FIRST_FREE = range(SLOTS, SLOTS + 7)
@@ -266,6 +267,8 @@ def decode_events(
                 registers[step.source] = position
             elif step.code == JUMP:
                 counter += step.jump
+            elif step.code == HERE:
+                registers[step.target] = position
             else:
                 return BAD_FIELD
 

@@ -22,6 +22,7 @@ from bperf_gui.formats.ctf.streams import Stream
 from bperf_gui.formats.ctf.values import OutOfBytes, Undecodable, ValueReader, with_context
 from bperf_gui.formats.reader import ROW, Wanted
 from bperf_gui.support.errors import BperfError
+from bperf_gui.tables.interning import ranges
 from bperf_gui.tables.schema import MISSING
 
 _FIRST_READ = 512
@@ -64,11 +65,43 @@ class Lookup:
                 values[order[some]] = _pick(packet, plan, ordered[some], rows, bench)
         return values
 
+    def sequences(
+        self, places: np.ndarray, type_index: int, field: str, bench: Workbench
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The lengths of a context's sequences of whole words, and their elements. `places` must rise."""
+        begins, ends = (self.column(places, type_index, f"{field}[{mark}]", bench) for mark in "<>")
+        lengths, parts = np.zeros(len(places), np.int64), [np.zeros(0, np.int64)]
+        bounds = [*places.searchsorted(self._starts).tolist(), len(places)]
+        for index in np.flatnonzero(np.diff(bounds)).tolist():
+            packet = self._packets[index]
+            at = np.arange(bounds[index], bounds[index + 1])
+            at = at[(begins[at] != MISSING) & (ends[at] != MISSING) & (begins[at] % 8 == 0)]
+            if len(at) and (word := _word_of(packet.channel.layout, field)):
+                first = int(begins[at[0]]) // 8
+                data = np.empty(int(ends[at[-1]]) // 8 - first + word.itemsize, np.uint8)
+                read_bytes(packet, first, data[: -word.itemsize])
+                words = np.ndarray((len(data) - word.itemsize + 1,), word, data, strides=(1,))
+                lengths[at] = (ends[at] - begins[at]) // (8 * word.itemsize)
+                offsets = np.repeat(begins[at] // 8 - first, lengths[at])
+                offsets += ranges(np.zeros(len(at), np.int64), lengths[at]) * word.itemsize
+                parts.append(words[offsets].astype(np.int64))
+        return lengths, np.concatenate(parts)
+
     def _plan(self, channel: Channel, type_index: int, field: str) -> Plan:
         if (key := (channel, type_index, field)) not in self._plans:
             ids = [number for number, kind in channel.types.items() if kind == type_index]
             self._plans[key] = build_plan(channel.layout, dict.fromkeys(ids, (type_index, Wanted((field,)))))
         return self._plans[key]
+
+
+def _word_of(layout: model.StreamClass, field: str) -> np.dtype | None:
+    for member in layout.event_context.members:
+        element = (
+            member.type.element if member.name == field and isinstance(member.type, model.Array) else None
+        )
+        if isinstance(element, model.Integer) and element.size in (32, 64):
+            return np.dtype(f"{'>' if element.big_endian else '<'}u{element.size // 8}")
+    return None
 
 
 def _pick(packet: Packet, plan: Plan, places: np.ndarray, rows: np.ndarray, bench: Workbench) -> np.ndarray:

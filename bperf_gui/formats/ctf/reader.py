@@ -25,6 +25,7 @@ from bperf_gui.support.progress import Progress
 _READING = "Reading events"
 _REPORT_SECONDS = 0.05
 _PERF_CPU = "perf_cpu"
+CALL_STACKS = ("callstack_kernel", "callstack_user")
 
 
 class CtfReader:
@@ -39,6 +40,9 @@ class CtfReader:
         machines = (part.trace.environment.get("machine") for part in parts)
         self.architecture = next((machine for machine in machines if isinstance(machine, str)), None)
         self.types = list_types(parts)
+        self.has_stacks = np.array(
+            [any(f"{c}[0]" in kind.context for c in CALL_STACKS) for kind in self.types]
+        )
         found = survey(parts)
         self._streams, self.losses = found.streams, found.losses
         self.warnings += found.warnings
@@ -104,6 +108,10 @@ class CtfReader:
         values = self._lookup.column(places, type_index, field, Workbench(len(self.types), inbox))
         inbox.move_to(self.texts)
         return values
+
+    def sequences(self, places: np.ndarray, type_index: int, field: str) -> tuple[np.ndarray, np.ndarray]:
+        """The lengths of a context's sequences of whole words, and their elements. `places` must rise."""
+        return self._lookup.sequences(places, type_index, field, Workbench(len(self.types), TextInbox()))
 
     def close(self) -> None:
         """No file stays open between reads."""

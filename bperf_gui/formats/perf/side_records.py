@@ -30,6 +30,7 @@ class Mapping(NamedTuple):
     path: str
     build_id: str | None
     executable: bool
+    inode: int = 0
 
 
 class NewSpace(NamedTuple):
@@ -81,15 +82,16 @@ def mappings_of(records: Records, survey: Survey, build_ids: dict[str, str]) -> 
     for kind, misc, body, row in _sides(records, survey, abi.MMAP, abi.MMAP2):
         with contextlib.suppress(Overrun):
             pid, _, start, length, offset = body.numbers("iiQQQ")
-            build_id, executable = None, not misc & abi.MMAP_DATA
+            build_id, inode, executable = None, 0, not misc & abi.MMAP_DATA
             if kind == abi.MMAP2:
                 identity, (protection, _) = body.take(24), body.numbers("II")
                 build_id = identity[4 : 4 + identity[0]].hex() if misc & abi.MMAP_BUILD_ID else None
+                inode = 0 if build_id else Cursor(identity, body.order, 8).number("Q")
                 executable = bool(protection & _EXECUTABLE) if protection else executable
             path = text_of(body.data[body.at :])
             build_id = build_id or build_ids.get(KERNEL if path.startswith(KERNEL) else path)
             end, time = min(start + length, 2**64 - 1), max(int(row["time"]), 0)
-            mappings.append(Mapping(time, pid, start, end, offset, path, build_id, executable))
+            mappings.append(Mapping(time, pid, start, end, offset, path, build_id, executable, inode))
     return sorted(mappings, key=lambda mapping: mapping.time)
 
 

@@ -13,6 +13,7 @@ from bperf_gui.formats.text import scanning
 from bperf_gui.formats.text.lines import Lines
 from bperf_gui.formats.text.ordering import places_in_time_order
 from bperf_gui.formats.text.parser import Parser
+from bperf_gui.formats.text.stacks import StackLines
 from bperf_gui.formats.text.survey import Survey
 from bperf_gui.formats.texts import key_of
 from bperf_gui.support.errors import BperfError
@@ -39,6 +40,7 @@ class TextReader:
         self.losses: list[Loss] = []
         self.texts: dict[int, str] = {}
         self.warnings = list(warnings)
+        self.has_stacks = np.zeros(0, bool)
         self._lines = Lines(file, shown_as)
         self._perf = format.startswith("perf")
         self._thread_names = thread_names or {}
@@ -52,6 +54,9 @@ class TextReader:
         parser = Parser(self._lines, self._perf, self.texts)
         survey = Survey(self._lines, parser, progress.part(0, _SURVEY_SHARE))
         self.types[:] = parser.event_types()
+        # ftrace's stacks are entries of their own, and may come after another CPU's event.
+        self.has_stacks = np.full(len(self.types), bool(survey.followed) and not self._perf)
+        self.has_stacks[list(survey.followed)] = True
         self.losses += survey.losses
         self.warnings += survey.warnings
         groups = self._lines.groups(survey.end)
@@ -86,6 +91,9 @@ class TextReader:
                 values[done : done + len(starts)][verdicts <= scanning.COUNTED_EVENT] = rows["slot"][:, 0]
             done += len(starts)
         return values
+
+    def stack_lines(self) -> StackLines:
+        return StackLines(self._lines, self._perf)
 
     def close(self) -> None:
         with self._lookup_lock:

@@ -43,6 +43,9 @@ class Survey:
         self._notes: list[str] = []
         self.events = 0
         self.is_in_order = True
+        self.followed: set[int] = set()
+        """The types of the events that a stack, or a blank line, comes after."""
+        self._last_type = 0
         self.end = lines.last_line_start()
         """Where the last line that counts ends."""
 
@@ -68,7 +71,11 @@ class Survey:
             ):
                 self._unreadable.add(line, start)
         self._lines_seen += len(starts)
+        if len(passed := starts[verdicts == scanning.PASSED_OVER]) and (self.events or len(rows)):
+            before = np.append(rows["type"], self._last_type)[rows["place"].searchsorted(passed) - 1]
+            self.followed.update(np.flatnonzero(np.bincount(before)).tolist())
         if len(rows):
+            self._last_type = int(rows["type"][-1])
             self._finder.follow(rows)
             times = rows["time"]
             self.is_in_order &= bool(times[0] >= self._latest and (times[1:] >= times[:-1]).all())

@@ -1,0 +1,1 @@
+"""Flame graphs: of critical paths, and of any threads over any time."""

@@ -1,0 +1,65 @@
+"""The one stack that best stands for many, and the program's own frame in it."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.flames.growing import Growing
+from bperf_gui.behaviour.flames.tree import ROOT, Role
+from bperf_gui.state.trace import Trace
+
+# Below a third of its caller's time, a callee is one of several, and the caller says more.
+_SHARE_OF_ITS_CALLER = 1 / 3
+
+
+class Place(NamedTuple):
+    function: str
+    role: Role
+    file: str | None = None
+    line: int | None = None
+
+    @property
+    def source(self) -> str | None:
+        """Such as `catalogue.cpp:19`."""
+        return self.file and PurePosixPath(self.file).name + (f":{self.line}" if self.line else "")
+
+
+class Typical(NamedTuple):
+    places: tuple[Place, ...] = ()
+    """Innermost first. The kernel's frames are there only if the program has none."""
+    share: float = 0.0
+    """Of the time that has stacks."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def functions(self) -> list[str]:
+        return [place.function for place in self.places]
+
+
+def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typical:
+    """Follows the heaviest callee from the outermost frame. Frames without a name are left out."""
+    call_sites, ns = call_sites[call_sites >= 0], ns[call_sites >= 0]
+    if not ns.sum():
+        return Typical()
+    growing = Growing(trace, "")
+    flame = growing.flame(growing.stacks(growing.roots(len(ns)), call_sites, ns), ns)
+    if flame.with_roles(Role.PROGRAM, Role.LIBRARY, Role.RUNTIME).any():
+        flame = flame.without(Role.KERNEL)
+    node = ROOT
+    while len(children := np.flatnonzero(flame.parents == node)):
+        heaviest = int(children[flame.total[children].argmax()])
+        if node != ROOT and flame.total[heaviest] < max(
+            _SHARE_OF_ITS_CALLER * flame.total[node], flame.own[node]
+        ):
+            break
+        node = heaviest
+    labels = ((flame.label_of(one), int(flame.line[one])) for one in reversed(flame.path(node)))
+    places = (Place(*label[:3], line if line > 0 else None) for label, line in labels if label.name[0] != "[")
+    return Typical(tuple(places), float(flame.total[node] / flame.total[ROOT]), flame.notes)
+
+
+def own_frame(places: Sequence[Place]) -> Place | None:
+    """The innermost that is neither a library's nor the runtime's."""
+    return next((place for place in places if place.role == Role.PROGRAM), None)

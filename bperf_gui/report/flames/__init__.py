@@ -1,0 +1,1 @@
+"""Flame graphs laid out, and written as folded stacks, SVG and pprof."""

@@ -1,0 +1,102 @@
+"""Reads the stacks of a trace's events, and ties them to threads and spans."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bperf_gui.formats.ctf.reader import CtfReader
+from bperf_gui.formats.perf.reader import PerfReader
+from bperf_gui.formats.reader import Reader
+from bperf_gui.formats.text.reader import TextReader
+from bperf_gui.state.stacks.collector import Collector
+from bperf_gui.state.stacks.from_ctf import read_ctf_stacks
+from bperf_gui.state.stacks.from_perf import read_perf_stacks
+from bperf_gui.state.stacks.from_text import read_text_stacks
+from bperf_gui.support.progress import Progress
+from bperf_gui.symbols.code import stamp
+from bperf_gui.symbols.search import Search
+from bperf_gui.tables.arrays import Grouped, group_rows
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.stacks import BY_THREAD, CPU_SAMPLE, SPAN_STACK, Occasion
+from bperf_gui.tables.state import Cause, State
+
+if TYPE_CHECKING:
+    from bperf_gui.state.trace import Trace
+
+_READING_SHARE = 0.7
+# perf's own, for a trace with too few samples to tell.
+_USUAL_SAMPLE_NS = 250_000
+
+
+def build_stacks(
+    trace: "Trace", reader: Reader, search: Search, progress: Progress
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Facts that JSON can hold, and tables."""
+    events, collector = trace.stack_events, Collector(search)
+    numbers, done = np.full(len(events), NULL), 0
+    for some in _read(trace, reader, collector):
+        numbers[done : done + len(some)] = some
+        done += len(some)
+        progress.report("Reading stacks", _READING_SHARE * done / len(events))
+    named = collector.named(numbers, progress.part(_READING_SHARE, 1))
+
+    def by_thread(occasion: Occasion, key: str = "thread") -> Grouped:
+        chosen = (events["occasion"] == occasion) & ((named.sites >= 0) | (occasion == Occasion.CPU_SAMPLE))
+        rows = np.zeros(np.count_nonzero(chosen), CPU_SAMPLE)
+        rows["start"], rows["thread"] = events["time"][chosen], events["thread"][chosen]
+        rows["call_site"] = named.sites[chosen]
+        return group_rows(rows, events[key][chosen], len(trace.threads))
+
+    tables = {"mappings": named.mappings, "stack_frames": named.frames, "call_sites": named.call_sites}
+    for name, occasion in BY_THREAD.items():
+        tables[name], tables[f"{name}_offsets"] = by_thread(occasion)
+    tables["span_stacks"] = _span_stacks(
+        trace.spans.rows, by_thread(Occasion.SWITCH), by_thread(Occasion.WAKE_UP, "woken")
+    )
+    facts = {
+        "texts": named.texts,
+        "sample_ns": _sample_ns(events[events["occasion"] == Occasion.CPU_SAMPLE]),
+        "sources": [
+            (collector.mapped[mapping], list(map(stamp, code.files)))
+            for mapping, code in collector.codes.items()
+        ],
+    }
+    return facts, tables
+
+
+def _read(trace: "Trace", reader: Reader, collector: Collector) -> Iterator[np.ndarray]:
+    if isinstance(reader, TextReader):
+        return read_text_stacks(reader, trace.stack_events, collector)
+    if isinstance(reader, PerfReader):
+        return read_perf_stacks(reader, trace.stack_events, collector)
+    return read_ctf_stacks(reader, trace, collector) if isinstance(reader, CtfReader) else iter(())
+
+
+def _span_stacks(spans: np.ndarray, switches: Grouped, wake_ups: Grouped) -> np.ndarray:
+    stacks = np.zeros(len(spans), SPAN_STACK)
+    stacks["call_site"] = stacks["waker_site"] = NULL
+    if len(switches.rows):
+        # A wait and the time on the run queue after it share one switch-out.
+        is_off = (spans["state"] == State.BLOCKED) | (spans["state"] == State.PREEMPTED)
+        goes_on = np.append(False, is_off[:-1] & (spans["thread"][:-1] == spans["thread"][1:]))[: len(spans)]
+        left = spans["start"][np.maximum.accumulate(np.where(goes_on, 0, np.arange(len(spans))))]
+        found = switches.latest(spans["thread"], left)
+        fits = is_off & (found >= 0) & (switches.rows["start"][found] == left)
+        stacks["call_site"][fits] = switches.rows["call_site"][found[fits]]
+    if len(wake_ups.rows):
+        found = wake_ups.latest(spans["thread"], spans["end"])
+        waking = wake_ups.rows[found]
+        # In an interrupt the stack is a bystander's, unless it is the sender's own call that runs it.
+        fits = (found >= 0) & (waking["start"] == spans["end"]) & (waking["thread"] == spans["waker"])
+        fits &= (spans["cause"] == Cause.THREAD) | (spans["cause"] == Cause.NETWORK)
+        stacks["waker_site"][fits] = waking["call_site"][fits]
+    return stacks
+
+
+def _sample_ns(samples: np.ndarray) -> int:
+    """The time that one sample stands for: the usual gap on a CPU, or else in a thread."""
+    keys = samples["cpu"] if (samples["cpu"] >= 0).all() else samples["thread"]
+    order = np.argsort(keys, kind="stable")
+    gaps = np.diff(samples["time"][order])[np.diff(keys[order]) == 0]
+    return int(np.median(gaps)) if len(gaps) else _USUAL_SAMPLE_NS

@@ -1,0 +1,64 @@
+"""Stacks are cached apart from the state, since their names change when the user finds better symbols."""
+
+import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bperf_gui.formats.reader import Reader
+from bperf_gui.state.stacks.model import Stacks
+from bperf_gui.support.cache.store import Cache
+from bperf_gui.support.progress import Progress
+from bperf_gui.symbols.code import code_of, stamp
+from bperf_gui.symbols.search import Mapped, Search
+from bperf_gui.tables.schema import NULL, layout_digest
+from bperf_gui.tables.stacks import (
+    BY_THREAD,
+    CALL_SITE,
+    CPU_SAMPLE,
+    MAPPING,
+    SPAN_STACK,
+    STACK_FRAME,
+    STACK_TABLES,
+)
+
+if TYPE_CHECKING:
+    from bperf_gui.state.trace import Trace
+
+STACKS_VERSION = 1
+"""Raise it when stacks are read or named differently."""
+
+
+def load_stacks(
+    trace: "Trace", cache: Cache, state_key: str, open_reader: Callable[[], Reader], progress: Progress
+) -> Stacks:
+    if not len(trace.stack_events):
+        return _none(trace)
+    search = Search(trace.symbols, trace.source.parts[0], trace.recording.host or "")
+    key = f"stacks:{STACKS_VERSION}:{layout_digest(STACK_TABLES)}:{trace.symbols}:{state_key}"
+    if (stored := cache.load(key)) and _has_same_sources(stored.meta, search):
+        return Stacks(*stored)
+    from bperf_gui.state.stacks.build import build_stacks
+
+    with contextlib.closing(open_reader()) as reader:
+        facts, tables = build_stacks(trace, reader, search, progress)
+    cache.store(key, facts, tables, f"{trace.source.shown_as} (stacks)")
+    return Stacks(facts, tables)
+
+
+def _has_same_sources(facts: dict[str, Any], search: Search) -> bool:
+    return all(
+        [list(stamp(path)) for path in code_of(Mapped(*mapped), search).files] == stamps
+        for mapped, stamps in facts["sources"]
+    )
+
+
+def _none(trace: "Trace") -> Stacks:
+    kinds = {"mappings": MAPPING, "stack_frames": STACK_FRAME, "call_sites": CALL_SITE}
+    tables = {
+        name: np.zeros(0, kind) for name, kind in (kinds | dict.fromkeys(BY_THREAD, CPU_SAMPLE)).items()
+    }
+    tables |= {f"{name}_offsets": np.zeros(len(trace.threads) + 1, np.int64) for name in BY_THREAD}
+    tables["span_stacks"] = np.broadcast_to(np.array((NULL, NULL), SPAN_STACK), len(trace.spans.rows))
+    return Stacks({"texts": [], "sample_ns": 0}, tables)

@@ -1,0 +1,68 @@
+"""A trace's call stacks. The tables are described in `tables/stacks.py`."""
+
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bperf_gui.tables.arrays import Grouped
+from bperf_gui.tables.stacks import Origin
+
+
+class Frame(NamedTuple):
+    function: str | None
+    binary: str
+    file: str | None
+    line: int | None
+    origin: Origin
+    inlined: bool
+
+    @property
+    def name(self) -> str:
+        """A frame without a function goes by the file that holds it."""
+        if self.function:
+            return self.function
+        if self.origin == Origin.KERNEL:
+            return "[kernel]"
+        held = PurePosixPath(self.binary).name.strip("[]")
+        return (
+            "[JIT code]" if held.startswith("perf-") and held.endswith(".map") else f"[{held or 'unknown'}]"
+        )
+
+
+class Stacks:
+    """False where the trace has none."""
+
+    def __init__(self, facts: dict[str, Any], tables: dict[str, np.ndarray]) -> None:
+        def by_thread(name: str) -> Grouped:
+            return Grouped(tables[name], tables[f"{name}_offsets"])
+
+        self.texts: list[str] = facts["texts"]
+        self.sample_ns: int = facts["sample_ns"]
+        """The time that one CPU sample stands for."""
+        self.mappings, self.frames = tables["mappings"], tables["stack_frames"]
+        self.call_sites = tables["call_sites"]
+        self.of_spans = tables["span_stacks"]
+        """By row of the trace's spans."""
+        self.samples, self.at_wake_ups = by_thread("cpu_samples"), by_thread("waking_stacks")
+        self.at_calls, self.at_allocations = by_thread("call_stacks"), by_thread("allocation_stacks")
+
+    def __bool__(self) -> bool:
+        return bool(len(self.call_sites))
+
+    def text(self, number: int) -> str | None:
+        return self.texts[number] if number >= 0 else None
+
+    def frame(self, row: int) -> Frame:
+        _, mapping, function, file, line, origin, inlined = self.frames[row].item()
+        binary = self.text(self.mappings["path"][mapping]) or ""
+        place = self.text(file), line if line > 0 else None
+        return Frame(self.text(function), binary, *place, Origin(origin), inlined)
+
+    def stack(self, call_site: int) -> list[Frame]:
+        """Innermost first. Empty for a null call site."""
+        frames = []
+        while call_site >= 0:
+            frames.append(self.frame(self.call_sites["frame"][call_site]))
+            call_site = self.call_sites["caller"][call_site]
+        return frames

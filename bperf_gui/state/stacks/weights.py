@@ -1,0 +1,103 @@
+"""Turns stretches of threads' time into weighted stacks.
+
+Time off the CPU has the stack of its switch-out. Running time is shared among the CPU samples in it. Most
+runs on a CPU are shorter than the gap between two samples, so a whole group's samples share the group's time.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bperf_gui.tables.arrays import Grouped
+from bperf_gui.tables.interning import Pairs, ranges
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import State
+
+if TYPE_CHECKING:
+    from bperf_gui.state.trace import Trace
+
+
+class Weighted(NamedTuple):
+    """Columns. `ns` adds up to the time that was asked about."""
+
+    source: np.ndarray
+    """Which of the given stretches it is from."""
+    call_site: np.ndarray
+    """NULL where no stack was recorded."""
+    state: np.ndarray
+    ns: np.ndarray
+
+
+def weigh_waits(trace: "Trace", rows: np.ndarray) -> Weighted:
+    """Whole spans, by their rows."""
+    return weigh_spans(trace, rows, trace.spans.rows["start"][rows], trace.spans.rows["end"][rows])
+
+
+def weigh_intervals(
+    trace: "Trace",
+    threads: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    groups: np.ndarray | None = None,
+) -> Weighted:
+    """Any stretches. What lies outside a thread's spans is left out."""
+    spans = trace.spans
+    threads = np.asarray(threads, np.int64)
+    last = spans.latest(threads, ends - 1)
+    first = np.maximum(spans.latest(threads, starts), spans.offsets[np.maximum(threads, 0)])
+    counts = np.where(last >= 0, np.maximum(last - first + 1, 0), 0)
+    source, rows = np.repeat(np.arange(len(threads)), counts), ranges(first, counts)
+    low = np.maximum(starts[source], spans.rows["start"][rows])
+    high = np.maximum(np.minimum(ends[source], spans.rows["end"][rows]), low)
+    weighted = weigh_spans(trace, rows, low, high, None if groups is None else groups[source])
+    return weighted._replace(source=source[weighted.source])
+
+
+def weigh_spans(
+    trace: "Trace", rows: np.ndarray, starts: np.ndarray, ends: np.ndarray, groups: np.ndarray | None = None
+) -> Weighted:
+    """Stretches that each lie within the span of that row. Processes never share samples."""
+    spans, stacks = trace.spans.rows, trace.stacks
+    states, lengths = spans["state"][rows], (ends - starts).astype(np.float64)
+    running = np.flatnonzero(states == State.RUNNING)
+    threads = spans["thread"][rows[running]]
+    pools = Pairs().numbers(
+        np.zeros(len(running)) if groups is None else groups[running], trace.process_of(threads)
+    )
+    holder, samples = taken_within(stacks.samples, threads, starts[running], ends[running])
+    counts = np.bincount(pools[holder], minlength=len(running))
+    each = np.bincount(pools, lengths[running], len(running)) / np.maximum(counts, 1)
+    is_whole = lengths > 0
+    is_whole[running[counts[pools] > 0]] = False
+    whole = np.flatnonzero(is_whole)
+    source = np.concatenate([whole, running[holder]])
+    sites = np.concatenate(
+        [stacks.of_spans["call_site"][rows[whole]], stacks.samples.rows["call_site"][samples]]
+    )
+    return Weighted(source, sites, states[source], np.concatenate([lengths[whole], each[pools[holder]]]))
+
+
+def taken_within(
+    taken: Grouped, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of a stretch's index and the row of a stack that its thread had in it."""
+    if not len(taken.rows):
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    own = taken.offsets[np.maximum(threads, 0)]
+    first, end = (np.maximum(taken.latest(threads, times - 1) + 1, own) for times in (starts, ends))
+    counts = np.maximum(end - first, 0)
+    return np.repeat(np.arange(len(threads)), counts), ranges(first, counts)
+
+
+def sites_of_calls(trace: "Trace", threads: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Where system calls were made: by a stack at the entry, or else of a wait or a wake-up in the call."""
+    stacks, sites = trace.stacks, np.full(len(threads), NULL)
+    for taken in (stacks.samples, stacks.at_wake_ups):
+        call, rows = taken_within(taken, threads, starts, ends)
+        sites[call] = taken.rows["call_site"][rows]
+    call, rows = taken_within(trace.spans, threads, starts, ends)
+    waits = stacks.of_spans["call_site"][rows]
+    sites[call[waits >= 0]] = waits[waits >= 0]
+    call, rows = taken_within(stacks.at_calls, threads, starts, starts + 1)
+    sites[call] = stacks.at_calls.rows["call_site"][rows]
+    return sites

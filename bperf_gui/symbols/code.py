@@ -1,0 +1,216 @@
+"""Names the addresses in one binary, kernel or JIT map."""
+
+import bisect
+import contextlib
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from bperf_gui.support.errors import BperfError
+from bperf_gui.symbols.elf import Elf
+from bperf_gui.symbols.frame_rules import FrameRules
+from bperf_gui.symbols.names import Function, jit_function, native_function, origin_of_file
+from bperf_gui.symbols.search import Mapped, Search
+from bperf_gui.symbols.symbol_table import SymbolTable, read_symbols
+from bperf_gui.tables.stacks import Origin
+
+KERNEL = "[kernel.kallsyms]"
+_JIT_MAP = re.compile(r".*/perf-(\d+)\.map")
+_JIT_LINE = re.compile(r"(?:0x)?([0-9a-fA-F]{1,16}) (?:0x)?([0-9a-fA-F]{1,16}) (.+)")
+_PAGE = 4096
+_FILES_KEPT = 32
+
+JIT_FLAGS = (
+    "start Node with `--perf-basic-prof --interpreted-frames-native-stack`, the JVM with "
+    "`-XX:+PreserveFramePointer`, or Python 3.12 with `-X perf`"
+)
+
+
+class Code(Protocol):
+    origin: Origin
+    files: list[Path]
+    """Those that its names come from."""
+
+    def functions(self, addresses: np.ndarray) -> Sequence[Sequence[Function]]:
+        """For each: the functions that were inlined there and then the one that holds them, or none."""
+
+    def why_unnamed(self) -> str: ...
+
+
+def jit_path(pid: int) -> str:
+    """What perf calls a process's JIT code."""
+    return f"/tmp/perf-{pid}.map"
+
+
+def code_of(mapped: Mapped, search: Search) -> Code:
+    if mapped.path == KERNEL:
+        return Kernel(mapped, search)
+    if jit := _JIT_MAP.fullmatch(mapped.path):
+        return JitCode(search.jit_map(int(jit[1])))
+    return Binary(mapped, search.binaries(mapped))
+
+
+def stamp(path: Path) -> tuple[str, int, int]:
+    """Changes when the file does."""
+    with contextlib.suppress(OSError):
+        if not path.is_relative_to("/proc"):
+            return str(path), path.stat().st_size, path.stat().st_mtime_ns
+    return str(path), 0, 0
+
+
+@functools.lru_cache(_FILES_KEPT)
+def _symbols(stamped: tuple[str, int, int]) -> SymbolTable | None:
+    try:
+        return read_symbols(Path(stamped[0]))
+    except BperfError:
+        return None
+
+
+@functools.lru_cache(_FILES_KEPT)
+def _derived(stamped: tuple[str, int, int], what: str) -> Any:
+    """Kept, since every level of a study has the same binaries."""
+    from symbolic.debuginfo import Archive
+    from symbolic.exceptions import SymbolicError
+
+    try:
+        held = next(Archive.open(stamped[0]).iter_objects())
+        return (
+            held.make_symcache() if what == "lines" else FrameRules(held.make_cficache().open_stream().read())
+        )
+    except (SymbolicError, StopIteration, UnicodeError):
+        return None
+
+
+class Binary:
+    """A program or shared library. Its addresses are offsets in its file."""
+
+    def __init__(self, mapped: Mapped, found: list[Elf]) -> None:
+        self.origin = origin_of_file(mapped.path)
+        self.files = [elf.path for elf in found]
+        self._mapped, self._found = mapped, found
+        self._segments = self._code_segments()
+
+    def _code_segments(self) -> list[tuple[int, int, int]]:
+        """Each one's offset, size and address."""
+        for elf in sorted(self._found, key=lambda elf: elf.is_debug_file):
+            code = [segment for segment in elf.segments if segment.is_code]
+            if not elf.is_debug_file:
+                return [(segment.offset, segment.stored, segment.address) for segment in code]
+            # A debug file has lost its offsets. The mapping gives them, if it is of the whole segment.
+            if len(code) == 1 and self._mapped.offset is not None:
+                slack = code[0].address % _PAGE
+                if 0 <= self._mapped.size - slack - code[0].size < _PAGE:
+                    return [(self._mapped.offset + slack, code[0].size, code[0].address)]
+        return []
+
+    @property
+    def is_found(self) -> bool:
+        return bool(self._segments)
+
+    def linked(self, offsets: np.ndarray) -> np.ndarray:
+        """The addresses that its symbols go by; 0 outside its code."""
+        addresses = np.zeros(len(offsets), np.int64)
+        for offset, size, address in self._segments:
+            inside = (offsets >= offset) & (offsets < offset + size)
+            addresses[inside] = offsets[inside] - offset + address
+        return addresses
+
+    def code_from_base(self) -> list[tuple[int, int, int]]:
+        """Each segment of code: how far from where the file is loaded it begins, its size and its offset."""
+        return [(address - self._found[0].base, size, offset) for offset, size, address in self._segments]
+
+    def functions(self, addresses: np.ndarray) -> list[list[Function]]:
+        if not self.is_found:
+            return [[] for _ in addresses]
+        linked = self.linked(addresses)
+        table = _symbols(stamp(max(self._found, key=lambda elf: ".symtab" in elf.sections).path))
+        symbols = table.functions_holding(linked) if table else [None] * len(linked)
+        # The lines of a runtime are of no use to its user, and take seconds to index.
+        debug = next((elf for elf in self._found if elf.has_lines and self.origin != Origin.RUNTIME), None)
+        lines = _derived(stamp(debug.path), "lines") if debug else None
+        found = []
+        for address, symbol in zip(linked.tolist(), symbols, strict=True):
+            places = lines.lookup(address - debug.base) if debug and lines and address else []
+            named = [(one.symbol, one.full_path or None, one.line or None) for one in places]
+            if not any(line for *_, line in named):
+                named = [(symbol, None, None)] if symbol else []
+            elif symbol:
+                named[-1] = (symbol, *named[-1][1:])
+            found.append([native_function(name, self.origin, file, line) for name, file, line in named])
+        return found
+
+    def rules(self, offsets: np.ndarray) -> list[tuple[int, ...] | None]:
+        """How to get to the caller from each offset; None where the binary has no table for it."""
+        for elf in self._found:
+            has_table = {".eh_frame", ".debug_frame", ".zdebug_frame"} & elf.sections
+            if has_table and (rules := _derived(stamp(elf.path), "rules")):
+                return [rules.at(address - elf.base) for address in self.linked(offsets).tolist()]
+        return [None] * len(offsets)
+
+    def why_unnamed(self) -> str:
+        path, build = self._mapped.path, self._mapped.build_id
+        if not path.startswith("/"):
+            return "the trace does not say which file holds them"
+        if self.is_found:
+            return f"{path} is stripped; install its debug symbols, or give them with `--symbols`"
+        which = f"with build id {build} is not here" if build else "has no build id in the trace"
+        return (
+            f"{path} {which}; give it with `--symbols` or `--symfs`, or record with `bperf record --stacks`"
+        )
+
+
+class Kernel:
+    origin = Origin.KERNEL
+
+    def __init__(self, mapped: Mapped, search: Search) -> None:
+        self._text, self._lists = mapped.offset, list(search.kernel_lists(mapped))
+        self.files = [path for path, _ in self._lists]
+
+    def functions(self, addresses: np.ndarray) -> list[list[Function]]:
+        for path, is_same_build in self._lists:
+            table = _symbols(stamp(path))
+            if not table or not (text := table.address_of("_text")):
+                continue
+            # Each boot puts the kernel elsewhere, and its modules in another order.
+            shift = 0 if self._text is None else text - self._text % 2**64
+            if shift == 0 or is_same_build:
+                moved = addresses.astype(np.uint64) + np.uint64(shift % 2**64)
+                end = (table.address_of("_etext") or 0) if is_same_build else 2**64
+                return [
+                    [Function(name, origin=Origin.KERNEL)] if name and text <= address < end else []
+                    for name, address in zip(table.functions_holding(moved), moved.tolist(), strict=True)
+                ]
+        return [[] for _ in addresses]
+
+    def why_unnamed(self) -> str:
+        return (
+            "the traced kernel's symbols are not here; put its /proc/kallsyms beside the trace, as `kallsyms`"
+        )
+
+
+class JitCode:
+    origin = Origin.UNKNOWN
+
+    def __init__(self, file: Path | None) -> None:
+        self.files = [file] if file else []
+
+    def functions(self, addresses: np.ndarray) -> list[list[Function]]:
+        """Where code has replaced other code, the later line holds."""
+        order = np.argsort(addresses)
+        ordered, symbols = addresses[order].tolist(), np.full(len(addresses), None, object)
+        for file in self.files:
+            with contextlib.suppress(OSError), file.open(encoding="utf-8", errors="replace") as lines:
+                for found in filter(None, map(_JIT_LINE.match, lines)):
+                    start = int(found[1], 16)
+                    inside = (bisect.bisect_left(ordered, at) for at in (start, start + int(found[2], 16)))
+                    symbols[order[slice(*inside)]] = found[3]
+        return [[jit_function(symbol)] if symbol else [] for symbol in symbols]
+
+    def why_unnamed(self) -> str:
+        if self.files:
+            return f"{self.files[0].name} does not list that JIT code"
+        return f"JIT code has no map; {JIT_FLAGS}, and record with `bperf record --stacks`"

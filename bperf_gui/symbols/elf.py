@@ -1,0 +1,110 @@
+"""What an ELF file says of itself, and a copy of it that keeps only what names and unwinds stacks."""
+
+import struct
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+_EXECUTABLE = 1
+_NO_BITS = 8
+_PROGRAM_LOAD = 1
+_NAMES_AND_UNWINDING = (".note", ".symtab", ".strtab", ".shstrtab", ".dynsym", ".dynstr", ".eh_frame")
+_FRAME_TABLES = (".debug_frame", ".zdebug_frame")
+_SOURCE_LINES = (".debug_", ".zdebug_")
+
+
+class Segment(NamedTuple):
+    offset: int
+    stored: int
+    """How many bytes the file has of it: none in a separate debug file."""
+    address: int
+    size: int
+    is_code: bool
+
+
+class Elf(NamedTuple):
+    path: Path
+    build_id: str
+    segments: tuple[Segment, ...]
+    sections: frozenset[str]
+    """Those that have content."""
+    debug_link: str
+
+    @property
+    def base(self) -> int:
+        return self.segments[0].address
+
+    @property
+    def is_debug_file(self) -> bool:
+        return not any(segment.stored >= segment.size for segment in self.segments if segment.is_code)
+
+    @property
+    def has_lines(self) -> bool:
+        return bool({".debug_info", ".zdebug_info"} & self.sections)
+
+
+def read_elf(path: Path) -> Elf | None:
+    """None for anything but a readable program, shared library or debug file."""
+    from elftools.elf.elffile import ELFFile
+
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            elf: Any = ELFFile(file)
+            segments = tuple(map(_segment, elf.iter_segments("PT_LOAD")))
+            sections = {one.name: one for one in elf.iter_sections() if one["sh_type"] != "SHT_NOBITS"}
+            notes = (n for one in sections.values() if one["sh_type"] == "SHT_NOTE" for n in one.iter_notes())
+            build_id = next((note["n_desc"] for note in notes if note["n_type"] == "NT_GNU_BUILD_ID"), "")
+            link = sections[".gnu_debuglink"].data() if ".gnu_debuglink" in sections else b""
+    except Exception:  # pyelftools raises many kinds on a damaged file
+        return None
+    linked = Path(link.partition(b"\0")[0].decode(errors="replace")).name
+    return Elf(path, str(build_id), segments, frozenset(sections), linked) if segments else None
+
+
+def _segment(part: Any) -> Segment:
+    is_code = bool(part["p_flags"] & _EXECUTABLE)
+    return Segment(part["p_offset"], part["p_filesz"], part["p_vaddr"], part["p_memsz"], is_code)
+
+
+def same_build(one: str, other: str) -> bool:
+    """perf pads a short build id with zeros."""
+    return bool(one and other) and one[:40].ljust(40, "0") == other[:40].ljust(40, "0")
+
+
+def copy_without_code(source: BinaryIO, target: BinaryIO, with_lines: bool) -> None:
+    """Keeps the symbols, the unwinding tables and the layout of a 64-bit file; none of its code or data."""
+    from elftools.elf.elffile import ELFFile
+
+    elf = ELFFile(source)
+    if elf.elfclass != 64:
+        raise ValueError("not a 64-bit file")
+    order, header = "<" if elf.little_endian else ">", elf.header
+    wanted = _NAMES_AND_UNWINDING + _FRAME_TABLES + _SOURCE_LINES * with_lines
+    sections = [(one.name, one.header) for one in elf.iter_sections()]
+
+    def read(offset: int, size: int) -> bytearray:
+        source.seek(offset)
+        return bytearray(source.read(size))
+
+    start = read(0, header["e_ehsize"])
+    programs = read(header["e_phoff"], header["e_phnum"] * header["e_phentsize"])
+    table = read(header["e_shoff"], len(sections) * header["e_shentsize"])
+    # The other segments would point at bytes that are gone.
+    for at in range(0, len(programs), header["e_phentsize"]):
+        if struct.unpack_from(f"{order}I", programs, at)[0] != _PROGRAM_LOAD:
+            struct.pack_into(f"{order}I", programs, at, 0)
+    target.write(start + programs)
+    for index, (name, section) in enumerate(sections):
+        at = index * header["e_shentsize"]
+        if name.startswith(wanted) and section["sh_type"] != "SHT_NOBITS":
+            target.write(bytes(-target.tell() % 8))
+            struct.pack_into(f"{order}Q", table, at + 24, target.tell())
+            target.write(read(section["sh_offset"], section["sh_size"]))
+        elif index:
+            struct.pack_into(f"{order}I", table, at + 4, _NO_BITS)
+    target.write(bytes(-target.tell() % 8))
+    struct.pack_into(f"{order}QQ", start, 32, len(start), target.tell())
+    target.write(table)
+    target.seek(0)
+    target.write(start)

@@ -1,0 +1,148 @@
+"""Functions' names as their programmers wrote them, and whose code they are."""
+
+import re
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from bperf_gui.tables.stacks import Origin
+
+
+class Function(NamedTuple):
+    name: str | None
+    file: str | None = None
+    line: int | None = None
+    origin: Origin = Origin.UNKNOWN
+
+
+_SHARED_OBJECT = re.compile(r"\.(so(\.\d+)*|node)$")
+_INSTALLED = re.compile(
+    r"^(/usr)?/lib(32|64|x32)?/|^/usr/local/lib(64)?/|^/nix/store/|/(site|dist)-packages/|/node_modules/|/gems/"
+)
+_RUNTIME_FILE = re.compile(
+    r"(lib(c|m|dl|rt|pthread|stdc\+\+|c\+\+(abi)?|gcc_s|gomp|jemalloc|tcmalloc\w*|std-\w+|node|uv|v8\w*|perl"
+    r"|python[\d.]*\w?|pypy[\w.-]*|ruby[\d.-]*|php[\d.]*|luajit[\d.-]*|coreclr|clrjit|System\.[\w.]*Native\w*)"
+    r"(-[\d.]+)?\.so[\d.]*|ld-[\w.-]+\.so[\d.]*|ld\.so[\d.]*|\[vdso\]|\[vsyscall\]"
+    r"|(python|pypy|ruby|perl|php|php-fpm|php-cgi|lua|luajit)[\d.]*|java|node|nodejs|deno|bun|dotnet|beam\.smp)"
+)
+_RUNTIME_FOLDER = re.compile(r"/lib-dynload/|/jvm/|/(jdk|jre|openjdk|java)[^/]*/(lib|bin)/|/libjvm\.so$")
+_LANGUAGE_NAMESPACE = re.compile(
+    r"<?(std|__gnu_cxx|__cxxabiv1|core|alloc)::|_[_A-Z]|_start$|(start_thread|clone3?)$"
+)
+_GO_LIBRARY = re.compile(
+    r"(runtime|internal|sync|syscall|net|os|io|bufio|bytes|strings|strconv|time|fmt|sort|slices|maps|reflect"
+    r"|regexp|encoding|crypto|compress|context|database|errors|hash|html|log|math|mime|path|text|unicode"
+    r"|vendor)(/[\w/.-]+)?\.(?!(isra|part|cold|constprop)\b)[\w(]"
+)
+_RUNTIME_SOURCE = re.compile(r"/include/(.*/)?c\+\+/|^/rustc/|/lib/(python|pypy)[\d.]+/|^<frozen |^node:")
+_LIBRARY_SOURCE = re.compile(
+    r"^/usr/(local/)?include/|/(site|dist)-packages/|/node_modules/|/pkg/mod/|/\.cargo/registry/|/vendor/"
+)
+_CLONE = re.compile(r"(\.(isra|part|constprop|cold|lto_priv|llvm|abi0)\.?\d*)+$| \(\.[\w.]+\)$| \[clone .*")
+_RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")
+_RUST_ESCAPES = {"LT": "<", "GT": ">", "RF": "&", "BP": "*", "LP": "(", "RP": ")", "C": ",", "SP": "@"}
+_OPERATOR = re.compile(r"operator(\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?| [\w ]+)|\(anonymous namespace\)")
+
+_JAVA_METHOD = re.compile(
+    r"(?:\S+ )?(?P<name>[\w$./]+\.[\w$<>]+)\(.*\)|L(?P<agent>[\w$/]+);(?:::|\.)?(?P<method>[\w$<>]+).*"
+)
+_JAVA_RUNTIME = ("java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.", "scala.")
+_JAVASCRIPT = re.compile(
+    r"(?:JS|LazyCompile|Function|Script|Eval|InterpretedFunction):[~^*+]?'?(?P<name>.*?) "
+    r"(?P<file>(?:/|node:|file:).*?|\S*?)(?::(?P<line>\d+)(?::\d+)?)?"
+)
+_PYTHON = re.compile(r"py::(?P<name>.+?):(?P<file>.*)")
+_DOTNET = re.compile(r".*?\[(?P<assembly>[\w.]+)\] (?P<name>[^(]+)\(.*")
+
+
+def origin_of_file(path: str) -> Origin:
+    """A program is an executable that interprets no language, or a shared object of no package."""
+    name = PurePosixPath(path).name
+    if not path or (path.startswith("[") and not _RUNTIME_FILE.fullmatch(name)):
+        return Origin.UNKNOWN
+    if _RUNTIME_FILE.fullmatch(name) or _RUNTIME_FOLDER.search(path):
+        return Origin.RUNTIME
+    return Origin.LIBRARY if _SHARED_OBJECT.search(name) and _INSTALLED.search(path) else Origin.PROGRAM
+
+
+def native_function(name: str, holder: Origin, file: str | None = None, line: int | None = None) -> Function:
+    """A program's own file also holds templates, inlined code and whatever was linked statically."""
+    name = plain_name(name)
+    if holder == Origin.PROGRAM:
+        if _LANGUAGE_NAMESPACE.match(name) or _GO_LIBRARY.match(name):
+            holder = Origin.RUNTIME
+        elif file:
+            holder = _origin_of_source(file)
+    return Function(name, file, line, holder)
+
+
+def jit_function(symbol: str) -> Function:
+    """From a line of `perf-PID.map`. What has no language's form is the runtime's own stub."""
+    if script := _JAVASCRIPT.fullmatch(symbol):
+        file, line = script["file"].removeprefix("file://"), int(script["line"] or 0) or None
+        name = script["name"] or f"(anonymous, {PurePosixPath(file).name}:{line})"
+        return Function(
+            name, file or None, line, _origin_of_source(file) if file[:1] == "/" else Origin.RUNTIME
+        )
+    if python := _PYTHON.fullmatch(symbol):
+        return Function(python["name"], python["file"], None, _origin_of_source(python["file"]))
+    if method := _JAVA_METHOD.fullmatch(symbol):
+        name = method["name"] or f"{method['agent'].replace('/', '.')}.{method['method']}"
+        is_runtime = name.startswith(_JAVA_RUNTIME) or "$$Lambda" in name
+        return Function(name, origin=Origin.RUNTIME if is_runtime else Origin.PROGRAM)
+    if dotnet := _DOTNET.fullmatch(symbol):
+        is_runtime = dotnet["assembly"].startswith(("System.", "Microsoft."))
+        return Function(dotnet["name"], origin=Origin.RUNTIME if is_runtime else Origin.PROGRAM)
+    return Function(symbol, origin=Origin.RUNTIME)
+
+
+def _origin_of_source(file: str) -> Origin:
+    if _LIBRARY_SOURCE.search(file) and "/c++/" not in file:
+        return Origin.LIBRARY
+    return Origin.RUNTIME if _RUNTIME_SOURCE.search(file) else Origin.PROGRAM
+
+
+def demangle(name: str) -> str:
+    """A C++ or Rust name as it was written. Any other comes back as it is."""
+    if not name.startswith(("_Z", "_R")):
+        return name
+    import pycxxfilt
+
+    try:
+        written = pycxxfilt.demangle(name) or name
+    except ValueError:
+        return name
+    if not _RUST_HASH.search(bare := _CLONE.sub("", written)):
+        return written
+    bare = re.sub(r"(^|::)_\$", r"\1$", _RUST_HASH.sub("", bare)).replace("..", "::")
+    return re.sub(r"\$(u[0-9a-f]{2}|[A-Z]{1,2})\$", _unescaped, bare)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1][1:], 16)) if escape[1][0] == "u" else _RUST_ESCAPES.get(escape[1], escape[0])
+
+
+def plain_name(symbol: str) -> str:
+    """Without its version, the compiler's suffixes, its result, parameters and template arguments."""
+    symbol = _CLONE.sub("", re.sub(r"@@?[A-Z][\w.]*$", "", symbol)).removeprefix("__GI_")
+    name = demangle(symbol)
+    if name.startswith("<") or not (symbol.startswith("_Z") or "::" in name):
+        return name
+    kept, depth, at = "", 0, 0
+    while at < len(name):
+        if not depth and (operator := _OPERATOR.match(name, at)):
+            kept, at = kept + operator[0], operator.end()
+            continue
+        letter = name[at]
+        if letter in "<(":
+            depth += 1
+        elif letter in ">)":
+            depth = max(depth - 1, 0)
+        elif letter == " " and not depth:
+            if re.fullmatch(r"( const| volatile| &&?)+", name[at:]):
+                break
+            kept = kept if name.startswith(" const::", at) else ""
+            at += len("const") * name.startswith(" const::", at)
+        elif not depth:
+            kept += letter
+        at += 1
+    return kept.lstrip("*&") or name
