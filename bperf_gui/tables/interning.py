@@ -11,7 +11,7 @@ _FRAMES_AT_ONCE = 1 << 20
 
 
 class Pairs:
-    """Each distinct pair gets the next number. In a tree it is (parent, item); a root's parent is negative."""
+    """Each distinct pair gets the next number. In a tree it is (parent, item); roots have no parent."""
 
     def __init__(self) -> None:
         self._pairs = np.zeros((0, 2), np.int64)
