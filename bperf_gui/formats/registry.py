@@ -53,6 +53,12 @@ def _open_perf(opening: Opening) -> Reader:
     return PerfReader(opening.source.parts[0], opening.source.shown_as, opening.derived, opening.progress)
 
 
+def _open_perfetto(opening: Opening) -> Reader:
+    from bperf_gui.formats.perfetto.reader import PerfettoReader
+
+    return PerfettoReader(opening.source.parts[0], opening.source.shown_as, opening.derived, opening.progress)
+
+
 def _open_ctf(opening: Opening) -> Reader:
     from bperf_gui.formats.ctf.errors import UnsupportedLayout
 
@@ -81,6 +87,7 @@ READERS: dict[str, Callable[[Opening], Reader]] = {
     CTF: _open_ctf,
     "perf-script": _open_text,
     "perf-data": _open_perf,
+    "perfetto": _open_perfetto,
     "ftrace-text": _open_text,
     "trace-dat": _open_text,
 }

@@ -14,7 +14,7 @@ _INSIDE_SESSION = re.compile(
     rf"(?:/kernel|/(?P<user_space>{_USER_SPACE}|(?:uid/\d+/)?(?:32|64)-bit))?\Z"
 )
 _SUFFIXES = re.compile(
-    r"(?<=.)(?:\.(?:txt|text|log|out|data?|script|trace|ctf|zip|tar|t?gz|t?xz|t?bz2?|zst|old|bak|orig))+\Z",
+    r"(?<=.)(?:\.(?:txt|text|log|out|data?|script|trace|pftrace|perfetto-trace|pb|ctf|zip|tar|t?gz|t?xz|t?bz2?|t?zstd?|lz4|old|bak|orig))+\Z",
     re.IGNORECASE,
 )
 

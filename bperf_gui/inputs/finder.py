@@ -25,6 +25,7 @@ from bperf_gui.inputs.kinds import (
 from bperf_gui.inputs.listing import listing
 from bperf_gui.inputs.packing import READABLE, packing_of
 from bperf_gui.inputs.places import Place
+from bperf_gui.inputs.standard_input import STANDARD_INPUT, piped_in
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -42,7 +43,7 @@ _ARCHIVE_EFFORT = 100  # A look into an archive counts as this many files.
 _BYTES_PER_EFFORT = 16 << 10  # A large file takes longer to rule out.
 _MAX_FAULTS = 5
 _NOT_A_TRACE = (
-    "not a trace (expected an LTTng or CTF folder, perf.data, trace.dat, "
+    "not a trace (expected an LTTng or CTF folder, perf.data, trace.dat, a Perfetto trace, "
     "the text of perf script or ftrace, or an archive of these)"
 )
 
@@ -80,11 +81,12 @@ class Findings:
 
 def search(path: Path, cache: Cache, progress: Progress) -> Findings:
     """`path` may lead into an archive, as in `study.zip/load-4`."""
-    finder = _Finder(Place.of(path), cache, progress)
+    is_piped = path == STANDARD_INPUT
+    finder = _Finder(piped_in(cache, progress) if is_piped else Place.of(path), cache, progress)
     try:
         root = finder.reach(finder.findings.root)
         root.real.stat()
-        finder.findings.root = _meant(root)
+        finder.findings.root = root if is_piped else _meant(root)
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         cause = "a link to something that is not there" if os.path.lexists(path) else "no such file or folder"
         raise BperfError(f"{path}: {cause}") from error
@@ -151,7 +153,7 @@ class _Finder:
             elif stat.S_ISREG(mode):
                 self._file(place, depth)
             else:
-                self._stray(place, "a pipe, socket or device; save the trace to a file and open that")
+                self._stray(place, "a pipe, socket or device; save the trace to a file, or pipe it to `-`")
         except OSError as error:
             if session_of(place.known) != place.known and place.real.is_dir():
                 self._broken(place, CTF, _unreadable(place.shown, error))

@@ -14,8 +14,15 @@ from typing import IO, Any, Self
 
 _CHUNK = 1 << 18
 _LONGEST_TAR_HEADER = 4 << 20
+_ZSTD_LONGEST_WINDOW = 31  # bits, as `zstd --long=31` writes
 
-DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open}
+DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    "gzip": gzip.open,
+    "xz": lzma.open,
+    "bzip2": bz2.open,
+    "zstd": lambda file: _open_zstd(file),
+    "lz4": lambda file: importlib.import_module("lz4.frame").open(file),
+}
 READABLE = ("zip", "tar", *DECOMPRESSORS)
 DATA_FAULTS = (EOFError, OSError, zlib.error, lzma.LZMAError)
 _SIGNATURES = {
@@ -24,8 +31,9 @@ _SIGNATURES = {
     "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
     "zip": rb"PK(\x03\x04|\x05\x06|\x07\x08)",
     "tar": rb"(?s).{257}ustar(\x0000|  \0)",
-    "zstd": rb"\x28\xb5\x2f\xfd",
+    "zstd": rb"(?s)(P\*M\x18\x04\0\0\0.{4})?\x28\xb5\x2f\xfd",  # pzstd starts with a frame to skip.
     "lz4": rb"\x04\x22\x4d\x18",
+    "lz4's legacy format": rb"\x02\x21\x4c\x18",
     "7-Zip": rb"7z\xbc\xaf\x27\x1c",
     "RAR": rb"Rar!\x1a\x07",
 }
@@ -33,6 +41,11 @@ _SIGNATURES = {
 
 def zstd_module() -> Any:
     return importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+
+
+def _open_zstd(file: IO[bytes]) -> Any:
+    zstd = zstd_module()
+    return zstd.open(file, options={zstd.DecompressionParameter.window_log_max: _ZSTD_LONGEST_WINDOW})
 
 
 def packing_of(head: bytes) -> str | None:
@@ -57,7 +70,9 @@ class Salvaged(io.RawIOBase):
             return 0
         try:
             data = self._stream.read1(len(buffer))
-        except DATA_FAULTS as error:
+        except (*DATA_FAULTS, RuntimeError, zstd_module().ZstdError) as error:  # lz4's is a RuntimeError.
+            if getattr(error, "errno", None):  # The disk's fault, which may pass, and not the file's.
+                raise
             self.fault = "cut short" if isinstance(error, EOFError) else "damaged"
             return 0
         buffer[: len(data)] = data

@@ -1,7 +1,9 @@
-"""Tells perf's and ftrace's files by their first bytes."""
+"""Tells perf's, ftrace's and Perfetto's files by their first bytes."""
 
 import codecs
 import re
+
+from bperf_gui.inputs.protobuf import is_perfetto
 
 PERF_MAGICS = (b"PERFILE2", b"2ELIFREP", b"PERFFILE")
 TRACE_DAT_MAGIC = b"\x17\x08\x44tracing"
@@ -59,11 +61,13 @@ def wide_encoding(head: bytes) -> str | None:
 
 
 def sniff(head: bytes) -> str | None:
-    """perf-script, ftrace-text, perf-data or trace-dat, from a file's first 256 KiB."""
+    """perf-script, ftrace-text, perf-data, trace-dat or perfetto, from a file's first 256 KiB."""
     if head.startswith(PERF_MAGICS):
         return "perf-data"
     if head.startswith(TRACE_DAT_MAGIC):
         return "trace-dat"
+    if is_perfetto(head):
+        return "perfetto"
     if COMPRESSED_ATRACE.match(head) or SYSTRACE_PAGE.match(head):
         return "ftrace-text"
     if codec := wide_encoding(head):

@@ -21,9 +21,9 @@ class Source:
     shown_as: str
     """The path as the user knows it, such as `study.zip/load-4`."""
     format: str
-    """ctf, perf-script, perf-data, ftrace-text or trace-dat"""
+    """ctf, perf-script, perf-data, ftrace-text, trace-dat or perfetto"""
     parts: tuple[Path, ...]
-    """For CTF, every folder that has a `metadata`. Else the one uncompressed file."""
+    """For CTF, every folder that has a `metadata`. Else the one uncompressed file, or perf's folder."""
     fingerprint: str
     """Changes whenever the content may have."""
     warnings: tuple[str, ...] = ()

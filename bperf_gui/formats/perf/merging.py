@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.formats.notes import DEAD, NAME_TYPE, RUNNABLE, SLEEPING, SWITCH_TYPE
 from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.records import AT_THE_END, Records, chain_and_raw, frame, sample_head, trailer
 from bperf_gui.formats.perf.survey import RUN, Survey, is_ordered
@@ -16,13 +17,9 @@ from bperf_gui.tables.arrays import record
 from bperf_gui.tables.schema import MISSING
 
 MOST_ROWS = 1 << 15
-NAME_FIELDS = ("tid", "name", "pid")
-SWITCH_FIELDS = ("prev_pid", "next_pid", "prev_state")
-"""The fields of the two types of row that follow those of the attrs."""
 
 _PID_MAX = 1 << 22
 _LOOKED_AHEAD = 256
-_RUNNABLE, _SLEEPING, _DEAD = 0, 1, 16
 _THREAD = record(name="i8", announced="i8")
 _TOTALS = record(started="i8", active="i8", rows="i8", latest="i8", last_ns="i8", switch_kind="i8")
 
@@ -46,10 +43,10 @@ def merged_rows(
 ) -> Iterator[np.ndarray]:
     """`switch_kind` is the type of switch record that gives rows, or 0.
 
-    `wanted` is for the notes. Samples' slots are left to fill.
+    `wanted` is for the notes, whose two types follow the attrs'. Samples' slots are left to fill.
     """
     note_slots = np.full((2, SLOTS), -1)
-    for slots, fields, one in zip(note_slots, (NAME_FIELDS, SWITCH_FIELDS), wanted, strict=False):
+    for slots, fields, one in zip(note_slots, (NAME_TYPE.fields, SWITCH_TYPE.fields), wanted, strict=False):
         slots[: len(one.slots)] = [fields.index(name) if name in fields else -1 for name in one.slots]
     runs = survey.runs[np.argsort(survey.runs["time"], kind="stable")]
     totals = np.zeros(1, _TOTALS)
@@ -191,7 +188,7 @@ def _leaves_later(records: Records, at: int, tid: int) -> bool:
 def _switch(records: Records, merge: _Merge, at: int, end: int, kind: int) -> None:
     body_end, time, cpu, pid, tid = trailer(records, at, end)
     misc = u16(records.data, at + 4, records.swapped)
-    state = _RUNNABLE if misc & abi.SWITCH_PREEMPTED else _SLEEPING
+    state = RUNNABLE if misc & abi.SWITCH_PREEMPTED else SLEEPING
     if cpu < 0 < tid and kind != abi.SWITCH_CPU_WIDE:
         cpu = _lane(merge.running, tid)
     if cpu < 0 or time <= 0:
@@ -202,11 +199,11 @@ def _switch(records: Records, merge: _Merge, at: int, end: int, kind: int) -> No
             return
         following = i32(records.data, at + 12, records.swapped)
         if tid < 0:  # It has exited, and given up its id.
-            previous, state = merge.running[cpu], _DEAD
+            previous, state = merge.running[cpu], DEAD
     elif kind == abi.EXIT:  # A thread's own recording mostly ends before its last switch.
         if merge.running[cpu] != tid or _leaves_later(records, end, tid):
             return
-        state = _DEAD
+        state = DEAD
     elif not misc & abi.SWITCH_OUT:
         previous, following = -1, tid
     merge.running[cpu] = following

@@ -5,6 +5,7 @@ import functools
 import shlex
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from bperf_gui.formats.census import Census
 from bperf_gui.formats.mapped import MappedFile
+from bperf_gui.formats.notes import MADE_UP_CPUS, NAME_TYPE, SWITCH_TYPE
 from bperf_gui.formats.perf import abi, flattening, merging, side_records
 from bperf_gui.formats.perf import header as sections
 from bperf_gui.formats.perf.cursor import Overrun
@@ -23,10 +25,8 @@ from bperf_gui.formats.perf.slots import SlotFiller
 from bperf_gui.formats.perf.survey import Survey
 from bperf_gui.formats.perf.tracing_data import tracepoints_of
 from bperf_gui.formats.reader import (
-    NAME_NOTE,
     ROW,
     SLOTS,
-    SWITCH_NOTE,
     EventType,
     Loss,
     Recording,
@@ -40,7 +40,6 @@ from bperf_gui.support.units import plural
 from bperf_gui.tables.schema import MISSING
 
 _SURVEY_SHARE = 0.1
-_MADE_UP_CPUS = "has no CPU numbers, so those shown are made up; record with --sample-cpu"
 _SCHED_SWITCH = "sched:sched_switch"
 
 
@@ -247,14 +246,12 @@ class PerfReader:
         if survey.kinds[abi.SWITCH_CPU_WIDE]:
             self._switch_kind = 0 if _SCHED_SWITCH in names else abi.SWITCH_CPU_WIDE
         if self._switch_kind:
-            self.types[:] = [
-                EventType(k.name, k.fields, is_superseded=k.name == _SCHED_SWITCH) for k in self.types
-            ]
-        self.types.append(EventType(NAME_NOTE, merging.NAME_FIELDS, is_note=True))
+            self.types[:] = [replace(k, is_superseded=k.name == _SCHED_SWITCH) for k in self.types]
+        self.types.append(NAME_TYPE)
         if self._switch_kind:
-            self.types.append(EventType(SWITCH_NOTE, merging.SWITCH_FIELDS, is_note=bool(names)))
+            self.types.append(replace(SWITCH_TYPE, is_note=bool(names)))
             if not self._records.shapes["last_cpu"].any():
-                self._warn(_MADE_UP_CPUS)
+                self._warn(MADE_UP_CPUS)
 
     def _judge(self, survey: Survey) -> None:
         """Names each gap in the evidence, or refuses a recording that is all gap."""

@@ -1,0 +1,1 @@
+"""Reads the ftrace events of a Perfetto trace."""
