@@ -65,6 +65,14 @@ def record(
     tracer: Annotated[
         str | None, typer.Option(help="By default, the first that works here.", metavar="lttng|perf|ftrace")
     ] = None,
+    stacks: Annotated[
+        bool | None,
+        typer.Option(
+            "--stacks/--no-stacks",
+            help="Record whole call stacks of waits too, with perf. By default perf records the cheap ones.",
+        ),
+    ] = None,
+    stack_kib: Annotated[int, typer.Option(help="How much of each stack to copy.", metavar="KIB")] = 8,
     malloc: Annotated[bool, typer.Option("--malloc", help="Also record malloc and free.")] = False,
     functions: Annotated[
         bool, typer.Option("--functions", help="Also record functions built with -finstrument-functions.")
@@ -100,6 +108,8 @@ def record(
         server=split_command(server or ""),
         server_port=server_port,
         server_wait=server_wait,
+        stacks=stacks,
+        stack_kib=stack_kib,
         malloc=malloc,
         functions=functions,
         user_events=tuple(user_event or ()),

@@ -23,7 +23,7 @@ def named_tracer(plan: RecordingPlan) -> Tracer | None:
     """The tracer that the plan asks for or implies, whether or not it works here."""
     if plan.pids:
         return AttachedPerf(plan)
-    name = "lttng" if plan.traces_user_space else plan.tracer
+    name = "lttng" if plan.traces_user_space else "perf" if plan.stacks else plan.tracer
     return TRACERS[name](plan) if name else None
 
 

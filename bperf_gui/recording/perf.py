@@ -19,6 +19,7 @@ from pathlib import Path
 
 from bperf_gui.recording import machine, tracefs
 from bperf_gui.recording.plan import RecordingPlan
+from bperf_gui.recording.stacks import compression, with_stacks
 from bperf_gui.recording.tracer import TOOL_PATIENCE_S, Diagnosis, Tracer, last_line, run_tool
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.support.errors import BperfError
@@ -29,7 +30,6 @@ LACKS_TRACEPOINTS = re.compile(r"libtraceevent: *\[ *OFF")
 """In the answer to `perf version --build-options`."""
 # The highest kernel.perf_event_paranoid at which a plain user gets each of these.
 _ALL_CPUS, _OWN_CALLS, _OWN_SWITCHES = -1, 1, 2
-_SAMPLES_PER_S = 99
 
 
 def _has_capabilities(program: str) -> bool:
@@ -72,9 +72,10 @@ class Perf(Tracer):
     name = "perf"
     suffix = ".data"
 
-    def __init__(self, plan: RecordingPlan) -> None:
+    def __init__(self, plan: RecordingPlan, is_local: bool = True) -> None:
         super().__init__(plan)
         self._held = contextlib.ExitStack()
+        self._compression = compression() if plan.stacks and is_local else []
 
     @staticmethod
     def diagnose() -> Diagnosis:
@@ -90,7 +91,9 @@ class Perf(Tracer):
     ) -> list[str]:
         command = ["perf", "record", "--all-cpus", "--clockid=CLOCK_MONOTONIC", "--no-buildid-cache"]
         command += [f"--mmap-pages={self.buffer_mib}M", f"--output={trace}"]
-        command += [f"--event={name}" for name in present(tracefs.TRACEPOINTS)]
+        command += self._compression
+        names = [*present(tracefs.TRACEPOINTS), *["cpu-clock"] * (self.plan.stacks is not False)]
+        command += [f"--event={with_stacks(self.plan, name)}" for name in names]
         for name in present(tracefs.RAW_SYSCALLS):
             command += [f"--event={name}", "--exclude-perf"]  # Or it would record its own writes without end.
         return [*command, "--"]
@@ -176,7 +179,7 @@ class AttachedPerf(Perf):
         command += ["--clockid=CLOCK_MONOTONIC", "--no-buildid-cache", f"--output={trace}"]
         # A plain user may lock little memory, and perf's own default fits that.
         command += [f"--mmap-pages={self.buffer_mib}M"] if self.plan.buffer_mib or machine.is_root() else []
-        command += ["--switch-events", "--sample-cpu", f"--event=cpu-clock/freq={_SAMPLES_PER_S}/"]
+        command += ["--switch-events", "--sample-cpu", f"--event={with_stacks(self.plan, 'cpu-clock')}"]
         command += [f"--event={name}" for name in present(tracefs.RAW_SYSCALLS) if self._sees_calls]
         return [*command, "--"]
 

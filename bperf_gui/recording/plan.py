@@ -12,6 +12,7 @@ from bperf_gui.support.errors import BperfError
 TRACER_NAMES = ("lttng", "perf", "ftrace")
 LOAD_MARK = "{load}"
 LARGEST_BUFFER_MIB = 4096
+LARGEST_STACK_KIB = 64
 _HOST_NAME = re.compile(r"\w[\w.-]{0,62}", re.ASCII)
 
 
@@ -63,6 +64,10 @@ class RecordingPlan:
     """Only these processes are traced, by perf."""
     hosts: tuple[Host, ...] = ()
     remote_only: bool = False
+    stacks: bool | None = None
+    """With None, perf records the cheap ones; see `stacks.py`. True needs perf."""
+    stack_kib: int = 8
+    """How much of a stack is copied."""
 
     def __post_init__(self) -> None:
         for wrong, message in (*self._faults_of_scope(), *self._faults()):
@@ -124,6 +129,11 @@ class RecordingPlan:
             (len(self.loads) > 1 and not marked, "the command has no {load}, so every run would be the same"),
             (any("\0" in word for word in words), "an argument holds a NUL character"),
             (self.tracer not in (None, *TRACER_NAMES), f"--tracer is one of {', '.join(TRACER_NAMES)}"),
+            (
+                bool(self.stacks) and (self.tracer not in (None, "perf") or self.traces_user_space),
+                "--stacks needs perf, the only tracer that can copy a stack; it records no user-space events",
+            ),
+            (not 1 <= self.stack_kib <= LARGEST_STACK_KIB, f"--stack-kib is 1 to {LARGEST_STACK_KIB}"),
             (self.repeats < 1, "--repeats must be at least 1"),
             (self.warm_up < 0, "--warm-up must not be negative"),
             (

@@ -129,7 +129,9 @@ class _Perf(RemoteTracer):
         self._require("perf --version", "not installed")
         if perf.LACKS_TRACEPOINTS.search(self._run("perf version --build-options || :")):
             raise Refused("built without libtraceevent")
-        command = shlex.join([*perf.Perf(self._plan).command(self._trace, self._present), "cat"])
+        command = shlex.join(
+            [*perf.Perf(self._plan, is_local=False).command(self._trace, self._present), "cat"]
+        )
         self._shell.at_exit("exec 3>&-; wait", self._progress)
         self._run(f"mkfifo in out && {{ {command} <in >out 2>said & perf=$!; exec 3>in 4<out; }}")
         self._run("(echo >&3); read -r echo <&4 || { cat said; false; }")
@@ -179,11 +181,14 @@ def tracing(
 ) -> Iterator[RemoteTracer]:
     """The first tracer that works there, started. On leaving, nothing of it is left on that machine."""
     kernel_only = dataclasses.replace(
-        plan, malloc=False, functions=False, user_events=(), user_space_only=False
+        plan, malloc=False, functions=False, user_events=(), user_space_only=False, stacks=bool(plan.stacks)
     )
+    unnamed = f"the binaries of {host.name} are not gathered; open the study with --symfs and a copy of them"
+    if plan.stacks and unnamed not in warnings:
+        warnings.append(unnamed)
     causes = []
     for kind in _Lttng, _Perf, _Ftrace:
-        if plan.tracer not in (None, kind.local.name):
+        if ("perf" if plan.stacks else plan.tracer) not in (None, kind.local.name):
             continue
         with contextlib.ExitStack() as held:
             with _named(host):

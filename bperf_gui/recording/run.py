@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bperf_gui.recording import machine, remote
 from bperf_gui.recording.child import Child, kept
@@ -19,6 +20,9 @@ from bperf_gui.recording.waiting import wait_until
 from bperf_gui.study.manifest import Manifest, write_manifest
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
+
+if TYPE_CHECKING:
+    from bperf_gui.recording.gathering import Gatherer
 
 SERVER_PATIENCE_S = 120
 
@@ -142,8 +146,13 @@ class _Recorder:
     server: Child | None = None
     began: datetime.datetime = field(default_factory=lambda: datetime.datetime.now().astimezone())
     remote_tracers: dict[str, str] = field(default_factory=dict)
+    gatherer: "Gatherer | None" = None
 
     def record(self, progress: Progress) -> None:
+        if self.tracer and self.tracer.name == "perf" and self.plan.stacks is not False:
+            from bperf_gui.recording.gathering import Gatherer  # It brings NumPy along.
+
+            self.gatherer = Gatherer(self.plan, self.folder.path, self.recording.warnings)
         with contextlib.ExitStack() as held:
             if self.tracer:
                 self.recording.tracer = self.tracer.name
@@ -236,6 +245,8 @@ class _Recorder:
         local = _local_name(plan, run, tracer) if tracer else run.name
         name = run.name if plan.hosts else local
         progress.report(f"Recording {run.name}" if plan.command else "Starting to trace", 0.1)
+        if self.gatherer:
+            self.gatherer.begin()
         with contextlib.ExitStack() as held:
             if plan.hosts:
                 self.folder.unfinished(name).mkdir(exist_ok=True)
@@ -278,6 +289,9 @@ class _Recorder:
             if lost
         ]
         self._write_manifest()
+        if self.gatherer:
+            progress.report(f"Gathering the symbols of {run.name}", 0.9)
+            self.gatherer.gather(self.folder.path / local, progress)
 
     def _write_manifest(self) -> None:
         plan = self.plan
@@ -293,6 +307,7 @@ class _Recorder:
             "time_limit": plan.time_limit,
             "duration": plan.duration,
             "pids": list(plan.pids),
+            "stacks": plan.stacks,
             "malloc": plan.malloc,
             "functions": plan.functions,
             "user_events": _legible(plan.user_events),

@@ -14,11 +14,10 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.symbols.elf import Elf
 from bperf_gui.symbols.frame_rules import FrameRules
 from bperf_gui.symbols.names import Function, jit_function, native_function, origin_of_file
-from bperf_gui.symbols.search import Mapped, Search
+from bperf_gui.symbols.search import KERNEL, Mapped, Search
 from bperf_gui.symbols.symbol_table import SymbolTable, read_symbols
 from bperf_gui.tables.stacks import Origin
 
-KERNEL = "[kernel.kallsyms]"
 _JIT_MAP = re.compile(r".*/perf-(\d+)\.map")
 _JIT_LINE = re.compile(r"(?:0x)?([0-9a-fA-F]{1,16}) (?:0x)?([0-9a-fA-F]{1,16}) (.+)")
 _PAGE = 4096

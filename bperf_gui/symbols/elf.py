@@ -73,12 +73,11 @@ def same_build(one: str, other: str) -> bool:
 
 
 def copy_without_code(source: BinaryIO, target: BinaryIO, with_lines: bool) -> None:
-    """Keeps the symbols, the unwinding tables and the layout of a 64-bit file; none of its code or data."""
+    """Keeps the symbols, the unwinding tables and the layout of a file; none of its code or data."""
     from elftools.elf.elffile import ELFFile
 
     elf = ELFFile(source)
-    if elf.elfclass != 64:
-        raise ValueError("not a 64-bit file")
+    word = "Q" if elf.elfclass == 64 else "I"
     order, header = "<" if elf.little_endian else ">", elf.header
     wanted = _NAMES_AND_UNWINDING + _FRAME_TABLES + _SOURCE_LINES * with_lines
     sections = [(one.name, one.header) for one in elf.iter_sections()]
@@ -99,12 +98,12 @@ def copy_without_code(source: BinaryIO, target: BinaryIO, with_lines: bool) -> N
         at = index * header["e_shentsize"]
         if name.startswith(wanted) and section["sh_type"] != "SHT_NOBITS":
             target.write(bytes(-target.tell() % 8))
-            struct.pack_into(f"{order}Q", table, at + 24, target.tell())
+            struct.pack_into(order + word, table, at + 8 + 2 * struct.calcsize(word), target.tell())
             target.write(read(section["sh_offset"], section["sh_size"]))
         elif index:
             struct.pack_into(f"{order}I", table, at + 4, _NO_BITS)
     target.write(bytes(-target.tell() % 8))
-    struct.pack_into(f"{order}QQ", start, 32, len(start), target.tell())
+    struct.pack_into(order + 2 * word, start, 24 + struct.calcsize(word), len(start), target.tell())
     target.write(table)
     target.seek(0)
     target.write(start)

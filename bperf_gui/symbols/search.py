@@ -15,7 +15,9 @@ GATHERED = "symbols"
 """The folder beside the traces that `bperf record` fills. In it, each trace has a folder of its own name."""
 INDEX = "binaries.json"
 """For each pid and path, the name of the copy."""
+ANY_PROCESS = 0
 KALLSYMS = "kallsyms"
+KERNEL = "[kernel.kallsyms]"
 
 _DEBUG = "usr/lib/debug"
 _KERNEL_NOTES = Path("/sys/kernel/notes")
@@ -68,9 +70,11 @@ class Search:
             with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):
                 listed = json.loads((folder / INDEX).read_text(encoding="utf-8"))
                 return {
-                    (int(pid), path): folder.parent / Path(name).name
+                    (int(pid), path): copy
                     for pid, files in listed.items()
                     for path, name in files.items()
+                    for above in self._gathered
+                    if (copy := above / Path(name).name).is_file()
                 }
         return {}
 
@@ -93,7 +97,7 @@ class Search:
     def _candidates(self, mapped: Mapped) -> Iterator[tuple[Path, bool]]:
         """Each with whether it may be trusted without a build id."""
         (given, root), path, build = self.options, PurePosixPath(mapped.path), mapped.build_id
-        if copy := self._index.get((mapped.pid, mapped.path)):
+        if copy := self._index.get((mapped.pid, mapped.path), self._index.get((ANY_PROCESS, mapped.path))):
             yield copy, True
         if given:
             yield given, given.name.removesuffix(".debug") == path.name
@@ -133,7 +137,9 @@ class Search:
         """Copies of /proc/kallsyms, each with whether it is known to be of the same build."""
         given, root = self.options
         folders = [*self._gathered, *([root / "proc", root] if root else []), self.trace.parent]
-        paths = [given] if given and KALLSYMS in given.name else []
+        paths = [
+            path for path in (given, self._index.get((ANY_PROCESS, KERNEL))) if path and KALLSYMS in path.name
+        ]
         yield from (
             (path, False) for path in [*paths, *(one / KALLSYMS for one in folders)] if path.is_file()
         )

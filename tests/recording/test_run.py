@@ -33,7 +33,7 @@ def plan(study, script, loads=(1, 2), **options):
 
 
 def contents(folder):
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(path.name for path in folder.iterdir() if path.name != "symbols")
 
 
 def manifest(study):
@@ -278,7 +278,7 @@ def test_a_plain_user_records_their_own_process(fake, study, monkeypatch, parano
 
     recording = record(RecordingPlan((8,), study, (), duration=0.01, pids=(77,)))
 
-    (command,) = fake.calls()
+    command = fake.calls()[0]
     assert "--pid=77" in command and "--switch-events" in command and "--all-cpus" not in command
     assert ("raw_syscalls" in command, "no request can be found" in recording.warnings[0]) == (
         calls,

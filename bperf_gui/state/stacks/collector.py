@@ -8,9 +8,9 @@ import numpy as np
 
 from bperf_gui.formats.text.stacks import PrintedFrame
 from bperf_gui.support.progress import Progress
-from bperf_gui.symbols.code import KERNEL, Binary, Code, JitCode, code_of
+from bperf_gui.symbols.code import Binary, Code, JitCode, code_of
 from bperf_gui.symbols.names import Function, jit_function, native_function
-from bperf_gui.symbols.search import Mapped, Search
+from bperf_gui.symbols.search import KERNEL, Mapped, Search
 from bperf_gui.tables.interning import Pairs, ancestries, kept_depths, ranges, summed_down
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.stacks import CALL_SITE, MAPPING, STACK_FRAME, Cut, Origin

@@ -11,8 +11,8 @@ import numpy as np
 from bperf_gui.formats.ctf.reader import CALL_STACKS, CtfReader
 from bperf_gui.state.stacks.collector import Collector, Frames
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
-from bperf_gui.symbols.code import KERNEL, Binary
-from bperf_gui.symbols.search import Mapped
+from bperf_gui.symbols.code import Binary
+from bperf_gui.symbols.search import KERNEL, Mapped
 from bperf_gui.tables.interning import kept_depths, ranges
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.stacks import Occasion

@@ -8,8 +8,8 @@ import numpy as np
 from bperf_gui.formats.perf.reader import PerfReader
 from bperf_gui.state.stacks.collector import Collector, Frames
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
-from bperf_gui.symbols.code import KERNEL, jit_path
-from bperf_gui.symbols.search import Mapped
+from bperf_gui.symbols.code import jit_path
+from bperf_gui.symbols.search import KERNEL, Mapped
 from bperf_gui.symbols.unwinding import Copies, Unwinder
 from bperf_gui.tables.interning import kept_depths, ranges
 from bperf_gui.tables.schema import NULL

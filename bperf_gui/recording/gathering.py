@@ -1,0 +1,194 @@
+"""Keeps beside a trace what names and unwinds its stacks, so that the study opens on any machine.
+
+Of a binary it keeps the symbols, the unwinding tables and a program's own debug information, and no code.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shutil
+import stat
+import time
+from pathlib import Path
+
+from bperf_gui.recording import machine
+from bperf_gui.recording.plan import RecordingPlan
+from bperf_gui.recording.processes import Process, cpu_times
+from bperf_gui.recording.tracer import run_tool
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+from bperf_gui.symbols.elf import Elf, copy_without_code, read_elf
+from bperf_gui.symbols.names import origin_of_file
+from bperf_gui.symbols.search import (
+    ANY_PROCESS,
+    GATHERED,
+    INDEX,
+    KALLSYMS,
+    KERNEL,
+    Mapped,
+    Search,
+    SymbolOptions,
+)
+from bperf_gui.tables.stacks import Origin
+
+JIT_MAPS = Path("/tmp")
+_JIT_LINE = re.compile(rb"(0x)?[0-9a-fA-F]+ (0x)?[0-9a-fA-F]+ .")
+_KERNEL_CODE = re.compile(r"0*[1-9a-f][0-9a-f]* [tTwW] ")
+_PYTHON = re.compile(r"/(?:lib)?python3\.(\d+)[^/]*$")
+_FIRST_PYTHON_WITH_MAPS = 12
+_JVM_FLAG = "+PreserveFramePointer"
+_JCMD_PATIENCE_S = 60
+# A process that ran for less than this is not the one under load.
+_BUSY_NS = 20_000_000
+
+
+class Gatherer:
+    """`begin` comes before each run and `gather` after it. What cannot be gathered becomes a warning."""
+
+    def __init__(self, plan: RecordingPlan, study: Path, warnings: list[str]) -> None:
+        self._plan, self._folder, self._warnings = plan, study / GATHERED, warnings
+        self._copies: dict[object, str | None] = {}
+
+    def begin(self) -> None:
+        self._began, self._times = time.time(), cpu_times()
+
+    def gather(self, trace: Path, progress: Progress) -> None:
+        try:
+            self._gather(trace, progress)
+        except OSError as error:
+            self._warn(f"the symbols of {trace.name} could not be kept ({error.strerror}); it may lack names")
+
+    def _gather(self, trace: Path, progress: Progress) -> None:
+        own = trace.parent / GATHERED / trace.stem
+        own.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(exist_ok=True)
+        now = cpu_times()
+        ran = {
+            pid: abs(ns - self._times.get(pid, 0)) for pid, ns in now.items() if ns != self._times.get(pid)
+        }
+        index: dict[int, dict[str, str | None]] = {ANY_PROCESS: {KERNEL: self._kernel()}}
+        for process in map(Process, self._plan.pids or ran):
+            progress.check()
+            files = process.files()
+            for file in files:
+                if (key := (file.device, file.inode)) not in self._copies:
+                    self._copies[key] = self._keep(process.reach(file), file.path, process.root)
+                index.setdefault(process.pid, {})[file.path] = self._copies[key]
+            self._jit_code(process, [file.path for file in files], own, ran.get(process.pid, 0) >= _BUSY_NS)
+        index[ANY_PROCESS] |= self._of_ended_processes(trace, own, set(now))
+        listed = {pid: {path: name for path, name in files.items() if name} for pid, files in index.items()}
+        (own / INDEX).write_text(json.dumps(listed, indent=1), encoding="utf-8")
+
+    def _of_ended_processes(self, trace: Path, own: Path, running: set[int]) -> dict[str, str | None]:
+        """perf lists their build ids. The command's own program may have none."""
+        for path in JIT_MAPS.glob("perf-*.map"):
+            with contextlib.suppress(OSError, ValueError):
+                if (
+                    int(path.stem.removeprefix("perf-")) not in running
+                    and path.lstat().st_mtime >= self._began
+                ):
+                    _copy_jit_map(path, own / path.name, None)
+        with contextlib.suppress(BperfError):
+            listing = run_tool(
+                ["perf", "buildid-list", "--force", f"--input={trace}"], {"DEBUGINFOD_URLS": ""}
+            )
+            for build_id, path in re.findall(r"^([0-9a-f]+) +(/.*)$", listing, re.MULTILINE):
+                if not (self._folder / build_id).exists():
+                    self._keep(Path(path), path, Path("/"), build_id)
+        if not (program := self._plan.command and shutil.which(self._plan.command[0])):
+            return {}
+        real = Path(program).resolve()
+        return {str(real): self._keep(real, str(real), Path("/"))}
+
+    def _keep(self, file: Path | None, path: str, root: Path, build_id: str = "") -> str | None:
+        """The copy's name."""
+        if (
+            not file
+            or not (elf := read_elf(file))
+            or (build_id and not elf.build_id.startswith(build_id[:16]))
+        ):
+            return None
+        with file.open("rb") as content:
+            name = elf.build_id or hashlib.file_digest(content, "sha1").hexdigest()
+        if not (self._folder / name).exists():
+            with_lines = origin_of_file(path) == Origin.PROGRAM
+            self._copy(elf, name, with_lines)
+            if elf.build_id and not (elf.has_lines if with_lines else ".symtab" in elf.sections):
+                others = Search(SymbolOptions(root=root), self._folder).binaries(Mapped(path, elf.build_id))
+                if debug := next(
+                    (one for one in others if one.is_debug_file and ".symtab" in one.sections), None
+                ):
+                    self._copy(debug, f"{name}.debug", with_lines)
+        return name
+
+    def _copy(self, elf: Elf, name: str, with_lines: bool) -> None:
+        try:
+            with elf.path.open("rb") as source, (self._folder / name).open("wb") as target:
+                copy_without_code(source, target, with_lines)
+        except BaseException:
+            (self._folder / name).unlink(missing_ok=True)
+            raise
+
+    def _kernel(self) -> str | None:
+        name = f"{KALLSYMS}-{os.uname().release.replace('/', '-')}"
+        if not (self._folder / name).exists():
+            lines = list(filter(_KERNEL_CODE.match, machine.proc_text(KALLSYMS).splitlines(keepends=True)))
+            if not lines:
+                return None
+            (self._folder / name).write_text("".join(lines), encoding="utf-8")
+        return name
+
+    def _jit_code(self, process: Process, paths: list[str], own: Path, is_busy: bool) -> None:
+        advice = None
+        if is_jvm := any(path.endswith("/libjvm.so") for path in paths):
+            advice = _dump_jvm_map(process)
+        source = process.root / "tmp" / f"perf-{process.own_pid}.map"
+        has_map = _copy_jit_map(source, own / f"perf-{process.pid}.map", process.status("Uid"))
+        if not has_map and not is_jvm:
+            advice = _flag_for(process, paths)
+        # Unasked, stacks are a by-product, and not worth a warning.
+        if advice and is_busy and self._plan.stacks:
+            self._warn(f"the stacks of {process.name} do not name its own functions: {advice}")
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self._warnings:
+            self._warnings.append(warning)
+
+
+def _dump_jvm_map(process: Process) -> str | None:
+    """Says what is in the way, if anything. A JVM that was not started for profiling is left alone."""
+    if _JVM_FLAG not in process.options:
+        return f"start it with -XX:{_JVM_FLAG}"
+    try:
+        run_tool(["jcmd", str(process.pid), "Compiler.perfmap"], patience=_JCMD_PATIENCE_S)
+    except BperfError as error:
+        return f"it takes the jcmd of JDK 17 or later ({error})"
+    return None
+
+
+def _flag_for(process: Process, paths: list[str]) -> str | None:
+    if any(re.search(r"/(node|nodejs|libnode\.so[\d.]*)$", path) for path in paths):
+        return "start it with --perf-basic-prof --interpreted-frames-native-stack"
+    python = next(filter(None, map(_PYTHON.search, paths)), None)
+    if not python or "bperf_gui" in machine.proc_text(f"{process.pid}/cmdline"):
+        return None
+    if int(python[1]) >= _FIRST_PYTHON_WITH_MAPS:
+        return "start it with -X perf, or PYTHONPERFSUPPORT=1"
+    return f"Python 3.{python[1]} cannot give them; 3.{_FIRST_PYTHON_WITH_MAPS} does, with -X perf"
+
+
+def _copy_jit_map(source: Path, target: Path, owners: list[int] | None) -> bool:
+    """Anyone may have put a link there, and root is reading: only a plain file's lines of code are taken."""
+    try:
+        descriptor = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return False
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode) or (owners and status.st_uid not in owners):
+        os.close(descriptor)
+        return False
+    with os.fdopen(descriptor, "rb") as lines, target.open("wb") as copy:
+        copy.writelines(filter(_JIT_LINE.match, lines))
+    return True
