@@ -124,7 +124,16 @@ def score(
         tallies.append(tally(entity, request, times, run))
     suspects = sorted(rank(tallies, Variant.WEIGHTED, True, True, Progress()), key=lambda one: int(one.name))
     scores = {variant.value: np.array([one.scores[variant] for one in suspects]) for variant in Variant}
-    tables = (joined([run.partitions_of((FUNCTION, one.name)) for run in tallies]) for one in suspects)
+    places = [{entity.name: place for place, entity in enumerate(run.entities)} for run in tallies]
+    tables = (
+        joined(
+            [
+                run.partitions_of(np.array([at.get(one.name, -1)]))
+                for run, at in zip(tallies, places, strict=True)
+            ]
+        )
+        for one in suspects
+    )
     scores["R as published"] = np.array([as_published(by_count(table)) for table in tables])
     scores["correlation"] = correlations(counts, response_ms)
     scores["correlation, by load"] = correlations(counts, relative)
@@ -156,7 +165,13 @@ def accuracy(sets: int) -> None:
 def speed() -> None:
     random = np.random.default_rng(0)
     print("| Requests | Invocations | Entities | Tally (CPU s) | Rank (CPU s) |\n|" + " ---: |" * 5)
-    for requests, entities in (1000, 10), (100_000, 500), (1_000_000, 500), (1_000_000, 5000):
+    for requests, entities in (
+        (1000, 10),
+        (100_000, 500),
+        (1_000_000, 500),
+        (1_000_000, 5000),
+        (100_000, 100_000),
+    ):
         request = np.repeat(np.arange(requests), 20)
         entity, response_ms = random.integers(0, entities, len(request)), random.lognormal(size=requests)
         began = time.process_time()

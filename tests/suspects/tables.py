@@ -37,4 +37,4 @@ def labelled(table):
 
 
 def partitions(table):
-    return by_count(labelled(table).partitions_of((FUNCTION, "f")))
+    return by_count(labelled(table).partitions_of(np.array([0])))

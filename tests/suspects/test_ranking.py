@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 
-from bperf_gui.behaviour.entities import FUNCTION
 from bperf_gui.inference.suspects.model import Ranking, Variant
 from bperf_gui.inference.suspects.ranking import PLOTS_OF_A_KIND
 from bperf_gui.inference.suspects.slowness import Yardstick
@@ -28,7 +27,7 @@ def test_slow_is_the_slowest_quarter_and_slowness_the_share_that_is_faster():
 
 def test_requests_are_partitioned_by_count_without_those_left_out():
     tallied = tally({"f": [0, 2, 2, 1, 0, 7]}, [1, 5, 3, 2, 4, 9], limit=3.5, counted=range(5))
-    found = tallied.partitions_of((FUNCTION, "f"))[["count", "requests", "slow", "time"]]
+    found = tallied.partitions_of(np.array([0]))[["count", "requests", "slow", "time"]]
     assert found.tolist() == [(0, 2, 1, 5), (1, 1, 0, 2), (2, 2, 1, 8)]
 
 
@@ -65,7 +64,7 @@ def test_load_poses_as_a_cause_only_under_an_outright_limit(random):
 
 def test_a_run_that_did_not_record_functions_is_no_evidence_on_them():
     recorded = labelled({0: (50, 5), 1: (50, 30), 2: (50, 35)})
-    blind = dataclasses.replace(labelled({1: (80, 80)}), kinds=frozenset(), usages={})
+    blind = dataclasses.replace(labelled({1: (80, 80)}), kinds=frozenset(), entities=[])
     assert ranked(recorded, blind)["f"].scores == ranked(recorded)["f"].scores
 
 
@@ -114,6 +113,21 @@ def test_only_the_head_of_a_long_ranking_is_plotted(random):
     counts = {f"f{index}": random.integers(0, 3, 30) for index in range(PLOTS_OF_A_KIND + 2)}
     plotted = [one.plot is not None for one in ranked(tally(counts, random.random(30))).values()]
     assert plotted == [True] * PLOTS_OF_A_KIND + [False] * 2
+
+
+def test_a_suspect_is_judged_alike_alone_and_among_thousands(random):
+    counts = [
+        {f"f{n}": random.poisson(n % 7 / 2 + 0.1, 40) for n in range(first, first + 4200)}
+        for first in (0, 50)
+    ]
+    times = random.random(40)
+    together = ranked(*(tally(some, times, run) for run, some in enumerate(counts)))
+
+    for name in "f3", "f999", "f4100", "f4248":
+        runs = (tally({name: some.get(name, [0] * 40)}, times, run) for run, some in enumerate(counts))
+        alone = ranked(*runs)[name]
+        assert together[name].scores == pytest.approx(alone.scores)
+        assert (together[name].requests, together[name].most_calls) == (alone.requests, alone.most_calls)
 
 
 def test_infinite_scores_are_written_as_words():

@@ -60,14 +60,14 @@ def test_the_label_free_form_fits_the_numbers_of_all_requests(slow):
 
 
 def test_falling_numbers_get_a_level_curve_and_no_label_free_score():
-    assert rising_fit(np.arange(4.0), np.array([40.0, 30, 20, 10])) == pytest.approx([25] * 4)
+    assert rising_fit(np.arange(4.0)[None], np.array([[40.0, 30, 20, 10]]))[0] == pytest.approx([25] * 4)
     assert scores.label_free_score(partitions({0: (40, 9), 1: (30, 9), 2: (20, 9), 3: (10, 9)})) == 0
 
 
 @given(st.lists(st.integers(1, 1000), min_size=2, max_size=12))
 def test_the_rising_fit_never_falls_and_beats_the_mean(numbers):
     y = np.array(numbers, float)
-    fitted = rising_fit(np.arange(len(y)) ** 1.5, y)
+    (fitted,) = rising_fit(np.arange(len(y))[None] ** 1.5, y[None])
     assert (np.diff(fitted) > -1e-6).all()
     assert ((y - fitted) ** 2).sum() <= ((y - y.mean()) ** 2).sum() + 1e-6
 
@@ -75,7 +75,7 @@ def test_the_rising_fit_never_falls_and_beats_the_mean(numbers):
 def test_the_weighted_score_is_the_slope_over_its_standard_error():
     # The mean count is 1. Σ(c-1)·slow = -1 + 7 = 6 and Σ(c-1)² = 20. 12 of 40 are slow: variance 8.4 / 39.
     trend = scores.weighted_trend(partitions({0: (10, 1), 1: (20, 4), 2: (10, 7)}), "slowness")
-    assert trend == pytest.approx((0.3, 0.3 / math.sqrt(8.4 / 39 / 20)))
+    assert np.ravel(trend) == pytest.approx((0.3, 0.3 / math.sqrt(8.4 / 39 / 20)))
 
 
 @pytest.mark.parametrize("variant", LABELLED)

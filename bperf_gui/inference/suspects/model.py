@@ -1,5 +1,6 @@
 """The ranking of suspects, as plain data that the command line, the window and the PDF all show."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
@@ -72,7 +73,7 @@ class Suspect:
 
 @dataclass(frozen=True)
 class Ranking:
-    suspects: list[Suspect]
+    suspects: Sequence[Suspect]
     """The most suspicious first."""
     variant: Variant
     slow_means: str

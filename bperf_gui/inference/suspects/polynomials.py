@@ -1,5 +1,6 @@
-"""Polynomials through an entity's partitions."""
+"""Polynomials through partitions. Each row of a matrix is an entity's."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ _HIGHEST_ORDER = 6
 _ORDER_OF_MAGNITUDE = 10
 _POINTS_ON_A_CURVE = 40
 _ROUNDING = 1e-12
+_RIDGE = 1e-14  # keeps a system solvable where counts lie close together
 # Of the curve's whole rise. A fitted parabola dips a little at its foot by chance alone.
 _TOLERATED_DIP = 0.05
 
@@ -20,14 +22,26 @@ def rising_fit(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
     Such a polynomial never falls either. Fewer than four points get a lower order.
     """
-    from scipy.optimize import nnls
-
-    order = min(_RISING_ORDER, len(x) - 1)
-    t = (x - x[0]) / (x[-1] - x[0])
+    order = min(_RISING_ORDER, x.shape[1] - 1)
+    t = (x - x[:, :1]) / (x[:, -1:] - x[:, :1])
     basis = [math.comb(order, k) * t**k * (1 - t) ** (order - k) for k in range(order, 0, -1)]
-    ramps = np.cumsum(basis, axis=0).T
-    ramps -= ramps.mean(axis=0)
-    return y.mean() + ramps @ nnls(ramps, y - y.mean())[0]
+    ramps = np.stack(list(itertools.accumulate(basis)), axis=1)
+    ramps -= ramps.mean(axis=2, keepdims=True)
+    mean = y.mean(axis=1, keepdims=True)
+    products, aims = np.einsum("eik,ejk->eij", ramps, ramps), np.einsum("eik,ek->ei", ramps, y - mean)
+    best, least = np.zeros(y.shape), ((y - mean) ** 2).sum(axis=1)
+    # With three coefficients, trying each set that may be above zero solves all rows at once.
+    for size in range(1, order + 1):
+        for free in map(list, itertools.combinations(range(order), size)):
+            system = products[:, free][:, :, free] * (1 + _RIDGE * np.eye(size))
+            steps = (
+                aims[:, free, None] / system if size == 1 else np.linalg.solve(system, aims[:, free, None])
+            )
+            fitted = (ramps[:, free] * steps.clip(0)).sum(axis=1)
+            errors = ((y - mean - fitted) ** 2).sum(axis=1)
+            better = errors < least
+            best[better], least[better] = fitted[better], errors[better]
+    return mean + best
 
 
 class Curve(NamedTuple):
@@ -35,37 +49,53 @@ class Curve(NamedTuple):
     x: np.ndarray
     y: np.ndarray
 
-    @property
-    def rises(self) -> bool:
-        rise = self.y[-1] - self.y[0]
-        dip = (np.maximum.accumulate(self.y) - self.y).max()
-        return bool(self.order and rise > 0 and dip <= _TOLERATED_DIP * rise)
+
+class Fits(NamedTuple):
+    orders: np.ndarray
+    coefficients: np.ndarray
+    """Chebyshev's, over the range of the counts."""
+    counts: np.ndarray
+
+    def rise(self) -> np.ndarray:
+        """Whether each rises throughout."""
+        rising = (self.orders == 1) & (self.coefficients[:, 1] > 0)
+        bent = np.flatnonzero(self.orders > 1)
+        y = chebyshev.chebval(np.linspace(-1, 1, _POINTS_ON_A_CURVE), self.coefficients[bent].T)
+        rise, dip = y[:, -1] - y[:, 0], (np.maximum.accumulate(y, axis=1) - y).max(axis=1)
+        rising[bent] = (rise > 0) & (dip <= _TOLERATED_DIP * rise)
+        return rising
+
+    def curve(self, row: int) -> Curve:
+        order, (low, high) = int(self.orders[row]), self.counts[row, [0, -1]]
+        along = np.linspace(0, 1, _POINTS_ON_A_CURVE if order > 1 else 2)
+        return Curve(
+            order, low + along * (high - low), chebyshev.chebval(2 * along - 1, self.coefficients[row])
+        )
 
 
-def lowest_order_fit(partitions: np.ndarray, sloped: bool) -> Curve | None:
+def lowest_order_fits(partitions: np.ndarray, sloped: np.ndarray) -> Fits:
     """Mean time against count, by the lowest order whose error no higher one cuts tenfold.
 
     No fit is credited with less error than the requests' own scatter leaves. `sloped` rules out order 0.
-    None where the count never varies.
+    Each row has two partitions or more.
     """
-    counts, sizes = partitions["count"], partitions["requests"]
-    if len(counts) < 2:
-        return None
+    counts, sizes, points = partitions["count"], partitions["requests"], partitions.shape[1]
     means, weights = partitions["time"] / sizes, np.sqrt(sizes)
-    orders = np.arange(min(_HIGHEST_ORDER, len(counts) - 1) + 1)
-    scaled = 2 * (counts - counts[0]) / (counts[-1] - counts[0]) - 1
-    basis, triangle = np.linalg.qr(chebyshev.chebvander(scaled, orders[-1]) * weights[:, None])
-    parts = basis.T @ (means * weights)
-    residuals = (means * weights)[:, None] - np.cumsum(basis * parts, axis=1)
-    freedom = len(counts) - 1 - orders
-    errors = (residuals**2).sum(axis=0) / freedom.clip(1)
+    orders = np.arange(min(_HIGHEST_ORDER, points - 1) + 1)
+    scaled = 2 * (counts - counts[:, :1]) / (counts[:, -1:] - counts[:, :1]) - 1
+    basis, triangle = np.linalg.qr(chebyshev.chebvander(scaled, orders[-1]) * weights[..., None])
+    parts = np.einsum("eko,ek->eo", basis, means * weights)
+    residuals = (means * weights)[..., None] - np.cumsum(basis * parts[:, None], axis=2)
+    freedom = points - 1 - orders
+    errors = (residuals**2).sum(axis=1) / freedom.clip(1)
 
-    squares = partitions["time_squared"].sum()
-    scatter = (squares - sizes @ means**2) / max(sizes.sum() - len(counts), 1)
-    least = max(errors[freedom > 0].min(), scatter, _ROUNDING * squares)
-    adequate = np.flatnonzero(errors <= _ORDER_OF_MAGNITUDE * least)
-    order = max(int(adequate[0]), int(sloped))
-    coefficients = np.linalg.lstsq(triangle[: order + 1, : order + 1], parts[: order + 1])[0]
-    along = np.linspace(0, 1, _POINTS_ON_A_CURVE if order > 1 else 2)
-    x = counts[0] + along * (counts[-1] - counts[0])
-    return Curve(order, x, chebyshev.chebval(2 * along - 1, coefficients))
+    squares = partitions["time_squared"].sum(axis=1)
+    scatter = (squares - (sizes * means**2).sum(axis=1)) / (sizes.sum(axis=1) - points).clip(1)
+    least = np.max([errors[:, freedom > 0].min(axis=1), scatter, _ROUNDING * squares], axis=0)
+    chosen = np.maximum((errors <= _ORDER_OF_MAGNITUDE * least[:, None]).argmax(axis=1), sloped)
+    coefficients = np.zeros(parts.shape)
+    for order in orders[::-1]:
+        rest = parts[:, order] - (triangle[:, order] * coefficients).sum(axis=1)
+        pivot = triangle[:, order, order]
+        np.divide(rest, pivot, out=coefficients[:, order], where=(order <= chosen) & (pivot != 0))
+    return Fits(chosen, coefficients, counts)
