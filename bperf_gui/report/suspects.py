@@ -1,9 +1,10 @@
 """A ranking of suspects as JSON, and as words and rows for people."""
 
+import itertools
 import math
 
 from bperf_gui.inference.findings import Table
-from bperf_gui.inference.suspects.model import Ranking, Suspect
+from bperf_gui.inference.suspects.model import Ranking, Suspect, Variant
 from bperf_gui.support.units import milliseconds, number, printable
 
 COLUMNS = ["#", "Suspect", "Kind", "Score", "Per call", "Trend", "Requests"]
@@ -13,6 +14,7 @@ HOW_TO_READ = (
     "A culprit makes a request slower each time it is invoked: a high score, and points that climb along a "
     "line of low order."
 )
+_VARIANT_NAMES = {variant: variant.value for variant in Variant}
 
 
 def suspects_json(ranking: Ranking, top: int | None = None) -> dict[str, object]:
@@ -21,7 +23,7 @@ def suspects_json(ranking: Ranking, top: int | None = None) -> dict[str, object]
         "slow_means": ranking.slow_means,
         "requests": ranking.requests,
         "slow_requests": ranking.slow_requests,
-        "suspects": [_suspect_json(suspect) for suspect in ranking.suspects[:top]],
+        "suspects": [_suspect_json(suspect) for suspect in itertools.islice(ranking.suspects, top)],
         "notes": ranking.notes,
     }
 
@@ -32,7 +34,7 @@ def _suspect_json(suspect: Suspect) -> dict[str, object]:
         "name": suspect.name,
         "symbol": suspect.symbol,
         "score": _score_json(suspect.score),
-        "scores": {variant.value: _score_json(score) for variant, score in suspect.scores.items()},
+        "scores": {_VARIANT_NAMES[variant]: _score_json(score) for variant, score in suspect.scores.items()},
         "stands_out": suspect.stands_out,
         "cost_per_call_ms": suspect.cost_ms,
         "polynomial_order": suspect.order,
@@ -78,7 +80,7 @@ def _trend_text(suspect: Suspect) -> str:
 
 def summary(ranking: Ranking) -> str | None:
     """A sentence on the first suspect that stands out from chance, if any does."""
-    first = next((suspect for suspect in ranking.suspects if suspect.stands_out), None)
+    first = ranking.culprit
     if not first:
         return None
     name = printable(first.label)

@@ -7,9 +7,9 @@ from bperf_gui.behaviour.entities import FUNCTION, LOCK, SYSCALL, find_invocatio
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.levels import Run
-from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Ranking, Suspect, Variant
+from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Ranking, Variant
 from bperf_gui.inference.suspects.partitions import Tally, tally_run
-from bperf_gui.inference.suspects.ranking import rank
+from bperf_gui.inference.suspects.ranking import Suspects, rank
 from bperf_gui.inference.suspects.slowness import Yardstick
 from bperf_gui.study.study import Study
 from bperf_gui.study.symbols import FunctionNames, load_symbols, lock_symbol
@@ -65,7 +65,7 @@ def find_suspects(
     tallies = [one for one, _ in results]
     requests, slow = (int(sum(one.whole[field].sum() for one in tallies)) for field in ("requests", "slow"))
     telling = 0 < slow < requests or variant == Variant.LABEL_FREE
-    suspects = rank(tallies, variant, slow_ms is None, above_median, progress.part(0.8, 1)) if telling else []
+    suspects = rank(tallies if telling else [], variant, slow_ms is None, above_median, progress.part(0.8, 1))
 
     notes = _verdict_notes(analysis, suspects, requests, slow, telling)
     if spoiled := sum(run.requests for run in runs) - requests:
@@ -74,10 +74,12 @@ def find_suspects(
         missing = [kind for kind in _NOT_RECORDED if not any(kind in one.kinds for one in tallies)]
         notes += [_NOT_RECORDED[kind] for kind in missing if kind != LOCK or SYSCALL not in missing]
     unnamed = {(FUNCTION, name): why for _, reasons in results for name, why in reasons.items()}
-    if why := next(filter(None, (unnamed.get((one.kind, one.name)) for one in suspects)), None):
+    if unnamed and (why := next(filter(None, (unnamed.get((one.kind, one.name)) for one in suspects)), None)):
         advice = "" if symbols else " `--symbols` takes the program's ELF file, or the output of `nm`."
         notes.append(f"Functions show as addresses: {why}.{advice}")
-    return Ranking(suspects, variant, _slow_means(slow_ms, yardsticks), requests, slow, notes)
+    return Ranking(
+        suspects, variant, _slow_means(slow_ms, yardsticks), requests, slow, notes, suspects.culprit()
+    )
 
 
 def _slow_means(slow_ms: float | None, yardsticks: dict[int, Yardstick]) -> str:
@@ -90,7 +92,7 @@ def _slow_means(slow_ms: float | None, yardsticks: dict[int, Yardstick]) -> str:
 
 
 def _verdict_notes(
-    analysis: Analysis, suspects: list[Suspect], requests: int, slow: int, telling: bool
+    analysis: Analysis, suspects: Suspects, requests: int, slow: int, telling: bool
 ) -> list[str]:
     """Why there is no suspect, or none to be believed."""
     if not any(run.requests for run in analysis.runs):
@@ -102,7 +104,7 @@ def _verdict_notes(
         return [f"{which} of the {plural(requests, 'request')} is slow, so there is nothing to compare."]
     if not suspects:
         return ["No request invokes a function, system call or lock that was recorded."]
-    if not any(suspect.stands_out for suspect in suspects):
+    if not suspects.culprit():
         return [
             f"No suspect stands out from chance in these {number(requests)} requests: "
             "slow ones invoke nothing markedly more often than the others."

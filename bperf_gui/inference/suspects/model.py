@@ -1,5 +1,6 @@
 """The ranking of suspects, as plain data that the command line, the window and the PDF all show."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -38,7 +39,7 @@ class RequestPoint(NamedTuple):
     """Its id."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Suspect:
     kind: str
     """One of function, syscall, lock."""
@@ -82,3 +83,8 @@ class Ranking:
     slow_requests: int
     notes: list[str] = field(default_factory=list)
     """Sentences on what was not recorded or left out. Where there is no suspect, the first says why."""
+
+    @functools.cached_property
+    def culprit(self) -> Suspect | None:
+        """The first that stands out from chance."""
+        return next((suspect for suspect in self.suspects if suspect.stands_out), None)

@@ -75,7 +75,7 @@ class Suspects(Sequence[Suspect]):
 
 def rank(
     tallies: Sequence[Tally], variant: Variant, relative: bool, above_median: bool, progress: Progress
-) -> Sequence[Suspect]:
+) -> Suspects:
     """`relative`: slowness is by load level. `above_median`: so are the tallies' times.
 
     Of entities that are always invoked together, the one that takes the most time itself comes first.
