@@ -9,7 +9,7 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Ranking, Variant
 from bperf_gui.inference.suspects.partitions import Tally, tally_run
-from bperf_gui.inference.suspects.ranking import Suspects, rank
+from bperf_gui.inference.suspects.ranking import rank
 from bperf_gui.inference.suspects.slowness import Yardstick
 from bperf_gui.study.study import Study
 from bperf_gui.study.symbols import FunctionNames, load_symbols, lock_symbol
@@ -67,7 +67,9 @@ def find_suspects(
     telling = 0 < slow < requests or variant == Variant.LABEL_FREE
     suspects = rank(tallies if telling else [], variant, slow_ms is None, above_median, progress.part(0.8, 1))
 
-    notes = _verdict_notes(analysis, suspects, requests, slow, telling)
+    ranking = Ranking(suspects, variant, _slow_means(slow_ms, yardsticks), requests, slow)
+    notes = ranking.notes
+    notes += _verdict_notes(analysis, ranking, telling)
     if spoiled := sum(run.requests for run in runs) - requests:
         notes.append(f"Lost events leave {plural(spoiled, 'request')} out of the count.")
     if requests:
@@ -77,9 +79,7 @@ def find_suspects(
     if unnamed and (why := next(filter(None, (unnamed.get((one.kind, one.name)) for one in suspects)), None)):
         advice = "" if symbols else " `--symbols` takes the program's ELF file, or the output of `nm`."
         notes.append(f"Functions show as addresses: {why}.{advice}")
-    return Ranking(
-        suspects, variant, _slow_means(slow_ms, yardsticks), requests, slow, notes, suspects.culprit()
-    )
+    return ranking
 
 
 def _slow_means(slow_ms: float | None, yardsticks: dict[int, Yardstick]) -> str:
@@ -91,10 +91,9 @@ def _slow_means(slow_ms: float | None, yardsticks: dict[int, Yardstick]) -> str:
     return "A request is slow if it is in the slowest quarter at its own load."
 
 
-def _verdict_notes(
-    analysis: Analysis, suspects: Suspects, requests: int, slow: int, telling: bool
-) -> list[str]:
+def _verdict_notes(analysis: Analysis, ranking: Ranking, telling: bool) -> list[str]:
     """Why there is no suspect, or none to be believed."""
+    requests, slow = ranking.requests, ranking.slow_requests
     if not any(run.requests for run in analysis.runs):
         return [f"There are no requests by the rule {analysis.request_rule!r}, so there is nothing to rank."]
     if not requests:
@@ -102,9 +101,9 @@ def _verdict_notes(
     if not telling:
         which = "Every one" if slow else "None"
         return [f"{which} of the {plural(requests, 'request')} is slow, so there is nothing to compare."]
-    if not suspects:
+    if not ranking.suspects:
         return ["No request invokes a function, system call or lock that was recorded."]
-    if not suspects.culprit():
+    if not ranking.culprit:
         return [
             f"No suspect stands out from chance in these {number(requests)} requests: "
             "slow ones invoke nothing markedly more often than the others."
