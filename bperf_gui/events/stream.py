@@ -13,7 +13,6 @@ from bperf_gui.formats.reader import MAX_CPUS, EventType, Reader, Wanted
 from bperf_gui.formats.texts import is_text
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.progress import Progress
-from bperf_gui.support.yielding import give_way
 from bperf_gui.tables.arrays import record
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING
@@ -30,7 +29,6 @@ _NAMES_THAT_MEAN_ALL = 16
 
 
 def meaning_of(event: EventType) -> Meaning:
-    give_way()
     if event.is_superseded:
         return Meaning(Kind.OTHER)
     return next(filter(None, (tracer.meaning(event) for tracer in TRACERS)), Meaning(Kind.OTHER))

@@ -4,14 +4,16 @@ import threading
 from collections.abc import Callable
 
 from bperf_gui.support.errors import Cancelled
-from bperf_gui.support.yielding import give_way
 
 
 class Progress:
     """Passes (what is being done, fraction done) to `listener`, which any thread may call."""
 
-    def __init__(self, listener: Callable[[str, float], None] | None = None) -> None:
-        self._listener = listener
+    def __init__(
+        self, listener: Callable[[str, float], None] | None = None, on_check: Callable[[], None] | None = None
+    ) -> None:
+        """`on_check` is called whenever the work could stop. It may make the work wait."""
+        self._listener, self._on_check = listener, on_check
         self._cancelled = threading.Event()
 
     def cancel(self) -> None:
@@ -23,7 +25,8 @@ class Progress:
         return self._cancelled.is_set()
 
     def check(self) -> None:
-        give_way()
+        if self._on_check:
+            self._on_check()
         if self.cancelled:
             raise Cancelled
 
@@ -34,7 +37,7 @@ class Progress:
 
     def relayed(self, listener: Callable[[str, float], None]) -> "Progress":
         """A progress with another listener, cancelled together with this one."""
-        other = Progress(listener)
+        other = Progress(listener, self._on_check)
         other._cancelled = self._cancelled
         return other
 

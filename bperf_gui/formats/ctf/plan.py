@@ -29,7 +29,6 @@ from bperf_gui.formats.ctf.model import (
     Variant,
 )
 from bperf_gui.formats.reader import SLOTS, Wanted, WeightedSum
-from bperf_gui.support.yielding import give_way
 
 _LEAVES: weakref.WeakKeyDictionary[Struct, tuple[str, ...]] = weakref.WeakKeyDictionary()
 
@@ -113,7 +112,6 @@ def build_plan(stream: StreamClass, chosen: Mapping[int, tuple[int, Wanted]]) ->
     table = [(0, vm.NO_PROGRAM, 0)] * (2 << len(chosen).bit_length())
     program_of = functools.cache(_event_program)
     for number, (type_index, wanted) in chosen.items():
-        give_way()
         event = stream.events[number]
         program = program_of(stream.event_context, event.context, event.payload, wanted)
         if program not in starts:

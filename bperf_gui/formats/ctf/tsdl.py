@@ -23,7 +23,6 @@ from bperf_gui.formats.ctf.model import (
 )
 from bperf_gui.formats.ctf.tsdl_tokens import Tokens, without_comments
 from bperf_gui.formats.ctf.tsdl_types import TypeParser, attribute, is_big_endian
-from bperf_gui.support.yielding import give_way
 
 Block = dict[str, Any]
 
@@ -90,7 +89,6 @@ def _blocks(tokens: Tokens) -> dict[str, list[Block]]:
 
 
 def _block(tokens: Tokens, types: TypeParser) -> Block:
-    give_way()
     block: Block = {}
     tokens.expect("{")
     types.enter()

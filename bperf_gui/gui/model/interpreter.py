@@ -8,8 +8,6 @@ from collections.abc import Iterator
 
 from PySide6.QtCore import QTimer
 
-from bperf_gui.support.yielding import give_way
-
 # Each call from Qt into Python waits this long for a busy worker, and one frame makes hundreds.
 _SWITCH_INTERVAL_S = 0.0002
 _TICK_MS = 100
@@ -25,14 +23,6 @@ class Worker(threading.Thread):
     """While one lives, no full collection is made."""
 
 
-class _BetweenImports:
-    """Finds no module. A worker imports statsmodels for over a second, and gives way here."""
-
-    @staticmethod
-    def find_spec(*_: object) -> None:
-        give_way()
-
-
 @contextlib.contextmanager
 def shared_interpreter() -> Iterator[None]:
     """Garbage is collected in this thread only, as a widget that is destroyed in a worker crashes Qt.
@@ -42,7 +32,6 @@ def shared_interpreter() -> Iterator[None]:
     interval, automatic = sys.getswitchinterval(), gc.isenabled()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     gc.disable()
-    sys.meta_path.insert(0, _BetweenImports)
     timer = QTimer(interval=_TICK_MS)
     timer.timeout.connect(_collect)
     timer.start()
@@ -50,7 +39,6 @@ def shared_interpreter() -> Iterator[None]:
         yield
     finally:
         timer.stop()
-        sys.meta_path.remove(_BetweenImports)
         sys.setswitchinterval(interval)
         if automatic:
             gc.enable()

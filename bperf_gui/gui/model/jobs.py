@@ -9,10 +9,9 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from bperf_gui.gui.model.interpreter import Worker
+from bperf_gui.gui.model.yielding import right_of_way, yielding_progress
 from bperf_gui.support.compiled import compilation_listeners
 from bperf_gui.support.errors import BperfError, Cancelled
-from bperf_gui.support.progress import Progress
-from bperf_gui.support.yielding import right_of_way
 
 _FRAME_MS = 10
 
@@ -32,16 +31,14 @@ def explain(error: BaseException) -> str:
 class Job:
     """The worker writes `doing` and `fraction`, and the window reads them when it draws."""
 
-    def __init__(
-        self, title: str, deliver: Callable[[Callable[[], None]], None], free: threading.Event
-    ) -> None:
+    def __init__(self, title: str, deliver: Callable[[Callable[[], None]], None]) -> None:
         self.title = title
         self.doing, self.fraction = "Starting", 0.0
-        self.progress = Progress(self._note)
+        self.progress = yielding_progress(self._note)
         self.compiling = False
         self.error: Exception | None = None
         self.result: Any = None
-        self._deliver, self._free = deliver, free
+        self._deliver = deliver
 
     @property
     def failure(self) -> str | None:
@@ -60,16 +57,11 @@ class Job:
                 action()
 
         self._deliver(unless_cancelled)
-        self._wait_for(drawn)
-        self._wait_for(self._free)
-
-    def _wait_for(self, event: threading.Event) -> None:
-        while not (self.progress.cancelled or event.wait(_FRAME_MS / 1000)):
+        while not (self.progress.cancelled or drawn.wait(_FRAME_MS / 1000)):
             pass
 
     def _note(self, doing: str, fraction: float) -> None:
         self.doing, self.fraction = doing, fraction
-        self._wait_for(self._free)
 
 
 class Jobs(QObject):
@@ -79,23 +71,17 @@ class Jobs(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.running: dict[Job, tuple[threading.Thread, Callable[[Job], None]]] = {}
-        self._free = threading.Event()
-        self._free.set()
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
         compilation_listeners.append(self._note_compilation)
 
     def start(self, title: str, work: Callable[[Job], object], ended: Callable[[Job], None]) -> Job:
         """`ended` is called in the window's thread, however the work ends."""
-        job = Job(title, self._posted.emit, self._free)
+        job = Job(title, self._posted.emit)
         thread = Worker(target=self._run, args=(job, work), name=title)
         self.running[job] = thread, ended
         thread.start()
         self.changed.emit()
         return job
-
-    def hold(self, held: bool) -> None:
-        """Workers wait at their next report. Beside a busy one, the window draws several times slower."""
-        (self._free.clear if held else self._free.set)()
 
     def shutdown(self) -> None:
         """Cancels all work, and waits for it."""

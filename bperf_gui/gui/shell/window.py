@@ -12,6 +12,7 @@ from bperf_gui.gui.model.jobs import Job, Jobs
 from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.model.samples import is_sample
 from bperf_gui.gui.model.settings import Settings
+from bperf_gui.gui.model.yielding import right_of_way
 from bperf_gui.gui.shell.commands import Commands
 from bperf_gui.gui.shell.docks import Docks
 from bperf_gui.gui.shell.studies import level_name, lost_words
@@ -26,7 +27,6 @@ from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.study.study import Options
 from bperf_gui.support.errors import LoadsUnclear
 from bperf_gui.support.units import plural, printable
-from bperf_gui.support.yielding import right_of_way
 
 _FIRST_SIZE = 1440, 900
 _NOTE_MS = 8000

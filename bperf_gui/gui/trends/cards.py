@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QFrame, QGridLayout, QLayout, QSizePolicy, QWidget
 
+from bperf_gui.gui.model.yielding import reserve, right_of_way
 from bperf_gui.gui.widgets.parts import OneLine, Tile, button, column, grid_table, label, panel, prose, row
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.style import VERDICT_TONES, VERDICT_WORDS, Glyph
@@ -19,6 +20,7 @@ from bperf_gui.support.units import number
 
 _PLOT_HEIGHT_PX = 235
 _PAUSE_MS = 12
+_UNTIL_PAINTED_S = 0.06
 
 
 class Card(QFrame):
@@ -27,7 +29,6 @@ class Card(QFrame):
     load_clicked = Signal(int)
     request_clicked = Signal(int, int)
     """The run's index, and the request's id."""
-    built = Signal()
 
     def __init__(self, title: str, gist: str, verdict: Verdict | None, theme: Theme) -> None:
         super().__init__()
@@ -73,6 +74,7 @@ class Card(QFrame):
         self._arrow.name = "down" if opened else "right"
         self._arrow.update()
         if opened:
+            reserve(_UNTIL_PAINTED_S)
             self._builder.start()
 
     def _toggle(self) -> None:
@@ -82,14 +84,10 @@ class Card(QFrame):
         raise NotImplementedError
 
     def _build_more(self) -> None:
-        unfinished = False
-        try:
-            unfinished = next(self._steps, self) is not self
-        finally:  # Workers wait for this, even after a failure.
-            if unfinished:
+        with right_of_way():
+            if next(self._steps, self) is not self:
                 self._builder.start()
-            else:
-                self.built.emit()
+        reserve(_UNTIL_PAINTED_S)
 
     def _add(self, part: QWidget | QLayout) -> None:
         self._content.addLayout(column(part))

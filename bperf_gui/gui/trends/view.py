@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
 from bperf_gui.behaviour.requests.rules import RULE_WORDS
@@ -19,7 +19,6 @@ from bperf_gui.support.notices import OtherSender
 from bperf_gui.support.units import number, plural, printable
 
 _WARNINGS_AT_FIRST = 2
-_FRAME_MS = 20
 _SEEN_FROM_AFAR = {"ramp"}
 """Findings that no request proves without all the others around it."""
 
@@ -33,9 +32,6 @@ class TrendsView(Page):
         self.cards: list[Card] = []
         self._library, self._theme = library, theme
         self._shown: Analysis | OpenStudy | None = None
-        # A card that has been built still has to be laid out and painted.
-        self._release = QTimer(self, interval=_FRAME_MS, singleShot=True)
-        self._release.timeout.connect(self._hold_workers)
         library.changed.connect(self._refresh)
 
     def _refresh(self) -> None:
@@ -47,10 +43,6 @@ class TrendsView(Page):
             self.fill(self._findings(shown))
         else:
             self.fill(centred(column(_Loading(self._library)), 460) if shown else column())
-        self._hold_workers()
-
-    def _hold_workers(self) -> None:
-        self._library.jobs.hold(any(card.is_building for card in self.cards))
 
     def _findings(self, analysis: Analysis) -> QLayout:
         assert self._library.current
@@ -78,7 +70,6 @@ class TrendsView(Page):
             one.lossy_loads = {level.load for level in analysis.levels if level.has_gaps}
             one.load_clicked.connect(self._show_load)
             one.request_clicked.connect(self._show_request)
-            one.built.connect(self._release.start)
             page.addWidget(one)
         page.addStretch(1)
         return page

@@ -2,15 +2,14 @@
 
 import threading
 
-from bperf_gui.support import yielding
-from bperf_gui.support.progress import Progress
+from bperf_gui.gui.model import yielding
 
 
 def test_a_worker_waits_for_the_turn_to_end_and_its_holder_does_not(monkeypatch):
     monkeypatch.setattr(yielding, "_LONGEST_TURN_S", 3600)
-    worker = threading.Thread(target=Progress().check)
+    worker = threading.Thread(target=yielding.yielding_progress().part(0, 1).check)
     with yielding.right_of_way():
-        Progress().check()
+        yielding.yielding_progress().part(0, 1).check()
         worker.start()
         worker.join(0.05)
         assert worker.is_alive()
@@ -19,7 +18,7 @@ def test_a_worker_waits_for_the_turn_to_end_and_its_holder_does_not(monkeypatch)
 
 
 def test_a_turn_that_waits_for_a_worker_is_no_deadlock():
-    worker = threading.Thread(target=Progress().check, daemon=True)
+    worker = threading.Thread(target=yielding.yielding_progress().part(0, 1).check, daemon=True)
     with yielding.right_of_way():
         worker.start()
         worker.join(60)
