@@ -1,5 +1,6 @@
 """The Compare tab."""
 
+import re
 from difflib import SequenceMatcher
 
 from PySide6.QtCore import QSignalBlocker, Signal
@@ -16,6 +17,8 @@ from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.support.units import printable
 
 _NEEDS_TWO = "Open the study from before a change and the one from after it, to see what the change did."
+_CHOOSE = "No other open study looks like a version of this one. Choose both above, or open another."
+_VERSIONS = {"before", "after", "old", "new", "baseline", "fixed"}
 
 
 class CompareView(QWidget):
@@ -70,6 +73,8 @@ class CompareView(QWidget):
         self._refresh()
 
     def _chosen(self) -> None:
+        if min(self.before.currentIndex(), self.after.currentIndex()) < 0:
+            return
         before, after = (self._listed[box.currentIndex()][0] for box in (self.before, self.after))
         self._pair = self._pair[::-1] if before is after else [before, after]
         self._refresh()
@@ -83,7 +88,10 @@ class CompareView(QWidget):
         if self.isVisible():
             before, self._current = self._current, self._library.current
             if not self._pair or self._current not in (before, *self._pair):
-                self._pair = _likely_pair(studies, self._current)
+                # A study that is opened from here is meant to be compared, whatever its name.
+                is_new = self._current not in [study for study, _ in self._listed]
+                asked_for = [before, self._current] if before and self._current and is_new else []
+                self._pair = _likely_pair(studies, self._current) or asked_for
         self._list_studies()
         readings = [study.reading for study in self._pair if study.analysis]
         if readings != self._compared:
@@ -99,8 +107,8 @@ class CompareView(QWidget):
             box.clear()
             box.addItems([name for _, name in listed])
         self._listed = listed
-        for box, study in zip((self.before, self.after), self._pair, strict=False):
-            box.setCurrentIndex(studies.index(study))
+        for box, study in zip((self.before, self.after), self._pair or [self._current, None], strict=True):
+            box.setCurrentIndex(studies.index(study) if study else -1)
 
     def _compare(self, readings: list[Reading]) -> None:
         self._compared = readings
@@ -118,11 +126,12 @@ class CompareView(QWidget):
     def _show(self) -> None:
         comparison = self.comparison
         levels = comparison.levels if comparison else []
-        self._bar.setVisible(bool(self._pair))
+        self._bar.setVisible(len(self._listed) > 1)
         self.open_button.setVisible(not self._pair)
         self.load.setVisible(bool(levels))
         self.views.setVisible(bool(levels))
-        self.message.setText("Waiting for both studies to be analysed…" if self._pair else _NEEDS_TWO)
+        unpaired = _CHOOSE if len(self._listed) > 1 else _NEEDS_TWO
+        self.message.setText("Waiting for both studies to be analysed…" if self._pair else unpaired)
         if not comparison:
             self._pages.setCurrentWidget(self._empty)
             return
@@ -153,11 +162,24 @@ def _distinct_name(study: OpenStudy, studies: list[OpenStudy]) -> str:
 
 
 def _likely_pair(studies: list[OpenStudy], current: OpenStudy | None) -> list[OpenStudy]:
-    """The current study and the one that is named most like it, in the order in which they were opened."""
-    others = [study for study in reversed(studies) if study is not current]
+    """The current study and the related one that is named most like it, in the order of their opening."""
+    others = [
+        study for study in reversed(studies) if current and study is not current and _related(study, current)
+    ]
     if not current or not others:
         return []
     partner = max(
         others, key=lambda other: SequenceMatcher(None, other.name, current.name).find_longest_match().size
     )
     return sorted([current, partner], key=studies.index)
+
+
+def _related(one: OpenStudy, other: OpenStudy) -> bool:
+    """They are of one program, and named like `shop` and `shop-fixed`, or `before` and `after`."""
+    if one.analysis and other.analysis and one.analysis.process != other.analysis.process:
+        return False
+    stems = [
+        [word for word in re.findall(r"[^\W\d_]+", study.name.casefold()) if word not in _VERSIONS]
+        for study in (one, other)
+    ]
+    return stems[0][:1] == stems[1][:1]

@@ -12,7 +12,7 @@ TO_WAKER = "waker"
 """The target of a page's link. Any other is a thread."""
 
 _LONGEST_VALUE = 2000
-_SHORT_VALUE = 20
+_SHORT_VALUE, _LETTERS_IN_A_ROW = 20, 25
 _BEFORE_UNIT = re.compile(r"(?<=\d) (?=.?s\b)")
 
 
@@ -79,7 +79,9 @@ def _fact(fact: Fact, colours: Colours) -> str:
         label = f'<a href="{fact.thread}" style="color:{colours.accent}; text-decoration:none">{label}</a>'
     if fact.colour:
         label = f'<span style="color:{fact.colour}">■</span>&nbsp;{label}'
-    if len(fact.value) <= _SHORT_VALUE:
+    # Beside its value, a long word such as an address would be broken.
+    longest_word = max(map(len, fact.label.split()), default=0)
+    if len(fact.value) <= _SHORT_VALUE and longest_word + len(fact.value) <= _LETTERS_IN_A_ROW:
         row = f'<tr><td>{label}</td><td align="right" style="white-space:nowrap">{value}</td></tr>'
     else:
         row = f'<tr><td colspan="2">{label}</td></tr><tr><td colspan="2" align="right">{value}</td></tr>'

@@ -1,5 +1,6 @@
 """What the user is looking at in one study. Views change it and listen to it, and never call each other."""
 
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ SHORTEST_VIEW_NS = 100
 _MARGIN = 0.08
 _AROUND_A_MOMENT_NS = 1_000_000
 _LONGEST_HISTORY = 200
+_GESTURE_PAUSE_S = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,8 @@ class Focus(QObject):
         self._now = _Step()
         self._past: list[_Step] = []
         self._future: list[_Step] = []
+        self._gesture: tuple[str, float] | None = None
+        """The last one: its kind and its time."""
 
     @property
     def level(self) -> OpenLevel | None:
@@ -107,9 +111,20 @@ class Focus(QObject):
             self._go(_Step(level, _under_load(level)))
 
     def set_view(self, start_ns: int, end_ns: int) -> None:
-        """Panning and zooming are no steps of the history."""
+        """Without a step of the history."""
         if self.level:
             self._arrive(replace(self._now, view=_within(self.level, start_ns, end_ns)))
+
+    def move_view(self, start_ns: int, end_ns: int, gesture: str) -> None:
+        """Back undoes it. Moves of one kind with no pause between them, as of the wheel, are one step."""
+        if not self.level:
+            return
+        step, now = replace(self._now, view=_within(self.level, start_ns, end_ns)), time.monotonic()
+        if step != self._now:
+            last = self._gesture
+            goes_on = last and last[0] == gesture and now - last[1] < _GESTURE_PAUSE_S
+            (self._arrive if goes_on else self._go)(step)
+            self._gesture = gesture, now
 
     def fit(self, start_ns: int, end_ns: int) -> None:
         if self.level:
@@ -211,7 +226,7 @@ class Focus(QObject):
             self._arrive(step)
 
     def _arrive(self, step: _Step) -> None:
-        before, self._now = self._now, step
+        before, self._now, self._gesture = self._now, step, None
         if moved := step.level is not before.level:
             self.level_changed.emit()
         if moved or step.view != before.view:

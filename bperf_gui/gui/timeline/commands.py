@@ -43,6 +43,7 @@ class Commands(QObject):
                 ("left", "Pan left", "A", lambda: scene.pan(-_PAN)),
                 ("right", "Pan right", "D", lambda: scene.pan(_PAN)),
                 ("fit", "Fit the selection", "F", self._fit),
+                ("undo", "Undo the zoom, or go back", "Ctrl+Z; Backspace", focus.back),
                 ("whole", "Show the whole trace", "Home; 0", self._show_whole),
             ],
             [

@@ -68,7 +68,7 @@ class Surface(QWidget):
         def pan(point: QPointF) -> None:
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
             shift = axis.ns(from_x - point.x())
-            self.focus.set_view(axis.start + shift, axis.end + shift)
+            self.focus.move_view(axis.start + shift, axis.end + shift, "pan")
 
         return pan
 

@@ -87,7 +87,7 @@ class Overview(Surface):
         first = time - (end - start) // 2
         return Hit(
             facts + self.scene.loss_facts(time, axis.ns(1)),
-            lambda: self.focus.set_view(first, first + end - start),
+            lambda: self.focus.move_view(first, first + end - start, "pan"),
             stretch=(axis.start, axis.end),
             shape=shape if self._edge_at(point.x()) is None else Qt.CursorShape.SizeHorCursor,
         )
@@ -96,9 +96,16 @@ class Overview(Surface):
         axis, x, (start, end) = self.scene.axis(whole=True), event.position().x(), self.focus.view
         (left, right), edge = self.window_edges(), self._edge_at(x)
         if edge is None and left <= x <= right:
-            return lambda to: self.focus.set_view(start + axis.ns(to.x() - x), end + axis.ns(to.x() - x))
+            return lambda to: self.focus.move_view(
+                start + axis.ns(to.x() - x), end + axis.ns(to.x() - x), "pan"
+            )
         anchor = axis.time(x) if edge is None else (end, start)[edge]
-        return lambda to: self.focus.set_view(*sorted((anchor, axis.time(to.x()))))
+
+        def stretch(to: QPointF) -> None:
+            low, high = sorted((anchor, axis.time(to.x())))
+            self.focus.move_view(low, high, "zoom")
+
+        return stretch
 
     def zoom_centre(self, x: float) -> int:
         start, end = self.focus.view

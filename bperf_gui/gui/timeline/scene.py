@@ -92,12 +92,12 @@ class Scene(QObject):
         whole = self.axis(whole=True).span
         span = min(max(round((end - start) * factor), SHORTEST_VIEW_NS), whole)
         start = about_ns - (about_ns - start) * span // (end - start)
-        self.focus.set_view(start, start + span)
+        self.focus.move_view(start, start + span, "zoom")
 
     def pan(self, share: float) -> None:
         start, end = self.focus.view
         shift = round((end - start) * share)
-        self.focus.set_view(start + shift, end + shift)
+        self.focus.move_view(start + shift, end + shift, "pan")
 
     def select_event_at(self, time_ns: int, thread: int) -> None:
         """Selects this thread's event at that instant, or else just the instant."""

@@ -103,6 +103,11 @@ class TrackStack(QScrollArea):
         # Each click on a request asks for one track, and should not rearrange what the user has chosen.
         featured = names if len(names) > 1 or self.folded & set(names) else ()
         self.folded -= set(names)
+        if featured:
+            # They may be left from another study. A track that is asked for alone says why it is empty.
+            self.folded |= {
+                track.name for track in self.unfolded if track.is_empty and [track.name] != [*names]
+            }
         others = [track.name for track in self.unfolded if track.name not in names]
         others.sort(key=lambda name: OPEN_AT_FIRST.index(name) if name in OPEN_AT_FIRST else len(self.tracks))
         while names and others and self._needed(featured) > self.viewport().height():

@@ -20,6 +20,7 @@ from bperf_gui.gui.timeline.tracks.thread_rows import Choices, Row, ThreadRows
 from bperf_gui.support.units import number, plural
 
 _PIN_PX = 20
+_ROWS_AT_LEAST = 10
 
 
 class ThreadsTrack(ThreadBars):
@@ -141,7 +142,13 @@ class ThreadsTrack(ThreadBars):
         return "Not recorded: the trace has no sched_switch, system call or function events"
 
     def heights(self) -> tuple[int, int, int]:
-        return 3 * self.row_px + 2, 7 * self.row_px + 2, 200 * self.row_px
+        order = self.scene.data.thread_order
+        least = min(max(len(order.threads), 3), _ROWS_AT_LEAST)
+        return least * self.row_px + 2, max(least, 7) * self.row_px + 2, 200 * self.row_px
+
+    @property
+    def row_px(self) -> int:
+        return self.scene.row_px - 2
 
     def row_count(self) -> int:
         return len(self._rows) if self._rows else 0
