@@ -46,12 +46,9 @@ def save_study_file(reading: Reading) -> Path:
         "requests": analysis.request_rule,
         "symbols": os.path.relpath(symbols, folder) if symbols else stored.symbols,
     }
-    merged = _merged(vars(opened), vars(stored), shown) | {
-        "loads": loads,
-        "loads_in_order": in_order,
-        "thresholds": _merged(opened.thresholds, stored.thresholds, thresholds),
-    }
-    write_manifest(file, Manifest(**merged))
+    merged = Manifest(**_merged(vars(opened), vars(stored), shown))
+    thresholds = _merged(opened.thresholds, stored.thresholds, thresholds)
+    write_manifest(file, dataclasses.replace(merged, loads=loads, loads_in_order=in_order, thresholds=thresholds))
     return file
 
 

@@ -200,7 +200,7 @@ def _counts(
         end = int(pairs.searchsorted((last + 1) * requests))
         some, begin = pairs[begin:end], end
         firsts = np.flatnonzero(np.diff(some, prepend=-1))
-        yield *np.divmod(some[firsts], requests), np.diff(firsts, append=len(some))
+        yield some[firsts] // requests, some[firsts] % requests, np.diff(firsts, append=len(some))
 
 
 def _partition(run: int, entity: np.ndarray, counts: np.ndarray, figures: np.ndarray) -> np.ndarray:
