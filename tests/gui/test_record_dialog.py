@@ -86,3 +86,18 @@ def test_without_a_tracer_it_says_what_doctor_says(fake, user, tmp_path):
 
     assert "No kernel tracer works here" in said
     assert all(found.remedy and found.remedy in said for found in diagnose())
+
+
+def test_with_no_command_it_records_what_is_running_until_it_is_stopped(fake, user, tmp_path):
+    dialog, recordings = fill_in(user, tmp_path / "s"), []
+    dialog.recorded.connect(recordings.append)
+    user.push("Record", dialog)
+    assert "or set a Time limit" in dialog.error.text()
+
+    dialog.form.time_limit.setValue(600)
+    user.push("Record", dialog)
+    user.wait_until(lambda: "Recording for 600 s" in dialog.doing.text())
+    user.push("Cancel", dialog)
+    user.settle()
+
+    assert [one.levels for one in recordings] == [{"trace": None}] and fake.leftovers() == []
