@@ -268,7 +268,7 @@ def _track(calls: np.ndarray, threads: np.ndarray, processes: np.ndarray, tables
                 _release(tables, index, call)
         elif call.op == Op.CLOSE_RANGE:
             if call.result == 0:
-                _close_range(tables, process_key, fd, call)
+                _close_range(tables, process_key, int(fd), call)
         elif call.flags & HAS_ENTRY:
             index = _in_use(tables, processes, process_key | fd, call)
             call.descriptor = tables.bindings[index].descriptor

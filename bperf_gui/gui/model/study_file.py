@@ -48,7 +48,9 @@ def save_study_file(reading: Reading) -> Path:
     }
     merged = Manifest(**_merged(vars(opened), vars(stored), shown))
     thresholds = _merged(opened.thresholds, stored.thresholds, thresholds)
-    write_manifest(file, dataclasses.replace(merged, loads=loads, loads_in_order=in_order, thresholds=thresholds))
+    write_manifest(
+        file, dataclasses.replace(merged, loads=loads, loads_in_order=in_order, thresholds=thresholds)
+    )
     return file
 
 
