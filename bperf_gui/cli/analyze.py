@@ -56,6 +56,13 @@ def analyze(
     _print(analysis, as_json)
     if any(finding.id in gates for finding in analysis.detected):
         raise typer.Exit(GATE_FAILED)
+    if gates and analysis.levels:
+        heaviest, most_unknown = analysis.levels[-1], analysis.thresholds.max_unknown_share
+        if all(
+            run.has_gaps and (run.unknown_share > most_unknown or not run.requests) for run in heaviest.runs
+        ):
+            lack = f"too many events are missing at load {heaviest.load}, the heaviest"
+            raise BperfError(f"{paths[0]}: {lack}, so the gate cannot judge")
 
 
 def _print(analysis: "Analysis", as_json: bool) -> None:

@@ -51,7 +51,7 @@ class EventType:
     is_note: bool = False
     """Its rows tell the state something, but are no events: they are neither counted nor listed."""
     is_superseded: bool = False
-    """Its events tell only a part of what a type of note tells in full, and so they are just listed."""
+    """Its events tell too little to go by, or a type of note tells it better, so they are just listed."""
 
 
 NAME_NOTE = "thread name"
@@ -116,6 +116,8 @@ class Reader(Protocol):
     same files are opened, so they can be cached. `losses`, `texts` and `warnings` may grow while batches
     come: a loss is listed no later than the batch with the first event after its start, and a text no
     later than the first batch that has its key.
+
+    A reader may also have `recording`, and `is_tentative`, which is true if another try might read more.
     """
 
     format: str

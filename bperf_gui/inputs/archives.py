@@ -109,7 +109,8 @@ def preview(file: Path, size: int) -> Iterator[bytes]:
                 if stream.fault:
                     raise EOFError
         except (tarfile.TarError, RuntimeError, *_ZIP_FAULTS) as error:
-            raise BperfError(f"this {packing} file is damaged, cut short or encrypted") from error
+            causes = "damaged, cut short or encrypted" if packing == "zip" else "damaged or cut short"
+            raise BperfError(f"this {packing} file is {causes}") from error
 
 
 def holds_one_file(file: Path) -> bool:

@@ -4,6 +4,7 @@ import codecs
 import re
 
 from bperf_gui.inputs.protobuf import is_perfetto
+from bperf_gui.support.decoding import encoding_of
 
 PERF_MAGICS = (b"PERFILE2", b"2ELIFREP", b"PERFFILE")
 TRACE_DAT_MAGIC = b"\x17\x08\x44tracing"
@@ -16,7 +17,7 @@ SYSTRACE_PAGE = re.compile(
 NO_EVENT = re.compile(
     rb"""
       \s*(?:\#|=>|```|\x1a|$)                                  # comments, stacks, a pasted block's fence
-    | \s+[0-9a-f]{1,16}\ \S.*\)$                               # a call chain whose tabs have become spaces
+    | \s+[0-9a-f]{1,16}\s\S.*\)$                               # a call chain that is indented with spaces
     | \s+\S+:\d+$                                              # perf script -F +srcline
     | (?:cpus=\d+|version\ =\ \d+|CPU\ \d+\ is\ empty|TRACE:|capturing\ trace.*)$
     | (?:.*:\ +)?PERF_RECORD_[A-Z]                             # side records, which are no samples
@@ -36,6 +37,15 @@ _PERF_EVENT = re.compile(
     rb"(?:(?:^|\s)-?\d+(?:/-?\d+)?\s+(?:\[-?\d+\]\s+)?|(?:^|[^\d\s]\s+)\[\d+\]\s+)(?:[A-Za-z]+\s+)?\d+\.\d{6,9}"
     rb":\s+(?:\d+\s+)?(?:\S+:(?:\s|$)|PERF_RECORD_)"
 )
+# simpleperf prints microseconds without their leading zeros.
+_SIMPLEPERF_EVENT = re.compile(rb"\t\d+(?:/\d+)? \[\d+\] \d+\.\d{1,6}:\t")
+UNTIMED_PERF = re.compile(
+    rb"^ *\S.{0,63}? +\d+(?:/\d+)? +(?:\[\d+\] +)?(?:\d+ +)?"
+    rb"(?:[a-z_]+:\w+|(?:cpu-clock|task-clock|cycles|instructions|cpu\w*/)\S*):\s",
+    re.MULTILINE,
+)
+UNTIMED_FTRACE = re.compile(rb"^(?:sched_\w+|sys_enter|sys_exit|softirq_\w+): \S", re.MULTILINE)
+"""Events that were printed without their times, so that the refusal can say so."""
 _FTRACE_HEADER = re.compile(
     rb"^# (?:tracer: \w+\s*$|entries-in-buffer/)|\A(?:(?:version = \d+|CPU \d+ is empty)\s+)*cpus=\d+\s*\Z",
     re.MULTILINE,
@@ -48,16 +58,9 @@ _LOOKED_AT = 300
 
 
 def wide_encoding(head: bytes) -> str | None:
-    """The codec of UTF-16 or UTF-32 text, with or without a byte-order mark."""
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = head[0:200:2], head[1:200:2]
-    for codec, low, high in ("utf-16-le", even, odd), ("utf-16-be", odd, even):
-        if high.count(0) > 0.8 * len(high) and 0 not in low:
-            return codec
-    return None
+    """The codec of a text that has to be converted to UTF-8. A trace may also start with a hole of NULs."""
+    codec = encoding_of(head)
+    return None if codec.startswith("utf-8") or _sniff_text(head) else codec
 
 
 def sniff(head: bytes) -> str | None:
@@ -76,23 +79,27 @@ def sniff(head: bytes) -> str | None:
 
 
 def _sniff_text(text: bytes) -> str | None:
-    ftrace = perf = stray = 0
+    ftrace = perf = stray = untimed_perf = untimed_ftrace = 0
     for whole_line in text.splitlines():
         line = whole_line[:_LOOKED_AT]
         if line.startswith(b"# "):
             continue
         if _FTRACE_EVENT.search(line):
             ftrace += 1
-        elif _PERF_EVENT.search(line):
+        elif _PERF_EVENT.search(line) or _SIMPLEPERF_EVENT.search(line):
             perf += 1
         elif not line.startswith(b"\t") and not NO_EVENT.match(line.rstrip()):
             stray += 1
+            untimed_perf += bool(UNTIMED_PERF.match(line + b" "))
+            untimed_ftrace += bool(UNTIMED_FTRACE.match(line))
         if ftrace + perf >= _ENOUGH_EVENTS or stray >= _MOST_STRAY_LINES:
             break
     events = ftrace + perf
     # A note may quote a line or two of a trace.
     if events >= _ENOUGH_EVENTS or (events and stray <= events * _STRAY_LINES_PER_EVENT):
         return "ftrace-text" if ftrace >= perf else "perf-script"
-    if _FTRACE_HEADER.search(text):
+    if untimed_perf > stray / 2:
+        return "perf-script"
+    if _FTRACE_HEADER.search(text) or untimed_ftrace > stray / 2:
         return "ftrace-text"
     return "perf-script" if _PERF_HEADER.search(text) else None

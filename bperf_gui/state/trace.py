@@ -25,7 +25,7 @@ from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL, layout_digest
 from bperf_gui.tables.state import IDLE, SOFTIRQ_NAMES, STATE_TABLES, Context
 
-STATE_VERSION = 5
+STATE_VERSION = 6
 """Raise it when the tables are filled differently. A change of their columns rebuilds the cache anyway."""
 
 _COMM_LENGTH = 15
@@ -105,7 +105,8 @@ class Trace:
             raise BperfError(self.source.explain(str(error))) from error
         finally:
             opened.close()
-        self._cache.store(f"{key}:events" if with_events else key, facts, tables, self.source.shown_as)
+        if not getattr(opened, "is_tentative", False):
+            self._cache.store(f"{key}:events" if with_events else key, facts, tables, self.source.shown_as)
         return facts, tables
 
     def close(self) -> None:

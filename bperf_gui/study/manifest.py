@@ -1,6 +1,5 @@
 """`study.toml`: what the user has said about a study. Every later release must open what this one writes."""
 
-import codecs
 import contextlib
 import difflib
 import json
@@ -14,21 +13,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bperf_gui.inputs.signatures import wide_encoding
 from bperf_gui.study.naming import MAX_LOAD
+from bperf_gui.support.decoding import STRAYS_AS_CP1252, decoded
 from bperf_gui.support.errors import BadManifest, BperfError
 
 FORMAT = 1
 MAX_SIZE = 1 << 20
 _TEXTS = ("name", "process", "requests", "symbols")
 _KEYS = ("format", *_TEXTS, "loads", "thresholds", "recording")
-
-_AS_WINDOWS = "bperf-windows-1252"
-"""Only the bytes that are no UTF-8 are read as Windows wrote them, so a stray one spoils nothing else."""
-codecs.register_error(
-    _AS_WINDOWS,
-    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[attr-defined]
-)
 
 
 @dataclass(frozen=True)
@@ -133,9 +125,8 @@ def _read_bytes(file: Path) -> bytes:
     return data
 
 
-def _as_text(data: bytes, errors: str = _AS_WINDOWS) -> str:
-    text = data.decode(wide, "replace") if (wide := wide_encoding(data)) else data.decode(errors=errors)
-    text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+def _as_text(data: bytes, errors: str = STRAYS_AS_CP1252) -> str:
+    text = re.sub(r"\r\n?", "\n", decoded(data, errors).lstrip("\ufeff"))
     try:
         _parse(text)
     except _Mistake:  # Pasted from a page or a chat, it may have hard spaces and a fence around it.

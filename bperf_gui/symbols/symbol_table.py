@@ -1,7 +1,6 @@
 """Symbol tables, from ELF files and from the output of `nm`."""
 
 import bisect
-import codecs
 import functools
 import io
 import re
@@ -11,6 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from bperf_gui.support.decoding import encoding_of
 from bperf_gui.support.errors import BperfError
 from bperf_gui.symbols.names import demangle
 from bperf_gui.tables.arrays import record
@@ -183,10 +183,9 @@ def _symbols_in(section: Any, elf: Any) -> tuple[np.ndarray, bytes]:
 
 
 def _read_nm(path: Path, file: BinaryIO, head: bytes) -> SymbolTable:
-    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     listed: list[re.Match[str]] = []
     forms = _NM_LINES
-    with io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", errors="replace") as text:
+    with io.TextIOWrapper(file, encoding_of(head), errors="replace") as text:
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), "")):
             found = next(
                 filter(None, (form.fullmatch(line.strip("\ufeff\x1a\0 \t\n")) for form in forms)), None

@@ -137,7 +137,7 @@ def without(file):
         (os.mkfifo, "t: a pipe, socket or device"),
         (lambda path: put(path, b"Dear diary"), "t: not a trace"),
         (lambda path: put(path / "notes", b"Dear diary"), "t: no trace in it"),
-        (lambda path: put(path, b"\x28\xb5\x2f\xfd1234"), "t: packed with zstd"),
+        (lambda path: put(path, b"Rar!\x1a\x071234"), "t: packed with RAR"),
         (lambda path: without(session(path) / "kernel/metadata"), "t/kernel/metadata: missing"),
         (
             lambda path: without(session(path, "kernel", UST) / "kernel/metadata"),

@@ -19,9 +19,9 @@ from bperf_gui.formats.ctf.babeltrace_child import RECORD
 from bperf_gui.formats.ctf.compiler import as_signed
 from bperf_gui.formats.ctf.metadata import blaming, is_ctf2, metadata_text
 from bperf_gui.formats.ctf.model import Clock, is_user_space
-from bperf_gui.formats.ctf.parts import open_parts, shared_clock
+from bperf_gui.formats.ctf.parts import open_parts, recording_of, shared_clock
 from bperf_gui.formats.ctf.plan import is_in_payload
-from bperf_gui.formats.ctf.streams import late_starts, survey
+from bperf_gui.formats.ctf.streams import late_starts, missing_files, survey
 from bperf_gui.formats.ctf.values import json_float, with_context
 from bperf_gui.formats.reader import MAX_CPUS, ROW, SLOTS, EventType, Loss, Selector, WeightedSum
 from bperf_gui.formats.texts import text_key, text_notes
@@ -167,7 +167,11 @@ class BabeltraceReader:
             self.losses.append(Loss(cpu if cpu < MAX_CPUS else -1, start, end, count, is_user_space(origin)))
         # babeltrace2 does not tell of overwritten packets, but their headers may be readable without it.
         with contextlib.suppress(BperfError):
-            self.losses += late_starts(survey(open_parts(self._folders, [])).streams)
+            streams = survey(parts := open_parts(self._folders, [])).streams
+            lacking = missing_files(parts, streams)
+            self.losses += [*late_starts(streams), *lacking.losses]
+            self.warnings += lacking.warnings
+            self.recording = recording_of(parts)
         self.types, self._sections = list(indexes), summary["sections"]
 
     def _record(self, place: int) -> tuple[int, int, int, int, bytes]:

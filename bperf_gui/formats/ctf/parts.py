@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from bperf_gui.formats.ctf.errors import Unsupported, UnsupportedLayout
@@ -16,7 +17,7 @@ from bperf_gui.formats.ctf.model import (
     integers_with,
 )
 from bperf_gui.formats.ctf.plan import leaves
-from bperf_gui.formats.reader import EventType
+from bperf_gui.formats.reader import EventType, Recording
 from bperf_gui.support.errors import BperfError
 
 _SAME_BOOT_NS = 10_000_000
@@ -105,6 +106,17 @@ def open_parts(folders: Sequence[Path], warnings: list[str]) -> list[Part]:
                     file, part.trace, number, layout, shared_clock(layout.clock, boots)
                 )
     return parts
+
+
+def recording_of(parts: Sequence[Part]) -> Recording:
+    def stated(*keys: str) -> str | None:
+        values = (part.trace.environment.get(key) for part in parts for key in keys)
+        return next((value for value in values if value and isinstance(value, str)), None)
+
+    date = None
+    with contextlib.suppress(ValueError):
+        date = datetime.fromisoformat(stated("trace_creation_datetime") or "").isoformat()
+    return Recording(stated("hostname", "host"), stated("kernel_release", "release"), date)
 
 
 def shared_clock(clock: Clock, boots: list[Clock]) -> Clock:

@@ -15,7 +15,7 @@ from bperf_gui.formats.ctf.decoding import StreamDecoder, TextInbox, Workbench
 from bperf_gui.formats.ctf.lookup import Lookup
 from bperf_gui.formats.ctf.merging import Workers, merged
 from bperf_gui.formats.ctf.metadata import blaming
-from bperf_gui.formats.ctf.parts import Channel, list_types, open_parts
+from bperf_gui.formats.ctf.parts import Channel, list_types, open_parts, recording_of
 from bperf_gui.formats.ctf.plan import Plan, build_plan
 from bperf_gui.formats.ctf.streams import event_bits, survey
 from bperf_gui.formats.reader import ROW, Selector, Wanted
@@ -39,6 +39,7 @@ class CtfReader:
         self.format = parts[0].trace.format
         machines = (part.trace.environment.get("machine") for part in parts)
         self.architecture = next((machine for machine in machines if isinstance(machine, str)), None)
+        self.recording = recording_of(parts)
         self.types = list_types(parts)
         self.has_stacks = np.array(
             [any(f"{c}[0]" in kind.context for c in CALL_STACKS) for kind in self.types]

@@ -6,6 +6,7 @@ from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bperf_gui.formats.ctf.missing import missing_streams
 from bperf_gui.formats.ctf.packets import Packet, Scan, channel_by_name, cpu_by_name, scan_file
 from bperf_gui.formats.ctf.parts import Part, stream_files
 from bperf_gui.formats.reader import Loss
@@ -59,7 +60,24 @@ def survey(parts: Sequence[Part]) -> Survey:
         if len(scan.faults) > _FAULTS_SHOWN:
             warnings.append(f"{file} has {len(scan.faults) - _FAULTS_SHOWN} more faults")
     losses = sorted(_losses(streams, scans), key=lambda loss: loss.start_ns) if streams else []
-    return Survey(streams, losses, warnings)
+    lacking = missing_files(parts, streams)
+    return Survey(streams, lacking.losses + losses, warnings + lacking.warnings)
+
+
+def missing_files(parts: Sequence[Part], streams: list[Stream]) -> Survey:
+    """The losses and warnings for stream files that are not there."""
+    files = {packet.file for stream in streams for packet in stream}
+    if not streams or not (missing := list(missing_streams(parts, files))):
+        return Survey([], [], [])
+    span = min(_begin_ns(stream[0]) for stream in streams), max(_end_ns(stream[-1]) for stream in streams)
+    losses = [Loss(one.cpu, *span, None, one.user_space) for one in missing if one.is_certain]
+    warnings = []
+    for file, cpu, _, is_certain in missing[:_FAULTS_SHOWN]:
+        outcome = f"and with it the events of CPU {cpu}" if is_certain else f"or CPU {cpu} was offline"
+        warnings.append(f"{file} is missing, {outcome}")
+    if len(missing) > _FAULTS_SHOWN:
+        warnings.append(f"{missing[_FAULTS_SHOWN].file} is missing too, of {len(missing)} files in all")
+    return Survey([], losses, warnings)
 
 
 def _scans(parts: Sequence[Part]) -> Iterator[_Scanned]:

@@ -201,7 +201,7 @@ def _pairs(tracepoint: Tracepoint) -> list[tuple[str, str, list[_Conversion]]]:
         count = template.count(_HOLE)
         template = template.rstrip(", ").removesuffix("]" if bracketed else "").removesuffix(" ==>")
         if key != "text" or (template and not field_names.is_printed_by_position(tracepoint.name)):
-            pairs.append((key or bracketed, template, conversions[:count]))
+            pairs.append((str(key or bracketed), template, conversions[:count]))
         del conversions[:count]
     return pairs
 

@@ -61,7 +61,7 @@ class PerfReader:
         files = perf_folder_files(path) if path.is_dir() else [path]
         self._file = MappedFile(files[0], shown_as)
         self._header = header = sections.read_header(self._file.bytes, shown_as)
-        self._regions, self._faults = [(header.start, header.end)], []
+        self._regions, self._faults = [(header.start, header.end)], list[str]()
         self._is_copy = header.is_compressed or len(files) > 1
         if self._is_copy:
             try:
@@ -97,13 +97,13 @@ class PerfReader:
         for rows in merging.merged_rows(self._records, survey, self._switch_kind, [], self.texts):
             counts[-1] += np.count_nonzero(rows["type"] == len(counts) - 1)
             cpus.update(np.unique(rows["cpu"]).tolist())
-        times = (survey.first_ns, survey.last_ns) if counts.any() else (None, None)
-        return Census(counts, *times, sorted(cpus - {-1}))
+        first, last = (survey.first_ns, survey.last_ns) if counts.any() else (None, None)
+        return Census(counts, first, last, sorted(cpus - {-1}))
 
     def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
         survey = self._surveyed(progress.part(0, _SURVEY_SHARE))
         wanted = [
-            [one.fields.get(name or "") for name in select(kind).slots[:SLOTS]]
+            [one.fields.get(name) if isinstance(name, str) else None for name in select(kind).slots[:SLOTS]]
             for one, kind in zip(self._described, self.types, strict=False)
         ]
         notes = [select(kind) for kind in self.types[len(wanted) :]]

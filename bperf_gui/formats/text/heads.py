@@ -23,6 +23,7 @@ from bperf_gui.formats.text.characters import (
     PLUS,
     SLASH,
     SPACE,
+    TAB,
     TILDE,
     after_blanks,
     before_blanks,
@@ -35,6 +36,8 @@ from bperf_gui.support.compiled import Record, compiled
 
 LONGEST_THREAD_NAME = 64
 """The kernel allows 15 bytes, but a change of encoding can swell them."""
+NO_TIME = 2**63 - 2
+"""Of the totals that `perf record --off-cpu` adds, whose dummy time puts them last."""
 
 # How the event's name is printed: `name: `, `sys_name(`, `sys_name -> `, or not at all (`callee <-caller`).
 NAMED, CALL, RETURN, FUNCTION = range(4)
@@ -51,10 +54,11 @@ HEAD = np.dtype(
 )
 
 _LONGEST_HEAD = 200
-_LONGEST_EVENT_NAME = 200
+_LONGEST_EVENT_NAME = 300
 _LONGEST_FLAGS = 8
 _LARGEST_ID = 2**31 - 1
 _LAST_SECOND = 2**63 // 10**9 - 1
+_FIRST_OFF_CPU_SECOND, _LAST_OFF_CPU_SECOND = (2**64 - 2**32) // 10**9, 2**64 // 10**9
 _NAME_COLUMNS, _LATENCY_NAME_COLUMNS = 16, 8
 # No other flag has these letters, so their column does not matter. `z` and `Z` are an NMI.
 _CONTEXTS = np.zeros(256, np.uint8)
@@ -72,12 +76,18 @@ def _read_time(data: np.ndarray, start: int, end: int, head: Record) -> int:
     if head.has_unit:
         decimals, dot = end - at, at - 1
         seconds, at = digits_before(data, start, dot)
-        if at == dot or seconds > _LAST_SECOND or decimals < 6 or decimals > 9:
+        if decimals and decimals < 6 and data[end + 1] == TAB:  # simpleperf leaves out the leading zeros.
+            decimals = 6
+        if at == dot or decimals < 6 or decimals > 9:
             return -1
         while decimals < 9:
             head.time *= 10
             decimals += 1
         head.time += seconds * 1_000_000_000
+        if _FIRST_OFF_CPU_SECOND <= seconds <= _LAST_OFF_CPU_SECOND:
+            head.time = NO_TIME
+        elif seconds > _LAST_SECOND:
+            return -1
     return at if at == start or is_blank(data[at - 1]) else -1
 
 

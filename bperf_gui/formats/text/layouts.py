@@ -130,6 +130,7 @@ _TEXTS = {"name", "filename"}
 
 _FAILED_TO_PARSE = b"[FAILED TO PARSE] "
 _PLACEHOLDER = re.compile(r"\{([^:}]*):?(\w*)\}")
+_RAW_FIELDS = re.compile(r"(?:\w+=\{[\w:]*\} ?)+")
 _QUOTED = rb'"(?:[^"\\]|\\.)*+(?:"|\\?\Z)'
 _KEY = re.compile(rb"([A-Za-z_]\w*)=")
 _VALUE = re.compile(rb"(?:%s)?.*?(?= [A-Za-z_]\w*=|\Z)" % _QUOTED, re.DOTALL)
@@ -151,8 +152,15 @@ def _followed_by(layout: Layout, literal: bytes) -> Layout:
     return *layout[:-1], layout[-1]._replace(literal=layout[-1].literal + literal)
 
 
+@functools.cache
 def _required(event: str) -> tuple[str, ...]:
-    return _NAMED_EXIT if event.startswith("sys_exit_") else _REQUIRED.get(event, ())
+    templates = _NAMED_EXIT if event.startswith("sys_exit_") else _REQUIRED.get(event, ())
+    return *templates, *(_with_both_bases(one) for one in templates if _RAW_FIELDS.fullmatch(one))
+
+
+def _with_both_bases(template: str) -> str:
+    """ftrace's option `fields` prints an integer as `0x35f (863)`."""
+    return re.sub(r"\{(\w*)(:word|:hex|:result)?\}", lambda one: f"{{:hex}} ({{{one[1]}:result}})", template)
 
 
 def is_free_form(event: str) -> bool:

@@ -1,11 +1,11 @@
 """A text file, mapped into memory and cut into lines."""
 
-import mmap
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from bperf_gui.formats.mapped import MappedFile
 from bperf_gui.formats.text.scanning import LONGEST_LINE, find_ends
 from bperf_gui.support.errors import BperfError
 
@@ -18,22 +18,20 @@ _BOM = b"\xef\xbb\xbf"
 class Lines:
     def __init__(self, file: Path, shown_as: str) -> None:
         self.shown_as = shown_as
-        self.bytes: mmap.mmap | bytes = b""
-        try:
-            with file.open("rb") as stream:
-                if stream.read(1):
-                    self.bytes = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        except OSError as error:
-            raise BperfError(f"{shown_as}: cannot be read: {error.strerror}") from error
-        self.data = np.frombuffer(self.bytes, np.uint8)
+        self._file = MappedFile(file, shown_as)
+        self.bytes, self.data = self._file.bytes, self._file.data
         self.start = len(_BOM) if self.bytes[: len(_BOM)] == _BOM else 0
         head = self.bytes[:LONGEST_LINE]
         self.newline = b"\r" if head.count(b"\r") > 8 * head.count(b"\n") else b"\n"
 
     def close(self) -> None:
         """Lets go of the mapping, which lasts for as long as a running kernel still holds it."""
-        self.bytes = b""
-        self.data = np.frombuffer(self.bytes, np.uint8)
+        self._file.close()
+        self.bytes, self.data = self._file.bytes, self._file.data
+
+    def check(self) -> None:
+        """Raises if the file is no longer what was opened."""
+        self._file.check()
 
     def last_line_start(self) -> int:
         """Where the line that has no line end starts: at the file's end if every line has one."""
@@ -53,13 +51,16 @@ class Lines:
             for first in range(0, len(ends), MOST_LINES):
                 yield starts[first : first + MOST_LINES], ends[first : first + MOST_LINES]
             at = int(ends[-1]) + 1
+            self.check()
 
     def groups_at(self, places: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The same for the lines that start at `places`."""
         for first in range(0, len(places), MOST_LINES):
+            self.check()
             starts = np.array(places[first : first + MOST_LINES], np.int64)
             if starts.min() < 0 or starts.max() >= len(self.data):
                 raise BperfError(f"{self.shown_as}: has changed since it was opened")
             ends = np.empty_like(starts)
             find_ends(self.data, starts, self.newline[0], ends)
             yield starts, ends
+            self.check()

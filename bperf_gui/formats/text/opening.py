@@ -9,6 +9,7 @@ from bperf_gui.formats.text import tools
 from bperf_gui.formats.text.conversion import TEXT, WARNING, Source
 from bperf_gui.formats.text.reader import TextReader
 from bperf_gui.formats.text.unwrapping import unwrapper
+from bperf_gui.support.cache.store import is_tentative
 from bperf_gui.support.progress import Progress
 
 Build = Callable[[Path], None]
@@ -40,4 +41,6 @@ def open_text(
     folder = derived(build)
     warning = folder / WARNING
     warnings = [f"{shown_as}: {warning.read_text(encoding='utf-8')}"] if warning.exists() else []
-    return TextReader(folder / TEXT, format, shown_as, warnings, tools.thread_names(folder))
+    reader = TextReader(folder / TEXT, format, shown_as, warnings, tools.thread_names(folder))
+    reader.is_tentative = is_tentative(folder)
+    return reader

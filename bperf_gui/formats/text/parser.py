@@ -231,7 +231,7 @@ class Parser:
         step_of_field = {step.field: index for index, step in enumerate(self._layouts[layout]) if step.field}
         columns = (*slots, wanted.tid, wanted.pid, wanted.comm, wanted.cpu)
         self._grammar.layouts[layout]["step_of_column"] = [
-            step_of_field.get(name or "", -1) for name in columns
+            step_of_field.get(name, -1) if isinstance(name, str) else -1 for name in columns
         ]
         if self._types[type_index].event == futex.EVENT and futex.OPERATION in slots:
             self._futex_slots[type_index] = [

@@ -3,16 +3,21 @@
 import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bperf_gui.formats.notes import MADE_UP_CPUS
 from bperf_gui.formats.reader import EventType, Loss, Selector, Wanted
 from bperf_gui.formats.text import scanning
+from bperf_gui.formats.text.header import stated_in
+from bperf_gui.formats.text.heads import NO_TIME
 from bperf_gui.formats.text.lines import Lines
 from bperf_gui.formats.text.ordering import places_in_time_order
 from bperf_gui.formats.text.parser import Parser
+from bperf_gui.formats.text.side_records import SideRecords
 from bperf_gui.formats.text.stacks import StackLines
 from bperf_gui.formats.text.survey import Survey
 from bperf_gui.formats.texts import key_of
@@ -20,8 +25,7 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.tables.schema import MISSING
 
-_ARCHITECTURE = re.compile(rb"^# arch : (\w+)", re.MULTILINE)
-_FRAME = re.compile(rb"\s+([0-9a-f]+ .*\))\s*$| ?=> (.*)")
+_FRAME = re.compile(rb"\s+([0-9a-f]+\s.*\))\s*$| ?=> (.*)")
 _SURVEY_SHARE = 0.4
 
 
@@ -41,24 +45,41 @@ class TextReader:
         self.texts: dict[int, str] = {}
         self.warnings = list(warnings)
         self.has_stacks = np.zeros(0, bool)
+        self.is_tentative = False
         self._lines = Lines(file, shown_as)
         self._perf = format.startswith("perf")
         self._thread_names = thread_names or {}
         self._lookups: Parser | None = None
         self._looked_up = Wanted()
         self._lookup_lock = threading.Lock()
-        stated = _ARCHITECTURE.search(self._lines.bytes[: scanning.LONGEST_LINE])
-        self.architecture = stated[1].decode() if stated else None
+        self.architecture, self.recording = stated_in(self._lines.bytes[: scanning.LONGEST_LINE])
 
     def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
-        parser = Parser(self._lines, self._perf, self.texts)
-        survey = Survey(self._lines, parser, progress.part(0, _SURVEY_SHARE))
-        self.types[:] = parser.event_types()
+        parser, sides = Parser(self._lines, self._perf, self.texts), SideRecords(self.texts)
+        survey = Survey(self._lines, parser, sides, progress.part(0, _SURVEY_SHARE))
+        printed = parser.event_types()
+        self.types[:] = sides.with_notes(printed)
         # ftrace's stacks are entries of their own, and may come after another CPU's event.
         self.has_stacks = np.full(len(self.types), bool(survey.followed) and not self._perf)
         self.has_stacks[list(survey.followed)] = True
         self.losses += survey.losses
         self.warnings += survey.warnings
+        if sides.makes_up_cpus:
+            self.warnings.append(f"{self._lines.shown_as}: {MADE_UP_CPUS}")
+        elif not survey.has_cpus:
+            self._do_without_switches()
+        yield from sides.woven_into(self._rows(parser, survey, select, progress), len(printed), select)
+
+    def _do_without_switches(self) -> None:
+        for index, kind in enumerate(self.types):
+            if kind.name.endswith("sched_switch"):
+                self.types[index] = replace(kind, is_superseded=True)
+                lack = "has no CPU column, so who ran when is unknown; print it with `perf script -F +cpu`"
+                self.warnings.append(f"{self._lines.shown_as}: {lack}")
+
+    def _rows(
+        self, parser: Parser, survey: Survey, select: Selector, progress: Progress
+    ) -> Iterator[np.ndarray]:
         groups = self._lines.groups(survey.end)
         if not survey.is_in_order:
             groups = self._in_time_order(groups, parser, progress)
@@ -66,10 +87,14 @@ class TextReader:
         parser.want(wanted.__getitem__)
         done = 0
         for starts, ends in groups:
-            progress.report("Reading events", _SURVEY_SHARE + (1 - _SURVEY_SHARE) * done / survey.events)
+            share = done / max(survey.events, 1)
+            progress.report("Reading events", _SURVEY_SHARE + (1 - _SURVEY_SHARE) * share)
             rows, _ = parser.parse(starts, ends)
             if len(rows):
                 done += len(rows)
+                if rows["time"][-1] == NO_TIME:
+                    totals = rows[rows["time"].searchsorted(NO_TIME) :]
+                    totals["time"], totals["cpu"] = survey.last_ns, -1
                 self._name_threads(rows)
                 yield rows
 
@@ -81,6 +106,7 @@ class TextReader:
                 return {}
             fields = parser.last_fields()
         stack = self._stack_after(int(ends[0]))
+        self._lines.check()
         return {**fields, "stack": stack} if stack and "stack" not in fields else fields
 
     def column(self, places: np.ndarray, type_index: int, field: str) -> np.ndarray:
@@ -141,7 +167,7 @@ class TextReader:
         frames = []
         for line in self._lines.bytes[end + 1 : end + scanning.LONGEST_LINE].splitlines():
             if frame := _FRAME.match(line):
-                frames.append((frame[1] or frame[2]).strip().decode(errors="replace"))
+                frames.append((frame[1] or frame[2]).strip().replace(b"\t", b" ").decode(errors="replace"))
             elif frames or not line.endswith(b"stack trace>"):
                 break
         return frames

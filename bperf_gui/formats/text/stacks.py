@@ -46,7 +46,7 @@ _FNV_PRIME = 0x100000001B3
 _STACK_TRACE = np.frombuffer(b"stack trace", np.uint8)
 _FRAME = np.dtype([("hash", "i8"), ("start", "i8"), ("end", "i8")])
 _PERF = re.compile(
-    r"(?P<address>[0-9a-f]{1,16})(?: (?P<name>.*?)(?:\+0x[0-9a-f]+)?)??(?: \((?P<path>inlined|[/\[].*)\))?"
+    r"(?P<address>[0-9a-f]{1,16})(?:\s(?P<name>.*?)(?:\+0x[0-9a-f]+)?)??(?: \((?P<path>inlined|[/\[].*)\))?"
 )
 _FTRACE_USER = re.compile(
     r"(?:(?P<path>/.*)\[\+0x(?P<offset>[0-9a-f]+)\])? *(?:[<(](?:0x)?(?P<at>[0-9a-f]{1,16})[>)])?"
@@ -82,6 +82,7 @@ class StackLines:
         for _, start, end in found[fresh[np.unique(numbers[fresh], return_index=True)[1]]].tolist():
             text = lines.bytes[start:end].decode(errors="replace")
             self.frames.append(_perf_frame(text) if self._perf else _ftrace_frame(text))
+        lines.check()
         return depths[:done], numbers
 
 
@@ -135,7 +136,7 @@ def _perf_chain(
         has_tab = data[at] == TAB
         start, end, at = _line(data, at, newline)
         after = hex_number(data, start, end)[1]
-        is_frame = after > start and (after == end or data[after] == SPACE)
+        is_frame = after > start and (after == end or is_blank(data[after]))
         if start == end or (not has_tab and heads.read_head(data, start, end, True, head[0])):
             break
         if is_frame and (has_tab or data[end - 1] == CLOSE_ROUND):  # else a source line, of -F +srcline

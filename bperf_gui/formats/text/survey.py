@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.formats.text import scanning
+from bperf_gui.formats.text.heads import NO_TIME
 from bperf_gui.formats.text.lines import Lines
 from bperf_gui.formats.text.losses import LossFinder
 from bperf_gui.formats.text.parser import Parser
-from bperf_gui.inputs.signatures import NO_EVENT
+from bperf_gui.formats.text.side_records import SideRecords
+from bperf_gui.inputs.signatures import NO_EVENT, UNTIMED_FTRACE, UNTIMED_PERF
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
@@ -34,14 +36,15 @@ class _Skipped:
 
 
 class Survey:
-    def __init__(self, lines: Lines, parser: Parser, progress: Progress) -> None:
-        self._lines, self._parser = lines, parser
+    def __init__(self, lines: Lines, parser: Parser, sides: SideRecords, progress: Progress) -> None:
+        self._lines, self._parser, self._sides = lines, parser, sides
         self._finder = LossFinder()
         self._unreadable, self._too_long = _Skipped(), _Skipped()
         self._lines_seen = self._latest = 0
         self._has_unit = True
         self._notes: list[str] = []
-        self.events = 0
+        self.events = self.last_ns = 0
+        self.has_cpus = False
         self.is_in_order = True
         self.followed: set[int] = set()
         """The types of the events that a stack, or a blank line, comes after."""
@@ -55,7 +58,8 @@ class Survey:
         parser.stop_learning()
         if self.end < len(lines.data):
             self._take_unended_line()
-        if not self.events:
+        lines.check()
+        if not (self.events or sides.has_switches):
             raise BperfError(f"{lines.shown_as}: {self._why_no_events()}")
         self.losses = self._finder.losses()
         self.warnings = [f"{lines.shown_as}: {note}" for note in self._all_notes()]
@@ -76,8 +80,11 @@ class Survey:
             self.followed.update(np.flatnonzero(np.bincount(before)).tolist())
         if len(rows):
             self._last_type = int(rows["type"][-1])
-            self._finder.follow(rows)
             times = rows["time"]
+            timed = rows if times.max() < NO_TIME else rows[times < NO_TIME]
+            self._finder.follow(timed)
+            self.last_ns = max(self.last_ns, int(timed["time"].max(initial=0)))
+            self.has_cpus = self.has_cpus or bool((timed["cpu"] >= 0).any())
             self.is_in_order &= bool(times[0] >= self._latest and (times[1:] >= times[:-1]).all())
             self._has_unit &= scanning.COUNTED_EVENT not in verdicts
             self._latest = int(times[-1])
@@ -85,6 +92,8 @@ class Survey:
 
     def _is_explained(self, start: int, end: int, in_preamble: bool) -> bool:
         text = self._lines.bytes[start : min(end, start + _LOOKED_AT)].rstrip()
+        if b" PERF_RECORD_" in text:
+            self._sides.read(text)
         return bool(
             self._finder.read(text.lstrip(), start)
             or NO_EVENT.match(text)
@@ -119,5 +128,9 @@ class Survey:
         head = self._lines.bytes[: scanning.LONGEST_LINE]
         if b"# tracer: function_graph" in head or b" latency trace v" in head:
             return "holds a call graph or a latency report, not events; record with `nop` in current_tracer"
+        if UNTIMED_PERF.search(head):
+            return "its events have no times; record with `perf record -T`, print with `perf script -F +time`"
+        if UNTIMED_FTRACE.search(head):
+            return "its events have no times; copy the trace again with ftrace's option context-info on"
         notes = self._all_notes()
         return f"has no events that can be read: {notes[0]}" if notes else "has no events"

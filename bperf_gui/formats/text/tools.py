@@ -1,4 +1,4 @@
-"""Has `perf` and `trace-cmd` print their binary files as text."""
+"""Has `trace-cmd` print its binary files as text."""
 
 import os
 import re
@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 from bperf_gui.formats.text.conversion import TEXT, THREAD_NAMES, Source, warn
 from bperf_gui.inputs.signatures import TRACE_DAT_MAGIC, sniff
+from bperf_gui.support.cache.store import mark_tentative
 
 _POLL_SECONDS = 0.05
 _NEWEST_TRACE_DAT = 7
 # The version, the byte order, the sizes of a long and of a page, then the algorithm's name.
 _COMPRESSION = re.compile(rb"7\0.{6}(?!none)(\w{1,16})\0", re.DOTALL)
+_CANNOT_RUN = 127
 _LOOKED_AT = 1 << 16
-_PACKAGES = {
-    "perf": "linux-perf on Debian, linux-tools-generic on Ubuntu, perf elsewhere",
-    "trace-cmd": "the package trace-cmd",
-}
+# Other signals come from outside, and say nothing about the file.
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE)
 
 
 class _Outcome(NamedTuple):
@@ -32,9 +32,8 @@ def _run(source: Source, command: list[str], output: Path) -> _Outcome:
     """Appends what the command prints to `output`."""
     tool = shutil.which(command[0])
     if tool is None:
-        raise source.refusal(f"reading it needs {command[0]}: install {_PACKAGES[command[0]]}")
-    # No user's settings change the text, and no symbols are fetched.
-    environment = {**os.environ, "LC_ALL": "C", "PERF_CONFIG": os.devnull, "DEBUGINFOD_URLS": ""}
+        raise source.refusal(f"reading it needs {command[0]}: install the package {command[0]}")
+    environment = {**os.environ, "LC_ALL": "C"}
     size = max(source.file.stat().st_size, 1)
     with output.open("ab") as printed, tempfile.TemporaryFile(dir=output.parent) as said:
         child = subprocess.Popen(
@@ -60,8 +59,11 @@ def _run(source: Source, command: list[str], output: Path) -> _Outcome:
         said.seek(0)
         remarks = said.read(_LOOKED_AT).decode(errors="replace").splitlines()
     complaint = " ".join(" ".join(line for line in remarks if "kallsyms" not in line).split())
-    if not shutil.disk_usage(output.parent).free:  # Neither tool notices.
+    if not shutil.disk_usage(output.parent).free:  # The tool does not notice.
         raise source.refusal("the disk is too full to convert it to text")
+    if child.returncode < 0 and -child.returncode not in _CRASHES:
+        source.progress.check()
+        raise source.refusal(f"{command[0]} was stopped ({signal.strsignal(-child.returncode)}); try again")
     if child.returncode < 0:
         complaint = f"{complaint[:200]} ({signal.strsignal(-child.returncode)})".strip()
     complaint = complaint.replace(str(source.file.absolute()), source.file.name)
@@ -74,9 +76,10 @@ def _has_events(text: Path) -> bool:
 
 
 def _salvage(source: Source, folder: Path, cause: str) -> None:
-    """A tool that gives up halfway has still printed whole events."""
+    """A tool that gives up halfway has still printed whole events. The fault may be the tool's."""
     if not _has_events(folder / TEXT):
         raise source.refusal(cause)
+    mark_tentative(folder)
     warn(folder, f"{cause}; only the events before that were read")
 
 
@@ -84,8 +87,9 @@ def convert_trace_dat(source: Source, folder: Path) -> None:
     header = _start_of(source.file).removeprefix(TRACE_DAT_MAGIC)
     version = header[:4].partition(b"\0")[0]
     _run(source, ["trace-cmd", "report", "--uname"], folder / TEXT)
-    machine = re.search(rb"^\s*Linux .* (\w+)\s*$", _start_of(folder / TEXT), re.MULTILINE)
-    (folder / TEXT).write_bytes(b"# arch : %s\n" % machine[1] if machine else b"")
+    uname = re.search(rb"^\s*Linux (\S+) (\S+) (?:.* )?(\w+)\s*$", _start_of(folder / TEXT), re.MULTILINE)
+    stated = b"# hostname : %s\n# os release : %s\n# arch : %s\n" % uname.groups() if uname else b""
+    (folder / TEXT).write_bytes(stated)
     # Only -l shows whether an event came from an interrupt. It cuts the threads' names, so they are listed.
     outcome = _run(source, ["trace-cmd", "report", "-t", "-l", "-N"], folder / TEXT)
     _run(source, ["trace-cmd", "dump", "--cmd-lines"], folder / THREAD_NAMES)
@@ -96,9 +100,11 @@ def convert_trace_dat(source: Source, folder: Path) -> None:
     if outcome.status and "reading header" in outcome.complaint and (packed := _COMPRESSION.match(header)):
         lack = f"this trace-cmd cannot read version 7 with {packed[1].decode()} compression"
         raise source.refusal(f"is cut short or damaged, or {lack}")
+    if outcome.status == _CANNOT_RUN:
+        raise source.refusal(f"reading it needs trace-cmd, which does not start: {outcome.complaint}")
     if outcome.status or not (has_cpus or _has_events(folder / TEXT)):
         said = f" (trace-cmd says: {outcome.complaint})" if outcome.complaint else ""
-        _salvage(source, folder, f"is cut short or damaged{said}")
+        _salvage(source, folder, f"is cut short or damaged, or trace-cmd failed{said}")
 
 
 def _start_of(file: Path) -> bytes:

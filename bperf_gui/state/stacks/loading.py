@@ -43,7 +43,8 @@ def load_stacks(
 
     with contextlib.closing(open_reader()) as reader:
         facts, tables = build_stacks(trace, reader, search, progress)
-    cache.store(key, facts, tables, f"{trace.source.shown_as} (stacks)")
+    if not getattr(reader, "is_tentative", False):
+        cache.store(key, facts, tables, f"{trace.source.shown_as} (stacks)")
     return Stacks(facts, tables)
 
 

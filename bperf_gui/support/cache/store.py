@@ -28,7 +28,17 @@ from bperf_gui.support.errors import BperfError
 
 DEFAULT_LIMIT = 10 << 30
 _TABLES = "tables"
+_TENTATIVE = ".tentative"
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
+
+
+def mark_tentative(folder: Path) -> None:
+    """For a `build` to call: what it has made serves this run, and is not kept for the next."""
+    (folder / _TENTATIVE).touch()
+
+
+def is_tentative(folder: Path) -> bool:
+    return (folder / _TENTATIVE).exists()
 
 
 class Stored(NamedTuple):
@@ -176,7 +186,7 @@ class Cache:
                     "free some space, or set XDG_CACHE_HOME or TMPDIR to a folder on a larger disk"
                 )
                 continue
-            if self.enabled and draft.is_relative_to(self._drafts):
+            if self.enabled and draft.is_relative_to(self._drafts) and not is_tentative(draft / CONTENT):
                 with contextlib.suppress(OSError):
                     if (descriptor := self._publish(draft, entry, {"label": label}, {})) is not None:
                         self._scratch.keep(descriptor)

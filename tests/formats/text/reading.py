@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bperf_gui.formats.perf.reader import PerfReader
+from bperf_gui.formats.perfetto.reader import PerfettoReader
 from bperf_gui.formats.reader import SLOTS, Wanted
 from bperf_gui.formats.text.opening import open_text
 from bperf_gui.inputs.kinds import read_head
@@ -27,6 +28,8 @@ def opened(file, scratch, format=None, progress=None):
     format = format or sniff(read_head(file))
     if format == "perf-data":
         return PerfReader(file, file.name, derived, progress or Progress())
+    if format == "perfetto":
+        return PerfettoReader(file, file.name, derived, progress or Progress())
     return open_text(file, format, file.name, derived, progress or Progress())
 
 

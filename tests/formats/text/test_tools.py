@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from bperf_gui.formats.reader import Wanted
-from bperf_gui.formats.text.opening import open_text
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
 from tests.formats.text.reading import opened
@@ -87,16 +86,16 @@ def test_a_missing_tool_is_named_with_its_package(read, request, monkeypatch, tm
         read(data)
 
 
-def test_a_cached_copy_needs_no_tool_and_keeps_its_warning(trace_dat, monkeypatch, tmp_path):
+@pytest.mark.parametrize(("ending", "said"), [("exit 1", "bad record"), ("kill -INT $$", "was stopped")])
+def test_what_a_failing_tool_printed_is_not_cached(bperf, trace_dat, monkeypatch, tmp_path, ending, said):
     (file := tmp_path / "trace.dat").write_bytes(trace_dat)
-    (folder := tmp_path / "copy").mkdir()
-    stand_in(tmp_path, monkeypatch, "echo 'app-7 [000] 1.000000: e: x=1'; echo 'bad record' >&2; exit 1")
-    first = open_text(file, "trace-dat", "it", lambda build: build(folder) or folder, Progress())
+    whole = bperf("threads", file, "--json", "--no-cache").json
+    with monkeypatch.context() as patch:
+        stand_in(tmp_path, patch, f"echo 'app-7 [000] 1.000000: e: x=1'; echo 'bad record' >&2; {ending}")
+        assert said in bperf("threads", file).err
+    assert bperf("threads", file, "--json").json == whole
     monkeypatch.setenv("PATH", "")
-    second = open_text(file, "trace-dat", "it", lambda _: folder, Progress())
-    assert first.warnings == second.warnings
-    assert "bad record" in second.warnings[0]
-    assert second.fields(0, 0) == {"x": 1}
+    assert len(bperf("events", file, "--json", "--limit", "3").json["events"]) == 3
 
 
 def stand_in(folder, monkeypatch, script):
