@@ -10,7 +10,7 @@ from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, a
 from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.paths import thread_path
+from bperf_gui.behaviour.service import path_of_tid
 from bperf_gui.report.files import check_writable
 from bperf_gui.report.listings import call_records, event_records, thread_records
 from bperf_gui.report.records import segment_records
@@ -79,10 +79,10 @@ class Trace(Closeable):
     ) -> pd.DataFrame:
         """The critical path of the request with this id, or of the thread with this tid over a range."""
         if request is not None and (thread, start_ns, end_ns) == (None, None, None):
-            segments = self._found.path(self._found.row_of(request))
+            segments = self._found.path(self._found.row_of(request), whole_life=False)
         elif request is None and thread is not None:
             self._range(start_ns, end_ns)
-            segments = thread_path(self._state, thread, start_ns, end_ns)
+            segments = path_of_tid(self._state, thread, start_ns, end_ns)
         else:
             raise BperfError("give either a request, or a thread and perhaps a range")
         records = segment_records(self._state, segments)

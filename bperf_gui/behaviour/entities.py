@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import lock_addresses
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.rules import SERVING_RULES
+from bperf_gui.behaviour.waits.spans import lock_addresses
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.arrays import rows_at

@@ -191,7 +191,8 @@ def path(
     as_json: flags.Json = False,
 ) -> None:
     """Show the critical path of a request or a thread."""
-    from bperf_gui.behaviour.waits.paths import breakdown, thread_path
+    from bperf_gui.behaviour.service import path_of_tid
+    from bperf_gui.behaviour.waits.paths import breakdown
     from bperf_gui.report.records import segment_records
     from bperf_gui.study.single import opened_behaviour, opened_trace
 
@@ -203,11 +204,11 @@ def path(
     with progress_bar() as progress:
         if request is not None:
             with opened_behaviour(trace_path, process, rule, reader, not no_cache, progress) as found:
-                trace, segments = found.trace, found.path(found.row_of(request))
+                trace, segments = found.trace, found.path(found.row_of(request), whole_life=False)
         elif thread is not None:
             with opened_trace(trace_path, reader, not no_cache, False, progress) as trace:
                 _range(trace, start, end)
-                segments = thread_path(trace, thread, start, end)
+                segments = path_of_tid(trace, thread, start, end)
     warn(trace.warnings)
     records = segment_records(trace, segments)
     if as_json:

@@ -1,11 +1,12 @@
 """The paper's Algorithm 1, and the further indicators: from the runs' summaries to findings."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bperf_gui.inference.findings import Finding, Verdict
-from bperf_gui.inference.indicator import all_indicators
-from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.indicator import Indicator, all_indicators
+from bperf_gui.inference.levels import Level, Run, levels_of
 from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.inference.wording import LockNamer
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,29 @@ class Analysis:
         return {finding.id: finding for finding in self.findings}[indicator]
 
 
-def infer(levels: list[Level], limits: Thresholds) -> list[Finding]:
-    findings = [indicator.conclude(levels, limits) for indicator in all_indicators()]
+def _in_any_tier(
+    indicator: Indicator, levels: list[Level], limits: Thresholds, lock_name: LockNamer
+) -> Finding:
+    """The program's own finding, unless only a tier behind it has the antipattern."""
+    finding, top = indicator.conclude(levels, limits, lock_name), levels[-1].main
+    for process, tier in (
+        top.tiers.items() if indicator.in_every_tier and finding.verdict != Verdict.DETECTED else ()
+    ):
+        runs = [run.tiers[process] for level in levels for run in level.runs if process in run.tiers]
+        found = indicator.conclude(levels_of(runs), limits, lock_name)
+        if found.verdict == Verdict.DETECTED:
+            return replace(
+                found,
+                summary=f"In {process}: {found.summary[0].lower()}{found.summary[1:]}",
+                headline=f"{found.headline}, in {process}",
+                cost_ms=found.cost_ms and found.cost_ms * tier.requests / top.requests,
+                process=process,
+            )
+    return finding
+
+
+def infer(levels: list[Level], limits: Thresholds, lock_name: LockNamer) -> list[Finding]:
+    findings = [_in_any_tier(indicator, levels, limits, lock_name) for indicator in all_indicators()]
     return sorted(
         findings, key=lambda finding: (list(Verdict).index(finding.verdict), -(finding.cost_ms or 0))
     )

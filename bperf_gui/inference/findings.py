@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.plots import AnyPlot
 from bperf_gui.support.notices import Notice
 from bperf_gui.support.units import number
@@ -79,8 +80,11 @@ class Blame:
     name: str
     lanes: int
     share: float
-    """Of the response time at the heaviest load."""
+    """Of the latency at the heaviest load, with the queues that it causes in front of it."""
     symbol: str | None = None
+    process: str = ""
+    resource: Resource | None = None
+    """None where the queue itself is not in the trace."""
 
 
 @dataclass(frozen=True)
@@ -105,5 +109,7 @@ class Finding:
     """What it adds to a request at the heaviest load, where that can be told."""
     details: dict[str, object] = field(default_factory=dict)
     """The indicator's own figures, as JSON values."""
+    process: str | None = None
+    """The tier in which it was found, where that is not the program under study."""
     warning: Notice | None = None
     """For the whole analysis: something seen beside the program under study."""

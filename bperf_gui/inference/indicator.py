@@ -7,12 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.findings import Finding, Table, Verdict
 from bperf_gui.inference.levels import Level, Run
 from bperf_gui.inference.observation import Observation
 from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.trends import Line, fit_line
+from bperf_gui.inference.wording import LockNamer, describe
 from bperf_gui.support.units import number, plural
 
 _RECORD = "`bperf record --loads 1,2,4,8 --output DIR -- COMMAND`"
@@ -36,6 +38,11 @@ _HOW_TO_RECORD = {
         "-e raw_syscalls:sys_enter -e raw_syscalls:sys_exit",
     ),
     "interrupts": ("Interrupts", "lttng enable-event -k 'irq_*'", "-e irq:softirq_entry -e irq:softirq_exit"),
+    "tcp": (
+        "TCP's events",
+        "lttng enable-event -k net_dev_queue,net_if_receive_skb",
+        "-e tcp:tcp_probe -e tcp:tcp_rcv_space_adjust -e sock:inet_sock_set_state",
+    ),
     "page-fallbacks": (
         "The kernel's page fallbacks",
         "lttng enable-event -k kmem_mm_page_alloc_extfrag",
@@ -64,6 +71,8 @@ class Indicator:
     """Runs on each trace, and returns a small dataclass."""
     judge: Callable[["Evidence"], Finding]
     """Runs on the study. It may raise `CannotTell`."""
+    in_every_tier: bool = False
+    """Whether the programs behind the one under study are measured and judged too."""
 
     def finding(self, detected: bool, summary: str, headline: str = "", **rest: Any) -> Finding:
         """`headline`, the blame and the cost count only where it is detected."""
@@ -84,9 +93,9 @@ class Indicator:
     def cannot_tell(self, why: str, **rest: Any) -> Finding:
         return Finding(self.id, self.antipattern, Verdict.CANNOT_TELL, why, self.title, self.remedy, **rest)
 
-    def conclude(self, levels: list[Level], limits: Thresholds) -> Finding:
+    def conclude(self, levels: list[Level], limits: Thresholds, lock_name: LockNamer) -> Finding:
         try:
-            evidence = Evidence(self, levels, limits)
+            evidence = Evidence(self, levels, limits, lock_name)
             finding = self.judge(evidence)
             if finding.verdict == Verdict.NOT_DETECTED:
                 evidence.require_heaviest()
@@ -103,7 +112,7 @@ def all_indicators() -> list[Indicator]:
     return sorted(found, key=lambda indicator: indicator.order)
 
 
-def _not_recorded(what: str, run: Run) -> str:
+def not_recorded(what: str, run: Run) -> str:
     if what == "heap":
         return (
             "The program's malloc and free calls were not recorded. Use `bperf record --malloc`, or "
@@ -120,14 +129,16 @@ def _not_recorded(what: str, run: Run) -> str:
 class Evidence:
     """The levels that one indicator may rely on: those that have its events, and have not lost too many."""
 
-    def __init__(self, indicator: Indicator, levels: list[Level], limits: Thresholds) -> None:
-        self.limits, self._id, self._all = limits, indicator.id, levels
+    def __init__(
+        self, indicator: Indicator, levels: list[Level], limits: Thresholds, lock_name: LockNamer
+    ) -> None:
+        self.limits, self.lock_name, self._id, self._all = limits, lock_name, indicator.id, levels
         runs = [run for level in levels for run in level.runs]
         for need in indicator.needs:
             # A text trace cannot list an event that never occurred; another level of the study may.
             silent = need == "page-fallbacks" and any(need in run.recorded for run in runs)
             if not (having := [run for run in runs if silent or need in run.recorded]):
-                raise CannotTell(_not_recorded(need, runs[0]))
+                raise CannotTell(not_recorded(need, runs[0]))
             runs = having
         whole = {run.index for run in runs if run.unknown_share <= limits.max_unknown_share}
         self._lossy = [run for run in runs if run.index not in whole]
@@ -137,6 +148,9 @@ class Evidence:
         self.levels = [level for level in self.readable if level.requests >= limits.min_requests]
         if not self.readable:
             raise CannotTell(self._why_lost())
+
+    def describe(self, resource: Resource) -> str:
+        return describe(resource, self._all[-1].main.process, self.lock_name)
 
     def _why_lost(self) -> str:
         loads = ", ".join(dict.fromkeys(str(run.load) for run in self._lossy))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import Resource
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.state.functions import Binary
 
 Measure = TypeVar("Measure")
@@ -73,6 +73,8 @@ class Run:
     index: int
     """Unique within the analysis."""
     name: str
+    process: str
+    """The program that serves most of its requests."""
     format: str
     load: int
     events: int
@@ -92,7 +94,7 @@ class Run:
     """Those that its requests ran on."""
     cpu_use: float | None
     recorded: frozenset[str]
-    """Of: schedule, calls, messages, interrupts, heap, page-fallbacks, retransmissions, functions."""
+    """Of: schedule, calls, messages, tcp, interrupts, heap, page-fallbacks, retransmissions, functions."""
     execution: dict[str, Stats | None]
     memory: dict[str, Stats | None]
     messaging: dict[str, Stats | None]
@@ -100,8 +102,18 @@ class Run:
     residency_ms: dict[int, Stats | None]
     contention_ms: dict[Resource, Stats | None]
     """The few that matter most, longest first."""
+    time_ms: dict[Resource, float]
+    """Where the mean latency goes, the largest part first."""
+    tiers: dict[str, "Run"]
+    """The programs behind this one, each with the requests that it serves for these."""
+    callers: dict[str, int]
+    """By program: how many of these requests it makes."""
+    threads: int
+    """Those that serve its requests."""
+    busy_threads: float
+    """The mean number of them that have a request."""
     path_ms: dict[str, float]
-    """The mean critical path, by state."""
+    """The mean critical path from start to end, by state."""
     path_elsewhere_ms: float
     """The part of it in other threads."""
     totals: dict[str, float | None]
@@ -115,6 +127,23 @@ class Run:
     @property
     def throughput(self) -> float:
         return self.requests / self.active_s if self.active_s else 0.0
+
+    @property
+    def has_arrivals(self) -> bool:
+        return self.execution["latency_ms"] is not None
+
+    @property
+    def latency(self) -> Stats | None:
+        """From arrival to answer; where the trace has neither, the response time."""
+        return self.execution["latency_ms"] or self.execution["response_ms"]
+
+    def off_cpu_ms(self, process: str) -> float:
+        """For each request: the time in this tier and those behind it, less this tier's computing."""
+        own = self.tiers.get(process, self)
+        on_cpu = sum(
+            own.time_ms.get(Resource(kind, process), 0) for kind in (ResourceKind.RUNNING, ResourceKind.CPU)
+        )
+        return (sum(own.time_ms.values()) - on_cpu) * own.requests / max(self.requests, 1)
 
 
 @dataclass(frozen=True)
@@ -151,6 +180,24 @@ class Level:
     def response(self) -> Stats | None:
         """In milliseconds."""
         return self.stats("response_ms")
+
+    @property
+    def has_arrivals(self) -> bool:
+        return self.requests > 0 and all(run.has_arrivals for run in self.runs if run.requests)
+
+    @property
+    def latency(self) -> Stats | None:
+        """In milliseconds, from arrival to answer; where the traces have neither, the response time."""
+        return Stats.merged([run.latency for run in self.runs])
+
+    @property
+    def time_ms(self) -> dict[Resource, float]:
+        """Where the mean latency goes, the largest part first."""
+        parts: dict[Resource, float] = {}
+        for run in self.runs:
+            for resource, time in run.time_ms.items():
+                parts[resource] = parts.get(resource, 0) + time * run.requests / self.requests
+        return dict(sorted(parts.items(), key=lambda part: -part[1]))
 
     def stats(self, component: str) -> Stats | None:
         return Stats.merged([(run.execution | run.memory | run.messaging)[component] for run in self.runs])

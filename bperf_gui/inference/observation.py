@@ -5,12 +5,13 @@ import functools
 import numpy as np
 
 from bperf_gui.behaviour import messaging
-from bperf_gui.behaviour.execution import Contention, cpu_use, residency
+from bperf_gui.behaviour.execution import cpu_use, residency
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.paths import PathState, breakdown
+from bperf_gui.behaviour.waits.paths import breakdown
 from bperf_gui.inference.findings import Example, PathStep
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import NULL
 
 MS = 1e6
@@ -21,13 +22,13 @@ _RESIDENCY_SAMPLE = 20_000
 
 
 class Observation:
-    def __init__(self, behaviour: Behaviour, run: int, limits: Thresholds) -> None:
-        self.behaviour, self.run, self.limits = behaviour, run, limits
-        self.trace, self.requests, self.responses = behaviour.trace, behaviour.requests, behaviour.responses
-
-    @functools.cached_property
-    def contention(self) -> Contention:
-        return Contention(self.behaviour)
+    def __init__(
+        self, behaviour: Behaviour, run: int, limits: Thresholds, front: Behaviour | None = None
+    ) -> None:
+        """Where `behaviour` is a tier behind the program under study, `front` is that program."""
+        self.behaviour, self.run, self.limits, self._front = behaviour, run, limits, front or behaviour
+        self.trace, self.requests = behaviour.trace, behaviour.requests
+        self.responses, self.latencies = behaviour.responses, behaviour.latencies
 
     @functools.cached_property
     def network_cost(self) -> messaging.NetworkCost:
@@ -62,15 +63,25 @@ class Observation:
     def typical(
         self, affected: np.ndarray, by: np.ndarray, *tracks: str, lock: int | None = None
     ) -> Example | None:
-        """The affected request with the median figure. Both arrays are by request."""
+        """An affected request with a usual figure and latency. Both arrays are by request."""
         rows = np.flatnonzero(affected)
         if not len(rows):
             return None
-        row = int(rows[np.argpartition(by[rows], len(rows) // 2)[len(rows) // 2]])
-        request, segments, label = self.requests[row], self.behaviour.path(row), self.trace.thread_label
+        # Of those near the median figure, the one whose latency is nearest to theirs.
+        middle = rows[np.argsort(by[rows], kind="stable")]
+        alike = middle[
+            (by[middle] >= by[middle[len(rows) // 4]]) & (by[middle] <= by[middle[3 * len(rows) // 4]])
+        ]
+        row = int(alike[np.abs(self.latencies[alike] - np.median(self.latencies[rows])).argmin()])
+        front, label = self._front, self.trace.thread_label
+        if front is not self.behaviour:
+            row = int(front.front_rows(self.behaviour.rows[[row]])[0])
+        request, segments = front.requests[row], front.path(row)
         steps = [
             PathStep(label(thread), PathState(state).label, start, end)
-            for start, end, _, thread, state in _simplified(segments).tolist()
+            for start, end, thread, state in _simplified(segments)[
+                ["start", "end", "thread", "state"]
+            ].tolist()
         ]
         parts = [
             (label(thread), state.label, time) for thread, state, time in breakdown(segments)[:_MOST_PARTS]
@@ -78,8 +89,8 @@ class Observation:
         return Example(
             self.run,
             int(request["id"]),
-            int(request["start"]),
-            int(request["end"]),
+            int(front.arrivals[row]),
+            int(front.departures[row]),
             tracks,
             steps,
             parts,
@@ -102,5 +113,5 @@ def median(values: np.ndarray) -> float:
     return float(np.median(values)) if len(values) else 0.0
 
 
-def share(part: float, whole: float) -> float:
+def share(part: float | np.integer, whole: float) -> float:
     return float(part / whole) if whole else 0.0

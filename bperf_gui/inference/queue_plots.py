@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from bperf_gui.behaviour.execution import Resource
 from bperf_gui.inference.indicator import plot_by_load, table_by_load
 from bperf_gui.inference.levels import Level
 from bperf_gui.inference.plots import Plot, Series
@@ -13,33 +12,35 @@ from bperf_gui.inference.trends import fit_scalability, response_growth
 from bperf_gui.support.units import milliseconds, number, percent
 
 
-def shown_with(trends: QueueTrends, knee: int | None, blamed: Resource | None) -> dict[str, Any]:
-    """The plots, table, evidence and details that every verdict has."""
+def shown_with(
+    trends: QueueTrends, knee: int | None, queue: tuple[list[float], list[float]] | None
+) -> dict[str, Any]:
+    """What every verdict has. `queue` is the blamed one's wait and share of the requests, by level."""
     levels = trends.levels
     # The fit starts at the last level that does not queue: before it, the line is flat.
     flat = max(trends.loads.index(knee) - 1, 0) if knee else 0
     growth = response_growth(trends.loads[flat:], [stats.sample for stats in trends.stats[flat:]])
     curves: dict[str, Any] = {
-        "mean": trends.responses,
+        "mean": trends.latencies,
         "95th percentile": [stats.p95 for stats in trends.stats],
     }
     columns = {
         "Requests": [number(level.requests) for level in levels],
-        "Response": [milliseconds(mean) for mean in trends.responses],
+        "Latency": [milliseconds(mean) for mean in trends.latencies],
         "Requests/s": [number(rate) for rate in trends.throughputs],
         "Of linear scaling": [percent(share) for share in trends.efficiency],
         "In service": [number(count) for count in trends.in_service],
     }
-    if blamed:
-        curves["waiting for it"] = trends.of(blamed, "wait_ms")
+    if queue:
+        curves["waiting for it"] = queue[0]
         columns["Waiting for it"] = [milliseconds(wait) for wait in curves["waiting for it"]]
-        columns["Queued"] = [percent(share) for share in trends.of(blamed, "queued")]
-    response = replace(growth.line.drawn_on(plot_by_load("Response time", "ms", levels, curves)), knee=knee)
-    pace = "; the response time grows faster than the load" if growth.superlinear else ""
+        columns["Queued"] = [percent(share) for share in queue[1]]
+    response = replace(growth.line.drawn_on(plot_by_load("Latency", "ms", levels, curves)), knee=knee)
+    pace = "; the latency grows faster than the load" if growth.superlinear else ""
     evidence = [
         f"From load {trends.loads[flat]} on, each unit of load adds {growth.line.describe('ms')}{pace}."
         if growth.line.rises
-        else f"From load {trends.loads[flat]} on, the measured response time shows no rise with the load."
+        else f"From load {trends.loads[flat]} on, the measured latency shows no rise with the load."
     ]
     details: dict[str, object] = {
         "slope_ms": growth.line.slope,
@@ -85,5 +86,6 @@ def _throughput_plot(
         "ceiling_per_s": law.ceiling,
         "ceiling_interval_per_s": [low, high if bounded else None],
     }
-    ceiling = Series("ceiling", ends, [law.ceiling] * 2, "reference")
+    highest = max(law.ceiling, *(run.throughput for run in runs))
+    ceiling = Series("ceiling", ends, [highest] * 2, "reference")
     return replace(plot, series=[*plot.series, law.curve, ceiling], bands=[law.band], knee=knee)

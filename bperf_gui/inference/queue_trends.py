@@ -1,92 +1,152 @@
-"""How the queues of a study change from level to level."""
+"""How the queues of a study change from level to level, and which of them is the limit."""
 
 import math
+from typing import NamedTuple
 
-from bperf_gui.behaviour.execution import CPUS, Resource
-from bperf_gui.behaviour.locks import WAITING_FOR_CPU
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.indicator import Evidence
 from bperf_gui.inference.levels import Run
-from bperf_gui.inference.queues import Queue, Queues
+from bperf_gui.inference.queues import CPUS, Queue, Queues, as_queue
 from bperf_gui.inference.trends import response_growth
 
 ID = "execution-serialization"
 
-# In a wave of two at one lock, exactly half of the requests queue.
-QUEUED_MAJORITY = 0.45
-LOCKS = ("futex", "file-lock")
-# A lock whose holders mostly wait for a CPU would be no bottleneck with more of them.
-_CONVOY = 0.6
-_PAGE_OFFSET = 3  # hexadecimal digits
+
+class Limit(NamedTuple):
+    """A resource with nothing full beneath it."""
+
+    resource: Resource
+    symptoms: list[Resource]
+    """Those that are full only because their holders wait for it."""
+    share: float
+    """Of the added time, with the symptoms'."""
 
 
 def queues_of(run: Run) -> Queues:
     return run.measures[ID]
 
 
-def _queue_on(run: Run, resource: Resource, rank: int) -> Queue | None:
-    """A restarted program's locks move, keeping their offset in the page; failing that, go by rank."""
-    queues = queues_of(run).on
-    if resource in queues or resource.kind != "futex":
-        return queues.get(resource)
-    futexes = [one for one in queues if one.kind == "futex"]
-    moved = [one for one in futexes if one.name[-_PAGE_OFFSET:] == resource.name[-_PAGE_OFFSET:]]
-    return next((queues[one] for one in moved or futexes[rank:]), None)
-
-
 class QueueTrends:
     """The figures by level that the verdict rests on."""
 
     def __init__(self, evidence: Evidence) -> None:
-        self.levels, self.limits = evidence.levels, evidence.limits
+        self.evidence, self.levels, self.limits = evidence, evidence.levels, evidence.limits
         self.top = self.levels[-1]
+        self.queues = queues_of(self.top.main).on
+        """At the heaviest load."""
         self.loads = [level.load for level in self.levels]
-        self.stats = [stats for level in self.levels if (stats := level.response)]
-        self.responses = [stats.mean for stats in self.stats]
+        self.stats = [stats for level in self.levels if (stats := level.latency)]
+        self.latencies = [stats.mean for stats in self.stats]
         self.throughputs = [level.throughput for level in self.levels]
         each = [rate / max(load, 1) for rate, load in zip(self.throughputs, self.loads, strict=True)]
         self.efficiency = [rate / each[0] if each[0] else 1.0 for rate in each]
         # In a closed loop, each client comes round once in this time.
         self.cycles_ms = [1e3 / rate if rate else math.inf for rate in each]
         self.growth = response_growth(self.loads, [stats.sample for stats in self.stats])
-        self.added_ms = self.responses[-1] - self.responses[0]
+        self.added_ms = self.latencies[-1] - self.latencies[0]
         self.saturated = self.top.mean(lambda run: run.cpu_use) >= self.limits.cpu_saturation
 
+    def _queue_on(self, run: Run, resource: Resource) -> Queue | None:
+        """A restarted program's locks move, and a light load may not show that a lock has one address."""
+        queues = queues_of(run).on
+        if resource in queues or resource.kind not in LOCKS:
+            return queues.get(resource)
+
+        def unmatched(these: dict[Resource, Queue], those: dict[Resource, Queue]) -> list[Resource]:
+            return [
+                one
+                for one in these
+                if one.kind in LOCKS and one.process == resource.process and one not in those
+            ]
+
+        pairs = zip(unmatched(self.queues, queues), unmatched(queues, self.queues), strict=False)
+        return next((queues[theirs] for ours, theirs in pairs if ours == resource), None)
+
     def of(self, resource: Resource, figure: str) -> list[float]:
-        rank = [one for one in queues_of(self.top.main).on if one.kind == resource.kind].index(resource)
+        return [
+            level.mean(lambda run: getattr(self._queue_on(run, resource), figure, 0.0))
+            for level in self.levels
+        ]
 
-        def value(run: Run) -> float:
-            return getattr(_queue_on(run, resource, rank), figure, 0.0)
+    def waits(self, limit: Limit) -> list[float]:
+        """For it, and for its symptoms."""
+        by_resource = (self.of(one, "wait_ms") for one in (limit.resource, *limit.symptoms))
+        return [sum(at_level) for at_level in zip(*by_resource, strict=True)]
 
-        return [level.mean(value) for level in self.levels]
+    def is_full(self, resource: Resource) -> bool:
+        if resource == CPUS:
+            return self.saturated
+        waits = self.of(resource, "wait_ms")
+        if resource.kind == ResourceKind.QUOTA or self.queues[resource].hold_ms is None:
+            # Its time of service is part of the wait, so only growth shows a queue.
+            if waits[-1] < self.limits.response_growth * waits[0]:
+                return False
+            if resource.kind == ResourceKind.QUOTA:
+                return True
+        return self.queues[resource].fullness >= self.limits.resource_saturation
 
-    def added_waits(self) -> dict[Resource, float]:
-        """Each resource's share of the added time, the largest first."""
-        queues = queues_of(self.top.main).on
-        waits = {one: self.of(one, "wait_ms") for one in queues}
-        added = {one: by_level[-1] - by_level[0] for one, by_level in waits.items()}
-        for one, queue in queues.items():
-            # While a peer or a lock's holder waits for a CPU, those behind it really wait for the CPUs too.
-            starved = queue.use.holder.get(WAITING_FOR_CPU, 0)
-            if CPUS in added and (one.kind not in LOCKS or (self.saturated and starved > _CONVOY)):
-                moved = min(max(added[one], 0), starved * waits[one][-1])
-                added[one], added[CPUS] = added[one] - moved, added[CPUS] + moved
-        shares = {one: time / self.added_ms for one, time in added.items()} if self.added_ms > 0 else {}
-        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+    def _beneath(self, resource: Resource) -> Resource | None:
+        """The full resource for which its holders wait most, if that is enough to be why it is full."""
+        if resource.kind == ResourceKind.RUNTIME:
+            return CPUS if self.saturated and CPUS in self.queues else None
+        waits: dict[Resource, float] = {}
+        for doing, part in self.queues[resource].holder.items():
+            waits[as_queue(doing)] = waits.get(as_queue(doing), 0) + part
+        least = self.limits.lock_symptom_share if resource.kind in LOCKS else self.limits.pool_symptom_share
+        full = [
+            one for one, part in waits.items() if part >= least and one in self.queues and self.is_full(one)
+        ]
+        return max((one for one in full if one != resource), key=waits.__getitem__, default=None)
+
+    def innermost(self, resource: Resource) -> Resource:
+        chain = [resource]
+        while (inner := self._beneath(chain[-1])) and inner not in chain:
+            chain.append(inner)
+        return chain[-1]
+
+    def find_limits(self) -> list[Limit]:
+        """The largest share of the added time first."""
+        groups: dict[Resource, list[Resource]] = {}
+        for resource in self.queues:
+            groups.setdefault(self.innermost(resource), []).append(resource)
+        limits = []
+        for inner, group in groups.items():
+            limit = Limit(inner, [one for one in group if one != inner], 0.0)
+            waits = self.waits(limit)
+            limits.append(
+                limit._replace(share=(waits[-1] - waits[0]) / self.added_ms if self.added_ms > 0 else 0.0)
+            )
+        return sorted(limits, key=lambda limit: -limit.share)
 
     def lanes(self, resource: Resource) -> int:
-        """Where its holds are out of sight, the wait at the lightest load stands for the time of service."""
-        by_little = self.throughputs[-1] * self.of(resource, "wait_ms")[0] / 1e3
-        return queues_of(self.top.main).on[resource].use.lanes or max(round(by_little), 1)
+        """Where its holds are out of sight, they are the throughput times the unloaded time of service."""
+        return self.queues[resource].lanes or max(
+            round(self.throughputs[-1] * self.unloaded_ms(resource) / 1e3), 1
+        )
 
-    def knee(self, queued: list[float], waits_ms: list[float], lanes: int) -> int:
-        """The first level from which, for good, most requests queue and throughput falls behind."""
+    def unloaded_ms(self, resource: Resource) -> float:
+        lightest = self.levels[0]
+        if resource.kind == ResourceKind.QUOTA:
+            return lightest.mean(
+                lambda run: run.time_ms.get(Resource(ResourceKind.RUNNING, resource.process), 0.0)
+            )
+        if resource.kind != ResourceKind.RUNTIME:
+            return self.of(resource, "wait_ms")[0]
+        return lightest.mean(lambda run: run.off_cpu_ms(resource.process))
+
+    def knee(self, queued: list[float], waits_ms: list[float], fullness: list[float], lanes: int) -> int:
+        """The first level from which, for good, most requests queue and throughput can no longer follow."""
+        limits = self.limits
         # The lightest level may itself queue, which the waiting part of a client's cycle shows all the same.
         behind = [
-            min(efficiency, 1 - wait / cycle) <= self.limits.falling_behind
-            for efficiency, wait, cycle in zip(self.efficiency, waits_ms, self.cycles_ms, strict=True)
+            min(efficiency, 1 - wait / cycle) <= limits.falling_behind
+            or (full >= limits.resource_saturation and latency >= limits.response_growth * self.latencies[0])
+            for efficiency, wait, cycle, full, latency in zip(
+                self.efficiency, waits_ms, self.cycles_ms, fullness, self.latencies, strict=True
+            )
         ]
         past = [
-            late and share >= QUEUED_MAJORITY and load > lanes
+            late and share >= limits.queued_majority and load > lanes
             for late, share, load in zip(behind, queued, self.loads, strict=True)
         ]
         return next((load for at, load in enumerate(self.loads) if all(past[at:])), self.top.load)

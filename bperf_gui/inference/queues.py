@@ -1,31 +1,32 @@
-"""What one run shows of a program's queues: on which resources requests wait, and how many each serves."""
+"""What one run shows of a service's queues: on which resources requests wait, and how full each is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import (
-    CONTENDED_KINDS,
-    CPUS,
-    EVENT_LOOP,
-    WORKER,
-    Resource,
-    reached_in_flight,
-    waited_for_work,
-)
-from bperf_gui.behaviour.locks import WAITING_FOR_CPU, LockUse, lock_use, unseen_lock_use
-from bperf_gui.behaviour.waits.paths import PathState, mean_path
+from bperf_gui.behaviour.execution import reached_in_flight, waited_for_work
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.holds import Use, holds_of, lock_use, pool_use, retried_lock_use
+from bperf_gui.behaviour.waits.paths import joined, sums
+from bperf_gui.behaviour.waits.resources import LOCKS, QUEUES, Resource, ResourceKind
 from bperf_gui.inference.findings import Example
 from bperf_gui.inference.observation import MS, Observation, share
-from bperf_gui.tables.arrays import rows_at
+from bperf_gui.state.losses import Windows
+from bperf_gui.tables.arrays import among, rows_at
+from bperf_gui.tables.requests import QUEUE_STAGES, Stage
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import Cause, Wait
 
-MANY_FUTEXES = Resource("futex", "(many addresses)")
-"""Runtimes such as Java's and Go's park each thread on a futex of its own."""
+CPUS = Resource(ResourceKind.CPU, "")
+"""All programs wait for the same ones."""
 
-_TRACK_THAT_SHOWS = {CPUS: "resources", EVENT_LOOP: "messages", WORKER: "requests"}
-_RESOURCES_KEPT = 5
-_POOL_IS_FULL = 0.2
-_A_REAL_WORKER = 0.25
+_TRACK_THAT_SHOWS = {
+    ResourceKind.CPU: "resources",
+    ResourceKind.QUOTA: "resources",
+    ResourceKind.THREAD: "requests",
+}
+_RESOURCES_KEPT = 8
+_SAMPLED_HOLDS = 500
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,18 @@ class Queue:
     """For each request."""
     queued: float
     """The share of the requests that wait long enough to count."""
-    use: LockUse
-    example: Example | None
+    fullness: float = 0.0
+    """The share of the time under load in which someone waits for it, or else the use of its lanes."""
+    lanes: int | None = None
+    """None where one run cannot tell."""
+    hold_ms: float | None = None
+    visits: float | None = None
+    """The share of the requests that hold it, as far as the trace shows; in a back end it may exceed 1."""
+    holder: dict[Resource, float] = field(default_factory=dict)
+    """What its holders spend their time on, as shares, the largest first."""
+    is_event_loop: bool = False
+    is_interpreter_lock: bool = False
+    example: Example | None = None
 
 
 @dataclass(frozen=True)
@@ -49,59 +60,125 @@ class Queues:
     example: Example | None
 
 
+def as_queue(resource: Resource) -> Resource:
+    return CPUS if resource.kind == ResourceKind.CPU else resource
+
+
 def measure_queues(seen: Observation) -> Queues:
-    totals = {one: total for one, total in seen.contention.totals.items() if one.kind in CONTENDED_KINDS}
-    members = {one: [one] for one in list(totals)[:_RESOURCES_KEPT]}
-    futexes = [one for one in totals if one.kind == "futex"]
-    if futexes and totals[futexes[0]] < seen.limits.resource_share * sum(totals[one] for one in futexes):
-        members = {one: group for one, group in members.items() if one.kind != "futex"} | {
-            MANY_FUTEXES: futexes
-        }
-    queues = {one: _queue(seen, one, group) for one, group in members.items()}
+    account, groups = seen.behaviour.account, dict[Resource, list[Resource]]()
+    for resource in account.totals:
+        if resource.kind in QUEUES and (as_queue(resource) in groups or len(groups) < _RESOURCES_KEPT):
+            groups.setdefault(as_queue(resource), []).append(resource)
+    queues = {one: _queue(seen, one, account.by_request(*group)) for one, group in groups.items()}
     everyone = np.ones(len(seen.requests), bool)
+    in_front = not seen.behaviour.has_arrivals
     return Queues(
         dict(sorted(queues.items(), key=lambda item: -item[1].wait_ms)),
-        max(min(reached_in_flight(seen.requests, _POOL_IS_FULL), _busy_threads(seen)), 1),
-        share(waited_for_work(seen.behaviour).sum(), len(seen.requests)),
-        seen.typical(everyone, seen.responses, "requests", "threads", "path"),
+        max(min(reached_in_flight(seen.requests, seen.limits.pool_full_share), _busy_threads(seen)), 1)
+        if in_front
+        else 0,
+        share(waited_for_work(seen.behaviour).sum(), len(seen.requests)) if in_front else 1.0,
+        seen.typical(everyone, seen.latencies, "requests", "threads", "path"),
     )
 
 
 def _busy_threads(seen: Observation) -> int:
     """The threads that serve a fair part of the requests."""
     served = np.bincount(seen.requests["thread"] + 1)
-    return int((served >= _A_REAL_WORKER * served.max(initial=1)).sum())
+    return int((served >= seen.limits.worker_share * served.max(initial=1)).sum())
 
 
-def _queue(seen: Observation, resource: Resource, group: list[Resource]) -> Queue:
-    waits = seen.contention.by_request(*group)
-    queued = (waits > 0) & (waits >= seen.limits.queued_share * seen.responses)
-    # A lock's use is costly to work out, and matters only where it could be blamed.
-    matters = waits.sum() >= 0.5 * seen.limits.resource_share * seen.responses.sum()
-    address = int(resource.name, 16) if resource.kind == "futex" and resource != MANY_FUTEXES else None
-    tracks = "path", _TRACK_THAT_SHOWS.get(resource, "waits"), "threads"
+def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
+    queued = (waits > 0) & (waits >= seen.limits.queued_share * seen.latencies)
+    wait_ms, queued_share = seen.per_request(waits.sum()) / MS, share(queued.sum(), len(waits))
+    # Its use is costly to work out, and matters only where it could be blamed, if only from beneath another.
+    if waits.sum() < seen.limits.least_wait_share * seen.latencies.sum():
+        return Queue(wait_ms, queued_share)
+    tracks = "path", _TRACK_THAT_SHOWS.get(resource.kind, "waits"), "threads"
+    example = seen.typical(queued if queued.any() else waits > 0, waits, *tracks, lock=resource.address)
+    if resource == CPUS:
+        return Queue(wait_ms, queued_share, seen.cpu_use or 0.0, len(seen.residency), example=example)
+    behaviour = seen.behaviour
+    spans, use = (
+        behaviour.service.spans_on(resource, behaviour.account),
+        use_of(behaviour, resource, seen.limits.pool_full_share),
+    )
+    active = behaviour.active
+    in_use = share(
+        active.overlaps(use.holds["start"], use.holds["end"]).sum(), (use.lanes or 1) * active.duration
+    )
+    contended = share(active.overlaps(*use.queue).sum(), active.duration)
+    holder = _holder(behaviour, resource, use)
+    computing = sum(
+        part for doing, part in holder.items() if doing.kind in (ResourceKind.RUNNING, ResourceKind.CPU)
+    )
+    timed_out = share(np.count_nonzero(seen.trace.spans.rows["cause"][spans] == Cause.TIMER), len(spans))
     return Queue(
-        seen.per_request(waits.sum()) / MS,
-        share(queued.sum(), len(waits)),
-        _use(seen, resource, group, address) if matters else LockUse(None, None, {}),
-        seen.typical(queued, waits, *tracks, lock=address) if matters else None,
+        wait_ms,
+        queued_share,
+        min(max(contended, in_use if use.hold_ns else 0), 1.0),
+        use.lanes,
+        use.hold_ns and use.hold_ns / MS,
+        seen.per_request((use.holds["end"] - use.holds["start"]).sum() / use.hold_ns)
+        if use.hold_ns
+        else None,
+        holder,
+        is_event_loop=resource.kind == ResourceKind.THREAD
+        and _are_event_loops(behaviour, use.holds["thread"]),
+        # Its waiters time out every few milliseconds, to ask the thread that computes to let go.
+        is_interpreter_lock=resource.kind == ResourceKind.FUTEX
+        and min(timed_out, computing) >= seen.limits.interpreter_share,
+        example=example,
     )
 
 
-def _use(seen: Observation, resource: Resource, group: list[Resource], address: int | None) -> LockUse:
-    if resource == CPUS:
-        return LockUse(len(seen.residency), None, {})
-    if resource == EVENT_LOOP:
-        return LockUse(_busy_threads(seen), None, {})
-    if resource == WORKER:
-        serving = seen.requests.copy()
-        serving["start"] = serving["handover"]
-        serving = serving[np.argsort(serving["start"], kind="stable")]
-        return LockUse(max(reached_in_flight(serving, _POOL_IS_FULL), 1), None, {})
-    waits = seen.contention.spans_on(*group)
-    if address is not None or resource.kind == "file-lock":
-        return lock_use(seen.behaviour, waits, address)
-    if resource.kind == "thread" and (use := unseen_lock_use(seen.behaviour, waits)):
-        return use
-    path = mean_path(seen.trace, rows_at(seen.trace.spans.rows, waits))
-    return LockUse(None, None, {WAITING_FOR_CPU: share(path[:, PathState.PREEMPTED].sum(), path.sum())})
+def use_of(behaviour: Behaviour, resource: Resource, full_share: float) -> Use:
+    service, trace = behaviour.service, behaviour.trace
+    if resource.kind in (ResourceKind.THREAD, ResourceKind.RUNTIME) and not resource.name:
+        stages = service.stages.rows
+        program = service.resources.programs.index(resource.process)
+        ours = (service.program_of == program) & (
+            behaviour.front_rows(np.arange(len(service.requests))) != NULL
+        )
+        kinds, ours = stages["kind"].copy(), ours[stages["request"]]
+
+        def chosen(*wanted: int) -> np.ndarray:
+            return rows_at(stages, np.flatnonzero(ours & among(kinds, wanted)))
+
+        if resource.kind == ResourceKind.THREAD:
+            return pool_use(chosen(*QUEUE_STAGES), chosen(Stage.SERVED), full_share)
+        waits = chosen(Stage.PARKED)
+    else:
+        rows = behaviour.service.spans_on(resource, behaviour.account)
+        waits = rows_at(trace.spans.rows, rows)
+        if resource.kind == ResourceKind.FILE_LOCK and (waits["wait"] == Wait.SLEEP).any():
+            return retried_lock_use(waits, service.retries, np.isin(service.retries.spans, rows))
+        if resource.kind in LOCKS or resource.kind == ResourceKind.THREAD:
+            return lock_use(trace, service.assignments, waits)
+    return Use(Windows.of(waits), holds_of(waits["start"], waits["end"], waits["thread"])[:0], None, None)
+
+
+def _holder(behaviour: Behaviour, resource: Resource, use: Use) -> dict[Resource, float]:
+    """From the holds; where none is seen, from what the waiters' paths lead to."""
+    service = behaviour.service
+    if len(use.holds):
+        holds = use.holds[:: len(use.holds) // _SAMPLED_HOLDS + 1]
+        segments = joined(list(service.thread_paths(holds["thread"], holds["start"], holds["end"]))).segments
+        times = sums(segments["resource"], segments)
+    else:
+        segments = behaviour.sampled_paths.segments
+        segments = segments[segments["resource"] == service.resources.number(resource)]
+        times = sums(segments["behind"], segments)
+    whole = sum(times.values())
+    return {service.resources[number]: time / whole for number, time in times.items() if number != NULL}
+
+
+def _are_event_loops(behaviour: Behaviour, threads: np.ndarray) -> bool:
+    """Whether they poll for work, and each has several connections open at once."""
+    loops, requests = behaviour.service.loops, behaviour.service.requests
+    if not len(threads) or loops.runs_loop[threads].mean() < 0.5:
+        return False
+    own = requests[requests["thread"] == np.bincount(threads).argmax()]
+    opened = behaviour.trace.descriptors["opened"][own["descriptor"]]
+    overlapping = (own["descriptor"][1:] != own["descriptor"][:-1]) & (opened[1:] < own["end"][:-1])
+    return 2 * int(np.count_nonzero(overlapping)) > len(overlapping)

@@ -6,12 +6,15 @@ import numpy as np
 
 from bperf_gui.behaviour import memory, messaging
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.paths import PathState, mean_path
+from bperf_gui.behaviour.waits.paths import lengths
+from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels import Run, Stats
 from bperf_gui.inference.observation import MS, Observation, share
 from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Kind, Op
+from bperf_gui.tables.requests import PathState, Stage
 from bperf_gui.tables.schema import NULL
 
 _RESOURCES_KEPT = 6
@@ -27,18 +30,30 @@ _EVENTS_OF: dict[str, tuple[Kind | Op, ...]] = {
 }
 
 
-def summarise(behaviour: Behaviour, index: int, name: str, load: int, limits: Thresholds) -> Run:
-    seen = Observation(behaviour, index, limits)
-    trace, requests, busy_ns = seen.trace, seen.requests, int(seen.responses.sum())
+def summarise(
+    behaviour: Behaviour, index: int, name: str, load: int, limits: Thresholds, front: Behaviour | None = None
+) -> Run:
+    """Where `behaviour` is a tier behind the program under study, `front` is that program."""
+    seen = Observation(behaviour, index, limits, front)
+    trace, requests, busy_ns = seen.trace, seen.requests, int(seen.latencies.sum())
     recorded = {label for label, events in _EVENTS_OF.items() if trace.records(*events)}
+    if len(trace.transfers):
+        recorded.add("tcp")
     heap, in_use = memory.heap_in_use(behaviour)
     if len(heap) and (not len(requests) or (requests["allocations"] != NULL).any() or len(trace.losses)):
         recorded.add("heap")
     blocks, block_rows = memory.request_blocks(behaviour)
     own, fallbacks = messaging.own_messages(behaviour), memory.page_fallbacks(behaviour)
     payloads = own["size"][own["sent"] & (own["size"] >= 0)]
-    path = mean_path(trace, requests) / MS
-    waited_for = itertools.islice(seen.contention.totals, _RESOURCES_KEPT)
+    account, service = behaviour.account, behaviour.service
+    path = _mean_path(behaviour) if front is None else np.zeros((2, len(PathState)))
+    waits = (one for one in account.totals if one.kind not in (ResourceKind.RUNNING, ResourceKind.UNKNOWN))
+    waited_for = itertools.islice(waits, _RESOURCES_KEPT)
+    programs, callers = service.resources.programs, requests["caller"][requests["caller"] != NULL]
+    stages = service.stages.rows
+    served = rows_at(
+        stages, np.flatnonzero((stages["kind"] == Stage.SERVED) & behaviour.includes(stages["request"]))
+    )
     totals = {
         "heap_peak_bytes": ("heap", in_use.max(initial=0)),
         "heap_final_bytes": ("heap", in_use[-1:].sum()),
@@ -54,6 +69,9 @@ def summarise(behaviour: Behaviour, index: int, name: str, load: int, limits: Th
     return Run(
         index=index,
         name=name,
+        process=programs[np.bincount(service.program_of[behaviour.rows]).argmax()]
+        if len(requests)
+        else behaviour.subject.process or "",
         format=trace.format,
         load=load,
         events=trace.event_count,
@@ -73,7 +91,17 @@ def summarise(behaviour: Behaviour, index: int, name: str, load: int, limits: Th
         memory=_memory(seen, blocks, block_rows),
         messaging=_messaging(seen, own, payloads, recorded),
         residency_ms={cpu: Stats.of(times, MS) for cpu, times in seen.residency.items()},
-        contention_ms={one: Stats.of(seen.contention.by_request(one), MS) for one in waited_for},
+        contention_ms={one: Stats.of(account.by_request(one), MS) for one in waited_for},
+        time_ms={one: seen.per_request(total) / MS for one, total in account.totals.items()},
+        tiers={
+            tier.subject.process or "": summarise(tier, index, name, load, limits, behaviour)
+            for tier in (behaviour.tiers() if front is None else ())
+        },
+        callers={
+            programs[program]: count for program, count in _histogram(service.program_of[callers]).items()
+        },
+        threads=len(np.unique(served["thread"])),
+        busy_threads=share(lengths(served).sum(), behaviour.active.duration),
         path_ms={state.label: float(path[:, state].sum()) for state in PathState},
         path_elsewhere_ms=float(path[1].sum()),
         totals={
@@ -86,12 +114,25 @@ def summarise(behaviour: Behaviour, index: int, name: str, load: int, limits: Th
             "asked_order": _histogram(fallbacks["asked_order"]),
             "fallback_order": _histogram(fallbacks["fallback_order"]),
         },
-        measures={indicator.id: indicator.measure(seen) for indicator in all_indicators()},
+        measures={
+            indicator.id: indicator.measure(seen)
+            for indicator in all_indicators()
+            if front is None or indicator.in_every_tier
+        },
         binaries=[
             binary for binary in trace.binaries if binary.process < 0 or behaviour.processes[binary.process]
         ],
         warnings=trace.warnings,
     )
+
+
+def _mean_path(behaviour: Behaviour) -> np.ndarray:
+    """Milliseconds for each request, by [own thread, other threads] and by state."""
+    paths = behaviour.sample_paths(whole_life=False)
+    segments, count = paths.segments, len(PathState)
+    elsewhere = segments["thread"] != behaviour.service.requests["thread"][segments["request"]]
+    totals = np.bincount(elsewhere * count + segments["state"], lengths(segments), 2 * count)
+    return totals.reshape(2, count) / max(paths.walked, 1) / MS
 
 
 def _histogram(values: np.ndarray) -> dict[int, int]:
@@ -124,7 +165,8 @@ def _recorded(values: np.ndarray, unit: float = 1) -> Stats | None:
 def _execution(seen: Observation, scheduled: bool) -> dict[str, Stats | None]:
     states = ("running", "preempted", "blocked", "unknown", "lock_wait")
     parts = {f"{state}_ms": _recorded(seen.requests[state], MS) if scheduled else None for state in states}
-    return {"response_ms": Stats.of(seen.responses, MS)} | parts
+    latency = Stats.of(seen.latencies, MS) if seen.behaviour.has_arrivals else None
+    return {"response_ms": Stats.of(seen.responses, MS)} | parts | {"latency_ms": latency}
 
 
 def _memory(seen: Observation, blocks: np.ndarray, rows: np.ndarray) -> dict[str, Stats | None]:

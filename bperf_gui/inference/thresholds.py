@@ -41,6 +41,36 @@ class Thresholds:
     cpu_saturation: float = _limit(
         0.85, "Above this use, a random arrival waits several times as long as it is served.", 1
     )
+    resource_saturation: float = _limit(
+        0.75, "A lock or pool with this use or queue is full: a level's start and end keep it from 100%.", 1
+    )
+    queued_majority: float = _limit(
+        0.45, "Most requests. In a wave of two at one lock, exactly half queue.", 1
+    )
+    least_wait_share: float = _limit(0.02, "Of the latency. A resource with less cannot be the limit.", 1)
+    pool_symptom_share: float = _limit(
+        0.1, "Of its workers' time. If they wait this long for something full, more of them gain nothing.", 1
+    )
+    lock_symptom_share: float = _limit(
+        0.6, "Of a lock's hold. If its holders mostly wait for something full, that is the limit.", 1
+    )
+    pool_full_share: float = _limit(
+        0.2, "Of the time, for which a pool must reach a size. Between two requests a worker has none.", 1
+    )
+    worker_share: float = _limit(0.25, "Of the busiest thread's requests. One with fewer is no worker.", 1)
+    interpreter_share: float = _limit(
+        0.3, "Of a lock's waits that time out, and of its hold spent computing, as with CPython's GIL.", 1
+    )
+    cpu_time_jump: float = _limit(
+        1.5, "CPU time for each request against lighter loads; caches explain less."
+    )
+    cpu_time_matters: float = _limit(0.2, "Of the unloaded latency. A smaller jump changes no verdict.", 1)
+    delayed_ack_ms: float = _limit(
+        20, "Linux delays an acknowledgement by 40 ms or more; a busy CPU by less."
+    )
+    delayed_share: float = _limit(
+        0.25, "Of the requests. A connection's first few are acknowledged at once.", 1
+    )
     churn_allocations: float = _limit(
         50, "Short-lived allocations in a request. Buffers, headers and a log line take a few dozen."
     )

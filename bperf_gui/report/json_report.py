@@ -4,10 +4,13 @@ import dataclasses
 from collections import Counter
 from typing import Any
 
+from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Comparison, LevelChange
-from bperf_gui.inference.findings import Finding
+from bperf_gui.inference.findings import Blame, Finding
 from bperf_gui.inference.levels import Level, Stats
+from bperf_gui.inference.tiers import tiers_of
+from bperf_gui.inference.wording import name_of
 from bperf_gui.report.records import FIGURES, level_headline, level_totals, rounded
 
 SCHEMA = 1
@@ -15,6 +18,16 @@ SCHEMA = 1
 
 def _stats(stats: Stats | None) -> dict[str, float | None] | None:
     return {figure: rounded(getattr(stats, figure)) for figure in FIGURES} if stats else None
+
+
+def resource_json(resource: Resource) -> dict[str, Any]:
+    return {"process": resource.process, "kind": str(resource.kind), "name": name_of(resource)}
+
+
+def _blame(blame: Blame) -> dict[str, Any]:
+    return {name: value for name, value in vars(blame).items() if name != "resource"} | {
+        "kind": str(blame.kind)
+    }
 
 
 def _level(level: Level) -> dict[str, Any]:
@@ -25,11 +38,15 @@ def _level(level: Level) -> dict[str, Any]:
     )
     by_resource = run.contention_ms.items()
     return level_headline(level) | {
+        "time_ms": [resource_json(one) | {"ms": rounded(time)} for one, time in level.time_ms.items()],
+        "tiers": [tier._asdict() for tier in tiers_of(run)],
         "traces": [one.name for one in level.runs],
         "execution": execution
         | {
             "residency_ms": {str(cpu): _stats(stats) for cpu, stats in run.residency_ms.items()},
-            "contention_ms": [resource._asdict() | (_stats(stats) or {}) for resource, stats in by_resource],
+            "contention_ms": [
+                resource_json(resource) | (_stats(stats) or {}) for resource, stats in by_resource
+            ],
             "critical_path_ms": {
                 state: rounded(level.mean(lambda one, state=state: one.path_ms[state]))  # type: ignore[misc]
                 if level.requests
@@ -61,7 +78,8 @@ def _finding(finding: Finding, analysis: Analysis) -> dict[str, Any]:
         "summary": finding.summary,
         "antipattern": finding.antipattern,
         "headline": finding.headline,
-        "resources": [dataclasses.asdict(blame) for blame in finding.resources],
+        "process": finding.process or analysis.process,
+        "resources": [_blame(blame) for blame in finding.resources],
         "knee_load": finding.knee_load,
         "cost_ms": rounded(finding.cost_ms),
         "remedy": finding.remedy,

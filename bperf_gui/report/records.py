@@ -5,24 +5,39 @@ from typing import Any
 import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.paths import PathState
 from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.state.trace import Trace
-from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.requests import PathState
+from bperf_gui.tables.schema import MISSING, NULL
 
-OPTIONAL_COLUMNS = ("lock_wait_ns", "allocations", "bytes_allocated", "sends", "bytes_sent")
+OPTIONAL_COLUMNS = (
+    "lock_wait_ns",
+    "allocations",
+    "bytes_allocated",
+    "sends",
+    "bytes_sent",
+    "arrived_ns",
+    "answered_ns",
+    "peer_port",
+)
 """Of a request. They hold NULL where the trace cannot give them."""
 FIGURES = ("mean", "p50", "p95", "p99")
 
 
 def request_columns(behaviour: Behaviour) -> dict[str, np.ndarray]:
     requests = behaviour.requests
+    ports = np.append(behaviour.trace.descriptors["peer_port"], 0)[requests["descriptor"]].astype(np.int64)
     times = ("start", "end", "running", "preempted", "blocked", "unknown", "lock_wait")
     return {
         "id": requests["id"],
         "tid": behaviour.trace.tids(requests["thread"]),
         **{f"{name}_ns": requests[name] for name in times},
-        **{name: requests[name] for name in OPTIONAL_COLUMNS[1:]},
+        **{name: requests[name] for name in OPTIONAL_COLUMNS[1:5]},
+        **{
+            f"{name}_ns": np.where(requests[name] == MISSING, NULL, requests[name])
+            for name in ("arrived", "answered")
+        },
+        "peer_port": np.where(ports > 0, ports, NULL),
     }
 
 
@@ -68,6 +83,12 @@ def level_headline(level: Level) -> dict[str, Any]:
         "requests": level.requests,
         "response_ms": figure_of(response, "mean"),
         **{f"{figure}_ms": figure_of(response, figure) for figure in FIGURES[1:]},
+        **{
+            f"latency_{figure}_ms".replace("_mean", ""): figure_of(
+                level.latency if level.has_arrivals else None, figure
+            )
+            for figure in FIGURES
+        },
         "throughput_per_s": rounded(level.throughput) if response else None,
         "lost_events": level.lost_events,
         "has_gaps": level.has_gaps,

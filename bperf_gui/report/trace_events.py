@@ -86,6 +86,10 @@ def _requests(behaviour: Behaviour) -> Iterator[Event]:
         free_from[lane] = end
         figures = {name: value for name, value in record.items() if name not in ("start_ns", "end_ns")}
         yield _slice(behaviour, f"request {record['id']}", "request", start, end, args=figures, **ids)
-        for step in segment_records(behaviour.trace, behaviour.path(row)) if row in with_path else []:
+        for step in (
+            segment_records(behaviour.trace, behaviour.path(row, whole_life=False))
+            if row in with_path
+            else []
+        ):
             name = f"{step['name']} {step['tid']}: {step['state']}"
             yield _slice(behaviour, name, "critical path", step["start_ns"], step["end_ns"], **ids)

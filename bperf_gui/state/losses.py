@@ -41,6 +41,19 @@ class Windows(NamedTuple):
         upcoming = np.append(self.starts, np.iinfo(np.int64).max)[self.ends.searchsorted(starts, "right")]
         return np.clip(upcoming, starts, ends)
 
+    def overlaps(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """For each interval, how much of it lies within the windows."""
+        before, begins = (
+            np.append(0, np.cumsum(self.ends - self.starts)),
+            np.append(self.starts, np.iinfo(np.int64).max),
+        )
+
+        def covered_until(times: np.ndarray) -> np.ndarray:
+            at = self.ends.searchsorted(times)
+            return before[at] + times - np.minimum(begins[at], times)
+
+        return covered_until(ends) - covered_until(starts)
+
     def holds(self, times: np.ndarray) -> np.ndarray:
         return self.known_until(times, times + 1) == times
 

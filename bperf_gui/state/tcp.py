@@ -229,7 +229,7 @@ def _list_transfers(
                 earlier = sightings[last_probes[seen.connection]]
                 sent = (np.int64(seen.sequence) - np.int64(earlier.sequence)) & _LOW_WORD
                 if 1 < sent < 1 << 31:
-                    _transfer(transfers[count], earlier.time, seen.connection, sent, True)
+                    _transfer(transfers[count], earlier.time, seen.connection, int(sent), True)
                     transfers[count].end = seen.time
                     count += 1
             last_probes[seen.connection] = index

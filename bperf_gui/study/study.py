@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,18 +13,18 @@ from typing import Self, TypeVar
 
 from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_concurrency
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.requests.rules import EventRule, parse_rule
+from bperf_gui.behaviour.requests.rules import SERVING_RULES, EventRule, parse_rule
 from bperf_gui.behaviour.requests.subject import Subject, left_to_choose, pick_subject
 from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.comparison import Comparison, compare_analyses
-from bperf_gui.inference.indicator import LARGER_BUFFERS
+from bperf_gui.inference.indicator import LARGER_BUFFERS, not_recorded
 from bperf_gui.inference.levels import Run, levels_of
 from bperf_gui.inference.summarise import summarise
 from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.inference.tiers import disturbed_levels
 from bperf_gui.inference.trends import load_statsmodels
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import find_levels
-from bperf_gui.study.lock_names import with_lock_names
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -234,10 +235,22 @@ class Study:
             warnings.append(
                 "The load is the measured number of concurrent requests; `--loads` says it outright."
             )
-        binaries = levels[-1].main.binaries
-        findings = [
-            with_lock_names(one, self.options.symbols, binaries) for one in infer(levels, self.thresholds)
-        ]
+        warnings += disturbed_levels(levels, self.thresholds)
+        top = levels[-1].main
+        if top.requests and self.subject.rule in SERVING_RULES and "tcp" not in top.recorded:
+            warnings.append(
+                f"The time that requests wait before they are read is left out. {not_recorded('tcp', top)}"
+            )
+
+        @functools.cache
+        def lock_name(address: int) -> str | None:
+            if not (self.options.symbols or top.binaries):
+                return None
+            from bperf_gui.study.symbols import lock_symbol
+
+            return lock_symbol(self.options.symbols, top.binaries, address)
+
+        findings = infer(levels, self.thresholds, lock_name)
         warnings += [finding.warning for finding in findings if finding.warning]
         return Analysis(
             self.name,

@@ -25,6 +25,7 @@ INDICATORS = {
     "hiccups",
     "polling",
     "chatty-round-trips",
+    "delayed-answer",
 }
 
 

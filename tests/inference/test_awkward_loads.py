@@ -90,8 +90,8 @@ def test_forked_workers_mutexes_at_one_address_are_a_lane_each_unless_shared(tmp
     assert indicator(study(tmp_path, set_up), ID)["resources"][0]["lanes"] == lanes
 
 
-@pytest.mark.parametrize(("rate", "verdict"), [(110, "not-detected"), (180, "cannot-tell")])
-def test_a_queue_under_a_fixed_rate_is_not_denied(tmp_path, rate, verdict):
+@pytest.mark.parametrize(("rate", "verdict"), [(110, "not-detected"), (180, "detected")])
+def test_a_fixed_rate_is_a_bridge_once_the_lock_is_full(tmp_path, rate, verdict):
     def set_up(machine, load):
         chance, lock = random.Random(1), Lock(0x4040)
         body = once(lambda thread: lock.hold(thread, healthy(thread)))
@@ -100,7 +100,7 @@ def test_a_queue_under_a_fixed_rate_is_not_denied(tmp_path, rate, verdict):
 
     found = indicator(study(tmp_path, set_up, (10, 50, rate)), ID)
     assert found["verdict"] == verdict
-    assert "as requests wait for futex 0x4040" in found["summary"]
+    assert "futex 0x4040" in found["summary"]
 
 
 def test_sends_of_unknown_size_get_no_clean_bill(tmp_path):

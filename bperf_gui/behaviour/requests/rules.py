@@ -1,6 +1,9 @@
 """The five rules that say where a request begins and ends."""
 
 import difflib
+import functools
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -43,6 +46,9 @@ RULE_WORDS: dict[str, str] = {
     PlainRule.THREAD: "thread start → exit",
 }
 
+FIRST_EPHEMERAL_PORT = 32768
+"""From here on the kernel picks ports, for the ends that connect."""
+
 BOUNDS = record(start="i8", end="i8", starter="i4", thread="i4", descriptor="i4")
 """`starter` begins a request and `thread` ends it."""
 
@@ -59,6 +65,23 @@ def parse_rule(rule: str) -> Rule:
     return EventRule(*names)
 
 
+def _once_a_trace(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """Choosing the program and analysing it ask the same. The result must not be changed."""
+    known: weakref.WeakKeyDictionary[Trace, dict[tuple[object, ...], np.ndarray]] = (
+        weakref.WeakKeyDictionary()
+    )
+
+    @functools.wraps(function)
+    def remembered(trace: Trace, *arguments: object) -> np.ndarray:
+        results = known.setdefault(trace, {})
+        if arguments not in results:
+            results[arguments] = function(trace, *arguments)
+        return results[arguments]
+
+    return remembered
+
+
+@_once_a_trace
 def find_bounds(trace: Trace, rule: Rule) -> np.ndarray:
     """The requests of all processes that begin and end within the trace, in order of start."""
     if isinstance(rule, EventRule):
@@ -109,26 +132,39 @@ def _threads(trace: Trace) -> np.ndarray:
     return _bounds(threads["born"][chosen], ends[chosen], chosen, chosen)
 
 
-def _served_connections(trace: Trace) -> np.ndarray:
-    """By descriptor: whether its process answers on it. One older than the trace is told by its use."""
+@_once_a_trace
+def served_connections(trace: Trace) -> np.ndarray:
+    """By descriptor: whether its process answers on it.
+
+    One that is older than the trace is told by its ports, or else by who speaks first.
+    """
     descriptors, messages = trace.descriptors, trace.messages
-    accepted = descriptors["kind"] == FdKind.ACCEPTED
+    served = descriptors["kind"] == FdKind.ACCEPTED
     older = (descriptors["kind"] == FdKind.SOCKET) & (descriptors["opened"] == MISSING)
-    on_older = messages[older[messages["descriptor"]]]
-    used, firsts = np.unique(on_older["descriptor"], return_index=True)
-    listens_first, owners = ~on_older["sent"][firsts], descriptors["process"][used]
+    on_older = np.flatnonzero(older[messages["descriptor"]])
+    used, firsts = np.unique(messages["descriptor"][on_older], return_index=True)
+    listens_first, owners = ~messages["sent"][on_older[firsts]], descriptors["process"][used]
     # A trace that starts under load catches some of a server's connections in mid-answer.
     count = len(trace.processes)
     often = 4 * np.bincount(owners, listens_first, count) >= np.bincount(owners, minlength=count)
-    only_older = np.bincount(descriptors["process"][accepted], minlength=count) == 0
-    accepted[used] = listens_first | (often & only_older)[owners]
-    return accepted
+    only_older = np.bincount(descriptors["process"][served], minlength=count) == 0
+    own_is_chosen, peers_is_chosen = (
+        descriptors[port][used] >= FIRST_EPHEMERAL_PORT for port in ("local_port", "peer_port")
+    )
+    served[used] = np.where(
+        own_is_chosen != peers_is_chosen, peers_is_chosen, listens_first | (often & only_older)[owners]
+    )
+    # A TCP server's old Unix sockets are the channels between its own processes.
+    names = np.unique(np.array(trace.process_names, object), return_inverse=True)[1][descriptors["process"]]
+    on_tcp = descriptors["local_port"] > 0
+    served[used] &= on_tcp[used] | ~np.isin(names[used], names[served & on_tcp])
+    return served
 
 
 def _questions(trace: Trace) -> np.ndarray:
     found = np.zeros(int(np.count_nonzero(~trace.messages["sent"])), BOUNDS)
     asked = np.full(len(trace.descriptors), NULL, np.int64)
-    found = found[: _pair_messages(trace.messages, _served_connections(trace), asked, found)]
+    found = found[: _pair_messages(trace.messages, served_connections(trace), asked, found)]
     return rows_at(found, np.flatnonzero(found["end"] != MISSING))
 
 

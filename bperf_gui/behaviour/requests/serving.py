@@ -1,74 +1,72 @@
 """Which request each thread is serving, moment by moment.
 
-An event loop has many requests under way. It serves the one whose connection it touched last.
+A thread serves the request whose connection or back end it touched last, until it waits for new work.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.requests.event_loops import EventLoops
+from bperf_gui.behaviour.requests.tiers import by_descriptor
 from bperf_gui.state.trace import Trace
-from bperf_gui.support.compiled import compiled
+from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.tables.arrays import Grouped, group_rows, latest_row, record, rows_at
-from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.kinds import INPUT_OPS, Op
+from bperf_gui.tables.requests import ASSIGNMENT, Opening
+from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import State
 
-ASSIGNMENT = record(start="i8", end="i8", thread="i4", request="i4")
+_MARK = record(start="i8", end="i8", thread="i4", request="i4")
 
 
-def _assignments(
-    starts: np.ndarray, ends: np.ndarray, threads: np.ndarray, requests: np.ndarray
-) -> np.ndarray:
-    assignments = np.zeros(len(starts), ASSIGNMENT)
-    assignments["start"], assignments["end"], assignments["thread"], assignments["request"] = (
-        starts,
-        ends,
-        threads,
-        requests,
-    )
-    return assignments
+class Touches(NamedTuple):
+    """Each by call."""
+
+    request: np.ndarray
+    """The one whose connection or round trip the call is on, or NULL."""
+    message: np.ndarray
 
 
-def _by_thread(assignments: np.ndarray, trace: Trace) -> Grouped:
-    ordered = rows_at(assignments, np.argsort(assignments["start"], kind="stable"))
-    return group_rows(ordered, ordered["thread"], len(trace.threads))
-
-
-def find_touches(trace: Trace, requests: np.ndarray) -> np.ndarray:
-    """An assignment from each call on a request's descriptor to the request's end, by thread."""
-    own = _assignments(requests["start"], requests["end"], requests["thread"], np.arange(len(requests)))
-    by_descriptor = group_rows(own, requests["descriptor"], len(trace.descriptors))
-    touches = np.empty(len(trace.calls.rows) if len(by_descriptor.rows) else 0, ASSIGNMENT)
-    return touches[: _touch(trace.calls.rows, by_descriptor, touches)] if len(touches) else touches
+def find_touches(trace: Trace, requests: np.ndarray, message_calls: np.ndarray) -> Touches:
+    touches = Touches(*np.full((2, len(trace.calls.rows) + 1), NULL, np.int32))
+    touches.message[message_calls] = np.arange(len(message_calls))
+    _touch(trace.calls.rows, by_descriptor(trace, requests), touches.request)
+    return touches
 
 
 @compiled
-def _touch(calls: np.ndarray, by_descriptor: Grouped, touches: np.ndarray) -> int:
-    count = 0
-    for call in calls:
-        if call.descriptor >= 0:
-            found = latest_row(by_descriptor.rows, by_descriptor.offsets, call.descriptor, call.end)
-            if found >= 0 and call.start <= by_descriptor.rows[found].end:
-                request, touch = by_descriptor.rows[found], touches[count]
-                touch.start, touch.end = max(call.start, request.start), request.end
-                touch.thread, touch.request = call.thread, request.request
-                count += 1
-    return count
+def _touch(calls: np.ndarray, requests: Grouped, touched: np.ndarray) -> None:
+    for index in range(len(calls) if len(requests.rows) else 0):
+        call = calls[index]
+        if call.descriptor >= 0 and not MISSING < call.result < 0:
+            found = latest_row(requests.rows, requests.offsets, call.descriptor, call.end)
+            if found >= 0 and call.start <= requests.rows[found].end:
+                touched[index] = requests.rows[found].request
 
 
-def find_handovers(trace: Trace, requests: np.ndarray, touches: np.ndarray) -> np.ndarray:
+def _marks(
+    trace: Trace, starts: np.ndarray, ends: np.ndarray, threads: np.ndarray, requests: np.ndarray
+) -> Grouped:
+    marks = np.zeros(len(starts), _MARK)
+    marks["start"], marks["end"], marks["thread"], marks["request"] = starts, ends, threads, requests
+    ordered = rows_at(marks, np.argsort(starts, kind="stable"))
+    return group_rows(ordered, ordered["thread"], len(trace.threads))
+
+
+def find_handovers(trace: Trace, requests: np.ndarray, touches: Touches) -> np.ndarray:
     """By request: when the thread that ends it took it on. That is its start, if the same thread began it."""
-    handovers = requests["start"].copy()
+    handovers, calls = requests["start"].copy(), trace.calls.rows
     passed = np.flatnonzero((requests["starter"] != requests["thread"]) & (requests["thread"] >= 0))
     if not len(passed):
         return handovers
-    first_touch = requests["end"].copy()
-    by_ender = touches[touches["thread"] == requests["thread"][touches["request"]]]
-    np.minimum.at(first_touch, by_ender["request"], by_ender["start"])
-    threads, latest = requests["thread"][passed], first_touch[passed]
+    first_touch, touched = requests["end"].copy(), np.flatnonzero(touches.request != NULL)
+    by_ender = touched[calls["thread"][touched] == requests["thread"][touches.request[touched]]]
+    np.minimum.at(first_touch, touches.request[by_ender], calls["start"][by_ender])
+    threads, latest = requests["thread"][passed], np.maximum(first_touch, handovers)[passed]
     # It was not born yet, or was busy with an earlier request, or lay idle until it was called.
     taken = np.maximum(handovers[passed], trace.threads["born"][threads])
-    ends = _by_thread(
-        _assignments(requests["end"], requests["end"], requests["thread"], handovers * 0), trace
-    )
+    ends = _marks(trace, requests["end"], requests["end"], requests["thread"], handovers * 0)
     earlier = ends.latest(threads, latest - 1)
     taken = np.where(earlier >= 0, np.maximum(taken, ends.rows["start"][earlier]), taken)
     if len(trace.spans.rows):
@@ -79,41 +77,98 @@ def find_handovers(trace: Trace, requests: np.ndarray, touches: np.ndarray) -> n
     return handovers
 
 
-def find_assignments(trace: Trace, requests: np.ndarray, touches: np.ndarray) -> Grouped:
-    """By thread: the stretches in which it serves one request."""
-    numbers, passed = np.arange(len(requests)), requests["handover"] > requests["start"]
-    begun = _assignments(requests["start"], requests["handover"], requests["starter"], numbers)[passed]
-    taken = _assignments(requests["handover"], requests["end"], requests["thread"], numbers)
-    marks = _by_thread(np.concatenate([begun, taken], dtype=ASSIGNMENT), trace)
-    assignments = np.empty(len(marks.rows) + len(touches), ASSIGNMENT)
-    assignments = assignments[: _merge(marks.rows, touches, requests, assignments)]
-    return group_rows(assignments, assignments["thread"], len(trace.threads))
+def find_assignments(trace: Trace, requests: np.ndarray, touches: Touches, loops: EventLoops) -> Grouped:
+    """By thread."""
+    # An event loop takes a request up by touching it. Any other thread has it from the hand-over on.
+    passed = np.flatnonzero(
+        (requests["starter"] != requests["thread"]) & ~loops.runs_loop[requests["thread"]]
+    )
+    given_up = requests["end"].copy()
+    given_up[passed] = requests["handover"][passed]
+    marks = _marks(
+        trace,
+        np.append(requests["start"], requests["handover"][passed]),
+        np.append(given_up, requests["end"][passed]),
+        np.append(requests["starter"], requests["thread"][passed]),
+        np.append(np.arange(len(requests)), passed),
+    )
+    rows = np.zeros(len(marks.rows) + int(np.count_nonzero(touches.request != NULL)) + 1, ASSIGNMENT)
+    rows = rows[: _assign(trace.calls, trace.messages, marks, touches, loops, requests, given_up, rows)]
+    return group_rows(rows, rows["thread"], len(trace.threads))
 
 
 @compiled
-def _merge(marks: np.ndarray, touches: np.ndarray, requests: np.ndarray, assignments: np.ndarray) -> int:
-    count = mark = touch = 0
-    while mark < len(marks) or touch < len(touches):
-        if touch == len(touches) or (
-            mark < len(marks)
-            and (marks[mark].thread, marks[mark].start) <= (touches[touch].thread, touches[touch].start)
-        ):
-            new = marks[mark]
-            mark += 1
-        else:
-            new = touches[touch]
-            touch += 1
-            request = requests[new.request]
-            if new.thread == request.starter != request.thread and new.start < request.handover:
-                new.end = request.handover
-        if count and assignments[count - 1].thread == new.thread:
-            last = assignments[count - 1]
-            if last.request == new.request and last.end >= new.start:
-                last.end = max(last.end, new.end)
+def _begin(rows: np.ndarray, count: int, thread: int, request: int, start: int, end: int) -> int:
+    """Gives the new count. The last row is extended if it is this request's, and else cut short."""
+    if count and rows[count - 1].thread == thread:
+        last = rows[count - 1]
+        start = max(start, last.start)
+        if last.request == request and last.end >= start:
+            last.end = max(last.end, end)
+            return count
+        last.end = min(last.end, start)
+    new = rows[count]
+    new.start, new.end, new.thread, new.request = start, max(start, end), thread, request
+    new.ready, new.opening = MISSING, Opening.NOTHING.value
+    return count + 1
+
+
+@compiled
+def _note_opening(assignment: Record, message: Record, request: Record) -> None:
+    own = message.descriptor == request.descriptor
+    assignment.ready, assignment.opening = (
+        message.wire,
+        Opening.QUESTION.value if own else Opening.ANSWER.value,
+    )
+
+
+@compiled
+def _assign(
+    calls: Grouped,
+    messages: np.ndarray,
+    marks: Grouped,
+    touches: Touches,
+    loops: EventLoops,
+    requests: np.ndarray,
+    given_up: np.ndarray,
+    rows: np.ndarray,
+) -> int:
+    count = 0
+    for thread in range(len(marks.offsets) - 1):
+        first, next_mark, turn_start = count, marks.offsets[thread], MISSING
+        for index in range(calls.offsets[thread], calls.offsets[thread + 1] + 1):
+            past_last = index == calls.offsets[thread + 1]
+            number = NULL if past_last else touches.request[index]
+            if not past_last and number == NULL and not loops.idle[index]:
                 continue
-            last.end = min(last.end, new.start)
-        assignments[count] = new
-        count += 1
+            while next_mark < marks.offsets[thread + 1]:
+                mark = marks.rows[next_mark]
+                if not past_last and mark.start > calls.rows[index].start:
+                    break
+                count, next_mark = (
+                    _begin(rows, count, thread, mark.request, mark.start, mark.end),
+                    next_mark + 1,
+                )
+            if past_last:
+                break
+            call = calls.rows[index]
+            if loops.idle[index]:
+                if count > first:
+                    rows[count - 1].end = min(rows[count - 1].end, max(call.start, rows[count - 1].start))
+                turn_start = call.end
+            if number == NULL:
+                continue
+            request, start, before = requests[number], call.start, count
+            reads = call.op in INPUT_OPS or call.op == Op.ACCEPT
+            if loops.runs_loop[thread] and not reads:
+                # A timer or a callback has been at work on it since the loop was last free.
+                free = max(turn_start, rows[count - 1].end if count > first else MISSING)
+                start = min(start, free) if free != MISSING else start
+            begun_here = thread == request.starter and call.start < given_up[number]
+            end = given_up[number] if begun_here else request.end
+            count = _begin(rows, count, thread, number, max(start, request.start), end)
+            if count > before and reads and touches.message[index] != NULL:
+                _note_opening(rows[count - 1], messages[touches.message[index]], request)
     return count
 
 
@@ -122,6 +177,5 @@ def request_at(assignments: Grouped, threads: np.ndarray, times: np.ndarray) -> 
     if not len(assignments.rows):
         return np.full(len(threads), NULL)
     found = assignments.latest(threads, times)
-    return np.where(
-        (found >= 0) & (times <= assignments.rows["end"][found]), assignments.rows["request"][found], NULL
-    )
+    serving = (found >= 0) & (times <= assignments.rows["end"][found])
+    return np.where(serving, assignments.rows["request"][found], NULL)

@@ -14,12 +14,11 @@ from bperf_gui.tables.arrays import among
 from bperf_gui.tables.state import SOCKET_WAITS, Cause, FdKind, State, Wait
 
 _TRACERS = ("lttng", "perf", "perf-exec", "trace-cmd", "bperf", "atrace")
-_LOAD_GENERATORS = ("ab", "wrk", "wrk2", "hey", "siege", "k6", "vegeta", "locust", "httperf", "h2load", "oha")
-_LOAD_GENERATOR_WORDS = ("bench", "loadgen", "jmeter", "slap")
 
 _FEWEST_REQUESTS = 3
 # A TLS handshake and one question already make three exchanges.
 _MANY_QUESTIONS = 5
+_IDLE_NS = 300_000_000  # more than a round trip across the world
 _FOLLOWS_LOAD = 1.2
 _MINOR_TRAFFIC_RATIO = 10
 
@@ -37,6 +36,8 @@ class Activity(NamedTuple):
     in_flight: dict[Rule, float]
     """By rule: the mean number of requests under way."""
     questions_per_connection: float
+    kept_alive: bool
+    """Its connections lie idle between two questions for longer than a handshake would."""
     is_behind: bool
     """Only other servers call it."""
     cpu_ns: int
@@ -76,7 +77,8 @@ def survey(trace: Trace, subject_given: str | None, rule: Rule | None) -> Survey
     def total(threads: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(of_thread[threads], weights, len(names) + 1)
 
-    counts, in_flight, connections = {}, {}, np.zeros(len(names) + 1)
+    counts, in_flight = {}, {}
+    connections, idle = np.zeros((2, len(names) + 1))
     for tried in (rule,) if rule else tuple(PlainRule):
         bounds = find_bounds(trace, tried)
         owners = of_thread[bounds["starter"]]
@@ -86,6 +88,7 @@ def survey(trace: Trace, subject_given: str | None, rule: Rule | None) -> Survey
         counts[tried] = total(bounds["starter"])
         in_flight[tried] = total(bounds["starter"], bounds["end"] - bounds["start"]) / (last - first).clip(1)
         if tried == PlainRule.MESSAGE:
+            idle = total(_after_idle(bounds))
             connections = total(bounds["starter"][np.unique(bounds["descriptor"], return_index=True)[1]])
 
     accepted = total(trace.descriptors["opener"][trace.descriptors["kind"] == FdKind.ACCEPTED])
@@ -101,12 +104,26 @@ def survey(trace: Trace, subject_given: str | None, rule: Rule | None) -> Survey
             {tried: int(count[at]) for tried, count in counts.items()},
             {tried: float(mean[at]) for tried, mean in in_flight.items()},
             float(counts[PlainRule.MESSAGE][at] / connections[at]) if connections[at] else 0.0,
+            bool(
+                connections[at]
+                and 2 * idle[at] > counts[PlainRule.MESSAGE][at] - connections[at] >= _FEWEST_REQUESTS
+            ),
             bool(behind[at]),
             int(cpu[at]),
         )
         for at, name in enumerate(names.tolist())
         if name
     }
+
+
+def _after_idle(questions: np.ndarray) -> np.ndarray:
+    """The threads that read a question long after the last answer on its connection."""
+    order = np.argsort(questions["descriptor"], kind="stable")
+    before, after = order[:-1], order[1:]
+    again = questions["descriptor"][before] == questions["descriptor"][after]
+    return questions["starter"][
+        after[again & (questions["start"][after] - questions["end"][before] > _IDLE_NS)]
+    ]
 
 
 def _calls_over_loopback(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
@@ -122,7 +139,9 @@ def _calls_over_loopback(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
 def _fitting_rule(activity: Activity) -> Rule:
     rules = [r for r in activity.requests if r != PlainRule.MESSAGE or len(activity.requests) == 1]
     many = activity.questions_per_connection >= _MANY_QUESTIONS
-    if many and activity.requests[PlainRule.MESSAGE] > 2 * activity.requests.get(PlainRule.ACCEPT, 0):
+    if activity.kept_alive or (
+        many and activity.requests[PlainRule.MESSAGE] > 2 * activity.requests.get(PlainRule.ACCEPT, 0)
+    ):
         return PlainRule.MESSAGE
     enough = (r for least in (_FEWEST_REQUESTS, 1) for r in rules if activity.requests[r] >= least)
     return next(enough, rules[0])
@@ -130,10 +149,6 @@ def _fitting_rule(activity: Activity) -> Rule:
 
 def is_tracer(name: str) -> bool:
     return name in _TRACERS or name.startswith("lttng-")
-
-
-def _is_load_generator(name: str) -> bool:
-    return name in _LOAD_GENERATORS or any(word in name for word in _LOAD_GENERATOR_WORDS)
 
 
 def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
@@ -167,7 +182,6 @@ def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
         front = rule in SERVING_RULES and not activity.is_behind
         return (
             count > 0,
-            not _is_load_generator(name),
             follows or has_most_traffic,
             rule in SERVING_RULES and (follows or has_most_traffic),
             front,
@@ -180,7 +194,7 @@ def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
 
 
 def _is_serving(programs: Survey, name: str | None) -> bool:
-    if name not in programs or _is_load_generator(name):
+    if name not in programs:
         return False
     return programs[name].requests[_fitting_rule(programs[name])] >= _FEWEST_REQUESTS
 

@@ -3,16 +3,18 @@
 import numpy as np
 
 from bperf_gui.behaviour import memory
-from bperf_gui.behaviour.execution import Contention
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.paths import PathState, breakdown
+from bperf_gui.behaviour.waits.paths import breakdown
+from bperf_gui.behaviour.waits.resources import LOCKS, ResourceKind
 from bperf_gui.gui.details.page import Fact, Page, Section
 from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.gui.tables.measures import Scope, wakers_in_words
+from bperf_gui.inference.wording import describe
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.support.units import duration, number, percent, plural, size
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Kind
+from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import State
 
@@ -39,25 +41,25 @@ def request_page(behaviour: Behaviour, row: int, waits: Section) -> Page:
         Fact("End", exact_time(trace, end)),
     ]
     return Page(
-        f"Request {request['id']}: {duration(end - start)}",
+        f"Request {request['id']}: {duration(int(behaviour.latencies[row]))}",
         "Events were lost during it." if request["unknown"] and len(trace.losses) else "",
         [*time, _memory(behaviour, row), _messages(behaviour, row), Section("Bounds", bounds)],
     )
 
 
 def wait_section(behaviour: Behaviour, row: int) -> Section:
-    trace, request = behaviour.trace, behaviour.requests[row]
-    scope = Scope(behaviour, int(request["start"]), int(request["end"]), False)
-    contention, facts = Contention(behaviour, np.array([row])), []
-    for resource, time in list(contention.totals.items())[:_MOST_LISTED]:
-        waits = rows_at(trace.spans.rows, contention.spans_on(resource))
+    trace, facts = behaviour.trace, []
+    scope = Scope(behaviour, *behaviour.life(row), False)
+    account = behaviour.account_of(np.array([row]))
+    totals = {one: time for one, time in account.totals.items() if one.kind != ResourceKind.RUNNING}
+    for resource, time in list(totals.items())[:_MOST_LISTED]:
+        waits = rows_at(trace.spans.rows, behaviour.service.spans_on(resource, account))
         blocked = waits[waits["state"] == State.BLOCKED]
         wakers = wakers_in_words(trace, blocked, scope.inside(blocked))
-        verb = "last held by" if resource.kind in ("futex", "file-lock") else "ended by"
-        facts.append(
-            Fact(str(resource), share_of(time, scope.end_ns - scope.start_ns), wakers and f"{verb} {wakers}")
-        )
-    others = len(contention.totals) - len(facts)
+        verb = "last held by" if resource.kind in LOCKS else "ended by"
+        name = describe(resource, behaviour.subject.process)
+        facts.append(Fact(name, share_of(time, scope.end_ns - scope.start_ns), wakers and f"{verb} {wakers}"))
+    others = len(totals) - len(facts)
     remark = f"and {others:,} more" if others else "" if facts else "Nothing, as far as the trace tells."
     return Section(WAITS_TITLE, facts, remark)
 

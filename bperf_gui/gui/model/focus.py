@@ -146,7 +146,7 @@ class Focus(QObject):
         level = self.level if run is None else self.levels[run]
         assert level
         request = level.behaviour.requests[row]
-        start, end, thread = int(request["start"]), int(request["end"]), int(request["thread"])
+        (start, end), thread = level.behaviour.life(row), int(request["thread"])
         same = level is self.level
         view = self.view if same and not fit else _around(level, start, end)
         lock = self.selection.lock if same and lock is None else lock
@@ -203,8 +203,7 @@ class Focus(QObject):
                 level, selection.cursor - _AROUND_A_MOMENT_NS, selection.cursor + _AROUND_A_MOMENT_NS
             )
         elif selection.request is not None:
-            request = level.behaviour.requests[selection.request]
-            view = _around(level, int(request["start"]), int(request["end"]))
+            view = _around(level, *level.behaviour.life(selection.request))
         else:
             view = _under_load(level)
         self._go(_Step(level, view, selection))

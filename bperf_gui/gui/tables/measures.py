@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour import memory, messaging
-from bperf_gui.behaviour.execution import lock_addresses
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.spans import lock_addresses
 from bperf_gui.gui.tables.columns import thread_column, time_column
 from bperf_gui.gui.tables.sheet import DASH, Sheet, figures, words
 from bperf_gui.inference.thresholds import Thresholds

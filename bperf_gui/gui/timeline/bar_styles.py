@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtGui import QColor
 
-from bperf_gui.behaviour.waits.paths import PathState
 from bperf_gui.gui.widgets.theme import Colours
 from bperf_gui.report.palette import PATH_STATES, SERIES
+from bperf_gui.tables.requests import PathState
 
 TILE_PX = 12
 BLUE, ORANGE, GREEN, PINK, SKY, VERMILION = SERIES

@@ -4,10 +4,10 @@ import weakref
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import in_flight, lock_addresses
+from bperf_gui.behaviour.execution import in_flight
 from bperf_gui.behaviour.memory import heap_in_use
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.paths import PathState, critical_path
+from bperf_gui.behaviour.waits.spans import lock_addresses
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.timeline import pixels
 from bperf_gui.gui.timeline.bar_styles import FUNCTIONS
@@ -17,6 +17,7 @@ from bperf_gui.gui.timeline.thread_order import ThreadOrder
 from bperf_gui.state.losses import Windows
 from bperf_gui.tables.arrays import Grouped, record, rows_at
 from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import IDLE, Cause, Context, State, Wait
 
@@ -203,7 +204,7 @@ def _load_kernels(data: Prepared) -> None:
     pixels.fill_columns(tops, np.zeros((1, 2, 1), np.uint32), canvas)
     pixels.stamp(nowhere, nowhere, canvas, np.zeros((1, 1), bool), canvas)
     Values(np.zeros(100), np.zeros(100)).sample(edges)
-    critical_path(data.trace, NULL, 0, 1)
+    data.behaviour.service.thread_path(NULL, 0, 1)
 
 
 def prepare_level(level: OpenLevel) -> Prepared:

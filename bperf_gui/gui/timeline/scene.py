@@ -83,8 +83,7 @@ class Scene(QObject):
     def request_stretch(self) -> tuple[int, int] | None:
         if (row := self.focus.selection.request) is None:
             return None
-        request = self.data.behaviour.requests[row]
-        return int(request["start"]), int(request["end"])
+        return self.data.behaviour.life(row)
 
     def zoom(self, factor: float, about_ns: int) -> None:
         """Below 1 it zooms in. That instant stays where it is."""

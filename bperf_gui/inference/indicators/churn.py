@@ -121,4 +121,5 @@ INDICATOR = Indicator(
     ("heap",),
     measure,
     judge,
+    in_every_tier=True,
 )

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import Contention, Resource, in_flight
+from bperf_gui.behaviour.execution import in_flight
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import Evidence, Indicator
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.inference.wording import name_of
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.units import milliseconds, number, percent
 
@@ -75,14 +77,19 @@ def measure(seen: Observation) -> Pauses:
         starts, ends, stalled = starts[:0], ends[:0], stalled & False
     resource = thread = example = None
     if len(starts) >= seen.limits.pause_count:
-        waits = Contention(seen.behaviour, np.flatnonzero(stalled)).totals
+        waits = seen.behaviour.account_of(np.flatnonzero(stalled)).totals
         resource = next(
-            (one for one, time in waits.items() if 3 * time >= seen.responses[stalled].sum()), None
+            (
+                one
+                for one, time in waits.items()
+                if one.kind != ResourceKind.RUNNING and 3 * time >= seen.latencies[stalled].sum()
+            ),
+            None,
         )
-    if resource and resource.kind == "client":  # it is the load generator that pauses
+    if resource and resource.kind == ResourceKind.CLIENT:  # it is the load generator that pauses
         starts, ends, stalled, resource = starts[:0], ends[:0], stalled & False, None
     if len(starts) >= seen.limits.pause_count:
-        lock = int(resource.name, 16) if resource and resource.kind == "futex" else None
+        lock = resource.address if resource else None
         example = seen.typical(stalled, seen.responses, "requests", "path", "threads", lock=lock)
         own = example and seen.trace.thread_label(
             int(requests["thread"][seen.behaviour.row_of(example.request or 0)])
@@ -133,7 +140,7 @@ def judge(evidence: Evidence) -> Finding:
     checks = _checks(found, limits)
     if detected := all(check.met for check in checks):
         behind = " Their threads are busy meanwhile" if found.computing else " No one resource explains it"
-        behind = f" They wait for {found.resource}" if found.resource else behind
+        behind = f" They wait for {evidence.describe(found.resource)}" if found.resource else behind
         summary = (
             f"Every {milliseconds(found.period_ms)}, all requests stall for {milliseconds(found.length_ms)}: "
             f"{percent(found.time_share)} of the time at load {run.load}."
@@ -161,7 +168,8 @@ def judge(evidence: Evidence) -> Finding:
             "pauses": found.count,
             "period_ms": found.period_ms or None,
             "pause_ms": found.length_ms or None,
-            "resource": found.resource and found.resource._asdict(),
+            "resource": found.resource
+            and {"kind": str(found.resource.kind), "name": name_of(found.resource)},
             "thread": found.thread,
         },
     )

@@ -145,4 +145,5 @@ INDICATOR = Indicator(
     ("heap",),
     measure,
     judge,
+    in_every_tier=True,
 )

@@ -128,4 +128,5 @@ INDICATOR = Indicator(
     ("schedule", "messages", "interrupts"),
     measure,
     judge,
+    in_every_tier=True,
 )

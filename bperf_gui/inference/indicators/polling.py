@@ -118,4 +118,5 @@ INDICATOR = Indicator(
     ("calls",),
     measure,
     judge,
+    in_every_tier=True,
 )

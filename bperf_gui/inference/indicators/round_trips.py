@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour.requests.rules import PlainRule
+from bperf_gui.behaviour.requests.rules import FIRST_EPHEMERAL_PORT
+from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.support.units import milliseconds, number, percent, plural
 from bperf_gui.tables.arrays import rows_at
-from bperf_gui.tables.state import FdKind
-
-# From here on the kernel picks ports, so the number says nothing of the peer.
-_FIRST_PASSING_PORT = 32768
+from bperf_gui.tables.schema import NULL
 
 
 @dataclass(frozen=True)
@@ -28,31 +26,37 @@ class RoundTrips:
 
 
 def measure(seen: Observation) -> RoundTrips:
-    behaviour, descriptors = seen.behaviour, seen.trace.descriptors
-    outgoing = np.append(descriptors["kind"] != FdKind.ACCEPTED, False)
-    if behaviour.subject.rule == PlainRule.MESSAGE:
-        outgoing[seen.requests["descriptor"]] = False
-    at = np.flatnonzero(outgoing[seen.trace.messages["descriptor"]] & (behaviour.message_requests >= 0))
-    at = at[np.argsort(behaviour.message_requests[at], kind="stable")]
-    messages, rows = rows_at(seen.trace.messages, at), behaviour.message_requests[at]
+    behaviour, service = seen.behaviour, seen.behaviour.service
+    rows = np.flatnonzero(behaviour.includes(service.round_trips.rows["request"]))
+    trips = rows_at(service.round_trips.rows, rows)
     # Questions that go out together, to one peer or several, make one trip.
-    asks = np.flatnonzero(messages["sent"][:-1] & ~messages["sent"][1:] & (np.diff(rows) == 0))
-    lengths = messages["end"][asks + 1] - messages["start"][asks]
-    trips = behaviour.tally(rows[asks])
+    together = (np.diff(trips["request"]) == 0) & (trips["start"][1:] < trips["end"][:-1])
+    first = np.append(True, ~together)[: len(trips)]
+    lengths = trips["end"][np.roll(first, -1)] - trips["start"][first]
+    counts = behaviour.tally(behaviour.rows.searchsorted(trips["request"][first]))
     return RoundTrips(
-        seen.per_request(len(asks)),
+        seen.per_request(len(lengths)),
         median(lengths) / MS,
         seen.per_request(lengths.sum()) / MS,
         share(lengths.sum(), seen.responses.sum()),
-        _peer(seen, descriptors["peer_port"][messages["descriptor"][asks]]) if len(asks) else "",
-        seen.typical(trips > 0, trips, "path", "messages", "threads"),
+        _peer(seen, trips) if len(trips) else "",
+        seen.typical(counts > 0, counts, "path", "messages", "threads"),
     )
 
 
-def _peer(seen: Observation, ports: np.ndarray) -> str:
-    name = next((one.name for one in seen.contention.totals if one.kind == "network"), "a peer")
+def _peer(seen: Observation, trips: np.ndarray) -> str:
+    service = seen.behaviour.service
+    ports = seen.trace.descriptors["peer_port"][trips["descriptor"]]
     port = int(np.bincount(ports).argmax())
-    return f"{name} (port {port})" if 0 < port < _FIRST_PASSING_PORT else name
+    callees = trips["callee"][(ports == port) & (trips["callee"] != NULL)]
+    if len(callees):
+        name = service.resources.programs[np.bincount(service.program_of[callees]).argmax()]
+    else:
+        peers = (
+            one for one in seen.behaviour.account.totals if one.kind == ResourceKind.NETWORK and one.name
+        )
+        name = next((one.name for one in peers), "a peer")
+    return f"{name} (port {port})" if 0 < port < FIRST_EPHEMERAL_PORT and str(port) not in name else name
 
 
 def judge(evidence: Evidence) -> Finding:
@@ -88,7 +92,7 @@ def judge(evidence: Evidence) -> Finding:
     return INDICATOR.finding(
         detected,
         summary,
-        f"Circuitous Treasure Hunt: {number(top.trips)} round trips to {top.peer} a request",
+        f"Circuitous Treasure Hunt: {number(top.trips)} calls to {top.peer} for each request",
         checks=checks,
         plots=[plot_by_load("Time in round trips", "ms", levels, times)] if top.trips else [],
         table=table_by_load(
@@ -120,4 +124,5 @@ INDICATOR = Indicator(
     ("calls", "messages"),
     measure,
     judge,
+    in_every_tier=True,
 )

@@ -1,230 +1,224 @@
 """One-Lane and N-Lane Bridge: requests queue for a resource that serves only so many at once.
 
-Under a closed loop the response time of a textbook bridge grows linearly, so growth that is merely
-superlinear is not the test. The marks are a response time that rises, a throughput that stops following
-the load, and added time that is spent waiting for one resource or a few.
+Under a closed loop the latency of a textbook bridge grows linearly, so growth that is merely superlinear is
+not the test. The marks are a latency that rises, a throughput that stops following the load or a resource
+that is full, and added time that is spent waiting for it. The blame goes to the innermost full resource.
 """
 
-from dataclasses import replace
 from typing import Any
 
-from bperf_gui.behaviour.execution import CPUS, Resource
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.findings import Blame, Check, Finding
-from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load
+from bperf_gui.inference.indicator import Evidence, Indicator
+from bperf_gui.inference.queue_in_front import UnseenQueue, find_unseen_queue
 from bperf_gui.inference.queue_plots import shown_with
-from bperf_gui.inference.queue_trends import ID, LOCKS, QUEUED_MAJORITY, QueueTrends, queues_of
-from bperf_gui.inference.queues import measure_queues
+from bperf_gui.inference.queue_trends import ID, Limit, QueueTrends, queues_of
+from bperf_gui.inference.queue_words import holder_shares, queue_phrase, remedy, short_name
+from bperf_gui.inference.queues import CPUS, Queue, measure_queues
+from bperf_gui.inference.wording import activity, name_of
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
-_POOL = Resource("thread", "the pool of workers")
 _RECORD_CALLS = (
     "Record system calls too (`lttng enable-event -k --syscall --all`), to see what they wait for."
 )
-_REMEDIES = {
-    "futex": (
-        "Hold the lock for less time: move sleeps, I/O and long computations out from under it. Then split "
-        "it by key, let readers share it, or raise the size of the pool that it guards."
-    ),
-    "file-lock": (
-        "Hold the file lock for less time, batch the work done under it, or give each writer its own file."
-    ),
-    "cpu": (
-        "Do less work for each request (profile it, cache results), or add CPUs. More threads will not help."
-    ),
-    "thread": (
-        "Add workers, or free them sooner: do not let one sleep or wait on I/O while it holds a request."
-    ),
-    "disk": "Write less often, commit several requests in one sync, cache reads, or use a faster device.",
-    "network": (
-        "The queue is in the peer: trace that next. Cache its answers, call it less often, or give it more "
-        "workers."
-    ),
-}
+_LEAST_SHARE_NAMED = 0.05
 
 
 def judge(evidence: Evidence) -> Finding:
     evidence.require_levels(max(evidence.limits.min_levels, 2))
     trends = QueueTrends(evidence)
     limits, growth = trends.limits, trends.growth
-    shares = trends.added_waits()
     blamed = [
-        one
-        for one, share in shares.items()
-        if share >= limits.resource_share and (one != CPUS or trends.saturated)
+        limit
+        for limit in trends.find_limits()
+        if limit.share >= limits.resource_share and (limit.resource != CPUS or trends.saturated)
     ]
-    explained = min(sum(shares[one] for one in blamed), 1.0)
-    what = "Throughput for each unit of load, against the lightest level"
-    behind = Check.at_most(what, trends.efficiency[-1], limits.falling_behind, percent)
+    explained = min(sum(limit.share for limit in blamed), 1.0)
     slower = Check(
-        "Response time, heaviest level against lightest",
+        "Latency, heaviest level against lightest",
         f"{number(growth.ratio)} times",
         f"at least {number(limits.response_growth)} times, and a rising fit",
         growth.ratio >= limits.response_growth and growth.line.rises,
     )
+    what = "Throughput for each unit of load, against the lightest level"
+    bounded = behind = Check.at_most(what, trends.efficiency[-1], limits.falling_behind, percent)
+    if not behind.met and blamed and trends.is_full(blamed[0].resource):
+        # Where the load is a rate, throughput follows it right up to the capacity.
+        fullness = trends.queues[blamed[0].resource].fullness
+        bounded = Check.at_least(
+            "The resource's use at the heaviest level", fullness, limits.resource_saturation, percent
+        )
     waiting = Check.at_least(
         "Added time spent waiting for a few resources", explained, limits.blame_share, percent
     )
-    checks = [slower, behind, waiting]
+    checks = [slower, bounded, waiting]
     if all(check.met for check in checks):
-        return _queue_inside(trends, blamed, checks)
-    if behind.met and (pool := _queue_in_front(trends, behind)):
-        return pool
-    span = f"from load {trends.loads[0]} to {trends.loads[-1]}"
-    change = f"from {milliseconds(trends.responses[0])} to {milliseconds(trends.responses[-1])}"
+        return _bridge(trends, blamed, checks)
+    if behind.met and (unseen := find_unseen_queue(trends, behind)):
+        return _bridge_in_front(trends, unseen)
+
+    change = (
+        f"from {milliseconds(trends.latencies[0])} to {milliseconds(trends.latencies[-1])} "
+        f"between load {trends.loads[0]} and {trends.loads[-1]}"
+    )
     shown: dict[str, Any] = shown_with(trends, None, None) | {
         "checks": checks,
         "example": queues_of(trends.top.main).example,
     }
     if slower.met and behind.met:
         return INDICATOR.cannot_tell(
-            f"The response time grows {change} {span} and throughput falls behind, but the added time is not "
-            f"spent queueing for one resource. {_where_else(trends)}",
+            f"The latency grows {change} and throughput falls behind, but the added time is not spent "
+            f"queueing for one resource. {_where_else(trends)}",
             **shown,
         )
     if slower.met and waiting.met:
-        grows = f"The response time grows {change} {span}, as requests wait for {blamed[0]}"
-        if explained * trends.added_ms > limits.blame_share * trends.responses[-1]:
+        grows = f"The latency grows {change}, as requests wait for {evidence.describe(blamed[0].resource)}"
+        if explained * trends.added_ms > limits.blame_share * trends.latencies[-1]:
             return INDICATOR.cannot_tell(
-                f"{grows}. Throughput still follows the load, as it does under think time or a fixed rate; "
-                "record heavier loads, or a fixed number of clients that do not pause.",
+                f"{grows}. That is not full yet, and throughput follows the load; record heavier loads.",
                 **shown,
             )
         return INDICATOR.finding(False, f"{grows}, but throughput still follows the load.", **shown)
-    kept = (
-        "throughput follows the load"
-        if not behind.met
-        else "the program has time to spare, so look at the load generator"
-    )
     return INDICATOR.finding(
-        False, f"Requests do not queue: the response time goes {change} {span}, and {kept}.", **shown
+        False,
+        f"Requests do not queue: the latency goes {change}. {_throughput(trends, behind)}".strip(),
+        **shown,
     )
+
+
+def _throughput(trends: QueueTrends, behind: Check) -> str:
+    if not behind.met:
+        return "Throughput follows the load."
+    between_requests = trends.cycles_ms[-1] - trends.cycles_ms[0] - trends.added_ms
+    if between_requests < trends.cycles_ms[0]:
+        return ""
+    return "Throughput falls behind, as the clients take over twice as long between requests."
 
 
 def _where_else(trends: QueueTrends) -> str:
-    def added(state: str) -> float:
-        return trends.top.mean(lambda run: run.path_ms[state]) - trends.levels[0].mean(
-            lambda run: run.path_ms[state]
-        )
-
     if "calls" not in trends.top.main.recorded:
         return _RECORD_CALLS
-    state = max(trends.top.main.path_ms, key=added)
-    if state == "timer":
+    before, after = trends.levels[0].time_ms, trends.top.time_ms
+    most = max(after, key=lambda resource: after[resource] - before.get(resource, 0))
+    if most.kind == ResourceKind.TIMER:
         return "They sleep for longer: they may be polling for a lock that the kernel does not see."
-    if state == "preempted":
+    if most.kind == ResourceKind.CPU:
         busy = percent(trends.top.mean(lambda run: run.cpu_use))
         return (
-            f"They wait longer for a CPU, though those are only {busy} busy. Look for a CPU quota (a "
-            "container's `cpu.max`), pinned threads or CPUs that were not traced; or else record heavier "
-            "loads."
+            f"They wait longer for a CPU, though those are only {busy} busy. Look for pinned threads, or "
+            "CPUs that were not traced; or else record heavier loads."
         )
-    return (
-        f"On the critical path, '{state}' grows most; record with `bperf record --functions` to see in which "
-        "code."
-    )
+    return f"Most of it is {activity(most)} in {most.process}; `bperf flame --against` shows in which code."
 
 
 def _name(lanes: int) -> str:
     return "One-Lane Bridge" if lanes == 1 else f"N-Lane Bridge ({lanes} lanes)"
 
 
-def _queue_inside(trends: QueueTrends, blamed: list[Resource], checks: list[Check]) -> Finding:
-    first, queues = blamed[0], queues_of(trends.top.main).on
-    queue, waits = queues[first], trends.of(first, "wait_ms")
-    service_ms = 0 if queue.use.lanes else waits[0]
-    lanes, top = trends.lanes(first), trends.top.load
-    knee = trends.knee(trends.of(first, "queued"), [wait - service_ms for wait in waits], lanes)
-    blames = [
-        Blame(*one, trends.lanes(one), trends.of(one, "wait_ms")[-1] / trends.responses[-1]) for one in blamed
+def _process_of(trends: QueueTrends, resource: Resource) -> str:
+    """For the CPUs, the program that uses them most."""
+    running = (one.process for one in trends.top.time_ms if one.kind == ResourceKind.RUNNING)
+    return next(running, trends.top.main.process) if resource == CPUS else resource.process
+
+
+def _blame(trends: QueueTrends, limit: Limit) -> Blame:
+    resource = limit.resource
+    symbol = trends.evidence.lock_name(resource.address) if resource.address is not None else None
+    share = trends.waits(limit)[-1] / trends.latencies[-1]
+    process = _process_of(trends, resource)
+    return Blame(resource.kind, name_of(resource), trends.lanes(resource), share, symbol, process, resource)
+
+
+def _holding(resource: Resource, queue: Queue) -> str:
+    doing = next(iter(holder_shares(resource, queue)), None)
+    if not doing or not queue.hold_ms:
+        return ""
+    if resource.kind in LOCKS:
+        return f" A request holds it for {milliseconds(queue.hold_ms)}, mostly {doing}."
+    return f" Each request keeps a thread for {milliseconds(queue.hold_ms)}, mostly {doing}."
+
+
+def _bridge(trends: QueueTrends, blamed: list[Limit], checks: list[Check]) -> Finding:
+    first, top, describe = blamed[0], trends.top, trends.evidence.describe
+    resource, queue, waits = first.resource, trends.queues[first.resource], trends.waits(first)
+    blames = [_blame(trends, limit) for limit in blamed]
+    lanes, service_ms = blames[0].lanes, 0 if queue.lanes else waits[0]
+    queued = [
+        max(shares)
+        for shares in zip(*(trends.of(one, "queued") for one in (resource, *first.symptoms)), strict=True)
     ]
-    is_lock = first.kind in LOCKS
-    where = f"on one lock ({first})" if is_lock else f"for {first}"
-    worth = [
-        f"At load {top}, {percent(blames[0].share)} of the response time ({milliseconds(waits[-1])} of "
-        f"{milliseconds(trends.responses[-1])}) is spent waiting for it."
-    ]
-    if queue.use.hold_ns:
-        doing = ", ".join(f"{percent(s)} {words}" for words, s in queue.use.holder.items() if s >= 0.05)
-        worth.append(f"It is held for {milliseconds(queue.use.hold_ns / 1e6)} at a time: {doing}.")
-    if "calls" not in trends.top.main.recorded and first.kind == "thread":
-        worth.append(_RECORD_CALLS)
-    if first == CPUS:
-        worth.append(f"The CPUs are busy {percent(trends.top.mean(lambda run: run.cpu_use))} of the time.")
-    worth += [
-        f"Another {percent(one.share)} is spent waiting for {Resource(one.kind, one.name)}."
-        for one in blames[1:]
-    ]
-    if trends.following <= QUEUED_MAJORITY and top > 2 * trends.in_service[-1] and first == CPUS:
-        worth.append(
-            "Most requests queue before they are taken in, so clients wait longer than these figures show."
+    knee = trends.knee(queued, [wait - service_ms for wait in waits], trends.of(resource, "fullness"), lanes)
+    where = f" in {resource.process}" if resource.process not in ("", top.main.process) else ""
+    described = describe(resource._replace(process=top.main.process))
+    holder = holder_shares(resource, queue)
+
+    notes = []
+    if queue.hold_ms and holder:
+        doing = ", ".join(
+            f"{percent(part)} {words}" for words, part in holder.items() if part >= _LEAST_SHARE_NAMED
         )
-    shown = shown_with(trends, knee, first)
-    shown["evidence"][:0] = worth[1:]
-    shown["details"] |= {"hold_ms": queue.use.hold_ns and queue.use.hold_ns / 1e6, "holder": queue.use.holder}
+        notes.append(f"A request holds it for {milliseconds(queue.hold_ms)}: {doing}.")
+    for symptom in first.symptoms:
+        if (wait := trends.of(symptom, "wait_ms")[-1]) >= _LEAST_SHARE_NAMED * trends.latencies[-1]:
+            gain = "more workers" if symptom.kind == ResourceKind.THREAD else "widening that"
+            notes.append(
+                f"Of the wait, {milliseconds(wait)} is for {describe(symptom)}, whose holders "
+                f"wait for {describe(resource)}: {gain} would gain nothing."
+            )
+    if "calls" not in top.main.recorded and resource != CPUS:
+        notes.append(_RECORD_CALLS)
+    if resource == CPUS:
+        notes.append(
+            f"The CPUs are busy {percent(queue.fullness)} of the time; {blames[0].process} uses them most."
+        )
+    if resource.kind == ResourceKind.QUOTA:
+        used = (
+            trends.throughputs[-1]
+            * top.time_ms.get(Resource(ResourceKind.RUNNING, resource.process), 0)
+            / 1e3
+        )
+        notes.append(f"Its requests get {number(used)} of a CPU.")
+    notes += [
+        f"Another {percent(blame.share)} is spent waiting for {describe(limit.resource)}."
+        for limit, blame in zip(blamed[1:], blames[1:], strict=True)
+    ]
+
+    shown = shown_with(trends, knee, (waits, queued))
+    shown["evidence"][:0] = notes
+    shown["details"] |= {"hold_ms": queue.hold_ms, "holder": holder, "use": queue.fullness}
     return INDICATOR.finding(
         True,
-        f"Requests queue {where}, {'one' if lanes == 1 else lanes} at a time, from load {knee}. {worth[0]}",
-        f"{_name(lanes)} on {first}, from load {knee}",
+        f"From load {knee}, requests queue {queue_phrase(resource, queue, lanes, described, where)}."
+        f"{_holding(resource, queue)} At load {top.load}, {percent(blames[0].share)} of the latency "
+        f"({milliseconds(waits[-1])} of {milliseconds(trends.latencies[-1])}) is spent waiting for it.",
+        f"{_name(lanes)} on {short_name(resource, queue, lanes, described)}{where}, from load {knee}",
         antipattern=_name(lanes),
-        remedy=_REMEDIES["futex" if first.kind == "thread" and queue.use.hold_ns else first.kind],
+        remedy=remedy(resource, queue, lanes),
         resources=blames,
         knee_load=knee,
         checks=checks,
-        example=queue.example,
+        example=queue.example or queues_of(top.main).example,
         cost_ms=waits[-1],
         **shown,
     )
 
 
-def _queue_in_front(trends: QueueTrends, behind: Check) -> Finding | None:
-    """A bounded pool's queue forms before the requests begin, so their measured time stays flat."""
-    limits, top = trends.limits, trends.top
-    found_busy = [1 - level.mean(lambda run: queues_of(run).found_idle) for level in trends.levels]
-    checks = [
-        behind,
-        Check.at_most(
-            "Requests in service for each unit of load, likewise",
-            trends.following,
-            limits.falling_behind,
-            percent,
-        ),
-        Check.at_least(
-            "Requests that were waiting when a worker came for them",
-            found_busy[-1],
-            limits.falling_behind,
-            percent,
-        ),
-    ]
-    if not all(check.met for check in checks):
-        return None
-    workers = queues_of(top.main).workers
-    on_cpus = trends.saturated and workers >= top.main.cpus
-    resource, lanes = (CPUS, top.main.cpus) if on_cpus else (_POOL, workers)
-    in_front_ms = [
-        cycle * max(1 - lanes / max(load, 1), 0)
-        for cycle, load in zip(trends.cycles_ms, trends.loads, strict=True)
-    ]
-    knee = trends.knee(found_busy, in_front_ms, lanes)
-    unseen_ms = max(trends.cycles_ms[-1] - trends.cycles_ms[0] - trends.added_ms, 0)
-    shown = shown_with(trends, knee, None)
-    shown["plots"].insert(0, shown["plots"].pop(1))
-    served = plot_by_load("Requests in service", "Requests", trends.levels, {"in service": trends.in_service})
-    shown["plots"].insert(1, replace(served, knee=knee))
-    shown["details"] |= {"unseen_wait_ms": unseen_ms}
+def _bridge_in_front(trends: QueueTrends, unseen: UnseenQueue) -> Finding:
+    blame, knee = unseen.blame, unseen.knee
     return INDICATOR.finding(
         True,
-        f"From load {knee}, requests queue before they are taken in: {resource} can serve only "
-        f"{plural(lanes, 'request')} at a time. Clients wait longer than these figures show, by about "
-        f"{milliseconds(unseen_ms)} at load {top.load}.",
-        f"{_name(lanes)} on {resource}, from load {knee}",
-        antipattern=_name(lanes),
-        remedy=_REMEDIES[resource.kind],
-        resources=[Blame(*resource, lanes, unseen_ms / (unseen_ms + trends.responses[-1]))],
+        f"From load {knee}, requests queue before they are read: {blame.name} can serve only "
+        f"{plural(blame.lanes, 'request')} at a time. Clients wait longer than these figures show, by about "
+        f"{milliseconds(unseen.wait_ms)} at load {trends.top.load}.",
+        f"{_name(blame.lanes)} on {blame.name}, from load {knee}",
+        antipattern=_name(blame.lanes),
+        remedy=remedy(Resource(ResourceKind(blame.kind), blame.process), Queue(0, 0), blame.lanes),
+        resources=[blame],
         knee_load=knee,
-        checks=checks,
-        example=queues_of(top.main).example,
-        cost_ms=unseen_ms,
-        **shown,
+        checks=unseen.checks,
+        example=queues_of(trends.top.main).example,
+        cost_ms=unseen.wait_ms,
+        **unseen.shown,
     )
 
 

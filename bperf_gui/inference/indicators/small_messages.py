@@ -89,4 +89,5 @@ INDICATOR = Indicator(
     ("messages",),
     measure_send_runs,
     judge,
+    in_every_tier=True,
 )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from bperf_gui.inference.levels import Run, Stats
+from bperf_gui.inference.wording import describe
 from bperf_gui.support.units import milliseconds, number, percent, size
 
 HEADINGS = ("mean", "median", "95th", "99th")
@@ -45,7 +46,10 @@ class Projection(NamedTuple):
 def projections(run: Run) -> list[Projection]:
     busiest = sorted(run.residency_ms.items(), key=lambda item: -item[1].mean if item[1] else 0)[:_MOST_CPUS]
     places = {f"Running on CPU {cpu}": stats for cpu, stats in sorted(busiest, key=lambda item: item[0])}
-    waits = {f"Waiting for {resource}": stats for resource, stats in run.contention_ms.items()}
+    waits = {
+        f"Waiting for {describe(resource, run.process)}": stats
+        for resource, stats in run.contention_ms.items()
+    }
     timed = [_row(label, stats, milliseconds) for label, stats in (places | waits).items() if stats]
     found = [
         ("Execution", _rows(run.execution) + timed, {}, "schedule", "Scheduling was not recorded."),

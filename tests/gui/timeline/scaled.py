@@ -6,11 +6,11 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
-from bperf_gui.behaviour.waits.paths import PathState
 from bperf_gui.gui.model.focus import OpenLevel, Selection
 from bperf_gui.gui.timeline.bar_styles import IN_CALL, STATES, chosen, fill_of
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.state import State
 from tests.gui.timeline.driver import Driver, like, pixels
 

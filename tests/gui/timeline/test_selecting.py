@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from bperf_gui.behaviour.waits.paths import PathState, breakdown, critical_path
+from bperf_gui.behaviour.waits.paths import breakdown
 from bperf_gui.gui.model.describe import exact_time, thread_name
 from bperf_gui.gui.timeline.bar_styles import STATES, chosen
 from bperf_gui.gui.timeline.tracks import path as path_track
 from bperf_gui.support.units import duration
+from bperf_gui.tables.requests import PathState
 from tests.gui.timeline.driver import CONTROL, like, pixels
 
 TIMER, BLOCKED = STATES[PathState.TIMER], STATES[PathState.BLOCKED]
@@ -118,11 +119,12 @@ def test_a_threads_path_follows_the_view_or_the_range_and_survives_a_click_on_it
     queued.wheel(track, 500, 50, 3)
     assert queued.selection.request is None
     assert np.array_equal(
-        track.route.segments["end"], critical_path(queued.trace, thread, *queued.focus.view)["end"]
+        track.route.segments["end"],
+        queued.focus.level.behaviour.service.thread_path(thread, *queued.focus.view)["end"],
     )
 
     queued.drag(queued.view.ruler, (300, 5), (700, 5))
-    assert track.route.wanted == (thread, *queued.selection.range)
+    assert track.route.wanted == (thread, *queued.selection.range, None)
 
     other = track.route.threads[2]
     part = track.route.segments[track.route.segments["thread"] == other]
@@ -137,14 +139,14 @@ def test_a_long_path_is_walked_aside_and_when_the_view_rests(queued, monkeypatch
 
     queued.wheel(track, 500, 50, 3)
 
-    assert track.route.wanted[1:] != queued.focus.view
-    qtbot.waitUntil(lambda: track.route.wanted[1:] == queued.focus.view, timeout=60_000)
+    assert track.route.wanted[1:3] != queued.focus.view
+    qtbot.waitUntil(lambda: track.route.wanted[1:3] == queued.focus.view, timeout=60_000)
     queued.view.hide()
     queued.focus.select_request(3)
     assert track.route is None
     queued.view.show()
     qtbot.waitUntil(lambda: track.route is not None, timeout=60_000)
-    assert track.route.wanted[1:] == queued.scene.request_stretch()
+    assert track.route.wanted[1:3] == queued.scene.request_stretch()
 
 
 def test_a_click_on_a_cpu_selects_the_thread_on_it(bridge):

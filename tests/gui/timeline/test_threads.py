@@ -5,9 +5,9 @@ import copy
 import numpy as np
 from PySide6.QtTest import QTest
 
-from bperf_gui.behaviour.waits.paths import PathState
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.timeline.bar_styles import IN_CALL, STATES
+from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.state import SLEPT, WHOLE, State
 from tests.gui.timeline.driver import like, pixels
 

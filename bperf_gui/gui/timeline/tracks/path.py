@@ -49,7 +49,11 @@ class PathTrack(PathRows):
         if not self.focus.level:
             return None
         if selection.request is not None and (stretch := self.scene.request_stretch()):
-            return Wanted(int(self.scene.data.behaviour.requests["thread"][selection.request]), *stretch)
+            return Wanted(
+                int(self.scene.data.behaviour.requests["thread"][selection.request]),
+                *stretch,
+                selection.request,
+            )
         if self._root is None:
             return None
         (start, end), (born, died) = (
@@ -75,7 +79,7 @@ class PathTrack(PathRows):
             self._walk()
 
     def _is_long(self, wanted: Wanted) -> bool:
-        first, last = self.scene.data.trace.events["time"].searchsorted(wanted[1:])
+        first, last = self.scene.data.trace.events["time"].searchsorted(wanted[1:3])
         return bool(last - first > _EVENTS_WALKED_AT_ONCE)
 
     def _walk(self) -> None:
@@ -87,13 +91,13 @@ class PathTrack(PathRows):
         if not wanted or self.is_empty:
             self._show(None)
         elif not self._is_long(wanted):
-            self._show(Route(self.scene.data.trace, wanted))
+            self._show(Route(self.scene.data.behaviour, wanted))
         else:
-            selection, trace = self.focus.selection, self.scene.data.trace
+            selection, behaviour = self.focus.selection, self.scene.data.behaviour
             if selection.request is not None or not self.route or self.route.wanted.thread != wanted.thread:
                 self._show(None)
             if self.isVisible():
-                self._worker.start(lambda _: Route(trace, wanted), self._show)
+                self._worker.start(lambda _: Route(behaviour, wanted), self._show)
 
     def _show(self, route: Route | None) -> None:
         before, self.route, self._failure = self.route, route, ""
@@ -133,7 +137,7 @@ class PathTrack(PathRows):
     def note(self) -> str:
         if not self.route:
             return ""
-        data, selection, (thread, start, end) = self.scene.data, self.focus.selection, self.route.wanted
+        data, selection, (thread, start, end, _) = self.scene.data, self.focus.selection, self.route.wanted
         if selection.request is not None:
             whose = f"Request {data.behaviour.requests['id'][selection.request]}"
         else:
@@ -150,7 +154,7 @@ class PathTrack(PathRows):
         ]
 
     def _show_slowest(self) -> None:
-        self.focus.select_request(int(self.scene.data.behaviour.responses.argmax()))
+        self.focus.select_request(int(self.scene.data.behaviour.latencies.argmax()))
 
     def draw(self, brush: Brush) -> None:
         if self.route:

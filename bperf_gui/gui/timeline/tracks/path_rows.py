@@ -5,7 +5,6 @@ import functools
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
-from bperf_gui.behaviour.waits.paths import PathState
 from bperf_gui.gui.model.describe import Facts, bar_name, describe_stretch, state_name, thread_name
 from bperf_gui.gui.timeline.bar_styles import STATES, faded, fill_of
 from bperf_gui.gui.timeline.brush import Brush
@@ -14,6 +13,7 @@ from bperf_gui.gui.timeline.intervals import long_runs
 from bperf_gui.gui.timeline.rows import RowTrack
 from bperf_gui.gui.timeline.tracks.route import Route
 from bperf_gui.support.units import duration, number, percent
+from bperf_gui.tables.requests import PathState
 
 _BAR_STYLES = tuple(STATES[state] for state in PathState)
 _THINNEST_ROW_PX = 2
@@ -113,7 +113,7 @@ class PathRows(RowTrack):
     def _draw_own_waits(self, brush: Brush, top: int, height: int) -> None:
         """While the path is in other threads, its own has a thin line that says what it waits on."""
         assert self.route
-        axis, data, (thread, start, end) = brush.axis, self.scene.data, self.route.wanted
+        axis, data, (thread, start, end) = brush.axis, self.scene.data, self.route.wanted[:3]
         line, middle = faded(brush.colours.muted, 0.6), top + height // 2
         owners = data.spans.summary(thread, axis.edges).owners
         on_path = self.route.by_thread.summary(0, axis.edges).times.any(axis=0)
@@ -203,7 +203,7 @@ class PathRows(RowTrack):
         if not self.route or (row := self._row_under(point.y())) is None:
             return None
         if row == _ALL:
-            return Hit([("", "All threads"), *self._causes(row)], stretch=self.route.wanted[1:])
+            return Hit([("", "All threads"), *self._causes(row)], stretch=self.route.wanted[1:3])
         thread = int(self.route.threads[row])
         click = functools.partial(self.select, thread=thread if thread >= 0 else None, span=None)
         return Hit([("Thread", thread_name(self.scene.data.trace, thread)), *self._causes(row)], click)
@@ -217,7 +217,7 @@ class PathRows(RowTrack):
         intervals = self.route.whole if row == _ALL else self.route.by_thread
         if hit := self._segment_hit(intervals.rows, intervals.nearest(max(row, 0), time, reach), time):
             return hit
-        thread, start, end = self.route.wanted
+        thread, start, end = self.route.wanted[:3]
         wait = data.spans.nearest(thread, time, 0) if row == 0 and start <= time < end else None
         return None if wait is None else self.span_hit(wait, time)
 

@@ -5,7 +5,6 @@ import functools
 import numpy as np
 from PySide6.QtCore import QPointF
 
-from bperf_gui.behaviour.waits.paths import PathState
 from bperf_gui.gui.model.describe import describe_interrupt, describe_stretch, exact_time, thread_name
 from bperf_gui.gui.timeline.bar_styles import OTHERS, PROGRAM, SOFTIRQ, STATES, BarStyle, chosen
 from bperf_gui.gui.timeline.brush import Brush
@@ -15,6 +14,7 @@ from bperf_gui.gui.timeline.rows import RowTrack
 from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.gui.timeline.track import Key
 from bperf_gui.support.units import percent, plural, printable
+from bperf_gui.tables.requests import PathState
 
 _INTERRUPTS = (STATES[PathState.INTERRUPTED], SOFTIRQ)
 

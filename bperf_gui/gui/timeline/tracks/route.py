@@ -4,24 +4,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.waits.paths import PathState, critical_path
+from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.gui.timeline.bar_styles import STATES, BarStyle
 from bperf_gui.gui.timeline.intervals import Intervals
-from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import percent
 from bperf_gui.tables.arrays import Grouped, rows_at
+from bperf_gui.tables.requests import PathState
 
 
 class Wanted(NamedTuple):
     thread: int
     start: int
     end: int
+    request: int | None = None
+    """Its row, where the path is a request's and not a thread's."""
 
 
 class Route:
-    def __init__(self, trace: Trace, wanted: Wanted) -> None:
+    def __init__(self, behaviour: Behaviour, wanted: Wanted) -> None:
         self.wanted, self.length = wanted, max(wanted.end - wanted.start, 1)
-        self.segments = segments = critical_path(trace, *wanted)
+        self.segments = segments = (
+            behaviour.service.thread_path(*wanted[:3])
+            if wanted.request is None
+            else behaviour.path(wanted.request)
+        )
         visited = np.append(wanted.thread, segments["thread"])
         threads, firsts, places = np.unique(visited, return_index=True, return_inverse=True)
         order = np.argsort(firsts)

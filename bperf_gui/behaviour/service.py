@@ -1,0 +1,156 @@
+"""All tiers of a service in one trace: their requests, who serves which, and what each waits for."""
+
+import ipaddress
+from collections.abc import Iterator
+
+import numpy as np
+
+from bperf_gui.behaviour.figures import add_figures
+from bperf_gui.behaviour.requests.event_loops import find_event_loops
+from bperf_gui.behaviour.requests.round_trips import attribute_in_loops, find_round_trips
+from bperf_gui.behaviour.requests.rules import Rule
+from bperf_gui.behaviour.requests.serving import find_assignments, find_handovers, find_touches, request_at
+from bperf_gui.behaviour.requests.stages import find_stages
+from bperf_gui.behaviour.requests.tiers import find_requests, lives, message_owners
+from bperf_gui.behaviour.waits.account import Account
+from bperf_gui.behaviour.waits.paths import Paths, joined, walk_in_batches
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind, Resources
+from bperf_gui.behaviour.waits.spans import classify_spans
+from bperf_gui.behaviour.waits.walk import Graph
+from bperf_gui.state.trace import Trace
+from bperf_gui.tables.arrays import group_rows, rows_at
+from bperf_gui.tables.requests import REQUEST
+from bperf_gui.tables.schema import MISSING, NULL
+
+# Nagle's algorithm holds back less than one segment: 1,448 bytes on Ethernet, and up to this on loopback.
+_LARGEST_SEGMENT = 65_483
+_DEEPEST_TIER = 16
+
+
+class Service:
+    """A request is known here by its row in `requests`. Those of the program under study come first."""
+
+    def __init__(self, trace: Trace, rule: Rule | None = None, members: np.ndarray | None = None) -> None:
+        """With no rule it has no requests, and gives only the paths of threads."""
+        self.trace = trace
+        self.requests: np.ndarray = np.zeros(0, REQUEST)
+        self.front_count = 0
+        if rule and members is not None:
+            self.requests, self.front_count = find_requests(trace, rule, members)
+        self._assign()
+        self.stages = find_stages(trace, self.requests, self.assignments, self.loops)
+        """By request."""
+        self.arrivals, self.departures = lives(self.requests)
+        self.resources = Resources(trace)
+        self.use, self.retries = classify_spans(trace, self.requests, self.assignments, self.resources)
+        self.program_of = self.resources.program_of[self.requests["thread"]]
+        """By request: its place in `resources.programs`."""
+        self.roots = self._link_tiers()
+        """By request: the one of the program under study that it is made for, or NULL."""
+        add_figures(trace, self.requests, self.assignments, self.resources.are(*LOCKS)[self.use.resource])
+        self._graph = Graph(
+            trace.spans,
+            trace.interrupts,
+            trace.threads,
+            self.resources.program_of,
+            self.use,
+            self.requests,
+            np.append(self.held_back_sends(), False)[self.requests["answer"]],
+            self.assignments,
+            self.stages,
+            self.round_trips,
+            self._peers(),
+        )
+
+    def _assign(self) -> None:
+        trace, requests = self.trace, self.requests
+        message_calls = trace.calls.latest(trace.messages["thread"], trace.messages["start"])
+        self.loops = find_event_loops(trace, requests, message_calls)
+        touches = find_touches(trace, requests, message_calls)
+        requests["handover"] = find_handovers(trace, requests, touches)
+        self.assignments = find_assignments(trace, requests, touches, self.loops)
+        """By thread: when it serves which request."""
+        owners = message_owners(trace, requests)
+        trips = find_round_trips(trace, requests, owners)
+        if len(trips.rows):
+            trips.rows["request"] = self.request_at(trips.rows["thread"], trips.rows["start"])
+            attribute_in_loops(trace, requests, owners, trips, self.loops, message_calls)
+            on_trip = np.flatnonzero((trips.of_message != NULL) & (owners == NULL))
+            touches.request[message_calls[on_trip]] = trips.rows["request"][trips.of_message[on_trip]]
+            self.assignments = find_assignments(trace, requests, touches, self.loops)
+        ordered = rows_at(trips.rows, np.argsort(trips.rows["start"], kind="stable"))
+        self.round_trips = group_rows(ordered, ordered["request"], len(requests))
+        """By request."""
+
+    def _link_tiers(self) -> np.ndarray:
+        requests, trips = self.requests, self.round_trips.rows
+        answered = trips[trips["callee"] >= self.front_count]
+        requests["caller"][answered["callee"]] = answered["request"]
+        roots = np.append(np.arange(len(requests)), NULL)
+        for _ in range(_DEEPEST_TIER if len(requests) > self.front_count else 0):
+            behind = roots >= self.front_count
+            roots[behind] = requests["caller"][roots[behind]]
+        for program in np.unique(self.program_of[self.front_count :]):
+            rows = self.front_count + np.flatnonzero(self.program_of[self.front_count :] == program)
+            requests["id"][rows] = np.arange(1, len(rows) + 1)
+        return np.where(roots < self.front_count, roots, NULL)[:-1]
+
+    def _peers(self) -> np.ndarray:
+        trips, trace = self.round_trips.rows, self.trace
+        descriptors = rows_at(trace.descriptors, trips["descriptor"])
+        addresses = np.append(trace.connections["peer_address"], 0)[descriptors["connection"]].astype(
+            np.int64
+        )
+
+        def name(key: int) -> str:
+            address, port = divmod(key, 1 << 16)
+            return (
+                f"{ipaddress.IPv4Address(address)}:{port}"
+                if address >> 24
+                else f"port {port}"
+                if port
+                else ""
+            )
+
+        return self.resources.named(
+            ResourceKind.NETWORK, trips["thread"], addresses << 16 | descriptors["peer_port"], name
+        )
+
+    def held_back_sends(self) -> np.ndarray:
+        """By message: a send of less than a segment, right after another, that leaves only after its call."""
+        messages = self.trace.messages
+        late = (messages["wire"] != MISSING) & (messages["wire"] > messages["end"])
+        return messages["sent"] & messages["follows"] & late & (messages["size"] < _LARGEST_SEGMENT)
+
+    def request_at(self, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """For each pair, the request that the thread is serving at that time, or NULL."""
+        return request_at(self.assignments, threads, times)
+
+    def spans_on(self, resource: Resource, account: Account) -> np.ndarray:
+        """The rows of the trace's spans in which an account's requests wait for it, in any tier."""
+        return np.flatnonzero(account.waited[:-1] & (self.use.resource == self.resources.number(resource)))
+
+    def walk(self, rows: np.ndarray, into_holders: bool, whole_life: bool = True) -> Iterator[Paths]:
+        """These requests' paths: from arrival to answer, or else from start to end."""
+        starts, ends = (
+            (self.arrivals, self.departures) if whole_life else (self.requests["start"], self.requests["end"])
+        )
+        return walk_in_batches(self._graph, rows, starts[rows], ends[rows], into_holders)
+
+    def thread_paths(self, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Iterator[Paths]:
+        return walk_in_batches(self._graph, np.full(len(threads), NULL), starts, ends, True, threads)
+
+    def thread_path(self, thread: int, start_ns: int, end_ns: int) -> np.ndarray:
+        """A thread's critical path, as segments."""
+        return joined(
+            list(self.thread_paths(*(np.array([one]) for one in (thread, start_ns, end_ns))))
+        ).segments
+
+
+def path_of_tid(trace: Trace, tid: int, start_ns: int | None, end_ns: int | None) -> np.ndarray:
+    """The critical path of the thread with this id. An end that is left open is that of its life."""
+    thread = trace.find_thread(tid, start_ns, end_ns)
+    born, died = trace.lifetime(thread)
+    return Service(trace).thread_path(
+        thread, born if start_ns is None else start_ns, died if end_ns is None else end_ns
+    )

@@ -1,0 +1,114 @@
+"""How a resource is used: by how many at once, for how long, and when someone waits for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.requests.serving import request_at
+from bperf_gui.behaviour.waits.file_locks import Retries
+from bperf_gui.events.syscalls import IS_MUTEX
+from bperf_gui.state.losses import Windows
+from bperf_gui.state.trace import Trace
+from bperf_gui.tables.arrays import Grouped, group_rows, record, rows_at
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import Cause
+
+HOLD = record(start="i8", end="i8", thread="i4")
+
+# Those who found a lock free hand it on without having waited, so even a full queue has some of them.
+_HANDED_ON_SHARE = 0.1
+_SHORTEST_WAIT_SHARE = 0.03
+# A waker with less than this share of the busiest one's wake-ups is no lane.
+_MINOR_WAKER = 0.2
+
+
+class Use(NamedTuple):
+    queue: Windows
+    """When someone waits for it."""
+    holds: np.ndarray
+    """Who has it when, as far as the trace shows."""
+    lanes: int | None
+    """None where one run cannot tell."""
+    hold_ns: float | None
+    """For each request that takes it, however often it does."""
+
+
+def holds_of(starts: np.ndarray, ends: np.ndarray, threads: np.ndarray) -> np.ndarray:
+    holds = np.zeros(len(starts), HOLD)
+    holds["start"], holds["end"], holds["thread"] = starts, ends, threads
+    return holds
+
+
+def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray) -> Use:
+    """`waits` are its waiters' spans, by thread and in order.
+
+    A hold runs from the wake-up that grants the lock to the last wake-up with which that thread hands it on,
+    within the same request. The lanes are the mean number of holds under way while someone waits.
+    """
+    queue, lengths = Windows.of(waits), (waits["end"] - waits["start"]).astype(float)
+    # Far shorter waits are on other locks that cannot be told from this one, such as the pool's own mutex.
+    waits = rows_at(
+        waits, np.flatnonzero(lengths * lengths.sum() >= _SHORTEST_WAIT_SHARE * (lengths**2).sum())
+    )
+    handed = np.flatnonzero((waits["cause"] == Cause.THREAD) & (waits["waker"] >= 0))
+    wakers, times = waits["waker"][handed], waits["end"][handed]
+    request = request_at(assignments, wakers, times)
+    grants = group_rows(waits, waits["thread"], len(trace.threads)).latest(wakers, times - 1)
+    granted = waits["end"][grants]
+    had_waited = (grants >= 0) & (granted < times) & (request != NULL)
+    had_waited &= request_at(assignments, wakers, granted) == request
+    if np.count_nonzero(had_waited) <= _HANDED_ON_SHARE * len(handed):
+        # Nobody who waits here hands it on: the wakers do the work, each a lane.
+        counts = np.unique(wakers, return_counts=True)[1]
+        lanes = max(int((counts >= _MINOR_WAKER * counts.max(initial=0)).sum()), 1)
+        return Use(queue, holds_of(times[:0], times[:0], wakers[:0]), lanes, None)
+
+    keys = np.where(had_waited, grants, np.where(request == NULL, -1 - handed, len(waits) + request))
+    latest_first = np.argsort(-times, kind="stable")
+    last = latest_first[np.unique(keys[latest_first], return_index=True)[1]]
+    known = had_waited[last]
+    seen = (times - granted)[last[known]]
+    hold_ns = float(seen.sum() / len(np.unique(request[last[known]])))
+    holds = holds_of(
+        np.where(known, granted[last], times[last] - int(seen.mean())), times[last], wakers[last]
+    )
+    if _is_one_mutex(trace, waits):
+        return Use(queue, holds, 1, hold_ns)
+    lanes = round(queue.overlaps(holds["start"], holds["end"]).sum() / max(queue.duration, 1))
+    return Use(queue, holds, max(lanes, 1), hold_ns)
+
+
+def _is_one_mutex(trace: Trace, waits: np.ndarray) -> bool:
+    calls = trace.calls.rows
+    if not len(calls) or 2 * np.count_nonzero(calls["detail"][waits["call"]] == IS_MUTEX) <= len(waits):
+        return False
+    # Forked workers each have a mutex of their own at one address; a shared one is handed between them.
+    waiters, wakers = trace.process_of(waits["thread"]), trace.process_of(waits["waker"])
+    one_address = len(np.unique(calls["subject"][waits["call"]])) == 1
+    return one_address and bool(
+        (waiters == waiters[0]).all() or ((wakers != waiters) & (wakers != NULL)).any()
+    )
+
+
+def retried_lock_use(waits: np.ndarray, retries: Retries, chosen: np.ndarray) -> Use:
+    """A file lock that refuses others has one holder."""
+    found = chosen & (retries.holders != NULL)
+    found = np.flatnonzero(found)[np.unique(retries.held_from[found], return_index=True)[1]]
+    holds = holds_of(retries.held_from[found], retries.held_until[found], retries.holders[found])
+    return Use(
+        Windows.of(waits), holds, 1, float((holds["end"] - holds["start"]).mean()) if len(holds) else None
+    )
+
+
+def pool_use(waiting: np.ndarray, served: np.ndarray, full_share: float) -> Use:
+    """From the stages in which a program's requests wait for a thread, and those in which they have one."""
+    queue, holds = Windows.of(waiting), holds_of(served["start"], served["end"], served["thread"])
+    if not len(served):
+        return Use(queue, holds, None, None)
+    times = np.concatenate([np.sort(served["end"]), np.sort(served["start"])])
+    order = np.argsort(times, kind="stable")
+    times, busy = times[order], np.cumsum(np.where(order < len(served), -1, 1)).clip(0)
+    time_at = np.bincount(busy[:-1], queue.overlaps(times[:-1], times[1:]))
+    lanes = int(np.cumsum(time_at).searchsorted((1 - full_share) * time_at.sum()))
+    hold_ns = float((served["end"] - served["start"]).sum() / len(np.unique(served["request"])))
+    return Use(queue, holds, max(lanes, 1), hold_ns)

@@ -1,0 +1,110 @@
+"""What a request can spend its time on. A resource is the same value in every level of a study."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.state.trace import Trace
+
+
+class ResourceKind(StrEnum):
+    FUTEX = "futex"
+    FILE_LOCK = "file-lock"
+    LOCK = "lock"  # known only by how it is handed on
+    THREAD = "thread"
+    RUNTIME = "runtime"  # something inside the program that the kernel never sees
+    CPU = "cpu"
+    QUOTA = "quota"
+    DISK = "disk"
+    NETWORK = "network"
+    RUNNING = "running"
+    TIMER = "timer"
+    CLIENT = "client"
+    DELAYED_ACK = "delayed-ack"
+    OTHER = "other"
+    UNKNOWN = "unknown"
+
+
+LOCKS = frozenset({ResourceKind.FUTEX, ResourceKind.FILE_LOCK, ResourceKind.LOCK})
+QUEUES = LOCKS | {
+    ResourceKind.THREAD,
+    ResourceKind.RUNTIME,
+    ResourceKind.CPU,
+    ResourceKind.QUOTA,
+    ResourceKind.DISK,
+    ResourceKind.NETWORK,
+}
+"""What requests can queue for."""
+
+KINDS = tuple(ResourceKind)
+PLACE = {kind: place for place, kind in enumerate(KINDS)}
+
+
+class Resource(NamedTuple):
+    kind: ResourceKind
+    process: str
+    """The program that it lies in, or that waits for it. Empty if that has no name."""
+    address: int | None = None
+    """A futex's."""
+    name: str = ""
+    """A locked file's path, the call that waits for a lock, a peer's address, or the helpers' program."""
+
+    @property
+    def is_queue(self) -> bool:
+        return self.kind in QUEUES
+
+
+class Resources:
+    """Numbers the resources of one trace. First come each program's plain ones, one of every kind."""
+
+    def __init__(self, trace: Trace) -> None:
+        names, of_process = np.unique(np.array([*trace.process_names, ""], object), return_inverse=True)
+        self.programs: list[str] = names.tolist()
+        self.program_of = np.append(of_process[trace.threads["process"]], [of_process[-1]] * 2).astype(
+            np.int32
+        )
+        """By thread, with places for IDLE and NULL."""
+        self._plain = len(KINDS) * len(self.programs)
+        self._named: list[Resource] = []
+        self._numbers: dict[Resource, int] = {}
+
+    def __len__(self) -> int:
+        return self._plain + len(self._named)
+
+    def __getitem__(self, number: int) -> Resource:
+        if number >= self._plain:
+            return self._named[number - self._plain]
+        program, place = divmod(number, len(KINDS))
+        return Resource(KINDS[place], self.programs[program])
+
+    def plain(self, kind: ResourceKind, threads: np.ndarray) -> np.ndarray:
+        return self.program_of[threads] * len(KINDS) + PLACE[kind]
+
+    def number(self, resource: Resource) -> int:
+        if resource.address is None and not resource.name:
+            return self.programs.index(resource.process) * len(KINDS) + PLACE[resource.kind]
+        if resource not in self._numbers:
+            self._numbers[resource] = len(self)
+            self._named.append(resource)
+        return self._numbers[resource]
+
+    def named(
+        self, kind: ResourceKind, threads: np.ndarray, keys: np.ndarray, name: Callable[[int], str] | None
+    ) -> np.ndarray:
+        """By thread and key: that resource in its program. With no `name`, keys are addresses."""
+        distinct, place = np.unique(keys, return_inverse=True)
+        pairs, pair = np.unique(place * len(self.programs) + self.program_of[threads], return_inverse=True)
+        numbers = []
+        for key, program in zip(
+            distinct[pairs // len(self.programs)].tolist(), (pairs % len(self.programs)).tolist(), strict=True
+        ):
+            address, text = (key, "") if name is None else (None, name(key))
+            numbers.append(self.number(Resource(kind, self.programs[program], address, text)))
+        return np.array(numbers, np.int32)[pair]
+
+    def are(self, *kinds: ResourceKind) -> np.ndarray:
+        """By number, with a place for NULL: whether it is of one of these kinds."""
+        plain = np.tile([kind in kinds for kind in KINDS], len(self.programs))
+        return np.concatenate([plain, np.array([*(one.kind in kinds for one in self._named), False])])

@@ -1,0 +1,206 @@
+"""Says which resource each span of each thread is spent on, and who has it meanwhile."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.requests.serving import request_at
+from bperf_gui.behaviour.waits.file_locks import Retries, file_keys, file_name, find_retries
+from bperf_gui.behaviour.waits.quota import throttled_spans
+from bperf_gui.behaviour.waits.resources import ResourceKind, Resources
+from bperf_gui.events.syscalls import IS_MUTEX
+from bperf_gui.state.trace import Trace
+from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.arrays import Grouped, among, rows_at
+from bperf_gui.tables.kinds import OUTPUT_OPS, Op
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import SOCKET_WAITS, SOCKETS, Cause, FdKind, State, Wait
+
+CONDVAR_WORD = 4
+"""glibc's condition variable alternates between two words this far apart."""
+# A lock is one address if that has nearly all of the waiting, and many locks are one if none has much.
+_NEARLY_ALL, _MUCH = 0.9, 0.15
+
+
+class SpanUse(NamedTuple):
+    """Each by span."""
+
+    resource: np.ndarray
+    holder: np.ndarray
+    """The thread in which a critical path goes on, or NULL."""
+    held_until: np.ndarray
+    """From then on the wait is for a packet in flight, or for the waiter's own timer."""
+    is_queue: np.ndarray
+    """The wait is for the resource. If not, the other thread works for this one: it is joined, say."""
+
+
+def lock_addresses(trace: Trace, calls: np.ndarray) -> np.ndarray:
+    """The futex of each call. A condition variable's two words count as one, under the lower address."""
+    addresses = calls["subject"]
+    loose = np.setdiff1d(addresses, addresses[calls["detail"] == IS_MUTEX])
+    upper = loose[1:][np.diff(loose) == CONDVAR_WORD]
+    return addresses - CONDVAR_WORD * np.isin(addresses, upper)
+
+
+def classify_spans(
+    trace: Trace, requests: np.ndarray, assignments: Grouped, resources: Resources
+) -> tuple[SpanUse, Retries]:
+    spans = trace.spans.rows
+    threads, states = spans["thread"], spans["state"]
+    numbers = resources.plain(ResourceKind.UNKNOWN, threads)
+    for state, kind in (State.RUNNING, ResourceKind.RUNNING), (State.PREEMPTED, ResourceKind.CPU):
+        numbers[states == state] = resources.plain(kind, threads[states == state])
+    throttled = throttled_spans(trace)
+    numbers[throttled] = resources.plain(ResourceKind.QUOTA, threads[throttled])
+    blocked = np.flatnonzero(states == State.BLOCKED)
+    is_queue = np.zeros(len(spans), bool)
+    numbers[blocked], is_queue[blocked] = _of_waits(
+        trace, requests, assignments, resources, rows_at(spans, blocked)
+    )
+
+    holders = np.where(states == State.BLOCKED, spans["waker"], NULL).astype(np.int32)
+    held_until = spans["end"] - spans["flight"]
+    retries = find_retries(trace, assignments)
+    refusals = rows_at(trace.calls.rows, retries.refused)
+    numbers[retries.spans], is_queue[retries.spans] = _file_locks(trace, resources, refusals), True
+    holders[retries.spans] = retries.holders
+    held_until[retries.spans] = np.minimum(retries.held_until, spans["end"][retries.spans])
+    use = SpanUse(numbers, holders, held_until, is_queue)
+    _continue_waits(
+        spans, trace.calls.rows, blocked, resources.are(ResourceKind.FUTEX, ResourceKind.LOCK), use
+    )
+    return use, retries
+
+
+@compiled
+def _continue_waits(
+    spans: np.ndarray, calls: np.ndarray, blocked: np.ndarray, is_lock: np.ndarray, use: SpanUse
+) -> None:
+    """A wait for a lock that a timer interrupts goes on in the next, and has that one's holder.
+
+    The next in line for a JVM monitor wakes up now and then, and PostgreSQL does to look for a deadlock.
+    """
+    for at in range(len(blocked) - 2, -1, -1):
+        this, following = blocked[at], blocked[at + 1]
+        span = spans[this]
+        if (
+            span.cause != Cause.TIMER
+            or span.thread != spans[following].thread
+            or not is_lock[use.resource[following]]
+        ):
+            continue
+        if span.wait == Wait.POLL and spans[following].wait == Wait.POLL:
+            call, next_call = calls[span.call], calls[spans[following].call]
+            if call.result != 0 and call.subject == next_call.subject:  # a poll that times out returns 0
+                use.resource[this], use.is_queue[this] = use.resource[following], True
+        if use.resource[this] == use.resource[following]:
+            use.holder[this] = use.holder[following]
+
+
+def _file_locks(trace: Trace, resources: Resources, calls: np.ndarray) -> np.ndarray:
+    keys = file_keys(trace, calls)
+    return resources.named(ResourceKind.FILE_LOCK, calls["thread"], keys, lambda key: file_name(trace, key))
+
+
+def _of_waits(
+    trace: Trace, requests: np.ndarray, assignments: Grouped, resources: Resources, spans: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    threads, wakers, wait, cause = spans["thread"], spans["waker"], spans["wait"], spans["cause"]
+    serves = np.append(np.diff(assignments.offsets) > 0, [False, False])
+    request = request_at(assignments, threads, spans["end"] - 1)
+    numbers, undecided = resources.plain(ResourceKind.OTHER, threads), np.ones(len(spans), bool)
+
+    def decide(chosen: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(chosen & undecided)
+        undecided[rows] = False
+        return rows
+
+    def plain(chosen: np.ndarray, kind: ResourceKind) -> None:
+        rows = decide(chosen)
+        numbers[rows] = resources.plain(kind, threads[rows])
+
+    plain((wait == Wait.SLEEP) | ((cause == Cause.TIMER) & (wait != Wait.FUTEX)), ResourceKind.TIMER)
+    plain(wait == Wait.DISK, ResourceKind.DISK)
+    # A worker between two requests, and a thread that awaits one which it has started.
+    passive = decide((serves[threads] & (request == NULL)) | among(wait, (Wait.JOIN, Wait.CHILD, Wait.PIPE)))
+    rows = decide(wait == Wait.FILE_LOCK)
+    numbers[rows] = _file_locks(trace, resources, rows_at(trace.calls.rows, spans["call"][rows]))
+
+    on_socket = among(wait, SOCKET_WAITS) | (cause == Cause.NETWORK) | _woken_by_send(trace, spans, undecided)
+    plain(on_socket & _is_client(trace, requests, request, spans, serves), ResourceKind.CLIENT)
+    rows = decide(on_socket)
+    peers = resources.program_of[wakers[rows]]
+    numbers[rows] = resources.named(
+        ResourceKind.NETWORK, threads[rows], peers, resources.programs.__getitem__
+    )
+
+    rows = decide(wait == Wait.FUTEX)
+    addresses = lock_addresses(trace, rows_at(trace.calls.rows, spans["call"][rows]))
+    shared = _has_one_address(trace, rows_at(spans, rows), addresses, resources.program_of[threads[rows]])
+    numbers[rows[shared]] = resources.named(
+        ResourceKind.FUTEX, threads[rows[shared]], addresses[shared], None
+    )
+    undecided[rows[~shared]] = True
+
+    woken = cause == Cause.THREAD
+    rows = decide(woken & ~serves[wakers] & serves[threads] & (wakers >= 0))
+    helpers = resources.program_of[wakers[rows]]
+    numbers[rows] = resources.named(
+        ResourceKind.THREAD, threads[rows], helpers, resources.programs.__getitem__
+    )
+    rows = decide(woken | among(wait, (Wait.FUTEX, Wait.SEMAPHORE)))
+    calls = np.append(trace.calls.rows["name"], NULL)[spans["call"][rows]] if len(rows) else rows
+    numbers[rows] = resources.named(
+        ResourceKind.LOCK, threads[rows], calls, [*trace.call_names, ""].__getitem__
+    )
+    is_queue = ~undecided
+    is_queue[passive] = False
+    return numbers, is_queue
+
+
+def _woken_by_send(trace: Trace, spans: np.ndarray, undecided: np.ndarray) -> np.ndarray:
+    """A poll that a Unix socket ends."""
+    rows = np.flatnonzero(undecided & (spans["wait"] == Wait.POLL) & (spans["cause"] == Cause.THREAD))
+    calls = rows_at(trace.calls.rows, trace.calls.latest(spans["waker"][rows], spans["end"][rows]))
+    sockets = np.append(among(trace.descriptors["kind"], SOCKETS), False)[calls["descriptor"]]
+    found = np.zeros(len(spans), bool)
+    found[rows] = (
+        sockets & among(calls["op"], (*OUTPUT_OPS, Op.CLOSE)) & (calls["thread"] == spans["waker"][rows])
+    )
+    return found
+
+
+def _is_client(
+    trace: Trace, requests: np.ndarray, request: np.ndarray, spans: np.ndarray, serves: np.ndarray
+) -> np.ndarray:
+    """Whether a wait on sockets is for those whom the program serves, and not for a back end."""
+    descriptors, own = trace.descriptors, np.append(requests["descriptor"], NULL)[request]
+    answers = np.append(descriptors["kind"] != FdKind.CONNECTED, False)[own]
+    # A poll does not say which socket it was. Back ends get the blame if there are any.
+    calls_out = np.zeros(len(trace.processes) + 1, bool)
+    calls_out[descriptors["process"][descriptors["kind"] == FdKind.CONNECTED]] = True
+    from_client = ~serves[spans["waker"]] & ~calls_out[trace.process_of(spans["thread"])]
+    return answers & np.where(spans["wait"] == Wait.SOCKET, spans["resource"] == own, from_client)
+
+
+def _has_one_address(
+    trace: Trace, spans: np.ndarray, addresses: np.ndarray, programs: np.ndarray
+) -> np.ndarray:
+    """By wait. The JVM and CPython park each waiter on a futex of its own, where no other waits meanwhile."""
+    if not len(spans):
+        return np.zeros(0, bool)
+    place = np.unique(addresses, return_inverse=True)[1]
+    locks, first, lock = np.unique(
+        place * (programs.max() + 1) + programs, return_index=True, return_inverse=True
+    )
+    shared = np.zeros(len(locks), bool)
+    shared[lock[trace.calls.rows["detail"][spans["call"]] == IS_MUTEX]] = True
+    order = np.lexsort((spans["start"], lock))
+    overlaps = (np.diff(lock[order]) == 0) & (spans["start"][order[1:]] < spans["end"][order[:-1]])
+    shared[lock[order[1:][overlaps]]] = True
+
+    waited, program = np.bincount(lock, spans["end"] - spans["start"]), programs[first]
+    in_all, in_shared = (np.bincount(program, times)[program] for times in (waited, waited * shared))
+    longest = np.zeros(programs.max() + 1)
+    np.maximum.at(longest, program, waited * shared)
+    return ((shared & (longest[program] >= _MUCH * in_shared)) | (waited >= _NEARLY_ALL * in_all))[lock]

@@ -1,0 +1,280 @@
+"""The one walk that turns a request's stages into segments: what its progress hung on, at each moment.
+
+It goes backwards. At a call to another tier it goes on in that tier's request. At a wait for a lock or a
+thread it follows the holder back to the time at which the wait began, treating the holder's waits likewise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.waits.resources import KINDS, PLACE, ResourceKind
+from bperf_gui.behaviour.waits.spans import SpanUse
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.arrays import Grouped, latest_row, record
+from bperf_gui.tables.requests import QUEUE_STAGES, PathState, Stage
+from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.state import Cause, State, Wait
+
+_KIND_COUNT = len(KINDS)
+_THREAD, _RUNTIME, _NETWORK = (PLACE[ResourceKind(name)] for name in ("thread", "runtime", "network"))
+_CLIENT, _DELAYED_ACK, _UNKNOWN = (PLACE[ResourceKind(name)] for name in ("client", "delayed-ack", "unknown"))
+# Of a request's round trips that began later: how many may have ended before one that is still awaited.
+_PARALLEL_TRIPS = 16
+
+FRAME = record(
+    floor="i8", thread="i4", request="i4", tier_request="i4", resource="i4", behind="i4", link="i4"
+)
+"""In a thread, or where `request` is set, in that request's stages."""
+CURSOR = record(time="i8", segments="i8", links="i8", depth="i8", request="i8", into_holders="?")
+
+
+class Graph(NamedTuple):
+    """What the walk reads."""
+
+    spans: Grouped
+    interrupts: Grouped
+    threads: np.ndarray
+    program_of: np.ndarray
+    use: SpanUse
+    requests: np.ndarray
+    held_back: np.ndarray
+    """By request: Nagle's algorithm delays its answer."""
+    assignments: Grouped
+    stages: Grouped
+    trips: Grouped
+    trip_peers: np.ndarray
+    """By round trip: its resource, where the back end is not in the trace."""
+
+
+class Walk(NamedTuple):
+    stack: np.ndarray
+    segments: np.ndarray
+    """Filled from the end of each path, as far as there is room."""
+    links: np.ndarray
+    cursor: np.ndarray
+
+
+@compiled
+def _plain(graph: Graph, thread: int, place: int) -> int:
+    return graph.program_of[thread] * _KIND_COUNT + place
+
+
+@compiled
+def _step_back(walk: Walk, start: int, thread: int, state: int, span: int, activity: int) -> None:
+    cursor = walk.cursor[0]
+    frame = walk.stack[cursor.depth]
+    start = max(start, frame.floor)
+    if start >= cursor.time:
+        return
+    if cursor.segments < len(walk.segments):
+        segment = walk.segments[cursor.segments]
+        segment.start, segment.end, segment.thread, segment.state = start, cursor.time, thread, state
+        segment.span, segment.link, segment.activity = span, frame.link, activity
+        segment.request, segment.tier_request = cursor.request, frame.tier_request
+        segment.resource = activity if frame.resource == NULL else frame.resource
+        segment.behind = activity if frame.behind == NULL and activity != segment.resource else frame.behind
+    cursor.segments += 1
+    cursor.time = start
+
+
+@compiled
+def _enter(walk: Walk, floor: int, thread: int, request: int) -> Record:
+    cursor = walk.cursor[0]
+    outer, inner = walk.stack[cursor.depth], walk.stack[cursor.depth + 1]
+    inner.floor, inner.thread, inner.request = max(floor, outer.floor), thread, request
+    inner.resource, inner.behind, inner.link = outer.resource, outer.behind, outer.link
+    inner.tier_request = request if request != NULL and outer.resource == NULL else outer.tier_request
+    cursor.depth += 1
+    return inner
+
+
+@compiled
+def _follow(walk: Walk, inner: Record, waiter: int, span: int, request: int, resource: int) -> None:
+    """Notes the wait through which `inner` was entered."""
+    cursor = walk.cursor[0]
+    if cursor.links < len(walk.links):
+        link = walk.links[cursor.links]
+        link.parent, link.thread, link.span, link.request, link.resource = (
+            inner.link,
+            waiter,
+            span,
+            request,
+            resource,
+        )
+    inner.link = cursor.links
+    cursor.links += 1
+    if inner.resource == NULL:
+        inner.resource = resource
+    elif inner.behind == NULL and resource != inner.resource:
+        inner.behind = resource
+
+
+@compiled
+def _has_room(walk: Walk) -> bool:
+    """A full stack means a cycle, which only spoiled or coarse times can make."""
+    return walk.cursor[0].depth + 2 < len(walk.stack)
+
+
+@compiled
+def _awaited_trip(graph: Graph, request: int, time: int) -> int:
+    """The request's round trip that is under way just before that time, or NULL."""
+    index = latest_row(graph.trips.rows, graph.trips.offsets, request, time - 1)
+    for at in range(index, max(index - _PARALLEL_TRIPS, graph.trips.offsets[request] - 1), -1):
+        if graph.trips.rows[at].end >= time:
+            return at
+    return NULL
+
+
+@compiled
+def _call(graph: Graph, walk: Walk, index: int, floor: int, thread: int, span: int) -> bool:
+    """Takes one step within a round trip. False if the trace shows nothing of its back end."""
+    trip, time = graph.trips.rows[index], walk.cursor[0].time
+    if trip.callee == NULL or not _has_room(walk):
+        return False
+    first, last = graph.stages.offsets[trip.callee], graph.stages.offsets[trip.callee + 1] - 1
+    callee, floor = graph.requests[trip.callee], max(floor, trip.start)
+    begins = graph.stages.rows[first].start if first <= last else callee.start
+    ends = callee.end if callee.answered == MISSING else callee.answered
+    if begins < time <= ends:
+        _follow(walk, _enter(walk, max(floor, begins), NULL, trip.callee), thread, span, trip.request, NULL)
+    else:
+        start = max(floor, ends) if time > ends else floor
+        _step_back(walk, start, thread, PathState.NETWORK, span, _plain(graph, thread, _NETWORK))
+    return True
+
+
+@compiled
+def _parked(graph: Graph, walk: Walk, stage: Record) -> None:
+    time = walk.cursor[0].time
+    index = _awaited_trip(graph, stage.request, time)
+    if index == NULL:
+        earlier = latest_row(graph.trips.rows, graph.trips.offsets, stage.request, time - 1)
+        start = max(stage.start, graph.trips.rows[earlier].end if earlier >= 0 else MISSING)
+        _step_back(walk, start, stage.thread, PathState.BLOCKED, NULL, _plain(graph, stage.thread, _RUNTIME))
+    elif not _call(graph, walk, index, stage.start, stage.thread, NULL):
+        start = max(stage.start, graph.trips.rows[index].start)
+        _step_back(walk, start, stage.thread, PathState.NETWORK, NULL, graph.trip_peers[index])
+
+
+@compiled
+def _step_in_request(graph: Graph, walk: Walk, frame: Record) -> None:
+    index = latest_row(graph.stages.rows, graph.stages.offsets, frame.request, walk.cursor[0].time - 1)
+    if index < 0:
+        _step_back(walk, frame.floor, NULL, PathState.UNKNOWN, NULL, _plain(graph, NULL, _UNKNOWN))
+        return
+    stage = graph.stages.rows[index]
+    if stage.kind in (Stage.SERVED.value, Stage.WAKE_UP.value):
+        _enter(walk, stage.start, stage.thread, NULL)
+    elif stage.kind in QUEUE_STAGES:
+        pool = _plain(graph, stage.thread, _THREAD)
+        if walk.cursor[0].into_holders:
+            _follow(walk, _enter(walk, stage.start, stage.thread, NULL), NULL, NULL, frame.request, pool)
+        else:
+            _step_back(walk, stage.start, stage.thread, PathState.BLOCKED, NULL, pool)
+    elif stage.kind == Stage.PARKED:
+        _parked(graph, walk, stage)
+    else:
+        place = _DELAYED_ACK if stage.kind == Stage.SENDING and graph.held_back[frame.request] else _CLIENT
+        _step_back(
+            walk, stage.start, stage.thread, PathState.NETWORK, NULL, _plain(graph, stage.thread, place)
+        )
+
+
+@compiled
+def _run_back(graph: Graph, walk: Walk, index: int, start: int) -> None:
+    span, interrupts, activity = graph.spans.rows[index], graph.interrupts, graph.use.resource[index]
+    if walk.cursor[0].into_holders:
+        at = latest_row(interrupts.rows, interrupts.offsets, span.cpu, walk.cursor[0].time - 1)
+        while at >= interrupts.offsets[span.cpu] and interrupts.rows[at].end > start:
+            interrupt = interrupts.rows[at]
+            _step_back(walk, interrupt.end, span.thread, PathState.RUNNING, index, activity)
+            _step_back(walk, max(interrupt.start, start), span.thread, PathState.INTERRUPTED, index, activity)
+            at -= 1
+    _step_back(walk, start, span.thread, PathState.RUNNING, index, activity)
+
+
+@compiled
+def state_of_wait(span: Record) -> int:
+    if span.state != State.BLOCKED:
+        return PathState.PREEMPTED.value if span.state == State.PREEMPTED else PathState.UNKNOWN.value
+    if span.cause == Cause.TIMER or (span.cause == Cause.NONE and span.wait == Wait.SLEEP):
+        return PathState.TIMER.value
+    if span.cause == Cause.NETWORK:
+        return PathState.NETWORK.value
+    return PathState.BLOCK_DEVICE.value if span.cause == Cause.DISK else PathState.BLOCKED.value
+
+
+@compiled
+def _served_at(graph: Graph, thread: int, time: int) -> int:
+    rows = graph.assignments.rows
+    index = latest_row(rows, graph.assignments.offsets, thread, time - 1)
+    return rows[index].request if index >= 0 and rows[index].end >= time else NULL
+
+
+@compiled
+def _wait_back(graph: Graph, walk: Walk, index: int, begin: int) -> None:
+    span, cursor = graph.spans.rows[index], walk.cursor[0]
+    resource, holder, is_queue = graph.use.resource[index], graph.use.holder[index], graph.use.is_queue[index]
+    request = _served_at(graph, span.thread, cursor.time)
+    if request != NULL and span.wait in (Wait.SOCKET.value, Wait.POLL.value):
+        trip = _awaited_trip(graph, request, cursor.time)
+        if trip != NULL:
+            if _call(graph, walk, trip, begin, span.thread, index):
+                return
+            resource, is_queue = graph.trip_peers[trip], True
+    if holder < 0 or not _has_room(walk) or (is_queue and not cursor.into_holders):
+        _step_back(walk, begin, span.thread, state_of_wait(span), index, resource)
+        return
+    _step_back(
+        walk, max(begin, graph.use.held_until[index]), span.thread, state_of_wait(span), index, resource
+    )
+    _follow(
+        walk, _enter(walk, begin, holder, NULL), span.thread, index, request, resource if is_queue else NULL
+    )
+
+
+@compiled
+def _step_in_thread(graph: Graph, walk: Walk, frame: Record) -> None:
+    thread, time, spans = frame.thread, walk.cursor[0].time, graph.spans
+    unknown = _plain(graph, thread, _UNKNOWN)
+    if thread < 0:
+        _step_back(walk, frame.floor, thread, PathState.UNKNOWN, NULL, unknown)
+        return
+    born = graph.threads[thread].born
+    if time <= born and graph.threads[thread].parent != NULL:
+        frame.thread = graph.threads[thread].parent
+        return
+    index = latest_row(spans.rows, spans.offsets, thread, time - 1)
+    if index < 0 or spans.rows[index].end < time:
+        known = spans.rows[index].end if index >= 0 else born if born < time else frame.floor
+        _step_back(walk, known, thread, PathState.UNKNOWN, NULL, unknown)
+    elif spans.rows[index].state == State.RUNNING:
+        _run_back(graph, walk, index, max(spans.rows[index].start, frame.floor))
+    else:
+        _wait_back(graph, walk, index, max(spans.rows[index].start, frame.floor))
+
+
+@compiled
+def walk_paths(
+    graph: Graph, walk: Walk, requests: np.ndarray, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> int:
+    """Walks each request, or where that is NULL each thread, until one does not fit. Gives how many did."""
+    cursor = walk.cursor[0]
+    for path in range(len(requests)):
+        segments, links, root = cursor.segments, cursor.links, walk.stack[0]
+        cursor.time, cursor.request, cursor.depth = ends[path], requests[path], 0
+        root.floor, root.thread, root.request = starts[path], threads[path], requests[path]
+        root.tier_request, root.resource, root.behind, root.link = requests[path], NULL, NULL, NULL
+        while cursor.time > starts[path]:
+            while walk.stack[cursor.depth].floor >= cursor.time:
+                cursor.depth -= 1
+            frame = walk.stack[cursor.depth]
+            if frame.request != NULL:
+                _step_in_request(graph, walk, frame)
+            else:
+                _step_in_thread(graph, walk, frame)
+            if cursor.segments > len(walk.segments) or cursor.links > len(walk.links):
+                cursor.segments, cursor.links = segments, links
+                return path
+    return len(requests)

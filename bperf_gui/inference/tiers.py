@@ -1,0 +1,95 @@
+"""The tiers of a service at one load, and where the latency goes at each load."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.plots import Part, StackedBars
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.inference.wording import part_label
+from bperf_gui.support.units import milliseconds
+
+_PARTS_DRAWN = 7
+
+
+class Tier(NamedTuple):
+    process: str
+    callers: dict[str, float]
+    """By program: how often it calls this one for each request of the service."""
+    latency_ms: float
+    """Of its own requests."""
+    own_ms: float
+    """For each request of the service: the time in this tier, and not in one behind it."""
+    queue_ms: float
+    """The part of that spent waiting for a thread, a lock, a CPU or a quota."""
+    busy_threads: float
+    """The mean number that serve a request."""
+    threads: int
+
+
+def tiers_of(run: Run) -> list[Tier]:
+    """The program under study first."""
+    not_queues = {ResourceKind.NETWORK, ResourceKind.DISK, ResourceKind.RUNTIME}
+
+    def tier(own: Run) -> Tier:
+        parts = {one: time for one, time in run.time_ms.items() if one.process == own.process}
+        return Tier(
+            own.process,
+            {caller: count / max(run.requests, 1) for caller, count in own.callers.items()},
+            own.latency.mean if own.latency else 0.0,
+            sum(parts.values()),
+            sum(time for one, time in parts.items() if one.is_queue and one.kind not in not_queues),
+            own.busy_threads,
+            own.threads,
+        )
+
+    return [tier(own) for own in (run, *run.tiers.values())] if run.requests else []
+
+
+def time_chart(levels: Sequence[Level]) -> StackedBars | None:
+    """The parts that matter at any load, each as a share of its level, and the rest together."""
+    levels = [level for level in levels if level.requests]
+    if not levels:
+        return None
+    by_level = [level.time_ms for level in levels]
+    weight: dict[Resource, float] = {}
+    for times in by_level:
+        for resource, time in times.items():
+            weight[resource] = max(weight.get(resource, 0), time / (sum(times.values()) or 1))
+    drawn = sorted(weight, key=lambda resource: -weight[resource])[:_PARTS_DRAWN]
+    # What does not grow lies at the bottom, so that what does stands out above it.
+    drawn.sort(key=lambda resource: by_level[-1].get(resource, 0) - by_level[0].get(resource, 0))
+    parts = [Part(part_label(one), [times.get(one, 0.0) for times in by_level]) for one in drawn]
+    rest = [sum(time for one, time in times.items() if one not in drawn) for times in by_level]
+    loads = [level.load for level in levels]
+    return StackedBars(
+        "Where the time goes",
+        "Load",
+        "ms for each request",
+        [str(load) for load in loads],
+        [Part("everything else", rest)] * any(rest) + parts,
+        loads,
+    )
+
+
+def disturbed_levels(levels: Sequence[Level], limits: Thresholds) -> list[str]:
+    """A warning for each level at which the same work takes far more CPU time than at any lighter one."""
+    levels = [
+        level
+        for level in levels
+        if level.requests >= limits.min_requests and "schedule" in level.main.recorded
+    ]
+    costs = [
+        sum(time for one, time in level.time_ms.items() if one.kind == ResourceKind.RUNNING)
+        for level in levels
+    ]
+    return [
+        f"Load {level.load}: a request takes {milliseconds(cost)} of CPU time, against at most "
+        f"{milliseconds(max(costs[:at]))} at lighter loads. Unless the program does more work under load, "
+        "the machine was disturbed; record that level again."
+        for at, (level, cost) in enumerate(zip(levels, costs, strict=True))
+        if at >= 2
+        and cost >= limits.cpu_time_jump * max(costs[:at])
+        and cost - max(costs[:at]) >= limits.cpu_time_matters * sum(levels[0].time_ms.values())
+    ]

@@ -1,0 +1,79 @@
+"""Resources in words."""
+
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.support.units import printable
+
+LockNamer = Callable[[int], str | None]
+"""From a futex's address to its variable, where symbols give it."""
+
+_NAMES = {
+    ResourceKind.THREAD: "the pool of workers",
+    ResourceKind.RUNTIME: "something inside the runtime",
+    ResourceKind.CPU: "the CPUs",
+    ResourceKind.QUOTA: "the CPU quota",
+    ResourceKind.DISK: "the disk",
+    ResourceKind.NETWORK: "the network",
+    ResourceKind.RUNNING: "computing",
+    ResourceKind.TIMER: "a timer",
+    ResourceKind.CLIENT: "the client",
+    ResourceKind.DELAYED_ACK: "a delayed acknowledgement",
+    ResourceKind.OTHER: "something else",
+    ResourceKind.UNKNOWN: "lost events",
+    ResourceKind.LOCK: "a lock",
+    ResourceKind.FILE_LOCK: "a file",
+}
+_ACTIVITIES = {
+    ResourceKind.RUNNING: "computing",
+    ResourceKind.TIMER: "sleeping",
+    ResourceKind.CPU: "waiting for a CPU",
+    ResourceKind.QUOTA: "throttled by the CPU quota",
+    ResourceKind.RUNTIME: "parked in the runtime",
+    ResourceKind.UNKNOWN: "not in the trace",
+}
+
+
+def name_of(resource: Resource) -> str:
+    """What tells it from others of its kind."""
+    if resource.address is not None:
+        return f"{resource.address:#x}"
+    if resource.kind == ResourceKind.FILE_LOCK and resource.name:
+        return PurePosixPath(resource.name).name
+    if resource.kind == ResourceKind.NETWORK and resource.name:
+        return f"the peer {resource.name}"
+    if resource.kind == ResourceKind.THREAD and resource.name:
+        return f"a helper thread of {resource.name}"
+    return _NAMES[resource.kind]
+
+
+def describe(resource: Resource, subject: str | None = None, lock_name: LockNamer | None = None) -> str:
+    """What someone waits for. Its program is named where that is not `subject`."""
+    words = name_of(resource)
+    if resource.address is not None:
+        symbol = lock_name and lock_name(resource.address)
+        words = f"futex {words}" + (f" = {printable(symbol)}" if symbol else "")
+    elif resource.kind == ResourceKind.FILE_LOCK:
+        words = f"the lock on {words}" if "/" in resource.name or "." in resource.name else "a file lock"
+    elif resource.kind == ResourceKind.THREAD and not resource.name:
+        words = "a free thread"
+    elsewhere = subject is not None and resource.process not in ("", subject)
+    return f"{words} in {resource.process}" if elsewhere and resource.kind != ResourceKind.CPU else words
+
+
+def activity(resource: Resource) -> str:
+    """What a request does while it spends time on it."""
+    return _ACTIVITIES.get(resource.kind) or f"waiting for {describe(resource)}"
+
+
+def part_label(resource: Resource) -> str:
+    """For a chart of where the time goes."""
+    return f"{resource.process}: {activity(resource)}" if resource.process else activity(resource)
+
+
+def holder_activity(doing: Resource, held: Resource) -> str:
+    """What the holder of one resource does, where its own path is on another."""
+    if doing.process != held.process and held.process and doing.process:
+        return f"waiting for {doing.process}"
+    return "waiting for another lock" if doing.kind in LOCKS and held.kind in LOCKS else activity(doing)

@@ -1,0 +1,130 @@
+"""The tables of requests. A request lives from the arrival of its first byte to the departure of its last."""
+
+from enum import IntEnum
+
+from bperf_gui.tables.schema import declare, flag, instant, one_of, quantity, row_of
+
+
+class Opening(IntEnum):
+    """What a thread reads when it takes a request up."""
+
+    NOTHING = 0
+    QUESTION = 1  # from the request's client
+    ANSWER = 2  # from a back end
+
+
+class Stage(IntEnum):
+    IN_SOCKET = 0  # its data has come, and the thread that will read it is busy
+    HANDED_OVER = 1  # the thread that will go on with it is busy
+    WAKE_UP = 2  # that thread is free, and on its way
+    SERVED = 3
+    PARKED = 4  # no thread has it: it awaits a back end, or something inside the program
+    AWAITING_CLIENT = 5
+    SENDING = 6  # its answer is written, and has not left yet
+
+
+QUEUE_STAGES = Stage.IN_SOCKET.value, Stage.HANDED_OVER.value
+
+
+class PathState(IntEnum):
+    RUNNING = 0
+    PREEMPTED = 1
+    INTERRUPTED = 2
+    TIMER = 3
+    NETWORK = 4
+    BLOCK_DEVICE = 5
+    BLOCKED = 6  # the cause is not in the trace
+    UNKNOWN = 7  # events were lost
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+_START, _END = instant("When it begins"), instant("When it ends")
+
+REQUEST = declare(
+    "requests",
+    "Each request: first those of the program under study, then those of the tiers behind it.",
+    start=instant("When the program begins it, by the request rule"),
+    end=instant("When the program ends it"),
+    arrived=instant("When the first byte of its question reached the machine", nullable=True),
+    answered=instant("When the last byte of its answer left", nullable=True),
+    handover=instant("When the thread that ends it took it on"),
+    running=quantity("i8", "The serving thread's time on a CPU, from start to end", "ns"),
+    preempted=quantity("i8", "Its time in the run queue", "ns"),
+    blocked=quantity("i8", "Its time asleep", "ns"),
+    unknown=quantity("i8", "The rest, of which events are missing", "ns"),
+    lock_wait=quantity("i8", "The part of blocked that is spent on locks", "ns", nullable=True),
+    allocations=quantity("i8", "Its calls of malloc and the like", nullable=True),
+    bytes_allocated=quantity("i8", "What they asked for", "bytes", nullable=True),
+    sends=quantity("i8", "Its sends, on any socket", nullable=True),
+    bytes_sent=quantity("i8", "What they sent", "bytes", nullable=True),
+    id=quantity("i4", "Its number within its tier, from 1, in order of start"),
+    starter=row_of("threads", "The thread that begins it"),
+    thread=row_of("threads", "The thread that ends it"),
+    descriptor=row_of("descriptors", "Its connection"),
+    question=row_of("messages", "The first receive of its question"),
+    answer=row_of("messages", "The last send of its answer"),
+    caller=row_of("requests", "The request of the tier in front for which it is made"),
+)
+
+ROUND_TRIP = declare(
+    "round_trips",
+    "Each question that a server asks a back end, with its answer.",
+    start=instant("The question's last send"),
+    arrived=instant("When the answer's last part came; where that is not known, when it was read"),
+    end=instant("When it was read"),
+    descriptor=row_of("descriptors", "The connection"),
+    thread=row_of("threads", "The thread that asks"),
+    request=row_of("requests", "The request for which it is asked"),
+    callee=row_of("requests", "The request that it is in the back end"),
+    guessed=flag("An event loop asks it, and only the order of its calls says for which request"),
+)
+
+ASSIGNMENT = declare(
+    "assignments",
+    "A stretch of time in which a thread serves one request.",
+    start=_START,
+    end=_END,
+    ready=instant("When the data that it begins with came", nullable=True),
+    thread=row_of("threads", "The thread"),
+    request=row_of("requests", "The request"),
+    opening=one_of(Opening, "What that data is"),
+)
+
+STAGE = declare(
+    "stages",
+    "Where a request is. Its stages have no gap and no overlap.",
+    start=_START,
+    end=_END,
+    request=row_of("requests", "The request"),
+    thread=row_of("threads", "The thread that has it or that it waits for; else the last that had it"),
+    kind=one_of(Stage, "Which stage"),
+)
+
+SEGMENT = declare(
+    "segments",
+    "A piece of a request's critical path. Its segments have no gap and no overlap.",
+    start=_START,
+    end=_END,
+    span=row_of("spans", "The span that the path is in", "i8"),
+    request=row_of("requests", "The request whose path it is"),
+    tier_request=row_of("requests", "That request, or the one in a tier behind it that it waits for"),
+    thread=row_of("threads", "The thread that the path is in"),
+    resource=row_of("resources", "What the request itself spends this time on"),
+    behind=row_of("resources", "Where it queues: what the holder spends this time on"),
+    activity=row_of("resources", "What the last thread in the chain of holders does"),
+    link=row_of("links", "The innermost wait that the path followed to get here"),
+    state=one_of(PathState, "The state of the thread that the path is in"),
+)
+
+LINK = declare(
+    "links",
+    "A wait at which a critical path goes on in a holder, a helper or another tier.",
+    span=row_of("spans", "The waiter's span; null for a request that no thread has", "i8"),
+    parent=row_of("links", "The wait that the path had followed before"),
+    thread=row_of("threads", "The waiter"),
+    request=row_of("requests", "The request that waits, where it is known"),
+    resource=row_of("resources", "What it queues for; null for a call or a join"),
+)
