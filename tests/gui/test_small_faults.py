@@ -95,6 +95,16 @@ def test_ten_threads_fit_on_a_small_screen(olb, by_show_me):
     assert (threads.visibleRegion().boundingRect().height() - threads.rows_top) // threads.row_px >= 10
 
 
+def test_a_tracks_scroll_bar_is_painted_without_its_rows(olb, monkeypatch):
+    olb.tab("Timeline")
+    threads, drawn = olb.tabs.timeline.stack.tracks["threads"], []
+    monkeypatch.setattr(threads, "draw", drawn.append)
+    threads.repaint(threads.bar.geometry())
+    assert drawn == []
+    threads.repaint()
+    assert len(drawn) == 1
+
+
 def test_details_break_no_address(qtbot):
     qtbot.addWidget(text := QTextBrowser())
     text.resize(240, 300)

@@ -44,6 +44,12 @@ _HATCHES = {
 }
 
 
+@functools.lru_cache(maxsize=256)
+def _swatch(bar_style: BarStyle, colours: Colours, width: int, height: int, ratio: float) -> np.ndarray:
+    tile = tiles((bar_style,), colours, round(height * ratio), ratio)[0, :-1]
+    return np.ascontiguousarray(tile[np.arange(round(width * ratio)) % len(tile)].T)
+
+
 class Lettering:
     """A font, and the texts that were lately set in it."""
 
@@ -153,9 +159,7 @@ class Brush:
         if self._as_shapes:
             self._shape(QRectF(x, top, width, height), bar_style)
         else:
-            ratio = self.axis.ratio
-            tile = tiles((bar_style,), self.colours, round(height * ratio), ratio)[0, :-1]
-            self._image(np.ascontiguousarray(tile[np.arange(round(width * ratio)) % len(tile)].T), x, top)
+            self._image(_swatch(bar_style, self.colours, width, height, self.axis.ratio), x, top)
 
     def dots(self, xs: np.ndarray, ys: np.ndarray, colour: str, hollow: bool = False) -> None:
         if not len(xs):

@@ -36,9 +36,10 @@ class Intervals:
             return 0, 0
         return int(self.offsets[group]), int(self.offsets[group + 1])
 
-    def summary(self, group: int, edges: np.ndarray) -> Summary:
-        times = np.zeros((self._before.shape[1], len(edges) - 1), np.int64)
-        owners = np.full(len(edges) - 1, -1)
+    def summary(self, group: int, edges: np.ndarray, into: np.ndarray | None = None) -> Summary:
+        """`into` is zeros for the times."""
+        times = np.zeros((self._before.shape[1], len(edges) - 1), np.int64) if into is None else into
+        owners = np.empty(len(edges) - 1, np.int64)
         tables = self._words, self._block_starts, self.kinds, self._before
         _summarise(*tables, *self.bounds(group), edges, np.empty_like(edges), times, owners)
         return Summary(times, owners)
@@ -131,8 +132,8 @@ def _summarise(
             while stop < high and words[stop, _START] < end:
                 stop += 1
         row = first - 1 if first > low and words[first - 1, _END] > begin else first
-        if row + 1 == stop and words[row, _START] <= begin and words[row, _END] >= end:
-            owners[column] = row
+        fills = row + 1 == stop and words[row, _START] <= begin and words[row, _END] >= end
+        owners[column] = row if fills else -1
         while row < stop:
             if row % _BLOCK == 0 and row >= first and row + _BLOCK < stop:
                 block = (stop - 1) // _BLOCK

@@ -86,6 +86,21 @@ def _is_seam(times: np.ndarray, owners: np.ndarray, column: int) -> bool:
 
 
 @compiled
+def split_running(times: np.ndarray, has_states: bool, calls: np.ndarray, owners: np.ndarray) -> None:
+    """`times` has rows for system calls, running, and then the waits. A call's owner is -2 - row."""
+    for column in range(len(owners)):
+        if has_states and times[0, column]:
+            # Of the time in calls, that which is left after the waits is on a CPU.
+            on_cpu = times[0, column]
+            for wait in range(2, len(times)):
+                on_cpu -= times[wait, column]
+            times[0, column] = min(max(on_cpu, 0), times[1, column])
+            times[1, column] -= times[0, column]
+        if times[0, column] > 0:
+            owners[column] = -2 - calls[column] if calls[column] >= 0 else -1
+
+
+@compiled
 def fill_columns(tops: np.ndarray, tiles: np.ndarray, pixels: np.ndarray) -> None:
     lines, plain = len(pixels), tiles.shape[1] - 1
     for column in range(tops.shape[1]):

@@ -202,6 +202,7 @@ def _load_kernels(data: Prepared) -> None:
     long_runs(owners, 1)
     pixels.stack_columns(times, edges, owners, 1, 1, 1, tops)
     pixels.fill_columns(tops, np.zeros((1, 2, 1), np.uint32), canvas)
+    pixels.split_running(times, False, owners, owners)
     pixels.stamp(nowhere, nowhere, canvas, np.zeros((1, 1), bool), canvas)
     Values(np.zeros(100), np.zeros(100)).sample(edges)
     data.behaviour.service.thread_path(NULL, 0, 1)

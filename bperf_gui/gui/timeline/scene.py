@@ -47,13 +47,22 @@ class Scene(QObject):
         self.title_px = self.row_px + 4
         self.names_px = round(self.small.width("0" * _NAME_CHARACTERS))
         self._step: tuple[tuple[int, int, int], int] | None = None
+        self._data: Prepared | None = None
+        self._grid: tuple[Axis, int, np.ndarray] | None = None
+        focus.level_changed.connect(self._forget_data)
         for signal in focus.level_changed, theme.changed:
             signal.connect(self.changed)
 
     @property
     def data(self) -> Prepared:
-        assert self.focus.level
-        return prepare_level(self.focus.level)
+        level = self.focus.level
+        assert level
+        if self._data is None or self._data.behaviour is not level.behaviour:
+            self._data = prepare_level(level)
+        return self._data
+
+    def _forget_data(self) -> None:
+        self._data = None
 
     def axis(self, ratio: float = 1.0, whole: bool = False) -> Axis:
         start, end = self.focus.view
@@ -138,8 +147,13 @@ class Scene(QObject):
         return start - 1 if direction > 0 else end + 1
 
     def draw_grid(self, brush: Brush, top: float, height: float) -> None:
-        for tick in self.ticks():
-            brush.upright(brush.axis.x(tick), top, height, brush.colours.grid)
+        axis, origin = brush.axis, self.data.trace.start_ns
+        if not self._grid or self._grid[:2] != (axis, origin):
+            columns = (axis.xs(np.array(self.ticks())) - axis.left) * axis.ratio // 1
+            self._grid = axis, origin, axis.left + columns / axis.ratio
+        brush.boxes(
+            self._grid[2], top, max(round(axis.ratio), 1) / axis.ratio, height, faded(brush.colours.grid)
+        )
 
     def draw_losses(self, brush: Brush, top: float, height: float) -> None:
         if not len(self.data.losses.rows):

@@ -99,11 +99,12 @@ class Track(Surface):
         if not self.is_empty:
             self.update()
 
-    def paintEvent(self, _event: QPaintEvent) -> None:
+    def paintEvent(self, event: QPaintEvent) -> None:
         with self.scene.brush(self) as brush:
             axis, colours, painter, height = brush.axis, brush.colours, brush.painter, self.plot_height
             brush.fill(0, 0, self.width(), self.height(), colours.surface)
-            if not self.is_empty:
+            # A scroll bar that changes has Qt ask again for the margin behind it.
+            if not self.is_empty and event.rect().left() < axis.right:
                 painter.setClipRect(QRectF(axis.left, self.top, axis.width, height))
                 self.scene.draw_grid(brush, self.top, height)
                 self.draw(brush)
@@ -117,7 +118,8 @@ class Track(Surface):
                 self.draw_names(brush)
                 brush.fill(axis.left - 1, self.top, 1, height, colours.border)
                 painter.setClipping(False)
-            self._draw_title(brush)
+            if event.rect().top() < self.top:
+                self._draw_title(brush)
 
     def _draw_title(self, brush: Brush) -> None:
         colours, middle = brush.colours, (self.top + 1) / 2

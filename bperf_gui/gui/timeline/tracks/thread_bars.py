@@ -16,6 +16,7 @@ from bperf_gui.gui.model.describe import (
 from bperf_gui.gui.timeline.bar_styles import FUNCTIONS, IN_CALL, STATES, faded
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import REACH_PX, Hit
+from bperf_gui.gui.timeline.pixels import split_running
 from bperf_gui.gui.timeline.prepare import THREAD_STATES
 from bperf_gui.gui.timeline.rows import RowTrack
 from bperf_gui.gui.timeline.tracks.thread_rows import ThreadRows
@@ -59,14 +60,10 @@ class ThreadBars(RowTrack):
         if len(data.spans.rows) and not has_states and not len(data.trace.calls.of(thread)):
             brush.text("never ran in this trace", brush.axis.left + 6, top + height / 2, brush.colours.muted)
             return
-        states, spans = data.spans.summary(thread, edges)
-        in_calls, calls = data.calls.summary(thread, edges)
-        times = np.concatenate([in_calls, states])
-        if has_states:
-            # Of the time in calls, that which is left after the waits is on a CPU.
-            times[0] = np.minimum(np.maximum(times[0] - states[1:].sum(axis=0), 0), states[0])
-            times[1] -= times[0]
-        owners = np.where(times[0] > 0, np.where(calls >= 0, -2 - calls, -1), spans)
+        times = np.zeros((len(_BAR_STYLES), len(edges) - 1), np.int64)
+        calls = data.calls.summary(thread, edges, times[:1]).owners
+        owners = data.spans.summary(thread, edges, times[1:]).owners
+        split_running(times, has_states, calls, owners)
         brush.bars(times, _BAR_STYLES, top, height)
         for first, stop, owner in self.labelled(brush, owners):
             if owner < 0:
