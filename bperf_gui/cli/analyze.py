@@ -30,6 +30,7 @@ def analyze(
     split: flags.Split = False,
     threshold: flags.Threshold = None,
     symbols: flags.Symbols = None,
+    symfs: flags.Symfs = None,
     process: flags.Process = None,
     requests: flags.Rule = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
@@ -43,7 +44,9 @@ def analyze(
     gates = _gates(fail_on)
     for file in filter(None, (pdf, csv)):
         check_writable(file, *paths)
-    options = flags.study_options(process, requests, reader, no_cache, loads, split, threshold, symbols)
+    options = flags.study_options(
+        process, requests, reader, no_cache, loads, split, threshold, symbols, symfs
+    )
     with progress_bar() as progress, Study(paths, options, progress) as study:
         analysis = study.analyse(progress.part(0, 0.7 if pdf else 1))
         if pdf:

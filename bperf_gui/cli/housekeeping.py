@@ -21,6 +21,7 @@ def window(
     split: flags.Split = False,
     threshold: flags.Threshold = None,
     symbols: flags.Symbols = None,
+    symfs: flags.Symfs = None,
     process: flags.Process = None,
     requests: flags.Rule = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
@@ -37,7 +38,9 @@ def window(
     check_desktop()
     from bperf_gui.gui.shell.app import run_window
 
-    options = flags.study_options(process, requests, reader, no_cache, loads, split, threshold, symbols)
+    options = flags.study_options(
+        process, requests, reader, no_cache, loads, split, threshold, symbols, symfs
+    )
     raise typer.Exit(run_window(paths or [], options, demo))
 
 

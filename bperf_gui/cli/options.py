@@ -67,6 +67,12 @@ Symbols = Annotated[
         metavar="FILE", help="The output of nm, or an ELF file: names functions and locks.", readable=False
     ),
 ]
+Symfs = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="A folder with the traced machine's binaries: names call stacks.", readable=False
+    ),
+]
 Pdf = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a PDF report.", readable=False)]
 From = Annotated[
     int | None,
@@ -88,6 +94,7 @@ def study_options(
     split: bool = False,
     thresholds: list[str] | None = None,
     symbols: Path | None = None,
+    symfs: Path | None = None,
 ) -> "Options":
     from bperf_gui.recording.plan import parse_loads
     from bperf_gui.study.study import Options
@@ -98,6 +105,7 @@ def study_options(
         loads=None if loads is None else parse_loads(loads),
         thresholds=dict(map(_threshold, thresholds or [])),
         symbols=symbols,
+        symfs=symfs,
         split=split,
         reader=reader.value,
         cache=not no_cache,

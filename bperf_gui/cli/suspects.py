@@ -18,6 +18,7 @@ _ROWS_FOR_PEOPLE = 20
 def suspects(
     paths: flags.StudyPaths,
     symbols: flags.Symbols = None,
+    symfs: flags.Symfs = None,
     slow_ms: Annotated[
         float | None,
         typer.Option(metavar="MS", help="A request is slow above this. Default: relative to its own load."),
@@ -42,7 +43,9 @@ def suspects(
     from bperf_gui.study.study import Study
     from bperf_gui.study.suspects import find_suspects
 
-    options = flags.study_options(process, requests, reader, no_cache, loads, split, symbols=symbols)
+    options = flags.study_options(
+        process, requests, reader, no_cache, loads, split, symbols=symbols, symfs=symfs
+    )
     with progress_bar() as progress, Study(paths, options, progress) as study:
         analysis = study.analyse(progress.part(0, 0.7))
         ranking = find_suspects(study, analysis, progress.part(0.7, 1), slow_ms, variant)

@@ -10,6 +10,7 @@ import numpy as np
 
 import bperf_gui.tables
 from bperf_gui.tables.schema import NULL, TABLES, Column, Table
+from bperf_gui.tables.stacks import STACK_TEXT
 
 KEYS_A_RUN = 10**10
 """A key is a row's number plus this times the run's place in the query, so that a join never mixes runs."""
@@ -96,6 +97,8 @@ def _shown(table: str, name: str, column: Column) -> Iterator[SqlColumn]:
         yield SqlColumn(
             name, "VARCHAR", column.about.removeprefix(_TEXT_KEY).capitalize(), text, name, "texts"
         )
+    elif column.about.endswith(STACK_TEXT):
+        yield _looked_up(name, column.about.removesuffix(STACK_TEXT), "stack_texts", stored, name)
     elif column.enum:
         cases = " ".join(f"WHEN {member.value} THEN '{enum_name(member)}'" for member in column.enum)
         values = ", ".join(f"`{enum_name(member)}`" for member in column.enum)

@@ -10,6 +10,7 @@ from bperf_gui.query.catalogue import SqlTable
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.schema import NULL, TABLES
+from bperf_gui.tables.stacks import STACK_TABLES
 
 
 class OpenRun(NamedTuple):
@@ -32,6 +33,7 @@ _NAMES: dict[str, tuple[object, Callable[[Trace], list[Any]]]] = {
     "thread_processes": (None, _of_threads),
     "process_names": (None, lambda trace: trace.process_names),
     "call_names": (None, lambda trace: trace.call_names),
+    "stack_texts": (None, lambda trace: trace.stacks.texts),
     "event_names": (None, lambda trace: [kind.name for kind in trace.types]),
 }
 
@@ -60,6 +62,8 @@ def select_from(connection: Any, table: SqlTable, run: OpenRun, place: int) -> s
 
 def _rows(name: str, behaviour: Behaviour) -> np.ndarray | None:
     """A table is the attribute of its name, of the behaviour or else of the trace."""
+    if name in STACK_TABLES:
+        return behaviour.trace.stacks.tables[name] if behaviour.trace.stacks else None
     for owner in behaviour, behaviour.trace:
         found = getattr(owner, name, None)
         rows = found.rows if isinstance(found, Grouped) else found

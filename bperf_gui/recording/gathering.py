@@ -20,7 +20,7 @@ from bperf_gui.recording.tracer import run_tool
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.elf import Elf, copy_without_code, read_elf
-from bperf_gui.symbols.names import origin_of_file
+from bperf_gui.symbols.paths import is_program
 from bperf_gui.symbols.search import (
     ANY_PROCESS,
     GATHERED,
@@ -31,7 +31,6 @@ from bperf_gui.symbols.search import (
     Search,
     SymbolOptions,
 )
-from bperf_gui.tables.stacks import Origin
 
 JIT_MAPS = Path("/tmp")
 _JIT_LINE = re.compile(rb"(0x)?[0-9a-fA-F]+ (0x)?[0-9a-fA-F]+ .")
@@ -113,7 +112,7 @@ class Gatherer:
         with file.open("rb") as content:
             name = elf.build_id or hashlib.file_digest(content, "sha1").hexdigest()
         if not (self._folder / name).exists():
-            with_lines = origin_of_file(path) == Origin.PROGRAM
+            with_lines = is_program(path)
             self._copy(elf, name, with_lines)
             if elf.build_id and not (elf.has_lines if with_lines else ".symtab" in elf.sections):
                 others = Search(SymbolOptions(root=root), self._folder).binaries(Mapped(path, elf.build_id))

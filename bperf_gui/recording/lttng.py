@@ -156,7 +156,14 @@ class Lttng(Tracer):
             channel = ["--userspace", session, "--channel=user"]
             steps += [
                 ["enable-channel", "--userspace", session, *buffers, "user"],
-                ["add-context", *channel, "--type=vtid", "--type=vpid", "--type=procname"],
+                [
+                    "add-context",
+                    *channel,
+                    "--type=vtid",
+                    "--type=vpid",
+                    "--type=procname",
+                    *["--type=ip"] * self.plan.malloc,
+                ],
                 ["enable-event", *channel, "--", ",".join(dict.fromkeys(self._user_events()))],
             ]
         return [*steps, ["start", self.session]]

@@ -8,21 +8,18 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bperf_gui.recording import machine, remote
 from bperf_gui.recording.child import Child, kept
 from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tracers
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
+from bperf_gui.recording.gathering import Gatherer
 from bperf_gui.recording.plan import RecordingPlan, Run
 from bperf_gui.recording.tracer import Tracer
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.study.manifest import Manifest, write_manifest
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
-
-if TYPE_CHECKING:
-    from bperf_gui.recording.gathering import Gatherer
 
 SERVER_PATIENCE_S = 120
 
@@ -146,12 +143,10 @@ class _Recorder:
     server: Child | None = None
     began: datetime.datetime = field(default_factory=lambda: datetime.datetime.now().astimezone())
     remote_tracers: dict[str, str] = field(default_factory=dict)
-    gatherer: "Gatherer | None" = None
+    gatherer: Gatherer | None = None
 
     def record(self, progress: Progress) -> None:
         if self.tracer and self.tracer.name == "perf" and self.plan.stacks is not False:
-            from bperf_gui.recording.gathering import Gatherer  # It brings NumPy along.
-
             self.gatherer = Gatherer(self.plan, self.folder.path, self.recording.warnings)
         with contextlib.ExitStack() as held:
             if self.tracer:

@@ -85,5 +85,7 @@ def summary(ranking: Ranking) -> str | None:
         return None
     name = printable(first.label)
     act, each = (f"waits for lock {name}", "wait") if first.kind == "lock" else (f"calls {name}", "call")
+    if ranking.sampled and first.kind == "function":
+        return f"The longer a request computes in {name}, the slower it is."
     cost = "" if first.cost_ms is None else f": about {milliseconds(first.cost_ms)} for each {each}"
     return f"The more often a request {act}, the slower it is{cost}."

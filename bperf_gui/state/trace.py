@@ -1,5 +1,6 @@
 """A trace's state: what every thread and CPU was doing, at any time or over any range."""
 
+import bisect
 import functools
 import threading
 from pathlib import PurePosixPath
@@ -15,7 +16,7 @@ from bperf_gui.state.functions import Binary
 from bperf_gui.state.identities import FROM_EXEC
 from bperf_gui.state.processes import name_processes
 from bperf_gui.state.stacks.loading import load_stacks
-from bperf_gui.state.stacks.model import Stacks
+from bperf_gui.state.stacks.model import Frame, Stacks
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -25,7 +26,7 @@ from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL, layout_digest
 from bperf_gui.tables.state import IDLE, SOFTIRQ_NAMES, STATE_TABLES, Context
 
-STATE_VERSION = 6
+STATE_VERSION = 7
 """Raise it when the tables are filled differently. A change of their columns rebuilds the cache anyway."""
 
 _COMM_LENGTH = 15
@@ -151,7 +152,16 @@ class Trace:
 
     def event_fields(self, event: np.void) -> dict[str, Any]:
         """Every recorded field of a row of `events`, decoded from the trace's files."""
-        return self._open_reader().fields(int(event["place"]), int(event["type"]))
+        fields = self._open_reader().fields(int(event["place"]), int(event["type"]))
+        if self.format == "perf-data" and (frames := self._stack_of(event)):
+            fields["stack"] = [f"{frame.name} ({frame.binary})" for frame in frames]
+        return fields
+
+    def _stack_of(self, event: np.void) -> list[Frame]:
+        times = self.stack_events["time"]
+        alike = range(bisect.bisect_left(times, event["time"]), bisect.bisect_right(times, event["time"]))
+        own = [row for row in alike if self.stack_events["place"][row] == event["place"]]
+        return self.stacks.stack(self.stacks.of_events[own[0]]) if own else []
 
     def event_time(self, event: np.void) -> int:
         """The time as recorded, which for user-space events may differ a little from the row's."""

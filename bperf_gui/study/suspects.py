@@ -4,6 +4,7 @@ import functools
 import math
 
 from bperf_gui.behaviour.entities import FUNCTION, LOCK, SYSCALL, find_invocations, fully_recorded
+from bperf_gui.behaviour.flames.sampled import sampled_functions
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.levels import Run
@@ -20,8 +21,7 @@ from bperf_gui.support.units import milliseconds, number, plural
 _POINTS_ON_A_PLOT = 400
 _FEWEST_POINTS_OF_A_RUN = 10
 _NOT_RECORDED = {
-    FUNCTION: "Function calls were not recorded. To rank them, build with `-finstrument-functions` and "
-    "record with `bperf record --functions`.",
+    FUNCTION: "Functions were not recorded. `bperf record --stacks` samples them, in any language.",
     SYSCALL: "System calls, and so locks, were not recorded: `lttng enable-event -k --syscall --all`, or for "
     "perf and ftrace `-e raw_syscalls:sys_enter -e raw_syscalls:sys_exit`.",
     LOCK: "Waits for locks were not recorded: `lttng enable-event -k --syscall futex,flock,fcntl`.",
@@ -50,10 +50,15 @@ def find_suspects(
     }
     sample_size = max(_POINTS_ON_A_PLOT // max(len(runs), 1), _FEWEST_POINTS_OF_A_RUN)
 
+    from_samples: list[Run] = []
+
     def tally(run: Run, behaviour: Behaviour) -> tuple[Tally, dict[str, str]]:
         names = FunctionNames(symbols, behaviour.trace)
         own = [one for one in behaviour.trace.binaries if one.process < 0 or behaviour.processes[one.process]]
         invocations = find_invocations(behaviour, names.name, functools.partial(lock_symbol, symbols, own))
+        if FUNCTION not in invocations and (sampled := sampled_functions(behaviour)):
+            invocations[FUNCTION] = sampled
+            from_samples.append(run)
         counted = fully_recorded(behaviour, with_functions=FUNCTION in invocations)
         ids, response_ms = behaviour.requests["id"], behaviour.responses / 1e6
         yardstick = yardsticks[run.load]
@@ -67,9 +72,15 @@ def find_suspects(
     telling = 0 < slow < requests or variant == Variant.LABEL_FREE
     suspects = rank(tallies if telling else [], variant, slow_ms is None, above_median, progress.part(0.8, 1))
 
-    ranking = Ranking(suspects, variant, _slow_means(slow_ms, yardsticks), requests, slow)
+    ranking = Ranking(
+        suspects, variant, _slow_means(slow_ms, yardsticks), requests, slow, sampled=bool(from_samples)
+    )
     notes = ranking.notes
     notes += _verdict_notes(analysis, ranking, telling)
+    if from_samples and suspects:
+        notes.append(
+            "A function's count is that of the CPU samples in it and in the libraries that it calls."
+        )
     if spoiled := sum(run.requests for run in runs) - requests:
         notes.append(f"Lost events leave {plural(spoiled, 'request')} out of the count.")
     if requests:

@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from bperf_gui.symbols.paths import is_program, is_runtime
 from bperf_gui.tables.stacks import Origin
 
 
@@ -14,17 +15,6 @@ class Function(NamedTuple):
     origin: Origin = Origin.UNKNOWN
 
 
-_SHARED_OBJECT = re.compile(r"\.(so(\.\d+)*|node)$")
-_INSTALLED = re.compile(
-    r"^(/usr)?/lib(32|64|x32)?/|^/usr/local/lib(64)?/|^/nix/store/|/(site|dist)-packages/|/node_modules/|/gems/"
-)
-_RUNTIME_FILE = re.compile(
-    r"(lib(c|m|dl|rt|pthread|stdc\+\+|c\+\+(abi)?|gcc_s|gomp|jemalloc|tcmalloc\w*|std-\w+|node|uv|v8\w*|perl"
-    r"|python[\d.]*\w?|pypy[\w.-]*|ruby[\d.-]*|php[\d.]*|luajit[\d.-]*|coreclr|clrjit|System\.[\w.]*Native\w*)"
-    r"(-[\d.]+)?\.so[\d.]*|ld-[\w.-]+\.so[\d.]*|ld\.so[\d.]*|\[vdso\]|\[vsyscall\]"
-    r"|(python|pypy|ruby|perl|php|php-fpm|php-cgi|lua|luajit)[\d.]*|java|node|nodejs|deno|bun|dotnet|beam\.smp)"
-)
-_RUNTIME_FOLDER = re.compile(r"/lib-dynload/|/jvm/|/(jdk|jre|openjdk|java)[^/]*/(lib|bin)/|/libjvm\.so$")
 _LANGUAGE_NAMESPACE = re.compile(
     r"<?(std|__gnu_cxx|__cxxabiv1|core|alloc)::|_[_A-Z]|_start$|(start_thread|clone3?)$"
 )
@@ -55,13 +45,9 @@ _DOTNET = re.compile(r".*?\[(?P<assembly>[\w.]+)\] (?P<name>[^(]+)\(.*")
 
 
 def origin_of_file(path: str) -> Origin:
-    """A program is an executable that interprets no language, or a shared object of no package."""
-    name = PurePosixPath(path).name
-    if not path or (path.startswith("[") and not _RUNTIME_FILE.fullmatch(name)):
-        return Origin.UNKNOWN
-    if _RUNTIME_FILE.fullmatch(name) or _RUNTIME_FOLDER.search(path):
+    if is_runtime(path):
         return Origin.RUNTIME
-    return Origin.LIBRARY if _SHARED_OBJECT.search(name) and _INSTALLED.search(path) else Origin.PROGRAM
+    return Origin.PROGRAM if is_program(path) else Origin.LIBRARY if path.startswith("/") else Origin.UNKNOWN
 
 
 def native_function(name: str, holder: Origin, file: str | None = None, line: int | None = None) -> Function:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import os
 import platform
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -112,7 +113,7 @@ class Search:
             tail = f".build-id/{build[:2]}/{build[2:]}"
             for folder in [*([root, root / _DEBUG] if root else []), Path("/", _DEBUG)]:
                 yield from ((folder / tail, False), (folder / f"{tail}.debug", False))
-            yield Path("~/.debug").expanduser() / tail / "elf", False  # perf's own cache
+            yield Path(os.environ.get("HOME", "/"), ".debug") / tail / "elf", False  # perf's own cache
 
     def _is_same_file(self, mapped: Mapped) -> bool:
         with contextlib.suppress(OSError, ValueError):

@@ -93,6 +93,13 @@ def summed_up(parents: np.ndarray, values: np.ndarray) -> np.ndarray:
     return sums
 
 
+def nearest_marked(parents: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """For each node: itself if it is marked, or else its nearest ancestor that is, or -1."""
+    tree = Pairs()
+    nodes = tree.merged(parents, np.where(marked, np.arange(len(marked)), -1), np.zeros(len(marked)))
+    return np.append(tree.seconds, -1)[nodes]
+
+
 def kept_depths(depths: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The depths of paths whose items each become `counts` items; a mask serves too."""
     totals = np.concatenate([[0], np.cumsum(counts)])

@@ -39,11 +39,12 @@ class Occasion(IntEnum):
     BUILD_ID = 6  # no stack, but LTTng's note of a binary
 
 
+STACK_TEXT = ": a place among the texts of the stacks"
 _declared_before = set(TABLES)
 
 
 def _text(about: str) -> Column:
-    return quantity("i4", f"{about}: a place among the texts of the stacks", nullable=True)
+    return quantity("i4", about + STACK_TEXT, nullable=True)
 
 
 MAPPING = declare(
@@ -94,7 +95,7 @@ BY_THREAD = {
 
 SPAN_STACK = declare(
     "span_stacks",
-    "For the span of the same row: where its thread is while off the CPU, and where its waker was.",
+    "For the span of the same key: where its thread is while off the CPU, and where its waker was.",
     call_site=row_of("call_sites", "The stack of the thread's last switch-out"),
     waker_site=row_of("call_sites", "The waker's stack at the wake-up"),
 )

@@ -6,7 +6,7 @@ from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.tables.interning import summed_down, summed_up
 from bperf_gui.tables.stacks import Cut, Origin
 
-NO_STACKS = "The trace has no call stacks. `bperf record --stacks` records them."
+NO_STACKS = "The trace has no call stacks for this time. `bperf record --stacks` records them."
 _CUTS = {
     Cut.NO_FRAME_POINTERS: "end in code that keeps no frame pointers, such as libc. "
     "`bperf record --stacks` unwinds through it. The JVM also needs `-XX:+PreserveFramePointer`",
@@ -24,11 +24,11 @@ _MOST_FILES_NAMED = 2
 
 
 def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
-    if not stacks:
-        return [NO_STACKS]
+    """`ns_by_site` ends with the time that has no stack."""
+    ns_by_site, without = ns_by_site[:-1], ns_by_site[-1]
     whole, sites = ns_by_site.sum(), stacks.call_sites
     if not whole:
-        return []
+        return [NO_STACKS] if without or not stacks else []
     by_cut = np.bincount(sites["cut"], ns_by_site, len(Cut)) / whole
     notes = [
         f"Stacks with {by_cut[cut]:.0%} of the time {why}."

@@ -111,7 +111,7 @@ class Growing:
             ]
         )
         items, own = self._tree.seconds, np.bincount(nodes, ns, len(self._tree)) / max(count, 1)
-        notes = tuple(what_is_missing(self._stacks, self._ns_by_site[:-1]))
+        notes = tuple(what_is_missing(self._stacks, self._ns_by_site))
         by_line = Flame(labels, self._tree.firsts, merged[items], lines[items], own, None, shares, notes)
         return rebuilt(by_line, by_line.label, labels)
 

@@ -5,6 +5,7 @@ import numpy as np
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.gui.details.page import Fact, Page, Section
 from bperf_gui.gui.details.request import share_of
+from bperf_gui.gui.details.stacks import span_stacks
 from bperf_gui.gui.model.describe import describe_span, exact_time
 from bperf_gui.gui.tables.events import event_facts
 from bperf_gui.gui.tables.measures import Scope
@@ -21,7 +22,7 @@ def span_page(trace: Trace, row: int) -> Page:
     title = f"{State(span['state']).name.capitalize()}: {duration(int(span['end'] - span['start']))}"
     (_, state), *facts = describe_span(trace, row)
     waker = trace.thread_label(int(span["waker"])) if span["waker"] >= 0 else ""
-    return Page(title, state, [Section("", [Fact(*pair) for pair in facts])], waker)
+    return Page(title, state, [Section("", [Fact(*pair) for pair in facts]), *span_stacks(trace, row)], waker)
 
 
 def event_page(trace: Trace, row: int) -> Page:

@@ -83,6 +83,8 @@ class Ranking:
     slow_requests: int
     notes: list[str] = field(default_factory=list)
     """Sentences on what was not recorded or left out. Where there is no suspect, the first says why."""
+    sampled: bool = False
+    """Functions are counted by CPU samples, and not by calls."""
 
     @functools.cached_property
     def culprit(self) -> Suspect | None:

@@ -21,3 +21,12 @@ def folded_lines(flame: Flame) -> Iterator[str]:
         figures = [round(ns) for ns in both[flame.own_before is None :]]
         if stack and any(figures):
             yield " ".join([stack, *map(str, figures)])
+
+
+def flame_json(flame: Flame) -> dict[str, object]:
+    stacks = [
+        {"frames": [flame.label_of(node).name for node in path], "ns": round(own)}
+        | ({} if flame.own_before is None else {"before_ns": round(before)})
+        for path, own, before in flame.stacks()
+    ]
+    return {"stacks": stacks, "notes": list(flame.notes)}

@@ -49,6 +49,7 @@ def build_stacks(
         return group_rows(rows, events[key][chosen], len(trace.threads))
 
     tables = {"mappings": named.mappings, "stack_frames": named.frames, "call_sites": named.call_sites}
+    tables["event_sites"] = named.sites
     for name, occasion in BY_THREAD.items():
         tables[name], tables[f"{name}_offsets"] = by_thread(occasion)
     tables["span_stacks"] = _span_stacks(

@@ -15,6 +15,8 @@ from bperf_gui.tables.stacks import STACK_EVENT, Occasion
 
 # Events that tick with time on the CPU, with whatever terms and modifiers perf prints.
 _CLOCK = re.compile(r"(cpu(_core|_atom)?/)?(cpu-clock|task-clock|(cpu-|ref-)?cycles)\b.*")
+CALLER = "ip"
+"""LTTng-UST's context that has, for an allocation, the address from which malloc was called."""
 _OCCASIONS = {
     Kind.SWITCH: Occasion.SWITCH,
     Kind.WAKING: Occasion.WAKE_UP,
@@ -56,7 +58,8 @@ class StackEventTracker:
     def _by_type(self) -> np.ndarray:
         reader, kinds = self._stream.reader, self._stream.types["kind"].tolist()
         occasions = np.zeros(len(kinds), np.uint8)
-        has_stacks = getattr(reader, "has_stacks", occasions.copy())
+        has_stacks = getattr(reader, "has_stacks", occasions.copy())[: len(kinds)].astype(bool)
+        has_stacks |= [event.user_space and CALLER in event.context for event in reader.types]
         for index, (event, kind) in enumerate(zip(reader.types, kinds, strict=True)):
             if is_cpu_sample(event):
                 occasions[index] = Occasion.CPU_SAMPLE

@@ -10,6 +10,7 @@ import numpy as np
 
 from bperf_gui.formats.ctf.reader import CALL_STACKS, CtfReader
 from bperf_gui.state.stacks.collector import Collector, Frames
+from bperf_gui.state.stacks.events import CALLER
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.code import Binary
 from bperf_gui.symbols.search import KERNEL, Mapped
@@ -51,6 +52,10 @@ def _sequences(reader: CtfReader, events: np.ndarray, field: str) -> tuple[np.nd
             depths[at], words = reader.sequences(events["place"][at], kind, field)
             firsts[at] = sum(map(len, parts)) + np.cumsum(depths[at]) - depths[at]
             parts.append(words)
+        elif field == CALL_STACKS[-1] and CALLER in reader.types[kind].context:
+            at = np.flatnonzero(events["type"] == kind)
+            depths[at], firsts[at] = 1, sum(map(len, parts)) + np.arange(len(at))
+            parts.append(reader.column(events["place"][at], kind, CALLER) - 1)  # within the call
     words = np.concatenate(parts)[ranges(firsts, depths)]
     kept = ~np.isin(words, _NO_ADDRESSES)
     return kept_depths(depths, kept), words[kept]

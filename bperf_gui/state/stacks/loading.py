@@ -26,7 +26,7 @@ from bperf_gui.tables.stacks import (
 if TYPE_CHECKING:
     from bperf_gui.state.trace import Trace
 
-STACKS_VERSION = 1
+STACKS_VERSION = 2
 """Raise it when stacks are read or named differently."""
 
 
@@ -61,5 +61,6 @@ def _none(trace: "Trace") -> Stacks:
         name: np.zeros(0, kind) for name, kind in (kinds | dict.fromkeys(BY_THREAD, CPU_SAMPLE)).items()
     }
     tables |= {f"{name}_offsets": np.zeros(len(trace.threads) + 1, np.int64) for name in BY_THREAD}
+    tables["event_sites"] = np.zeros(0, np.int32)
     tables["span_stacks"] = np.broadcast_to(np.array((NULL, NULL), SPAN_STACK), len(trace.spans.rows))
     return Stacks({"texts": [], "sample_ns": 0}, tables)

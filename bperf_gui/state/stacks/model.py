@@ -37,6 +37,7 @@ class Stacks:
         def by_thread(name: str) -> Grouped:
             return Grouped(tables[name], tables[f"{name}_offsets"])
 
+        self.tables = tables
         self.texts: list[str] = facts["texts"]
         self.sample_ns: int = facts["sample_ns"]
         """The time that one CPU sample stands for."""
@@ -44,6 +45,8 @@ class Stacks:
         self.call_sites = tables["call_sites"]
         self.of_spans = tables["span_stacks"]
         """By row of the trace's spans."""
+        self.of_events = tables["event_sites"]
+        """By row of the trace's `stack_events`: the call site."""
         self.samples, self.at_wake_ups = by_thread("cpu_samples"), by_thread("waking_stacks")
         self.at_calls, self.at_allocations = by_thread("call_stacks"), by_thread("allocation_stacks")
 

@@ -1,0 +1,42 @@
+"""The call stacks of an interval."""
+
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from bperf_gui.behaviour.flames.typical import typical_stack
+from bperf_gui.gui.details.page import Fact, Section
+from bperf_gui.state.stacks.weights import taken_within
+from bperf_gui.state.trace import Trace
+from bperf_gui.support.units import plural
+from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.state import State
+
+_MOST_FRAMES = 40
+
+
+def span_stacks(trace: Trace, row: int) -> list[Section]:
+    stacks, span = trace.stacks, trace.spans.rows[row : row + 1]
+    if not stacks:
+        return []
+    if span["state"][0] == State.RUNNING:
+        sites = stacks.samples.rows["call_site"][
+            taken_within(stacks.samples, span["thread"], span["start"], span["end"])[1]
+        ]
+        places = typical_stack(trace, sites, np.ones(len(sites))).places
+        facts = [Fact(place.function, note=place.source or "") for place in places[:_MOST_FRAMES]]
+        return [Section(f"Mostly in, by {plural(len(sites), 'sample')}", facts)] if facts else []
+    sites = zip(("Stack", "Waker's stack"), stacks.of_spans[row].item(), strict=True)
+    return [_section(trace, title, site) for title, site in sites if site >= 0]
+
+
+def _section(trace: Trace, title: str, call_site: int) -> Section:
+    """Innermost first. The kernel's frames are left out where there are others."""
+    whole = trace.stacks.stack(call_site)
+    frames = [frame for frame in whole if frame.origin != Origin.KERNEL] or whole
+    facts = [
+        Fact(name, note=f"{PurePosixPath(file).name}:{line}" if file and line else "")
+        for name, file, line in ((frame.name, frame.file, frame.line) for frame in frames[:_MOST_FRAMES])
+    ]
+    more = len(frames) - _MOST_FRAMES
+    return Section(title, facts, f"and {plural(more, 'outer frame')}" if more > 0 else "")
