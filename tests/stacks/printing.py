@@ -18,7 +18,8 @@ class Script:
         names = ["shop" if tid else "swapper" for tid in (previous, following)]
         payload = (
             f"prev_comm={names[0]} prev_pid={previous} prev_prio=120 "
-            f"prev_state={state if previous else 'R'} ==> next_comm={names[1]} next_pid={following} next_prio=120"
+            f"prev_state={state if previous else 'R'} ==> next_comm={names[1]} "
+            f"next_pid={following} next_prio=120"
         )
         self.event(time, previous, "sched:sched_switch", payload, frames, cpu)
 
