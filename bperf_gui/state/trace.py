@@ -167,6 +167,13 @@ class Trace:
         """The time as recorded, which for user-space events may differ a little from the row's."""
         return int(event["time"]) + self.types[event["type"]].skew_ns
 
+    def sightings(self, text: str, number: int | None, progress: Progress) -> np.ndarray | None:
+        """Places within the only events that can hold this text or number; None where any event can."""
+        search = getattr(self._open_reader(), "sightings", None)
+        return (
+            search(set(np.flatnonzero(self.type_counts).tolist()), text, number, progress) if search else None
+        )
+
     def field_column(self, events: np.ndarray, field: str) -> np.ndarray:
         """One field of rows of `events`: an integer, a text's key, or MISSING where an event lacks it."""
         values = np.full(len(events), MISSING)

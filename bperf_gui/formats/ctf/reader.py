@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bperf_gui.formats.census import Census
+from bperf_gui.formats.ctf.byte_search import sightings
 from bperf_gui.formats.ctf.decoding import StreamDecoder, TextInbox, Workbench
 from bperf_gui.formats.ctf.lookup import Lookup
 from bperf_gui.formats.ctf.merging import Workers, merged
@@ -113,6 +114,14 @@ class CtfReader:
     def sequences(self, places: np.ndarray, type_index: int, field: str) -> tuple[np.ndarray, np.ndarray]:
         """The lengths of a context's sequences of whole words, and their elements. `places` must rise."""
         return self._lookup.sequences(places, type_index, field, Workbench(len(self.types), TextInbox()))
+
+    def sightings(
+        self, types: Collection[int], text: str, number: int | None, progress: Progress
+    ) -> np.ndarray | None:
+        """Places within events that may hold this text or number; None where that cannot be narrowed."""
+        return sightings(
+            [packet for stream in self._streams for packet in stream], types, text, number, progress
+        )
 
     def close(self) -> None:
         """No file stays open between reads."""

@@ -29,6 +29,7 @@ _SPACED_RELATION = re.compile(rf"""("[^"]*"|'[^']*')|\s*({"|".join(_RELATIONS)})
 _FIRST_CHUNK, _LARGEST_CHUNK = 1 << 10, 1 << 18
 _LARGEST_SEARCH = 1 << 20
 """Each field of each type costs a reader a new plan in every chunk."""
+_HASH_PRIME = 1_000_003
 _ADDRESS_NAME = re.compile(r"addr|ptr|^ip$|^buf$|_site$")
 # The upper 24 bits of a heap, a mapping or the stack, and of the kernel's memory.
 _POINTER_TOPS = frozenset([0x55, 0x56, 0x7F, *range(0xFFFF00, 0x1000000)])
@@ -100,15 +101,31 @@ def find(
     def has_needle(one: str) -> bool:
         return needle in one.casefold()
 
+    def holds(row: int) -> bool:
+        progress.check()
+        return any(
+            has_needle(value) if isinstance(value, str) else type(value) is int and _signed(value) == number
+            for _, field in leaves(trace.event_fields(trace.events[row]))
+            for value in (field if isinstance(field, list) else [field])
+        )
+
+    suspected = _suspected_events(trace, text, number, progress)
+
     while done < len(rows):
         progress.report("Searching", done / len(rows))
         positions = (after + step * np.arange(done + 1, min(done + chunk, len(rows)) + 1)) % len(rows)
         candidates = positions if isinstance(rows, range) else rows[positions]
-        events = rows_at(trace.events, candidates)
-        hits = named[events["type"]] | in_thread[events["thread"]]
+        hits = np.zeros(len(candidates), bool)
+        for column, matching in ("type", named), ("thread", in_thread):
+            if matching.any():
+                hits |= matching[trace.events[column][candidates]]
         if hits.any():
             hits = hits[: hits.argmax() + 1]
-        for kind, some, of_type in _by_type(events[: len(hits)]):
+        candidates = candidates[: len(hits)]
+        if suspected is not None:
+            for row in filter(holds, candidates[suspected[candidates]].tolist()):
+                return row
+        for kind, some, of_type in _by_type(rows_at(trace.events, candidates)) if suspected is None else ():
             for field in trace.types[kind].fields + trace.types[kind].context:
                 progress.check()
                 if (kind, field) in numeric:
@@ -124,6 +141,28 @@ def find(
             return int(candidates[hits.argmax()])
         done, chunk = done + chunk, min(8 * chunk, _LARGEST_SEARCH)
     return None
+
+
+def _suspected_events(trace: Trace, text: str, number: int | None, progress: Progress) -> np.ndarray | None:
+    """By event: whether its bytes may hold the text or the number. None if any event's may."""
+    places = trace.sightings(text, number, progress)
+    if places is None:
+        return None
+    if not len(places):
+        return np.zeros(len(trace.events), bool)
+    starts = trace.events["place"].copy()
+    ordered = np.sort(starts)
+    holders = ordered[ordered.searchsorted(places, "right") - 1]
+    # A hash table is quicker than a search for each event.
+    table = np.zeros(_HASH_PRIME, bool)
+    table[holders % _HASH_PRIME] = True
+    suspected = table[starts % _HASH_PRIME]
+    suspected[suspected] = np.isin(starts[suspected], holders)
+    return suspected
+
+
+def _signed(value: int) -> int:
+    return value - 2**64 if value >= 2**63 else value
 
 
 def _by_type(events: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -204,7 +243,7 @@ def _integer(text: str) -> int | None:
     with contextlib.suppress(ValueError):
         value = int(text, 16 if "x" in text.lower() else 10)
         if -(2**63) < value < 2**64:
-            return value - 2**64 if value >= 2**63 else value
+            return _signed(value)
     return None
 
 

@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.gui.tables import events
 from bperf_gui.gui.tables.events import EventsTable
+from bperf_gui.support.progress import Progress
 
 Key = Qt.Key
 
@@ -96,6 +97,18 @@ def test_search_finds_a_number(user):
     user.enter(user.panel.search_box, "-2")
     assert user.focus.selection.event <= first
     assert "-2" in user.selected("Fields")[0]
+
+
+@pytest.mark.parametrize("text", ["LIBC.so", "ld.so.cache", "4096", "-100", "524288", "987654321", "zzz"])
+def test_a_search_of_the_bytes_finds_what_decoding_every_field_does(user, monkeypatch, text):
+    def search():
+        everything = range(len(user.trace.events))
+        return [events.find(user.trace, everything, 40, step, text, Progress()) for step in (1, -1)]
+
+    quick = search()
+    assert user.trace.sightings(text, None, Progress()) is not None
+    monkeypatch.setattr(user.trace, "sightings", lambda *_: None)
+    assert quick == search()
 
 
 def test_a_long_search_can_be_cancelled(user, qtbot, monkeypatch):
