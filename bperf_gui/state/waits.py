@@ -11,6 +11,7 @@ from bperf_gui.tables.state import SOCKET_WAITS, SOCKETS, Cause, FdKind, State, 
 
 _EAGAIN, _ETIMEDOUT = -11, -110
 _CONDVAR_WORD = 4  # glibc's condition variable alternates between two words
+_LONGEST_HAND_OVER = 16  # in calls
 _BETWEEN_TRIES = Op.FUTEX_WAKE.value, Op.YIELD.value, Op.CLOCK.value
 
 _WAIT_OF = np.zeros(max(Op) + 1, np.uint8)
@@ -40,6 +41,23 @@ def explain_waits(
 
 
 @compiled
+def _same_word(address: int, other: int) -> bool:
+    return other - _CONDVAR_WORD <= address <= other + _CONDVAR_WORD
+
+
+@compiled
+def _hands_on(calls: np.ndarray, index: int) -> bool:
+    """Whether the thread soon wakes another at the address of this wait: so it had found the lock free."""
+    wait = calls[index]
+    for call in calls[index + 1 : index + _LONGEST_HAND_OVER]:
+        if call.thread != wait.thread or not (call.op == Op.FUTEX_WAIT or call.op in _BETWEEN_TRIES):
+            break
+        if call.op == Op.FUTEX_WAKE and call.result > 0 and _same_word(call.subject, wait.subject):
+            return True
+    return False
+
+
+@compiled
 def _find_timed_sleeps(calls: np.ndarray) -> None:
     """A futex wait that times out is a sleep, unless the thread waits on there until it is woken.
 
@@ -54,10 +72,11 @@ def _find_timed_sleeps(calls: np.ndarray) -> None:
         if call.op != Op.FUTEX_WAIT or call.subject == MISSING:
             continue
         if call.result == _ETIMEDOUT:
-            if (
-                call.subject != mutex
-                and not call.subject - _CONDVAR_WORD <= woken_at <= call.subject + _CONDVAR_WORD
-            ):
+            if call.subject == mutex or _same_word(woken_at, call.subject):
+                continue
+            if _hands_on(calls, index):
+                woken_at = call.subject
+            else:
                 call.op, woken_at, mutex = Op.SLEEP.value, MISSING, MISSING
         elif call.result >= 0 or call.result == _EAGAIN:
             if call.detail == IS_MUTEX:

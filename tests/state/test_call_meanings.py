@@ -113,6 +113,13 @@ def test_a_futex_wait_that_times_out_is_a_sleep_unless_it_goes_on(
     assert (trace.calls.rows["op"][0] == Op.SLEEP) == (first == Wait.SLEEP)
 
 
+@pytest.mark.parametrize(("woken", "wait"), [(1, Wait.FUTEX), (0, Wait.SLEEP)])
+def test_one_that_hands_the_lock_on_after_its_time_out_was_waiting_for_it(log, state, woken, wait):
+    block(log, 10, "futex", ETIMEDOUT, uaddr=64, op=WAIT_BITSET, val=0)
+    log.call(20, 0, "futex", woken, uaddr=68, op=129, val=1)
+    assert waits(state(log)) == [wait]
+
+
 def test_splice_and_sendfile_go_the_way_of_their_socket(log, state):
     log.call(10, 0, "accept", 5, fd=3)
     log.call(11, 0, "splice", 100, fd_in=5, off_in=0, fd_out=9)
