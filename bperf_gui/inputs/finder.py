@@ -134,6 +134,9 @@ class _Finder:
         if above.real.is_file() and _packing(above.real) in READABLE and above.nesting < MAX_NESTING:
             above, faults = self._unpack(above)
             self.findings.faults += faults[:_MAX_FAULTS]
+            # The archive's own listing has the wrapping folder, which unpacking has already entered.
+            if place.real.name == above.real.name and not (above.real / place.real.name).exists():
+                return replace(above, shown=place.shown)
         if (above.real / MANIFEST).is_file():
             self.findings.manifests[above.known] = above.child(MANIFEST)
         return replace(above.child(place.real.name), shown=place.shown)

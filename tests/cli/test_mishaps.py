@@ -65,3 +65,13 @@ runpy.run_module("bperf_gui", run_name="__main__")
 def test_ctrl_c_during_the_start_ends_it_in_silence(how):
     done = subprocess.run([sys.executable, "-c", INTERRUPTED_IMPORT.format(how)], capture_output=True)
     assert (done.returncode, done.stderr) == (128 + signal.SIGINT, b"")
+
+
+@pytest.mark.parametrize("inside", ["olb/load-4", "load-4"])
+def test_a_path_into_an_archive_may_be_spelt_as_it_is_listed(sample, tmp_path, capsys, inside):
+    shutil.copytree(sample("olb") / "load-4", tmp_path / "olb/load-4")
+    archive = shutil.make_archive(tmp_path / "olb", "tar", tmp_path, "olb")
+
+    assert run(["info", f"{archive}/{inside}", "--json"]) == 0
+
+    assert '"sched_switch"' in capsys.readouterr().out
