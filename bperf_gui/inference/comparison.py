@@ -1,14 +1,16 @@
-"""Before and after a change: the verdicts, the response times, and where the critical path's time went."""
+"""Before and after a change: the verdicts, the limit, the latency, and where the time went."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Finding, Verdict
+from bperf_gui.inference.findings import Blame, Finding, Verdict
 from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.inference.plots import Plot, Series
+from bperf_gui.inference.wording import describe, part_label
 from bperf_gui.support.units import milliseconds, number
 
 Direction = Literal["faster", "slower", "same"]
@@ -43,7 +45,12 @@ class LevelChange:
     after: Level
     mean: Change
     tail: Change
-    """The 95th percentile."""
+    """Of the latency, and of its 95th percentile. Where a side has no arrivals, of the response time."""
+    response: Change
+    response_tail: Change
+    """From start to end, in any case."""
+    time_ms: dict[str, tuple[float, float]]
+    """Where the latency goes, before and after, the largest change first."""
     path_ms: dict[str, tuple[float, float]]
     """The mean critical path by state, before and after, the largest change first."""
     elsewhere_ms: tuple[float, float]
@@ -79,7 +86,7 @@ class Comparison:
         slower = [
             f"the {what} at load {level.load} is {number(change.ratio)} times as long"
             for level in self.levels
-            for what, change in (("mean response time", level.mean), ("95th percentile", level.tail))
+            for what, change in (("mean latency", level.mean), ("95th percentile", level.tail))
             if change.direction == "slower" and (change is level.mean or level.mean.direction != "slower")
         ]
         behind = self.after.thresholds.falling_behind if _queues_in_front(self.after) else 0
@@ -98,19 +105,41 @@ class Comparison:
         return [f"no request ends at load {load} any more" for load in silent if self.levels]
 
     @property
+    def moved_limit(self) -> str | None:
+        """In words, where both have a queue and it is for another resource now."""
+        return next(filter(None, (self._moved(*pair) for pair in self.findings)), None)
+
+    def _moved(self, before: Finding, after: Finding) -> str | None:
+        if not (before.resources and after.resources) or _is_same(before.resources[0], after.resources[0]):
+            return None
+        old, new = before.resources[0], after.resources[0]
+        times = self.after.levels[-1].time_ms
+        left = sum(
+            time
+            for one, time in times.items()
+            if _is_same(old, Blame(one.kind, "", 0, 0, process=one.process))
+        )
+        is_gone = left < self.after.thresholds.queued_share * sum(times.values())
+        verb = "are" if new.kind == ResourceKind.CPU else "is"
+        return (
+            f"The queue for {_in_words(old, self.before)} is {'gone' if is_gone else 'no longer the longest'}; "
+            f"now {_in_words(new, self.after)} {verb} the limit, from load {after.knee_load}."
+        )
+
+    @property
     def summary(self) -> str:
         sentences = [f"Fixed: {finding.headline}." for finding in self.fixed]
         sentences += [f"New: {finding.headline}." for finding in self.new]
         sentences += [
-            f"Still there: {a.headline}."
-            for b, a in self.findings
-            if a.verdict == Verdict.DETECTED == b.verdict
+            self._moved(before, after) or f"Still there: {after.headline}."
+            for before, after in self.findings
+            if after.verdict == Verdict.DETECTED == before.verdict
         ]
         if self.levels:
             top = self.levels[-1]
             word = "no change beyond noise" if top.mean.direction == "same" else top.mean.direction
             sentences.append(
-                f"At load {top.load} the mean response time went from {milliseconds(top.mean.before_ms)} "
+                f"At load {top.load} the mean latency went from {milliseconds(top.mean.before_ms)} "
                 f"to {milliseconds(top.mean.after_ms)}: {word}."
             )
             if _queues_in_front(self.before) or _queues_in_front(self.after):
@@ -121,8 +150,20 @@ class Comparison:
         )
 
 
+def _is_same(one: Blame, other: Blame) -> bool:
+    """A lock's address changes with a restart, and one recording may show it where another does not."""
+    kinds = {ResourceKind.LOCK if blame.kind == ResourceKind.FUTEX else blame.kind for blame in (one, other)}
+    return len(kinds) == 1 and (one.process == other.process or one.kind == ResourceKind.CPU)
+
+
+def _in_words(blame: Blame, analysis: Analysis) -> str:
+    if not blame.resource or blame.kind == ResourceKind.THREAD:
+        return blame.name + (f" in {blame.process}" if blame.process != analysis.process else "")
+    return describe(blame.resource, analysis.process)
+
+
 def _queues_in_front(analysis: Analysis) -> bool:
-    """Then the response times say nothing of what clients see."""
+    """Then the measured times say nothing of what clients see."""
     return "unseen_wait_ms" in analysis.finding("execution-serialization").details
 
 
@@ -148,25 +189,46 @@ def compare_analyses(before: Analysis, after: Analysis) -> Comparison:
             f"The two are measured differently: {before.process} by {before.request_rule}, and "
             f"{after.process} by {after.request_rule}. `--process` and `--requests` set both."
         )
+    if before.levels[-1].has_arrivals != after.levels[-1].has_arrivals and changes:
+        warnings.append("Only one of the two has the requests' arrivals, so both are compared without them.")
     if _queues_in_front(before) or _queues_in_front(after):
         warnings.append(
-            "Requests queue before they are taken in, so compare the throughput, not the response time."
+            "Requests queue before they are taken in, so compare the throughput, not the latency."
         )
     return Comparison(before, after, findings, changes, _plots(before, after), warnings)
 
 
-def _level_change(before: Level, after: Level) -> LevelChange | None:
-    old, new = before.response, after.response
-    if not old or not new:
-        return None
+def _changes(before: Level, after: Level, component: str) -> tuple[Change, Change]:
+    """Of the mean and of the 95th percentile."""
+    old, new = before.stats(component), after.stats(component)
+    assert old and new
     mean_interval = tail_interval = None
     if min(old.count, new.count) >= _FEWEST_REQUESTS:
         chance = np.random.default_rng(0)
-        (old_means, old_tails), (new_means, new_tails) = (
-            _redrawn(before, old, chance),
-            _redrawn(after, new, chance),
-        )
+        old_means, old_tails = _redrawn(before, component, old, chance)
+        new_means, new_tails = _redrawn(after, component, new, chance)
         mean_interval, tail_interval = _interval(new_means, old_means), _interval(new_tails, old_tails)
+    return Change(old.mean, new.mean, mean_interval), Change(old.p95, new.p95, tail_interval)
+
+
+def _time_moved(before: Level, after: Level) -> dict[str, tuple[float, float]]:
+    times: dict[str, list[float]] = {}
+    for side, level in enumerate((before, after)):
+        for resource, time in level.time_ms.items():
+            times.setdefault(part_label(resource), [0.0, 0.0])[side] += time
+    return {
+        label: (old, new)
+        for label, (old, new) in sorted(times.items(), key=lambda item: -abs(item[1][1] - item[1][0]))
+    }
+
+
+def _level_change(before: Level, after: Level) -> LevelChange | None:
+    if not before.requests or not after.requests:
+        return None
+    responses = _changes(before, after, "response_ms")
+    latencies = (
+        _changes(before, after, "latency_ms") if before.has_arrivals and after.has_arrivals else responses
+    )
 
     def both(figure: str) -> tuple[float, float]:
         return before.mean(lambda run: run.path_ms[figure]), after.mean(lambda run: run.path_ms[figure])
@@ -178,14 +240,17 @@ def _level_change(before: Level, after: Level) -> LevelChange | None:
         before.load,
         before,
         after,
-        Change(old.mean, new.mean, mean_interval),
-        Change(old.p95, new.p95, tail_interval),
+        *latencies,
+        *responses,
+        _time_moved(before, after),
         {state: times for state, times in moved if any(times)},
         (before.mean(lambda run: run.path_elsewhere_ms), after.mean(lambda run: run.path_elsewhere_ms)),
     )
 
 
-def _redrawn(level: Level, stats: Stats, chance: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _redrawn(
+    level: Level, component: str, stats: Stats, chance: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the 95th percentile as they might come out if the level were recorded again."""
     error = stats.deviation / np.sqrt(stats.count - 1)
     means = stats.mean + error * chance.standard_t(stats.count - 1, _RESAMPLES)
@@ -196,7 +261,7 @@ def _redrawn(level: Level, stats: Stats, chance: np.random.Generator) -> tuple[n
     tails = tails + stats.deviation * chance.standard_t(stats.count - 1, _RESAMPLES) * 2 / np.sqrt(
         stats.count
     )
-    repeats = [one.mean for run in level.runs if (one := run.execution["response_ms"])]
+    repeats = [one.mean for run in level.runs if (one := run.execution[component])]
     if len(repeats) > 1:
         drift = np.std(repeats, ddof=1) / np.sqrt(len(repeats)) * chance.standard_normal(_RESAMPLES)
         means, tails = means + drift, tails + drift
@@ -212,16 +277,16 @@ def _plots(before: Analysis, after: Analysis) -> list[Plot]:
     def overlaid(title: str, unit: str, figure: str) -> Plot:
         series = []
         for label, side in ("before", before), ("after", after):
-            levels = [level for level in side.levels if level.response]
+            levels = [level for level in side.levels if level.latency]
             values = [
-                level.throughput if figure == "throughput" else getattr(level.response, figure)
+                level.throughput if figure == "throughput" else getattr(level.latency, figure)
                 for level in levels
             ]
             series.append(Series(label, [float(level.load) for level in levels], values))
         return Plot(title, "Load", unit, series)
 
     return [
-        overlaid("Mean response time", "ms", "mean"),
+        overlaid("Mean latency", "ms", "mean"),
         overlaid("95th percentile", "ms", "p95"),
         overlaid("Throughput", "Requests/s", "throughput"),
     ]

@@ -112,24 +112,27 @@ def analysis_json(analysis: Analysis) -> dict[str, Any]:
     }
 
 
+def _both(before: float, after: float) -> dict[str, float | None]:
+    return {"before": rounded(before), "after": rounded(after)}
+
+
 def _change(level: LevelChange) -> dict[str, Any]:
     return {
         "load": level.load,
-        "response_ratio": rounded(level.mean.ratio),
+        "response_ratio": rounded(level.response.ratio),
         "change": level.mean.direction,
-        "response_interval": level.mean.interval,
-        "response_ms": {"before": rounded(level.mean.before_ms), "after": rounded(level.mean.after_ms)},
-        "p95_ratio": rounded(level.tail.ratio),
+        "response_interval": level.response.interval,
+        "response_ms": _both(level.response.before_ms, level.response.after_ms),
+        "latency_ratio": rounded(level.mean.ratio),
+        "latency_interval": level.mean.interval,
+        "latency_ms": _both(level.mean.before_ms, level.mean.after_ms),
+        "p95_ratio": rounded(level.response_tail.ratio),
         "p95_change": level.tail.direction,
-        "p95_interval": level.tail.interval,
-        "throughput_per_s": {
-            "before": rounded(level.before.throughput),
-            "after": rounded(level.after.throughput),
-        },
-        "critical_path_ms": {
-            state: {"before": rounded(before), "after": rounded(after)}
-            for state, (before, after) in level.path_ms.items()
-        },
+        "p95_interval": level.response_tail.interval,
+        "latency_p95_ratio": rounded(level.tail.ratio),
+        "time_ms": [{"part": label} | _both(*times) for label, times in level.time_ms.items()],
+        "throughput_per_s": _both(level.before.throughput, level.after.throughput),
+        "critical_path_ms": {state: _both(*times) for state, times in level.path_ms.items()},
     }
 
 
@@ -140,7 +143,15 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "after": comparison.after.name,
         "summary": comparison.summary,
         "indicators": [
-            {"id": before.id, "before": str(before.verdict), "after": str(after.verdict)}
+            {
+                "id": before.id,
+                "before": str(before.verdict),
+                "after": str(after.verdict),
+                "resources": {
+                    "before": list(map(_blame, before.resources)),
+                    "after": list(map(_blame, after.resources)),
+                },
+            }
             for before, after in comparison.findings
         ],
         "levels": [_change(level) for level in comparison.levels],
