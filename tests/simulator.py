@@ -76,7 +76,7 @@ class Thread:
 
     def __init__(self, machine, tid):
         self.machine, self.tid, self.log = machine, tid, machine.recording
-        self.cpu, self.ran, self.steps = None, 0, None
+        self.cpu, self.ran, self.steps, self.asleep = None, 0, None, False
 
     @property
     def here(self):

@@ -120,9 +120,10 @@ class Comparison:
             if _is_same(old, Blame(one.kind, "", 0, 0, process=one.process))
         )
         is_gone = left < self.after.thresholds.queued_share * sum(times.values())
+        fate = "gone" if is_gone else "no longer the longest"
         verb = "are" if new.kind == ResourceKind.CPU else "is"
         return (
-            f"The queue for {_in_words(old, self.before)} is {'gone' if is_gone else 'no longer the longest'}; "
+            f"The queue for {_in_words(old, self.before)} is {fate}; "
             f"now {_in_words(new, self.after)} {verb} the limit, from load {after.knee_load}."
         )
 

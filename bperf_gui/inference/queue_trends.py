@@ -68,9 +68,15 @@ class QueueTrends:
             for level in self.levels
         ]
 
+    def _queueing(self, resource: Resource) -> list[float]:
+        """Where its holds are out of sight, the wait at the lightest load is its time of service."""
+        waits = self.of(resource, "wait_ms")
+        service = 0 if self.queues[resource].lanes or resource.kind == ResourceKind.QUOTA else waits[0]
+        return [max(wait - service, 0) for wait in waits]
+
     def waits(self, limit: Limit) -> list[float]:
         """For it, and for its symptoms."""
-        by_resource = (self.of(one, "wait_ms") for one in (limit.resource, *limit.symptoms))
+        by_resource = (self._queueing(one) for one in (limit.resource, *limit.symptoms))
         return [sum(at_level) for at_level in zip(*by_resource, strict=True)]
 
     def is_full(self, resource: Resource) -> bool:

@@ -26,6 +26,12 @@ _REMEDIES = {
         "The queue is in the peer, so trace that next. Or cache its answers, and call it less often."
     ),
 }
+_PARTS_OF_A_HOLD = {
+    ResourceKind.TIMER: "the sleep",
+    ResourceKind.DISK: "the disk I/O",
+    ResourceKind.NETWORK: "the remote call",
+    ResourceKind.CLIENT: "the wait for the client",
+}
 _INTERPRETER_LOCK = (
     "Threads of one interpreter cannot compute at the same time. Run several worker processes, or move the "
     "computation into native code that releases the lock. More threads will not help."
@@ -43,6 +49,15 @@ def holder_shares(resource: Resource, queue: Queue) -> dict[str, float]:
 def _computes(resource: Resource, queue: Queue) -> bool:
     on_cpu = Resource(ResourceKind.RUNNING, resource.process), Resource(ResourceKind.CPU, resource.process)
     return sum(queue.holder.get(one, 0) for one in on_cpu) > 0.5
+
+
+def _longest_part(resource: Resource, queue: Queue) -> str:
+    doing = next(iter(queue.holder), None)
+    if doing and doing.process and doing.process != resource.process:
+        return f"the call to {doing.process}"
+    if _computes(resource, queue):
+        return "the computation"
+    return _PARTS_OF_A_HOLD.get(doing.kind, "slow work") if doing else "slow work"
 
 
 def short_name(resource: Resource, queue: Queue, lanes: int, described: str) -> str:
@@ -85,18 +100,17 @@ def remedy(resource: Resource, queue: Queue, lanes: int) -> str:
     doing = next(iter(holder_shares(resource, queue)), None)
     computes = _computes(resource, queue)
     if resource.kind in LOCKS:
-        part = "the computation" if computes else f"the part that is {doing}" if doing else "slow work"
-        shorten = f"Hold it for less time: move {part} out from under it"
+        shorten = f"Hold it for less time: move {_longest_part(resource, queue)} outside it"
         if lanes > 1:
             return (
                 f"Make the pool or semaphore larger than {lanes}. {shorten}, if that is not what it guards."
             )
         if resource.kind == ResourceKind.FILE_LOCK:
             return (
-                f"{shorten} (in a database, out of the transaction). Or give each writer a file of its own."
+                f"{shorten} (in a database, outside the transaction). Or give each writer a file of its own."
             )
         return (
-            f"{shorten} (in a database, out of the transaction). Or split what it guards, by key or by row."
+            f"{shorten} (in a database, outside the transaction). Or split what it guards, by key or by row."
         )
     if queue.is_event_loop and computes:
         return "Move the computation off the event loop, to worker threads, or run a process for each CPU."

@@ -136,6 +136,10 @@ def _change(level: LevelChange) -> dict[str, Any]:
     }
 
 
+def _limit(analysis: Analysis) -> dict[str, Any] | None:
+    return next((_blame(blame) for finding in analysis.detected for blame in finding.resources), None)
+
+
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
@@ -143,18 +147,11 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "after": comparison.after.name,
         "summary": comparison.summary,
         "indicators": [
-            {
-                "id": before.id,
-                "before": str(before.verdict),
-                "after": str(after.verdict),
-                "resources": {
-                    "before": list(map(_blame, before.resources)),
-                    "after": list(map(_blame, after.resources)),
-                },
-            }
+            {"id": before.id, "before": str(before.verdict), "after": str(after.verdict)}
             for before, after in comparison.findings
         ],
         "levels": [_change(level) for level in comparison.levels],
+        "limit": {"before": _limit(comparison.before), "after": _limit(comparison.after)},
         "regressions": comparison.regressions,
         "warnings": comparison.warnings,
     }

@@ -5,8 +5,12 @@ from pathlib import Path
 from bperf_gui.inputs.file_names import stem_of
 from bperf_gui.support.bundled import SAMPLE_TRACES
 
-DEMO = ("olb", "olb-baseline", "eda", "eda-baseline", "est", "est-baseline")
+DEMO = ("three-tiers-hot-row", "olb", "olb-baseline", "eda", "eda-baseline", "est", "est-baseline")
 ABOUT = {
+    "three-tiers-hot-row": "nginx, gunicorn, PostgreSQL: one row",
+    "java-two-limits": "A JVM's monitor behind a full pool",
+    "java-two-limits-fixed": "The same with no monitor",
+    "node-sync": "Node blocks its event loop",
     "olb": "One-Lane Bridge: one mutex for all",
     "eda": "Excessive Dynamic Allocation",
     "est": "Empty Semi-Trucks: 100-byte sends",
@@ -26,7 +30,7 @@ ABOUT = {
     "handoff": "Healthy, though it waits a lot",
     "keep-alive": "Healthy: memcached",
     "lossy": "Most events were lost",
-    "olb-perf-data": "olb as perf.data (needs perf)",
+    "olb-perf-data": "olb as perf.data",
     "olb-perf-script": "olb as the text of perf script",
     "three-lanes-ftrace-text": "three-lanes as ftrace's text",
 }
