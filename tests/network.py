@@ -68,18 +68,23 @@ def connection(machine, port, address="127.0.0.1"):
 
 
 def remote_clients(machine, load, rounds, think=200):
-    """The server's ends. Each client asks again when it has its answer."""
-    servers = []
+    """The server's ends. Each client asks again when it has its answer, and logs its latency."""
+    servers, machine.latencies = [], []
     for number in range(load):
         client, server = connection(machine, SERVER_PORT, "192.0.2.7")
         left = iter(range(rounds - 1))
 
-        def answered(server=server, left=left):
+        def ask(server=server):
+            server.asked = machine.now
+            server.deliver(50)
+
+        def answered(server=server, left=left, ask=ask):
+            machine.latencies.append(machine.now - server.asked)
             if next(left, None) is not None:
-                machine.later(think, lambda: server.deliver(50))
+                machine.later(think, ask)
 
         client.on_data = answered
-        machine.later(1000 + 50 * number, lambda server=server: server.deliver(50))
+        machine.later(1000 + 50 * number, ask)
         servers.append(server)
     return servers
 

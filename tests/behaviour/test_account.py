@@ -63,11 +63,17 @@ def test_an_event_loops_work_for_others_is_a_wait_in_the_socket(tmp_path):
         yield from thread.compute(10 * MS)
         yield from socket.send(thread)
 
-    analysis = study(tmp_path, lambda machine, clients: event_loop(machine, clients, handle))
+    machines = []
+
+    def set_up(machine, clients):
+        machines.append(machine)
+        event_loop(machine, clients, handle)
+
+    analysis = study(tmp_path, set_up)
     assert analysis.levels()["response_ms"].tolist() == pytest.approx([10] * 4, rel=0.01)
-    assert analysis.levels()["latency_ms"].iloc[-1] == pytest.approx(
-        75.5, rel=0.03
-    )  # the first round is shorter
+    logged = [np.mean(machine.latencies) / MS for machine in machines]
+    assert analysis.levels()["latency_ms"].tolist() == pytest.approx(logged, rel=0.001)
+    assert logged[-1] > 60
     assert parts(analysis)["server", "running"] == pytest.approx(10, rel=0.01)
     assert limit(analysis) == ("server", "thread", 1)
     assert "off the event loop" in indicator(analysis, ID)["remedy"]
