@@ -77,11 +77,11 @@ class Field:
             return None
 
     def _value(self, values: expressions.Values, order: str) -> int | str:
-        if self.form in (Form.OF_INTEGER, Form.OF_RECORD) and self.conversions:
+        if self.form in (Form.OF_INTEGER, Form.OF_RECORD) and (self.conversions or not self.member):
             try:
                 return self._printed(values, order)
             except expressions.FAILURES:
-                if self.member is None:
+                if self.member is None or self.member.name != self.name:
                     raise
         assert self.member
         value = values(self.member)
@@ -168,7 +168,7 @@ def fields_of(tracepoint: Tracepoint) -> list[Field]:
         field = _field(field_names.field_of_key(tracepoint.name, key), template, conversions, members)
         field.name = field_names.unused(field.name, fields)
         fields[field.name] = field
-        if field.member and key != "text":
+        if field.member and field.form not in (Form.OF_INTEGER, Form.OF_RECORD):
             shown.add(field.member.name)
     for member in tracepoint.members:
         if member.name not in shown and not member.name.startswith("common_"):

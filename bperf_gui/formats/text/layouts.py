@@ -114,17 +114,9 @@ _USUAL = {
 }
 
 # Printed without 0x, and so not to be told from a decimal number by their looks.
-_POINTERS = {
-    "skbaddr",
-    "skaddr",
-    "hrtimer",
-    "timer",
-    "page",
-    "ptr",
-    "call_site",
-    "work",
-    "uaddr",
-    "sock_cookie",
+_HEXADECIMAL = {
+    *("skbaddr", "skaddr", "hrtimer", "timer", "page", "ptr", "call_site", "work", "uaddr"),
+    *("sock_cookie", "sa_handler", "sa_flags", "clone_flags"),
 }
 _TEXTS = {"name", "filename"}
 
@@ -232,5 +224,5 @@ def _pair(event: str, key: str) -> Step:
     if key.endswith("comm"):
         return Step(key, matching.THREAD_NAME, matching.TEXT)
     is_text = key in _TEXTS and not event.startswith("sys_enter_")
-    reading = matching.TEXT if is_text else matching.HEX if key in _POINTERS else matching.GUESS
+    reading = matching.TEXT if is_text else matching.HEX if key in _HEXADECIMAL else matching.GUESS
     return Step(key, matching.TO_NEXT_KEY, reading)
