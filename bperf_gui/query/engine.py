@@ -12,7 +12,7 @@ from bperf_gui.support.progress import Progress
 
 Result = TypeVar("Result")
 
-_CLOSED = {
+_CLOSED: dict[str, Any] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -20,6 +20,7 @@ _CLOSED = {
     "python_enable_replacements": False,
     "temp_directory": "",
 }
+_ABOUT_THE_SCHEMA = {"show", "information_schema", "duckdb_views", "duckdb_columns"}
 _POLL_S = 0.02
 _ROWS_AT_ONCE = 1024
 
@@ -78,7 +79,8 @@ def _run(
         words = set(re.findall(r"\w+", sql.lower()))
         for table in sql_tables():
             progress.check()
-            _create_view(connection, table, runs if table.name in words else None)
+            if table.name in words or words & _ABOUT_THE_SCHEMA:
+                _create_view(connection, table, runs if table.name in words else None)
         connection.execute("SET lock_configuration = true")
         running = pool.submit(fetch, connection, sql.encode(errors="replace").decode())
         try:
@@ -118,6 +120,12 @@ def _explained(error: Exception) -> BperfError:
 
     if isinstance(error, duckdb.PermissionException):
         return BperfError("a query reads the study only: no file, network or extension")
+    if isinstance(error, duckdb.CatalogException) and (
+        found := re.search(r"Table with name (.+) does not", str(error))
+    ):
+        return BperfError(
+            f"there is no table {found[1]}; there are {', '.join(one.name for one in sql_tables())}"
+        )
     # What follows an empty line repeats the query, and points into it.
     words = " ".join(str(error).split("\n\n")[0].split())
     return BperfError(f"the query failed: {re.sub(r'^[A-Za-z ]+ Error: ', '', words)}")

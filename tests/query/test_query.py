@@ -44,6 +44,7 @@ def test_every_column_of_every_table_can_be_read_as_its_declared_type(runs):
         described = [row[:2] for row in rows(f"DESCRIBE {table.name}", runs)]
         assert described == [(column.name, column.type) for column in table.columns]
         assert len(rows(f"SELECT count(COLUMNS(*)) FROM {table.name}", runs)[0]) == len(table.columns)
+    assert {table.name for table in sql_tables()} == {name for (name,) in rows("SHOW TABLES", runs)}
     assert rows("SELECT load, name FROM runs", runs) == [(run.load, run.name) for run in runs]
 
 
@@ -126,6 +127,7 @@ def test_the_command_line(bperf, sample, tmp_path):
     assert len(listed.out.splitlines()) == 101 and "first 100 rows" in listed.err
     for arguments, words in (
         (["SELECT nmae FROM calls"], '"name"'),
+        (["FROM cals"], " calls, "),
         (["SELEC 1"], "syntax error"),
         (["SELECT 1", "--load", "3"], "its loads are 2"),
     ):

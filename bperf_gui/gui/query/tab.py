@@ -41,7 +41,8 @@ class QueryTab(QWidget):
         self._reading: Reading | None = None
         self._job: Job | None = None
         self._answered: tuple[Answer, list[OpenRun]] | None = None
-        self.schema = QTreeWidget(headerHidden=True)
+        self.schema = QTreeWidget()
+        self.schema.setHeaderHidden(True)
         self.schema.setAccessibleName("Tables and their columns")
         self.schema.setFrameShape(QFrame.Shape.NoFrame)
         self.editor = QPlainTextEdit(next(iter(EXAMPLES.values())), tabChangesFocus=True)
