@@ -126,7 +126,11 @@ class PerfReader:
             name: self._value(parts, field) for name, field in self._described[parts["attr"]].fields.items()
         }
         fields: dict[str, Any] = {name: value for name, value in values.items() if value is not None}
-        return fields | {"stack": stack} if (stack := self._stack(parts)) else fields
+        if stack := self._stack(parts):
+            fields["stack"] = stack
+        elif "ip" in fields and not self._records.shapes["is_tracepoint"][parts["attr"]]:
+            fields["text"] = self._frame(parts, fields["ip"])
+        return fields
 
     def column(self, places: np.ndarray, type_index: int, field: str) -> np.ndarray:
         values = np.full(len(places), MISSING)
@@ -187,15 +191,13 @@ class PerfReader:
     def _stack(self, parts: Any) -> list[str]:
         start = int(parts["chain"])
         chain = self.data[start : start + 8 * int(parts["chain_length"])].view(f"{self._header.order}u8")
-        frames = []
-        for address in chain[chain < 2**64 + abi.LOWEST_CHAIN_MARKER].tolist():
-            known = (one for pid in (int(parts["pid"]), -1) for one in self._mappings_by_pid.get(pid, []))
-            paths = (
-                one.path for one in known if one.start <= address < one.end and one.time <= parts["time"]
-            )
-            path = next(paths, "[unknown]")
-            frames.append(f"{address:x} [unknown] ({KERNEL if path.startswith(KERNEL) else path})")
-        return frames
+        return [self._frame(parts, one) for one in chain[chain < 2**64 + abi.LOWEST_CHAIN_MARKER].tolist()]
+
+    def _frame(self, parts: Any, address: int) -> str:
+        known = (one for pid in (int(parts["pid"]), -1) for one in self._mappings_by_pid.get(pid, []))
+        paths = (one.path for one in known if one.start <= address < one.end and one.time <= parts["time"])
+        path = next(paths, "[unknown]")
+        return f"{address:x} [unknown] ({KERNEL if path.startswith(KERNEL) else path})"
 
     def _value_at(self, place: int, field: Field) -> int | str | None:
         parts = self.parts(np.array([place]))[0]

@@ -28,6 +28,8 @@ def differences(file, scratch):
         for both in fields, expected:
             if "stack" in both:
                 both["stack"] = len(both["stack"])
+            if "period" in both and "text" in both:  # The sampled address, and perf's name for it.
+                both["text"] = both["text"].split()[0]
         for field, value in expected.items():
             # perf names functions from the kernel that it runs on.
             is_symbol = field in ("function", "call_site") and isinstance(value, str)
