@@ -1,8 +1,11 @@
 """The program's entry. It takes over Ctrl-C before anything slow is imported."""
 
+import gc
 import os
 import signal
 import sys
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
@@ -27,6 +30,8 @@ def main() -> None:
         if handled:
             signal.signal(signal.SIGINT, interrupt)
             sys.unraisablehook = on_unraisable
+        # Imports make many objects and little garbage, and at the end nothing needs collecting.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         from bperf_gui.cli.main import main as run_command
 
         run_command()
@@ -36,6 +41,7 @@ def main() -> None:
             raise
         sys.exit(128 + signal.SIGINT)
     finally:
+        gc.freeze()
         if handled:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
 
