@@ -18,8 +18,6 @@ measure redis-slow-command lttng none python_redis 8 10 /redis/60/sleep/40
 measure redis-slow-command lttng hold=0.5 python_redis 8 10 /redis/30/sleep/40
 measure apache-few-workers lttng none "apache_php 2 12" 8 10 '/page.php?free=150'
 measure apache-few-workers lttng process=php-fpm8.2,kind=thread,lanes=24 "apache_php 2 24" 8 10 '/page.php?free=150'
-measure apache-few-workers lttng lanes=4 "apache_php 4 12" 8 10 '/page.php?free=150'
-measure apache-few-workers lttng gone "apache_php 12 12" 8 10 '/page.php?free=150'
 measure go-channel lttng none "go_channel 3" "8 16" 10 /120
 measure go-channel lttng hold=0.5 "go_channel 3" 8 10 /60
 measure go-channel lttng lanes=6 "go_channel 6" "8 16" 10 /120
