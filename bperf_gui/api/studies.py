@@ -18,6 +18,7 @@ from bperf_gui.report.files import check_writable
 from bperf_gui.report.json_report import analysis_json, comparison_json
 from bperf_gui.report.records import level_record
 from bperf_gui.report.suspects import suspects_json
+from bperf_gui.study.flames import flames_for_report
 from bperf_gui.study.study import Options, Study
 from bperf_gui.study.suspects import find_suspects
 from bperf_gui.support.errors import BperfError
@@ -84,7 +85,10 @@ class Analysis(Closeable):
         from bperf_gui.report.pdf.document import write_pdf
 
         check_writable(as_path(file), *self._study.paths)
-        write_pdf(self._found, as_path(file), find_suspects(self._study, self._found, Progress()))
+        suspects = find_suspects(self._study, self._found, Progress())
+        write_pdf(
+            self._found, as_path(file), suspects, flames_for_report(self._study, self._found, Progress())
+        )
 
     def write_csv(self, file: PathLike) -> None:
         check_writable(as_path(file), *self._study.paths)

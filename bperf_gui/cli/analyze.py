@@ -51,9 +51,11 @@ def analyze(
         analysis = study.analyse(progress.part(0, 0.7 if pdf else 1))
         if pdf:
             from bperf_gui.report.pdf.document import write_pdf
+            from bperf_gui.study.flames import flames_for_report
             from bperf_gui.study.suspects import find_suspects
 
-            write_pdf(analysis, pdf, find_suspects(study, analysis, progress.part(0.7, 1)))
+            suspects = find_suspects(study, analysis, progress.part(0.7, 0.9))
+            write_pdf(analysis, pdf, suspects, flames_for_report(study, analysis, progress.part(0.9, 1)))
     if csv:
         write_levels_csv(analysis, csv)
     _print(analysis, as_json)

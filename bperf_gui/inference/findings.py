@@ -85,6 +85,14 @@ class Blame:
     process: str = ""
     resource: Resource | None = None
     """None where the queue itself is not in the trace."""
+    waits_in: list[str] | None = None
+    """The functions of the stack in which requests mostly wait, innermost first. None without stacks."""
+    holder_in: list[str] | None = None
+    """The same of its holder or worker meanwhile."""
+    site: str | None = None
+    """The program's own innermost function in `waits_in`, or else in `holder_in`."""
+    site_file: str | None = None
+    site_line: int | None = None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.holds import Use, holds_of, lock_use, pool_use, retried_lock_use
 from bperf_gui.behaviour.waits.paths import joined, sums
 from bperf_gui.behaviour.waits.resources import LOCKS, QUEUES, Resource, ResourceKind
+from bperf_gui.inference.code import Code, code_of_queue, code_on_cpus
 from bperf_gui.inference.findings import Example
 from bperf_gui.inference.observation import MS, Observation, share
 from bperf_gui.state.losses import Windows
@@ -47,6 +48,8 @@ class Queue:
     is_event_loop: bool = False
     is_interpreter_lock: bool = False
     example: Example | None = None
+    code: Code | None = None
+    """None without call stacks."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,10 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
     tracks = "path", _TRACK_THAT_SHOWS.get(resource.kind, "waits"), "threads"
     example = seen.typical(queued if queued.any() else waits > 0, waits, *tracks, lock=resource.address)
     if resource == CPUS:
-        return Queue(wait_ms, queued_share, seen.cpu_use or 0.0, len(seen.residency), example=example)
+        code = code_on_cpus(seen.behaviour)
+        return Queue(
+            wait_ms, queued_share, seen.cpu_use or 0.0, len(seen.residency), example=example, code=code
+        )
     behaviour = seen.behaviour
     spans, use = (
         behaviour.service.spans_on(resource, behaviour.account),
@@ -113,6 +119,11 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
         part for doing, part in holder.items() if doing.kind in (ResourceKind.RUNNING, ResourceKind.CPU)
     )
     timed_out = share(np.count_nonzero(seen.trace.spans.rows["cause"][spans] == Cause.TIMER), len(spans))
+    # An interpreter's waiters time out every few milliseconds, to ask the thread that computes to let go.
+    seems_so = (
+        resource.kind == ResourceKind.FUTEX and min(timed_out, computing) >= seen.limits.interpreter_share
+    )
+    code = code_of_queue(behaviour, resource, spans, use.holds)
     return Queue(
         wait_ms,
         queued_share,
@@ -125,10 +136,9 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
         holder,
         is_event_loop=resource.kind == ResourceKind.THREAD
         and _are_event_loops(behaviour, use.holds["thread"]),
-        # Its waiters time out every few milliseconds, to ask the thread that computes to let go.
-        is_interpreter_lock=resource.kind == ResourceKind.FUTEX
-        and min(timed_out, computing) >= seen.limits.interpreter_share,
+        is_interpreter_lock=code.is_interpreter_lock(seems_so) if code else seems_so,
         example=example,
+        code=code,
     )
 
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.requests.subject import is_tracer
+from bperf_gui.inference.code import stack_of_calls
 from bperf_gui.inference.findings import Check, Example
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.thresholds import Thresholds
@@ -32,6 +34,7 @@ class SendRuns:
     elsewhere: str | None
     """Another program that does make such runs: a client that uploads to this one, say."""
     example: Example | None
+    stack: Typical = NO_STACK
 
     def checks(self, limits: Thresholds) -> list[Check]:
         what = f"Small sends in a {self.unit} that could have joined the one before"
@@ -72,6 +75,7 @@ def measure_send_runs(seen: Observation) -> SendRuns:
         share((wasted["end"] - wasted["start"]).sum(), units) / MS,
         _other_sender(seen, avoidable),
         example,
+        stack_of_calls(seen.trace, wasted),
     )
 
 

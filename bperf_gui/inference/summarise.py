@@ -39,6 +39,8 @@ def summarise(
     recorded = {label for label, events in _EVENTS_OF.items() if trace.records(*events)}
     if len(trace.transfers):
         recorded.add("tcp")
+    if trace.stacks:
+        recorded.add("stacks")
     heap, in_use = memory.heap_in_use(behaviour)
     if len(heap) and (not len(requests) or (requests["allocations"] != NULL).any() or len(trace.losses)):
         recorded.add("heap")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
+from bperf_gui.behaviour.flames.runtimes import RuntimeWork
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.support.units import printable
 
@@ -39,6 +40,12 @@ def name_of(resource: Resource) -> str:
     """What tells it from others of its kind."""
     if resource.address is not None:
         return f"{resource.address:#x}"
+    if resource.site:
+        return (
+            resource.site
+            if resource.site in tuple(RuntimeWork)
+            else f"the lock in {printable(resource.site)}"
+        )
     if resource.kind == ResourceKind.FILE_LOCK and resource.name:
         return PurePosixPath(resource.name).name
     if resource.kind == ResourceKind.NETWORK and resource.name:

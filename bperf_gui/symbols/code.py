@@ -153,7 +153,7 @@ class Binary:
     def why_unnamed(self) -> str:
         path, build = self._mapped.path, self._mapped.build_id
         if not path.startswith("/"):
-            return "the trace does not say which file holds them"
+            return "the trace does not say which file holds them; `bperf record --stacks` does"
         if self.is_found:
             return f"{path} is stripped; install its debug symbols, or give them with `--symbols`"
         which = f"with build id {build} is not here" if build else "has no build id in the trace"

@@ -63,7 +63,7 @@ def test_a_real_user_space_recording_holds_what_the_program_did(tmp_path):
     assert sessions() == before
     for name, load in recording.levels.items():
         events = run("babeltrace2", study / name, check=True).stdout
-        parent = re.findall(r'vpid = (\d+), procname = "allocator" }, { size = 12345,', events)
+        parent = re.findall(r'vpid = (\d+), procname = "allocator", ip = \w+ }, { size = 12345,', events)
         (child,) = re.findall(r'vpid = (\d+), procname = "allocator", ip = \w+ }, { size = 54321,', events)
         assert len(parent) == load
         assert child not in parent

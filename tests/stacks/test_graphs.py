@@ -59,6 +59,13 @@ def test_what_grew_is_as_wide_as_its_growth_and_fits_its_caller(flame):
     assert Layout(before.against(after)).is_empty
 
 
+def test_what_grew_inside_a_frame_that_shrank_takes_no_room(flame):
+    before = flame({"main,old,a": 6, "main,new,b,c": 1})
+    after = flame({"main,old,x,y": 2, "main,new,b,c": 9})
+    grown = after.against(before)
+    assert [grown.label_of(box.node).name for box in Layout(grown).boxes(ROOT, 100)][3:] == ["new", "b", "c"]
+
+
 def test_the_boxes_of_a_million_stacks_follow_the_width():
     count = 1_000_000
     parents = np.full(count + 1, -1)

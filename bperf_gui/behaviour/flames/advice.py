@@ -9,7 +9,7 @@ from bperf_gui.tables.stacks import Cut, Origin
 NO_STACKS = "The trace has no call stacks for this time. `bperf record --stacks` records them."
 _CUTS = {
     Cut.NO_FRAME_POINTERS: "end in code that keeps no frame pointers, such as libc. "
-    "`bperf record --stacks` unwinds through it. The JVM also needs `-XX:+PreserveFramePointer`",
+    "`bperf record --stacks` unwinds through it.",
     Cut.AT_JIT_CODE: "end at their first frame of JIT code, where perf's unwinder stops. Open the perf.data "
     "and not its text, or use `bperf record --stacks`; the JVM needs `-XX:+PreserveFramePointer`",
     Cut.COPY_TOO_SMALL: "are deeper than the part that was copied, and lack their outer frames. Record with "
@@ -35,16 +35,20 @@ def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
         for cut, why in _CUTS.items()
         if by_cut[cut] >= _SHARE_WORTH_SAYING
     ]
+    if by_cut[Cut.NO_FRAME_POINTERS] >= _SHARE_WORTH_SAYING and any(
+        text.endswith("/libjvm.so") for text in stacks.texts
+    ):
+        notes[0] += " The JVM also needs `-XX:+PreserveFramePointer`."
     frames = stacks.frames[sites["frame"]]
     reasons = np.where(frames["function"] < 0, stacks.mappings["unnamed"][frames["mapping"]], -1)
-    # A stripped runtime is usual, and its own frames are seldom the answer.
-    has_names = (
-        np.bincount(stacks.frames["mapping"], stacks.frames["function"] >= 0, len(stacks.mappings)) > 0
-    )
-    reasons[(frames["origin"] == Origin.RUNTIME) & has_names[frames["mapping"]]] = -1
-    total, shares = summed_up(sites["caller"], ns_by_site), {}
-    for reason in np.unique(reasons[(reasons >= 0) & (total > 0)]).tolist():
-        shares[reason] = ns_by_site[summed_down(sites["caller"], reasons == reason) > 0].sum() / whole
+    # A stripped runtime or library is usual, and matters only in a stack that names nothing of the program.
+    is_own = frames["origin"] == Origin.PROGRAM
+    is_named = summed_down(sites["caller"], is_own & (frames["function"] >= 0)) > 0
+    shares = {}
+    for reason in np.unique(reasons[(reasons >= 0) & (summed_up(sites["caller"], ns_by_site) > 0)]).tolist():
+        affected = summed_down(sites["caller"], reasons == reason) > 0
+        matters = is_own[reasons == reason].any() or frames["origin"][reasons == reason][0] == Origin.KERNEL
+        shares[reason] = ns_by_site[affected & (matters | ~is_named)].sum() / whole
     worst = sorted(shares, key=lambda reason: -shares[reason])[:_MOST_FILES_NAMED]
     return notes + [
         f"Some frames have no names: {stacks.texts[one]}."

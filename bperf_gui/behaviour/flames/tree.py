@@ -108,9 +108,9 @@ class Flame:
         """Of a mask of nodes, those that lie inside no other."""
         return chosen & (summed_down(self.parents, chosen) == 1)
 
-    def without(self, role: Role) -> "Flame":
+    def without(self, *roles: Role) -> "Flame":
         """The time of those frames goes to their callers."""
-        return rebuilt(self, np.where(self.with_roles(role), NULL, self.label), self.labels)
+        return rebuilt(self, np.where(self.with_roles(*roles), NULL, self.label), self.labels)
 
     def against(self, before: "Flame") -> "Flame":
         """One tree that has both graphs' frames."""

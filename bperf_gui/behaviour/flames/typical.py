@@ -38,6 +38,9 @@ class Typical(NamedTuple):
         return [place.function for place in self.places]
 
 
+NO_STACK = Typical()
+
+
 def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typical:
     """Follows the heaviest callee from the outermost frame. Frames without a name are left out."""
     call_sites, ns = call_sites[call_sites >= 0], ns[call_sites >= 0]

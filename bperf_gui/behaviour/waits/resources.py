@@ -50,6 +50,8 @@ class Resource(NamedTuple):
     """A futex's."""
     name: str = ""
     """A locked file's path, the call that waits for a lock, a peer's address, or the helpers' program."""
+    site: str = ""
+    """The function that waits for a lock, where stacks tell it from others of its program."""
 
     @property
     def is_queue(self) -> bool:
@@ -83,7 +85,7 @@ class Resources:
         return self.program_of[threads] * len(KINDS) + PLACE[kind]
 
     def number(self, resource: Resource) -> int:
-        if resource.address is None and not resource.name:
+        if resource.address is None and not resource.name and not resource.site:
             return self.programs.index(resource.process) * len(KINDS) + PLACE[resource.kind]
         if resource not in self._numbers:
             self._numbers[resource] = len(self)

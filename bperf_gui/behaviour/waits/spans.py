@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.flames.locks import lock_sites
+from bperf_gui.behaviour.flames.runtimes import RuntimeWork
 from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.behaviour.waits.file_locks import Retries, file_keys, file_name, find_retries
 from bperf_gui.behaviour.waits.quota import throttled_spans
@@ -57,6 +59,8 @@ def classify_spans(
     numbers[blocked], is_queue[blocked] = _of_waits(
         trace, requests, assignments, resources, rows_at(spans, blocked)
     )
+    if trace.stacks:
+        _tell_locks_apart(trace, resources, numbers)
 
     holders = np.where(states == State.BLOCKED, spans["waker"], NULL).astype(np.int32)
     held_until = spans["end"] - spans["flight"]
@@ -95,6 +99,15 @@ def _continue_waits(
                 use.resource[this], use.is_queue[this] = use.resource[following], True
         if use.resource[this] == use.resource[following]:
             use.holder[this] = use.holder[following]
+
+
+def _tell_locks_apart(trace: Trace, resources: Resources, numbers: np.ndarray) -> None:
+    waits = np.flatnonzero(resources.are(ResourceKind.LOCK)[numbers])
+    for number, own in [(one, waits[numbers[waits] == one]) for one in np.unique(numbers[waits]).tolist()]:
+        locks, sites = lock_sites(trace, own)
+        distinct = np.unique(locks).tolist()
+        for lock in distinct if len(distinct) > 1 or sites[distinct[0]] in tuple(RuntimeWork) else ():
+            numbers[own[locks == lock]] = resources.number(resources[number]._replace(site=sites[lock]))
 
 
 def _file_locks(trace: Trace, resources: Resources, calls: np.ndarray) -> np.ndarray:

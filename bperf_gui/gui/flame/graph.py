@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 from bperf_gui.behaviour.flames.tree import ROOT
 from bperf_gui.gui.widgets.parts import tip
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.report.flames.layout import COLOURS, INK, Box, Layout, description, name_of
+from bperf_gui.report.flames.layout import COLOURS, INK, Box, Layout, description, is_qualified, name_of
 
 _NARROWEST_PX = 2
 _NARROWEST_LABEL_PX = 28
@@ -109,9 +109,11 @@ class FlameGraph(QAbstractScrollArea):
                     painter.setOpacity(1 if self._matches is None or self._matches[label] else _FADED)
                     painter.fillRect(rect, _FILLS[flame.labels[label].role])
                     if rect.width() >= _NARROWEST_LABEL_PX:
-                        name = metrics.elidedText(
-                            name_of(flame, box.node), Qt.TextElideMode.ElideMiddle, int(rect.width()) - 8
+                        name = name_of(flame, box.node)
+                        side = (
+                            Qt.TextElideMode.ElideLeft if is_qualified(name) else Qt.TextElideMode.ElideRight
                         )
+                        name = metrics.elidedText(name, side, int(rect.width()) - 8)
                         painter.drawText(rect.adjusted(4, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, name)
             if self.selected != ROOT and (chosen := self.box_of(self.selected)):
                 painter.setOpacity(1)

@@ -27,6 +27,7 @@ class _Rows(QAbstractTableModel):
         super().__init__(parent)
         self.columns: Sequence[Column] = ()
         self.rows: list[Row] = []
+        self._sorted = -1, False
 
     def rowCount(self, parent: Index = _NO_PARENT) -> int:
         return 0 if parent.isValid() else len(self.rows)
@@ -41,7 +42,8 @@ class _Rows(QAbstractTableModel):
             return None
         if role == Qt.ItemDataRole.TextAlignmentRole:
             return _alignment(section)
-        return self.columns[section].title if role == Qt.ItemDataRole.DisplayRole else None
+        arrow = (" ▲", " ▼")[self._sorted[1]] if section == self._sorted[0] else ""
+        return self.columns[section].title + arrow if role == Qt.ItemDataRole.DisplayRole else None
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role == Qt.ItemDataRole.TextAlignmentRole:
@@ -54,7 +56,8 @@ class _Rows(QAbstractTableModel):
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         if 0 <= column < len(self.columns):
             self.beginResetModel()
-            self.rows.sort(key=lambda row: row[1][column], reverse=order == Qt.SortOrder.DescendingOrder)
+            self._sorted = column, order == Qt.SortOrder.DescendingOrder
+            self.rows.sort(key=lambda row: row[1][column], reverse=self._sorted[1])
             self.endResetModel()
 
 
@@ -79,13 +82,14 @@ class FrameTable(QTableView):
         self.setShowGrid(False)
         self.setWordWrap(False)
         self.setAlternatingRowColors(True)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setDefaultSectionSize(_FIGURE_PX)
         self.horizontalHeader().setSortIndicator(1, Qt.SortOrder.DescendingOrder)
         self.setSortingEnabled(True)
+        self.horizontalHeader().setSortIndicatorShown(False)
         self.clicked.connect(self._choose)
         self.activated.connect(self._choose)
 

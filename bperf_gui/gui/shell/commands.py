@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Need = Callable[[], object]
 
 _NUMBERED = "Query", "Trends", "Timeline", "Suspects", "Compare", *TABLE_NAMES, "Studies", "Details"
-_VIEW_KEYS = {name: f"Ctrl+{number}" for number, name in enumerate(_NUMBERED)}
+_VIEW_KEYS = {name: f"Ctrl+{number}" for number, name in enumerate(_NUMBERED)} | {"Flame": "Ctrl+Shift+F"}
 
 
 class Commands(QObject):
@@ -54,6 +54,7 @@ class Commands(QObject):
         window.tabs.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         window.tabs.customContextMenuRequested.connect(self._offer_pictures)
         window.tabs.suspects.symbols_wanted.connect(self.prompts.symbols)
+        window.tabs.flame.export_wanted.connect(self._exports.flame)
         window.tabs.compare.study_wanted.connect(self.prompts.open_folder)
         window.docks.studies.menu_wanted.connect(self._offer_for_study)
         library.changed.connect(self._enable)

@@ -17,8 +17,10 @@ from bperf_gui.gui.widgets.pictures import save_picture
 from bperf_gui.inference.comparison import Comparison
 from bperf_gui.report.csv_report import write_levels_csv
 from bperf_gui.report.files import check_writable, text_file
+from bperf_gui.report.flames.files import SUFFIXES, write_flame
 from bperf_gui.report.json_report import analysis_json
 from bperf_gui.report.trace_events import write_trace_events
+from bperf_gui.study.flames import flames_for_report
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
@@ -56,6 +58,15 @@ class Exports:
 
         self._export("Export for Perfetto", f"{self._study.name}-load-{level.run.load}", "json", write)
 
+    def flame(self) -> None:
+        if graph := self._window.tabs.flame.shown:
+            title = f"{self._study.name}: {graph.title}"
+
+            def write(_reading: Reading, file: Path, _progress: Progress) -> None:
+                write_flame(graph.layout.flame, title, file)
+
+            self._export("Export the flame graph", f"{self._study.name}-flame", SUFFIXES, write)
+
     def picture(self, view: QWidget, what: str) -> None:
         window, study = self._window, self._window.library.current
 
@@ -78,7 +89,7 @@ class Exports:
         assert self._window.library.current
         return self._window.library.current
 
-    def _export(self, title: str, name: str, suffix: str, write: Writer) -> None:
+    def _export(self, title: str, name: str, suffix: str | tuple[str, ...], write: Writer) -> None:
         window, study = self._window, self._study
 
         def start(file: Path) -> None:
@@ -91,7 +102,9 @@ class Exports:
 
             window.library.work_on(reading, file.name, work, partial(self._ended, file))
 
-        ask_where_to_save(window, window.settings, title, name, (suffix,), start)
+        ask_where_to_save(
+            window, window.settings, title, name, (suffix,) if isinstance(suffix, str) else suffix, start
+        )
 
     def _ended(self, file: Path, job: Job) -> None:
         if job.failure:
@@ -110,10 +123,15 @@ def _check_place(file: Path, studies: list[OpenStudy]) -> None:
 def _pdf(reading: Reading, file: Path, progress: Progress) -> None:
     from bperf_gui.report.pdf.document import write_pdf
 
-    assert reading.analysis
+    assert reading.study and reading.analysis
     suspects = reading.rank_suspects(progress.part(0, 0.7))
     progress.report("Writing", 0.7)
-    write_pdf(reading.analysis, file, suspects)
+    write_pdf(
+        reading.analysis,
+        file,
+        suspects,
+        flames_for_report(reading.study, reading.analysis, progress.part(0.7, 0.9)),
+    )
 
 
 def _comparison_pdf(comparison: Comparison, _reading: Reading, file: Path, _progress: Progress) -> None:

@@ -1,8 +1,9 @@
-"""The middle of the window: Trends, Timeline, Suspects, Compare and Query."""
+"""The middle of the window: Trends, Timeline, Flame, Suspects, Compare and Query."""
 
 from PySide6.QtWidgets import QTabWidget
 
 from bperf_gui.gui.compare.view import CompareView
+from bperf_gui.gui.flame.tab import FlameTab
 from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.model.settings import Settings
 from bperf_gui.gui.query.tab import QueryTab
@@ -11,7 +12,7 @@ from bperf_gui.gui.timeline.view import TimelineView
 from bperf_gui.gui.trends.view import TrendsView
 from bperf_gui.gui.widgets.theme import Theme
 
-TAB_NAMES = ("Trends", "Timeline", "Suspects", "Compare", "Query")
+TAB_NAMES = ("Trends", "Timeline", "Flame", "Suspects", "Compare", "Query")
 
 
 class Tabs(QTabWidget):
@@ -21,10 +22,11 @@ class Tabs(QTabWidget):
         self._study: OpenStudy | None = None
         self.trends = TrendsView(library, theme)
         self.timeline = TimelineView(library.focus, theme)
+        self.flame = FlameTab(library, theme)
         self.suspects = SuspectsTab(library, theme)
         self.compare = CompareView(library, theme)
         self.query = QueryTab(library)
-        pages = self.trends, self.timeline, self.suspects, self.compare, self.query
+        pages = self.trends, self.timeline, self.flame, self.suspects, self.compare, self.query
         for page, name in zip(pages, TAB_NAMES, strict=True):
             self.addTab(page, name)
         self.tabBar().setAccessibleName("Views")
@@ -34,6 +36,7 @@ class Tabs(QTabWidget):
         library.focus.timeline_wanted.connect(self.show_timeline)
         library.focus.level_changed.connect(self._name_functions)
         library.changed.connect(self._follow_study)
+        library.opened.connect(self._show_profile)
 
     @property
     def current_name(self) -> str:
@@ -53,6 +56,13 @@ class Tabs(QTabWidget):
 
     def remember(self) -> None:
         self._settings.merge("lanes", self.timeline.layout_state())
+
+    def _show_profile(self, study: OpenStudy) -> None:
+        """A trace with stacks and no requests is a profile, and has no trends."""
+        runs = study.analysis.runs if study.analysis else []
+        is_profile = all("stacks" in run.recorded and not run.requests for run in runs)
+        if is_profile and study is self._library.current and self.currentWidget() is self.trends:
+            self.bring_forward(self.indexOf(self.flame))
 
     def _name_functions(self) -> None:
         if (study := self._library.current) and (level := self._library.focus.level):

@@ -119,6 +119,7 @@ class MainWindow(QMainWindow):
         self.jobs.shutdown()
         self.docks.shutdown()
         self.tabs.query.shutdown()
+        self.tabs.flame.shutdown()
         self.closed.emit()
 
     def _restore(self) -> None:

@@ -58,7 +58,7 @@ class _Shapes(pg.GraphicsObject):
         painter.setWorldTransform(to_pixels)
 
 
-class _LegendView(QWidget):
+class LegendView(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.keys: list[Key] = []
@@ -140,7 +140,7 @@ class PlotView(QWidget):
         self.canvas.getPlotItem().setContentsMargins(0, 6, 8, 0)
         self._box = self.canvas.getPlotItem().getViewBox()
         self._box.disableAutoRange()
-        self.legend = _LegendView(theme)
+        self.legend = LegendView(theme)
         self.setLayout(parts := column(self._title, self.canvas, self.legend, spacing=2))
         parts.setStretch(1, 1)
         self.canvas.clicked.connect(self._click)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour import memory
+from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
+from bperf_gui.inference.code import site_details, site_sentence, stack_of_allocations
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load, trend_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
@@ -26,6 +28,7 @@ class Churn:
     lifetime_ms: float
     common_size: int
     example: Example | None
+    stack: Typical = NO_STACK
 
 
 def measure(seen: Observation) -> Churn:
@@ -43,6 +46,7 @@ def measure(seen: Observation) -> Churn:
         median(memory.lifetimes(blocks[brief])) / MS,
         int(sizes[frequency.argmax()]) if len(sizes) else 0,
         seen.typical(logged & (counts > 0), counts, "heap-calls", "heap", "requests"),
+        stack_of_allocations(seen.trace, blocks[brief]),
     )
 
 
@@ -74,7 +78,7 @@ def judge(evidence: Evidence) -> Finding:
             f"{habit}, most often of {size(top.common_size)}, and {percent(top.reuse)} of them land on an "
             f"address that was just freed. That is {number(top.per_second)} a second at load "
             f"{levels[-1].load}, none of which stays on the heap."
-        )
+        ) + site_sentence(top.stack, "Most are made in")
     elif not checks[0].met:
         summary = f"{habit}, too few to matter."
     else:
@@ -107,7 +111,8 @@ def judge(evidence: Evidence) -> Finding:
             "short_lived_per_request": top.short_lived,
             "address_reuse": top.reuse,
             "common_bytes": top.common_size,
-        },
+        }
+        | site_details(top.stack),
     )
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour.execution import in_flight
+from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.code import pause_sentence, site_details, stack_during
 from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import Evidence, Indicator
 from bperf_gui.inference.observation import MS, Observation, median, share
@@ -47,6 +49,7 @@ class Pauses:
     responses_ms: list[float]
     ids: list[int]
     example: Example | None
+    stack: Typical = NO_STACK
 
 
 def _find_pauses(seen: Observation) -> tuple[np.ndarray, np.ndarray]:
@@ -118,6 +121,7 @@ def measure(seen: Observation) -> Pauses:
         (seen.responses[shown] / MS).tolist(),
         seen.requests["id"][shown].tolist(),
         example,
+        stack_during(seen.behaviour, np.flatnonzero(stalled)) if example else NO_STACK,
     )
 
 
@@ -145,7 +149,7 @@ def judge(evidence: Evidence) -> Finding:
             f"Every {milliseconds(found.period_ms)}, all requests stall for {milliseconds(found.length_ms)}: "
             f"{percent(found.time_share)} of the time at load {run.load}."
             f"{behind}{f', behind the thread {found.thread}' if found.thread else ''}."
-        )
+        ) + pause_sentence(found.stack)
     else:
         summary = f"No recurring pause stalls the requests, in {number(run.active_s)} s at load {run.load}."
     points = Series(
@@ -171,7 +175,8 @@ def judge(evidence: Evidence) -> Finding:
             "resource": found.resource
             and {"kind": str(found.resource.kind), "name": name_of(found.resource)},
             "thread": found.thread,
-        },
+        }
+        | site_details(found.stack),
     )
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
+from bperf_gui.inference.code import site_details, site_sentence, stack_of_calls
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
@@ -28,6 +30,7 @@ class Polling:
     calls: list[str]
     """One round: the check, and then the sleep."""
     example: Example | None
+    stack: Typical = NO_STACK
 
 
 def measure(seen: Observation) -> Polling:
@@ -70,6 +73,7 @@ def measure(seen: Observation) -> Polling:
         median(calls["end"][after] - calls["start"][after]) / MS,
         [seen.trace.call_names[name] for name in calls["name"][before[0] + 1 : after[0] + 1]],
         seen.typical(rounds > 0, rounds, "threads", "path", "waits"),
+        stack_of_calls(seen.trace, rows_at(calls, after)),
     )
 
 
@@ -87,6 +91,7 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         f"A request sleeps for {milliseconds(top.sleep_ms)}, checks and sleeps again, {number(top.rounds)} "
         f"times over ({loop}). That is {percent(top.time_share)} of its time at load {levels[-1].load}."
+        + site_sentence(top.stack, "It sleeps in")
         if detected
         else "Requests do not spend their time in rounds of sleeping and checking.",
         f"Are We There Yet: {number(top.rounds)} rounds of {loop} a request",
@@ -104,7 +109,8 @@ def judge(evidence: Evidence) -> Finding:
         ),
         example=top.example,
         cost_ms=top.polling_ms,
-        details={"rounds_per_request": top.rounds, "calls": top.calls, "sleep_ms": top.sleep_ms or None},
+        details={"rounds_per_request": top.rounds, "calls": top.calls, "sleep_ms": top.sleep_ms or None}
+        | site_details(top.stack),
     )
 
 

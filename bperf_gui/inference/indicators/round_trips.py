@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.requests.rules import FIRST_EPHEMERAL_PORT
 from bperf_gui.behaviour.waits.resources import ResourceKind
+from bperf_gui.inference.code import site_details, site_sentence, stack_of_calls
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
@@ -23,6 +25,7 @@ class RoundTrips:
     time_share: float
     peer: str
     example: Example | None
+    stack: Typical = NO_STACK
 
 
 def measure(seen: Observation) -> RoundTrips:
@@ -41,6 +44,7 @@ def measure(seen: Observation) -> RoundTrips:
         share(lengths.sum(), seen.responses.sum()),
         _peer(seen, trips) if len(trips) else "",
         seen.typical(counts > 0, counts, "path", "messages", "threads"),
+        stack_of_calls(seen.trace, trips),
     )
 
 
@@ -77,7 +81,7 @@ def judge(evidence: Evidence) -> Finding:
             f"A request makes {number(top.trips)} round trips to {top.peer}, one after another, of "
             f"{milliseconds(top.trip_ms)} each. That is {percent(top.time_share)} of its time at load "
             f"{levels[-1].load}."
-        )
+        ) + site_sentence(top.stack, "They are made in")
     elif top.trips:
         summary = (
             f"A request makes {plural(top.trips, 'round trip')} to a back end, in {percent(top.time_share)} "
@@ -110,7 +114,8 @@ def judge(evidence: Evidence) -> Finding:
             "round_trips_per_request": top.trips,
             "peer": top.peer or None,
             "trip_ms": top.trip_ms or None,
-        },
+        }
+        | site_details(top.stack),
     )
 
 

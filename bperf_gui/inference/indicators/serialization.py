@@ -8,6 +8,7 @@ that is full, and added time that is spent waiting for it. The blame goes to the
 from typing import Any
 
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.inference.code import queue_evidence, queue_sentence
 from bperf_gui.inference.findings import Blame, Check, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator
 from bperf_gui.inference.queue_in_front import UnseenQueue, find_unseen_queue
@@ -126,7 +127,17 @@ def _blame(trends: QueueTrends, limit: Limit) -> Blame:
     symbol = trends.evidence.lock_name(resource.address) if resource.address is not None else None
     share = trends.waits(limit)[-1] / trends.latencies[-1]
     process = _process_of(trends, resource)
-    return Blame(resource.kind, name_of(resource), trends.lanes(resource), share, symbol, process, resource)
+    lanes, code = trends.lanes(resource), trends.queues[resource].code
+    return Blame(
+        resource.kind,
+        name_of(resource),
+        lanes,
+        share,
+        symbol,
+        process,
+        resource,
+        **(code.fields if code else {}),
+    )
 
 
 def _holding(resource: Resource, queue: Queue) -> str:
@@ -184,16 +195,19 @@ def _bridge(trends: QueueTrends, blamed: list[Limit], checks: list[Check]) -> Fi
     ]
 
     shown = shown_with(trends, knee, (waits, queued))
-    shown["evidence"][:0] = notes
+    shown["evidence"][:0] = notes + queue_evidence(queue.code)
+    is_nameless_lock = resource.kind in LOCKS and lanes == 1 and not blames[0].symbol
+    named = (is_nameless_lock and queue.code and queue.code.lock_name) or described
     shown["details"] |= {"hold_ms": queue.hold_ms, "holder": holder, "use": queue.fullness}
     return INDICATOR.finding(
         True,
         f"From load {knee}, requests queue {queue_phrase(resource, queue, lanes, described, where)}."
-        f"{_holding(resource, queue)} At load {top.load}, {percent(blames[0].share)} of the latency "
+        f"{queue_sentence(resource, queue.code)}{_holding(resource, queue)} "
+        f"At load {top.load}, {percent(blames[0].share)} of the latency "
         f"({milliseconds(waits[-1])} of {milliseconds(trends.latencies[-1])}) is spent waiting for it.",
-        f"{_name(lanes)} on {short_name(resource, queue, lanes, described)}{where}, from load {knee}",
+        f"{_name(lanes)} on {short_name(resource, queue, lanes, named)}{where}, from load {knee}",
         antipattern=_name(lanes),
-        remedy=remedy(resource, queue, lanes),
+        remedy=(queue.code and queue.code.remedy) or remedy(resource, queue, lanes),
         resources=blames,
         knee_load=knee,
         checks=checks,

@@ -3,6 +3,7 @@
 One short reply to each question is no such run, however many there are.
 """
 
+from bperf_gui.inference.code import site_details, site_sentence
 from bperf_gui.inference.findings import Finding
 from bperf_gui.inference.indicator import (
     CannotTell,
@@ -36,7 +37,7 @@ def judge(evidence: Evidence) -> Finding:
             f"{habit}: they follow each other on one connection, with no reply awaited. At load "
             f"{levels[-1].load} that is {number(top.per_second)} sends a second, and "
             f"{milliseconds(top.sending_ms)} of each {top.unit}."
-        )
+        ) + site_sentence(top.stack, "They are sent from")
     elif top.sends:
         summary = (
             f"A {top.unit} makes {plural(top.sends, 'send')}, with no runs of small ones that could have "
@@ -75,7 +76,8 @@ def judge(evidence: Evidence) -> Finding:
             "avoidable_sends": top.avoidable,
             "payload_bytes": top.payload_bytes or None,
             "unit": top.unit,
-        },
+        }
+        | site_details(top.stack),
     )
 
 

@@ -56,12 +56,9 @@ class Layout:
         self._rows = [np.array([ROOT])]
         order = np.argsort(flame.depth, kind="stable")
         for nodes in np.split(order, np.flatnonzero(np.diff(flame.depth[order])) + 1)[1:]:
-            nodes = nodes[(self.widths[nodes] > 0) & (self.widths[flame.parents[nodes]] > 0)]
-            if len(nodes):
+            self.widths[nodes] *= self.widths[flame.parents[nodes]] > 0
+            if len(nodes := nodes[self.widths[nodes] > 0]):
                 self._rows.append(self._place(nodes))
-        placed = np.zeros(len(flame), bool)
-        placed[np.concatenate(self._rows)] = True
-        self.widths[~placed] = 0
         self._row_starts = [self.starts[nodes] for nodes in self._rows]
 
     def _place(self, nodes: np.ndarray) -> np.ndarray:
@@ -109,6 +106,11 @@ class Layout:
 
 def name_of(flame: Flame, node: int) -> str:
     return printable(flame.label_of(node).name)
+
+
+def is_qualified(name: str) -> bool:
+    """Whether a name that does not fit should lose its start, as one in a namespace should."""
+    return not name.startswith(("[", "(")) and ("::" in name or "." in name)
 
 
 def source_of(flame: Flame, node: int) -> str | None:

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from xml.sax.saxutils import escape
 
 from bperf_gui.behaviour.flames.tree import ROOT, Flame
-from bperf_gui.report.flames.layout import COLOURS, INK, ROLE_NAMES, Layout, description, name_of, time_of
+from bperf_gui.report.flames.layout import (
+    COLOURS,
+    INK,
+    ROLE_NAMES,
+    Layout,
+    description,
+    is_qualified,
+    name_of,
+    time_of,
+)
 from bperf_gui.support.units import printable
 
 _WIDTH, _MARGIN, _ROW, _HEAD = 1200, 10, 18, 56
@@ -32,7 +41,7 @@ def svg_lines(flame: Flame, title: str) -> Iterator[str]:
     for node, depth, left, right in boxes:
         x, y, name = _MARGIN + left, _HEAD + _ROW * depth, name_of(flame, node)
         room = int((right - left - 6) / _LETTER)
-        shown = name if len(name) <= room else f"{name[: room - 1]}…" if room > 2 else ""
+        shown = name if len(name) <= room else _shortened(name, room)
         yield (
             f'<g><title>{escape(description(flame, node))}</title><rect x="{x:.1f}" y="{y}" '
             f'width="{max(right - left - 0.5, 0.5):.1f}" height="{_ROW - 1}" '
@@ -40,3 +49,9 @@ def svg_lines(flame: Flame, title: str) -> Iterator[str]:
             + (f'<text x="{x + 3:.1f}" y="{y + 13}">{escape(shown)}</text></g>' if shown else "</g>")
         )
     yield "</svg>"
+
+
+def _shortened(name: str, letters: int) -> str:
+    return (
+        "" if letters <= 2 else f"…{name[1 - letters :]}" if is_qualified(name) else f"{name[: letters - 1]}…"
+    )

@@ -2,25 +2,28 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Comparison
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report.files import check_writable, text_file
+from bperf_gui.study.flames import Titled
 from bperf_gui.support.errors import BperfError
 
 _PACKAGES = "libegl1 libgl1 libdbus-1-3 libfontconfig1 libglib2.0-0 libx11-6 libxkbcommon0"
 _one_at_a_time = threading.Lock()
 
 
-def write_pdf(analysis: Analysis, file: Path, suspects: Ranking | None = None) -> None:
+def write_pdf(
+    analysis: Analysis, file: Path, suspects: Ranking | None = None, flames: Sequence[Titled] = ()
+) -> None:
     with _ready_to_draw(file):
         from bperf_gui.report.pdf.pages import render
         from bperf_gui.report.pdf.study_report import study_report
 
-        content = render(analysis.name, study_report(analysis, suspects))
+        content = render(analysis.name, study_report(analysis, suspects, flames))
     _save(content, file)
 
 

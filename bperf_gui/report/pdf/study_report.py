@@ -11,6 +11,7 @@ from bperf_gui.report import suspects as words
 from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells, lost_text
 from bperf_gui.report.pdf import blocks, findings
 from bperf_gui.report.pdf.charts import chart, charts
+from bperf_gui.report.pdf.flames import flame_section
 from bperf_gui.report.pdf.method import method_section
 from bperf_gui.report.pdf.pages import HEIGHT, NEW_PAGE, Block, height_of
 from bperf_gui.report.pdf.projections import HEADINGS, projections
@@ -27,13 +28,16 @@ from bperf_gui.report.pdf.text import (
     NOTE,
     WASH,
 )
+from bperf_gui.study.flames import Titled
 from bperf_gui.support.units import milliseconds, number, plural
 
 _CARD_TITLE = LEAD._replace(bold=True)
 _MOST_SUSPECTS, _MOST_SUSPECT_PLOTS = 10, 2
 
 
-def study_report(analysis: Analysis, suspects: Ranking | None) -> Iterator[Block]:
+def study_report(
+    analysis: Analysis, suspects: Ranking | None, flames: Sequence[Titled] = ()
+) -> Iterator[Block]:
     first, levels = _first_page(analysis, suspects), list(_levels(analysis))
     levels_fit = height_of(first + levels) <= HEIGHT
     yield from first + levels * levels_fit
@@ -41,6 +45,8 @@ def study_report(analysis: Analysis, suspects: Ranking | None) -> Iterator[Block
         yield NEW_PAGE
     for place, finding in enumerate(analysis.detected, 1):
         yield from findings.detected_section(analysis, place, finding)
+    for title, flame in flames:
+        yield from flame_section(title, flame)
     if not levels_fit:
         yield from levels
     yield from _projections(analysis)

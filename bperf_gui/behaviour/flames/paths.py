@@ -1,0 +1,102 @@
+"""The flame graph of critical paths. It goes on from a waiter into the holder, and from tier into tier."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bperf_gui.behaviour.flames.growing import Growing
+from bperf_gui.behaviour.flames.tree import ROOT, Flame, Label, Role
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.paths import Paths, lengths
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.state.stacks.weights import weigh_spans
+from bperf_gui.tables.interning import Pairs, depths_in
+from bperf_gui.tables.schema import NULL
+
+_WAITS = {
+    **dict.fromkeys(LOCKS, Label("[waiting for a lock]", Role.BLOCKED)),
+    ResourceKind.RUNNING: Label("[on a CPU, not sampled]", Role.RUNNING),
+    ResourceKind.CPU: Label("[waiting for a CPU]", Role.RUN_QUEUE),
+    ResourceKind.QUOTA: Label("[throttled by the CPU quota]", Role.RUN_QUEUE),
+    ResourceKind.THREAD: Label("[waiting for a thread]", Role.BLOCKED),
+    ResourceKind.RUNTIME: Label("[parked in the runtime]", Role.BLOCKED),
+    ResourceKind.DISK: Label("[waiting for the disk]", Role.BLOCKED),
+    ResourceKind.NETWORK: Label("[waiting for the network]", Role.BLOCKED),
+    ResourceKind.TIMER: Label("[sleeping]", Role.BLOCKED),
+    ResourceKind.CLIENT: Label("[waiting for the client]", Role.BLOCKED),
+    ResourceKind.DELAYED_ACK: Label("[waiting for a delayed acknowledgement]", Role.BLOCKED),
+    ResourceKind.UNKNOWN: Label("[not in the trace]", Role.UNNAMED),
+}
+_BLOCKED = Label("[blocked]", Role.BLOCKED)
+# Further waits are left out of a stack: with more than this, nobody can read it.
+_MOST_STEPS = 8
+
+
+def flame_of_requests(behaviour: Behaviour, rows: np.ndarray | None = None) -> Flame:
+    """Of these requests, or of all. Its times are for each request, and add up to their mean latency."""
+    paths = behaviour.sampled_paths if rows is None else behaviour.sample_paths(rows)
+    trace, segments, resources = behaviour.trace, paths.segments, behaviour.service.resources
+    growing = Growing(trace, "a request")
+    ends, programs = _waiters(behaviour, paths, growing)
+    nodes, _ = _enter_programs(
+        behaviour, growing, ends[segments["link"]], programs[segments["link"]], segments["thread"]
+    )
+
+    in_span, spanless = np.flatnonzero(segments["span"] != NULL), np.flatnonzero(segments["span"] == NULL)
+    weighted = weigh_spans(
+        trace, *(segments[name][in_span] for name in ("span", "start", "end")), nodes[in_span]
+    )
+    source = np.append(in_span[weighted.source], spanless)
+    sites = np.append(weighted.call_site, np.full(len(spanless), NULL))
+    ns = np.append(weighted.ns, lengths(segments)[spanless])
+    activities, which = np.unique(segments["activity"][source], return_inverse=True)
+    labels = [_WAITS.get(resources[one].kind, _BLOCKED) for one in activities.tolist()]
+    is_sampled = np.array([label.role == Role.RUNNING for label in labels], bool)[which] & (sites >= 0)
+    nodes = growing.below(growing.stacks(nodes[source], sites, ns), labels, np.where(is_sampled, NULL, which))
+    flame = growing.flame(nodes, ns, behaviour.front_rows(segments["request"][source]))
+    # The paths may be a sample, whose own mean is a little off.
+    latencies = behaviour.latencies if rows is None else behaviour.latencies[rows]
+    return replace(flame, own=flame.own * (latencies.mean() / ns.sum())) if ns.sum() else flame
+
+
+def _waiters(behaviour: Behaviour, paths: Paths, growing: Growing) -> tuple[np.ndarray, np.ndarray]:
+    """By link, with a place for NULL: the node below which its path goes on, and its program."""
+    links, resources = paths.links, behaviour.service.resources
+    # In a convoy the holder has itself waited for the same lock, which is one wait to the request.
+    outer = np.append(links["resource"], NULL)[links["parent"]]
+    repeats = (links["resource"] == outer) & (outer != NULL)
+    tree = Pairs()
+    kept = tree.merged(links["parent"], np.where(repeats, NULL, np.arange(len(links))), np.zeros(len(links)))
+    parents, steps, depths = tree.firsts, links[tree.seconds], depths_in(tree.firsts)
+    ends, programs = np.full(len(steps) + 1, ROOT), np.full(len(steps) + 1, NULL)
+    sites = np.append(behaviour.trace.stacks.of_spans["call_site"], NULL)
+    order = np.argsort(depths, kind="stable")
+    for depth, at in enumerate(np.split(order, np.flatnonzero(np.diff(depths[order])) + 1)):
+        ends[at], programs[at] = ends[parents[at]], programs[parents[at]]
+        if depth < _MOST_STEPS:
+            # A request that no thread has yet waits in the program of the thread that will end it.
+            own = np.append(behaviour.service.requests["thread"], NULL)[steps["request"][at]]
+            threads = np.where(steps["thread"][at] == NULL, own, steps["thread"][at])
+            nodes, programs[at] = _enter_programs(behaviour, growing, ends[at], programs[at], threads)
+            numbers, which = np.unique(steps["resource"][at], return_inverse=True)
+            labels = [_step(resources[one] if one != NULL else None) for one in numbers.tolist()]
+            ends[at] = growing.below(growing.stacks(nodes, sites[steps["span"][at]]), labels, which)
+    return np.append(ends[kept], ROOT), np.append(programs[kept], NULL)
+
+
+def _enter_programs(
+    behaviour: Behaviour, growing: Growing, nodes: np.ndarray, programs: np.ndarray, threads: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Adds a frame for the threads' program where the path comes into another one."""
+    resources = behaviour.service.resources
+    entered = np.where(threads >= 0, resources.program_of[threads], programs)
+    labels = [Label(name or "unknown process", Role.PROCESS) for name in resources.programs]
+    return growing.below(nodes, labels, np.where(entered == programs, NULL, entered)), entered
+
+
+def _step(resource: Resource | None) -> Label:
+    if resource and resource.kind in LOCKS:
+        return Label("[behind the lock's holder]", Role.STEP)
+    if resource and resource.kind == ResourceKind.THREAD and not resource.name:
+        return Label("[behind a busy thread]", Role.STEP)
+    return Label("[waiting for]", Role.STEP)

@@ -1,0 +1,256 @@
+"""Names the code behind a finding, from the trace's call stacks."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.flames.runtimes import RuntimeWork, runtime_work
+from bperf_gui.behaviour.flames.tree import Role
+from bperf_gui.behaviour.flames.typical import Place, Typical, own_frame, typical_stack
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.state.stacks.weights import (
+    Weighted,
+    sites_of_calls,
+    taken_within,
+    weigh_intervals,
+    weigh_spans,
+    weigh_waits,
+)
+from bperf_gui.state.trace import Trace
+from bperf_gui.support.units import printable
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import State
+
+_INTERPRETER = re.compile(r"_?Py[A-Z_]|rb_|vm_exec")
+_MOST_STRETCHES = 20_000
+_CALLERS_NAMED = 2
+_FRAMES_LISTED = 12
+_WORK_WORDS = {
+    RuntimeWork.COLLECTOR: "That is the garbage collector, and no lock of the program's own.",
+    RuntimeWork.SAFEPOINT: "That is a safepoint of the JVM, most often for garbage collection.",
+    RuntimeWork.ALLOCATOR: "That is the memory allocator's lock, and none of the program's own.",
+}
+
+_WORK_REMEDIES = {
+    RuntimeWork.COLLECTOR: "Allocate less for each request, give the heap more room, or choose a collector "
+    "with shorter pauses. The runtime's own log of collections says which.",
+    RuntimeWork.SAFEPOINT: "Find out what stops the JVM, with `-Xlog:safepoint`. If it is the collector, "
+    "allocate less, give the heap more room, or choose one with shorter pauses.",
+    RuntimeWork.ALLOCATOR: "Allocate less for each request, raise `MALLOC_ARENA_MAX`, or use an allocator "
+    "with caches for each thread, such as jemalloc.",
+}
+
+
+class Code(NamedTuple):
+    waits: Typical = Typical()
+    holder: Typical = Typical()
+    """The stack of the holder, or of the worker, meanwhile."""
+
+    @property
+    def site(self) -> Place | None:
+        return own_frame(self.waits.places) or own_frame(self.holder.places)
+
+    @property
+    def runtime(self) -> RuntimeWork | None:
+        """Set where requests wait for the runtime, and not for anything of the program."""
+        return work_of(self.waits)
+
+    @property
+    def remedy(self) -> str | None:
+        """Where the runtime is at fault, the remedy for a lock does not apply."""
+        work = self.runtime or work_of(self.holder)
+        return _WORK_REMEDIES.get(work) if work and (self.runtime or work == RuntimeWork.COLLECTOR) else None
+
+    @property
+    def lock_name(self) -> str | None:
+        """For a headline."""
+        if self.runtime:
+            return self.runtime.value
+        site = own_frame(_telling(self.waits.places, self.holder.places))
+        return site and f"the lock in {printable(site.function)}"
+
+    def is_interpreter_lock(self, seems_so: bool) -> bool:
+        """A stripped interpreter does not name its lock, so what the waits suggest stands unless refuted."""
+        if self.runtime:
+            return self.runtime == RuntimeWork.INTERPRETER_LOCK
+        is_interpreted = any(_INTERPRETER.match(function) for function in self.waits.functions)
+        return seems_so and (is_interpreted or not own_frame(self.waits.places))
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Those of `Blame`."""
+        site = self.site
+        return {
+            "waits_in": self.waits.functions,
+            "holder_in": self.holder.functions,
+            "site": site and site.function,
+            "site_file": site and site.file,
+            "site_line": site and site.line,
+        }
+
+
+def work_of(stack: Typical) -> RuntimeWork | None:
+    inside = itertools.takewhile(lambda place: place.role != Role.PROGRAM, stack.places)
+    return runtime_work(place.function for place in inside)
+
+
+def _typical(trace: Trace, weighted: Weighted) -> Typical:
+    return typical_stack(trace, weighted.call_site, weighted.ns)
+
+
+def _some(rows: np.ndarray) -> np.ndarray:
+    return rows[:: len(rows) // _MOST_STRETCHES + 1]
+
+
+def code_of_queue(
+    behaviour: Behaviour, resource: Resource, waits: np.ndarray, holds: np.ndarray
+) -> Code | None:
+    """`waits` are rows of spans. Where no hold is seen, the holder is whoever the waiters' paths lead to."""
+    trace, service = behaviour.trace, behaviour.service
+    if not trace.stacks:
+        return None
+    if resource.kind == ResourceKind.QUOTA:
+        return code_on_cpus(behaviour, resource.process)
+    if len(holds := _some(holds)):
+        holder = weigh_intervals(trace, holds["thread"], holds["start"], holds["end"])
+    else:
+        segments = behaviour.sampled_paths.segments
+        segments = segments[
+            (segments["resource"] == service.resources.number(resource)) & (segments["span"] != NULL)
+        ]
+        segments = segments[segments["activity"] != segments["resource"]]
+        holder = weigh_spans(trace, segments["span"], segments["start"], segments["end"])
+    # A holder that has just been woken waits for a CPU where it had waited for the lock, which says nothing.
+    kept = holder.state != State.PREEMPTED
+    return Code(
+        _typical(trace, weigh_waits(trace, _some(waits))),
+        typical_stack(trace, holder.call_site[kept], holder.ns[kept]),
+    )
+
+
+def code_on_cpus(behaviour: Behaviour, program: str | None = None) -> Code | None:
+    """What a program computes under load, in any thread. By default it is the one that computes most."""
+    trace, resources, active = behaviour.trace, behaviour.service.resources, behaviour.active
+    if not trace.stacks:
+        return None
+    running = (one.process for one in behaviour.account.totals if one.kind == ResourceKind.RUNNING)
+    if not (program := program or next(running, None)):
+        return None
+    samples = trace.stacks.samples.rows
+    chosen = resources.program_of[samples["thread"]] == resources.programs.index(program)
+    chosen &= active.overlaps(samples["start"], samples["start"] + 1) > 0
+    return Code(holder=typical_stack(trace, samples["call_site"][chosen], np.ones(np.count_nonzero(chosen))))
+
+
+def stack_during(behaviour: Behaviour, rows: np.ndarray) -> Typical:
+    """Where these requests' critical paths mostly are."""
+    if not behaviour.trace.stacks:
+        return Typical()
+    segments = behaviour.sample_paths(rows).segments
+    segments = segments[segments["span"] != NULL]
+    return _typical(
+        behaviour.trace, weigh_spans(behaviour.trace, segments["span"], segments["start"], segments["end"])
+    )
+
+
+def stack_of_calls(trace: Trace, calls: np.ndarray) -> Typical:
+    """Where these are mostly made. They are rows with a thread, a start and an end: calls or messages."""
+    if not trace.stacks:
+        return Typical()
+    calls = _some(calls)
+    return typical_stack(
+        trace, sites_of_calls(trace, calls["thread"], calls["start"], calls["end"]), np.ones(len(calls))
+    )
+
+
+def stack_of_allocations(trace: Trace, blocks: np.ndarray) -> Typical:
+    if not trace.stacks:
+        return Typical()
+    taken, blocks = trace.stacks.at_allocations, _some(blocks)
+    _, rows = taken_within(taken, blocks["thread"], blocks["start"], blocks["start"] + 1)
+    return typical_stack(trace, taken.rows["call_site"][rows], np.ones(len(rows)))
+
+
+def _quoted(place: Place) -> str:
+    name = f"`{printable(place.function).replace('`', '')}`"
+    return (
+        f"{name} ({printable(place.source)})" if place.source and place.source not in place.function else name
+    )
+
+
+def _telling(places: Sequence[Place], other: Sequence[Place]) -> Sequence[Place]:
+    """Without the innermost frames that both stacks have, which are only the means of waiting."""
+    pairs = enumerate(zip(places, other, strict=False))
+    shared = next((at for at, (one, its) in pairs if one.function != its.function), 0)
+    return places[shared:] if own_frame(places[shared:]) else places
+
+
+def in_words(places: Sequence[Place], callers: int = _CALLERS_NAMED) -> str | None:
+    """The program's own frame, with some callers if a bare name is all it has. Else the library's entry."""
+    own = [place for place in places if place.role == Role.PROGRAM]
+    if not own:
+        return next((_quoted(place) for place in reversed(places) if place.role == Role.LIBRARY), None)
+    others = [] if own[0].file or re.search(r"::|\.", own[0].function) else own[1 : callers + 1]
+    return _quoted(own[0]) + (f" (from {', '.join(map(_quoted, others))})" if others else "")
+
+
+def queue_sentence(resource: Resource, code: Code | None) -> str:
+    """Empty, or sentences with a blank before them."""
+    if not code:
+        return ""
+    waits, holder = code.waits.places, code.holder.places
+    waiting, holding = in_words(_telling(waits, holder)), in_words(_telling(holder, waits), callers=1)
+    who = "Its holder" if resource.kind in LOCKS else "The busy thread"
+    if resource.kind in (ResourceKind.CPU, ResourceKind.QUOTA):
+        said = [holding and f"The CPU time goes mostly to {holding}."]
+    elif waiting and holding and resource.kind in LOCKS:
+        said = [f"Requests wait in {waiting}, whose holder is in {holding}."]
+    else:
+        said = [waiting and f"Requests wait in {waiting}.", holding and f"{who} is mostly in {holding}."]
+    if code.runtime:
+        said.append(_WORK_WORDS.get(code.runtime))
+    elif work_of(code.holder) == RuntimeWork.COLLECTOR:
+        said.append("That time is the garbage collector's.")
+    elif not any(said) and (code.waits.notes or code.holder.notes):
+        said.append("The stacks do not name the program's own code.")
+    return "".join(f" {sentence}" for sentence in said if sentence)
+
+
+def queue_evidence(code: Code | None) -> list[str]:
+    if not code:
+        return []
+    stacks = ("Requests mostly wait in", code.waits), ("The holder or worker is mostly in", code.holder)
+    listed = [f"{words} {stack_in_words(stack)}." for words, stack in stacks if stack.places]
+    return [*listed, *(code.waits.notes or code.holder.notes)]
+
+
+def stack_in_words(stack: Typical) -> str:
+    return " ← ".join(map(_quoted, stack.places[:_FRAMES_LISTED])) + " ← …" * (
+        len(stack.places) > _FRAMES_LISTED
+    )
+
+
+def site_sentence(stack: Typical, lead: str) -> str:
+    """Empty, or such as " They are sent from `flush` (log.c:12)."."""
+    site = in_words(stack.places)
+    return f" {lead} {site}." if site else ""
+
+
+def pause_sentence(stack: Typical) -> str:
+    work = work_of(stack)
+    if work in (RuntimeWork.COLLECTOR, RuntimeWork.SAFEPOINT):
+        return f" The stacks show that it is {work.value}."
+    return site_sentence(stack, "The time goes to")
+
+
+def site_details(stack: Typical) -> dict[str, object]:
+    site = own_frame(stack.places)
+    return (
+        {"site": site and site.function, "site_source": site and site.source, "stack": stack.functions}
+        if stack.places
+        else {}
+    )

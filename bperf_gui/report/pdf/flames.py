@@ -1,0 +1,55 @@
+"""A flame graph across the page."""
+
+from collections.abc import Iterator
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QPainter
+
+from bperf_gui.behaviour.flames.tree import ROOT, Flame, Role
+from bperf_gui.report.flames.layout import COLOURS, ROLE_NAMES, Layout, name_of, time_of
+from bperf_gui.report.pdf import blocks
+from bperf_gui.report.pdf.charts import legend
+from bperf_gui.report.pdf.pages import HEIGHT, WIDTH, Block
+from bperf_gui.report.pdf.text import NOTE, Style
+from bperf_gui.report.plots.figure import Key, Look
+
+_NAME = Style(8)
+_ROW, _NARROWEST, _NARROWEST_LABEL = 12, 1.5, 26
+_TALLEST = 0.7 * HEIGHT
+_HOW_TO_READ = (
+    "Each frame is called by the one above it, and is as wide as its time. Below a pink frame the path "
+    "goes on in the thread or the tier that is waited for."
+)
+
+
+def flame_section(title: str, flame: Flame) -> Iterator[Block]:
+    if (layout := Layout(flame)).is_empty:
+        return
+    boxes, remarks = layout.boxes(ROOT, WIDTH - 1, _NARROWEST), []
+    if (boxes[-1].depth + 1) * _ROW > _TALLEST and flame.with_roles(Role.PROGRAM).any():
+        flame = flame.without(Role.RUNTIME, Role.UNNAMED)
+        boxes = Layout(flame).boxes(ROOT, WIDTH - 1, _NARROWEST)
+        remarks.append("The runtime's frames, and those without a name, are left out.")
+    rows = boxes[-1].depth + 1
+    row = min(_ROW, _TALLEST / rows)
+
+    def draw(painter: QPainter) -> None:
+        for node, depth, left, right in boxes:
+            colour = QColor(COLOURS[flame.label_of(node).role])
+            painter.fillRect(QRectF(left, depth * row, max(right - left - 0.5, 0.5), row * 0.93), colour)
+            if right - left >= _NARROWEST_LABEL:
+                style = _NAME if row == _ROW else Style(8 * row / _ROW)
+                style.draw(
+                    painter,
+                    left + 2,
+                    (depth + 0.47) * row,
+                    style.shortened(name_of(flame, node), right - left - 5),
+                )
+
+    present = {flame.label_of(box.node).role for box in boxes}
+    keys = [Key(ROLE_NAMES[role], Look(COLOURS[role])) for role in COLOURS if role in present]
+    yield from blocks.heading("Flame graph")
+    yield from blocks.kept(blocks.paragraph(f"{title}: {time_of(flame, ROOT)}.", commands=False))
+    yield from blocks.kept([blocks.drawing(WIDTH, rows * row + 4, draw), legend(keys, WIDTH)])
+    for note in (" ".join([_HOW_TO_READ, *remarks]), *flame.notes):
+        yield from blocks.paragraph(note, NOTE)
