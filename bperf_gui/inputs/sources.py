@@ -1,6 +1,6 @@
 """From a path to the traces at it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,8 @@ class Source:
     warnings: tuple[str, ...] = ()
     """What of it is missing. `open_reader` puts them among the reader's warnings."""
     parts_shown_as: tuple[str, ...] = ()
+    hosts: tuple[tuple[str, "Source"], ...] = ()
+    """Where it is one run on several machines: each one's name and recording."""
 
     def explain(self, message: str) -> str:
         """`message`, with the files named as the user knows them and not by their place in the cache."""
@@ -94,6 +96,14 @@ def joined(sources: Sequence[Source], shown_as: str) -> Source:
     fingerprint = digest_of(sorted({source.fingerprint for source in sources}))
     warnings = tuple(dict.fromkeys(warning for source in sources for warning in source.warnings))
     return Source(shown_as, CTF, parts, fingerprint, warnings, tuple(names[part] for part in parts))
+
+
+def of_hosts(sources: Mapping[str, Source], shown_as: str) -> Source:
+    """The recordings of one run, by host, as one source."""
+    parts = tuple(part for source in sources.values() for part in source.parts)
+    fingerprint = digest_of([[name, source.fingerprint] for name, source in sources.items()])
+    warnings = tuple(warning for source in sources.values() for warning in source.warnings)
+    return Source(shown_as, "hosts", parts, fingerprint, warnings, hosts=tuple(sources.items()))
 
 
 def why_nothing(findings: Findings) -> str:

@@ -13,6 +13,7 @@ from bperf_gui.formats.reader import EventType, Reader, Recording
 from bperf_gui.formats.registry import open_reader
 from bperf_gui.inputs.sources import Source
 from bperf_gui.state.functions import Binary
+from bperf_gui.state.hosts.model import Hosts
 from bperf_gui.state.identities import FROM_EXEC
 from bperf_gui.state.processes import name_processes
 from bperf_gui.state.stacks.loading import load_stacks
@@ -34,6 +35,9 @@ _COMM_LENGTH = 15
 
 class Trace:
     """The tables are described in `tables/state.py`. Nothing changes them, so threads may share a trace."""
+
+    hosts = Hosts()
+    """Empty, unless this joins the traces of several machines (`state/hosts/`)."""
 
     def __init__(
         self,

@@ -12,7 +12,8 @@ from bperf_gui.inputs.file_names import natural_order, session_of, some_of, stem
 from bperf_gui.inputs.finder import MANIFEST, Findings, search
 from bperf_gui.inputs.kinds import CTF
 from bperf_gui.inputs.sessions import reunited
-from bperf_gui.inputs.sources import Found, Source, joined, traces_in, why_nothing
+from bperf_gui.inputs.sources import Found, Source, joined, locate, traces_in, why_nothing
+from bperf_gui.study.hosts import gather_hosts
 from bperf_gui.study.manifest import Manifest, read_manifest
 from bperf_gui.study.naming import MAX_LOAD, SAY_LOADS, Ambiguous, has_number, loads_from_names, pattern_of
 from bperf_gui.support.cache.store import Cache
@@ -47,8 +48,7 @@ def find_levels(
 ) -> Layout:
     if loads and not all(1 <= load <= MAX_LOAD for load in loads):
         raise BperfError(f"--loads takes whole numbers from 1 up, and not {','.join(map(str, loads))}")
-    searches, found = _search_all(paths, cache, progress)
-    home, manifest = _home(searches, [trace for trace in found if trace.source])
+    searches, found, home, manifest = _search_all(paths, cache, progress)
     warnings = [*manifest.warnings, *(f"{trace.problem}; it is left out" for trace in found if trace.problem)]
     for findings in searches:
         warnings += findings.twins + [text for _, text in findings.faults]
@@ -71,15 +71,24 @@ def find_levels(
 
 def trace_names(paths: Sequence[Path], cache: Cache, progress: Progress) -> list[str]:
     """In the order in which `loads` counts them. Those that their name gives no load are among them."""
-    searches, found = _search_all(paths, cache, progress)
-    readable = [trace for trace in found if trace.source]
-    home, _ = _home(searches, readable)
-    return list(dict.fromkeys(_name(trace.path, home) for trace in readable))
+    _, found, home, _ = _search_all(paths, cache, progress)
+    return list(dict.fromkeys(_name(trace.path, home) for trace in found if trace.source))
+
+
+def locate_run(path: Path, cache: Cache, progress: Progress) -> Source:
+    """The one trace at `path`, or the traces of several machines that make up one run there."""
+    try:
+        return locate(path, cache, progress)
+    except BperfError:
+        sources = [trace.source for trace in _search_all([path], cache, progress)[1] if trace.source]
+        if len(sources) == 1 and sources[0].hosts:
+            return sources[0]
+        raise
 
 
 def _search_all(
     paths: Sequence[Path], cache: Cache, progress: Progress
-) -> tuple[list[Findings], list[Found]]:
+) -> tuple[list[Findings], list[Found], Path, Manifest]:
     if not paths:
         raise BperfError("no trace or study was given")
     paths = [path for path in paths if path.name != MANIFEST] or paths  # The shell's `study/*`.
@@ -92,7 +101,16 @@ def _search_all(
         found = _with_sessions_reunited(found)
     if not any(trace.source for trace in found):
         raise BperfError(found[0].problem if found else why_nothing(searches[0]))
-    return searches, found
+    home, manifest = _home(searches, [trace for trace in found if trace.source])
+    found, run_of, warnings = gather_hosts(found, home, manifest, cache, progress)
+    if run_of:
+        home, manifest = _home(searches, [trace for trace in found if trace.source])
+        loads = {
+            next((_name(run, home) for path, run in run_of.items() if _is(name, path, home)), name): load
+            for name, load in manifest.loads.items()
+        }
+        manifest = replace(manifest, loads=loads)
+    return searches, found, home, replace(manifest, warnings=(*manifest.warnings, *warnings))
 
 
 def _name(path: Path, home: Path) -> str:
@@ -193,6 +211,7 @@ def _named_by_order(
         return {}
     if len(searches) > 1 or not home.is_relative_to(searches[0].root.known):
         found = _candidates(search(home, cache, progress), False)  # The list is for the whole folder.
+        found = gather_hosts(found, home, manifest, cache, progress).found
     placed = _in_order(found, manifest.loads_in_order, str(home / MANIFEST))
     return {_name(trace.path, home): load for trace, load in placed if load}
 
@@ -200,6 +219,10 @@ def _named_by_order(
 def _comparable(path: Path) -> Path:
     # macOS stores an accent as a character of its own.
     return Path(unicodedata.normalize("NFC", os.path.normpath(path)))
+
+
+def _is(name: str, path: Path, home: Path) -> bool:
+    return _comparable(home / name) in (_comparable(path), _comparable(path.with_name(stem_of(path.name))))
 
 
 def _covers(name: str, path: Path, home: Path) -> bool:

@@ -20,7 +20,7 @@ from bperf_gui.support.errors import BadManifest, BperfError
 FORMAT = 1
 MAX_SIZE = 1 << 20
 _TEXTS = ("name", "process", "requests", "symbols")
-_KEYS = ("format", *_TEXTS, "loads", "thresholds", "recording")
+_KEYS = ("format", *_TEXTS, "loads", "hosts", "thresholds", "recording")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Manifest:
     loads_in_order: tuple[int, ...] = ()
     """`loads = [1, 2, 4]`, for the traces in natural order. `loads` takes its place where both are set."""
     warnings: tuple[str, ...] = field(default=(), compare=False)
+    hosts: dict[str, str] = field(default_factory=dict)
+    """By a machine's name: the word that marks the paths of its traces."""
 
 
 class _Mistake(Exception):
@@ -83,6 +85,7 @@ def write_manifest(file: Path, manifest: Manifest) -> None:
 def _values(manifest: Manifest) -> dict[str, Any]:
     return {key: getattr(manifest, key) for key in _TEXTS} | {
         "loads": manifest.loads or list(manifest.loads_in_order),
+        "hosts": manifest.hosts,
         "thresholds": manifest.thresholds,
         "recording": _without_none(manifest.recording),
     }
@@ -198,6 +201,7 @@ def _interpret(document: dict[str, Any]) -> Manifest:
         _table(given, "recording"),
         tuple(_whole_number(load, "each of loads") for load in in_order),
         tuple(warnings),
+        {key: _text(mark, key) or key for key, mark in _flat(_table(given, "hosts")).items() if key},
     )
 
 

@@ -10,6 +10,7 @@ from bperf_gui.inputs.file_names import some_of, stem_of
 
 MAX_LOAD = 10**9
 SAY_LOADS = "give the loads with --loads or in study.toml"
+SAY_HOSTS = "name the machines of one run under [hosts] in study.toml"
 
 # Words that mark a number as the load. Where several such numbers vary (`t2-c16`), the lowest rank counts.
 _LOAD, _CLIENTS, _WORKERS, _REPEAT, _NO_LOAD, _PLAIN = range(6)
@@ -74,6 +75,17 @@ def loads_from_names(names: Sequence[str], above: PurePath, one_study: bool = Fa
 
 def has_number(name: str) -> bool:
     return any(number.rank not in (_REPEAT, _NO_LOAD) for number in _numbers(name))
+
+
+def are_numbered(names: Sequence[str], folder: str) -> bool:
+    """Whether their numbers make these names in one folder levels or repeats, and so not machines."""
+    numbers = [[number for number in _numbers(name) if number.rank != _NO_LOAD] for name in names]
+    counts = {
+        tuple(number.value for number in row if number.rank in (_LOAD, _CLIENTS, _REPEAT)) for row in numbers
+    }
+    # `load-4/web1` and `load-4/web2` may be machines; `study/app-1` and `study/app-2` are levels.
+    plain = {tuple(number.value for number in row) for row in numbers if row}
+    return len(counts) > 1 or (len(plain) > 1 and all(numbers) and not has_number(folder))
 
 
 def pattern_of(name: str) -> str:
@@ -253,4 +265,5 @@ def _refuse_several_studies(names: Sequence[str], chosen: _Choice) -> None:
             listed = some_of(list(clashing.values()))
             raise Ambiguous(
                 f"{listed} seem to belong to different studies; open one of those, or {SAY_LOADS}"
+                f" (or {SAY_HOSTS})"
             )

@@ -7,9 +7,9 @@ from pathlib import Path
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.rules import EventRule, parse_rule
 from bperf_gui.behaviour.requests.subject import pick_subject
-from bperf_gui.inputs.sources import locate
+from bperf_gui.state.hosts.opening import open_run
 from bperf_gui.state.trace import Trace
-from bperf_gui.study.layout import find_levels
+from bperf_gui.study.layout import find_levels, locate_run
 from bperf_gui.study.manifest import Manifest
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BadManifest, BperfError
@@ -21,7 +21,7 @@ def opened_trace(
     path: Path, reader: str, cached: bool, with_events: bool, progress: Progress
 ) -> Iterator[Trace]:
     with Cache(cached) as cache:
-        trace = Trace(locate(path, cache, progress), cache, reader, with_events, progress)
+        trace = open_run(locate_run(path, cache, progress), cache, reader, with_events, progress)
         with contextlib.closing(trace):
             yield trace
 
@@ -32,10 +32,10 @@ def opened_behaviour(
 ) -> Iterator[Behaviour]:
     """What is not given comes from its study's `study.toml`, so that request ids agree with the study's."""
     with Cache(cached) as cache:
-        source = locate(path, cache, progress)
+        source = locate_run(path, cache, progress)
         stored = Manifest() if process and rule else _manifest(path, cache, progress)
         rule = rule or stored.requests
-        trace = Trace(source, cache, reader, isinstance(rule and parse_rule(rule), EventRule), progress)
+        trace = open_run(source, cache, reader, isinstance(rule and parse_rule(rule), EventRule), progress)
         with contextlib.closing(trace):
             yield Behaviour(trace, pick_subject([trace], process or stored.process, rule))
 

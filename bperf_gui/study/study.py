@@ -23,6 +23,7 @@ from bperf_gui.inference.summarise import summarise
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.tiers import disturbed_levels
 from bperf_gui.inference.trends import load_statsmodels
+from bperf_gui.state.hosts.opening import open_run
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import find_levels
 from bperf_gui.support.cache.store import Cache
@@ -183,7 +184,7 @@ class Study:
         progress.report("Opening", 0)
         source, options = self.layout.traces[index].source, self.options
         symbols = SymbolOptions(*(path and path.absolute() for path in (options.symbols, options.symfs)))
-        return Trace(source, self._cache, options.reader, self._with_events, progress, symbols)
+        return open_run(source, self._cache, options.reader, self._with_events, progress, symbols)
 
     def _summarise(self, index: int, trace: Trace, progress: Progress) -> list[Run]:
         assert self.subject

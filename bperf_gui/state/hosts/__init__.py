@@ -1,0 +1,1 @@
+"""Traces of several machines as one: their packets matched, and their clocks brought together."""
