@@ -22,6 +22,9 @@ no file, network or extension. It works in memory, and writes nothing to disk.
 Every table has the columns `load` and `run`, and all but `runs` have a `key`, which is unique within a
 query. So `JOIN threads ON threads.key = calls.thread` never mixes levels. Times are nanoseconds on the
 trace's clock. What is absent or not known is `NULL`. The idle task has no key; its name is `idle`.
+
+Where the critical paths of all requests would be too many, `segments` and `links` hold a fair sample of them.
+A resource is given by its number only.
 """
 
 

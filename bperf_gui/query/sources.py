@@ -1,16 +1,16 @@
 """Hands a run's tables to DuckDB, which reads them where they lie."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.paths import Paths
 from bperf_gui.query.catalogue import SqlTable
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.schema import NULL, TABLES
-from bperf_gui.tables.stacks import STACK_TABLES
 
 
 class OpenRun(NamedTuple):
@@ -61,15 +61,20 @@ def select_from(connection: Any, table: SqlTable, run: OpenRun, place: int) -> s
 
 
 def _rows(name: str, behaviour: Behaviour) -> np.ndarray | None:
-    """A table is the attribute of its name, of the behaviour or else of the trace."""
-    if name in STACK_TABLES:
-        return behaviour.trace.stacks.tables[name] if behaviour.trace.stacks else None
-    for owner in behaviour, behaviour.trace:
-        found = getattr(owner, name, None)
+    for found in _candidates(name, behaviour):
         rows = found.rows if isinstance(found, Grouped) else found
         if isinstance(rows, np.ndarray) and TABLES[name].columns.keys() <= set(rows.dtype.names or ()):
             return rows
     return None
+
+
+def _candidates(name: str, behaviour: Behaviour) -> Iterator[object]:
+    """A table is the attribute of its name. The service comes first, as it has the requests of all tiers."""
+    for owner in behaviour.service, behaviour, behaviour.trace:
+        yield getattr(owner, name, None)
+    if name in Paths._fields:
+        yield getattr(behaviour.sampled_paths, name)
+    yield behaviour.trace.stacks.tables.get(name)
 
 
 def _set_names(connection: Any, variable: str, names: str, trace: Trace) -> None:
@@ -86,7 +91,7 @@ def _set_names(connection: Any, variable: str, names: str, trace: Trace) -> None
 
 def _within(run: OpenRun, table: str) -> str:
     time = next((name for name in ("start", "time") if name in TABLES[table].columns), None)
-    if not run.is_part or not time or table == "requests":
+    if not run.is_part or not time:
         return ""
     active = run.behaviour.active
     windows = zip(active.starts.tolist(), active.ends.tolist(), strict=True)

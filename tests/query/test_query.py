@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import bperf_gui
-from bperf_gui.query import manual
+from bperf_gui.query import manual, sources
 from bperf_gui.query.catalogue import sql_tables
 from bperf_gui.query.engine import ask
 from bperf_gui.query.examples import EXAMPLES
@@ -66,6 +66,14 @@ def test_enums_threads_and_calls_have_names_and_nulls_are_null(runs):
     assert rows(sql, runs[:1]) == expected
     counts = {kind.name: count for kind, count in zip(trace.types, trace.type_counts, strict=True) if count}
     assert dict(rows("SELECT name, count(*) FROM events GROUP BY name", runs[:1])) == counts
+
+
+def test_every_declared_table_has_a_source_and_segments_tile_their_requests(runs):
+    behaviour = runs[0].behaviour
+    missing = {name for name in schema.TABLES if sources._rows(name, behaviour) is None}
+    assert missing == set()
+    sql = "SELECT request, sum(duration_ns) FROM segments GROUP BY 1 ORDER BY 1"
+    assert rows(sql, runs[:1]) == list(enumerate((behaviour.departures - behaviour.arrivals).tolist()))
 
 
 def test_a_join_on_keys_stays_within_each_run(runs):

@@ -63,8 +63,12 @@ def place_of(answer: Answer, row: int, runs: Sequence[OpenRun]) -> tuple[OpenRun
     if len(fitting) != 1:
         return None
     behaviour = fitting[0].behaviour
-    sizes = {"thread": len(behaviour.trace.threads), "request": len(behaviour.requests)}
-    known = {name: index for name, (_, index) in keys.items() if index < sizes[name]}
+    known = {}
+    if "thread" in keys and keys["thread"][1] < len(behaviour.trace.threads):
+        known["thread"] = keys["thread"][1]
+    # The timeline lists the requests of the program under study, not those of the tiers behind it.
+    if "request" in keys and len(rows := np.flatnonzero(behaviour.rows == keys["request"][1])):
+        known["request"] = int(rows[0])
     if start is None and not known:
         return None
     end = min(cells.get("end_ns", (start or 0) + cells.get("duration_ns", 0)), behaviour.trace.end_ns)
