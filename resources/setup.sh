@@ -46,4 +46,6 @@ fi
 [[ -x .venv/bin/pip ]] || "$python" -m venv .venv
 echo "Installing B-Perf into .venv" >&2
 .venv/bin/pip install --quiet --disable-pip-version-check --editable "$wanted" >&2
+# An editable install has no byte code, and where Python may not write it, each start would parse the sources.
+.venv/bin/python -m compileall -q bperf_gui >&2
 touch "$stamp"
