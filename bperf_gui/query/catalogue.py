@@ -97,7 +97,7 @@ def _shown(table: str, name: str, column: Column) -> Iterator[SqlColumn]:
         yield SqlColumn(
             name, "VARCHAR", column.about.removeprefix(_TEXT_KEY).capitalize(), text, name, "texts"
         )
-    elif column.about.endswith(STACK_TEXT) or column.about.endswith(STACK_TEXT):
+    elif column.about.endswith(STACK_TEXT):
         yield _looked_up(name, column.about.removesuffix(STACK_TEXT), "stack_texts", stored, name)
     elif column.enum:
         cases = " ".join(f"WHEN {member.value} THEN '{enum_name(member)}'" for member in column.enum)
