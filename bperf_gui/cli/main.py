@@ -16,11 +16,6 @@ from bperf_gui.support.units import printable
 BAD_INPUT = 2
 _SIGNALLED = 128
 
-app = typer.Typer(
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 _COMMANDS: dict[str, Callable[..., None]] = {
     "open": housekeeping.window,
     "analyze": analyze.analyze,
@@ -39,8 +34,6 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "cache": housekeeping.cache,
     "desktop": housekeeping.desktop,
 }
-for _name, _command in _COMMANDS.items():
-    app.command(_name)(_command)
 _OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
 
@@ -50,7 +43,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _bperf(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -62,11 +54,25 @@ def _bperf(
     """
 
 
+def app_for(first_argument: str) -> typer.Typer:
+    """Typer takes some milliseconds over each command's flags, so it learns only those that are needed."""
+    app = typer.Typer(
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_bperf)
+    needs_all = first_argument not in _COMMANDS or "_BPERF_COMPLETE" in os.environ
+    for name in _COMMANDS if needs_all else [first_argument]:
+        app.command(name)(_COMMANDS[name])
+    return app
+
+
 def run(arguments: list[str]) -> int:
     if not arguments or arguments[0] not in (*_COMMANDS, *_OWN_FLAGS):
         arguments = ["open", *arguments]
     try:
-        status = app(arguments, prog_name="bperf", standalone_mode=False)
+        status = app_for(arguments[0])(arguments, prog_name="bperf", standalone_mode=False)
         sys.stdout.flush()
         return status or 0
     except BperfError as error:

@@ -7,12 +7,12 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from bperf_gui.cli.main import app
+from bperf_gui.cli.main import app_for
 from tests.recording.fakes import eventually, is_alive
 
 
 def bperf(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(app_for(arguments[0]), list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_record_prints_only_json(fake, tmp_path):
