@@ -5,6 +5,13 @@ import numpy as np
 from bperf_gui.tables.arrays import Grouped
 
 
+def concurrency(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The times at which the number of open intervals changes, and that number from each on."""
+    times = np.concatenate([np.sort(ends), np.sort(starts)])
+    order = np.argsort(times, kind="stable")
+    return times[order], np.cumsum(np.where(order < len(ends), -1, 1)).clip(0)
+
+
 class Coverage:
     def __init__(self, intervals: Grouped, groups: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
         rows = intervals.rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.behaviour.coverage import Coverage
+from bperf_gui.behaviour.coverage import Coverage, concurrency
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
@@ -35,9 +35,7 @@ def cpu_use(trace: Trace, cpus: list[int], during: Windows) -> float | None:
 
 def in_flight(requests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The times at which the number of requests under way changes, and that number from each on."""
-    times = np.concatenate([np.sort(requests["end"]), np.sort(requests["start"])])
-    order = np.argsort(times, kind="stable")
-    return times[order], np.cumsum(np.where(order < len(requests), -1, 1)).clip(0)
+    return concurrency(requests["start"], requests["end"])
 
 
 def reached_in_flight(requests: np.ndarray, share: float) -> int:

@@ -1,6 +1,7 @@
 """Runs the trackers over a trace, a batch at a time, and settles what needs the whole of it."""
 
 import contextlib
+import itertools
 import re
 from typing import Any
 
@@ -27,7 +28,7 @@ from bperf_gui.state.unix_sockets import follow_passed_descriptors, pair_unix_so
 from bperf_gui.state.waits import explain_waits
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
-from bperf_gui.tables.arrays import Appender, Grouped, Workspace, group_rows, rows_at
+from bperf_gui.tables.arrays import Appender, Grouped, Workspace, among, group_rows, rows_at
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import EVENT, NOTE, PAGE_FALLBACK, Cause, State
@@ -46,9 +47,7 @@ _NOTED = {
         Kind.RETRANSMIT,
     ),
 }
-_NOTEBOOK_OF = np.zeros(256, np.uint8)
-for _number, _kinds in enumerate(_NOTED.values(), 1):
-    _NOTEBOOK_OF[list(_kinds)] = _number
+_RARE_KINDS = (*itertools.chain(*_NOTED.values()), Kind.IRQ_ENTRY)
 
 _READING_SHARE = 0.85
 
@@ -84,9 +83,12 @@ class _Builder:
         self._irq_names: dict[int, int] = {}
         self._flags_interrupts = False
         self._binaries: list[Any] = []
+        self._known_gaps = stream.losses, Windows.of_losses(stream.losses)
 
     def _gaps(self) -> Windows:
-        return Windows.of_losses(self.stream.losses)
+        if self._known_gaps[0] is not self.stream.losses:
+            self._known_gaps = self.stream.losses, Windows.of_losses(self.stream.losses)
+        return self._known_gaps[1]
 
     def feed(self, batch: Batch) -> None:
         rows, kinds = batch
@@ -114,9 +116,10 @@ class _Builder:
         return np.array([kind.is_note for kind in self.stream.reader.types], bool)
 
     def _take_notes(self, batch: Batch, owners: np.ndarray) -> None:
-        notebooks = _NOTEBOOK_OF.take(batch.kinds)
-        for number, notes in enumerate(self._notes.values(), 1):
-            if len(at := np.flatnonzero(notebooks == number)):
+        rare = np.flatnonzero(among(batch.kinds, _RARE_KINDS))
+        kinds = batch.kinds[rare]
+        for name, notes in self._notes.items() if len(rare) else ():
+            if len(at := rare[among(kinds, _NOTED[name])]):
                 rows = rows_at(batch.rows, at)
                 slots = rows["slot"][:, : NOTE["slot"].shape[0]]
                 notes.add(
@@ -126,7 +129,7 @@ class _Builder:
                     thread=owners[at],
                     kind=batch.kinds[at],
                 )
-        irqs = batch.rows["slot"][np.flatnonzero(batch.kinds == Kind.IRQ_ENTRY)]
+        irqs = batch.rows["slot"][rare[kinds == Kind.IRQ_ENTRY]]
         numbers, firsts = np.unique(irqs[:, ev.NUMBER], return_index=True)
         self._irq_names.update(zip(numbers.tolist(), irqs[firsts, ev.IRQ_NAME].tolist(), strict=True))
 

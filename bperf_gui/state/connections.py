@@ -3,7 +3,7 @@
 import numpy as np
 
 from bperf_gui.support.compiled import compiled
-from bperf_gui.tables.arrays import Grouped, Workspace, group_rows, latest_row
+from bperf_gui.tables.arrays import Grouped, Workspace, group_rows
 from bperf_gui.tables.kinds import INPUT_OPS, OUTPUT_OPS, Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import FdKind
@@ -14,7 +14,7 @@ def bind_descriptors(
 ) -> None:
     """A socket's event inside a call on a descriptor says which socket that is, however old."""
     if len(uses):
-        _bind(uses, calls, descriptors, connections)
+        _bind(uses, calls, calls.offsets[:-1].copy(), descriptors, connections)
 
 
 @compiled
@@ -27,14 +27,19 @@ def _is_call(during: int, op: int) -> bool:
 
 
 @compiled
-def _bind(uses: np.ndarray, calls: Grouped, descriptors: np.ndarray, connections: np.ndarray) -> None:
+def _bind(
+    uses: np.ndarray, calls: Grouped, begun: np.ndarray, descriptors: np.ndarray, connections: np.ndarray
+) -> None:
     for use in uses:
         if use.during == Op.OTHER or use.thread < 0:
             continue
-        index = latest_row(calls.rows, calls.offsets, use.thread, use.time)
-        if index < 0:
+        following = begun[use.thread]
+        while following < calls.offsets[use.thread + 1] and calls.rows[following].start <= use.time:
+            following += 1
+        begun[use.thread] = following
+        if following == calls.offsets[use.thread]:
             continue
-        call = calls.rows[index]
+        call = calls.rows[following - 1]
         if call.end < use.time or call.descriptor < 0 or not _is_call(use.during, call.op):
             continue
         descriptor, connection = descriptors[call.descriptor], connections[use.connection]

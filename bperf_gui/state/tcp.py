@@ -59,12 +59,12 @@ class TcpTracker:
 
     def feed(self, batch: Batch, owners: np.ndarray) -> None:
         """After the interrupts' tracker, which flags the events that lie in one."""
-        if room := int(np.count_nonzero(among(batch.kinds, _EVENTS))):
+        if len(chosen := np.flatnonzero(among(batch.kinds, _EVENTS))):
             self._states = self._states or tuple(
                 key_of(name) for name in ("TCP_ESTABLISHED", "TCP_FIN_WAIT1", "TCP_LAST_ACK")
             )
-            sightings = self._sightings.room(room)
-            self._sightings.keep(_note(batch.rows, batch.kinds, owners, self._states, sightings))
+            sightings = self._sightings.room(len(chosen))
+            self._sightings.keep(_note(batch.rows, batch.kinds, chosen, owners, self._states, sightings))
 
     def finish(self, texts: dict[int, str]) -> Tcp:
         sightings, zeros = self._sightings.finish(), self._workspace.zeros
@@ -146,19 +146,21 @@ def _note_socket(sighting: Record, row: Record, kind: int, states: tuple[int, ..
 
 @compiled
 def _note(
-    rows: np.ndarray, kinds: np.ndarray, owners: np.ndarray, states: tuple[int, ...], sightings: np.ndarray
+    rows: np.ndarray,
+    kinds: np.ndarray,
+    chosen: np.ndarray,
+    owners: np.ndarray,
+    states: tuple[int, ...],
+    sightings: np.ndarray,
 ) -> int:
     count = 0
-    for index in range(len(rows)):
+    for index in chosen:
         row, kind = rows[index], kinds[index]
-        is_packet = kind in (Kind.PACKET_OUT.value, Kind.PACKET_IN.value)
-        if not is_packet and kind not in (Kind.TCP_PROBE.value, Kind.TCP_READ.value, Kind.SOCKET_STATE.value):
-            continue
         sighting = sightings[count]
         sighting.time, sighting.thread, sighting.during = row.time, owners[index], Op.OTHER.value
         sighting.size = sighting.sequence = sighting.local_port = sighting.peer_port = 0
         sighting.in_words = False
-        if is_packet:
+        if kind in (Kind.PACKET_OUT.value, Kind.PACKET_IN.value):
             count += _note_packet(sighting, row, kind == Kind.PACKET_OUT)
         else:
             count += _note_socket(sighting, row, kind, states)

@@ -130,6 +130,8 @@ def follow_passed_descriptors(
     """
     rows = calls.rows
     unmade = (descriptors["kind"] == FdKind.SOCKET) & (descriptors["opened"] == MISSING)
+    if (on_tcp := descriptors["connection"] != NULL).any():
+        unmade &= on_tcp
     if not (unmade.any() and {"sendmsg", "recvmsg"} <= set(call_names)):
         return
     moved = rows["result"] > 0

@@ -22,9 +22,16 @@ def record(**fields: DTypeLike) -> np.dtype:
 
 def among(values: np.ndarray, members: Iterable[int]) -> np.ndarray:
     """`np.isin` for a column of one-byte enums, but quick."""
-    chosen = np.zeros(256, bool)
+    chosen, found = np.zeros(256, np.bool_), np.empty(len(values), np.bool_)
     chosen[list(members)] = True
-    return chosen.take(values)
+    _look_up(np.ascontiguousarray(values, np.uint8), chosen, found)
+    return found
+
+
+@compiled
+def _look_up(values: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
+    for index in range(len(values)):
+        found[index] = table[values[index]]
 
 
 def grown(table: np.ndarray, rows: int) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.coverage import concurrency
 from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.behaviour.waits.file_locks import Retries
 from bperf_gui.events.syscalls import IS_MUTEX
@@ -105,10 +106,10 @@ def pool_use(waiting: np.ndarray, served: np.ndarray, full_share: float) -> Use:
     queue, holds = Windows.of(waiting), holds_of(served["start"], served["end"], served["thread"])
     if not len(served):
         return Use(queue, holds, None, None)
-    times = np.concatenate([np.sort(served["end"]), np.sort(served["start"])])
-    order = np.argsort(times, kind="stable")
-    times, busy = times[order], np.cumsum(np.where(order < len(served), -1, 1)).clip(0)
+    times, busy = concurrency(served["start"], served["end"])
     time_at = np.bincount(busy[:-1], queue.overlaps(times[:-1], times[1:]))
     lanes = int(np.cumsum(time_at).searchsorted((1 - full_share) * time_at.sum()))
-    hold_ns = float((served["end"] - served["start"]).sum() / len(np.unique(served["request"])))
+    hold_ns = float(
+        (served["end"] - served["start"]).sum() / (1 + np.count_nonzero(np.diff(served["request"])))
+    )
     return Use(queue, holds, max(lanes, 1), hold_ns)
