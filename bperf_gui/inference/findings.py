@@ -85,6 +85,8 @@ class Blame:
     process: str = ""
     resource: Resource | None = None
     """None where the queue itself is not in the trace."""
+    host: str | None = None
+    """Where several machines were traced: the one that it is on, or a list of them with commas."""
     waits_in: list[str] | None = None
     """The functions of the stack in which requests mostly wait, innermost first. None without stacks."""
     holder_in: list[str] | None = None

@@ -79,9 +79,17 @@ class QueueTrends:
         by_resource = (self._queueing(one) for one in (limit.resource, *limit.symptoms))
         return [sum(at_level) for at_level in zip(*by_resource, strict=True)]
 
+    def hosts_of(self, resource: Resource) -> tuple[str, ...]:
+        """Empty where one machine was traced."""
+        if resource.kind == ResourceKind.CPU and resource.name:
+            return (resource.name,)
+        return queues_of(self.top.main).hosts.get(resource.process, ())
+
     def is_full(self, resource: Resource) -> bool:
         if resource == CPUS:
             return self.saturated
+        if resource.kind == ResourceKind.CPU:
+            return self.of(resource, "fullness")[-1] >= self.limits.cpu_saturation
         waits = self.of(resource, "wait_ms")
         if resource.kind == ResourceKind.QUOTA or self.queues[resource].hold_ms is None:
             # Its time of service is part of the wait, so only growth shows a queue.
@@ -94,7 +102,8 @@ class QueueTrends:
     def _beneath(self, resource: Resource) -> Resource | None:
         """The full resource for which its holders wait most, if that is enough to be why it is full."""
         if resource.kind == ResourceKind.RUNTIME:
-            return CPUS if self.saturated and CPUS in self.queues else None
+            own = (CPUS._replace(name=host) for host in self.hosts_of(resource) or ("",))
+            return next((cpus for cpus in own if cpus in self.queues and self.is_full(cpus)), None)
         waits: dict[Resource, float] = {}
         for doing, part in self.queues[resource].holder.items():
             waits[as_queue(doing)] = waits.get(as_queue(doing), 0) + part

@@ -2,7 +2,7 @@
 
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.queues import Queue
-from bperf_gui.inference.wording import holder_activity
+from bperf_gui.inference.wording import holder_activity, of_host
 from bperf_gui.support.units import plural
 
 _REMEDIES = {
@@ -47,8 +47,11 @@ def holder_shares(resource: Resource, queue: Queue) -> dict[str, float]:
 
 
 def _computes(resource: Resource, queue: Queue) -> bool:
-    on_cpu = Resource(ResourceKind.RUNNING, resource.process), Resource(ResourceKind.CPU, resource.process)
-    return sum(queue.holder.get(one, 0) for one in on_cpu) > 0.5
+    own = {doing: part for doing, part in queue.holder.items() if doing.process == resource.process}
+    return (
+        sum(part for doing, part in own.items() if doing.kind in (ResourceKind.RUNNING, ResourceKind.CPU))
+        > 0.5
+    )
 
 
 def _longest_part(resource: Resource, queue: Queue) -> str:
@@ -86,7 +89,7 @@ def queue_phrase(resource: Resource, queue: Queue, lanes: int, described: str, w
             return f"in their sockets for {loops}{where}"
         return f"for {'the only worker' if lanes == 1 else f'a pool of {lanes} workers'}{where}"
     if resource.kind == ResourceKind.CPU:
-        return f"for {'the one CPU' if lanes == 1 else 'the ' + plural(lanes, 'CPU')}"
+        return f"for {'the one CPU' if lanes == 1 else 'the ' + plural(lanes, 'CPU')}{of_host(resource)}"
     if resource.kind == ResourceKind.QUOTA:
         return f"for the CPU quota of the control group{where}, while CPUs are idle"
     return f"for {described}{where}, {at_a_time}"

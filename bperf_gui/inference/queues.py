@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import reached_in_flight, waited_for_work
+from bperf_gui.behaviour.execution import cpu_use, reached_in_flight, waited_for_work
+from bperf_gui.behaviour.hosts import cpus_of_host, hosts_of_programs
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.holds import Use, holds_of, lock_use, pool_use, retried_lock_use
 from bperf_gui.behaviour.waits.paths import joined, sums
@@ -19,7 +20,7 @@ from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import Cause, Wait
 
 CPUS = Resource(ResourceKind.CPU, "")
-"""All programs wait for the same ones."""
+"""All programs wait for the same ones. Of several machines, each has its own, under its `name`."""
 
 _TRACK_THAT_SHOWS = {
     ResourceKind.CPU: "resources",
@@ -61,10 +62,12 @@ class Queues:
     found_idle: float
     """The share of the requests whose thread had been waiting for work."""
     example: Example | None
+    hosts: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By program, where several machines were traced."""
 
 
 def as_queue(resource: Resource) -> Resource:
-    return CPUS if resource.kind == ResourceKind.CPU else resource
+    return CPUS._replace(name=resource.name) if resource.kind == ResourceKind.CPU else resource
 
 
 def measure_queues(seen: Observation) -> Queues:
@@ -82,6 +85,7 @@ def measure_queues(seen: Observation) -> Queues:
         else 0,
         share(waited_for_work(seen.behaviour).sum(), len(seen.requests)) if in_front else 1.0,
         seen.typical(everyone, seen.latencies, "requests", "threads", "path"),
+        hosts_of_programs(seen.behaviour.service),
     )
 
 
@@ -89,6 +93,12 @@ def _busy_threads(seen: Observation) -> int:
     """The threads that serve a fair part of the requests."""
     served = np.bincount(seen.requests["thread"] + 1)
     return int((served >= seen.limits.worker_share * served.max(initial=1)).sum())
+
+
+def _busiest_program(seen: Observation, host: str) -> str | None:
+    hosts = hosts_of_programs(seen.behaviour.service)
+    running = (one.process for one in seen.behaviour.account.totals if one.kind == ResourceKind.RUNNING)
+    return next((program for program in running if host in hosts.get(program, ())), None)
 
 
 def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
@@ -99,11 +109,13 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
         return Queue(wait_ms, queued_share)
     tracks = "path", _TRACK_THAT_SHOWS.get(resource.kind, "waits"), "threads"
     example = seen.typical(queued if queued.any() else waits > 0, waits, *tracks, lock=resource.address)
-    if resource == CPUS:
-        code = code_on_cpus(seen.behaviour)
-        return Queue(
-            wait_ms, queued_share, seen.cpu_use or 0.0, len(seen.residency), example=example, code=code
+    if resource.kind == ResourceKind.CPU:
+        cpus = cpus_of_host(seen.behaviour.service, resource.name) if resource.name else list(seen.residency)
+        busy, code = (
+            cpu_use(seen.trace, cpus, seen.behaviour.active),
+            code_on_cpus(seen.behaviour, _busiest_program(seen, resource.name)),
         )
+        return Queue(wait_ms, queued_share, busy or 0.0, len(cpus), example=example, code=code)
     behaviour = seen.behaviour
     spans, use = (
         behaviour.service.spans_on(resource, behaviour.account),

@@ -52,7 +52,12 @@ def name_of(resource: Resource) -> str:
         return f"the peer {resource.name}"
     if resource.kind == ResourceKind.THREAD and resource.name:
         return f"a helper thread of {resource.name}"
-    return _NAMES[resource.kind]
+    return _NAMES[resource.kind] + of_host(resource)
+
+
+def of_host(resource: Resource) -> str:
+    """Tells one machine's CPUs from another's."""
+    return f" of {resource.name}" if resource.kind == ResourceKind.CPU and resource.name else ""
 
 
 def describe(resource: Resource, subject: str | None = None, lock_name: LockNamer | None = None) -> str:
@@ -71,7 +76,9 @@ def describe(resource: Resource, subject: str | None = None, lock_name: LockName
 
 def activity(resource: Resource) -> str:
     """What a request does while it spends time on it."""
-    return _ACTIVITIES.get(resource.kind) or f"waiting for {describe(resource)}"
+    if resource.kind in _ACTIVITIES:
+        return _ACTIVITIES[resource.kind] + of_host(resource)
+    return f"waiting for {describe(resource)}"
 
 
 def part_label(resource: Resource) -> str:

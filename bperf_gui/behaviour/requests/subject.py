@@ -6,11 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.requests.rules import SERVING_RULES, PlainRule, Rule, find_bounds, parse_rule
+from bperf_gui.behaviour.requests.rules import (
+    SERVING_RULES,
+    PlainRule,
+    Rule,
+    find_bounds,
+    parse_rule,
+    served_connections,
+)
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import time_on_cpu
 from bperf_gui.support.errors import BperfError
 from bperf_gui.tables.arrays import among
+from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import SOCKET_WAITS, Cause, FdKind, State, Wait
 
 _TRACERS = ("lttng", "perf", "perf-exec", "trace-cmd", "bperf", "atrace")
@@ -93,7 +101,7 @@ def survey(trace: Trace, subject_given: str | None, rule: Rule | None) -> Survey
 
     accepted = total(trace.descriptors["opener"][trace.descriptors["kind"] == FdKind.ACCEPTED])
     serves = accepted + connections > 0
-    waiters, callers = _calls_over_loopback(trace)
+    waiters, callers = _questions(trace) if trace.hosts else _calls_over_loopback(trace)
     outside = of_thread[waiters] != of_thread[callers]
     by_server = serves[of_thread[callers]] & (callers >= 0)
     from_servers, from_clients = total(waiters[outside & by_server]), total(waiters[outside & ~by_server])
@@ -134,6 +142,16 @@ def _calls_over_loopback(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
         (spans["state"] == State.BLOCKED) & on_socket & np.isin(spans["cause"], [Cause.NETWORK, Cause.THREAD])
     )
     return spans["thread"][ended], spans["waker"][ended]
+
+
+def _questions(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
+    """For each receive on a served connection: the reader, and the sender if that is in the trace.
+
+    A packet from another machine wakes every worker that polls for it, and names no sender to most.
+    """
+    messages = trace.messages
+    rows = np.flatnonzero(~messages["sent"] & served_connections(trace)[messages["descriptor"]])
+    return messages["thread"][rows], np.append(messages["thread"], NULL)[messages["source"][rows]]
 
 
 def _fitting_rule(activity: Activity) -> Rule:

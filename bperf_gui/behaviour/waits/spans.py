@@ -52,6 +52,11 @@ def classify_spans(
     numbers = resources.plain(ResourceKind.UNKNOWN, threads)
     for state, kind in (State.RUNNING, ResourceKind.RUNNING), (State.PREEMPTED, ResourceKind.CPU):
         numbers[states == state] = resources.plain(kind, threads[states == state])
+    if trace.hosts:
+        waiters = threads[states == State.PREEMPTED]
+        numbers[states == State.PREEMPTED] = resources.named(
+            ResourceKind.CPU, waiters, trace.hosts.of_threads(waiters), trace.hosts.name
+        )
     throttled = throttled_spans(trace)
     numbers[throttled] = resources.plain(ResourceKind.QUOTA, threads[throttled])
     blocked = np.flatnonzero(states == State.BLOCKED)

@@ -15,8 +15,8 @@ from bperf_gui.inference.queue_in_front import UnseenQueue, find_unseen_queue
 from bperf_gui.inference.queue_plots import shown_with
 from bperf_gui.inference.queue_trends import ID, Limit, QueueTrends, queues_of
 from bperf_gui.inference.queue_words import holder_shares, queue_phrase, remedy, short_name
-from bperf_gui.inference.queues import CPUS, Queue, measure_queues
-from bperf_gui.inference.wording import activity, name_of
+from bperf_gui.inference.queues import Queue, as_queue, measure_queues
+from bperf_gui.inference.wording import activity, name_of, of_host
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _RECORD_CALLS = (
@@ -32,7 +32,8 @@ def judge(evidence: Evidence) -> Finding:
     blamed = [
         limit
         for limit in trends.find_limits()
-        if limit.share >= limits.resource_share and (limit.resource != CPUS or trends.saturated)
+        if limit.share >= limits.resource_share
+        and (limit.resource.kind != ResourceKind.CPU or trends.is_full(limit.resource))
     ]
     explained = min(sum(limit.share for limit in blamed), 1.0)
     slower = Check(
@@ -104,10 +105,14 @@ def _where_else(trends: QueueTrends) -> str:
     if most.kind == ResourceKind.TIMER:
         return "They sleep for longer: they may be polling for a lock that the kernel does not see."
     if most.kind == ResourceKind.CPU:
-        busy = percent(trends.top.mean(lambda run: run.cpu_use))
+        use = (
+            trends.of(as_queue(most), "fullness")[-1]
+            if most.name
+            else trends.top.mean(lambda run: run.cpu_use)
+        )
         return (
-            f"They wait longer for a CPU, though those are only {busy} busy. Look for pinned threads, or "
-            "CPUs that were not traced; or else record heavier loads."
+            f"They wait longer for a CPU{of_host(most)}, though those are only {percent(use)} busy. Look for "
+            "pinned threads, or CPUs that were not traced; or else record heavier loads."
         )
     return f"Most of it is {activity(most)} in {most.process}; `bperf flame --against` shows in which code."
 
@@ -118,8 +123,10 @@ def _name(lanes: int) -> str:
 
 def _process_of(trends: QueueTrends, resource: Resource) -> str:
     """For the CPUs, the program that uses them most."""
-    running = (one.process for one in trends.top.time_ms if one.kind == ResourceKind.RUNNING)
-    return next(running, trends.top.main.process) if resource == CPUS else resource.process
+    if resource.kind != ResourceKind.CPU:
+        return resource.process
+    there = (one for one in trends.top.time_ms if not resource.name or resource.name in trends.hosts_of(one))
+    return next((one.process for one in there if one.kind == ResourceKind.RUNNING), trends.top.main.process)
 
 
 def _blame(trends: QueueTrends, limit: Limit) -> Blame:
@@ -136,6 +143,7 @@ def _blame(trends: QueueTrends, limit: Limit) -> Blame:
         symbol,
         process,
         resource,
+        ", ".join(trends.hosts_of(resource)) or None,
         **(code.fields if code else {}),
     )
 
@@ -160,6 +168,8 @@ def _bridge(trends: QueueTrends, blamed: list[Limit], checks: list[Check]) -> Fi
     ]
     knee = trends.knee(queued, [wait - service_ms for wait in waits], trends.of(resource, "fullness"), lanes)
     where = f" in {resource.process}" if resource.process not in ("", top.main.process) else ""
+    if blames[0].host and resource.kind != ResourceKind.CPU:
+        where += f" on {blames[0].host}"
     described = describe(resource._replace(process=top.main.process))
     holder = holder_shares(resource, queue)
 
@@ -176,11 +186,12 @@ def _bridge(trends: QueueTrends, blamed: list[Limit], checks: list[Check]) -> Fi
                 f"Of the wait, {milliseconds(wait)} is for {describe(symptom)}, whose holders "
                 f"wait for {describe(resource)}: {gain} would gain nothing."
             )
-    if "calls" not in top.main.recorded and resource != CPUS:
+    if "calls" not in top.main.recorded and resource.kind != ResourceKind.CPU:
         notes.append(_RECORD_CALLS)
-    if resource == CPUS:
+    if resource.kind == ResourceKind.CPU:
         notes.append(
-            f"The CPUs are busy {percent(queue.fullness)} of the time; {blames[0].process} uses them most."
+            f"The CPUs{of_host(resource)} are busy {percent(queue.fullness)} of the time; "
+            f"{blames[0].process} uses them most."
         )
     if resource.kind == ResourceKind.QUOTA:
         used = (

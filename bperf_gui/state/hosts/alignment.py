@@ -41,7 +41,7 @@ def align(names: Sequence[str], traces: Sequence[Trace]) -> Alignment:
     while waiting := [host for host in order if host not in clocks]:
         host = max(waiting, key=lambda one: sum(counts[one, placed] for placed in clocks))
         if peers := [placed for placed in clocks if counts[host, placed]]:
-            clocks[host], doubt = _fitted(host, traces[host], peers, clocks, packets)
+            clocks[host], doubt = _fitted(host, peers, clocks, packets)
             group[host] = group[peers[0]]
             warnings += [f"the clock of {names[host]} {doubt}"] * bool(doubt)
         else:
@@ -70,7 +70,7 @@ def _callers_first(traces: Sequence[Trace], shared: dict[_Pair, np.ndarray]) -> 
 
 
 def _fitted(
-    host: int, trace: Trace, peers: list[int], clocks: dict[int, Clock], packets: dict[_Pair, Packets]
+    host: int, peers: list[int], clocks: dict[int, Clock], packets: dict[_Pair, Packets]
 ) -> tuple[Clock, str]:
     """With what is doubtful about it, if anything."""
     sent = Sightings(
@@ -81,7 +81,7 @@ def _fitted(
         np.concatenate([packets[peer, host].arrived for peer in peers]),
         np.concatenate([clocks[peer].convert(packets[peer, host].left) for peer in peers]),
     )
-    clock, is_consistent = fit_clock(sent, received, trace.start_ns, trace.end_ns)
+    clock, is_consistent = fit_clock(sent, received)
     if clock.error_ns is None:
         return clock, "is bounded from one side only, as packets were matched in one direction"
     doubt = (

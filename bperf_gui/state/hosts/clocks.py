@@ -33,16 +33,18 @@ class Fit(NamedTuple):
     """False if some packets still arrive before they leave: a clock was set during the run, say."""
 
 
-def fit_clock(sent: Sightings, received: Sightings, start_ns: int, end_ns: int) -> Fit:
-    """From what a host sent and received, of which there must be some. The range is that of its trace."""
+def fit_clock(sent: Sightings, received: Sightings) -> Fit:
+    """From what a host sent and received, of which there must be some."""
     offsets = np.concatenate([one.reference - one.own for one in (sent, received)])
+    own = np.concatenate([sent.own, received.own])
+    start_ns, end_ns = int(own.min()), int(own.max())
     # Floats hold the small remainders only, in seconds and microseconds.
     origin, base, count = (start_ns + end_ns) // 2, int(np.sort(offsets)[len(offsets) // 2]), len(offsets)
     reach = (end_ns - origin) / 1e9
     points = np.column_stack(
         [
             np.repeat([1.0, -1.0], [len(sent.own), len(received.own)]),
-            (np.concatenate([sent.own, received.own]) - origin) / 1e9,
+            (own - origin) / 1e9,
             (offsets - base) / 1e3,
         ]
     )

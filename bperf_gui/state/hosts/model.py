@@ -18,7 +18,7 @@ class Clock(NamedTuple):
     drift: float = 0.0
     """What the offset gains in each nanosecond."""
     error_ns: int | None = 0
-    """The most by which a converted time can be wrong. None where the packets do not bound that."""
+    """The most by which a converted time can be wrong, while packets flow. None if they do not bound it."""
     packets: int = 0
     """How many were seen at both ends."""
 
