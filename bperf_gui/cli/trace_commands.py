@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from bperf_gui.state.trace import Trace
 
 AUTO = flags.ReaderChoice.AUTO
+
+
+def _name_on_host(record: dict[str, Any]) -> str:
+    return record["name"] + (f" on {record['host']}" if record.get("host") else "")
 
 
 def _range(trace: "Trace", start: int | None, end: int | None) -> tuple[int, int]:
@@ -88,7 +92,7 @@ def threads(
         return print_json({"threads": listed, "syscalls": calls, "warnings": trace.warnings})
     listed.sort(key=lambda one: -(one["on_cpu_ns"] or 0))
     rows = (
-        [one["tid"], one["pid"], one["on_cpu_ns"] and duration(one["on_cpu_ns"]), one["name"]]
+        [one["tid"], one["pid"], one["on_cpu_ns"] and duration(one["on_cpu_ns"]), _name_on_host(one)]
         for one in listed
     )
     print_table(["tid", "pid", "on CPU", "name"], rows, left=(3,))
@@ -216,7 +220,7 @@ def path(
     if found:
         _print_subject(found, process, rule)
     rows = (
-        [s["start_ns"], duration(s["end_ns"] - s["start_ns"]), s["tid"], s["name"], s["state"]]
+        [s["start_ns"], duration(s["end_ns"] - s["start_ns"]), s["tid"], _name_on_host(s), s["state"]]
         for s in records
     )
     print_table(["start (ns)", "length", "tid", "name", "state"], rows, left=(3, 4))

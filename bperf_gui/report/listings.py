@@ -29,6 +29,7 @@ def thread_records(trace: Trace, process: str | None, start_ns: int, end_ns: int
             "pid": pids[at],
             "name": trace.thread_names[at],
             "on_cpu_ns": on_cpu[at] if scheduled else None,
+            **trace.hosts.key(at),
         }
         for at in np.flatnonzero(alive & threads_of(trace, process)[: len(threads)]).tolist()
     ]
@@ -69,10 +70,11 @@ def event_records(
     return (
         {
             "time_ns": trace.event_time(event),
-            "cpu": int(event["cpu"]) if event["cpu"] >= 0 else None,
+            "cpu": trace.hosts.own_cpu(int(event["cpu"])) if event["cpu"] >= 0 else None,
             "tid": tids[event["thread"]] if tids[event["thread"]] >= 0 else None,
             "name": trace.types[event["type"]].name,
             "fields": trace.event_fields(event),
+            **({"host": trace.hosts.name(trace.hosts.of_types(event["type"]))} if trace.hosts else {}),
         }
         for event in itertools.islice(chosen(), limit and min(limit, len(trace.events)))
     )

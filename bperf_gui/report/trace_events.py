@@ -11,12 +11,14 @@ import numpy as np
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.report.files import text_file
 from bperf_gui.report.records import request_records, segment_records
+from bperf_gui.state.trace import Trace
 from bperf_gui.tables.state import State, Wait
 
 MOST_PATHS = 1000
 """Of more requests, only the slowest have their paths: together those can dwarf the trace."""
 
 # Above any pid that Linux gives out.
+_IDS_OF_A_HOST = 10**7
 _REQUESTS_PID = 1 << 23
 
 Event = dict[str, Any]
@@ -50,14 +52,22 @@ def _slice(behaviour: Behaviour, name: str, category: str, start_ns: int, end_ns
     return {"ph": "X", "name": name, "cat": category, "ts": start, "dur": length, **rest}
 
 
+def _first_id(trace: Trace, process: int) -> int:
+    """Ids repeat from host to host, so each has a range of its own, with the real id in the last digits."""
+    return int(trace.hosts.of_processes(process)) * _IDS_OF_A_HOST
+
+
 def _threads(behaviour: Behaviour) -> Iterator[Event]:
     trace = behaviour.trace
     scheduled = np.flatnonzero(np.diff(trace.spans.offsets))
     for process in np.unique(trace.threads["process"][scheduled]).tolist():
-        yield _named("process", trace.process_names[process], pid=int(trace.processes["pid"][process]))
+        host = trace.hosts.name(trace.hosts.of_processes(process))
+        name = trace.process_names[process] + (f" on {host}" if host else "")
+        yield _named("process", name, pid=int(trace.processes["pid"][process]) + _first_id(trace, process))
     for thread in scheduled.tolist():
         row, spans = trace.threads[thread], trace.spans.of(thread)
-        ids = {"pid": int(trace.processes["pid"][row["process"]]), "tid": int(row["tid"])}
+        first = _first_id(trace, row["process"])
+        ids = {"pid": first + int(trace.processes["pid"][row["process"]]), "tid": first + int(row["tid"])}
         yield _named("thread", trace.thread_names[thread], **ids)
         for start, end, state, wait, cpu, waker in spans[
             ["start", "end", "state", "wait", "cpu", "waker"]
@@ -66,7 +76,11 @@ def _threads(behaviour: Behaviour) -> Iterator[Event]:
                 f": {Wait(wait).name.lower().replace('_', ' ')}" if wait else ""
             )
             facts = (
-                {"cpu": cpu} if cpu >= 0 else {"woken by": trace.thread_label(waker)} if waker >= 0 else {}
+                {"cpu": trace.hosts.own_cpu(cpu)}
+                if cpu >= 0
+                else {"woken by": trace.thread_label(waker)}
+                if waker >= 0
+                else {}
             )
             yield _slice(behaviour, name, "thread", start, end, args=facts, **ids)
 

@@ -202,10 +202,11 @@ class Trace:
         """By process: its name, or an empty string."""
         return name_processes(self.threads, self.processes, self.thread_names)
 
-    def thread_label(self, thread: int) -> str:
+    def thread_label(self, thread: int, with_host: bool = True) -> str:
         if thread < 0:
             return "idle" if thread == IDLE else "unknown thread"
-        return f"{self.thread_names[thread] or 'thread'} {self.threads['tid'][thread]}"
+        host = f" on {self.hosts.name_of_thread(thread)}" if with_host and self.hosts else ""
+        return f"{self.thread_names[thread] or 'thread'} {self.threads['tid'][thread]}{host}"
 
     def tids(self, threads: np.ndarray) -> np.ndarray:
         """The kernel's ids: 0 for the idle task, -1 where the thread is not known."""

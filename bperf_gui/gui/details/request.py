@@ -103,7 +103,11 @@ def _cpus(behaviour: Behaviour, request: np.void) -> Section:
         running = spans["state"] == State.RUNNING
         for cpu, time in enumerate(np.bincount(spans["cpu"][running], scope.inside(spans)[running]).tolist()):
             times[cpu] = times.get(cpu, 0) + int(time)
-    facts = [Fact(f"CPU {cpu}", duration(time)) for cpu, time in sorted(times.items()) if time]
+    facts = [
+        Fact(behaviour.trace.hosts.cpu_label(cpu), duration(time))
+        for cpu, time in sorted(times.items())
+        if time
+    ]
     return Section("Ran on", facts, "" if facts else "No CPU, as far as the trace tells.")
 
 

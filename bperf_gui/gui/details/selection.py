@@ -31,7 +31,11 @@ def event_page(trace: Trace, row: int) -> Page:
     place = [
         Fact("Time", exact_time(trace, trace.event_time(event))),
         Fact("Clock", str(trace.event_time(event))),
-        Fact(trace.thread_label(thread), f"CPU {event['cpu']}" if event["cpu"] >= 0 else "", thread=thread),
+        Fact(
+            trace.thread_label(thread),
+            trace.hosts.cpu_label(int(event["cpu"])) if event["cpu"] >= 0 else "",
+            thread=thread,
+        ),
     ]
     fields = [Fact(*pair) for pair in event_facts(trace, row)]
     return Page(

@@ -61,6 +61,10 @@ def thread_name(trace: Trace, thread: int) -> str:
     return printable(trace.thread_label(int(thread)))
 
 
+def cpu_name(trace: Trace, cpu: int) -> str:
+    return printable(trace.hosts.cpu_label(int(cpu)))
+
+
 def process_name(trace: Trace, process: int) -> str:
     pid = trace.processes["pid"][process]
     return printable(trace.process_names[process] or "process") + (f" {pid}" if pid >= 0 else "")
@@ -112,7 +116,7 @@ def bar_name(trace: Trace, span: np.void) -> str:
     """What is written on a span: its system call where it waits in one."""
     state = int(span["state"])  # NumPy's own integers are slow to compare with an enum.
     if state == State.RUNNING:
-        return f"CPU {span['cpu']}"
+        return f"CPU {trace.hosts.own_cpu(int(span['cpu']))}"
     if state != State.BLOCKED:
         return "preempted" if state == State.PREEMPTED else "unknown"
     if span["call"] >= 0 and int(span["wait"]) not in (Wait.FUTEX, Wait.JOIN):

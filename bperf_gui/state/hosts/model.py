@@ -76,10 +76,15 @@ class Hosts:
         return self.name(self.of_threads(thread)) if thread >= 0 else ""
 
     def cpu_label(self, cpu: int) -> str:
-        if not self.each:
-            return f"CPU {cpu}"
-        host = self.each[int(self.of_cpus(cpu))]
-        return f"CPU {cpu - host.first_cpu} on {host.name}"
+        return f"CPU {self.own_cpu(cpu)}" + (f" on {self.name(self.of_cpus(cpu))}" if self.each else "")
+
+    def own_cpu(self, cpu: int) -> int:
+        """Its number on its own host."""
+        return cpu - self.each[int(self.of_cpus(cpu))].first_cpu if self.each else cpu
+
+    def key(self, thread: int) -> dict[str, str | None]:
+        """What a listing's record adds where there are several."""
+        return {"host": self.name_of_thread(thread) or None} if self.each else {}
 
     def _of(self, first: str, rows: np.ndarray | int) -> np.ndarray:
         return np.asarray(np.searchsorted([getattr(host, first) for host in self.each[1:]], rows, "right"))

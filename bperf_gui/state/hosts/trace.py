@@ -171,10 +171,6 @@ class TraceOfHosts(Trace):
     def process_names(self) -> list[str]:
         return distinct_names(self, [name for part in self._parts for name in part.process_names])
 
-    def thread_label(self, thread: int) -> str:
-        host = self.hosts.name_of_thread(thread)
-        return super().thread_label(thread) + (f" on {host}" if host else "")
-
     def interrupt_name(self, interrupt: np.void) -> str:
         return self._parts[int(self.hosts.of_cpus(interrupt["cpu"]))].interrupt_name(interrupt)
 

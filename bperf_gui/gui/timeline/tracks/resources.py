@@ -5,7 +5,13 @@ import functools
 import numpy as np
 from PySide6.QtCore import QPointF
 
-from bperf_gui.gui.model.describe import describe_interrupt, describe_stretch, exact_time, thread_name
+from bperf_gui.gui.model.describe import (
+    cpu_name,
+    describe_interrupt,
+    describe_stretch,
+    exact_time,
+    thread_name,
+)
 from bperf_gui.gui.timeline.bar_styles import OTHERS, PROGRAM, SOFTIRQ, STATES, BarStyle, chosen
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import Hit
@@ -122,7 +128,9 @@ class ResourcesTrack(RowTrack):
 
     def _row_name(self, row: int) -> str:
         cpu, of_interrupts = self._rows[row]
-        return "CPU use" if cpu is None else "IRQ, softirq" if of_interrupts else f"CPU {cpu}"
+        if cpu is None:
+            return "CPU use"
+        return "IRQ, softirq" if of_interrupts else cpu_name(self.scene.data.trace, cpu)
 
     def draw_names(self, brush: Brush) -> None:
         colours = brush.colours
@@ -163,7 +171,10 @@ class ResourcesTrack(RowTrack):
         thread = int(intervals.rows["thread"][found])
         if (span := data.spans.nearest(thread, time, 0)) is not None:
             return self.span_hit(span, time)
-        facts = [(f"CPU {cpu}", thread_name(data.trace, thread)), *describe_stretch(data.trace, start, end)]
+        facts = [
+            (cpu_name(data.trace, cpu), thread_name(data.trace, thread)),
+            *describe_stretch(data.trace, start, end),
+        ]
         return instant._replace(facts=facts, stretch=(start, end))
 
     def _busy_nearby(self, cpu: int, idle: int, time_ns: int, reach_ns: int) -> int:

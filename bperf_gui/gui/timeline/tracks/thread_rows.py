@@ -12,11 +12,13 @@ _STACKS_OPEN_AT_FIRST = 8
 
 class Row(NamedTuple):
     thread: int
-    """For a process's heading, the first thread under it."""
+    """For a heading, the first thread under it."""
     is_heading: bool = False
     depth: int | None = None
     """For a row of its call stack."""
     is_pinned: bool = False
+    is_host: bool = False
+    """The heading is a host's."""
 
 
 class Choices:
@@ -25,12 +27,13 @@ class Choices:
     def __init__(self) -> None:
         self.pinned: list[int] = []
         self.folded_processes: set[int] = set()
+        self.folded_hosts: set[int] = set()
         self.stacks: dict[int, bool] = {}
         """By thread: whether its call stack is open. Unless it says otherwise, the selected thread's is."""
 
 
 class ThreadRows:
-    """The pinned threads, and then the others under their processes."""
+    """The pinned threads, and then the others under their hosts and processes."""
 
     def __init__(self, data: Prepared, listed: np.ndarray, choices: Choices, selected: int | None) -> None:
         """`listed` says by place in the thread_order whether a thread passes the filters."""
@@ -60,12 +63,18 @@ class ThreadRows:
                 self._sizes[at] += depth
         if choices.folded_processes:
             self._sizes[np.isin(processes, list(choices.folded_processes))] = 0
+        self._opens_host = np.zeros(len(places), bool)
+        if thread_order.hosts is not None:
+            hosts = thread_order.hosts[places]
+            self._opens_host[np.unique(hosts, return_index=True)[1]] = True
+            folded = np.isin(hosts, list(choices.folded_hosts))
+            self._sizes[folded], self._headed = 0, self._headed[~folded[self._headed]]
         self._leading = [
             Row(thread, depth=depth, is_pinned=True)
             for thread in self._pinned
             for depth in (None, *range(self._stacks.get(thread, 0)))
         ]
-        with_headings = self._sizes.copy()
+        with_headings = self._sizes + self._opens_host
         with_headings[self._headed] += 1
         with_headings[:1] += len(self._leading)
         self._ends = np.cumsum(with_headings)
@@ -81,7 +90,9 @@ class ThreadRows:
             int(self._thread_order.threads[self._places[at]]),
             int(row - self._ends[at] + self._sizes[at]),
         )
-        return Row(thread, below < 0, below - 1 if below > 0 else None)
+        is_first = row == (self._ends[at - 1] if at else len(self._leading))
+        is_host = bool(is_first and self._opens_host[at])
+        return Row(thread, below < 0, below - 1 if below > 0 else None, is_host=is_host)
 
     def has_stack_open(self, thread: int) -> bool:
         return thread in self._stacks

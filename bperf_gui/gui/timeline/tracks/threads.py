@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLineEdit
 
-from bperf_gui.gui.model.describe import describe_thread, process_name, thread_name
+from bperf_gui.gui.model.describe import describe_thread, process_name
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.timeline.bar_styles import faded
 from bperf_gui.gui.timeline.brush import Brush
@@ -17,7 +17,8 @@ from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.gui.timeline.track import Key
 from bperf_gui.gui.timeline.tracks.thread_bars import ThreadBars
 from bperf_gui.gui.timeline.tracks.thread_rows import Choices, Row, ThreadRows
-from bperf_gui.support.units import number, plural
+from bperf_gui.report.hosts import clock_words
+from bperf_gui.support.units import number, plural, printable
 
 _PIN_PX = 20
 _ROWS_AT_LEAST = 10
@@ -96,6 +97,7 @@ class ThreadsTrack(ThreadBars):
         self._selected = thread, request
         if thread is not None:
             self.choices.folded_processes.discard(int(self.scene.data.trace.threads["process"][thread]))
+            self.choices.folded_hosts.discard(self._host_of(thread))
         self._list_rows()
         self._reveal_selected()
 
@@ -130,6 +132,13 @@ class ThreadsTrack(ThreadBars):
         ):
             self.choices.folded_processes ^= {int(self.scene.data.trace.threads["process"][thread])}
             self._list_rows()
+
+    def _host_of(self, thread: int) -> int:
+        return int(self.scene.data.trace.hosts.of_threads(thread))
+
+    def toggle_host(self, thread: int) -> None:
+        self.choices.folded_hosts ^= {self._host_of(thread)}
+        self._list_rows()
 
     def toggle_living(self) -> None:
         self.only_living = not self.only_living
@@ -173,7 +182,14 @@ class ThreadsTrack(ThreadBars):
         for index in self.rows_in_sight():
             row, top = self.rows[index], self.row_top(index)
             middle, process = top + self.row_px / 2, int(data.trace.threads["process"][row.thread])
-            if row.is_heading:
+            if row.is_host:
+                brush.fill(0, top, width, self.row_px, faded(colours.muted, 0.25))
+                brush.chevron(7, middle, self._host_of(row.thread) not in self.choices.folded_hosts)
+                brush.use(self.scene.bold)
+                name = printable(data.trace.hosts.name_of_thread(row.thread))
+                brush.text(f"Host {name}", 16, middle, colours.text, width - 20)
+                brush.use(self.scene.small)
+            elif row.is_heading:
                 brush.fill(0, top, width, self.row_px, colours.alternate)
                 brush.chevron(11, middle, process not in self.choices.folded_processes)
                 brush.use(self.scene.bold)
@@ -197,7 +213,9 @@ class ThreadsTrack(ThreadBars):
             brush.chevron(left - 9, middle, self.rows.has_stack_open(row.thread))
         has_pin = is_selected or row.is_pinned
         room = width - left - (_PIN_PX if has_pin else 3)
-        brush.text(thread_name(data.trace, row.thread), left, middle, colours.text, room)
+        # Its host is in the heading above it.
+        name = printable(data.trace.thread_label(row.thread, with_host=row.is_pinned))
+        brush.text(name, left, middle, colours.text, room)
         if has_pin:
             colour, x = colours.accent if row.is_pinned else faded(colours.muted, 0.7), width - _PIN_PX / 2
             for across, down, length in (2, -5, 5), (4, 0, 2), (0.5, 2, 4):
@@ -207,6 +225,10 @@ class ThreadsTrack(ThreadBars):
         if (index := self.row_at(point.y())) is None:
             return None
         data, row, hand = self.scene.data, self.rows[index], Qt.CursorShape.PointingHandCursor
+        if row.is_host:
+            host = data.trace.hosts[self._host_of(row.thread)]
+            facts = [("Host", printable(host.name)), ("Clock", clock_words(host, data.trace.hosts[0]))]
+            return Hit(facts, functools.partial(self.toggle_host, row.thread), shape=hand)
         if row.is_heading:
             name = process_name(data.trace, int(data.trace.threads["process"][row.thread]))
             return Hit([("Process", name)], functools.partial(self.toggle_process, row.thread), shape=hand)
@@ -233,7 +255,8 @@ class ThreadsTrack(ThreadBars):
         while 0 <= index < len(self.rows):
             row = self.rows[index]
             process = self.scene.data.trace.threads["process"][row.thread]
-            if row.depth is None and (not row.is_heading or process in self.choices.folded_processes):
+            stands_for_thread = not row.is_heading or process in self.choices.folded_processes
+            if row.depth is None and stands_for_thread and not row.is_host:
                 span = (
                     None
                     if selection.cursor is None
