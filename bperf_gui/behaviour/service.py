@@ -8,7 +8,7 @@ import numpy as np
 from bperf_gui.behaviour.figures import add_figures
 from bperf_gui.behaviour.requests.event_loops import find_event_loops
 from bperf_gui.behaviour.requests.round_trips import attribute_in_loops, find_round_trips
-from bperf_gui.behaviour.requests.rules import Rule
+from bperf_gui.behaviour.requests.rules import SERVING_RULES, Rule
 from bperf_gui.behaviour.requests.serving import find_assignments, find_handovers, find_touches, request_at
 from bperf_gui.behaviour.requests.stages import find_stages
 from bperf_gui.behaviour.requests.tiers import find_requests, lives, message_owners
@@ -38,6 +38,9 @@ class Service:
         if rule and members is not None:
             self.requests, self.front_count = find_requests(trace, rule, members)
         self._assign()
+        if rule in SERVING_RULES and members is not None and len(inner := self._called_by_itself()):
+            self.requests, self.front_count = find_requests(trace, rule, members, inner)
+            self._assign()
         self.stages = find_stages(trace, self.requests, self.assignments, self.loops)
         """By request."""
         self.arrivals, self.departures = lives(self.requests)
@@ -64,9 +67,8 @@ class Service:
 
     def _assign(self) -> None:
         trace, requests = self.trace, self.requests
-        message_calls = trace.calls.latest(trace.messages["thread"], trace.messages["start"])
-        self.loops = find_event_loops(trace, requests, message_calls)
-        touches = find_touches(trace, requests, message_calls)
+        self.loops = find_event_loops(trace, requests)
+        touches = find_touches(trace, requests)
         requests["handover"] = find_handovers(trace, requests, touches)
         self.assignments = find_assignments(trace, requests, touches, self.loops)
         """By thread: when it serves which request."""
@@ -74,13 +76,25 @@ class Service:
         trips = find_round_trips(trace, requests, owners)
         if len(trips.rows):
             trips.rows["request"] = self.request_at(trips.rows["thread"], trips.rows["start"])
-            attribute_in_loops(trace, requests, owners, trips, self.loops, message_calls)
+            attribute_in_loops(trace, requests, owners, trips, self.loops)
             on_trip = np.flatnonzero((trips.of_message != NULL) & (owners == NULL))
-            touches.request[message_calls[on_trip]] = trips.rows["request"][trips.of_message[on_trip]]
+            touches.request[trace.messages["call"][on_trip]] = trips.rows["request"][
+                trips.of_message[on_trip]
+            ]
             self.assignments = find_assignments(trace, requests, touches, self.loops)
         ordered = rows_at(trips.rows, np.argsort(trips.rows["start"], kind="stable"))
         self.round_trips = group_rows(ordered, ordered["request"], len(requests))
         """By request."""
+
+    def _called_by_itself(self) -> np.ndarray:
+        """The connections on which the program serves its own requests: two tiers can both be `python3`."""
+        trips = self.round_trips.rows
+        inner = (
+            (trips["callee"] != NULL)
+            & (trips["callee"] < self.front_count)
+            & (trips["callee"] != trips["request"])
+        )
+        return np.unique(self.requests["descriptor"][trips["callee"][inner]])
 
     def _link_tiers(self) -> np.ndarray:
         requests, trips = self.requests, self.round_trips.rows

@@ -41,9 +41,14 @@ class Observation:
         return residency(self.behaviour, np.arange(0, len(self.requests), stride))
 
     @functools.cached_property
+    def cpus(self) -> list[int]:
+        """Those that the requests ran on, in any tier: a program may be confined to a few."""
+        cpus = self.trace.spans.rows["cpu"][self.behaviour.account.waited[:-1]]
+        return np.flatnonzero(np.bincount(cpus[cpus >= 0])).tolist()
+
+    @functools.cached_property
     def cpu_use(self) -> float | None:
-        """Of the CPUs that the requests ran on: a program may be confined to a few."""
-        return cpu_use(self.trace, list(self.residency), self.behaviour.active)
+        return cpu_use(self.trace, self.cpus, self.behaviour.active)
 
     @functools.cached_property
     def small_sends(self) -> np.ndarray:

@@ -101,9 +101,11 @@ class QueueTrends:
 
     def _beneath(self, resource: Resource) -> Resource | None:
         """The full resource for which its holders wait most, if that is enough to be why it is full."""
-        if resource.kind == ResourceKind.RUNTIME:
+        if resource.kind == ResourceKind.RUNTIME or self.queues[resource].takes_all_cpus:
+            # With a thread for each CPU, the run queue is inside the program.
             own = (CPUS._replace(name=host) for host in self.hosts_of(resource) or ("",))
-            return next((cpus for cpus in own if cpus in self.queues and self.is_full(cpus)), None)
+            if full_cpus := next((cpus for cpus in own if cpus in self.queues and self.is_full(cpus)), None):
+                return full_cpus
         waits: dict[Resource, float] = {}
         for doing, part in self.queues[resource].holder.items():
             waits[as_queue(doing)] = waits.get(as_queue(doing), 0) + part

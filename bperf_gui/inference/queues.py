@@ -46,6 +46,8 @@ class Queue:
     """The share of the requests that hold it, as far as the trace shows; in a back end it may exceed 1."""
     holder: dict[Resource, float] = field(default_factory=dict)
     """What its holders spend their time on, as shares, the largest first."""
+    takes_all_cpus: bool = False
+    """It is a pool with a thread for each CPU, and they mostly compute."""
     is_event_loop: bool = False
     is_interpreter_lock: bool = False
     example: Example | None = None
@@ -73,7 +75,7 @@ def as_queue(resource: Resource) -> Resource:
 def measure_queues(seen: Observation) -> Queues:
     account, groups = seen.behaviour.account, dict[Resource, list[Resource]]()
     for resource in account.totals:
-        if resource.kind in QUEUES and (as_queue(resource) in groups or len(groups) < _RESOURCES_KEPT):
+        if resource.kind == ResourceKind.CPU or (resource.kind in QUEUES and len(groups) < _RESOURCES_KEPT):
             groups.setdefault(as_queue(resource), []).append(resource)
     queues = {one: _queue(seen, one, account.by_request(*group)) for one, group in groups.items()}
     everyone = np.ones(len(seen.requests), bool)
@@ -105,12 +107,15 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
     queued = (waits > 0) & (waits >= seen.limits.queued_share * seen.latencies)
     wait_ms, queued_share = seen.per_request(waits.sum()) / MS, share(queued.sum(), len(waits))
     # Its use is costly to work out, and matters only where it could be blamed, if only from beneath another.
-    if waits.sum() < seen.limits.least_wait_share * seen.latencies.sum():
+    if (
+        waits.sum() < seen.limits.least_wait_share * seen.latencies.sum()
+        and resource.kind != ResourceKind.CPU
+    ):
         return Queue(wait_ms, queued_share)
     tracks = "path", _TRACK_THAT_SHOWS.get(resource.kind, "waits"), "threads"
     example = seen.typical(queued if queued.any() else waits > 0, waits, *tracks, lock=resource.address)
     if resource.kind == ResourceKind.CPU:
-        cpus = cpus_of_host(seen.behaviour.service, resource.name) if resource.name else list(seen.residency)
+        cpus = cpus_of_host(seen.behaviour.service, resource.name) if resource.name else seen.cpus
         busy, code = (
             cpu_use(seen.trace, cpus, seen.behaviour.active),
             code_on_cpus(seen.behaviour, _busiest_program(seen, resource.name)),
@@ -146,12 +151,21 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
         if use.hold_ns
         else None,
         holder,
+        takes_all_cpus=resource.kind == ResourceKind.THREAD
+        and computing > 0.5
+        and (use.lanes or 0) >= _cpus_beneath(seen, resource),
         is_event_loop=resource.kind == ResourceKind.THREAD
         and _are_event_loops(behaviour, use.holds["thread"]),
         is_interpreter_lock=code.is_interpreter_lock(seems_so) if code else seems_so,
         example=example,
         code=code,
     )
+
+
+def _cpus_beneath(seen: Observation, resource: Resource) -> int:
+    service = seen.behaviour.service
+    hosts = hosts_of_programs(service).get(resource.process, ())
+    return sum(len(cpus_of_host(service, host)) for host in hosts) or len(seen.trace.cpus)
 
 
 def use_of(behaviour: Behaviour, resource: Resource, full_share: float) -> Use:
@@ -168,7 +182,7 @@ def use_of(behaviour: Behaviour, resource: Resource, full_share: float) -> Use:
             return rows_at(stages, np.flatnonzero(ours & among(kinds, wanted)))
 
         if resource.kind == ResourceKind.THREAD:
-            return pool_use(chosen(*QUEUE_STAGES), chosen(Stage.SERVED), full_share)
+            return pool_use(*_on_one_port(behaviour, chosen(*QUEUE_STAGES), chosen(Stage.SERVED)), full_share)
         waits = chosen(Stage.PARKED)
     else:
         rows = behaviour.service.spans_on(resource, behaviour.account)
@@ -178,6 +192,18 @@ def use_of(behaviour: Behaviour, resource: Resource, full_share: float) -> Use:
         if resource.kind in LOCKS or resource.kind == ResourceKind.THREAD:
             return lock_use(trace, service.assignments, waits)
     return Use(Windows.of(waits), holds_of(waits["start"], waits["end"], waits["thread"])[:0], None, None)
+
+
+def _on_one_port(
+    behaviour: Behaviour, waiting: np.ndarray, served: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Programs of one name can be several tiers. The pool is that of the port at which requests wait most."""
+    ports = np.append(behaviour.trace.descriptors["local_port"], 0)[behaviour.service.requests["descriptor"]]
+    if not len(waiting) or not (behaviour.service.requests["caller"] != NULL).any():
+        return waiting, served
+    port = np.bincount(ports[waiting["request"]], waiting["end"] - waiting["start"]).argmax()
+    there = ports == port
+    return waiting[there[waiting["request"]]], served[there[served["request"]]]
 
 
 def _holder(behaviour: Behaviour, resource: Resource, use: Use) -> dict[Resource, float]:

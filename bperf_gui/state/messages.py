@@ -26,7 +26,8 @@ def messages_of_calls(calls: np.ndarray, descriptors: np.ndarray, workspace: Wor
 def _collect(calls: np.ndarray, descriptors: np.ndarray, last_send: np.ndarray, messages: np.ndarray) -> int:
     count, thread = 0, NULL
     stretch = 0  # goes up whenever a thread has awaited something, so sends with the same one form a run
-    for call in calls:
+    for index in range(len(calls)):
+        call = calls[index]
         on_socket = call.descriptor >= 0 and descriptors[call.descriptor].kind in SOCKETS
         sends = call.op in OUTPUT_OPS
         receives = call.op in INPUT_OPS
@@ -41,7 +42,7 @@ def _collect(calls: np.ndarray, descriptors: np.ndarray, last_send: np.ndarray, 
             message = messages[count]
             count += 1
             message.start, message.end, message.thread = call.start, call.end, call.thread
-            message.descriptor, message.sent = call.descriptor, sends
+            message.descriptor, message.sent, message.call = call.descriptor, sends, index
             counted = call.op in SOCKET_OPS and call.detail == COUNTS_MESSAGES
             message.size = -1 if counted else min(call.result, _LARGEST)
             if sends:
@@ -70,6 +71,7 @@ def messages_of_tcp(
 
     messages = np.zeros(len(sends), MESSAGE)
     messages["start"] = messages["end"] = sends["time"]
+    messages["call"] = NULL
     messages["thread"], messages["descriptor"], messages["sent"] = sends["thread"], first + numbers, True
     messages["size"] = np.clip(sends["slot"][:, ev.SIZE], -1, _LARGEST)
     if len(spans.rows):

@@ -180,6 +180,7 @@ MESSAGE = declare(
     end=instant("The call's exit"),
     wire=instant("When a receive's first byte arrived, or a send's last byte left", nullable=True),
     source=row_of("messages", "For a receive: the send that carried its first byte"),
+    call=row_of("calls", "The system call"),
     size=quantity("i4", "How much it moved", "bytes", nullable=True),
     thread=row_of("threads", "The caller"),
     descriptor=row_of("descriptors", "The socket"),

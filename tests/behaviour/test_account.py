@@ -96,6 +96,62 @@ def test_a_healthy_proxy_is_not_blamed_for_what_lies_behind_it(tmp_path):
     assert study(tmp_path, behind_a_proxy(sleeps)).verdicts[ID] == "not-detected"
 
 
+def test_a_lock_that_is_released_after_the_answer_has_one_lane(tmp_path):
+    def set_up(machine, clients):
+        lock = Lock(0x4040)
+        lock._expected = 0  # not a mutex by its call, so only the hand-over tells
+
+        def answer(thread, socket):
+            yield from thread.sleep(20 * MS)
+            yield from socket.send(thread)
+            yield from thread.compute(50)
+
+        def body(thread, socket):
+            while True:
+                yield from socket.receive(thread)
+                yield from lock.hold(thread, answer(thread, socket))
+
+        for socket in clients:
+            machine.start(lambda thread, socket=socket: body(thread, socket))
+
+    assert limit(study(tmp_path, set_up)) == ("server", "futex", 1)
+
+
+def test_two_tiers_of_one_name_are_told_apart(tmp_path):
+    def set_up(machine, clients):
+        def handle(thread, socket):
+            yield from upstream[socket].send(thread)
+            yield from upstream[socket].receive(thread)
+
+        def block(thread, socket):
+            yield from thread.sleep(20 * MS)
+            yield from socket.send(thread)
+
+        pairs = [connection(machine, 8000) for _ in clients]
+        upstream = {socket: client for socket, (client, _) in zip(clients, pairs, strict=True)}
+        thread_for_each(machine, clients, handle, "python3")
+        event_loop(machine, [server for _, server in pairs], block, "python3", 900)
+
+    analysis = study(tmp_path, set_up)
+    assert analysis.levels()["requests"].tolist() == [8, 16, 32, 64]
+    assert limit(analysis) == ("python3", "thread", 1)
+
+
+@pytest.mark.parametrize(("cpus", "blamed"), [(2, ("cpu", 2)), (3, ("thread", 2))])
+def test_event_loops_that_compute_are_the_limit_only_while_a_cpu_is_idle(tmp_path, cpus, blamed):
+    def handle(thread, socket):
+        yield from thread.compute(10 * MS)
+        yield from socket.send(thread)
+
+    def set_up(machine, clients):
+        for half in clients[::2], clients[1::2]:
+            event_loop(machine, half, handle)
+        for cpu in range(cpus):
+            machine.recording.switch(0, cpu, 0)
+
+    assert limit(study(tmp_path, set_up, cpus=cpus))[1:] == blamed
+
+
 def test_an_answer_that_only_an_acknowledgement_releases_leaves_then(tmp_path):
     """The client is on another machine, so only the socket's sequence number shows it."""
 

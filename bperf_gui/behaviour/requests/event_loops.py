@@ -28,12 +28,12 @@ class EventLoops(NamedTuple):
     """Likewise: its runtime moves a request from thread to thread, as Go's does."""
 
 
-def find_event_loops(trace: Trace, requests: np.ndarray, message_calls: np.ndarray) -> EventLoops:
+def find_event_loops(trace: Trace, requests: np.ndarray) -> EventLoops:
     calls, processes = trace.calls.rows, trace.threads["process"]
     ops, asked = calls["op"].copy(), requests["question"] != NULL
     idle = ops == Op.ACCEPT
     takes_work = idle.copy()
-    takes_work[message_calls[requests["question"][asked]]] = True
+    takes_work[trace.messages["call"][requests["question"][asked]]] = True
     polls = np.flatnonzero(ops == Op.POLL)
     runs_loop, moves_tasks = np.zeros((2, len(trace.threads) + 2), bool)
     if not len(polls) or not len(requests):

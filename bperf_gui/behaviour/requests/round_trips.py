@@ -91,7 +91,6 @@ def attribute_in_loops(
     owners: np.ndarray,
     trips: RoundTrips,
     loops: EventLoops,
-    message_calls: np.ndarray,
 ) -> None:
     """Settles the `request` of the round trips that event loops make."""
     messages, rows = trace.messages, trips.rows
@@ -99,7 +98,7 @@ def attribute_in_loops(
     if rows["guessed"].any():
         rows["request"][rows["guessed"]] = NULL
         steps = np.zeros(len(messages), _STEP)
-        steps["turn"] = np.cumsum(loops.idle & (trace.calls.rows["flags"] & SLEPT > 0))[message_calls]
+        steps["turn"] = np.cumsum(loops.idle & (trace.calls.rows["flags"] & SLEPT > 0))[messages["call"]]
         steps["owner"], steps["trip"] = owners, trips.of_message
         last_of_thread = np.full(len(trace.threads), NULL, np.int32)
         prior, confirmed = np.full(len(rows), NULL, np.int32), np.zeros(len(requests), np.bool_)

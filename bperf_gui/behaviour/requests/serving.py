@@ -28,9 +28,9 @@ class Touches(NamedTuple):
     message: np.ndarray
 
 
-def find_touches(trace: Trace, requests: np.ndarray, message_calls: np.ndarray) -> Touches:
+def find_touches(trace: Trace, requests: np.ndarray) -> Touches:
     touches = Touches(*np.full((2, len(trace.calls.rows) + 1), NULL, np.int32))
-    touches.message[message_calls] = np.arange(len(message_calls))
+    touches.message[trace.messages["call"]] = np.arange(len(trace.messages))
     _touch(trace.calls.rows, by_descriptor(trace, requests), touches.request)
     return touches
 

@@ -12,10 +12,17 @@ from bperf_gui.tables.schema import MISSING, NULL
 _INTERVAL = record(start="i8", end="i8", request="i8")
 
 
-def find_requests(trace: Trace, rule: Rule, members: np.ndarray) -> tuple[np.ndarray, int]:
-    """All tiers' requests, and how many of them, at the front, are those of the program under study."""
+def find_requests(
+    trace: Trace, rule: Rule, members: np.ndarray, inner: np.ndarray | None = None
+) -> tuple[np.ndarray, int]:
+    """All tiers' requests, and how many of them, at the front, are those of the program under study.
+
+    `inner` are its descriptors that belong to a tier behind.
+    """
     bounds = find_bounds(trace, rule)
     own = rows_at(bounds, np.flatnonzero(members[bounds["starter"]] | members[bounds["thread"]]))
+    if inner is not None:
+        own = rows_at(own, np.flatnonzero(~np.isin(own["descriptor"], inner)))
     behind = _asked_on_this_machine(trace, own) if len(own) else own
     requests = np.zeros(len(own) + len(behind), REQUEST)
     for field in BOUNDS.names or ():

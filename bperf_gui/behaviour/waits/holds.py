@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.coverage import concurrency
-from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.behaviour.waits.file_locks import Retries
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.losses import Windows
@@ -53,11 +52,12 @@ def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray) -> Use:
     )
     handed = np.flatnonzero((waits["cause"] == Cause.THREAD) & (waits["waker"] >= 0))
     wakers, times = waits["waker"][handed], waits["end"][handed]
-    request = request_at(assignments, wakers, times)
+    # A lock may be released after the answer has been sent.
+    request = _last_request(assignments, wakers, times)
     grants = group_rows(waits, waits["thread"], len(trace.threads)).latest(wakers, times - 1)
     granted = waits["end"][grants]
     had_waited = (grants >= 0) & (granted < times) & (request != NULL)
-    had_waited &= request_at(assignments, wakers, granted) == request
+    had_waited &= _last_request(assignments, wakers, granted) == request
     if np.count_nonzero(had_waited) <= _HANDED_ON_SHARE * len(handed):
         # Nobody who waits here hands it on: the wakers do the work, each a lane.
         counts = np.unique(wakers, return_counts=True)[1]
@@ -77,6 +77,10 @@ def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray) -> Use:
         return Use(queue, holds, 1, hold_ns)
     lanes = round(queue.overlaps(holds["start"], holds["end"]).sum() / max(queue.duration, 1))
     return Use(queue, holds, max(lanes, 1), hold_ns)
+
+
+def _last_request(assignments: Grouped, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
+    return np.append(assignments.rows["request"], NULL)[assignments.latest(threads, times)]
 
 
 def _is_one_mutex(trace: Trace, waits: np.ndarray) -> bool:

@@ -161,12 +161,12 @@ def _bridge(trends: QueueTrends, blamed: list[Limit], checks: list[Check]) -> Fi
     first, top, describe = blamed[0], trends.top, trends.evidence.describe
     resource, queue, waits = first.resource, trends.queues[first.resource], trends.waits(first)
     blames = [_blame(trends, limit) for limit in blamed]
-    lanes, service_ms = blames[0].lanes, 0 if queue.lanes else waits[0]
+    lanes = blames[0].lanes
     queued = [
         max(shares)
         for shares in zip(*(trends.of(one, "queued") for one in (resource, *first.symptoms)), strict=True)
     ]
-    knee = trends.knee(queued, [wait - service_ms for wait in waits], trends.of(resource, "fullness"), lanes)
+    knee = trends.knee(queued, waits, trends.of(resource, "fullness"), lanes)
     where = f" in {resource.process}" if resource.process not in ("", top.main.process) else ""
     if blames[0].host and resource.kind != ResourceKind.CPU:
         where += f" on {blames[0].host}"
@@ -178,7 +178,7 @@ def _bridge(trends: QueueTrends, blamed: list[Limit], checks: list[Check]) -> Fi
         doing = ", ".join(
             f"{percent(part)} {words}" for words, part in holder.items() if part >= _LEAST_SHARE_NAMED
         )
-        notes.append(f"A request holds it for {milliseconds(queue.hold_ms)}: {doing}.")
+        notes.append(f"While a request holds it: {doing}.")
     for symptom in first.symptoms:
         if (wait := trends.of(symptom, "wait_ms")[-1]) >= _LEAST_SHARE_NAMED * trends.latencies[-1]:
             gain = "more workers" if symptom.kind == ResourceKind.THREAD else "widening that"
