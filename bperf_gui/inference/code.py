@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +55,11 @@ class Code(NamedTuple):
         return own_frame(self.waits.places) or own_frame(self.holder.places)
 
     @property
+    def waiting_site(self) -> str | None:
+        site = own_frame(self.waits.places)
+        return self.runtime or (site and site.function)
+
+    @property
     def runtime(self) -> RuntimeWork | None:
         """Set where requests wait for the runtime, and not for anything of the program."""
         return work_of(self.waits)
@@ -96,6 +101,18 @@ class Code(NamedTuple):
 def work_of(stack: Typical) -> RuntimeWork | None:
     inside = itertools.takewhile(lambda place: place.role != Role.PROGRAM, stack.places)
     return runtime_work(place.function for place in inside)
+
+
+def same_code(
+    these: Mapping[Resource, Code | None], those: Mapping[Resource, Code | None]
+) -> Iterator[tuple[Resource, Resource]]:
+    """Pairs two runs' locks that are waited for in one function, wherever a restart has put them."""
+    sites = {
+        code.waiting_site: lock for lock, code in reversed(list(those.items())) if code and code.waiting_site
+    }
+    for lock, code in these.items():
+        if code and code.waiting_site in sites:
+            yield lock, sites.pop(code.waiting_site)
 
 
 def _typical(trace: Trace, weighted: Weighted) -> Typical:

@@ -126,7 +126,8 @@ class Binary:
         if not self.is_found:
             return [[] for _ in addresses]
         linked = self.linked(addresses)
-        table = _symbols(stamp(max(self._found, key=lambda elf: ".symtab" in elf.sections).path))
+        fullest_first = sorted(self._found, key=lambda elf: ".symtab" not in elf.sections)
+        table = next(filter(None, (_symbols(stamp(elf.path)) for elf in fullest_first)), None)
         symbols = table.functions_holding(linked) if table else [None] * len(linked)
         # The lines of a runtime are of no use to its user, and take seconds to index.
         debug = next((elf for elf in self._found if elf.has_lines and self.origin != Origin.RUNTIME), None)

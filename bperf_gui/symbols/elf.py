@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 _EXECUTABLE = 1
-_NO_BITS = 8
+_NO_BITS, _COMPRESSED = 8, 0x800
 _PROGRAM_LOAD = 1
+_LINK = ".gnu_debuglink"
 _NAMES_AND_UNWINDING = (".note", ".symtab", ".strtab", ".shstrtab", ".dynsym", ".dynstr", ".eh_frame")
 _FRAME_TABLES = (".debug_frame", ".zdebug_frame")
 _SOURCE_LINES = (".debug_", ".zdebug_")
@@ -51,15 +52,33 @@ def read_elf(path: Path) -> Elf | None:
             return None
         with path.open("rb") as file:
             elf: Any = ELFFile(file)
-            segments = tuple(map(_segment, elf.iter_segments("PT_LOAD")))
-            sections = {one.name: one for one in elf.iter_sections() if one["sh_type"] != "SHT_NOBITS"}
-            notes = (n for one in sections.values() if one["sh_type"] == "SHT_NOTE" for n in one.iter_notes())
+            programs = _table(elf, elf.structs.Elf_Phdr, "ph", elf.num_segments())
+            segments = tuple(_segment(part) for part in programs if part["p_type"] == "PT_LOAD")
+            listed = enumerate(_sections(elf))
+            sections = {name: (at, one) for at, (name, one) in listed if one["sh_type"] != "SHT_NOBITS"}
+            holders = (elf.get_section(at) for at, one in sections.values() if one["sh_type"] == "SHT_NOTE")
+            notes = (note for holder in holders for note in holder.iter_notes())
             build_id = next((note["n_desc"] for note in notes if note["n_type"] == "NT_GNU_BUILD_ID"), "")
-            link = sections[".gnu_debuglink"].data() if ".gnu_debuglink" in sections else b""
+            link = elf.get_section(sections[_LINK][0]).data() if _LINK in sections else b""
     except Exception:  # pyelftools raises many kinds on a damaged file
         return None
     linked = Path(link.partition(b"\0")[0].decode(errors="replace")).name
     return Elf(path, str(build_id), segments, frozenset(sections), linked) if segments else None
+
+
+def _table(elf: Any, form: Any, kind: str, count: int) -> list[Any]:
+    """Only the headers. pyelftools' own lists parse each hash table too, which takes most of a second."""
+    headers = []
+    for index in range(count):
+        elf.stream.seek(elf[f"e_{kind}off"] + index * elf[f"e_{kind}entsize"])
+        headers.append(form.parse_stream(elf.stream))
+    return headers
+
+
+def _sections(elf: Any) -> list[tuple[str, Any]]:
+    headers = _table(elf, elf.structs.Elf_Shdr, "sh", elf.num_sections())
+    names = elf.get_section(elf.get_shstrndx()) if headers else None
+    return [(names.get_string(header["sh_name"]), header) for header in headers if names]
 
 
 def _segment(part: Any) -> Segment:
@@ -80,7 +99,7 @@ def copy_without_code(source: BinaryIO, target: BinaryIO, with_lines: bool) -> N
     word = "Q" if elf.elfclass == 64 else "I"
     order, header = "<" if elf.little_endian else ">", elf.header
     wanted = _NAMES_AND_UNWINDING + _FRAME_TABLES + _SOURCE_LINES * with_lines
-    sections = [(one.name, one.header) for one in elf.iter_sections()]
+    sections = _sections(elf)
 
     def read(offset: int, size: int) -> bytearray:
         source.seek(offset)
@@ -101,7 +120,7 @@ def copy_without_code(source: BinaryIO, target: BinaryIO, with_lines: bool) -> N
             struct.pack_into(order + word, table, at + 8 + 2 * struct.calcsize(word), target.tell())
             target.write(read(section["sh_offset"], section["sh_size"]))
         elif index:
-            struct.pack_into(f"{order}I", table, at + 4, _NO_BITS)
+            struct.pack_into(f"{order}I{word}", table, at + 4, _NO_BITS, section["sh_flags"] & ~_COMPRESSED)
     target.write(bytes(-target.tell() % 8))
     struct.pack_into(order + 2 * word, start, 24 + struct.calcsize(word), len(start), target.tell())
     target.write(table)

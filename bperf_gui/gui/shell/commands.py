@@ -152,6 +152,7 @@ class Commands(QObject):
         self._add(menu, "&Loads…", prompts.loads, "Ctrl+L", analysed)
         self._add(menu, "&Thresholds…", prompts.thresholds, "Ctrl+T", analysed)
         self._add(menu, "S&ymbols…", prompts.symbols, need=analysed)
+        self._add(menu, "Folder of &binaries…", prompts.binaries, need=analysed)
         self._add(
             menu,
             "&Split into levels",

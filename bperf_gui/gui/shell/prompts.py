@@ -43,6 +43,13 @@ class Prompts:
 
         self._ask("The program's ELF file, or the output of nm", QFileDialog.FileMode.ExistingFile, use)
 
+    def binaries(self) -> None:
+        def use(folders: list[Path]) -> None:
+            if self._library.analysis:
+                self._library.reanalyse(symfs=folders[0])
+
+        self._ask("A folder with the traced machine's binaries", QFileDialog.FileMode.Directory, use)
+
     def record(self) -> None:
         dialog = RecordDialog(self._window, self._window.jobs, self._window.settings)
         dialog.recorded.connect(self._open_recording)

@@ -1,0 +1,119 @@
+"""Real recordings of ledger.cpp: unwinding, and names that are right or absent."""
+
+import re
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
+from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
+from bperf_gui.symbols.elf import read_elf
+from bperf_gui.tables.stacks import Cut, Origin
+from tests.stacks.printing import names
+
+PROGRAM = "opt/bin/ledger"
+
+
+def functions(trace, origin):
+    stacks = trace.stacks
+    return {
+        stacks.text(number) for number in stacks.frames["function"][stacks.frames["origin"] == origin]
+    } - {None}
+
+
+def usual_wait(trace, function):
+    """The commonest stack of a wait that has this function."""
+    sites = Counter(trace.stacks.of_spans["call_site"].tolist())
+    return next(site for site, _ in sites.most_common() if function in names(trace.stacks, site))
+
+
+@pytest.fixture
+def program(recorded):
+    return next(
+        path for path in (recorded / "study/symbols").iterdir() if (elf := read_elf(path)) and elf.has_lines
+    )
+
+
+def test_a_wait_is_unwound_through_libc_and_on_through_jit_code(recorded, opened):
+    trace = opened(recorded / "study/load-4.data")
+    site = usual_wait(trace, "pthread_mutex_lock")
+    frames = trace.stacks.stack(site)
+    assert [(one.name, one.line, one.inlined) for one in frames if one.origin == Origin.PROGRAM][:4] == [
+        ("books::Ledger::enter", 19, True),
+        ("books::Ledger::post", 21, False),
+        ("handle", 33, False),
+        ("Shop.order", None, False),
+    ]
+    assert (frames[0].name, frames[-2].name, trace.stacks.call_sites["cut"][site]) == (
+        "__schedule",
+        "start_thread",
+        Cut.WHOLE,
+    )
+
+
+def test_without_its_files_nothing_is_named_and_the_notes_say_why(bare, opened):
+    trace = opened(bare)
+    assert functions(trace, Origin.KERNEL) == functions(trace, Origin.PROGRAM) == set()
+    assert "kallsyms" in " ".join(flame_of_threads(trace, Time.OFF_CPU).notes)
+
+
+def test_symbols_that_turn_up_later_are_used_though_the_trace_is_cached(recorded, bare, opened):
+    assert not functions(opened(bare), Origin.PROGRAM)
+    shutil.copytree(recorded / "study/symbols", bare.parent / "symbols")
+    assert "books::Ledger::post" in functions(opened(bare), Origin.PROGRAM)
+
+
+@pytest.mark.parametrize("is_same_build", [True, False])
+def test_a_given_binary_is_used_only_if_its_build_id_fits(
+    recorded, program, bare, opened, tmp_path, is_same_build
+):
+    root = tmp_path / "root"
+    (root / ".build-id").mkdir(parents=True)
+    for file in (recorded / "study/symbols").iterdir():
+        if file != program and read_elf(file):
+            (root / ".build-id" / file.name[:2]).mkdir(exist_ok=True)
+            shutil.copy(file, root / ".build-id" / file.name[:2] / file.name[2:])
+    build_id = bytes.fromhex(read_elf(program).build_id)
+    (root / PROGRAM).parent.mkdir(parents=True)
+    (root / PROGRAM).write_bytes(
+        program.read_bytes().replace(build_id, build_id if is_same_build else build_id[::-1])
+    )
+
+    for given in {"root": root}, {"root": root / "none", "file": root / PROGRAM}:
+        assert bool(functions(opened(bare, **given), Origin.PROGRAM)) == is_same_build
+
+
+def test_the_symbols_of_another_boot_name_no_kernel_frame(recorded, bare, opened):
+    listed = next((recorded / "study/symbols").glob("kallsyms*")).read_text()
+    (bare.parent / "kallsyms").write_text(
+        re.sub("(?m)^[0-9a-f]+", lambda at: f"{int(at[0], 16) + 64:x}", listed)
+    )
+    assert not functions(opened(bare), Origin.KERNEL)
+    (bare.parent / "kallsyms").write_text(listed + "\n")
+    assert "__schedule" in functions(opened(bare), Origin.KERNEL)
+
+
+def test_a_damaged_binary_or_index_costs_only_its_names(recorded, program, bare, opened):
+    folder = shutil.copytree(recorded / "study/symbols", bare.parent / "symbols")
+    content = np.frombuffer(bytearray(program.read_bytes()), np.uint8)
+    content[np.random.default_rng(0).integers(2000, len(content) - 3000, 2000)] = 0xFF
+    (folder / program.name).write_bytes(content.tobytes())
+    (folder / "load-4/binaries.json").write_text('{"0": [')
+    assert "pthread_mutex_lock" in functions(opened(bare), Origin.RUNTIME)
+
+
+def test_an_address_is_in_what_its_process_had_mapped_at_that_time():
+    regions = [Region(0, 1, 100, 200, 0, 7), Region(50, 1, 150, 250, 10, 8), Region(70, 2, 100, 200, 0, 9)]
+    spaces = AddressSpaces(regions, [Birth(20, 2, parent=1), Birth(60, 2)])
+    asked = {
+        (1, 10, 160): 7,
+        (1, 55, 160): 8,
+        (1, 55, 120): 7,
+        (2, 55, 160): 7,
+        (2, 65, 160): -1,
+        (2, 75, 160): 9,
+    }
+    mappings, offsets = spaces.locate(*np.array(list(asked)).T)
+    assert (mappings.tolist(), offsets[:3].tolist()) == (list(asked.values()), [60, 20, 20])
