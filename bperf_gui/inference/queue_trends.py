@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.inference.code import same_code
 from bperf_gui.inference.indicator import Evidence
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.queues import CPUS, Queue, Queues, as_queue
@@ -59,8 +60,13 @@ class QueueTrends:
                 if one.kind in LOCKS and one.process == resource.process and one not in those
             ]
 
-        pairs = zip(unmatched(self.queues, queues), unmatched(queues, self.queues), strict=False)
-        return next((queues[theirs] for ours, theirs in pairs if ours == resource), None)
+        ours, theirs = unmatched(self.queues, queues), unmatched(queues, self.queues)
+        pairs = dict(
+            same_code({one: self.queues[one].code for one in ours}, {one: queues[one].code for one in theirs})
+        )
+        rest = [one for one in ours if one not in pairs], [one for one in theirs if one not in pairs.values()]
+        pairs |= zip(*rest, strict=False)
+        return queues[pairs[resource]] if resource in pairs else None
 
     def of(self, resource: Resource, figure: str) -> list[float]:
         return [
