@@ -1,9 +1,11 @@
 """Findings as text for people."""
 
 from bperf_gui.cli.output import print_table, print_text
+from bperf_gui.cli.overview import print_gist, print_sections
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Change, Comparison
 from bperf_gui.inference.findings import Finding, Verdict
+from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.report.cells import level_cells, lost_text
 from bperf_gui.support.units import milliseconds, number
 
@@ -30,19 +32,23 @@ def _print_detected(finding: Finding, analysis: Analysis) -> None:
 def print_analysis(analysis: Analysis) -> None:
     print_text(analysis.name, bold=True)
     print_text(subject_line(analysis.process, analysis.request_rule, analysis.chosen))
-    print()
+    overview = overview_of(analysis)
+    print_gist(overview, analysis)
     load = "measured load" if analysis.loads_measured else "load"
     columns = [load, "requests", "mean", "median", "p95", "p99", "requests/s", "lost events"]
     rows = ([*level_cells(one, "-"), lost_text(one.lost_events, one.has_gaps)] for one in analysis.levels)
-    print_table(columns, rows)
+    if overview.level.requests:
+        print()
+        print_table(columns, rows)
     for finding in analysis.detected:
         _print_detected(finding, analysis)
+    print_sections(overview)
     for verdict, heading in (Verdict.NOT_DETECTED, "Not detected"), (Verdict.CANNOT_TELL, "Cannot tell"):
         if findings := [finding for finding in analysis.findings if finding.verdict == verdict]:
             print()
             print_text(heading, bold=True)
-            for finding in findings:
-                print_text(f"{finding.id}: {finding.summary}", 2)
+            for summary in dict.fromkeys(finding.summary for finding in findings):
+                print_text(f"{', '.join(one.id for one in findings if one.summary == summary)}: {summary}", 2)
     if analysis.can_split:
         print()
         print_text("The load varies within this trace: --split divides it into levels.")

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bperf_gui.behaviour.machine import Machine
+from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.state.functions import Binary
 
@@ -123,6 +125,9 @@ class Run:
     """By indicator."""
     binaries: list[Binary]
     warnings: list[str]
+    machine: Machine | None = None
+    wait_for: WaitFor | None = None
+    """Only where system calls show no requests."""
 
     @property
     def throughput(self) -> float:

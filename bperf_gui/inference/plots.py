@@ -78,4 +78,34 @@ class Histogram:
     """Whether the x axis is; then every edge is above zero."""
 
 
-AnyPlot = Plot | StackedBars | Histogram
+class Node(NamedTuple):
+    label: str
+    lines: Sequence[str] = ()
+    """Its figures, under the label."""
+    use: float | None = None
+    """From 0 to 1, drawn as a gauge."""
+    marked: bool = False
+
+
+class Edge(NamedTuple):
+    source: int
+    target: int
+    """Places among the nodes."""
+    label: str
+    weight: float = 1
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Who calls whom, or waits for whom. It is laid out from left to right, along its heaviest edges."""
+
+    title: str
+    nodes: list[Node]
+    edges: list[Edge]
+    edge_label: str
+    """What an edge stands for; likewise the gauges and the marked nodes."""
+    use_label: str = ""
+    mark_label: str = ""
+
+
+AnyPlot = Plot | StackedBars | Histogram | Graph

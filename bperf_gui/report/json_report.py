@@ -4,24 +4,20 @@ import dataclasses
 from collections import Counter
 from typing import Any
 
-from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Comparison, LevelChange
 from bperf_gui.inference.findings import Blame, Finding
 from bperf_gui.inference.levels import Level, Stats
+from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.inference.tiers import tiers_of
-from bperf_gui.inference.wording import name_of
-from bperf_gui.report.records import FIGURES, level_headline, level_totals, rounded
+from bperf_gui.report.json_overview import overview_json
+from bperf_gui.report.records import FIGURES, level_headline, level_totals, resource_json, rounded
 
 SCHEMA = 1
 
 
 def _stats(stats: Stats | None) -> dict[str, float | None] | None:
     return {figure: rounded(getattr(stats, figure)) for figure in FIGURES} if stats else None
-
-
-def resource_json(resource: Resource) -> dict[str, Any]:
-    return {"process": resource.process, "kind": str(resource.kind), "name": name_of(resource)}
 
 
 def _blame(blame: Blame) -> dict[str, Any]:
@@ -105,6 +101,7 @@ def analysis_json(analysis: Analysis) -> dict[str, Any]:
         "process": analysis.process,
         "request_rule": analysis.request_rule,
         "loads_measured": analysis.loads_measured,
+        "overview": overview_json(overview_of(analysis)),
         "levels": [_level(level) for level in analysis.levels],
         "indicators": [_finding(finding, analysis) for finding in analysis.findings],
         "thresholds": dataclasses.asdict(analysis.thresholds),

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.levels import Level, Stats
+from bperf_gui.inference.wording import name_of
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import MISSING, NULL
@@ -22,6 +24,10 @@ OPTIONAL_COLUMNS = (
 )
 """Of a request. They hold NULL where the trace cannot give them."""
 FIGURES = ("mean", "p50", "p95", "p99")
+
+
+def resource_json(resource: Resource) -> dict[str, Any]:
+    return {"process": resource.process, "kind": str(resource.kind), "name": name_of(resource)}
 
 
 def request_columns(behaviour: Behaviour) -> dict[str, np.ndarray]:

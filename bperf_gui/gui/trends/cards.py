@@ -14,11 +14,13 @@ from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import plot_by_load
-from bperf_gui.inference.plots import AnyPlot, Plot, StackedBars
+from bperf_gui.inference.plots import AnyPlot, Graph, Plot, StackedBars
 from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells
+from bperf_gui.report.plots.graphs import rows_of
 from bperf_gui.support.units import number
 
 _PLOT_HEIGHT_PX = 235
+_GRAPH_ROW_PX, _AROUND_A_GRAPH_PX = 105, 60
 _PAUSE_MS = 12
 _UNTIL_PAINTED_S = 0.06
 
@@ -93,6 +95,7 @@ class Card(QFrame):
         self._content.addLayout(column(part))
 
     def _add_plots(self, plots: Sequence[AnyPlot]) -> Iterator[None]:
+        plots = sorted(plots, key=lambda plot: isinstance(plot, Graph))
         for view, plot in zip(plot_grid(plots, self._theme, self._add), plots, strict=True):
             yield
             view.set_plot(plot, self.lossy_loads)
@@ -116,18 +119,28 @@ class Card(QFrame):
 
 
 def plot_grid(plots: Sequence[AnyPlot], theme: Theme, place: Callable[[QLayout], None]) -> Iterator[PlotView]:
-    """Has `place` put the grid on its page, and then makes an empty view for each plot in turn."""
-    grid, across = QGridLayout(), min(len(plots), 2 if len(plots) == 4 else 3)
+    """Has `place` put the grid on its page, and then makes an empty view for each plot in turn.
+
+    Graphs come last, and each takes a whole row.
+    """
+    count = sum(not isinstance(plot, Graph) for plot in plots)
+    grid, across = QGridLayout(), max(min(count, 2 if count == 4 else 3), 1)
     grid.setHorizontalSpacing(18)
     grid.setVerticalSpacing(12)
-    for index in range(len(plots)):
-        grid.setColumnStretch(index % across, 1)
-        grid.setRowMinimumHeight(index // across, _PLOT_HEIGHT_PX)
+    cells = [(*divmod(index, across), 1, _PLOT_HEIGHT_PX) for index in range(count)]
+    cells += [
+        (count + index, 0, across, _GRAPH_ROW_PX * rows_of(plot) + _AROUND_A_GRAPH_PX)
+        for index, plot in enumerate(plots[count:])
+        if isinstance(plot, Graph)
+    ]
+    for down, left, _, height in cells:
+        grid.setColumnStretch(left, 1)
+        grid.setRowMinimumHeight(down, height)
     place(grid)
-    for index in range(len(plots)):
+    for down, left, width, height in cells:
         view = PlotView(theme)
-        view.setFixedHeight(_PLOT_HEIGHT_PX)
-        grid.addWidget(view, *divmod(index, across))
+        view.setFixedHeight(height)
+        grid.addWidget(view, down, left, 1, width)
         yield view
 
 

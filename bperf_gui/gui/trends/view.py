@@ -9,11 +9,13 @@ from bperf_gui.behaviour.requests.rules import RULE_WORDS
 from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.trends.cards import Card, FindingCard, LevelsCard
+from bperf_gui.gui.trends.overview import overview_cards
 from bperf_gui.gui.widgets.messages import COMPILING, JobBar, notice
 from bperf_gui.gui.widgets.parts import OneLine, Page, button, centred, column, label, menu_text, row
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Example, Finding, Verdict
+from bperf_gui.inference.overview.study import Overview, overview_of
 from bperf_gui.inference.runs_of_sends import SendRuns
 from bperf_gui.support.notices import OtherSender
 from bperf_gui.support.units import number, plural, printable
@@ -30,6 +32,8 @@ class TrendsView(Page):
     def __init__(self, library: Library, theme: Theme) -> None:
         super().__init__()
         self.cards: list[Card] = []
+        """The detected findings, the levels, the other findings, and then the overview's."""
+        self.overview: Card | None = None
         self._library, self._theme = library, theme
         self._shown: Analysis | OpenStudy | None = None
         library.changed.connect(self._refresh)
@@ -38,7 +42,7 @@ class TrendsView(Page):
         shown = self._library.analysis or self._library.current
         if shown is self._shown:
             return
-        self._shown, self.cards = shown, []
+        self._shown, self.cards, self.overview = shown, [], None
         if isinstance(shown, Analysis):
             self.fill(self._findings(shown))
         else:
@@ -46,26 +50,30 @@ class TrendsView(Page):
 
     def _findings(self, analysis: Analysis) -> QLayout:
         assert self._library.current
+        overview = overview_of(analysis)
         heading = column(
-            label(printable(_headline(analysis)), "title", wrap=True),
+            label(printable(_headline(analysis, overview)), "title", wrap=True),
             label(
                 printable(_basis(analysis, self._library.current.reading.options.split)), "muted", wrap=True
             ),
             spacing=3,
         )
+        for finding in analysis.detected[:1]:
+            heading.insertWidget(1, label(printable(finding.summary.replace("`", "")), wrap=True))
         page = column(heading, spacing=6)
         page.setContentsMargins(16, 12, 12, 16)
         page.addSpacing(2)
         self._add_notices(analysis, page)
-        for finding in analysis.findings:
-            card = FindingCard(finding, self._theme)
+        findings = [FindingCard(finding, self._theme) for finding in analysis.findings]
+        for card in findings:
             card.example_wanted.connect(self._show_example)
-            self.cards.append(card)
+        detected, others = findings[: len(analysis.detected)], findings[len(analysis.detected) :]
+        self.overview, *details = overview_cards(overview, analysis, self._theme)
         levels = LevelsCard(analysis, self._theme)
-        levels.set_open(not analysis.detected)
-        self.cards.insert(len(analysis.detected), levels)
-        for position, one in enumerate(self.cards):
-            if position == len(analysis.detected) + 1:
+        levels.set_open(not analysis.detected and len(analysis.levels) > 1)
+        self.cards = [*detected, levels, *others, self.overview, *details]
+        for one in (self.overview, *detected, *details, levels, *others):
+            if one in others[:1]:
                 page.addWidget(label("Other indicators" if analysis.detected else "Indicators", "section"))
             one.lossy_loads = {level.load for level in analysis.levels if level.has_gaps}
             one.load_clicked.connect(self._show_load)
@@ -133,9 +141,11 @@ def _other_sender(analysis: Analysis) -> str | None:
     return next((measure.elsewhere for measure in measures if isinstance(measure, SendRuns)), None)
 
 
-def _headline(analysis: Analysis) -> str:
+def _headline(analysis: Analysis, overview: Overview) -> str:
     if names := list(dict.fromkeys(finding.antipattern for finding in analysis.detected)):
         return f"{analysis.name}: {', '.join(names)}"
+    if overview.headline:
+        return f"{analysis.name}: {overview.headline}"
     if all(finding.verdict == Verdict.CANNOT_TELL for finding in analysis.findings):
         return f"{analysis.name}: too little was recorded to tell"
     unknown = sum(finding.verdict == Verdict.CANNOT_TELL for finding in analysis.findings)

@@ -5,35 +5,39 @@ from collections.abc import Collection, Sequence
 from PySide6.QtCore import QLineF, QRectF
 from PySide6.QtGui import QPainter, QPolygonF, QTransform
 
-from bperf_gui.inference.plots import AnyPlot
+from bperf_gui.inference.plots import AnyPlot, Graph
 from bperf_gui.report.pdf.blocks import HALF, beside, drawing, gap, kept, paragraph
 from bperf_gui.report.pdf.pages import WIDTH, Block
 from bperf_gui.report.pdf.text import ACCENT, ALARM, LABEL, MUTED, RULE, Style
 from bperf_gui.report.plots.figure import Figure, Ink, Key, Look
+from bperf_gui.report.plots.graphs import rows_of
 from bperf_gui.report.plots.layout import figure_of
 from bperf_gui.report.plots.painting import Legend, paint_shapes, pen_of
 
 _INK = Ink(MUTED, ACCENT, ALARM)
 _TITLE = Style(11, bold=True)
-_UNDER_THE_FRAME = 32
+_UNDER_THE_FRAME, _GRAPH_ROW = 32, 115
 
 
 def chart(
     plot: AnyPlot, width: float = HALF, height: float = 190, lossy_loads: Collection[float] = ()
 ) -> list[Block]:
-    figure, height = figure_of(plot, _INK, lossy_loads), max(height, LABEL.width(plot.y_label))
+    figure = figure_of(plot, _INK, lossy_loads)
+    height = _GRAPH_ROW * rows_of(plot) if isinstance(plot, Graph) else max(height, LABEL.width(plot.y_label))
     title = paragraph(_TITLE.shortened(plot.title, 2 * width), _TITLE, commands=False)
     frame = drawing(width, height, lambda painter: _draw(painter, figure, width, height))
     return [*kept([gap(6), *title, frame]), legend(figure.keys, width)]
 
 
 def charts(plots: Sequence[AnyPlot], height: float = 190, lossy_loads: Collection[float] = ()) -> list[Block]:
-    """Two abreast; one that is left over takes the whole width."""
+    """Two abreast; one that is left over takes the whole width, as do graphs, which come last."""
+    graphs = [block for plot in plots if isinstance(plot, Graph) for block in chart(plot, WIDTH)]
+    plots = [plot for plot in plots if not isinstance(plot, Graph)]
     blocks = [
         beside(chart(left, HALF, height, lossy_loads), chart(right, HALF, height, lossy_loads))
         for left, right in zip(plots[::2], plots[1::2], strict=False)
     ]
-    return blocks + chart(plots[-1], WIDTH, height, lossy_loads) if len(plots) % 2 else blocks
+    return blocks + (chart(plots[-1], WIDTH, height, lossy_loads) if len(plots) % 2 else []) + graphs
 
 
 def legend(keys: Sequence[Key], width: float) -> Block:
@@ -42,6 +46,11 @@ def legend(keys: Sequence[Key], width: float) -> Block:
 
 
 def _draw(painter: QPainter, figure: Figure, width: float, height: float) -> None:
+    if not figure.framed:
+        painter.setFont(LABEL.font())
+        whole = QRectF(0, 0, width, height)
+        paint_shapes(painter, figure, _INK, QTransform(width, 0, 0, -height, 0, height), whole)
+        return
     x, y, tall = figure.x, figure.y, height - _UNDER_THE_FRAME - 4
     y_ticks = y.ticks(y.low, y.high, tall, upright=True)
     margin = 22 + max((LABEL.width(text) for _, text in y_ticks), default=0)

@@ -71,7 +71,26 @@ class Caption(NamedTuple):
     y: float
 
 
-Shape = Curve | Area | Upright | Box | Caption
+class Plate(NamedTuple):
+    """A graph's node."""
+
+    look: Look
+    middle: tuple[float, float]
+    room: tuple[float, float]
+    """The width and height of its cell."""
+    lines: Sequence[str]
+    use: float | None
+
+
+class Arrow(NamedTuple):
+    look: Look
+    source: Plate
+    target: Plate
+    text: str
+    has_return: bool
+
+
+Shape = Curve | Area | Upright | Box | Caption | Plate | Arrow
 
 
 class Figure(NamedTuple):
@@ -83,3 +102,5 @@ class Figure(NamedTuple):
     keys: list[Key]
     boxes: Sequence[tuple[int, int, Box]] = ()
     """Of bars: the part, the bar, and where that is drawn."""
+    framed: bool = True
+    """Whether its axes are drawn."""

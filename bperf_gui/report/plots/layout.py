@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
 
-from bperf_gui.inference.plots import AnyPlot, Histogram, Part, Plot, Series, StackedBars
+from bperf_gui.inference.plots import AnyPlot, Graph, Histogram, Part, Plot, Series, StackedBars
 from bperf_gui.report.palette import PATH_STATES, SERIES
 from bperf_gui.report.plots.figure import (
     Area,
@@ -19,6 +19,7 @@ from bperf_gui.report.plots.figure import (
     Shape,
     Upright,
 )
+from bperf_gui.report.plots.graphs import graph_figure
 from bperf_gui.report.plots.ticks import Axis, extent, tick_text
 from bperf_gui.support.units import number, percent
 
@@ -35,6 +36,8 @@ def figure_of(plot: AnyPlot, ink: Ink, lossy_loads: Collection[float] = ()) -> F
         return _stacked_bars(plot, ink, lossy_loads)
     if isinstance(plot, Histogram):
         return _histogram(plot, ink)
+    if isinstance(plot, Graph):
+        return graph_figure(plot, ink)
     return _curves(plot, ink, lossy_loads)
 
 

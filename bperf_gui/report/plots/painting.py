@@ -6,7 +6,20 @@ from collections.abc import Sequence
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPolygonF, QTransform
 
-from bperf_gui.report.plots.figure import Area, Box, Caption, Curve, Figure, Ink, Key, Look, Upright
+from bperf_gui.report.plots.figure import (
+    Area,
+    Arrow,
+    Box,
+    Caption,
+    Curve,
+    Figure,
+    Ink,
+    Key,
+    Look,
+    Plate,
+    Upright,
+)
+from bperf_gui.report.plots.graph_painting import paint_arrow, paint_plate
 from bperf_gui.support.units import printable
 
 _DASHES = {
@@ -54,6 +67,10 @@ def paint_shapes(painter: QPainter, figure: Figure, ink: Ink, to_pixels: QTransf
             case Box(look, left, right, bottom, top, text):
                 if len(corners := places([left, right], [top, bottom])) == 2:
                     _box(painter, look, QRectF(corners[0], corners[1]), text)
+            case Plate():
+                paint_plate(painter, shape, ink, to_pixels)
+            case Arrow():
+                paint_arrow(painter, shape, to_pixels)
             case Caption(text, across, up):
                 (place,) = places([across], [up])
                 if painter.fontMetrics().horizontalAdvance(text) < to_pixels.m11():

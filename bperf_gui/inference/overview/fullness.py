@@ -1,0 +1,57 @@
+"""How full each resource is at one load. That needs no trend, so one trace can tell."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.queue_trends import queues_of
+from bperf_gui.inference.queue_words import holder_shares
+from bperf_gui.inference.queues import CPUS, Queue, as_queue
+from bperf_gui.inference.thresholds import Thresholds
+
+
+class Fullness(NamedTuple):
+    resource: Resource
+    wait_ms: float
+    """For each request."""
+    share: float
+    """Of the latency."""
+    use: float | None
+    """The share of the time in which it is in use or has a queue. None where its holds are out of sight."""
+    is_full: bool | None
+    """None where one load cannot tell its queue from its time of service."""
+    queue: Queue
+    is_symptom: bool = False
+    """Its holders wait for something else that is full, so that more of it would gain nothing."""
+
+    @property
+    def holder(self) -> tuple[str, float] | None:
+        """What its holders mostly do, and for which share of the time."""
+        return next(iter(holder_shares(self.resource, self.queue).items()), None)
+
+
+def fullness_of(run: Run, limits: Thresholds, blamed: Collection[Resource | None] = ()) -> list[Fullness]:
+    """The CPUs, and what requests wait for; the longest wait first. A trend has shown `blamed` to be full."""
+    if not run.requests or "schedule" not in run.recorded:
+        return []
+    latency, found = sum(run.time_ms.values()) or 1, []
+    queues = queues_of(run).on
+    for resource, queue in (queues | {CPUS: queues.get(CPUS, Queue(0, 0))}).items():
+        use: float | None
+        if resource == CPUS:
+            use, least = run.cpu_use, limits.cpu_saturation
+        elif queue.wait_ms < limits.least_wait_share * latency:
+            continue
+        else:
+            is_seen = queue.hold_ms is not None or resource.kind == ResourceKind.QUOTA
+            use, least = queue.fullness if is_seen else None, limits.resource_saturation
+        is_full = resource in blamed or (None if use is None else use >= least)
+        found.append(Fullness(resource, queue.wait_ms, queue.wait_ms / latency, use, is_full, queue))
+    full = {one.resource for one in found if one.is_full}
+    return [one._replace(is_symptom=_waits_for_any(one, full - {one.resource}, limits)) for one in found]
+
+
+def _waits_for_any(one: Fullness, others: set[Resource], limits: Thresholds) -> bool:
+    least = limits.lock_symptom_share if one.resource.kind in LOCKS else limits.pool_symptom_share
+    return sum(part for doing, part in one.queue.holder.items() if as_queue(doing) in others) >= least

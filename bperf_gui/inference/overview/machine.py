@@ -1,0 +1,139 @@
+"""The overview of the machine: who uses the CPUs, who waits for them, and who waits for whom."""
+
+from bperf_gui.behaviour.machine import CpuUser, Machine
+from bperf_gui.behaviour.wait_for import CPUS, DISK, NETWORK, Party, WaitFor
+from bperf_gui.inference.findings import Table
+from bperf_gui.inference.overview.section import Section
+from bperf_gui.inference.overview.service import listed
+from bperf_gui.inference.plots import Edge, Graph, Node, Part, StackedBars
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.units import milliseconds, number, percent, plural
+
+_LISTED_SHARE, _SAID_SHARE = 0.01, 0.1
+_UNNAMED = "unnamed threads"
+_NO_WAKE_UPS = (
+    "Wake-ups were not recorded, so only the waits after a preemption count, and the trace does not say who "
+    "ends a sleep. Add `-e sched:sched_waking`."
+)
+
+
+def machine_sentences(machine: Machine, limits: Thresholds) -> list[str]:
+    busy = machine.use * machine.cpus
+    users = [
+        f"{user.process or _UNNAMED} {number(user.cpus)}"
+        for user in machine.users
+        if user.cpus >= _SAID_SHARE * busy
+    ]
+    are = "CPU is" if machine.cpus == 1 else f"{machine.cpus} CPUs are"
+    full = "full: " * (machine.use >= limits.cpu_saturation)
+    said = [
+        f"The {are} {full}{percent(machine.use)} busy over {number(machine.seconds)} s."
+        + f" CPUs in use: {listed(users)}." * bool(users)
+    ]
+    waiter = max(machine.users, key=lambda user: user.waiting or 0)
+    if waiter.waiting and waiter.waiting >= _SAID_SHARE * waiter.cpus:
+        said.append(
+            f"On average {number(waiter.waiting)} of the {plural(waiter.threads, 'thread')} of "
+            f"{waiter.process or 'no name'} wait for a CPU: {milliseconds(waiter.mean_wait_ms or 0)} "
+            f"at a time, and up to {milliseconds(waiter.longest_wait_ms or 0)}."
+        )
+    if hot := [f"{percent(one.share)} in {one.function} ({one.process})" for one in machine.hot_code[:3]]:
+        said.append(f"Of the CPU samples, {listed(hot)}.")
+    return said
+
+
+def cpu_section(machine: Machine) -> Section:
+    users = _worth_listing(machine)
+    columns = ["Program", "Threads", "CPUs in use", "Share of all CPUs"]
+    rows = [
+        [user.process or _UNNAMED, number(user.threads), number(user.cpus), percent(user.cpus / machine.cpus)]
+        for user in users
+    ]
+    note = "These figures come from CPU samples, which do not show who waits."
+    if machine.waiting is not None:
+        columns += ["Threads waiting for one", "Mean wait", "Longest wait"]
+        for row, user in zip(rows, users, strict=True):
+            waits = user.mean_wait_ms or 0, user.longest_wait_ms or 0
+            row += [number(user.waiting or 0), *map(milliseconds, waits)]
+        note = "" if machine.has_wake_ups else _NO_WAKE_UPS
+    return Section("cpus", "Who uses the CPUs", [note] * bool(note), table=Table(columns, rows))
+
+
+def _worth_listing(machine: Machine) -> list[CpuUser]:
+    least = _LISTED_SHARE * machine.use * machine.cpus
+    return [user for user in machine.users if user.cpus + (user.waiting or 0) >= least] or machine.users
+
+
+def cpu_chart(machine: Machine) -> StackedBars:
+    users = _worth_listing(machine)
+    parts = [Part("on a CPU", [user.cpus for user in users], "running")]
+    if machine.waiting is not None:
+        parts.append(Part("waiting for a CPU", [user.waiting or 0 for user in users], "preempted"))
+    names = [user.process or _UNNAMED for user in users]
+    return StackedBars(
+        f"Who wants the {plural(machine.cpus, 'CPU')}", "", "Threads, on average", names, parts
+    )
+
+
+def code_section(machine: Machine) -> Section:
+    rows = [[one.function, one.process, percent(one.share)] for one in machine.hot_code]
+    unnamed = any(one.function.startswith("[") and one.function != "[kernel]" for one in machine.hot_code)
+    note = "Code without symbols goes by its file. `--symfs DIR` gives the traced machine's binaries."
+    table = Table(["Code", "Program", "Share of the samples"], rows)
+    return Section("code", "Where the CPU time goes", [note] * unnamed, table=table, text_columns=2)
+
+
+def knot_sentence(graph: WaitFor) -> str:
+    names = [party.name for party in graph.knot]
+    programs = listed([party.name for party in graph.knot if party.threads])
+    if not names:
+        return "No thread waits long for another or for a CPU, as far as the trace shows."
+    if CPUS in names:
+        return f"The waiting ends at the CPUs{f', which are busy with {programs}' * bool(programs)}."
+    if names == [NETWORK]:
+        return "The waiting ends at the network: threads are idle, or wait for a peer that was not traced."
+    if names == [DISK]:
+        return "The waiting ends at the disk."
+    if len(names) > 1:
+        return f"The waiting ends at {programs}, which wait for each other."
+    within = any(one.waiter == one.awaited and graph.parties[one.waiter].in_knot for one in graph.waits)
+    how = "whose threads wait for each other" if within else "which waits for nobody"
+    return f"The waiting ends at {programs}, {how}."
+
+
+def wait_for_section(graph: WaitFor, machine: Machine) -> Section:
+    def node(party: Party) -> Node:
+        if party.name == CPUS:
+            return Node(
+                plural(machine.cpus, "CPU"), [f"{percent(machine.use)} busy"], machine.use, party.in_knot
+            )
+        lines = [
+            plural(party.threads, "thread"),
+            f"{number(party.running)} running, {number(party.asleep)} asleep",
+        ]
+        return Node(party.name, lines if party.threads else [], marked=party.in_knot)
+
+    def name(party: int) -> str:
+        return graph.parties[party].name + " (knot)" * graph.parties[party].in_knot
+
+    edges = [Edge(one.waiter, one.awaited, number(one.threads), one.threads) for one in graph.waits]
+    # The CPUs' own edges lead back to their users, and are not to decide the layout.
+    edges = [
+        edge._replace(label="busy with", weight=0) if graph.parties[edge.source].name == CPUS else edge
+        for edge in edges
+    ]
+    plot = Graph(
+        "Who waits for whom",
+        [node(party) for party in graph.parties],
+        edges,
+        "threads waiting, on average",
+        "use",
+        "the knot, where the waiting ends",
+    )
+    rows = [
+        [name(one.waiter), name(one.awaited), number(one.threads)]
+        for one in sorted(graph.waits, key=lambda one: -one.threads)
+        if graph.parties[one.waiter].threads
+    ]
+    table = Table(["Waiter", "Waits for", "Threads, on average"], rows)
+    return Section("wait-for", plot.title, plots=[plot], table=table, text_columns=2, is_drawn=True)

@@ -1,0 +1,17 @@
+"""What the overview needs of each trace, beyond the indicators' measures."""
+
+import dataclasses
+
+from bperf_gui.behaviour.machine import loaded_range, measure_machine
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.wait_for import wait_for_graph
+from bperf_gui.inference.levels import Run
+
+
+def with_overview(run: Run, behaviour: Behaviour) -> Run:
+    needs_graph = "schedule" in run.recorded and not (run.requests and "calls" in run.recorded)
+    return dataclasses.replace(
+        run,
+        machine=measure_machine(behaviour),
+        wait_for=wait_for_graph(behaviour.service, *loaded_range(behaviour)) if needs_graph else None,
+    )
