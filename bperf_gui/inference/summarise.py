@@ -11,6 +11,7 @@ from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels import Run, Stats
 from bperf_gui.inference.observation import MS, Observation, share
+from bperf_gui.inference.overview.measures import with_overview
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Kind, Op
@@ -68,7 +69,7 @@ def summarise(
         ),
         "retransmissions": ("retransmissions", len(trace.retransmissions)),
     }
-    return Run(
+    run = Run(
         index=index,
         name=name,
         process=programs[np.bincount(service.program_of[behaviour.rows]).argmax()]
@@ -126,6 +127,7 @@ def summarise(
         ],
         warnings=trace.warnings,
     )
+    return run if front else with_overview(run, seen)
 
 
 def _mean_path(behaviour: Behaviour) -> np.ndarray:

@@ -10,7 +10,16 @@ from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.wording import part_label
 from bperf_gui.support.units import milliseconds
 
-_PARTS_DRAWN = 7
+_PARTS_DRAWN, _VISIBLE_SHARE = 7, 0.02
+_STATE_OF = {
+    ResourceKind.RUNNING: "running",
+    ResourceKind.CPU: "preempted",
+    ResourceKind.TIMER: "timer",
+    ResourceKind.NETWORK: "network",
+    ResourceKind.DISK: "block-device",
+    ResourceKind.OTHER: "blocked",
+    ResourceKind.UNKNOWN: "unknown",
+}
 
 
 class Tier(NamedTuple):
@@ -57,10 +66,14 @@ def time_chart(levels: Sequence[Level]) -> StackedBars | None:
     for times in by_level:
         for resource, time in times.items():
             weight[resource] = max(weight.get(resource, 0), time / (sum(times.values()) or 1))
-    drawn = sorted(weight, key=lambda resource: -weight[resource])[:_PARTS_DRAWN]
+    visible = [resource for resource in weight if weight[resource] >= _VISIBLE_SHARE]
+    drawn = sorted(visible, key=lambda resource: -weight[resource])[:_PARTS_DRAWN]
     # What does not grow lies at the bottom, so that what does stands out above it.
     drawn.sort(key=lambda resource: by_level[-1].get(resource, 0) - by_level[0].get(resource, 0))
-    parts = [Part(part_label(one), [times.get(one, 0.0) for times in by_level]) for one in drawn]
+    parts = [
+        Part(part_label(one), [times.get(one, 0.0) for times in by_level], _STATE_OF.get(one.kind))
+        for one in drawn
+    ]
     rest = [sum(time for one, time in times.items() if one not in drawn) for times in by_level]
     loads = [level.load for level in levels]
     return StackedBars(
@@ -68,7 +81,7 @@ def time_chart(levels: Sequence[Level]) -> StackedBars | None:
         "Load",
         "ms for each request",
         [str(load) for load in loads],
-        [Part("everything else", rest)] * any(rest) + parts,
+        [Part("everything else", rest, "unknown")] * any(rest) + parts,
         loads,
     )
 

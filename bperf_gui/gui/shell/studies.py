@@ -130,9 +130,12 @@ def _study_row(study: OpenStudy) -> _Row:
     where = "\n".join(printable(str(path)) for path in study.paths[:4])
     if not (analysis := study.analysis):
         return _Row(study.name, "", f"Being read\n{where}", ("waiting", "muted"))
-    verdict = analysis.findings[0].verdict
+    # A clean bill needs the verdict on queues, which takes a trend.
+    verdict = Verdict.DETECTED if analysis.detected else analysis.finding("execution-serialization").verdict
     nothing = (
-        "No antipattern detected" if verdict == Verdict.NOT_DETECTED else "Too little was recorded to tell"
+        "No antipattern detected"
+        if verdict == Verdict.NOT_DETECTED
+        else "Too little was recorded for a verdict"
     )
     said = "\n".join(finding.headline for finding in analysis.detected) or nothing
     return _Row(study.name, "", f"{said}\n{where}", (verdict.value, VERDICT_TONES[verdict]))

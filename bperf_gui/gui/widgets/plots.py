@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from bperf_gui.gui.widgets.parts import column, label, tip
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.plots import AnyPlot, Plot, StackedBars
+from bperf_gui.inference.plots import AnyPlot, Graph, Histogram, Plot, StackedBars
 from bperf_gui.report.plots.figure import Figure, Ink, Key
 from bperf_gui.report.plots.layout import figure_of, has_markers
 from bperf_gui.report.plots.painting import Legend, paint_shapes
@@ -154,7 +154,11 @@ class PlotView(QWidget):
     def set_plot(self, plot: AnyPlot, lossy_loads: Collection[int] = ()) -> None:
         self.plot, self._lossy = plot, lossy_loads
         self._title.setText(plot.title)
-        self.setAccessibleName(f"{plot.title}: {plot.y_label} against {plot.x_label}")
+        if isinstance(plot, Graph):
+            self.setAccessibleName(f"{plot.title}: {', '.join(node.label for node in plot.nodes)}")
+        else:
+            self.setAccessibleName(f"{plot.title}: {plot.y_label} against {plot.x_label}")
+        self._box.setMouseEnabled(*[not isinstance(plot, Graph)] * 2)
         self._draw()
         self._show_all()
         self.canvas.show()
@@ -190,6 +194,7 @@ class PlotView(QWidget):
             item.setZValue(-1000)
             size = {"font-size": f"{font.pointSizeF()}pt"}
             item.setLabel(html.escape(axis.label), color=colours.muted, **size)
+            item.setVisible(figure.framed)
         self.canvas.setBackground(colours.surface)
         self.canvas.getPlotItem().clear()
         self.canvas.getPlotItem().addItem(_Shapes(figure, ink, font), ignoreBounds=True)
@@ -232,14 +237,14 @@ class PlotView(QWidget):
         found = self._point_at(place)
         inviting = found and self.click_hint
         self.canvas.setCursor(Qt.CursorShape.PointingHandCursor if inviting else Qt.CursorShape.ArrowCursor)
-        if not found or not self.plot:
+        if not found or not self.plot or isinstance(self.plot, Graph):
             QToolTip.hideText()
             return
         lines = filter(None, [*_describe(self.plot, *found), self.click_hint])
         QToolTip.showText(self.canvas.mapToGlobal(place), tip("\n".join(lines)), self.canvas)
 
 
-def _describe(plot: AnyPlot, series: int, point: int) -> tuple[str, str]:
+def _describe(plot: Plot | StackedBars | Histogram, series: int, point: int) -> tuple[str, str]:
     if isinstance(plot, Plot):
         name, x, y = plot.series[series].label, number(plot.series[series].x[point]), plot.series[series].y
     else:

@@ -3,12 +3,13 @@
 import dataclasses
 
 from bperf_gui.behaviour.machine import loaded_range, measure_machine
-from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.wait_for import wait_for_graph
 from bperf_gui.inference.levels import Run
+from bperf_gui.inference.observation import Observation
 
 
-def with_overview(run: Run, behaviour: Behaviour) -> Run:
+def with_overview(run: Run, seen: Observation) -> Run:
+    behaviour = seen.behaviour
     needs_graph = "schedule" in run.recorded and not (run.requests and "calls" in run.recorded)
     return dataclasses.replace(
         run,

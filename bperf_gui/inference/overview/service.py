@@ -144,8 +144,8 @@ def tier_map(run: Run, resources: list[Fullness]) -> Graph:
     for at, tier in enumerate(tiers, 1):
         full = [one for one in resources if one.is_full and one.resource.process == tier.process]
         lines = [
-            f"{plural(_served(run, tier), 'request')} of {milliseconds(tier.latency_ms)}",
-            f"adds {milliseconds(tier.own_ms)}, {milliseconds(tier.queue_ms)} queued",
+            f"{plural(_served(run, tier), 'request')}, {milliseconds(tier.latency_ms)} each",
+            f"adds {milliseconds(tier.own_ms)} ({milliseconds(tier.queue_ms)} queued)",
             f"{number(tier.busy_threads)} of {plural(tier.threads, 'thread')} busy",
             *(f"full: {resource_words(one, tier.process)}" for one in full[:1]),
         ]
