@@ -51,6 +51,7 @@ def test_each_view_is_saved_as_png_and_svg(olb, tmp_path):
 
 def test_one_plot_is_saved_from_its_menu(olb, tmp_path):
     canvas = olb.tabs.trends.cards[0].plots[1].canvas.viewport()
+    olb.tabs.trends.ensureWidgetVisible(canvas)
     middle = canvas.rect().center()
     QApplication.sendEvent(
         canvas, QContextMenuEvent(QContextMenuEvent.Reason.Mouse, middle, canvas.mapToGlobal(middle))
