@@ -64,7 +64,7 @@ def flame(
     for file in files.values():
         check_writable(file, *paths)
     options = flags.study_options(process, requests, reader, no_cache, loads, symbols=symbols, symfs=symfs)
-    time = threads and Time(threads.value)
+    time = Time(threads.value) if threads else None
     with progress_bar() as progress, Study(paths, options, progress) as study:
         analysis = study.analyse(progress.part(0, 0.6))
         level = level_at(analysis, load)

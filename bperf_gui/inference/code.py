@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.flames.runtimes import RuntimeWork, runtime_work
 from bperf_gui.behaviour.flames.tree import Role
 from bperf_gui.behaviour.flames.typical import Place, Typical, own_frame, typical_stack
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
 from bperf_gui.state.stacks.weights import (
     Weighted,
     sites_of_calls,

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from bperf_gui.behaviour.flames.runtimes import RuntimeWork
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.behaviour.waits.runtimes import RuntimeWork
 from bperf_gui.support.units import printable
 
 LockNamer = Callable[[int], str | None]

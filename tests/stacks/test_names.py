@@ -1,6 +1,6 @@
 import pytest
 
-from bperf_gui.behaviour.flames.runtimes import RuntimeWork, runtime_work
+from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
 from bperf_gui.symbols.names import Function, jit_function, native_function, origin_of_file, plain_name
 from bperf_gui.tables.stacks import Origin
 

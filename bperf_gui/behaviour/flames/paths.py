@@ -43,9 +43,8 @@ def flame_of_requests(behaviour: Behaviour, rows: np.ndarray | None = None) -> F
     )
 
     in_span, spanless = np.flatnonzero(segments["span"] != NULL), np.flatnonzero(segments["span"] == NULL)
-    weighted = weigh_spans(
-        trace, *(segments[name][in_span] for name in ("span", "start", "end")), nodes[in_span]
-    )
+    inside = segments[in_span]
+    weighted = weigh_spans(trace, inside["span"], inside["start"], inside["end"], nodes[in_span])
     source = np.append(in_span[weighted.source], spanless)
     sites = np.append(weighted.call_site, np.full(len(spanless), NULL))
     ns = np.append(weighted.ns, lengths(segments)[spanless])

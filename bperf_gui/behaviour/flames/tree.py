@@ -114,10 +114,21 @@ class Flame:
 
     def against(self, before: "Flame") -> "Flame":
         """One tree that has both graphs' frames."""
-        numbers = {_identity(label): at for at, label in enumerate(self.labels)}
-        labels = self.labels + [label for label in before.labels if _identity(label) not in numbers]
-        numbers = {_identity(label): at for at, label in reversed(list(enumerate(labels)))}
-        theirs = np.array([numbers[_identity(label)] for label in before.labels])[before.label]
+        # A fix moves files and lines, and may rename the binary. But two tiers each have their own `main`.
+        labels = list(self.labels)
+        exact = {(one.name, one.role, one.binary): at for at, one in enumerate(labels)}
+        by_name = {(one.name, one.role): at for at, one in enumerate(labels)}
+        binaries = {one.binary for one in labels}
+
+        def number(label: Label) -> int:
+            found = exact.get((label.name, label.role, label.binary))
+            if found is None and label.binary not in binaries:
+                found = by_name.get((label.name, label.role))
+            if found is None:
+                labels.append(label)
+            return len(labels) - 1 if found is None else found
+
+        theirs = np.array(list(map(number, before.labels)))[before.label]
         theirs[ROOT] = self.label[ROOT]
         both = Flame(
             labels,
@@ -167,11 +178,6 @@ class Flame:
         times = np.bincount(which, shares["ns"], len(requests))
         order = np.argsort(-times, kind="stable")
         return requests[order], times[order]
-
-
-def _identity(label: Label) -> tuple[str, Role]:
-    """A fix moves files and lines."""
-    return label.name, label.role
 
 
 def rebuilt(flame: Flame, items: np.ndarray, labels: Sequence[Label]) -> Flame:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.flames.locks import lock_sites
-from bperf_gui.behaviour.flames.runtimes import RuntimeWork
 from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.behaviour.waits.file_locks import Retries, file_keys, file_name, find_retries
+from bperf_gui.behaviour.waits.lock_sites import lock_sites
 from bperf_gui.behaviour.waits.quota import throttled_spans
 from bperf_gui.behaviour.waits.resources import ResourceKind, Resources
+from bperf_gui.behaviour.waits.runtimes import RuntimeWork
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled

@@ -32,11 +32,15 @@ class FlameTab(QWidget):
         self._asked: object = None
         self.shown: Graph | None = None
 
-        self.views = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents, maximumWidth=300)
+        self.views = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.views.setMaximumWidth(300)
         self.views.setAccessibleName("Kind of flame graph")
-        self.follows, self.kernel = QCheckBox("Selection only", checked=True), QCheckBox("Kernel frames")
-        self.runtime = QCheckBox("Runtime frames", checked=True)
-        self.search = QLineEdit(placeholderText="Find a function", clearButtonEnabled=True, maximumWidth=220)
+        self.follows, self.kernel = QCheckBox("Selection only"), QCheckBox("Kernel frames")
+        self.runtime = QCheckBox("Runtime frames")
+        self.follows.setChecked(True)
+        self.runtime.setChecked(True)
+        self.search = QLineEdit(placeholderText="Find a function", clearButtonEnabled=True)
+        self.search.setMaximumWidth(220)
         self.search.setAccessibleName("Find a function")
         self.found, self.title = label("", "muted"), OneLine(role="strong")
         self.zoom_out, self.export = (

@@ -78,7 +78,7 @@ class Layout:
     def is_empty(self) -> bool:
         return not self.widths[ROOT] > 0
 
-    def boxes(self, zoom: int, width: int, narrowest: float = 1) -> list[Box]:
+    def boxes(self, zoom: int, width: float, narrowest: float = 1) -> list[Box]:
         """The zoomed node across the whole width, with its callers and callees. The cost follows `width`."""
         if not self.widths[zoom] > 0:
             return []

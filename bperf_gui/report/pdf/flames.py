@@ -38,7 +38,7 @@ def flame_section(title: str, flame: Flame) -> Iterator[Block]:
             colour = QColor(COLOURS[flame.label_of(node).role])
             painter.fillRect(QRectF(left, depth * row, max(right - left - 0.5, 0.5), row * 0.93), colour)
             if right - left >= _NARROWEST_LABEL:
-                style = _NAME if row == _ROW else Style(8 * row / _ROW)
+                style = Style(max(round(_NAME.size * row / _ROW), 1))
                 style.draw(
                     painter,
                     left + 2,

@@ -8,7 +8,7 @@ import itertools
 
 import numpy as np
 
-from bperf_gui.behaviour.flames.runtimes import runtime_work
+from bperf_gui.behaviour.waits.runtimes import runtime_work
 from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.stacks import Origin
