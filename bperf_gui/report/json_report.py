@@ -7,8 +7,9 @@ from typing import Any
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Comparison, LevelChange
 from bperf_gui.inference.findings import Blame, Finding
-from bperf_gui.inference.levels import Level, Stats
+from bperf_gui.inference.levels import Level, Run, Stats
 from bperf_gui.inference.overview.study import overview_of
+from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.tiers import tiers_of
 from bperf_gui.report.json_overview import overview_json
 from bperf_gui.report.records import FIGURES, level_headline, level_totals, resource_json, rounded
@@ -26,6 +27,10 @@ def _blame(blame: Blame) -> dict[str, Any]:
     }
 
 
+def _host_of(run: Run, process: str) -> str | None:
+    return ", ".join(queues_of(run).hosts.get(process, ())) or None
+
+
 def _level(level: Level) -> dict[str, Any]:
     run = level.main
     execution, memory, messaging = (
@@ -35,7 +40,7 @@ def _level(level: Level) -> dict[str, Any]:
     by_resource = run.contention_ms.items()
     return level_headline(level) | {
         "time_ms": [resource_json(one) | {"ms": rounded(time)} for one, time in level.time_ms.items()],
-        "tiers": [tier._asdict() for tier in tiers_of(run)],
+        "tiers": [tier._asdict() | {"host": _host_of(run, tier.process)} for tier in tiers_of(run)],
         "traces": [one.name for one in level.runs],
         "execution": execution
         | {

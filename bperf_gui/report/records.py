@@ -69,6 +69,7 @@ def segment_records(trace: Trace, segments: np.ndarray) -> list[dict[str, Any]]:
             "start_ns": start,
             "end_ns": end,
             "state": PathState(state).label,
+            **trace.hosts.key(thread),
         }
         for thread, tid, start, end, state in zip(*(column.tolist() for column in columns), strict=True)
     ]

@@ -37,10 +37,12 @@ def fullness_of(run: Run, limits: Thresholds, blamed: Collection[Resource | None
         return []
     latency, found = sum(run.time_ms.values()) or 1, []
     queues = queues_of(run).on
-    for resource, queue in (queues | {CPUS: queues.get(CPUS, Queue(0, 0))}).items():
+    if not any(resource.kind == ResourceKind.CPU for resource in queues):
+        queues = queues | {CPUS: Queue(0, 0)}
+    for resource, queue in queues.items():
         use: float | None
-        if resource == CPUS:
-            use, least = run.cpu_use, limits.cpu_saturation
+        if resource.kind == ResourceKind.CPU:
+            use, least = queue.fullness if resource.name else run.cpu_use, limits.cpu_saturation
         elif queue.wait_ms < limits.least_wait_share * latency:
             continue
         else:

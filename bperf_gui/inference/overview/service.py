@@ -8,6 +8,7 @@ from bperf_gui.inference.levels import Level, Run
 from bperf_gui.inference.overview.fullness import Fullness
 from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.plots import Edge, Graph, Histogram, Mark, Node, Part
+from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.queue_words import remedy, short_name
 from bperf_gui.inference.queues import CPUS
 from bperf_gui.inference.tiers import Tier, tiers_of
@@ -60,6 +61,8 @@ def fullness_sentences(resources: list[Fullness], run: Run) -> list[str]:
             said.append(
                 f"The {are} full: {percent(one.use or 0)} busy" + f"; {listed(users)}" * bool(users) + "."
             )
+        elif one.is_full and one.resource.kind == ResourceKind.CPU:
+            said.append(f"The CPUs of {one.resource.name} are full: {percent(one.use or 0)} busy.")
         elif one.is_full:
             how = f": in use or waited for {percent(one.use)} of the time" if one.use else ""
             said.append(
@@ -73,7 +76,10 @@ def fullness_sentences(resources: list[Fullness], run: Run) -> list[str]:
             )
     if resources and not any(one.is_full for one in resources):
         unknown = [resource_words(one, run.process) for one in resources if one.is_full is None]
-        cpus = f"the CPUs are {percent(run.cpu_use)} busy" if run.cpu_use is not None else ""
+        uses = {
+            resource_words(one, None): one.use for one in resources if one.resource.kind == ResourceKind.CPU
+        }
+        cpus = listed([f"{words} are {percent(use)} busy" for words, use in uses.items() if use is not None])
         doubt = f"this load alone cannot tell whether requests queue for {listed(unknown)}" if unknown else ""
         said.append(f"Nothing is seen to be full: {'; '.join(filter(None, [cpus, doubt]))}.")
     return said
@@ -119,10 +125,15 @@ def _served(run: Run, tier: Tier) -> int:
     return run.tiers.get(tier.process, run).requests
 
 
+def _tier_name(run: Run, tier: Tier) -> str:
+    hosts = ", ".join(queues_of(run).hosts.get(tier.process, ()))
+    return (tier.process or "(unnamed)") + f" on {hosts}" * bool(hosts)
+
+
 def tiers_section(run: Run) -> Section:
     rows = [
         [
-            tier.process or "(unnamed)",
+            _tier_name(run, tier),
             ", ".join(tier.callers) or "clients",
             number(_served(run, tier)),
             milliseconds(tier.latency_ms),
@@ -149,9 +160,7 @@ def tier_map(run: Run, resources: list[Fullness]) -> Graph:
             f"{number(tier.busy_threads)} of {plural(tier.threads, 'thread')} busy",
             *(f"full: {resource_words(one, tier.process)}" for one in full[:1]),
         ]
-        nodes.append(
-            Node(tier.process or "(unnamed)", lines, tier.busy_threads / (tier.threads or 1), bool(full))
-        )
+        nodes.append(Node(_tier_name(run, tier), lines, tier.busy_threads / (tier.threads or 1), bool(full)))
         edges += [
             Edge(place[caller], at, f"{number(calls * run.throughput)}/s", calls * run.throughput)
             for caller, calls in tier.callers.items()
