@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from bperf_gui import __version__
-from bperf_gui.cli import analyze, flame, housekeeping, query, record, suspects, trace_commands
+from bperf_gui.cli import analyze, flame, housekeeping, predict, query, record, suspects, trace_commands
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.units import printable
 
@@ -21,6 +21,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "analyze": analyze.analyze,
     "suspects": suspects.suspects,
     "flame": flame.flame,
+    "predict": predict.predict,
     "compare": analyze.compare,
     "record": record.record,
     "doctor": record.doctor,

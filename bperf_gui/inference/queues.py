@@ -13,6 +13,7 @@ from bperf_gui.behaviour.waits.resources import LOCKS, QUEUES, Resource, Resourc
 from bperf_gui.inference.code import Code, code_of_queue, code_on_cpus
 from bperf_gui.inference.findings import Example
 from bperf_gui.inference.observation import MS, Observation, share
+from bperf_gui.inference.steps import Steps, sample_steps
 from bperf_gui.state.losses import Windows
 from bperf_gui.tables.arrays import among, rows_at
 from bperf_gui.tables.requests import QUEUE_STAGES, Stage
@@ -66,6 +67,8 @@ class Queues:
     example: Example | None
     hosts: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By program, where several machines were traced."""
+    steps: Steps | None = field(default=None, repr=False, compare=False)
+    """What predictions are made from. None where there are no requests."""
 
 
 def as_queue(resource: Resource) -> Resource:
@@ -88,6 +91,7 @@ def measure_queues(seen: Observation) -> Queues:
         share(waited_for_work(seen.behaviour).sum(), len(seen.requests)) if in_front else 1.0,
         seen.typical(everyone, seen.latencies, "requests", "threads", "path"),
         hosts_of_programs(seen.behaviour.service),
+        sample_steps(seen.behaviour),
     )
 
 

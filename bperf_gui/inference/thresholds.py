@@ -114,6 +114,13 @@ class Thresholds:
     waiting_share: float = _limit(
         0.2, "Of the response time, before polling or round trips are worth changing.", 1
     )
+    model_error: float = _limit(
+        0.2, "A model that misses a measured level by more, beyond chance, makes no prediction.", 1
+    )
+    unexplained_share: float = _limit(
+        0.35, "Of the heaviest level's time. If more is growth that is no queue, nothing can be predicted.", 1
+    )
+    least_gain: float = _limit(0.05, "Of the latency. Two runs of one load test can differ by less.", 1)
 
     def changed(self, values: Mapping[str, float], origin: str) -> "Thresholds":
         """With these values in place. `origin` names where they were typed."""

@@ -1,0 +1,192 @@
+"""Takes the model from a study's levels, and holds it against them."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from bperf_gui.behaviour.waits.paths import lengths
+from bperf_gui.behaviour.waits.resources import ResourceKind
+from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.prediction.clients import Clients
+from bperf_gui.inference.prediction.holds import Sample, find_holds
+from bperf_gui.inference.prediction.model import UNCHANGED, Figures, Model, Result, Work
+from bperf_gui.inference.prediction.scripts import write_scripts
+from bperf_gui.inference.prediction.stations import (
+    Holding,
+    Station,
+    find_pools,
+    find_queues,
+    find_quota,
+    steps_of,
+)
+from bperf_gui.inference.queues import CPUS
+from bperf_gui.inference.thresholds import Thresholds
+
+_REQUESTS = 800
+_SEARCH_STEPS = 8
+# A lock that was only touched joins the model if the simulation has its wait to within this factor,
+_TOUCHED_FACTOR = 4
+# and if one wait for it is about as long as a hold. Far shorter ones are for many small locks taken as one.
+_WAIT_FOR_EACH_HOLD = 0.25
+_MOST_TOUCHED = 3
+
+
+class Reproduction(NamedTuple):
+    """One level, as measured and as the model has it."""
+
+    load: int
+    measured: Figures
+    simulated: Figures
+    spread: Figures
+
+    def error(self, figure: str) -> float:
+        error = getattr(self.simulated, figure) / getattr(self.measured, figure) - 1
+        return math.inf if math.isnan(error) else float(error)
+
+    def beyond_chance(self, figure: str) -> float:
+        """The part of the error that two simulated tests would not differ by."""
+        chance = 2 * getattr(self.spread, figure) / getattr(self.measured, figure)
+        return max(abs(self.error(figure)) - (0 if math.isnan(chance) else chance), 0.0)
+
+
+def _replay(model: Model, work: Work) -> Result:
+    return model.run(work, max(work.load, 1), UNCHANGED, _REQUESTS, replay=True)
+
+
+def reproduce(model: Model) -> list[Reproduction]:
+    found = []
+    for work in model.work:
+        run, result = work.run, _replay(model, work)
+        assert run.latency
+        measured = Figures(run.latency.mean, run.latency.p95, run.latency.p99, run.throughput)
+        found.append(Reproduction(work.load, measured, result.figures, result.spread))
+    return found
+
+
+def fit_model(levels: Sequence[Level], limits: Thresholds) -> Model:
+    """Each level has requests, and its main run has steps."""
+    runs = [level.main for level in levels]
+    clear, touched = find_queues(levels, limits)
+    stations, quota, is_rate = (
+        find_pools(levels, limits) + clear,
+        find_quota(runs[-1], limits),
+        _is_rate(runs),
+    )
+    cpus, background, overhead = _cpus(runs, limits)
+
+    def built(stations: list[Station]) -> Model:
+        samples = [Sample(run, runs[0], runs[-1], stations) for run in runs]
+        holds = [find_holds(station, samples) for station in stations]
+        work = [
+            Work(
+                sample.run,
+                write_scripts(sample, stations, [one[at] for one in holds], quota),
+                Clients(sample.run, is_rate),
+            )
+            for at, sample in enumerate(samples)
+        ]
+        model = Model(stations, quota, cpus, background, overhead, work)
+        return dataclasses.replace(model, work=[_with_cpu_wait(model, one) for one in work])
+
+    model = built(stations)
+    for station in touched[:_MOST_TOUCHED]:
+        if _explains_its_wait(wider := built([*model.stations, station]), runs, limits):
+            model = wider
+    return _fit_quota(_fit_unseen(model, built))
+
+
+def _is_rate(runs: Sequence[Run]) -> bool:
+    """Clients that await their answers never have more requests under way than they are, and pause alike."""
+    arrivals = [steps_of(run).arrivals_ms for run in runs]
+    rates = [
+        1e3 * (len(times) - 1) / (times[-1] - times[0]) if times[-1] > times[0] else 0 for times in arrivals
+    ]
+    if not all(
+        abs(rate - run.load) <= run.load * (0.1 + 3 / math.sqrt(len(times)))
+        for rate, run, times in zip(rates, runs, arrivals, strict=True)
+    ):
+        return False
+    pauses = [steps_of(run).pauses_ms(run.load) for run in runs if run.requests > run.load]
+    return any(len(some) and (some.min() < -1 or some.std() > 0.1 * some.mean()) for some in pauses)
+
+
+def _cpus(runs: Sequence[Run], limits: Thresholds) -> tuple[int, float, float]:
+    """Their number, those that others use at any load, and the time for each request that is off its path."""
+    top = runs[-1]
+    # A program that keeps a few CPUs busy and waits for them is confined to those.
+    waits = sum(time for one, time in top.time_ms.items() if one.kind == ResourceKind.CPU)
+    confined = (top.cpu_use or 0) >= limits.cpu_saturation and waits >= limits.queued_share * sum(
+        top.time_ms.values()
+    )
+    cpus = max(top.cpus if confined else steps_of(top).machine_cpus, 1)
+
+    def off_path(run: Run) -> float:
+        running = sum(time for one, time in run.time_ms.items() if one.kind == ResourceKind.RUNNING)
+        return max((run.cpu_use or 0) * run.cpus - running * run.throughput / 1e3, 0)
+
+    each, gained = off_path(top) / top.throughput, top.throughput - runs[0].throughput
+    if gained >= runs[0].throughput / 2:
+        each = min(max((off_path(top) - off_path(runs[0])) / gained, 0), each)
+    return cpus, off_path(top) - each * top.throughput, each * 1e3
+
+
+def _with_cpu_wait(model: Model, work: Work) -> Work:
+    """A real scheduler lets threads wait while a CPU idles, and takes time to wake them."""
+    measured, simulated = work.scripts.mean("cpu_wait"), _replay(model, work).waits_ms[CPUS]
+    return work._replace(cpu_wait=1 - simulated / measured if measured > simulated else 0.0)
+
+
+def _explains_its_wait(model: Model, runs: Sequence[Run], limits: Thresholds) -> bool:
+    """Of the model's last station."""
+    station, top = model.stations[-1], Sample(runs[-1], runs[0], runs[-1], [])
+    waits, hold = (
+        lengths(top.segments[top.on(station.resource)]),
+        model.work[-1].scripts.hold_ms(len(model.stations) - 1),
+    )
+    if (
+        hold < limits.least_wait_share * sum(runs[0].time_ms.values())
+        or not len(waits)
+        or (waits**2).sum() / waits.sum() < _WAIT_FOR_EACH_HOLD * hold / station.lanes
+    ):
+        return False
+    ratio = _replay(model, model.work[-1]).waits_ms[station.resource] / (waits.sum() / top.count)
+    return bool(1 / _TOUCHED_FACTOR <= ratio <= _TOUCHED_FACTOR)
+
+
+def _matching(model_at: Callable[[float], Model], fastest: float, slowest: float) -> Model:
+    """The model between these two that has the latency of the heaviest level."""
+    for _ in range(_SEARCH_STEPS):
+        middle = (fastest + slowest) / 2
+        model = model_at(middle)
+        work = model.work[-1]
+        if _replay(model, work).figures.latency > sum(work.run.time_ms.values()):
+            slowest = middle
+        else:
+            fastest = middle
+    return model
+
+
+def _fit_unseen(model: Model, built: Callable[[list[Station]], Model]) -> Model:
+    """Where holds are out of sight, the heaviest level shows their length, within what the lanes allow."""
+    stations = model.stations
+    at = next((at for at, station in enumerate(stations) if station.holding == Holding.UNSEEN), None)
+    if at is None:
+        return model
+    hold = model.work[-1].scripts.hold_ms(at)
+    reach = hold / (2 * stations[at].lanes)
+    return _matching(
+        lambda ms: built([*stations[:at], stations[at]._replace(turnaround_ms=ms), *stations[at + 1 :]]),
+        -reach,
+        reach,
+    )
+
+
+def _fit_quota(model: Model) -> Model:
+    if not (quota := model.quota):
+        return model
+    return _matching(
+        lambda ms: dataclasses.replace(model, quota=quota._replace(allowed_ms=ms)),
+        1.5 * quota.allowed_ms,
+        0.8 * quota.allowed_ms,
+    )

@@ -1,0 +1,235 @@
+"""Answers from a model that has reproduced the measured levels, each with an interval."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.prediction.clients import MOST_LOAD
+from bperf_gui.inference.prediction.fitting import fit_model, reproduce
+from bperf_gui.inference.prediction.model import UNCHANGED, Change, Figures, Model, Result, Work
+from bperf_gui.inference.prediction.validity import NoPrediction, require_reproduction, usable_levels
+from bperf_gui.inference.prediction.words import Names
+from bperf_gui.inference.queue_trends import ID
+from bperf_gui.support.errors import BperfError
+
+_REQUESTS, _REQUESTS_FOR_A_BOUND = 1200, 300
+# Two runs of one unchanged server differ by about this much, whatever the model.
+_LEAST_ERROR = 0.015
+# Levels whose queues stretch a request by factors this close, as logarithms, are alike.
+_ALIKE = 0.1
+# Far enough beyond the heaviest level for every resource with a limit to show it.
+_OVERLOAD = 16
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def holds(self, measured: float) -> bool:
+        return self.low <= measured <= self.high
+
+
+class Bound(NamedTuple):
+    """A resource that bounds the throughput."""
+
+    resource: Resource
+    lanes: float
+    is_certain: bool
+    """If not, it was never full in the traces, and may have more lanes."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    load: int
+    change: Change
+    latency_ms: Estimate
+    p95_ms: Estimate
+    p99_ms: Estimate
+    throughput_per_s: Estimate
+    unseen: dict[Resource, int]
+    """Pools that were never full, and whose size matters here, with the threads that were seen."""
+
+
+class Predictor:
+    """Making one raises `NoPrediction` if the model does not fit. Any thread may call its methods."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.name, self.limits = analysis.name, analysis.thresholds
+        self.levels = usable_levels(analysis)
+        self.model = fit_model(self.levels, self.limits)
+        self.reproduced = reproduce(self.model)
+        blames = analysis.finding(ID).resources
+        self.names = Names(self.model, self.levels[-1].main, blames)
+        require_reproduction(self.name, self.model, self.reproduced, self.limits)
+        self.lanes = self.model.lanes()
+        """Of each resource that can be changed."""
+        self.blamed = next((blame.resource for blame in blames[:1] if blame.resource in self.lanes), None)
+        self.top_load, self.is_rate = self.levels[-1].load, self.model.work[0].clients.is_rate
+        misses = [[level.error(figure) for figure in Figures._fields] for level in self.reproduced]
+        self._errors = np.sqrt(np.mean(np.log1p(misses) ** 2, axis=0) + _LEAST_ERROR**2)
+
+    def _check(self, load: int, change: Change) -> None:
+        if not 1 <= load <= MOST_LOAD:
+            raise BperfError(f"{self.name}: the load must be from 1 to {MOST_LOAD:,}, not {load}")
+        for resource in (*change.lanes, *change.holds):
+            if resource not in self.lanes:
+                raise BperfError(f"{self.name}: the model has no such resource: {resource}")
+        for resource, lanes in change.lanes.items():
+            whole = resource.kind == ResourceKind.QUOTA or math.isinf(lanes) or lanes % 1 == 0
+            if not (lanes >= 0.01 and whole):
+                raise BperfError(f"{self.name}: {self.names.of(resource)} cannot have {lanes:g} lanes")
+        for factor in change.holds.values():
+            if not 0.01 <= factor <= 100:
+                raise BperfError(
+                    f"{self.name}: the factor on a hold must be from 0.01 to 100, not {factor:g}"
+                )
+
+    def _work_for(self, load: int, change: Change) -> Work:
+        """Waiting is work too: to sleep, wake and retry. So take the level that queued about as much."""
+        nearest = self.model.nearest(load)
+        if not change:
+            return nearest
+        waits = self.model.run(nearest, load, change, _REQUESTS_FOR_A_BOUND).waits_ms
+        stretch = 1 + sum(waits.values()) / nearest.own_ms
+
+        def distance(work: Work) -> float:
+            return abs(math.log(sum(work.run.time_ms.values()) / work.own_ms / stretch)) // _ALIKE
+
+        by_load = sorted(self.model.work, key=lambda work: abs(work.load - load))
+        return min(by_load, key=distance)._replace(clients=nearest.clients) if stretch >= 1 else nearest
+
+    def simulate(self, load: int, change: Change = UNCHANGED) -> Result:
+        """With no interval."""
+        self._check(load, change)
+        return self._run(self._work_for(load, change), load, change)
+
+    def _run(self, work: Work, load: int, change: Change) -> Result:
+        result = self.model.run(work, load, change, _REQUESTS)
+        if math.isnan(result.figures.latency):
+            raise NoPrediction(
+                self.name, f"At load {load}, the model's requests wait for each other for ever."
+            )
+        return result
+
+    def predict(self, load: int, change: Change = UNCHANGED) -> Prediction:
+        """The interval spans what the traces leave open, widened by twice the model's error and chance."""
+        self._check(load, change)
+        model, work = self.model, self._work_for(load, change)
+        central = self._run(work, load, change)
+        value = np.array(central.figures)
+
+        def outcome(model: Model = model, work: Work = work, crowding: float = 1.0) -> np.ndarray:
+            return np.array(model.run(work, load, change, _REQUESTS_FOR_A_BOUND, crowding).figures)
+
+        # Requests cost more or less from level to level, and small waits grow with the throughput.
+        levels = {one.load: one for one in (model.work[0], *model.work[-2:]) if one.load != work.load}
+        others = [outcome(work=one._replace(clients=work.clients)) for one in levels.values()]
+        if (crowding := central.figures.throughput / work.run.throughput) > 1.05:
+            others.append(outcome(crowding=crowding))
+        unseen = {}
+        for at, station in enumerate(model.stations):
+            if (
+                station.at_least
+                and station.resource not in change.lanes
+                and (self.is_rate or load > station.at_least)
+            ):
+                other = station._replace(lanes=station.at_least if math.isinf(station.lanes) else math.inf)
+                others.append(
+                    outcome(
+                        dataclasses.replace(
+                            model, stations=[*model.stations[:at], other, *model.stations[at + 1 :]]
+                        )
+                    )
+                )
+                if abs(others[-1][0] / value[0] - 1) >= self.limits.least_gain:
+                    unseen[station.resource] = station.at_least
+        margin = np.exp(2 * np.hypot(self._errors, np.array(central.spread) / value))
+        low, high = np.nanmin([value, *others], axis=0) / margin, np.nanmax([value, *others], axis=0) * margin
+        mean, p95, p99, throughput = map(Estimate, value.tolist(), low.tolist(), high.tolist())
+        return Prediction(load, change, mean, p95, p99, throughput, unseen)
+
+    def limit(self, load: int, change: Change = UNCHANGED) -> Bound | None:
+        """Of the resources that are full, the one without whose queue the service would gain most."""
+        result = self.simulate(load, change)
+        waits, least = result.waits_ms, self.limits.least_wait_share * result.figures.latency
+        full = [
+            one
+            for one, use in result.use.items()
+            if use >= self.limits.resource_saturation and waits[one] >= least
+        ]
+        full = full or [one for one, wait in waits.items() if wait >= result.figures.latency / 2]
+        if not full:
+            return None
+
+        def without(resource: Resource) -> tuple[int, float]:
+            latency = self.simulate(load, change.and_then(Change({resource: math.inf}))).figures.latency
+            return int((1 - latency / result.figures.latency) / self.limits.least_gain), result.use[resource]
+
+        resource = max(full, key=without) if len(full) > 1 else full[0]
+        unseen = any(
+            one.at_least for one in self.model.stations if one.resource == resource and not one.is_dispatcher
+        )
+        return Bound(
+            resource, change.lanes.get(resource, self.lanes[resource]), resource in change.lanes or not unseen
+        )
+
+    def ceiling(self, change: Change = UNCHANGED) -> tuple[Bound, float] | None:
+        """What bounds the throughput however heavy the load, and at how many requests a second."""
+        result = self.simulate(self.top_load, change)
+        capacities = {one: result.figures.throughput / use for one, use in result.use.items() if use > 0}
+        if not capacities:
+            return None
+        reach = max(min(capacities.values()) / result.figures.throughput, 1)
+        load = min(
+            round(max(self.top_load * reach * 3, self.top_load)), _OVERLOAD**2 * self.top_load, MOST_LOAD
+        )
+        bound = self.limit(load, change)
+        return (bound, self.simulate(load, change).figures.throughput) if bound else None
+
+    def fix(self, load: int) -> Change:
+        """Nobody waits for the first blamed resource; where none is blamed, for the limit at this load."""
+        resource = self.subject(load)
+        return Change({resource: math.inf}) if resource else UNCHANGED
+
+    def subject(self, load: int) -> Resource | None:
+        return self.blamed or ((bound := self.limit(load)) and bound.resource) or None
+
+    def heaviest_load(
+        self, latency_ms: float, change: Change = UNCHANGED, figure: str = "latency_ms"
+    ) -> Estimate:
+        """That keeps this figure within the time. 0 if none does, and infinite if all that are tried do."""
+        if not 0 < latency_ms < math.inf:
+            raise BperfError(
+                f"{self.name}: the latency to keep must be a positive number, not {latency_ms:g}"
+            )
+        known: dict[int, Estimate] = {}
+
+        def within(end: str) -> Callable[[int], bool]:
+            def test(load: int) -> bool:
+                known[load] = known.get(load) or getattr(self.predict(load, change), figure)
+                return bool(getattr(known[load], end) <= latency_ms)
+
+            return test
+
+        most = min(_OVERLOAD**2 * max(self.top_load, 1), MOST_LOAD)
+        value, low, high = (_last(within(end), most) for end in ("value", "high", "low"))
+        return Estimate(value, min(low, value), max(high, value))
+
+
+def _last(holds: Callable[[int], bool], most: int) -> float:
+    good, bad = 0, 1
+    while holds(bad):
+        if bad >= most:
+            return math.inf
+        good, bad = bad, min(2 * bad, most)
+    while bad - good > max(good // 100, 1):
+        middle = (good + bad) // 2
+        good, bad = (middle, bad) if holds(middle) else (good, middle)
+    return good

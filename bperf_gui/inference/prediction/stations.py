@@ -1,0 +1,142 @@
+"""Which of a study's resources the model treats as queues, and how many each serves at once."""
+
+import math
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.queue_trends import queues_of
+from bperf_gui.inference.steps import Pool, Steps
+from bperf_gui.inference.thresholds import Thresholds
+
+_MOST_STATIONS = 24
+_NEVER_STATIONS = ResourceKind.CPU, ResourceKind.QUOTA
+
+
+class Holding(Enum):
+    """How a request's holds are found."""
+
+    TURNS = auto()  # it has a thread of the pool
+    HANDED_ON = auto()  # from the end of its wait to its wake-up of the next
+    COMPUTING = auto()  # an interpreter's lock
+    UNSEEN = auto()  # the time at the lightest load is the service, and the rest is the queue
+
+
+class Station(NamedTuple):
+    resource: Resource
+    holding: Holding
+    lanes: float
+    """Infinite where nothing shows a limit."""
+    at_least: int | None = None
+    """Where it was never full: the lanes that were seen, of which there may be more."""
+    turnaround_ms: float = 0.0
+    """A lane stays taken for this long after a hold. Below 0, it is free before the hold seems to end."""
+    is_dispatcher: bool = False
+    is_loop: bool = False
+
+
+def steps_of(run: Run) -> Steps:
+    steps = queues_of(run).steps
+    assert steps
+    return steps
+
+
+def same_lock(resource: Resource, top: Run, run: Run) -> Resource:
+    """A restarted program's locks move, and a light load may not show that a lock has one address."""
+    if resource in run.time_ms or resource.kind not in LOCKS:
+        return resource
+
+    def unmatched(these: Run, those: Run) -> list[Resource]:
+        locks = (one for one in these.time_ms if one.kind in LOCKS and one.process == resource.process)
+        return [one for one in locks if one not in those.time_ms]
+
+    pairs = zip(unmatched(top, run), unmatched(run, top), strict=False)
+    return next((theirs for ours, theirs in pairs if ours == resource), resource)
+
+
+def find_pools(levels: Sequence[Level], limits: Thresholds) -> list[Station]:
+    seen: dict[tuple[str, bool], list[tuple[Run, Pool]]] = {}
+    for level in levels:
+        for pool in steps_of(level.main).pools:
+            seen.setdefault((pool.process, pool.is_dispatcher), []).append((level.main, pool))
+    return [_pool(by_level, limits) for by_level in seen.values()][:_MOST_STATIONS]
+
+
+def _pool(by_level: list[tuple[Run, Pool]], limits: Thresholds) -> Station:
+    run, pool = by_level[-1]
+    resource, threads = Resource(ResourceKind.THREAD, pool.process), max(one.threads for _, one in by_level)
+    station = Station(
+        resource, Holding.TURNS, threads, None, pool.turnaround_ms, pool.is_dispatcher, pool.is_loop
+    )
+    waited = pool.queued_ms >= limits.least_wait_share * sum(run.time_ms.values())
+    queue = queues_of(run).on.get(resource)
+    if waited and queue and queue.lanes and queue.fullness >= limits.resource_saturation:
+        longest = max(one.queued_ms for one in steps_of(run).pools if one.process == pool.process)
+        return (
+            station._replace(lanes=queue.lanes)
+            if pool.queued_ms == longest and not pool.by_connection
+            else station
+        )
+    if pool.by_connection and not waited:
+        return station._replace(lanes=math.inf, turnaround_ms=0.0)
+    if threads < run.in_flight and (waited or pool.is_loop):
+        return station
+    # It was never full. A pool that has stopped growing, or has threads to spare, has likely shown all.
+    settled = threads > run.load or (len(by_level) > 1 and by_level[-2][1].threads >= pool.threads)
+    return station._replace(lanes=threads if settled else math.inf, at_least=threads)
+
+
+def find_queues(levels: Sequence[Level], limits: Thresholds) -> tuple[list[Station], list[Station]]:
+    """Beside the pools: those for which the wait clearly grows, and the locks that were only touched."""
+    lightest, top = levels[0].main, levels[-1].main
+    latency, queues = sum(top.time_ms.values()), queues_of(top).on
+    clear, touched = [], []
+    for resource, wait in top.time_ms.items():
+        is_pool = resource.kind == ResourceKind.THREAD and not resource.name
+        if not resource.is_queue or is_pool or resource.kind in _NEVER_STATIONS:
+            continue
+        unloaded, queue = lightest.time_ms.get(same_lock(resource, top, lightest), 0), queues.get(resource)
+        grows = wait - unloaded >= limits.queued_share * latency and wait >= limits.response_growth * unloaded
+        if grows and queue and queue.is_interpreter_lock:
+            clear.append(Station(resource, Holding.COMPUTING, 1))
+        elif grows and queue and resource.kind in LOCKS and queue.hold_ms:
+            clear.append(Station(resource, Holding.HANDED_ON, queue.lanes or 1))
+        elif grows:
+            service = (
+                lightest.off_cpu_ms(resource.process) if resource.kind == ResourceKind.RUNTIME else unloaded
+            )
+            lanes = (queue and queue.lanes) or max(round(top.throughput * service / 1e3), 1)
+            clear.append(Station(resource, Holding.UNSEEN, lanes))
+        elif resource.kind in LOCKS:
+            touched.append(Station(resource, Holding.HANDED_ON, (queue and queue.lanes) or 1))
+    return clear[:_MOST_STATIONS], touched[: len(ResourceKind)]
+
+
+class Quota(NamedTuple):
+    resource: Resource
+    period_ms: float
+    allowed_ms: float
+
+
+def find_quota(top: Run, limits: Thresholds) -> Quota | None:
+    """Throttled threads go on in the rhythm of the period."""
+    resource = next((one for one in top.time_ms if one.kind == ResourceKind.QUOTA), None)
+    steps = steps_of(top)
+    if resource not in steps.resources or top.time_ms[resource] < limits.least_wait_share * sum(
+        top.time_ms.values()
+    ):
+        return None
+    assert resource
+    throttled = steps.segments["of"] == steps.resources.index(resource)
+    waits = (steps.segments["end"] - steps.segments["start"])[throttled]
+    gaps = np.diff(np.sort(steps.wake_ups_ms[throttled]))
+    gaps = gaps[gaps >= np.median(waits)]
+    if not len(gaps):
+        return None
+    period = float(np.median(gaps[gaps <= 1.5 * np.quantile(gaps, 0.1)]))
+    running = top.time_ms.get(Resource(ResourceKind.RUNNING, resource.process), 0)
+    return Quota(resource, period, running * top.throughput * period / 1e3) if running else None

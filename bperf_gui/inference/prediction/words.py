@@ -1,0 +1,75 @@
+"""The model's resources, and changes to them, in words."""
+
+import math
+from collections.abc import Sequence
+
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.inference.findings import Blame
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.prediction.model import Change, Model
+from bperf_gui.inference.prediction.stations import Holding
+from bperf_gui.inference.queues import CPUS
+from bperf_gui.inference.wording import describe
+from bperf_gui.support.units import number, percent, plural
+
+
+class Names:
+    def __init__(self, model: Model, top: Run, blames: Sequence[Blame]) -> None:
+        self._stations = {
+            one.resource: one for one in sorted(model.stations, key=lambda one: not one.is_dispatcher)
+        }
+        self._symbols = {blame.resource.address: blame.symbol for blame in blames if blame.resource}
+        running = (one.process for one in top.time_ms if one.kind == ResourceKind.RUNNING)
+        self._busiest = next(running, top.process)
+
+    def process(self, resource: Resource) -> str:
+        """For the CPUs, the program that uses them most."""
+        return self._busiest if resource == CPUS else resource.process
+
+    def of(self, resource: Resource) -> str:
+        station, where = self._stations.get(resource), f" in {resource.process}" if resource.process else ""
+        if station and station.holding == Holding.TURNS:
+            one_loop = station.is_loop and station.lanes == 1
+            return f"the only thread{where}" if one_loop else f"the workers{where}"
+        if station and station.holding == Holding.COMPUTING:
+            return f"the interpreter's lock{where}"
+        if resource.kind == ResourceKind.RUNTIME:
+            return f"the limit inside {resource.process or 'the runtime'}"
+        if resource.kind == ResourceKind.LOCK:
+            return f"the {'pool or semaphore' if station and station.lanes > 1 else 'lock'}{where}"
+        return describe(resource, None, self._symbols.get) + where
+
+    def sized(self, resource: Resource, lanes: float) -> str:
+        """Such as "the 3 workers in java"."""
+        where = f" in {resource.process}" if resource.process else ""
+        if resource == CPUS:
+            return "the one CPU" if lanes == 1 else f"the {number(lanes)} CPUs"
+        if resource.kind == ResourceKind.QUOTA:
+            return f"the quota of {plural(lanes, 'CPU')}{where}"
+        if resource.kind == ResourceKind.THREAD and not resource.name:
+            return f"the only thread{where}" if lanes == 1 else f"the {number(lanes)} workers{where}"
+        return self.of(resource) + (f" ({number(lanes)} at a time)" if lanes > 1 else "")
+
+    def change(self, change: Change) -> str:
+        """Completes "With …"."""
+        parts = [self._lanes(*item) for item in change.lanes.items()]
+        parts += [self._hold(*item) for item in change.holds.items()]
+        return " and ".join(parts) or "no change"
+
+    def _lanes(self, resource: Resource, lanes: float) -> str:
+        where = f" in {resource.process}" if resource.process else ""
+        if math.isinf(lanes):
+            return f"no queue for {self.of(resource)}"
+        if resource == CPUS:
+            return plural(lanes, "CPU")
+        if resource.kind == ResourceKind.QUOTA:
+            return f"a quota of {plural(lanes, 'CPU')}{where}"
+        if resource.kind == ResourceKind.THREAD and not resource.name:
+            return f"{plural(lanes, 'worker')}{where}"
+        return f"{plural(lanes, 'lane')} for {self.of(resource)}"
+
+    def _hold(self, resource: Resource, factor: float) -> str:
+        part = "half" if factor == 0.5 else f"{percent(factor)} of"
+        if resource == CPUS or resource.kind == ResourceKind.QUOTA:
+            return f"{part} the computing" + (f" in {resource.process}" if resource.process else "")
+        return f"{part} the {'hold of' if resource.kind in LOCKS else 'time with'} {self.of(resource)}"
