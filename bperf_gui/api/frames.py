@@ -17,6 +17,7 @@ def requests_frame(behaviour: Behaviour) -> pd.DataFrame:
         {name: pd.arrays.IntegerArray(values, values == NULL) for name, values in columns.items()}
     )
     frame.insert(4, "response_ms", behaviour.responses / 1e6)
+    frame["latency_ms"] = behaviour.latencies / 1e6 if behaviour.has_arrivals else float("nan")
     return frame
 
 

@@ -10,10 +10,10 @@ from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, a
 from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.service import path_of_tid
+from bperf_gui.behaviour.service import Service, path_of_tid
 from bperf_gui.report.files import check_writable
 from bperf_gui.report.listings import call_records, event_records, thread_records
-from bperf_gui.report.records import segment_records
+from bperf_gui.report.segments import path_records
 from bperf_gui.report.trace_events import write_trace_events
 from bperf_gui.study.overview import trace_info
 from bperf_gui.study.single import opened_behaviour
@@ -76,17 +76,28 @@ class Trace(Closeable):
         thread: int | None = None,
         start_ns: int | None = None,
         end_ns: int | None = None,
+        latency: bool = False,
     ) -> pd.DataFrame:
-        """The critical path of the request with this id, or of the thread with this tid over a range."""
+        """The critical path of the request with this id, or of the thread with this tid over a range.
+
+        A request's runs from its start to its end, or with `latency` from its arrival to its answer.
+        """
         if request is not None and (thread, start_ns, end_ns) == (None, None, None):
-            segments = self._found.path(self._found.row_of(request), whole_life=False)
-        elif request is None and thread is not None:
+            service = self._found.service
+            segments = self._found.path(self._found.row_of(request), whole_life=latency)
+        elif request is None and thread is not None and not latency:
             self._range(start_ns, end_ns)
-            segments = path_of_tid(self._state, thread, start_ns, end_ns)
+            service = Service(self._state)
+            segments = path_of_tid(self._state, thread, start_ns, end_ns, service)
         else:
             raise BperfError("give either a request, or a thread and perhaps a range")
-        records = segment_records(self._state, segments)
-        return frame_of(records, tid="Int64", name="object", start_ns="Int64", end_ns="Int64", state="object")
+        records = (
+            record | {f"resource_{key}": value for key, value in record["resource"].items()}
+            for record in path_records(service, segments)
+        )
+        texts = ("state", "process", "resource_process", "resource_kind", "resource_name")
+        kinds = {"tid": "Int64", "name": "object", "start_ns": "Int64", "end_ns": "Int64"}
+        return frame_of(records, **kinds, **dict.fromkeys(texts, "object"))
 
     def write_trace_events(self, file: PathLike) -> None:
         """The threads, requests and critical paths, for Perfetto."""

@@ -6,7 +6,7 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Change, Comparison
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.overview.study import overview_of
-from bperf_gui.report.cells import level_cells, lost_text
+from bperf_gui.report.cells import level_cells, lost_text, moved_cells
 from bperf_gui.support.units import milliseconds, number
 
 
@@ -35,7 +35,7 @@ def print_analysis(analysis: Analysis) -> None:
     overview = overview_of(analysis)
     print_gist(overview, analysis)
     load = "measured load" if analysis.loads_measured else "load"
-    columns = [load, "requests", "mean", "median", "p95", "p99", "requests/s", "lost events"]
+    columns = [load, "requests", "mean latency", "median", "p95", "p99", "requests/s", "lost events"]
     rows = ([*level_cells(one, "-"), lost_text(one.lost_events, one.has_gaps)] for one in analysis.levels)
     if overview.level.requests:
         print()
@@ -75,11 +75,9 @@ def print_comparison(comparison: Comparison) -> None:
             [level.load, *_change_cells(level.mean), *_change_cells(level.tail)]
             for level in comparison.levels
         )
-        print_table(["load", "mean", "ratio (95%)", "change", "p95", "ratio (95%)", "change"], rows)
+        print_table(["load", "mean latency", "ratio (95%)", "change", "p95", "ratio (95%)", "change"], rows)
         top = comparison.levels[-1]
         print()
-        moved = [*top.path_ms.items(), ("(of all this, in other threads)", top.elsewhere_ms)]
-        rows = ([state, *map(milliseconds, times)] for state, times in moved)
-        print_table([f"critical path at load {top.load}", "before", "after"], rows, left=(0,))
+        print_table([f"latency at load {top.load}", "before", "after", "change"], moved_cells(top), left=(0,))
     for regression in comparison.regressions:
         print_text(f"REGRESSION  {regression}", bold=True)

@@ -1,6 +1,7 @@
 """The commands that look into one trace."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -167,17 +168,28 @@ def requests(
             {"process": found.subject.process, "request_rule": str(found.subject.rule), "requests": records}
         )
     _print_subject(found, process, rule)
-    states = ("running", "preempted", "blocked", "unknown", "lock_wait")
+    return print_table(*_request_table(found, records))
+
+
+def _request_table(
+    found: "Behaviour", records: list[dict[str, Any]]
+) -> tuple[list[str], Iterator[list[Any]]]:
+    from bperf_gui.behaviour.waits.groups import GROUPS, times_by_group
+
+    times = times_by_group(found.account, found.service.resources, len(records))
+    used = times.any(axis=0)
+    titles = [group.name for group, is_used in zip(GROUPS, used, strict=True) if is_used]
+    lives = zip(found.arrivals.tolist(), found.latencies.tolist(), found.responses.tolist(), strict=True)
     rows = (
-        [one["id"], one["tid"], one["start_ns"], duration(response)]
-        + [(time := one[f"{state}_ns"]) and duration(time) for state in states]
-        + [one["allocations"], one["sends"], one["bytes_sent"]]
-        for one, response in zip(records, found.responses.tolist(), strict=True)
+        [one["id"], one["tid"], arrival, duration(latency)]
+        + [time and duration(time) for time in parts]
+        + [duration(response), one["allocations"], one["sends"], one["bytes_sent"]]
+        for one, (arrival, latency, response), parts in zip(
+            records, lives, times[:, used].tolist(), strict=True
+        )
     )
-    titles = [state.replace("_", " ") for state in states]
-    return print_table(
-        ["id", "tid", "start (ns)", "response", *titles, "allocations", "sends", "bytes sent"], rows
-    )
+    since = "arrival (ns)" if found.has_arrivals else "start (ns)"
+    return ["id", "tid", since, "latency", *titles, "response", "allocations", "sends", "bytes sent"], rows
 
 
 def path(
@@ -186,6 +198,10 @@ def path(
     thread: Annotated[
         int | None, typer.Option(metavar="TID", help="Of this thread, over its life or the range.")
     ] = None,
+    latency: Annotated[
+        bool,
+        typer.Option("--latency", help="From the request's arrival to its answer, not from start to end."),
+    ] = False,
     start: flags.From = None,
     end: flags.To = None,
     process: flags.Process = None,
@@ -195,35 +211,47 @@ def path(
     as_json: flags.Json = False,
 ) -> None:
     """Show the critical path of a request or a thread."""
-    from bperf_gui.behaviour.service import path_of_tid
-    from bperf_gui.behaviour.waits.paths import breakdown
-    from bperf_gui.report.records import segment_records
+    from bperf_gui.behaviour.service import Service, path_of_tid
+    from bperf_gui.behaviour.waits.paths import breakdown, sums
+    from bperf_gui.inference.wording import part_label
+    from bperf_gui.report.segments import path_records
     from bperf_gui.study.single import opened_behaviour, opened_trace
 
     if (request is None) == (thread is None):
         raise BperfError("give either --request ID or --thread TID")
     if request is not None and (start, end) != (None, None):
         raise BperfError("--from and --to go with --thread; a request has its own start and end")
+    if latency and request is None:
+        raise BperfError("--latency goes with --request")
     found = None
     with progress_bar() as progress:
         if request is not None:
             with opened_behaviour(trace_path, process, rule, reader, not no_cache, progress) as found:
-                trace, segments = found.trace, found.path(found.row_of(request), whole_life=False)
+                trace, service = found.trace, found.service
+                segments = found.path(found.row_of(request), whole_life=latency)
         elif thread is not None:
             with opened_trace(trace_path, reader, not no_cache, False, progress) as trace:
                 _range(trace, start, end)
-                segments = path_of_tid(trace, thread, start, end)
+                service = Service(trace)
+                segments = path_of_tid(trace, thread, start, end, service)
     warn(trace.warnings)
-    records = segment_records(trace, segments)
+    records = path_records(service, segments)
     if as_json:
         return print_json({"segments": records})
     if found:
         _print_subject(found, process, rule)
     rows = (
-        [s["start_ns"], duration(s["end_ns"] - s["start_ns"]), s["tid"], _name_on_host(s), s["state"]]
+        [
+            s["start_ns"],
+            duration(s["end_ns"] - s["start_ns"]),
+            s["tid"],
+            _name_on_host(s),
+            s["state"],
+            s["resource"]["name"],
+        ]
         for s in records
     )
-    print_table(["start (ns)", "length", "tid", "name", "state"], rows, left=(3, 4))
+    print_table(["start (ns)", "length", "tid", "name", "state", "spent on"], rows, left=(3, 4, 5))
     print()
     parts = breakdown(segments)
     total = sum(time for _, _, time in parts)
@@ -231,7 +259,13 @@ def path(
         [percent(time / total), duration(time), trace.thread_label(who), state.label]
         for who, state, time in parts
     )
-    return print_table(["share", "time", "thread", "state"], rows, left=(2, 3))
+    print_table(["share", "time", "thread", "state"], rows, left=(2, 3))
+    print()
+    rows = (
+        [percent(time / total), duration(time), part_label(service.resources[resource])]
+        for resource, time in sums(segments["resource"], segments).items()
+    )
+    return print_table(["share", "time", "spent on"], rows, left=(2,))
 
 
 def export(

@@ -116,6 +116,8 @@ def _shown(table: str, name: str, column: Column) -> Iterator[SqlColumn]:
             yield _looked_up(f"{name}_name", "That process's name", "process_names", stored, name)
         elif column.references == "calls":
             yield _looked_up(f"{name}_name", "That call's name", "call_names", f"_{name}_name", name)
+    elif column.dtype == "O":
+        yield SqlColumn(name, "VARCHAR", column.about, stored, name)
     elif np.dtype(column.dtype).kind in "biuf":
         kind = {"b": "BOOLEAN", "f": "DOUBLE"}.get(np.dtype(column.dtype).kind, "BIGINT")
         value = stored if column.null is None else f"nullif({stored}, {column.null})"

@@ -24,6 +24,11 @@ ORDER BY duration_ns DESC LIMIT 100""",
 SELECT waker.process_name AS waking, spans.process_name AS woken, wait, count(*) AS wake_ups
 FROM spans JOIN threads AS waker ON waker.key = spans.waker
 GROUP BY ALL ORDER BY wake_ups DESC LIMIT 20""",
+    "Where do requests spend their time?": """\
+SELECT segments.load, resources.process, description,
+       round(sum(duration_ns) / 1e6, 1) AS total_ms
+FROM segments JOIN resources ON resources.key = segments.resource
+GROUP BY ALL ORDER BY segments.load DESC, total_ms DESC""",
     "How large are the messages?": """\
 SELECT process_name, sent, count(*) AS messages, median(size_bytes) AS median_bytes
 FROM messages

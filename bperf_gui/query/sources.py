@@ -7,10 +7,13 @@ import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import Paths
+from bperf_gui.behaviour.waits.resources import Resources
+from bperf_gui.inference.wording import activity, name_of
 from bperf_gui.query.catalogue import SqlTable
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import Grouped
-from bperf_gui.tables.schema import NULL, TABLES
+from bperf_gui.tables.requests import RESOURCE
+from bperf_gui.tables.schema import MISSING, NULL, TABLES
 
 
 class OpenRun(NamedTuple):
@@ -72,9 +75,25 @@ def _candidates(name: str, behaviour: Behaviour) -> Iterator[object]:
     """A table is the attribute of its name. The service comes first, as it has the requests of all tiers."""
     for owner in behaviour.service, behaviour, behaviour.trace:
         yield getattr(owner, name, None)
+    if name == "resources":
+        yield _resources(behaviour.service.resources)
     if name in Paths._fields:
         yield getattr(behaviour.sampled_paths, name)
     yield behaviour.trace.stacks.tables.get(name)
+
+
+def _resources(resources: Resources) -> np.ndarray:
+    rows = [
+        (
+            MISSING if one.address is None else one.address,
+            str(one.kind),
+            one.process,
+            name_of(one),
+            activity(one),
+        )
+        for one in map(resources.__getitem__, range(len(resources)))
+    ]
+    return np.array(rows, RESOURCE)
 
 
 def _set_names(connection: Any, variable: str, names: str, trace: Trace) -> None:

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from bperf_gui.tables.schema import declare, flag, instant, one_of, quantity, row_of
+from bperf_gui.tables.schema import declare, flag, instant, one_of, quantity, raw, row_of, text
 
 
 class Opening(IntEnum):
@@ -101,6 +101,16 @@ STAGE = declare(
     request=row_of("requests", "The request"),
     thread=row_of("threads", "The thread that has it or that it waits for; else the last that had it"),
     kind=one_of(Stage, "Which stage"),
+)
+
+RESOURCE = declare(
+    "resources",
+    "What a request can spend its time on.",
+    address=raw("A futex's address"),
+    kind=text("Its kind, as in the JSON: `running`, `cpu`, `futex`, `file-lock`, `lock`, `thread` and so on"),
+    process=text("The program that it lies in, or that waits for it"),
+    name=text("Its name, as in the JSON"),
+    description=text("What a request does while it spends time on it"),
 )
 
 SEGMENT = declare(

@@ -63,6 +63,11 @@ def one_of(enum: type[Enum], about: str) -> Column:
     return Column("u1", about, enum=enum)
 
 
+def text(about: str) -> Column:
+    """Only for a small table that is never stored."""
+    return Column("O", about)
+
+
 def flag(about: str) -> Column:
     return Column("?", about)
 

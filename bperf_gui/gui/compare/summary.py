@@ -15,11 +15,10 @@ from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChang
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.plots import Plot
-from bperf_gui.report.cells import signed_milliseconds
+from bperf_gui.report.cells import moved_cells
 from bperf_gui.support.units import milliseconds, number, percent, printable
 
 _DIRECTIONS = {"faster": "▼ faster", "slower": "▲ slower", "same": "same"}
-_MOST_STATES = 8
 
 
 class SummaryPage(Page):
@@ -41,7 +40,7 @@ class SummaryPage(Page):
                 page.addWidget(notice(printable(f"Regression: {'; '.join(regressions)}."), self._theme))
             if comparison.levels:
                 page.addWidget(self._plots(comparison))
-                page.addWidget(_card("Response time", _changes(comparison.levels)))
+                page.addWidget(_card("Latency", _changes(comparison.levels)))
             self._lower = row(_card("Verdicts", _verdicts(comparison.findings)))
             self._path = None, QWidget()
             self._lower.addWidget(self._path[1])
@@ -58,7 +57,7 @@ class SummaryPage(Page):
             self._path[1].deleteLater()
             self._path = (
                 level,
-                _card(f"Where the critical path's time moved, at load {level.load}", _path(level)),
+                _card(f"Where the time moved, at load {level.load}", _path(level)),
             )
             self._lower.addWidget(self._path[1], 1)
 
@@ -115,12 +114,5 @@ def _changes(levels: list[LevelChange]) -> QLayout:
 
 
 def _path(level: LevelChange) -> QFrame:
-    moved = [
-        *list(level.path_ms.items())[:_MOST_STATES],
-        ("Of all this, in other threads", level.elsewhere_ms),
-    ]
-    rows = [
-        [state, milliseconds(before), milliseconds(after), signed_milliseconds(after - before)]
-        for state, (before, after) in moved
-    ]
+    rows = [list(map(printable, cells)) for cells in moved_cells(level)]
     return grid_table(["For each request", "Before", "After", "Change"], rows)

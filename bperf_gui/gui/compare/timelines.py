@@ -46,8 +46,8 @@ class Side(QWidget):
         if level:
             self.focus.add_level(level)
             self.timeline.set_function_names(study.reading.function_names[run.index])
-            if len(responses := level.behaviour.responses):
-                self.focus.select_request(int(np.argsort(responses)[len(responses) // 2]))
+            if len(latencies := level.behaviour.latencies):
+                self.focus.select_request(int(np.argsort(latencies)[len(latencies) // 2]))
             self.timeline.restore_layout({"folded": [name for name in TRACKS if name not in tracks]})
             self.timeline.show_tracks(tracks)
 
@@ -56,8 +56,8 @@ class Side(QWidget):
         if not level or row is None:
             self._selected.setText("")
         else:
-            request, response = level.behaviour.requests["id"][row], level.behaviour.responses[row]
-            self._selected.setText(f"request {request}: {duration(response)}")
+            request, latency = level.behaviour.requests["id"][row], level.behaviour.latencies[row]
+            self._selected.setText(f"request {request}: {duration(latency)}")
 
 
 class TwoTimelines(QSplitter):
@@ -100,7 +100,7 @@ class TwoTimelines(QSplitter):
     def _requests_fit(self) -> bool:
         """A view is never wider than its trace, so one scale could cut the slower request."""
         shown = [(level, side.focus.selection.request) for side in self.sides if (level := side.focus.level)]
-        longest = max((level.behaviour.responses[row] for level, row in shown if row is not None), default=0)
+        longest = max((level.behaviour.latencies[row] for level, row in shown if row is not None), default=0)
         return all(longest <= level.trace.end_ns - level.trace.start_ns for level, _ in shown)
 
     def _match_the_wider(self) -> None:

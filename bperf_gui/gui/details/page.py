@@ -82,7 +82,9 @@ def _fact(fact: Fact, colours: Colours) -> str:
     # Beside its value, a long word such as an address would be broken.
     longest_word = max(map(len, fact.label.split()), default=0)
     if len(fact.value) <= _SHORT_VALUE and longest_word + len(fact.value) <= _LETTERS_IN_A_ROW:
-        row = f'<tr><td>{label}</td><td align="right" style="white-space:nowrap">{value}</td></tr>'
+        row = (
+            f'<tr><td width="100%">{label}</td><td align="right" style="white-space:nowrap">{value}</td></tr>'
+        )
     else:
         row = f'<tr><td colspan="2">{label}</td></tr><tr><td colspan="2" align="right">{value}</td></tr>'
     words = _BEFORE_UNIT.sub("&nbsp;", _text(fact.note))

@@ -1,16 +1,22 @@
 """Where a request's time went."""
 
+import collections
+
 import numpy as np
 
 from bperf_gui.behaviour import memory
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.paths import breakdown
-from bperf_gui.behaviour.waits.resources import LOCKS, ResourceKind
+from bperf_gui.behaviour.waits.groups import group_of
+from bperf_gui.behaviour.waits.paths import breakdown, lengths, sums
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.gui.details.page import Fact, Page, Section
 from bperf_gui.gui.model.describe import exact_time
-from bperf_gui.gui.tables.measures import Scope, wakers_in_words
-from bperf_gui.inference.wording import describe
+from bperf_gui.gui.tables.locks import distinct_name, threads_in_words
+from bperf_gui.gui.tables.measure import Scope
+from bperf_gui.inference.waterfall import GUESS_NOTE, waterfall
+from bperf_gui.inference.wording import holder_activity
 from bperf_gui.report.palette import PATH_STATES
+from bperf_gui.state.endpoints import peer_name
 from bperf_gui.support.units import duration, number, percent, plural, size
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Kind
@@ -18,9 +24,10 @@ from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import State
 
-WAITS_TITLE = "Waited for"
+TIME_TITLE = "Where the time goes"
 
 _MOST_LISTED = 6
+_BOUNDS = {"Arrival": "arrived", "Start": "start", "End": "end", "Answer": "answered"}
 
 
 def share_of(time: float, whole: float) -> str:
@@ -30,38 +37,88 @@ def share_of(time: float, whole: float) -> str:
 def request_page(behaviour: Behaviour, row: int, waits: Section) -> Page:
     """`waits` comes from `wait_section`, which takes longer than the rest."""
     trace, request = behaviour.trace, behaviour.requests[row]
-    thread, start, end = int(request["thread"]), int(request["start"]), int(request["end"])
+    thread = int(request["thread"])
     if trace.records(Kind.SWITCH):
-        time = [waits, *_path_sections(behaviour, row), _cpus(behaviour, request)]
+        time = [waits, *_tiers(behaviour, row), *_path_sections(behaviour, row), _cpus(behaviour, request)]
     else:
         time = [Section("Time", remark="This trace has no sched_switch events to tell where it went.")]
     bounds = [
         Fact(trace.thread_label(thread), "serves it", thread=thread),
-        Fact("Start", exact_time(trace, start)),
-        Fact("End", exact_time(trace, end)),
+        *(
+            Fact(label, exact_time(trace, request[name]))
+            for label, name in _BOUNDS.items()
+            if request[name] != MISSING
+        ),
+        Fact("Start to end", duration(int(behaviour.responses[row]))),
     ]
+    if client := peer_name(trace, int(request["descriptor"])):
+        bounds.append(Fact("Peer", client))
+    lost = request["unknown"] and len(trace.losses)
+    span = "From arrival to answer." if request["answered"] != MISSING else "From start to end."
     return Page(
         f"Request {request['id']}: {duration(int(behaviour.latencies[row]))}",
-        "Events were lost during it." if request["unknown"] and len(trace.losses) else "",
+        span + " Events were lost during it." * bool(lost),
         [*time, _memory(behaviour, row), _messages(behaviour, row), Section("Bounds", bounds)],
     )
 
 
+def part_fact(resource: Resource, time: float, whole: float, subject: str | None, note: str = "") -> Fact:
+    colour = PATH_STATES[group_of(resource).look.label]
+    words = distinct_name(resource, subject)
+    if resource.kind == ResourceKind.CPU and resource.process not in ("", subject):
+        words += f", in {resource.process}"
+    return Fact(words, share_of(time, whole), note, colour)
+
+
 def wait_section(behaviour: Behaviour, row: int) -> Section:
-    trace, facts = behaviour.trace, []
-    scope = Scope(behaviour, *behaviour.life(row), False)
-    account = behaviour.account_of(np.array([row]))
-    totals = {one: time for one, time in account.totals.items() if one.kind != ResourceKind.RUNNING}
-    for resource, time in list(totals.items())[:_MOST_LISTED]:
-        waits = rows_at(trace.spans.rows, behaviour.service.spans_on(resource, account))
-        blocked = waits[waits["state"] == State.BLOCKED]
-        wakers = wakers_in_words(trace, blocked, scope.inside(blocked))
-        verb = "last held by" if resource.kind in LOCKS else "ended by"
-        name = describe(resource, behaviour.subject.process)
-        facts.append(Fact(name, share_of(time, scope.end_ns - scope.start_ns), wakers and f"{verb} {wakers}"))
-    others = len(totals) - len(facts)
-    remark = f"and {others:,} more" if others else "" if facts else "Nothing, as far as the trace tells."
-    return Section(WAITS_TITLE, facts, remark)
+    """The latency by resource. The parts add up to it."""
+    resources, segments = behaviour.service.resources, behaviour.path(row)
+    whole, totals = int(behaviour.latencies[row]), sums(segments["resource"], segments)
+    facts = [
+        part_fact(
+            resources[number],
+            time,
+            whole,
+            behaviour.subject.process,
+            _behind(behaviour, resources[number], segments[segments["resource"] == number]),
+        )
+        for number, time in list(totals.items())[:_MOST_LISTED]
+    ]
+    if rest := list(totals.values())[_MOST_LISTED:]:
+        facts.append(Fact(plural(len(rest), "other part"), share_of(sum(rest), whole)))
+    return Section(TIME_TITLE, facts)
+
+
+def _behind(behaviour: Behaviour, resource: Resource, segments: np.ndarray) -> str:
+    """Who has a resource while the request queues for it, and what they do."""
+    service, held = behaviour.service, segments[segments["behind"] != NULL]
+    if not len(held):
+        return ""
+    doing: collections.Counter[str] = collections.Counter()
+    for behind, time in sums(held["behind"], held).items():
+        doing[holder_activity(service.resources[behind], resource)] += time
+    whole = max(int(lengths(segments).sum()), 1)
+    said = ", ".join(f"{percent(time / whole)} {words}" for words, time in doing.most_common(2))
+    own = held[
+        service.resources.program_of[held["thread"]] == service.resources.programs.index(resource.process)
+    ]
+    who = threads_in_words(behaviour.trace, own["thread"], lengths(own))
+    verb = "held by" if resource.kind in LOCKS else "behind"
+    return f"{verb} {who or 'others'}: {said}"
+
+
+def _tiers(behaviour: Behaviour, row: int) -> list[Section]:
+    rows = waterfall(behaviour, row)
+    facts = []
+    for one in rows[: 2 * _MOST_LISTED]:
+        own, unread = (
+            sum(piece.end_ns - piece.start_ns for piece in pieces)
+            for pieces in (one.pieces, [piece for piece in one.pieces if piece.in_socket])
+        )
+        note = f"adds {duration(own)}" + f", {duration(unread)} of it in the socket" * bool(unread)
+        label = "› " * one.depth + one.label
+        facts.append(Fact(label, duration(one.time_ns), note if one.is_traced else "not traced"))
+    return [Section("Tiers", facts, GUESS_NOTE * any(one.guessed for one in rows))] if rows[1:] else []
 
 
 def _path_sections(behaviour: Behaviour, row: int) -> list[Section]:

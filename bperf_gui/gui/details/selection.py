@@ -4,17 +4,19 @@ import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.gui.details.page import Fact, Page, Section
-from bperf_gui.gui.details.request import share_of
+from bperf_gui.gui.details.request import TIME_TITLE, part_fact, share_of
 from bperf_gui.gui.details.stacks import span_stacks
 from bperf_gui.gui.model.describe import describe_span, exact_time
 from bperf_gui.gui.tables.events import event_facts
-from bperf_gui.gui.tables.measures import Scope
+from bperf_gui.gui.tables.measure import Scope
 from bperf_gui.inference.levels import Run
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.report.pdf.projections import HEADINGS, projections
 from bperf_gui.state.trace import Trace
-from bperf_gui.support.units import duration, number, percent, plural
+from bperf_gui.support.units import duration, milliseconds, number, percent, plural
 from bperf_gui.tables.state import State
+
+_MOST_PARTS = 5
 
 
 def span_page(trace: Trace, row: int) -> Page:
@@ -81,27 +83,33 @@ def thread_page(behaviour: Behaviour, thread: int, within: tuple[int, int] | Non
 
 
 def range_page(behaviour: Behaviour, start: int, end: int) -> Page:
-    trace, requests = behaviour.trace, behaviour.requests
+    trace = behaviour.trace
     times = trace.events["time"]
-    ended = (requests["end"] >= start) & (requests["end"] <= end)
+    ended = (behaviour.departures >= start) & (behaviour.departures <= end)
     facts = [
         Fact("From", exact_time(trace, start)),
         Fact("To", exact_time(trace, end)),
         Fact("Events", number(int(times.searchsorted(end, "right") - times.searchsorted(start)))),
         Fact(
             "Requests under way",
-            number(((requests["start"] <= end) & (requests["end"] >= start)).sum()),
+            number(((behaviour.arrivals <= end) & (behaviour.departures >= start)).sum()),
         ),
         Fact("Requests ended", number(ended.sum())),
     ]
     if ended.any():
-        facts.append(Fact("Their mean response", duration(behaviour.responses[ended].mean())))
+        facts.append(Fact("Their mean latency", duration(behaviour.latencies[ended].mean())))
     lost = ((trace.losses["start"] < end) & (trace.losses["end"] > start)).any()
     return Page(
         f"Range: {duration(end - start)}",
         "Events were lost in it." if lost else "",
         [Section("", facts, "The Statistics table has more.")],
     )
+
+
+def _mean_time(run: Run) -> list[Section]:
+    whole = sum(run.time_ms.values())
+    facts = [part_fact(one, time * 1e6, whole * 1e6, run.process) for one, time in run.time_ms.items()]
+    return [Section(TIME_TITLE, facts[:_MOST_PARTS])] if facts and "schedule" in run.recorded else []
 
 
 def level_page(run: Run) -> Page:
@@ -113,6 +121,8 @@ def level_page(run: Run) -> Page:
     ]
     if run.cpu_use is not None:
         facts.insert(3, Fact(f"Use of {plural(run.cpus, 'CPU')}", percent(run.cpu_use)))
+    if run.latency:
+        facts.insert(0, Fact("Latency, mean", milliseconds(run.latency.mean)))
     if run.has_gaps:
         facts.append(Fact("Events lost", number(run.lost_events) if run.lost_events else "some"))
     sections = [
@@ -127,5 +137,5 @@ def level_page(run: Run) -> Page:
     return Page(
         f"Load {run.load}",
         "Select a request, a thread or an interval for more.",
-        [Section("", facts), *sections],
+        [Section("", facts), *_mean_time(run), *sections],
     )

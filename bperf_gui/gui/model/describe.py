@@ -7,6 +7,7 @@ import numpy as np
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.rules import RULE_WORDS
 from bperf_gui.inference.levels import Run
+from bperf_gui.state.endpoints import connection_name
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import duration, plural, printable, size
 from bperf_gui.tables.kinds import Op
@@ -84,9 +85,7 @@ def descriptor_name(trace: Trace, row: int) -> str:
     name = _FD_KIND_WORDS[FdKind(descriptor["kind"])]
     if descriptor["fd"] >= 0:
         name += f" {descriptor['fd']}" if name == "descriptor" else f", fd {descriptor['fd']}"
-    if descriptor["local_port"] and descriptor["peer_port"]:
-        name += f", port {descriptor['local_port']} to {descriptor['peer_port']}"
-    return name
+    return f"{name}, {printable(ends)}" if (ends := connection_name(trace, row)) else name
 
 
 def call_name(trace: Trace, call: np.void) -> str:

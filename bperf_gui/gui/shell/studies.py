@@ -147,10 +147,10 @@ def level_name(run: Run, runs: list[Run]) -> str:
 
 
 def _run_row(run: Run, runs: list[Run]) -> _Row:
-    response = run.execution["response_ms"]
-    mean = milliseconds(response.mean) if response else ""
+    latency = run.latency
+    mean = milliseconds(latency.mean) if latency else ""
     lines = [run.name, f"{plural(run.requests, 'request')}, {plural(run.events, 'event')}"]
-    lines += [f"Mean response time {mean}"] if response else []
+    lines += [f"Mean latency {mean}"] if latency else []
     if run.has_gaps:
         lines.append(lost_words(run))
     return _Row(

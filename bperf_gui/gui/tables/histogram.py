@@ -6,7 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QFrame, QWidget
 
-from bperf_gui.gui.tables.measures import Histograms
+from bperf_gui.gui.tables.measure import Histograms
 from bperf_gui.gui.widgets.theme import Colours
 from bperf_gui.support.units import number, printable
 

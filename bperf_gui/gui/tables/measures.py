@@ -1,69 +1,25 @@
 """The statistics of a range of time, each as a sheet."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bperf_gui.behaviour import memory, messaging
-from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.spans import lock_addresses
 from bperf_gui.gui.tables.columns import thread_column, time_column
-from bperf_gui.gui.tables.sheet import DASH, Sheet, figures, words
+from bperf_gui.gui.tables.locks import locks
+from bperf_gui.gui.tables.measure import NO_SCHEDULE, Histograms, Measure, Scope, nothing
+from bperf_gui.gui.tables.sheet import Sheet, figures, words
 from bperf_gui.inference.thresholds import Thresholds
-from bperf_gui.state.trace import Trace
+from bperf_gui.state.endpoints import connection_name
 from bperf_gui.state.usage import time_on_cpu
 from bperf_gui.support.units import duration, number, percent, size
 from bperf_gui.tables.arrays import group_rows, rows_at
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
-from bperf_gui.tables.state import WHOLE, Cause, FdKind, State, Wait
+from bperf_gui.tables.state import WHOLE, FdKind, State
 
 _POWERS = 64
-_HOLDERS_NAMED = 3
-_NO_SCHEDULE = "This trace has no sched_switch events."
-
-
-class Scope(NamedTuple):
-    behaviour: Behaviour
-    start_ns: int
-    end_ns: int
-    only_program: bool
-
-    def has(self, threads: np.ndarray) -> np.ndarray:
-        return self.behaviour.members[threads] if self.only_program else np.ones(len(threads), bool)
-
-    def inside(self, intervals: np.ndarray) -> np.ndarray:
-        """By interval: its nanoseconds within the range."""
-        ends, starts = (
-            np.minimum(intervals["end"], self.end_ns),
-            np.maximum(intervals["start"], self.start_ns),
-        )
-        return (ends - starts).clip(0)
-
-
-class Histograms(NamedTuple):
-    counts: np.ndarray
-    """By row of the sheet, and by the power of two at or above the value."""
-    noun: str
-    unit: Callable[[float], str]
-    names: list[str]
-    """By row."""
-
-
-@dataclass(frozen=True)
-class Measure:
-    sheet: Sheet
-    selects: Callable[[int], dict[str, Any]] | None = None
-    """What a click on a row changes in the selection."""
-    marks: dict[str, np.ndarray] = field(default_factory=dict)
-    """By part of the selection, and by row: the value that the row stands for."""
-    histograms: Histograms | None = None
-
-
-def _nothing(why: str) -> Measure:
-    return Measure(Sheet(why_empty=why))
 
 
 def _selects_thread(
@@ -83,7 +39,7 @@ def _powers(values: np.ndarray) -> np.ndarray:
 def cpu_by_thread(scope: Scope) -> Measure:
     trace = scope.behaviour.trace
     if not trace.records(Kind.SWITCH):
-        return _nothing(_NO_SCHEDULE)
+        return nothing(NO_SCHEDULE)
     spans, running = trace.spans.rows, time_on_cpu(trace, scope.start_ns, scope.end_ns)
     inside = scope.inside(spans)
     threads = np.flatnonzero((running > 0) & scope.has(np.arange(len(running))))
@@ -114,7 +70,7 @@ def system_calls(scope: Scope) -> Measure:
     """Of the calls whose entry and exit both lie in the range."""
     trace = scope.behaviour.trace
     if not trace.records(Kind.CALL_ENTRY):
-        return _nothing("This trace has no system calls.")
+        return nothing("This trace has no system calls.")
     calls = trace.calls.rows
     whole = (calls["flags"] & WHOLE == WHOLE) & (calls["start"] >= scope.start_ns)
     chosen = np.flatnonzero(whole & (calls["end"] <= scope.end_ns) & scope.has(calls["thread"]))
@@ -145,70 +101,10 @@ def system_calls(scope: Scope) -> Measure:
     return Measure(sheet, selects, histograms=Histograms(bars, "calls by latency", duration, names))
 
 
-def wakers_in_words(trace: Trace, waits: np.ndarray, times: np.ndarray) -> str:
-    """The threads that ended these waits, by the time that was waited for each."""
-    ended = (waits["waker"] >= 0) & (waits["cause"] != Cause.TIMER)
-    wakers, which = np.unique(waits["waker"][ended], return_inverse=True)
-    order = np.argsort(-np.bincount(which, times[ended]), kind="stable")
-    named = ", ".join(trace.thread_label(int(waker)) for waker in wakers[order[:_HOLDERS_NAMED]])
-    return f"{named} and {len(wakers) - _HOLDERS_NAMED:,} more" if len(wakers) > _HOLDERS_NAMED else named
-
-
-def locks(scope: Scope) -> Measure:
-    trace = scope.behaviour.trace
-    if not trace.records(Kind.SWITCH):
-        return _nothing(_NO_SCHEDULE)
-    if not trace.records(Op.FUTEX_WAIT, Op.FILE_LOCK):
-        return _nothing("This trace has no futex or file-lock calls.")
-    spans = trace.spans.rows
-    on_lock = (spans["wait"] == Wait.FUTEX) | (spans["wait"] == Wait.FILE_LOCK)
-    on_lock &= (spans["state"] == State.BLOCKED) & (scope.inside(spans) > 0) & scope.has(spans["thread"])
-    waits = rows_at(spans, np.flatnonzero(on_lock))
-    calls, on_futex = rows_at(trace.calls.rows, waits["call"]), waits["wait"] == Wait.FUTEX
-    # A file lock is known by its call, under a negative key. One address is another lock in each process.
-    keys = -1 - calls["name"].astype(np.int64)
-    keys[on_futex] = lock_addresses(trace, rows_at(calls, np.flatnonzero(on_futex)))
-    addresses, address_of = np.unique(keys, return_inverse=True)
-    processes = max(len(trace.processes), 1)
-    owners = np.where(on_futex, trace.threads["process"][waits["thread"]], 0)
-    found, lock_of = np.unique(address_of * processes + owners, return_inverse=True)
-    totals = np.bincount(lock_of, scope.inside(waits)).astype(np.int64)
-    order, by_lock = np.argsort(-totals, kind="stable"), group_rows(waits, lock_of, len(found))
-    longest = np.zeros(len(found), np.int64)
-    np.maximum.at(longest, lock_of, scope.inside(waits))
-    key_of_row, counts = addresses[found // processes][order], np.diff(by_lock.offsets)
-
-    def name(row: int) -> str:
-        key = int(key_of_row[row])
-        return f"futex {key:#x}" if key >= 0 else f"file-lock {trace.call_names[-1 - key]}"
-
-    def process(row: int) -> str:
-        return trace.process_names[trace.threads["process"][by_lock.of(order[row])["thread"][0]]]
-
-    def holders(row: int) -> str:
-        own = by_lock.of(order[row])
-        return wakers_in_words(trace, own, scope.inside(own)) or DASH
-
-    columns = [
-        words("Lock", "lock", name, len(found), 21),
-        words("Process", "process", process, len(found), 14),
-        figures("Waited", "waited_ns", totals[order], duration, tip="By all threads together"),
-        figures("Waits", "waits", counts[order], number, 7),
-        figures("Mean", "mean_ns", (totals // counts)[order], duration),
-        figures("Longest", "longest_ns", longest[order], duration),
-        words("Held by", "holders", holders, len(found), 40),
-    ]
-    return Measure(
-        Sheet(columns, len(found), "No thread waited for a lock in this time."),
-        lambda row: {"lock": int(key_of_row[row]) if key_of_row[row] >= 0 else None},
-        {"lock": key_of_row},
-    )
-
-
 def allocations(scope: Scope) -> Measure:
     trace = scope.behaviour.trace
     if not len(trace.heap_events):
-        return _nothing("This trace has no malloc events. They come from LTTng-UST's libc wrapper.")
+        return nothing("This trace has no malloc events. They come from LTTng-UST's libc wrapper.")
     blocks = trace.blocks
     chosen = (blocks["start"] >= scope.start_ns) & (blocks["start"] <= scope.end_ns)
     blocks = rows_at(blocks, np.flatnonzero(chosen & scope.has(blocks["thread"])))
@@ -238,7 +134,7 @@ def allocations(scope: Scope) -> Measure:
 def connections(scope: Scope) -> Measure:
     trace = scope.behaviour.trace
     if not trace.records(Op.SEND, Op.WRITE, Kind.SOCKET_SEND):
-        return _nothing("This trace has no calls that send or receive.")
+        return nothing("This trace has no calls that send or receive.")
     messages, small = trace.messages, Thresholds().small_message_bytes
     chosen = (messages["end"] >= scope.start_ns) & (messages["start"] <= scope.end_ns)
     messages = rows_at(messages, np.flatnonzero(chosen & scope.has(messages["thread"])))
@@ -252,16 +148,15 @@ def connections(scope: Scope) -> Measure:
     kinds = {FdKind.ACCEPTED.value: "accepted", FdKind.CONNECTED.value: "outgoing"}
 
     def name(row: int) -> str:
-        one = descriptors[row]
-        ports = f", {one['local_port']} ↔ {one['peer_port']}" if one["peer_port"] else ""
-        return f"fd {one['fd']}, {kinds.get(int(one['kind']), 'socket')}{ports}"
+        one, ends = descriptors[row], connection_name(trace, int(found["descriptor"][row]))
+        return f"{ends or kinds.get(int(one['kind']), 'socket')}, fd {one['fd']}"
 
     def where(known: bool | np.ndarray, name: str) -> np.ndarray:
         return np.where(known, found[name], NULL)
 
     resent = where(trace.records(Kind.RETRANSMIT, Kind.SOCKET_STATE), "retransmissions")
     columns = [
-        words("Connection", "connection", name, len(found), 22),
+        words("Connection", "connection", name, len(found), 42),
         thread_column(trace, threads),
         time_column(trace, "Opened", "opened_ns", found["start"]),
         figures("Lifetime", "lifetime_ns", found["end"] - found["start"], duration, 8),

@@ -11,7 +11,7 @@ def prepare_level(level: OpenLevel) -> None:
     """For a worker thread. All that it leaves behind belongs to the level's own trace and behaviour."""
     trace, behaviour = level.trace, level.behaviour
     _ = trace.process_names, behaviour.block_requests, behaviour.message_requests
-    _ = trace.stacks
+    _ = trace.stacks, behaviour.account
     key_of("")
     if len(behaviour.requests):
         behaviour.path(0)

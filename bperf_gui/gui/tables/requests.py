@@ -8,6 +8,15 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QLabel, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.groups import (
+    COMPUTING,
+    CPU_WAIT,
+    GROUPS,
+    LOCK_WAIT,
+    WORKER_WAIT,
+    Group,
+    times_by_group,
+)
 from bperf_gui.gui.model.describe import why_no_requests
 from bperf_gui.gui.model.focus import Focus
 from bperf_gui.gui.tables.columns import thread_column, time_column
@@ -15,13 +24,17 @@ from bperf_gui.gui.tables.model import Index
 from bperf_gui.gui.tables.panel import TablePanel
 from bperf_gui.gui.tables.sheet import DASH, Column, Sheet, figures
 from bperf_gui.gui.widgets.theme import Theme
+from bperf_gui.inference.wording import activity
 from bperf_gui.report.palette import PATH_STATES
-from bperf_gui.support.units import duration, number, percent, plural, size
+from bperf_gui.support.units import duration, number, percent, plural, printable, size
 from bperf_gui.tables.kinds import Kind
+from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import NULL
 
-STATES = ("running", "preempted", "blocked", "unknown")
 BAR_COLUMN = 4
+
+_SHARE_IN_LEGEND = 0.002
+_LATENCY = {True: "From arrival to answer", False: "From when the program begins it to when it ends it"}
 
 
 class RequestsTable(TablePanel):
@@ -29,23 +42,31 @@ class RequestsTable(TablePanel):
         super().__init__("Requests", focus, theme, parent)
         self._bars = _Bars(self)
         self.table.setItemDelegateForColumn(BAR_COLUMN, self._bars)
-        marks = (f'<span style="color:{PATH_STATES[one]}">■</span> {one}' for one in STATES)
-        self.strip.insertWidget(1, QLabel(" &nbsp; ".join(marks) + " &nbsp; ", self))
+        self.legend = QLabel(self, textFormat=Qt.TextFormat.RichText)
+        self.strip.insertWidget(1, self.legend)
         self.table.chosen.connect(self._choose)
         self.table.reached.connect(self._choose)
         self.forget()
 
     def forget(self) -> None:
-        self._bars.requests = None
+        self._bars.times = None
+        self.legend.clear()
         super().forget()
 
     def follow(self) -> None:
         if not (level := self.focus.level):
             return
-        if self._bars.requests is None:
-            self._bars.requests = level.behaviour.requests
-            self._bars.longest = int(level.behaviour.responses.max(initial=1))
-            self.table.show_sheet(request_sheet(level.behaviour))
+        if self._bars.times is None:
+            behaviour = level.behaviour
+            times = times_by_group(behaviour.account, behaviour.service.resources, len(behaviour.requests))
+            self._bars.times, self._bars.longest = times, int(behaviour.latencies.max(initial=1))
+            self.table.show_sheet(request_sheet(behaviour, times))
+            marks = (
+                f'<span style="color:{PATH_STATES[group.look.label]}">■</span> {group.name} &nbsp; '
+                for group, total in zip(GROUPS, times.sum(axis=0), strict=True)
+                if total > _SHARE_IN_LEGEND * times.sum()
+            )
+            self.legend.setText("".join(marks))
             lost = "; events were lost" if level.run.has_gaps else ""
             self.say(f"{plural(level.run.requests, 'request')} at load {level.run.load}{lost}")
         self.table.reveal(self.focus.selection.request)
@@ -55,37 +76,67 @@ class RequestsTable(TablePanel):
         self.focus.timeline_wanted.emit(("path",))
 
 
-def request_sheet(behaviour: Behaviour) -> Sheet:
-    trace, requests, responses = behaviour.trace, behaviour.requests, behaviour.responses
-    scheduled = trace.records(Kind.SWITCH)
+def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
+    """`times` are by request and group."""
+    trace, requests, latencies = behaviour.trace, behaviour.requests, behaviour.latencies
+    scheduled, parts = trace.records(Kind.SWITCH), behaviour.account.parts
+    longest = np.zeros(len(requests), np.int64)
+    np.maximum.at(longest, parts["request"], parts["time"])
+    main = np.full(len(requests), NULL)
+    is_main = parts["time"] == longest[parts["request"]]
+    main[parts["request"][is_main]] = parts["resource"][is_main]
 
-    def state(name: str) -> Column:
-        times = requests[name] if scheduled else np.full(len(requests), NULL)
-        return figures(name.capitalize(), f"{name}_ns", times, duration, 8)
+    def known(values: np.ndarray) -> np.ndarray:
+        return values if scheduled else np.full(len(requests), NULL)
+
+    def spent(group: Group, name: str, tip: str) -> Column:
+        title = group.name[0].upper() + group.name[1:]
+        return figures(title, name, known(times[:, GROUPS.index(group)]), duration, 8, tip)
 
     def shares(row: int) -> str:
-        parts = [(name, requests[name][row] / max(responses[row], 1)) for name in STATES]
-        return ", ".join(f"{percent(share)} {name}" for name, share in parts if share) or DASH
+        shares = zip(GROUPS, (times[row] / max(latencies[row], 1)).tolist(), strict=True)
+        return ", ".join(f"{percent(share)} {group.name}" for group, share in shares if share) or DASH
 
-    start = time_column(trace, "Start", "start_ns", requests["start"])
+    def mostly(row: int) -> str:
+        if main[row] == NULL or not scheduled:
+            return DASH
+        resource = behaviour.service.resources[int(main[row])]
+        elsewhere = resource.process not in ("", behaviour.subject.process)
+        return printable(activity(resource) + f" in {resource.process}" * elsewhere)
+
+    def with_exports(column: Column, **values: np.ndarray) -> Column:
+        more = {name: figures("", name, by_row, str).exported[name] for name, by_row in values.items()}
+        return replace(column, exported=column.exported | more)
+
+    arrival = time_column(
+        trace, "Arrival" if behaviour.has_arrivals else "Start", "from_ns", behaviour.arrivals
+    )
+    own = {f"{name}_ns": known(requests[name]) for name in ("running", "preempted", "blocked")}
     columns = [
         figures("Id", "id", requests["id"], str, 5),
         thread_column(trace, requests["thread"]),
-        replace(start, exported=start.exported | {"end_ns": lambda row: int(requests["end"][row])}),
-        figures("Response", "response_ns", responses, duration, 8),
+        with_exports(arrival, start_ns=requests["start"], end_ns=requests["end"]),
+        figures("Latency", "latency_ns", latencies, duration, 8, _LATENCY[behaviour.has_arrivals]),
         Column(
             "Time spent",
             shares,
-            lambda: requests["running"] / responses.clip(1),
-            {"unknown_ns": lambda row: int(requests["unknown"][row])},
+            lambda: times[:, GROUPS.index(COMPUTING)] / latencies.clip(1),
+            {},
             width=13,
             numeric=False,
-            tip="Running, preempted, blocked and unknown, from left to right. Sorts by the share that runs.",
+            tip="The latency's parts, in any tier. Sorts by the share that computes.",
         ),
-        state("running"),
-        state("preempted"),
-        state("blocked"),
-        figures("Lock wait", "lock_wait_ns", requests["lock_wait"], duration, 8, "On futexes and file locks"),
+        Column("Mostly", mostly, lambda: main, {"mostly": mostly}, 30, False, "The longest part"),
+        spent(COMPUTING, "computing_ns", "On a CPU, in any tier"),
+        spent(CPU_WAIT, "cpu_wait_ns", "For a CPU or for the CPU quota, in any tier"),
+        spent(LOCK_WAIT, "any_lock_wait_ns", "For a lock of any kind, in any tier"),
+        spent(WORKER_WAIT, "worker_wait_ns", "For a free thread, or inside the runtime, in any tier"),
+        with_exports(
+            figures("Response", "response_ns", behaviour.responses, duration, 8, _LATENCY[False]),
+            **own,
+            unknown_ns=requests["unknown"],
+            lock_wait_ns=requests["lock_wait"],
+        ),
         figures("Allocations", "allocations", requests["allocations"], number, 7),
         figures("Sends", "sends", requests["sends"], number, 5),
         figures("Sent", "bytes_sent", requests["bytes_sent"], size, 7),
@@ -94,29 +145,28 @@ def request_sheet(behaviour: Behaviour) -> Sheet:
 
 
 class _Bars(QStyledItemDelegate):
-    """A request's states side by side, over a line whose length is its response time."""
+    """The parts of a request's latency side by side, over a line whose length is that latency."""
 
     def __init__(self, panel: RequestsTable) -> None:
         super().__init__(panel)
         self._model = panel.table.sheet_model
-        self.requests: np.ndarray | None = None
+        self.times: np.ndarray | None = None
         self.longest = 1
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        if self.requests is None:
+        if self.times is None:
             return
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, option.palette.highlight())
-        request = self.requests[self._model.rows[index.row()]]
-        response = max(int(request["end"] - request["start"]), 1)
+        times = self.times[self._model.rows[index.row()]].tolist()
+        latency = max(sum(times), 1)
         room = QRectF(option.rect).adjusted(8, 4, -4, -7)
         left = room.left()
-        for state in STATES:
-            width = room.width() * int(request[state]) / response
-            part = QRectF(left, room.top(), width, room.height())
-            painter.fillRect(part, QColor(PATH_STATES[state]))
-            if state == "unknown":
+        for group, time in zip(GROUPS, times, strict=True):
+            part = QRectF(left, room.top(), room.width() * time / latency, room.height())
+            painter.fillRect(part, QColor(PATH_STATES[group.look.label]))
+            if group.look == PathState.UNKNOWN:
                 painter.fillRect(part, Qt.BrushStyle.BDiagPattern)
-            left += width
-        line = QRectF(room.left(), room.bottom() + 1, max(room.width() * response / self.longest, 1), 2)
+            left = part.right()
+        line = QRectF(room.left(), room.bottom() + 1, max(room.width() * latency / self.longest, 1), 2)
         painter.fillRect(line, option.palette.placeholderText())

@@ -6,7 +6,8 @@ from PySide6.QtWidgets import QCheckBox, QTabBar, QWidget
 from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.gui.model.focus import Focus, OpenLevel
 from bperf_gui.gui.tables.histogram import Histogram
-from bperf_gui.gui.tables.measures import MEASURES, Measure, Scope
+from bperf_gui.gui.tables.measure import Measure, Scope
+from bperf_gui.gui.tables.measures import MEASURES
 from bperf_gui.gui.tables.panel import TablePanel
 from bperf_gui.gui.tables.sheet import Sheet
 from bperf_gui.gui.widgets.theme import Theme
@@ -48,7 +49,9 @@ class StatisticsView(TablePanel):
         self.only_program.setText(f"Only {printable(process or '').replace('&', '&&')}")
         words, start, end = self._stretch(level)
         topic = list(MEASURES)[self.topics.currentIndex()]
-        scope = Scope(level.behaviour, start, end, self.only_program.isChecked() and process is not None)
+        request = None if self.focus.selection.range else self.focus.selection.request
+        only_program = self.only_program.isChecked() and process is not None
+        scope = Scope(level.behaviour, start, end, only_program, request)
         losses = level.trace.losses
         lost = ((losses["start"] < end) & (losses["end"] > start)).any()
         self.say(f"{words}; events were lost in it" if lost else words)
@@ -75,7 +78,7 @@ class StatisticsView(TablePanel):
             return f"Selected range: {duration(end - start)} from {exact_time(trace, start)}", start, end
         if selection.request is not None:
             request = level.behaviour.requests[selection.request]
-            start, end = int(request["start"]), int(request["end"])
+            start, end = level.behaviour.life(selection.request)
             return f"During request {request['id']}: {duration(end - start)}", start, end
         return f"Whole trace: {duration(trace.end_ns - trace.start_ns)}", trace.start_ns, trace.end_ns
 

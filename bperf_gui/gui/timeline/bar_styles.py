@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtGui import QColor
 
+from bperf_gui.behaviour.waits.groups import GROUPS
 from bperf_gui.gui.widgets.theme import Colours
 from bperf_gui.report.palette import PATH_STATES, SERIES
 from bperf_gui.tables.requests import PathState
@@ -38,6 +39,7 @@ STATES = {
     PathState.BLOCKED: BarStyle("Blocked", PATH_STATES["blocked"], _WAIT, "############"),
     PathState.UNKNOWN: BarStyle("Unknown", PATH_STATES["unknown"], _WAIT, "\\"),
 }
+GROUP_STYLES = tuple(BarStyle(group.name, PATH_STATES[group.look.label]) for group in GROUPS)
 IN_CALL = BarStyle("System call", BLUE, 1, ".")
 PROGRAM = STATES[PathState.RUNNING]._replace(name="The program")
 OTHERS = BarStyle("Others", "#8794a5", 0.55, "|")

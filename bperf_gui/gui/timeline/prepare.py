@@ -4,22 +4,25 @@ import weakref
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import in_flight
+from bperf_gui.behaviour.coverage import concurrency
 from bperf_gui.behaviour.memory import heap_in_use
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.spans import lock_addresses
+from bperf_gui.behaviour.waits.walk import state_of_wait
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.timeline import pixels
 from bperf_gui.gui.timeline.bar_styles import FUNCTIONS
 from bperf_gui.gui.timeline.intervals import Intervals, long_runs
 from bperf_gui.gui.timeline.series import Marks, Values
 from bperf_gui.gui.timeline.thread_order import ThreadOrder
+from bperf_gui.inference.waterfall import waterfall
 from bperf_gui.state.losses import Windows
+from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.arrays import Grouped, record, rows_at
 from bperf_gui.tables.kinds import Op
-from bperf_gui.tables.requests import PathState
+from bperf_gui.tables.requests import PathState, Stage
 from bperf_gui.tables.schema import MISSING, NULL
-from bperf_gui.tables.state import IDLE, Cause, Context, State, Wait
+from bperf_gui.tables.state import IDLE, Context, State
 
 THREAD_STATES = (
     PathState.RUNNING,
@@ -72,7 +75,9 @@ class Prepared:
         self._add_cpus()
         self._add_locks()
         self._add_counters()
-        self.path_threads = _threads_on_paths(behaviour)
+        paths = (behaviour.path(row) for row in _some_requests(behaviour))
+        self.path_threads = max((len(np.unique(path["thread"])) for path in paths), default=1)
+        self.call_rows = _call_rows(behaviour)
         gaps = Windows.of(self.trace.losses)
         whole = Grouped(_intervals(*gaps), np.array([0, len(gaps.starts)]))
         self.losses = Intervals(whole, np.zeros(len(gaps.starts)), 1)
@@ -134,9 +139,11 @@ class Prepared:
     def _add_counters(self) -> None:
         trace, behaviour = self.trace, self.behaviour
         requests, heap, messages = behaviour.requests, trace.heap_events, trace.messages
-        self.requests = _points(requests, "start", np.ones(len(requests), bool), behaviour.responses)
-        self.in_flight = Values(*in_flight(requests))
-        self.typical_response = float(np.median(behaviour.responses)) if len(requests) else 0.0
+        self.requests = Points(
+            behaviour.arrivals, requests["thread"], np.arange(len(requests)), behaviour.latencies
+        )
+        self.in_flight = Values(*concurrency(behaviour.arrivals, behaviour.departures))
+        self.typical_latency = float(np.median(behaviour.latencies)) if len(requests) else 0.0
         own = behaviour.members[heap["thread"]]
         self.mallocs, self.frees = (
             Marks(heap["time"][rows], heap["thread"][rows], rows)
@@ -171,27 +178,33 @@ def _intervals(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return made
 
 
-def _threads_on_paths(behaviour: Behaviour) -> int:
-    """How many a request's path is likely to visit, so that their track can keep one height."""
-    ranked = np.argsort(behaviour.responses)
-    tried = ranked[np.linspace(0, len(ranked) - 1, _PATHS_TRIED).astype(int)] if len(ranked) else []
-    return max((len(np.unique(behaviour.path(row)["thread"])) for row in tried), default=1)
+def _some_requests(behaviour: Behaviour) -> list[int]:
+    """From the fastest to the slowest. They say how high a track must be, so that it can keep one height."""
+    ranked = np.argsort(behaviour.latencies)
+    return ranked[np.linspace(0, len(ranked) - 1, _PATHS_TRIED).astype(int)].tolist() if len(ranked) else []
+
+
+def _call_rows(behaviour: Behaviour) -> int:
+    """0 where a waterfall would add nothing to the critical path."""
+    service = behaviour.service
+    if not len(service.round_trips.rows) and not (service.stages.rows["kind"] == Stage.IN_SOCKET).any():
+        return 0
+    return max((len(waterfall(behaviour, row)) for row in _some_requests(behaviour)), default=0)
 
 
 def _span_kinds(spans: np.ndarray) -> np.ndarray:
     """A wait looks as it does on a critical path, unless a thread ended it."""
-    state, cause, wait = spans["state"].copy(), spans["cause"].copy(), spans["wait"].copy()
-    kinds = np.full(len(spans), THREAD_STATES.index(PathState.BLOCKED), np.uint8)
-    for look, chosen in (
-        (PathState.TIMER, (cause == Cause.TIMER) | ((cause == Cause.NONE) & (wait == Wait.SLEEP))),
-        (PathState.NETWORK, cause == Cause.NETWORK),
-        (PathState.BLOCK_DEVICE, cause == Cause.DISK),
-        (PathState.RUNNING, state == State.RUNNING),
-        (PathState.PREEMPTED, state == State.PREEMPTED),
-        (PathState.UNKNOWN, state == State.UNKNOWN),
-    ):
-        kinds[chosen] = THREAD_STATES.index(look)
+    places, kinds = np.zeros(len(PathState), np.uint8), np.empty(len(spans), np.uint8)
+    places[list(THREAD_STATES)] = np.arange(len(THREAD_STATES))
+    _look_up_states(spans, places, kinds)
     return kinds
+
+
+@compiled
+def _look_up_states(spans: np.ndarray, places: np.ndarray, kinds: np.ndarray) -> None:
+    for at in range(len(spans)):
+        span = spans[at]
+        kinds[at] = places[PathState.RUNNING.value if span.state == State.RUNNING else state_of_wait(span)]
 
 
 def _load_kernels(data: Prepared) -> None:

@@ -65,6 +65,9 @@ class TrackStack(QScrollArea):
             return [one for one in stored if one in list(self.tracks)] if isinstance(stored, list) else []
 
         self.order = list(dict.fromkeys(names("order") + list(self.tracks)))
+        if "calls" not in names("order"):  # It belongs above the path, also in a layout that lacks it.
+            self.order.remove("calls")
+            self.order.insert(self.order.index("path"), "calls")
         self.folded = set(names("folded"))
         known = names("order") if isinstance(state.get("folded"), list) else []
         self.folded |= set(self.tracks) - set(known) - set(OPEN_AT_FIRST)

@@ -14,6 +14,7 @@ from bperf_gui.gui.timeline.ruler import Overview, Ruler
 from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.gui.timeline.stack import TrackStack
 from bperf_gui.gui.timeline.track import Track
+from bperf_gui.gui.timeline.tracks.calls import CallsTrack
 from bperf_gui.gui.timeline.tracks.memory import FragmentationTrack, HeapCallsTrack, HeapTrack
 from bperf_gui.gui.timeline.tracks.network import MessagesTrack, RetransmissionsTrack
 from bperf_gui.gui.timeline.tracks.path import PathTrack
@@ -26,6 +27,7 @@ from bperf_gui.gui.widgets.theme import Theme
 
 _KINDS: tuple[type[Track], ...] = (
     RequestsTrack,
+    CallsTrack,
     PathTrack,
     ThreadsTrack,
     ResourcesTrack,
@@ -92,6 +94,8 @@ class TimelineView(QWidget):
     def show_tracks(self, names: Iterable[str]) -> None:
         """Unfolds these, and folds others if room is short. The first one is scrolled into sight."""
         known = [name for name in names if name in TRACKS]
+        if known[1:] and PathTrack.name in known and not self.stack.tracks[CallsTrack.name].is_empty:
+            known = [CallsTrack.name, *known]
         if self.isVisible():
             self.stack.feature(known)
         else:  # Its height is not known yet.
@@ -146,3 +150,7 @@ class TimelineView(QWidget):
             if PathTrack.name in self.stack.folded:
                 self.stack.unfold(PathTrack.name)
             self.stack.reveal(PathTrack.name)
+            if not self.stack.tracks[CallsTrack.name].is_empty:
+                if CallsTrack.name in self.stack.folded and before is None:
+                    self.stack.feature([CallsTrack.name, PathTrack.name])
+                self.stack.reveal(CallsTrack.name)

@@ -192,18 +192,18 @@ class LevelsCard(Card):
     """How the program scales, whatever the verdicts are."""
 
     def __init__(self, analysis: Analysis, theme: Theme) -> None:
-        super().__init__("Load levels", "Response time and throughput at each load.", None, theme)
+        super().__init__("Load levels", "Latency and throughput at each load.", None, theme)
         self._levels = analysis.levels
 
     def _build(self) -> Iterator[None]:
-        served = [(level, response) for level in self._levels if (response := level.response)]
+        served = [(level, latency) for level in self._levels if (latency := level.latency)]
         if len(served) > 1:
             levels = [level for level, _ in served]
             times = {"mean": [r.mean for _, r in served], "95th percentile": [r.p95 for _, r in served]}
             rates = {"measured": [level.throughput for level in levels]}
             yield from self._add_plots(
                 [
-                    plot_by_load("Response time", "ms", levels, dict(times)),
+                    plot_by_load("Latency", "ms", levels, dict(times)),
                     plot_by_load("Throughput", "Requests/s", levels, dict(rates)),
                 ]
             )

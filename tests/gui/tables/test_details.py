@@ -46,9 +46,9 @@ def test_a_request_shows_where_its_time_went(details):
     user.focus.select_request(2)
     request = user.behaviour.requests[2]
     assert text(user).startswith(
-        f"Request 3: {duration(int(user.behaviour.responses[2]))} Waited for futex 0x"
+        f"Request 3: {duration(int(user.behaviour.latencies[2]))} From start to end."
     )
-    assert f"{duration(int(request['lock_wait']))} · 49% last held by subject 346" in text(user)
+    assert f"{duration(int(request['lock_wait']))} · 49% held by subject 346" in text(user)
     assert "timer 80.2 ms · 97%" in text(user)
     assert "Its allocations were not recorded." in text(user)
 
@@ -104,7 +104,7 @@ def test_an_event_and_a_range(details):
     for field, value in user.trace.event_fields(user.trace.events[row]).items():
         assert f"{field} {value}" in text(user)
     user.focus.amend(range=(user.trace.start_ns, user.trace.end_ns))
-    assert "Events 12,090 Requests under way 64 Requests ended 64 Their mean response 344 ms" in text(user)
+    assert "Events 12,090 Requests under way 64 Requests ended 64 Their mean latency 344 ms" in text(user)
 
 
 def test_markup_in_a_name_stays_text(details, rename_threads):

@@ -76,7 +76,9 @@ def test_allocations_and_connections(show):
     turn_to(user, "Allocations")
     assert dict(zip(user.column("Size up to"), user.column("Bytes"), strict=True))["4,096 B"] == "51.2 MB"
     turn_to(user, "Connections")
-    accepted = [at for at, name in enumerate(user.column("Connection")) if "accepted" in name]
+    accepted = [
+        at for at, name in enumerate(user.column("Connection")) if name.startswith(("accepted", "from "))
+    ]
     assert [user.column("Sent")[at] for at in accepted] == ["8.19 kB"] * 64
     user.click(accepted[5])
     assert user.focus.selection.thread in user.behaviour.requests["thread"]

@@ -1,4 +1,4 @@
-"""The requests in flight, and the response time of each at its start."""
+"""The requests in flight, and the latency of each at its arrival."""
 
 import functools
 import math
@@ -12,27 +12,27 @@ from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.charts import Scale, ScatterChart, Series, ceiling
 from bperf_gui.gui.timeline.gestures import REACH_PX, Hit
 from bperf_gui.gui.timeline.series import Marks
-from bperf_gui.support.units import duration, number, percent, plural
+from bperf_gui.inference.wording import part_label
+from bperf_gui.support.units import duration, number, percent, plural, printable
 
 _MOST_LINES = 120
 _WIDE_SPREAD = 20
+_MOST_PARTS = 4
 
 
 class RequestsTrack(ScatterChart):
-    name, title, caption = "requests", "Requests", "response\ntime"
+    name, title, caption = "requests", "Requests", "latency"
 
     def why_empty(self) -> str:
         data = self.scene.data
         return "" if len(data.requests) else why_no_requests(data.behaviour)
 
     def series(self) -> list[Series]:
-        return [
-            Series("response time", self.scene.data.requests, self.scene.theme.colours.accent, self._describe)
-        ]
+        return [Series("latency", self.scene.data.requests, self.scene.theme.colours.accent, self._describe)]
 
     def scale(self) -> Scale:
         data = self.scene.data
-        longest, typical = data.requests.values.highest, max(data.typical_response, 1)
+        longest, typical = data.requests.values.highest, max(data.typical_latency, 1)
         if longest < _WIDE_SPREAD * typical:
             return Scale(0, ceiling(longest), lambda value: duration(value) if value else "0")
         return Scale(
@@ -44,7 +44,7 @@ class RequestsTrack(ScatterChart):
 
     def note(self) -> str:
         requests = self.scene.data.requests
-        return f"{self.in_view(requests)} of {plural(len(requests), 'request')} begin in view"
+        return f"{self.in_view(requests)} of {plural(len(requests), 'request')} arrive in view"
 
     def backdrop_name(self) -> str:
         return f"in flight, up to {number(self.scene.data.in_flight.highest)}"
@@ -56,19 +56,19 @@ class RequestsTrack(ScatterChart):
         brush.boxes(lefts, ys // 1, rights - lefts, 1, faded(brush.colours.accent, 0.45))
 
     def _lines(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Where requests are few, each has a line from its start to its end: rows, lefts, rights, heights."""
+        """Where requests are few, each has a line from arrival to answer: rows, lefts, rights, heights."""
         axis, points = self.scene.axis(), self.scene.data.requests
         begun, places = points.between(axis.start, axis.end), np.zeros(0, np.int64)
         if begun.stop - begun.start <= _MOST_LINES:
             near = points.between(axis.start - points.values.highest, axis.end)
             places = near.start + np.flatnonzero(points.times[near] + points.values.values[near] > axis.start)
             places = places[-2 * _MOST_LINES :]
-        starts, responses = points.times[places], points.values.values[places]
+        starts, latencies = points.times[places], points.values.values[places]
         return (
             points.rows[places],
             axis.xs(starts),
-            axis.xs(starts + responses),
-            self.ys(self.scale(), responses),
+            axis.xs(starts + latencies),
+            self.ys(self.scale(), latencies),
         )
 
     def draw(self, brush: Brush) -> None:
@@ -80,18 +80,15 @@ class RequestsTrack(ScatterChart):
             self.ring(brush, left, y)
 
     def _describe(self, row: int) -> Facts:
-        trace, request = self.scene.data.trace, self.scene.data.behaviour.requests[row]
-        response = max(request["end"] - request["start"], 1)
-        states = [(state, request[state]) for state in ("running", "preempted", "blocked", "unknown")]
+        behaviour = self.scene.data.behaviour
+        trace, request, life = behaviour.trace, behaviour.requests[row], behaviour.life(row)
+        parts = list(behaviour.account_of(np.array([row])).totals.items())[:_MOST_PARTS]
         return [
             ("Request", str(request["id"])),
             ("Thread", thread_name(trace, request["thread"])),
-            *describe_stretch(trace, request["start"], request["end"]),
-            *(
-                (state.capitalize(), f"{duration(ns)} ({percent(ns / response)})")
-                for state, ns in states
-                if ns
-            ),
+            ("Latency", duration(life[1] - life[0])),
+            *describe_stretch(trace, *life)[:2],
+            *((percent(ns / max(life[1] - life[0], 1)), printable(part_label(one))) for one, ns in parts),
         ]
 
     def hit_plot(self, point: QPointF) -> Hit | None:
