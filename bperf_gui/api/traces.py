@@ -91,10 +91,7 @@ class Trace(Closeable):
             segments = path_of_tid(self._state, thread, start_ns, end_ns, service)
         else:
             raise BperfError("give either a request, or a thread and perhaps a range")
-        records = (
-            record | {f"resource_{key}": value for key, value in record["resource"].items()}
-            for record in path_records(service, segments)
-        )
+        records = path_records(service, segments)
         texts = ("state", "process", "resource_process", "resource_kind", "resource_name")
         kinds = {"tid": "Int64", "name": "object", "start_ns": "Int64", "end_ns": "Int64"}
         return frame_of(records, **kinds, **dict.fromkeys(texts, "object"))

@@ -247,7 +247,7 @@ def path(
             s["tid"],
             _name_on_host(s),
             s["state"],
-            s["resource"]["name"],
+            s["resource_name"],
         ]
         for s in records
     )

@@ -23,6 +23,7 @@ _NAMES = {
     ResourceKind.DELAYED_ACK: "a delayed acknowledgement",
     ResourceKind.OTHER: "something else",
     ResourceKind.UNKNOWN: "lost events",
+    ResourceKind.FUTEX: "a futex",
     ResourceKind.LOCK: "a lock",
     ResourceKind.FILE_LOCK: "a file",
 }

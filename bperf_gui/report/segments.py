@@ -22,7 +22,11 @@ def path_records(service: Service, segments: np.ndarray) -> list[dict[str, Any]]
     differs[1:] = np.any([np.diff(segments[one].astype(int)) != 0 for one in _JOINED_BY], axis=0)
     firsts, records = segments[differs], []
     named = {
-        number: {"process": one.process, "kind": str(one.kind), "name": name_of(one)}
+        number: {
+            "resource_process": one.process,
+            "resource_kind": str(one.kind),
+            "resource_name": name_of(one),
+        }
         for number in np.unique(segments["resource"]).tolist()
         for one in [resources[number]]
     }
@@ -33,7 +37,5 @@ def path_records(service: Service, segments: np.ndarray) -> list[dict[str, Any]]
         owners.tolist(), ends, firsts[["start", "thread", "resource"]].tolist(), strict=True
     ):
         process = resources.programs[resources.program_of[thread]] or None
-        records.append(
-            plain[owner] | {"start_ns": start, "end_ns": end, "process": process, "resource": named[number]}
-        )
+        records.append(plain[owner] | {"start_ns": start, "end_ns": end, "process": process} | named[number])
     return records

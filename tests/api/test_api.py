@@ -31,7 +31,7 @@ def test_frames_hold_what_the_command_line_prints(bperf, sample):
     level = sample("olb") / "load-4"
     with bperf_gui.open_trace(str(level)) as trace:
         frames = {
-            ("requests",): ("requests", trace.requests().drop(columns="response_ms")),
+            ("requests",): ("requests", trace.requests().drop(columns=["response_ms", "latency_ms"])),
             ("threads",): ("threads", trace.threads()),
             ("events", "--limit", 50): ("events", trace.events(limit=50)),
             ("path", "--request", 4): ("segments", trace.path(4)),

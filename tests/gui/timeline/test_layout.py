@@ -81,7 +81,10 @@ def test_a_stored_layout_opens_whole_and_outlasts_a_change_of_level(bridge):
 
     assert shown(bridge) == ["resources", "waits", "path", "requests"]
     assert bridge.tracks["waits"].plot_height == 120
-    assert json.loads(json.dumps(bridge.view.layout_state())) == VERSION_1
+    stored = json.loads(json.dumps(bridge.view.layout_state()))
+    for names in stored["order"], stored["folded"]:
+        names.remove("calls")  # A later track.
+    assert stored == VERSION_1
 
 
 @pytest.mark.parametrize(
