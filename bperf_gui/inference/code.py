@@ -242,7 +242,8 @@ def queue_evidence(code: Code | None) -> list[str]:
         return []
     stacks = ("Requests mostly wait in", code.waits), ("The holder or worker is mostly in", code.holder)
     listed = [f"{words} {stack_in_words(stack)}." for words, stack in stacks if stack.places]
-    return [*listed, *(code.waits.notes or code.holder.notes)]
+    is_exact = code.site and code.site.file
+    return listed if is_exact else [*listed, *(code.waits.notes or code.holder.notes)]
 
 
 def stack_in_words(stack: Typical) -> str:

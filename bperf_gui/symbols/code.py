@@ -181,7 +181,7 @@ class Kernel:
                 moved = addresses.astype(np.uint64) + np.uint64(shift % 2**64)
                 end = (table.address_of("_etext") or 0) if is_same_build else 2**64
                 return [
-                    [Function(name, origin=Origin.KERNEL)] if name and text <= address < end else []
+                    [native_function(name, Origin.KERNEL)] if name and text <= address < end else []
                     for name, address in zip(table.functions_holding(moved), moved.tolist(), strict=True)
                 ]
         return [[] for _ in addresses]

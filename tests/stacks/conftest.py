@@ -13,7 +13,7 @@ from bperf_gui.symbols.search import SymbolOptions
 
 @pytest.fixture(scope="session")
 def recorded(tmp_path_factory):
-    """ledger.cpp under each tracer: `study` is from `bperf record --stacks`; `script.txt` is perf's."""
+    """ledger.cpp under each tracer: `study` is by `bperf record --stacks`, and `script.txt` prints `perf`."""
     folder = tmp_path_factory.mktemp("stacks")
     subprocess.run(["tar", "-xf", Path(__file__).with_name("ledger.tar.xz"), "-C", folder], check=True)
     return folder

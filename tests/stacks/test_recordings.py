@@ -53,6 +53,36 @@ def test_a_wait_is_unwound_through_libc_and_on_through_jit_code(recorded, opened
     )
 
 
+def test_each_stack_is_that_of_perf_script_as_far_as_perf_gets(recorded, opened):
+    def by_time(trace):
+        events = zip(trace.stack_events["time"].tolist(), trace.stacks.of_events, strict=True)
+        return {time: [one for one in trace.stacks.stack(site) if not one.inlined] for time, site in events}
+
+    # perf notes build ids only for the binaries that a sample's innermost frame is in.
+    ours = by_time(opened(recorded / "perf/perf.data", root=recorded / "perf/root"))
+    printed = by_time(opened(recorded / "script.txt"))
+    # Once, while the program exits, perf goes astray into the stack's own pages.
+    printed = {time: frames for time, frames in printed.items() if frames[-1].binary != "[stack]"}
+    assert len(printed) == 38
+    for time, theirs in printed.items():
+        assert [one.binary for one in ours[time][: len(theirs)]] == [one.binary for one in theirs]
+        # Of a function of libc, each may choose another alias.
+        pairs = [pair for pair in zip(ours[time], theirs, strict=False) if pair[1].origin != Origin.RUNTIME]
+        assert [one.name for one, _ in pairs] == [one.name for _, one in pairs]
+        assert theirs[-1].name != "Shop.order" or ours[time][-1].name == "clone3"
+
+
+def test_lttngs_contexts_give_the_stacks_of_waits_and_the_callers_of_malloc(recorded, program, opened):
+    trace = opened(recorded / "lttng", file=program)
+    stacks = trace.stacks
+    wait = stacks.stack(usual_wait(trace, "do_nanosleep"))
+    assert "__x64_sys_clock_nanosleep" in [frame.name for frame in wait]
+    assert next(frame.binary for frame in wait if frame.origin != Origin.KERNEL).endswith("/libc.so.6")
+    callers = {stacks.stack(site)[0].binary for site in stacks.at_allocations.rows["call_site"].tolist()}
+    assert any("libstdc++" in path for path in callers)
+    assert len(stacks.at_allocations.rows) == len(trace.blocks)
+
+
 def test_without_its_files_nothing_is_named_and_the_notes_say_why(bare, opened):
     trace = opened(bare)
     assert functions(trace, Origin.KERNEL) == functions(trace, Origin.PROGRAM) == set()

@@ -90,6 +90,7 @@ def test_a_trace_without_stacks_keeps_nothing_for_them(sample, opened):
             ["[JIT code]"] * 2,
             "--perf-basic-prof",
         ),
+        (["Interpreter@/tmp/perf-10.map", "void A.b()@/tmp/perf-10.map"], ["Interpreter", "A.b"], "Warm"),
         ([f"read@{LIBC}", "serve", f"clone3@{LIBC}"], ["read", "serve", "clone3"], None),
     ],
 )

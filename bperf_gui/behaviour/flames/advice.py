@@ -3,13 +3,13 @@
 import numpy as np
 
 from bperf_gui.state.stacks.model import Stacks
-from bperf_gui.tables.interning import summed_down, summed_up
+from bperf_gui.tables.interning import nearest_marked, summed_down, summed_up
 from bperf_gui.tables.stacks import Cut, Origin
 
 NO_STACKS = "The trace has no call stacks for this time. `bperf record --stacks` records them."
 _CUTS = {
     Cut.NO_FRAME_POINTERS: "end in code that keeps no frame pointers, such as libc. "
-    "`bperf record --stacks` unwinds through it.",
+    "`bperf record --stacks` unwinds through it",
     Cut.AT_JIT_CODE: "end at their first frame of JIT code, where perf's unwinder stops. Open the perf.data "
     "and not its text, or use `bperf record --stacks`; the JVM needs `-XX:+PreserveFramePointer`",
     Cut.COPY_TOO_SMALL: "are deeper than the part that was copied, and lack their outer frames. Record with "
@@ -18,6 +18,11 @@ _CUTS = {
     "`bperf record --stacks`, which keeps what is needed",
     Cut.KERNEL_ONLY: "have only the kernel's frames. `bperf record --stacks` records the program's too",
 }
+_JVM_INTERPRETER = "Interpreter"
+_INTERPRETED = (
+    "are in Java methods that were not compiled yet, and so have no names. Warm the JVM up for longer "
+    "(`--warm-up`), or start it with `-XX:CompileThresholdScaling=0.05`"
+)
 # A fault in less of the time than this does not hide the answer.
 _SHARE_WORTH_SAYING = 0.2
 _MOST_FILES_NAMED = 2
@@ -40,6 +45,13 @@ def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
     ):
         notes[0] += " The JVM also needs `-XX:+PreserveFramePointer`."
     frames = stacks.frames[sites["frame"]]
+    if _JVM_INTERPRETER in stacks.texts:
+        is_interpreted = frames["function"] == stacks.texts.index(_JVM_INTERPRETER)
+        innermost = nearest_marked(sites["caller"], is_interpreted | (frames["origin"] == Origin.PROGRAM))
+        if (
+            share := ns_by_site[np.append(is_interpreted, False)[innermost]].sum() / whole
+        ) >= _SHARE_WORTH_SAYING:
+            notes.append(f"Stacks with {share:.0%} of the time {_INTERPRETED}.")
     reasons = np.where(frames["function"] < 0, stacks.mappings["unnamed"][frames["mapping"]], -1)
     # A stripped runtime or library is usual, and matters only in a stack that names nothing of the program.
     is_own = frames["origin"] == Origin.PROGRAM
