@@ -38,7 +38,7 @@ def summarise(
     seen = Observation(behaviour, index, limits, front)
     trace, requests, busy_ns = seen.trace, seen.requests, int(seen.latencies.sum())
     recorded = {label for label, events in _EVENTS_OF.items() if trace.records(*events)}
-    if len(trace.transfers):
+    if trace.transfers["size"].any() and not trace.connections["unix"].all():
         recorded.add("tcp")
     if trace.stacks:
         recorded.add("stacks")
