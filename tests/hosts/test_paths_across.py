@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 
 from bperf_gui.study.single import opened_trace
 from bperf_gui.support.progress import Progress
-from tests.hosts.machines import WORK_US, level, two_tiers
+from tests.hosts.machines import BACK, CLIENT, FRONT, WORK_US, Machine, level, two_tiers
 
 
 def opened(folder):
@@ -97,3 +98,30 @@ def test_events_keep_their_fields_and_their_hosts_cpu(bperf, tmp_path):
         sizes = trace.field_column(trace.events, "data_len")
         assert sizes[sizes > 0][:3].tolist() == [90, 60, 200]
         assert [trace.hosts.cpu_label(cpu) for cpu in trace.cpus] == ["CPU 0 on front", "CPU 0 on back"]
+
+
+def test_replicas_are_one_tier_and_a_third_tier_is_timed_through_them(bperf, tmp_path):
+    dice, front, store = random.Random(1), Machine("z-front", "proxy"), Machine("db", "store", offset_s=-400)
+    apps = Machine("app1", "app", offset_s=3600), Machine("app2", "app", drift=1e-4)
+    free = dict.fromkeys([front, store, *apps], 0)
+
+    def passed(sender, receiver, time, fd, source, target):
+        free[sender] = sender.send(time + 20, fd, 60)
+        return receiver.receive(free[receiver], time + dice.uniform(120, 160), fd, target, source, 60)
+
+    for turn in range(60):
+        app, own = apps[turn % 2], f"192.0.2.{10 + turn % 2}"
+        first, second = ((FRONT, 40_000 + turn % 2), (own, 8000)), ((own, 41_000), (BACK, 5432))
+        arrival = free[front] + dice.uniform(10_000, 30_000)
+        time = front.receive(free[front], arrival, 3, (FRONT, 80), (CLIENT, 50_000), 90)
+        time = passed(app, store, passed(front, app, time, 4 + turn % 2, *first), 6 + turn % 2, *second)
+        time = passed(store, app, store.sleep(time + 10, WORK_US), 6 + turn % 2, *second[::-1])
+        free[front] = front.send(passed(app, front, time, 4 + turn % 2, *first[::-1]) + 20, 3, 300)
+    for machine in free:
+        machine.write(tmp_path / f"{machine.name}.txt")
+
+    (only,) = bperf("analyze", tmp_path, "--json").json["levels"]
+
+    tiers = {tier["process"]: tier["host"] for tier in only["tiers"]}
+    assert tiers == {"proxy": "z-front", "app": "app1, app2", "store": "db"}
+    assert only["time_ms"][0]["process"] == "store" and only["time_ms"][0]["ms"] == pytest.approx(3, abs=0.02)

@@ -107,7 +107,7 @@ def _unmatched(
 ) -> str:
     blind = [names[one] for one in (host, *others) if not len(traces[one].transfers)]
     if blind:
-        cause = f"{' and '.join(blind)} recorded no TCP events, which `bperf record` would"
+        cause = f"no TCP traffic is seen on {' or '.join(blind)}, so check that TCP's events were recorded"
     elif any(len(shared[host, other]) for other in others):
         cause = (
             "their connections are older than the traces and too regular to tell one message from the next"

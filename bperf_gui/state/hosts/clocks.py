@@ -90,7 +90,7 @@ def _solve(bounds: np.ndarray, cost: list[float], most_drift: float, margin: flo
     sides, times, offsets = bounds.T
     terms = np.column_stack([sides, sides * times, np.ones(len(bounds))])
     limits = [(None, None), (-most_drift, most_drift), (margin, margin)]
-    return linprog(cost, terms, sides * offsets, bounds=limits).x.tolist()
+    return linprog(cost, terms, sides * offsets, bounds=limits, options={"presolve": False}).x.tolist()
 
 
 def _middle_line(bounds: np.ndarray, most_drift: float) -> list[float]:
