@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Any
 from bperf_gui.support.errors import BperfError
 
 if TYPE_CHECKING:
+    from bperf_gui.api.predictions import Model
     from bperf_gui.api.studies import Analysis, Comparison, analyze, compare
     from bperf_gui.api.traces import Trace, open_trace
 
 __version__ = "1.0.0"
-__all__ = ["Analysis", "BperfError", "Comparison", "Trace", "analyze", "compare", "open_trace"]
+__all__ = ["Analysis", "BperfError", "Comparison", "Model", "Trace", "analyze", "compare", "open_trace"]
 
 
 def __getattr__(name: str) -> Any:
     """The API is imported on first use, so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = "traces" if name in ("Trace", "open_trace") else "studies"
+    home = {"Trace": "traces", "open_trace": "traces", "Model": "predictions"}.get(name, "studies")
     return getattr(importlib.import_module(f"{__name__}.api.{home}"), name)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, as_reader
 from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
+from bperf_gui.api.predictions import Model
 from bperf_gui.inference.comparison import compare_analyses
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Variant
 from bperf_gui.query.engine import ask_for_frame
@@ -80,6 +81,10 @@ class Analysis(Closeable):
             polynomial_order="Int64",
             requests="Int64",
         )
+
+    def model(self) -> Model:
+        """For predictions, as `bperf predict`. Raises `BperfError` if it does not reproduce the levels."""
+        return Model(self._found)
 
     def write_pdf(self, file: PathLike) -> None:
         from bperf_gui.report.pdf.document import write_pdf

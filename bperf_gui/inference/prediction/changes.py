@@ -2,17 +2,16 @@
 
 import math
 
-from bperf_gui.behaviour.waits.resources import Resource
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Predictor
-from bperf_gui.inference.queues import CPUS
 from bperf_gui.inference.wording import name_of
 from bperf_gui.support.errors import BperfError
 
 
 def _keys(resource: Resource) -> list[str]:
     """The shortest first."""
-    if resource == CPUS:
+    if resource.kind == ResourceKind.CPU:
         return [str(resource.kind)]
     whole = f"{resource.process}:{resource.kind}"
     return [str(resource.kind), whole, f"{whole}:{resource.site or resource.name or name_of(resource)}"]
@@ -54,7 +53,7 @@ def change_of(
     if not chosen and (lanes is not None or hold is not None):
         choices = ", ".join(key_of(predictor, one) for one in predictor.lanes)
         raise BperfError(f"{predictor.name}: no resource is blamed, so name the one to change: {choices}")
-    counts = [(subject, math.inf if fix else None), (chosen, lanes), (CPUS, cpus)]
+    counts = [(subject, math.inf if fix else None), (chosen, lanes), (predictor.model.cpus.resource, cpus)]
     given = [(one, count) for one, count in counts if one and count is not None]
     if len(dict(given)) < len(given):
         raise BperfError(f"{predictor.name}: a resource's lanes are given twice; a fix gives it any number")

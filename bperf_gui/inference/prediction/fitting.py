@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.paths import lengths
-from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.levels import Level, Run
 from bperf_gui.inference.prediction.clients import Clients
+from bperf_gui.inference.prediction.cpus import find_cpus
 from bperf_gui.inference.prediction.holds import Sample, find_holds
 from bperf_gui.inference.prediction.model import UNCHANGED, Figures, Model, Result, Work
 from bperf_gui.inference.prediction.scripts import write_scripts
@@ -18,9 +18,9 @@ from bperf_gui.inference.prediction.stations import (
     find_pools,
     find_queues,
     find_quota,
+    settled,
     steps_of,
 )
-from bperf_gui.inference.queues import CPUS
 from bperf_gui.inference.thresholds import Thresholds
 
 _REQUESTS = 800
@@ -66,14 +66,14 @@ def reproduce(model: Model) -> list[Reproduction]:
 
 def fit_model(levels: Sequence[Level], limits: Thresholds) -> Model:
     """Each level has requests, and its main run has steps."""
-    runs = [level.main for level in levels]
-    clear, touched = find_queues(levels, limits)
+    runs = [settled(level.main) for level in levels]
+    clear, touched = find_queues(runs, limits)
     stations, quota, is_rate = (
-        find_pools(levels, limits) + clear,
+        find_pools(runs, limits) + clear,
         find_quota(runs[-1], limits),
         _is_rate(runs),
     )
-    cpus, background, overhead = _cpus(runs, limits)
+    cpus = find_cpus([level.main for level in levels], limits)
 
     def built(stations: list[Station]) -> Model:
         samples = [Sample(run, runs[0], runs[-1], stations) for run in runs]
@@ -81,12 +81,12 @@ def fit_model(levels: Sequence[Level], limits: Thresholds) -> Model:
         work = [
             Work(
                 sample.run,
-                write_scripts(sample, stations, [one[at] for one in holds], quota),
+                write_scripts(sample, stations, [one[at] for one in holds], quota, cpus),
                 Clients(sample.run, is_rate),
             )
             for at, sample in enumerate(samples)
         ]
-        model = Model(stations, quota, cpus, background, overhead, work)
+        model = Model(stations, quota, cpus, work)
         return dataclasses.replace(model, work=[_with_cpu_wait(model, one) for one in work])
 
     model = built(stations)
@@ -111,29 +111,9 @@ def _is_rate(runs: Sequence[Run]) -> bool:
     return any(len(some) and (some.min() < -1 or some.std() > 0.1 * some.mean()) for some in pauses)
 
 
-def _cpus(runs: Sequence[Run], limits: Thresholds) -> tuple[int, float, float]:
-    """Their number, those that others use at any load, and the time for each request that is off its path."""
-    top = runs[-1]
-    # A program that keeps a few CPUs busy and waits for them is confined to those.
-    waits = sum(time for one, time in top.time_ms.items() if one.kind == ResourceKind.CPU)
-    confined = (top.cpu_use or 0) >= limits.cpu_saturation and waits >= limits.queued_share * sum(
-        top.time_ms.values()
-    )
-    cpus = max(top.cpus if confined else steps_of(top).machine_cpus, 1)
-
-    def off_path(run: Run) -> float:
-        running = sum(time for one, time in run.time_ms.items() if one.kind == ResourceKind.RUNNING)
-        return max((run.cpu_use or 0) * run.cpus - running * run.throughput / 1e3, 0)
-
-    each, gained = off_path(top) / top.throughput, top.throughput - runs[0].throughput
-    if gained >= runs[0].throughput / 2:
-        each = min(max((off_path(top) - off_path(runs[0])) / gained, 0), each)
-    return cpus, off_path(top) - each * top.throughput, each * 1e3
-
-
 def _with_cpu_wait(model: Model, work: Work) -> Work:
     """A real scheduler lets threads wait while a CPU idles, and takes time to wake them."""
-    measured, simulated = work.scripts.mean("cpu_wait"), _replay(model, work).waits_ms[CPUS]
+    measured, simulated = work.scripts.mean("cpu_wait"), _replay(model, work).waits_ms[model.cpus.resource]
     return work._replace(cpu_wait=1 - simulated / measured if measured > simulated else 0.0)
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Bound, Prediction, Predictor
-from bperf_gui.inference.queues import CPUS
 
 
 class Fix(NamedTuple):
@@ -27,7 +26,7 @@ def _candidates(predictor: Predictor, load: int) -> Iterator[Change]:
     for resource, lanes in predictor.lanes.items():
         if math.isinf(lanes):
             continue
-        if resource == subject and resource != CPUS:
+        if resource == subject and resource.kind != ResourceKind.CPU:
             yield Change({resource: math.inf})
         if resource == subject:
             yield Change(holds={resource: 0.5})

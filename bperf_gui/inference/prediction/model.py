@@ -10,10 +10,10 @@ import numpy as np
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.clients import Clients
+from bperf_gui.inference.prediction.cpus import Cpus
 from bperf_gui.inference.prediction.scripts import Scaling, Scripts, assemble
 from bperf_gui.inference.prediction.simulation import Machine, simulate
 from bperf_gui.inference.prediction.stations import Quota, Station
-from bperf_gui.inference.queues import CPUS
 
 _MOST_TESTS = 16
 
@@ -80,11 +80,7 @@ class Result(NamedTuple):
 class Model:
     stations: list[Station]
     quota: Quota | None
-    cpus: int
-    background: float
-    """The CPUs that others use, whatever the load."""
-    overhead_ms: float
-    """For each request: CPU time off its path, such as the load generator's and the garbage collector's."""
+    cpus: Cpus
     work: list[Work]
     """By measured level."""
 
@@ -92,7 +88,11 @@ class Model:
         """Of all that can be changed. A program's threads are its workers, where it has a dispatcher too."""
         stations = sorted(self.stations, key=lambda station: not station.is_dispatcher)
         quota = {self.quota.resource: self.quota.allowed_ms / self.quota.period_ms} if self.quota else {}
-        return {station.resource: station.lanes for station in stations} | quota | {CPUS: self.cpus}
+        return (
+            {station.resource: station.lanes for station in stations}
+            | quota
+            | {self.cpus.resource: self.cpus.count}
+        )
 
     def nearest(self, load: int) -> Work:
         return min(reversed(self.work), key=lambda work: abs(math.log(max(work.load, 0.5) / load)))
@@ -105,8 +105,8 @@ class Model:
         ]
 
     def _machine(self, change: Change) -> Machine:
-        cpus = change.lanes.get(CPUS, self.cpus)
-        cpus = max(cpus - self.background, cpus / 2)
+        cpus = change.lanes.get(self.cpus.resource, self.cpus.count)
+        cpus = max(cpus - self.cpus.background, cpus / 2)
         if not self.quota:
             return Machine(cpus)
         resource, period, allowed = self.quota
@@ -123,15 +123,18 @@ class Model:
     ) -> Result:
         """Repeats the test until it has seen so many requests. `crowding` scales the waits for no station."""
         lanes = np.array(self._changed(change.lanes, [station.lanes for station in self.stations]))
-        machine, more_cpus = self._machine(change), max(change.lanes.get(CPUS, 0) / self.cpus, 1)
+        machine, more_cpus = (
+            self._machine(change),
+            max(change.lanes.get(self.cpus.resource, 0) / self.cpus.count, 1),
+        )
         scaling = Scaling(
             self._changed(change.holds, [1.0] * len(lanes)),
-            change.holds.get(CPUS, 1.0),
+            change.holds.get(self.cpus.resource, 1.0),
             change.holds.get(self.quota.resource, 1.0) if self.quota else 1.0,
             work.cpu_wait * crowding / more_cpus,
             crowding,
         )
-        code, scripts = assemble(work.scripts, self.stations, scaling, self.overhead_ms)
+        code, scripts = assemble(work.scripts, self.stations, scaling, self.cpus.overhead_ms)
         random, figures, seen, elapsed = np.random.default_rng(0), list[Figures](), 0, 0.0
         waited, held = np.zeros((2, len(lanes) + 2))
         while seen < requests and len(figures) < _MOST_TESTS:
@@ -145,7 +148,7 @@ class Model:
             waited, held = waited + outcome.waited, held + outcome.held
         resources = [
             *(station.resource for station in self.stations),
-            CPUS,
+            self.cpus.resource,
             self.quota and self.quota.resource,
         ]
         capacities = [*lanes, machine.cpus, machine.quota_ms / machine.period_ms]

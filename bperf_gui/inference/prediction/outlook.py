@@ -12,6 +12,7 @@ from bperf_gui.inference.plots import Band, Plot, Series
 from bperf_gui.inference.prediction.fixes import Fix, rank_fixes
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Estimate, Prediction, Predictor
+from bperf_gui.inference.prediction.stations import steps_of
 from bperf_gui.inference.prediction.validity import NoPrediction
 from bperf_gui.inference.queue_trends import ID
 from bperf_gui.support.units import milliseconds, number, percent
@@ -53,14 +54,14 @@ def rate_range(estimate: Estimate) -> str:
 
 def paragraph(predictor: Predictor, prediction: Prediction) -> str:
     load, change, names = prediction.load, prediction.change, predictor.names
-    level = next((level for level in predictor.levels if level.load == load), None)
+    level = next((level.measured for level in predictor.reproduced if level.load == load), None)
     opening = f"With {names.change(change)}, load {load}" if change else f"Load {load}"
     text = (
         f"{opening} would see a mean latency of {time_range(prediction.latency_ms)} and a throughput of "
         f"{rate_range(prediction.throughput_per_s)}"
     )
-    if level and level.latency:
-        text += f"; {milliseconds(level.latency.mean)} and {number(level.throughput)}/s were measured"
+    if level:
+        text += f"; {milliseconds(level.latency)} and {number(level.throughput)}/s were measured"
     elif change:
         now = predictor.simulate(load).figures
         text += f", against {milliseconds(now.latency)} and {number(now.throughput)}/s without"
@@ -70,6 +71,10 @@ def paragraph(predictor: Predictor, prediction: Prediction) -> str:
         f"{threads} or any number more."
         for resource, threads in prediction.unseen.items()
     ]
+    if any(steps_of(work.run).settled for work in predictor.model.work):
+        sentences.append("These figures leave out the exchanges that set each connection up.")
+    if host := predictor.model.cpus.resource.name:
+        sentences.append(f"Only the CPUs on {host}, the busiest, are in the model.")
     return " ".join(filter(None, sentences))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.waits.resources import QUEUES, Resource, ResourceKind
+from bperf_gui.inference.prediction.cpus import Cpus
 from bperf_gui.inference.prediction.holds import Sample
 from bperf_gui.inference.prediction.simulation import INSTRUCTION, Action
 from bperf_gui.inference.prediction.stations import Holding, Quota, Station
@@ -59,7 +60,7 @@ class Scaling(NamedTuple):
 
 
 def write_scripts(
-    sample: Sample, stations: Sequence[Station], holds: Sequence[np.ndarray], quota: Quota | None
+    sample: Sample, stations: Sequence[Station], holds: Sequence[np.ndarray], quota: Quota | None, cpus: Cpus
 ) -> Scripts:
     """`holds` are by station."""
     segments = sample.segments
@@ -73,15 +74,13 @@ def write_scripts(
         (everyone, begins, 0, _NOTHING, 0),
         (long["request"], long["start"], 0, _NOTHING, 0),
         (long["request"], long["end"], 0, _NOTHING, 0),
-        (everyone, ends, 4, Action.ANSWER, 0),
+        (everyone, ends, 5, Action.ANSWER, 0),
     ]
     for number, (station, held) in enumerate(zip(stations, holds, strict=True)):
         requests, starts, stops = _apart(sample, held, station.turnaround_ms)
         starts, stops = (times.clip(begins[requests], ends[requests]) for times in (starts, stops))
         kept = stops > starts
-        marks.append(
-            (requests[kept], starts[kept], 2 if station.holding == Holding.TURNS else 3, Action.TAKE, number)
-        )
+        marks.append((requests[kept], starts[kept], _rank(station), Action.TAKE, number))
         marks.append((requests[kept], stops[kept], 1, Action.RELEASE, number))
     requests, times, ranks, actions, numbers = (
         np.concatenate([np.broadcast_to(mark[column], len(mark[0])) for mark in marks]) for column in range(5)
@@ -91,10 +90,17 @@ def write_scripts(
     stretches["action"], stretches["station"] = actions[order], numbers[order]
     change = (actions == Action.TAKE).astype(np.int64) - (actions == Action.RELEASE)
     stretches["held"] = np.cumsum((change << numbers)[order])
-    for column, chosen in _columns(sample, quota).items():
+    for column, chosen in _columns(sample, quota, cpus).items():
         until = np.interp(times, sample.edges, np.append(0, np.cumsum(sample.own * chosen)))
         stretches[column] = np.diff(until, append=until[-1]).clip(0)
     return Scripts(stretches)
+
+
+def _rank(station: Station) -> int:
+    """A runtime's limit is taken before the back end's thread, and a thread before its locks."""
+    return (
+        2 if station.resource.kind == ResourceKind.RUNTIME else 3 if station.holding == Holding.TURNS else 4
+    )
 
 
 def _apart(sample: Sample, holds: np.ndarray, turnaround_ms: float) -> tuple[np.ndarray, ...]:
@@ -106,9 +112,14 @@ def _apart(sample: Sample, holds: np.ndarray, turnaround_ms: float) -> tuple[np.
     return holds["request"], np.maximum(starts, np.append(0, ends[:-1])[: len(ends)]), ends
 
 
-def _columns(sample: Sample, quota: Quota | None) -> dict[str, np.ndarray]:
+def _columns(sample: Sample, quota: Quota | None, cpus: Cpus) -> dict[str, np.ndarray]:
     """By column of a stretch: the segments that count towards it."""
     running, cpu_wait = sample.of_kind(ResourceKind.RUNNING), sample.of_kind(ResourceKind.CPU)
+    if cpus.programs is not None:
+        here = np.array([one.process in cpus.programs for one in sample.steps.resources])[
+            sample.segments["of"]
+        ]
+        running, cpu_wait = running & here, cpu_wait & here
     in_quota = throttled = np.zeros(len(running), bool)
     if quota:
         in_quota = sample.on(Resource(ResourceKind.RUNNING, quota.resource.process))
@@ -118,7 +129,7 @@ def _columns(sample: Sample, quota: Quota | None) -> dict[str, np.ndarray]:
     return {
         "computing": running & ~in_quota,
         "in_quota": in_quota,
-        "sleeping": ~running & ~waits,
+        "sleeping": ~running & ~in_quota & ~waits,
         "cpu_wait": cpu_wait,
         "other_waits": waits & ~cpu_wait & ~throttled,
     }

@@ -1,5 +1,6 @@
 """Which of a study's resources the model treats as queues, and how many each serves at once."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -7,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
-from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.levels import Run
 from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.steps import Pool, Steps
 from bperf_gui.inference.thresholds import Thresholds
@@ -45,6 +47,23 @@ def steps_of(run: Run) -> Steps:
     return steps
 
 
+def settled(run: Run) -> Run:
+    """With the figures of the requests that the model is made of."""
+    steps = steps_of(run)
+    if not steps.settled:
+        return run
+    latency, active_s = steps.settled
+    times = np.bincount(steps.segments["of"], lengths(steps.segments)) / steps.count
+    return dataclasses.replace(
+        run,
+        requests=latency.count,
+        active_s=active_s,
+        in_flight=latency.mean * latency.count / active_s / 1e3,
+        execution=run.execution | {"latency_ms": latency},
+        time_ms={steps.resources[at]: float(times[at]) for at in np.argsort(-times).tolist()},
+    )
+
+
 def same_lock(resource: Resource, top: Run, run: Run) -> Resource:
     """A restarted program's locks move, and a light load may not show that a lock has one address."""
     if resource in run.time_ms or resource.kind not in LOCKS:
@@ -58,11 +77,11 @@ def same_lock(resource: Resource, top: Run, run: Run) -> Resource:
     return next((theirs for ours, theirs in pairs if ours == resource), resource)
 
 
-def find_pools(levels: Sequence[Level], limits: Thresholds) -> list[Station]:
+def find_pools(runs: Sequence[Run], limits: Thresholds) -> list[Station]:
     seen: dict[tuple[str, bool], list[tuple[Run, Pool]]] = {}
-    for level in levels:
-        for pool in steps_of(level.main).pools:
-            seen.setdefault((pool.process, pool.is_dispatcher), []).append((level.main, pool))
+    for run in runs:
+        for pool in steps_of(run).pools:
+            seen.setdefault((pool.process, pool.is_dispatcher), []).append((run, pool))
     return [_pool(by_level, limits) for by_level in seen.values()][:_MOST_STATIONS]
 
 
@@ -90,9 +109,9 @@ def _pool(by_level: list[tuple[Run, Pool]], limits: Thresholds) -> Station:
     return station._replace(lanes=threads if settled else math.inf, at_least=threads)
 
 
-def find_queues(levels: Sequence[Level], limits: Thresholds) -> tuple[list[Station], list[Station]]:
+def find_queues(runs: Sequence[Run], limits: Thresholds) -> tuple[list[Station], list[Station]]:
     """Beside the pools: those for which the wait clearly grows, and the locks that were only touched."""
-    lightest, top = levels[0].main, levels[-1].main
+    lightest, top = runs[0], runs[-1]
     latency, queues = sum(top.time_ms.values()), queues_of(top).on
     clear, touched = [], []
     for resource, wait in top.time_ms.items():

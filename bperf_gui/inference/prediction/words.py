@@ -8,9 +8,12 @@ from bperf_gui.inference.findings import Blame
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.model import Change, Model
 from bperf_gui.inference.prediction.stations import Holding
-from bperf_gui.inference.queues import CPUS
 from bperf_gui.inference.wording import describe
 from bperf_gui.support.units import number, percent, plural
+
+
+def _on_host(cpus: Resource) -> str:
+    return f" on {cpus.name}" if cpus.name else ""
 
 
 class Names:
@@ -20,11 +23,12 @@ class Names:
         }
         self._symbols = {blame.resource.address: blame.symbol for blame in blames if blame.resource}
         running = (one.process for one in top.time_ms if one.kind == ResourceKind.RUNNING)
-        self._busiest = next(running, top.process)
+        programs = model.cpus.programs
+        self._busiest = next((one for one in running if programs is None or one in programs), top.process)
 
     def process(self, resource: Resource) -> str:
         """For the CPUs, the program that uses them most."""
-        return self._busiest if resource == CPUS else resource.process
+        return self._busiest if resource.kind == ResourceKind.CPU else resource.process
 
     def of(self, resource: Resource) -> str:
         station, where = self._stations.get(resource), f" in {resource.process}" if resource.process else ""
@@ -42,8 +46,8 @@ class Names:
     def sized(self, resource: Resource, lanes: float) -> str:
         """Such as "the 3 workers in java"."""
         where = f" in {resource.process}" if resource.process else ""
-        if resource == CPUS:
-            return "the one CPU" if lanes == 1 else f"the {number(lanes)} CPUs"
+        if resource.kind == ResourceKind.CPU:
+            return ("the one CPU" if lanes == 1 else f"the {number(lanes)} CPUs") + _on_host(resource)
         if resource.kind == ResourceKind.QUOTA:
             return f"the quota of {plural(lanes, 'CPU')}{where}"
         if resource.kind == ResourceKind.THREAD and not resource.name:
@@ -60,8 +64,8 @@ class Names:
         where = f" in {resource.process}" if resource.process else ""
         if math.isinf(lanes):
             return f"no queue for {self.of(resource)}"
-        if resource == CPUS:
-            return plural(lanes, "CPU")
+        if resource.kind == ResourceKind.CPU:
+            return plural(lanes, "CPU") + _on_host(resource)
         if resource.kind == ResourceKind.QUOTA:
             return f"a quota of {plural(lanes, 'CPU')}{where}"
         if resource.kind == ResourceKind.THREAD and not resource.name:
@@ -70,6 +74,8 @@ class Names:
 
     def _hold(self, resource: Resource, factor: float) -> str:
         part = "half" if factor == 0.5 else f"{percent(factor)} of"
-        if resource == CPUS or resource.kind == ResourceKind.QUOTA:
-            return f"{part} the computing" + (f" in {resource.process}" if resource.process else "")
+        if resource.kind == ResourceKind.CPU or resource.kind == ResourceKind.QUOTA:
+            return f"{part} the computing" + (
+                f" in {resource.process}" if resource.process else _on_host(resource)
+            )
         return f"{part} the {'hold of' if resource.kind in LOCKS else 'time with'} {self.of(resource)}"

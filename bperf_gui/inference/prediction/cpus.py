@@ -1,0 +1,56 @@
+"""The model's CPUs, and the work on them that is on no request's path."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.prediction.stations import steps_of
+from bperf_gui.inference.queue_trends import queues_of
+from bperf_gui.inference.queues import CPUS
+from bperf_gui.inference.thresholds import Thresholds
+
+
+class Cpus(NamedTuple):
+    resource: Resource
+    """Of several hosts, those of the busiest. Computing on the others is a plain delay."""
+    programs: frozenset[str] | None
+    """Those that run on them; None for all."""
+    count: int
+    background: float
+    """How many others use, whatever the load."""
+    overhead_ms: float
+    """For each request: CPU time off its path, such as the load generator's and the garbage collector's."""
+
+
+def find_cpus(runs: Sequence[Run], limits: Thresholds) -> Cpus:
+    top, queues = runs[-1], queues_of(runs[-1])
+    hosts = [one for one in queues.on if one.kind == ResourceKind.CPU and one.name]
+    resource = max(hosts, key=lambda one: queues.on[one].fullness, default=CPUS)
+    programs = frozenset(one for one, on in queues.hosts.items() if resource.name in on) if hosts else None
+
+    def used(run: Run) -> tuple[float, int]:
+        """How busy the CPUs that the service ran on are, and how many they are."""
+        queue = queues_of(run).on.get(resource)
+        return (queue.fullness, queue.lanes or 1) if queue else (run.cpu_use or 0.0, run.cpus)
+
+    def time_ms(run: Run, kind: ResourceKind) -> float:
+        ours = (
+            one for one in run.time_ms if one.kind == kind and (programs is None or one.process in programs)
+        )
+        return sum(run.time_ms[one] for one in ours)
+
+    def off_path(run: Run) -> float:
+        busy, count = used(run)
+        return max(busy * count - time_ms(run, ResourceKind.RUNNING) * run.throughput / 1e3, 0)
+
+    # A program that keeps a few CPUs busy and waits for them is confined to those.
+    busy, count = used(top)
+    waits = time_ms(top, ResourceKind.CPU) >= limits.queued_share * sum(top.time_ms.values())
+    if not hosts and not (waits and busy >= limits.cpu_saturation):
+        count = steps_of(top).machine_cpus
+    # Each level has some work that does not follow the load, so each sets an upper bound.
+    each, gained = min(off_path(run) / run.throughput for run in runs), top.throughput - runs[0].throughput
+    if gained >= runs[0].throughput / 2:
+        each = min(max((off_path(top) - off_path(runs[0])) / gained, 0), each)
+    return Cpus(resource, programs, max(count, 1), off_path(top) - each * top.throughput, each * 1e3)
