@@ -1,38 +1,122 @@
-"""The load, where nobody says what it was: the number of requests under way at once."""
+"""The load, where nobody says what it was: how many clients ask at once, or how often they ask."""
+
+import itertools
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import in_flight, reached_in_flight
+from bperf_gui.behaviour.execution import reached_in_flight
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.losses import Windows
 
 # One request's close may come a moment after the next one's accept; that is no further client.
 _MORE_THAN_AN_OVERLAP = 0.03
-_SMOOTHING = 7
-_STEPS_IN_A_DOUBLING = 2
-_FEWEST_REQUESTS = 4
-_ROUNDS = 2
+_SLICES, _FEWEST_SLICES, _LONGEST_DIP = 96, 3, 15
+_SAME_LOAD = 1.35
+_FEWEST_REQUESTS, _ROUNDS = 4, 2
+# Random arrivals in a slice vary by their square root, which must stay well within `_SAME_LOAD`.
+_ARRIVALS_IN_A_SLICE, _FEWEST_RATES = 40, 3
+# Of the time between two answers. An arrival that owes nothing to them comes at a half, on average.
+_SOON_AFTER = 0.25
+
+Parts = list[tuple[int, np.ndarray]]
 
 
 def measured_load(behaviour: Behaviour) -> int:
     return max(reached_in_flight(behaviour.requests, _MORE_THAN_AN_OVERLAP), 1)
 
 
-def split_by_concurrency(behaviour: Behaviour) -> list[tuple[int, np.ndarray]]:
-    """(load, rows of its requests), lightest first. Requests on the way between two levels are left out."""
-    requests = behaviour.requests
-    if len(requests) < _SMOOTHING:
+def split_by_load(behaviour: Behaviour) -> Parts:
+    """(load, rows of its requests), lightest first. A level is a stretch of time with a steady offered load.
+
+    That is the number of clients; where they do not wait for their answers, the requests a second. Requests
+    on the way between two levels are left out.
+    """
+    if len(behaviour.requests) < _FEWEST_REQUESTS:
         return []
-    times, counts = in_flight(requests)
-    moments = (requests["start"] + behaviour.responses * tenths // 10 for tenths in (1, 5, 9))
-    company = np.max([counts[times.searchsorted(moment, "right") - 1] for moment in moments], axis=0).clip(1)
-    padded = np.pad(company, _SMOOTHING // 2, mode="edge")
-    company = np.median(np.lib.stride_tricks.sliding_window_view(padded, _SMOOTHING), axis=1)
-    steps = np.round(np.log2(company) * _STEPS_IN_A_DOUBLING)
-    groups = [np.flatnonzero(steps == step) for step in np.unique(steps)]
-    parts = [(round(float(np.median(company[rows]))), rows) for rows in groups]
-    return [(load, rows) for load, rows in parts if len(rows) >= max(_FEWEST_REQUESTS, _ROUNDS * load)]
+    starts = np.minimum(behaviour.arrivals, behaviour.requests["start"])
+    if not _wait_for_answers(starts, behaviour.departures):
+        rates = _levels(starts, *_rates(starts))
+        if len(rates) >= _FEWEST_RATES:
+            return rates
+    parts = _levels(starts, *_clients(behaviour, starts))
+    return [(load, rows) for load, rows in parts if len(rows) >= _ROUNDS * load]
+
+
+def _wait_for_answers(starts: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether most requests come right after an answer, as in a closed loop."""
+    ends = np.sort(ends)
+    last = ends.searchsorted(starts, "right") - 1
+    inner = (last >= 0) & (last < len(ends) - 1)
+    soon = starts[inner] - ends[last[inner]] <= _SOON_AFTER * np.diff(ends)[last[inner]]
+    return 2 * int(np.count_nonzero(soon)) >= len(soon)
+
+
+def _rates(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of slices with equally many arrivals, and each one's arrivals a second."""
+    step = max(len(starts) // _SLICES, _ARRIVALS_IN_A_SLICE)
+    edges = np.sort(starts)[::step]
+    return edges, step * 1e9 / np.diff(edges).clip(1)
+
+
+def _clients(behaviour: Behaviour, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of equal slices of time, and how many clients each has.
+
+    One that keeps its connection counts from its first request to its last. Of the others, as many are
+    there as ever have a request under way at once.
+    """
+    ends, connections = behaviour.departures, behaviour.requests["descriptor"]
+    if connections.min() >= 0 and np.bincount(connections).max() > 1:
+        _, connection = np.unique(connections, return_inverse=True)
+        first, last = np.full(connection.max() + 1, ends.max()), np.full(connection.max() + 1, starts.min())
+        np.minimum.at(first, connection, starts)
+        np.maximum.at(last, connection, ends)
+        starts, ends = first, last
+    edges = starts.min() + np.arange(_SLICES + 1) * ((ends.max() - starts.min()) // _SLICES + 1)
+    times = np.concatenate([np.sort(ends), edges, np.sort(starts)])
+    order = np.argsort(times, kind="stable")
+    counts = np.cumsum(np.repeat([-1, 0, 1], [len(ends), len(edges), len(starts)])[order]).clip(0)
+    lengths, clients = np.diff(times[order]), []
+    for one, following in itertools.pairwise(
+        np.flatnonzero((order >= len(ends)) & (order <= len(ends) + _SLICES))
+    ):
+        time_at = np.cumsum(np.bincount(counts[one:following], lengths[one:following])[1:])
+        clients.append(
+            time_at.searchsorted((1 - _MORE_THAN_AN_OVERLAP) * time_at[-1]) + 1 if len(time_at) else 0
+        )
+    # Clients that are slow to ask again leave dips. Filling those keeps every step where it is.
+    most = _sliding(np.pad(clients, _LONGEST_DIP), _LONGEST_DIP).max(axis=1)
+    filled = _sliding(most, _LONGEST_DIP).min(axis=1)[_LONGEST_DIP:-_LONGEST_DIP]
+    return edges, filled * (np.array(clients) > 0)
+
+
+def _sliding(values: np.ndarray, width: int) -> np.ndarray:
+    return np.lib.stride_tricks.sliding_window_view(np.pad(values, width // 2, mode="edge"), width)
+
+
+def _levels(starts: np.ndarray, edges: np.ndarray, loads: np.ndarray) -> Parts:
+    """Takes the load that most slices are near, with its stretches, and then the same of the rest."""
+    busy = np.flatnonzero(loads)
+    if len(busy) < _FEWEST_SLICES:
+        return []
+    smooth = np.median(_sliding(loads[busy], 3), axis=1)
+    near = np.maximum.outer(smooth, smooth) < _SAME_LOAD * np.minimum.outer(smooth, smooth)
+    free, level_of = np.ones(len(busy), bool), np.zeros(len(loads) + 1, int)
+    while free.any():
+        chosen = near[((near & free).sum(axis=1) * free).argmax()] & free
+        free &= ~chosen
+        load = round(float(np.median(smooth[chosen])))
+        runs = np.split(np.flatnonzero(chosen), np.flatnonzero(np.diff(np.flatnonzero(chosen)) > 1) + 1)
+        for run in runs:
+            level_of[busy[run]] = load * (len(run) >= _FEWEST_SLICES)
+    levels = level_of[edges.searchsorted(starts, "right") - 1]
+    parts = [(load, np.flatnonzero(levels == load)) for load in np.unique(level_of[level_of > 0]).tolist()]
+    return [(load, rows) for load, rows in parts if len(rows) >= _FEWEST_REQUESTS]
 
 
 def part_of(behaviour: Behaviour, rows: np.ndarray) -> Behaviour:
-    return behaviour.part(rows, Windows.of(behaviour.requests[rows]))
+    """It is under load throughout each run of consecutive requests."""
+    firsts = np.append(0, np.flatnonzero(np.diff(rows) > 1) + 1)
+    starts, ends = behaviour.arrivals[rows], behaviour.departures[rows]
+    return behaviour.part(
+        rows, Windows.union(np.minimum.reduceat(starts, firsts), np.maximum.reduceat(ends, firsts))
+    )

@@ -5,6 +5,7 @@ from bperf_gui.cli.overview import print_gist, print_sections
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Change, Comparison
 from bperf_gui.inference.findings import Finding, Verdict
+from bperf_gui.inference.kind_changes import kind_changes, kinds_table
 from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.report.cells import level_cells, lost_text, moved_cells
 from bperf_gui.support.units import milliseconds, number
@@ -79,5 +80,9 @@ def print_comparison(comparison: Comparison) -> None:
         top = comparison.levels[-1]
         print()
         print_table([f"latency at load {top.load}", "before", "after", "change"], moved_cells(top), left=(0,))
+    if kinds := kinds_table(kind_changes(comparison)):
+        print()
+        print_text(f"Each kind of request, at load {comparison.levels[-1].load}", bold=True)
+        print_table([column.lower() for column in kinds.columns], kinds.rows, left=(0,))
     for regression in comparison.regressions:
         print_text(f"REGRESSION  {regression}", bold=True)

@@ -55,7 +55,7 @@ Reader = Annotated[ReaderChoice, typer.Option(help="Which CTF reader.")]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read an earlier cache nor leave one.")]
 Loads = Annotated[str | None, typer.Option(metavar="1,2,4", help="The load of each trace, in order.")]
 Split = Annotated[
-    bool, typer.Option("--split", help="Divide one trace into levels by its measured concurrency.")
+    bool, typer.Option("--split", help="Divide one trace into levels, by the load that is offered.")
 ]
 Threshold = Annotated[
     list[str] | None,

@@ -1,9 +1,11 @@
 """The paper's Algorithm 1, and the further indicators: from the runs' summaries to findings."""
 
+import functools
 from dataclasses import dataclass, field, replace
 
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import Indicator, all_indicators
+from bperf_gui.inference.kinds import RequestKind, kinds_of
 from bperf_gui.inference.levels import Level, Run, levels_of
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.wording import LockNamer
@@ -32,6 +34,11 @@ class Analysis:
     @property
     def detected(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.verdict == Verdict.DETECTED]
+
+    @functools.cached_property
+    def kinds(self) -> list[RequestKind]:
+        """Of request, the most frequent first. Where all requests are alike, there is one."""
+        return kinds_of(self.levels)
 
     def run(self, index: int) -> Run:
         return {run.index: run for run in self.runs}[index]

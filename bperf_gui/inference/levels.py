@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bperf_gui.behaviour.failed_calls import FailedCalls
+from bperf_gui.behaviour.kinds.sample import RequestSample
 from bperf_gui.behaviour.machine import Machine
 from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
@@ -128,6 +130,8 @@ class Run:
     machine: Machine | None = None
     wait_for: WaitFor | None = None
     """Only where system calls show no requests."""
+    sample: RequestSample | None = None
+    failed_calls: Sequence[FailedCalls] = ()
 
     @property
     def throughput(self) -> float:

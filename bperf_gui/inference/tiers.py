@@ -1,5 +1,6 @@
 """The tiers of a service at one load, and where the latency goes at each load."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -61,29 +62,29 @@ def time_chart(levels: Sequence[Level]) -> StackedBars | None:
     levels = [level for level in levels if level.requests]
     if not levels:
         return None
-    by_level = [level.time_ms for level in levels]
+    loads = [level.load for level in levels]
+    bars = time_bars("Where the time goes", "Load", list(map(str, loads)), [one.time_ms for one in levels])
+    return dataclasses.replace(bars, loads=loads)
+
+
+def time_bars(
+    title: str, x_label: str, bars: list[str], by_bar: Sequence[dict[Resource, float]]
+) -> StackedBars:
     weight: dict[Resource, float] = {}
-    for times in by_level:
+    for times in by_bar:
         for resource, time in times.items():
             weight[resource] = max(weight.get(resource, 0), time / (sum(times.values()) or 1))
     visible = [resource for resource in weight if weight[resource] >= _VISIBLE_SHARE]
     drawn = sorted(visible, key=lambda resource: -weight[resource])[:_PARTS_DRAWN]
     # What does not grow lies at the bottom, so that what does stands out above it.
-    drawn.sort(key=lambda resource: by_level[-1].get(resource, 0) - by_level[0].get(resource, 0))
+    drawn.sort(key=lambda resource: by_bar[-1].get(resource, 0) - by_bar[0].get(resource, 0))
     parts = [
-        Part(part_label(one), [times.get(one, 0.0) for times in by_level], _STATE_OF.get(one.kind))
+        Part(part_label(one), [times.get(one, 0.0) for times in by_bar], _STATE_OF.get(one.kind))
         for one in drawn
     ]
-    rest = [sum(time for one, time in times.items() if one not in drawn) for times in by_level]
-    loads = [level.load for level in levels]
-    return StackedBars(
-        "Where the time goes",
-        "Load",
-        "ms for each request",
-        [str(load) for load in loads],
-        [Part("everything else", rest, "unknown")] * any(rest) + parts,
-        loads,
-    )
+    rest = [sum(time for one, time in times.items() if one not in drawn) for times in by_bar]
+    parts = [Part("everything else", rest, "unknown")] * any(rest) + parts
+    return StackedBars(title, x_label, "ms for each request", bars, parts)
 
 
 def disturbed_levels(levels: Sequence[Level], limits: Thresholds) -> list[str]:

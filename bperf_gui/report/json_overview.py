@@ -4,8 +4,12 @@ from typing import Any, NamedTuple
 
 from bperf_gui.behaviour.machine import Machine
 from bperf_gui.behaviour.wait_for import WaitFor
+from bperf_gui.behaviour.waits.resources import Resource
+from bperf_gui.inference.kind_changes import KindChange
+from bperf_gui.inference.kinds import KindAtLevel, RequestKind
+from bperf_gui.inference.overview.kinds import is_flagged
 from bperf_gui.inference.overview.study import Overview
-from bperf_gui.report.records import resource_json, rounded
+from bperf_gui.report.records import FIGURES, resource_json, rounded
 
 
 def _record(values: NamedTuple) -> dict[str, Any]:
@@ -29,6 +33,42 @@ def _wait_for(graph: WaitFor) -> dict[str, Any]:
     }
 
 
+def _times(times: dict[Resource, float]) -> list[dict[str, Any]]:
+    return [resource_json(one) | {"ms": rounded(ms)} for one, ms in times.items()]
+
+
+def _kind_at_level(own: KindAtLevel, kinds: list[RequestKind]) -> dict[str, Any]:
+    tail = own.tail
+    return {
+        "load": own.load,
+        "requests": own.requests,
+        "share": rounded(own.share),
+        "latency_ms": {figure: rounded(getattr(own.latency, figure)) for figure in FIGURES},
+        "time_ms": _times(own.time_ms),
+        "behind_ms": {kinds[holder].name: rounded(ms) for holder, ms in own.behind_ms.items()},
+        "typical_request": own.example.request,
+        "tail": tail
+        and {
+            "usual_ms": rounded(tail.usual_ms),
+            "slow_ms": rounded(tail.slow_ms),
+            "added_ms": _times(tail.added_ms),
+            "request": tail.example.request,
+        },
+    }
+
+
+def kind_change_json(change: KindChange) -> dict[str, Any]:
+    def side(name: str | None, own: KindAtLevel | None) -> dict[str, Any] | None:
+        return own and {"name": name, "share": rounded(own.share), "latency_ms": rounded(own.latency.mean)}
+
+    return {
+        "before": side(change.names[0], change.before),
+        "after": side(change.names[1], change.after),
+        "latency_ratio": change.mean and rounded(change.mean.ratio),
+        "change": change.mean.direction if change.mean and change.mean.interval else None,
+    }
+
+
 def overview_json(overview: Overview) -> dict[str, Any]:
     run = overview.level.main
     return {
@@ -39,6 +79,14 @@ def overview_json(overview: Overview) -> dict[str, Any]:
             | {"wait_ms": rounded(one.wait_ms), "use": rounded(one.use), "full": one.is_full}
             for one in overview.resources
         ],
+        "kinds": [
+            {
+                "name": kind.name,
+                "levels": [_kind_at_level(own, overview.kinds) for own in kind.levels.values()],
+            }
+            for kind in overview.kinds
+        ],
+        "failed_calls": [_record(one) | {"flagged": is_flagged(one)} for one in run.failed_calls],
         "machine": run.machine and _machine(run.machine),
         "wait_for": run.wait_for and _wait_for(run.wait_for),
     }

@@ -7,11 +7,12 @@ from typing import Any
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Comparison, LevelChange
 from bperf_gui.inference.findings import Blame, Finding
+from bperf_gui.inference.kind_changes import kind_changes
 from bperf_gui.inference.levels import Level, Run, Stats
 from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.tiers import tiers_of
-from bperf_gui.report.json_overview import overview_json
+from bperf_gui.report.json_overview import kind_change_json, overview_json
 from bperf_gui.report.records import FIGURES, level_headline, level_totals, resource_json, rounded
 
 SCHEMA = 1
@@ -154,6 +155,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         ],
         "levels": [_change(level) for level in comparison.levels],
         "limit": {"before": _limit(comparison.before), "after": _limit(comparison.after)},
+        "kinds": [kind_change_json(change) for change in kind_changes(comparison)],
         "regressions": comparison.regressions,
         "warnings": comparison.warnings,
     }

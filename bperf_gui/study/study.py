@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
-from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_concurrency
+from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_load
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, EventRule, parse_rule
 from bperf_gui.behaviour.requests.subject import Subject, left_to_choose, pick_subject
@@ -163,7 +163,7 @@ class Study:
         """Opens a run again, from the cache where there is one."""
         assert self.subject
         whole = Behaviour(self._open(self._trace_of_run[run.index], progress), self.subject)
-        return part_of(whole, dict(split_by_concurrency(whole))[run.load]) if self.options.split else whole
+        return part_of(whole, dict(split_by_load(whole))[run.load]) if self.options.split else whole
 
     def each_run(
         self, runs: Sequence[Run], work: Callable[[Run, Behaviour], Result], progress: Progress
@@ -193,12 +193,12 @@ class Study:
         with contextlib.closing(trace):
             whole = Behaviour(trace, self.subject)
         progress.report("Following critical paths", 0.3)
-        parts = split_by_concurrency(whole) if len(self.layout.traces) == 1 else []
+        parts = split_by_load(whole) if len(self.layout.traces) == 1 else []
         if self.options.split:
             if not parts:
                 raise BperfError(f"{trace.source.shown_as}: has too few requests to be divided into levels")
             runs = [
-                summarise(part_of(whole, rows), at, f"{placed.name}, {load} at once", load, self.thresholds)
+                summarise(part_of(whole, rows), at, f"{placed.name}, load {load}", load, self.thresholds)
                 for at, (load, rows) in enumerate(parts)
             ]
         else:

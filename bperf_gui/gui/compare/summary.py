@@ -14,6 +14,7 @@ from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChange
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.inference.kind_changes import kind_changes, kinds_table
 from bperf_gui.inference.plots import Plot
 from bperf_gui.report.cells import moved_cells
 from bperf_gui.support.units import milliseconds, number, percent, printable
@@ -41,6 +42,10 @@ class SummaryPage(Page):
             if comparison.levels:
                 page.addWidget(self._plots(comparison))
                 page.addWidget(_card("Latency", _changes(comparison.levels)))
+            if kinds := kinds_table(kind_changes(comparison)):
+                title = f"Each kind of request, at load {comparison.levels[-1].load}"
+                rows = [list(map(printable, cells)) for cells in kinds.rows]
+                page.addWidget(_card(title, grid_table(kinds.columns, rows)))
             self._lower = row(_card("Verdicts", _verdicts(comparison.findings)))
             self._path = None, QWidget()
             self._lower.addWidget(self._path[1])

@@ -15,6 +15,7 @@ from bperf_gui.gui.model.settings import Settings
 from bperf_gui.gui.model.yielding import right_of_way
 from bperf_gui.gui.shell.commands import Commands
 from bperf_gui.gui.shell.docks import Docks
+from bperf_gui.gui.shell.kind_chip import KindChip
 from bperf_gui.gui.shell.studies import level_name, lost_words
 from bperf_gui.gui.shell.tabs import Tabs
 from bperf_gui.gui.shell.welcome import WelcomePage
@@ -60,6 +61,7 @@ class MainWindow(QMainWindow):
         self.activity = Activity(self.jobs, self._cancel)
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().addWidget(self.place, 1)
+        self.statusBar().addPermanentWidget(KindChip(self.library))
         self.statusBar().addPermanentWidget(self.activity)
         self.setAcceptDrops(True)
         self._connect()

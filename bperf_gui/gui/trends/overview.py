@@ -1,9 +1,13 @@
 """The overview's cards."""
 
 from collections.abc import Iterator
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QGridLayout, QLayout, QPushButton
 
 from bperf_gui.gui.trends.cards import Card
-from bperf_gui.gui.widgets.parts import column, grid_table, label, prose
+from bperf_gui.gui.widgets.parts import button, column, grid_table, label, prose, row
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.overview.section import Section
@@ -11,12 +15,17 @@ from bperf_gui.inference.overview.study import Overview
 from bperf_gui.support.units import printable
 
 _WITH_THE_GIST = {"resources", "wait-for"}
+_OF_REQUESTS = {"kinds", "held-up", "slow", "failed-calls"}
 
 
 class SectionsCard(Card):
+    kind_clicked = Signal(int)
+    """Its place among the analysis's."""
+
     def __init__(self, title: str, gist: str, sections: list[Section], theme: Theme) -> None:
         super().__init__(title, printable(gist.replace("`", "")), None, theme)
         self._sections = sections
+        self.kind_buttons: dict[int, QPushButton] = {}
 
     def _build(self) -> Iterator[None]:
         for section in self._sections:
@@ -25,11 +34,24 @@ class SectionsCard(Card):
                 continue
             sentences = [prose(printable(sentence)) for sentence in section.sentences]
             self._add(column(label(section.title, "section"), *sentences, spacing=4))
-            yield from self._add_plots(section.plots)
             if section.table:
                 rows = [[printable(cell) for cell in cells] for cells in section.table.rows]
-                self._add(grid_table(section.table.columns, rows, section.text_columns))
+                self._add(table := grid_table(section.table.columns, rows, section.text_columns))
+                self._add_buttons(section, table.layout())
             yield
+            yield from self._add_plots(section.plots)
+
+    def _add_buttons(self, section: Section, grid: QLayout | None) -> None:
+        assert isinstance(grid, QGridLayout)
+        end = grid.columnCount()
+        for down, kind in enumerate(section.kinds, 1):
+            self.kind_buttons[kind] = only = button("Only these", partial(self.kind_clicked.emit, kind))
+            only.setToolTip("Show only this kind of request in the timeline, the tables and the flame graph")
+            grid.addLayout(row(only, margin=2), down, end + 1)
+        for down, example in enumerate(section.examples, 1):
+            show = button("Show one", partial(self.request_clicked.emit, example.run, example.request))
+            show.setToolTip("Open the timeline at the critical path of such a request")
+            grid.addLayout(row(show, margin=2), down, end)
 
 
 class OverviewCard(SectionsCard):
@@ -46,13 +68,20 @@ class OverviewCard(SectionsCard):
         yield from super()._build()
 
 
-def overview_cards(overview: Overview, analysis: Analysis, theme: Theme) -> list[Card]:
+def overview_cards(overview: Overview, analysis: Analysis, theme: Theme) -> list[SectionsCard]:
     """The overview itself, and then those with its details. A finding is not to lie far below it."""
     shown = [section for section in overview.sections if section.plots or not section.is_drawn]
     first = [section for section in shown if section.id in _WITH_THE_GIST and not analysis.detected]
     title = "Overview" + f", at load {overview.level.load}" * (len(analysis.levels) > 1)
-    cards: list[Card] = [OverviewCard(overview, title, first, theme)]
-    if rest := [section for section in shown if section not in first]:
-        cards.append(SectionsCard("Resources", ". ".join(one.title for one in rest) + ".", rest, theme))
+    cards: list[SectionsCard] = [OverviewCard(overview, title, first, theme)]
+    if own := [section for section in shown if section.id in _OF_REQUESTS]:
+        cards.append(SectionsCard("Requests", _titles(own), own, theme))
+        cards[-1].set_open(len(overview.kinds) > 1)
+    if rest := [section for section in shown if section not in (*first, *own)]:
+        cards.append(SectionsCard("Resources", _titles(rest), rest, theme))
         cards[-1].set_open(not overview.section("time"))
     return cards
+
+
+def _titles(sections: list[Section]) -> str:
+    return " ".join(f"{section.title}." for section in sections)

@@ -59,7 +59,12 @@ class TrendsView(Page):
             spacing=3,
         )
         for finding in analysis.detected[:1]:
-            heading.insertWidget(1, label(printable(finding.summary.replace("`", "")), wrap=True))
+            # Its card lies below the overview, and so out of sight on a small screen.
+            line = row()
+            line.addWidget(label(printable(finding.summary.replace("`", "")), wrap=True), 1)
+            if finding.example:
+                line.addWidget(button("Show me", partial(self._show_example, finding), "primary"))
+            heading.insertLayout(1, line)
         page = column(heading, spacing=6)
         page.setContentsMargins(16, 12, 12, 16)
         page.addSpacing(2)
@@ -69,6 +74,8 @@ class TrendsView(Page):
             card.example_wanted.connect(self._show_example)
         detected, others = findings[: len(analysis.detected)], findings[len(analysis.detected) :]
         self.overview, *details = overview_cards(overview, analysis, self._theme)
+        for detail in details:
+            detail.kind_clicked.connect(self._show_kind)
         levels = LevelsCard(analysis, self._theme)
         levels.set_open(not analysis.detected and len(analysis.levels) > 1)
         self.cards = [*detected, levels, *others, self.overview, *details]
@@ -90,7 +97,7 @@ class TrendsView(Page):
             offer = "Split into levels", partial(reanalyse, split=True)
             page.addWidget(notice(text, self._theme, offer, warning=False))
         elif self._library.current.reading.options.split:
-            text = "This is one trace, divided into levels by the number of requests under way."
+            text = "This is one trace, divided into levels by the load that is offered."
             page.addWidget(
                 notice(text, self._theme, ("Undo", partial(reanalyse, split=False)), warning=False)
             )
@@ -126,6 +133,10 @@ class TrendsView(Page):
     def _show_request(self, run: int, request: int) -> None:
         example = Example(run, request, 0, 0, ("path",))
         self._library.visit(run, partial(self._library.focus.show_example, example))
+
+    def _show_kind(self, place: int) -> None:
+        assert isinstance(self._shown, Analysis)
+        self._library.show_kind(self._shown.kinds[place])
 
     def _show_load(self, load: int) -> None:
         assert isinstance(self._shown, Analysis)

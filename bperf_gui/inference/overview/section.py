@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bperf_gui.inference.findings import Table
+from bperf_gui.inference.findings import Example, Table
 from bperf_gui.inference.plots import AnyPlot
 
 
@@ -17,3 +17,7 @@ class Section(NamedTuple):
     """The table's first so many columns hold words, and the others figures."""
     is_drawn: bool = False
     """Whether a plot of the overview shows all that the table has, so that only text needs it."""
+    kinds: Sequence[int] = ()
+    """Where each row is a kind of request: its place among the analysis's."""
+    examples: Sequence[Example] = ()
+    """Where each row has one: a request that shows it."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Verdict
 from bperf_gui.inference.indicator import not_recorded
+from bperf_gui.inference.kinds import RequestKind
 from bperf_gui.inference.levels import Level, Run
-from bperf_gui.inference.overview import machine, service
+from bperf_gui.inference.overview import kinds, machine, service
 from bperf_gui.inference.overview.fullness import Fullness, fullness_of
 from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.plots import AnyPlot
@@ -30,6 +31,7 @@ class Overview:
     sections: list[Section]
     """By id, of: time, resources, tiers, kinds, slow, held-up, failed-calls, wait-for, cpus, code."""
     resources: list[Fullness]
+    kinds: list[RequestKind]
 
     def section(self, wanted: str) -> Section | None:
         return next((section for section in self.sections if section.id == wanted), None)
@@ -52,6 +54,8 @@ def overview_of(analysis: Analysis) -> Overview:
         sections += [service.time_section(level), service.tiers_section(run)]
         if resources:
             sections.append(service.resources_section(resources, run, verdict == Verdict.CANNOT_TELL))
+        sentences += kinds.kind_sentences(analysis.kinds, run, limits) + kinds.failure_sentences(run)
+        sections += _kind_sections(analysis, run)
     elif run.machine:
         sentences += machine.machine_sentences(run.machine, limits)
         plots.append(machine.cpu_chart(run.machine))
@@ -64,7 +68,18 @@ def overview_of(analysis: Analysis) -> Overview:
     if not is_served:
         sentences.append(_why_no_requests(run))
     headline = _headline(run, resources, limits) if verdict == Verdict.CANNOT_TELL else ""
-    return Overview(level, headline, sentences, plots, sections, resources)
+    return Overview(level, headline, sentences, plots, sections, resources, analysis.kinds)
+
+
+def _kind_sections(analysis: Analysis, run: Run) -> list[Section]:
+    found, limits = analysis.kinds, analysis.thresholds
+    sections = [
+        kinds.kinds_section(found, run) if len(found) > 1 else None,
+        kinds.held_up_section(found, run, limits) if len(found) > 1 else None,
+        kinds.slow_section(found, run, limits),
+        kinds.failures_section(run),
+    ]
+    return [section for section in sections if section]
 
 
 def _requests_are_incidental(analysis: Analysis, run: Run) -> bool:

@@ -1,0 +1,79 @@
+"""Names each kind of request by what sets it apart from the others."""
+
+from collections.abc import Sequence
+
+from bperf_gui.behaviour.kinds.traits import Family, Trait
+from bperf_gui.support.units import duration, number, size
+
+Profile = dict[Trait, float]
+"""A kind's median of each trait."""
+
+_MARKS = 2
+_MANY = 3
+_VERBS = {
+    Family.PEER: "calls",
+    Family.WRITES: "writes",
+    Family.READS: "reads",
+    Family.CODE: "waits in",
+    Family.LOCKS: "locks",
+}
+_WORK = Family.SLEEPS, Family.COMPUTES
+
+
+def name_kinds(profiles: Sequence[Profile]) -> list[str]:
+    if len(profiles) == 1:
+        return ["all requests"]
+    marks = [_marks(profile, [other for other in profiles if other is not profile]) for profile in profiles]
+    counts = [1 if own[0].family == Family.PEER and own[1].family > Family.CALL else _MARKS for own in marks]
+
+    def name(kind: int) -> str:
+        return ", ".join(_words(trait, profiles[kind].get(trait, 0)) for trait in marks[kind][: counts[kind]])
+
+    for _ in Family:
+        names = [name(kind) for kind in range(len(profiles))]
+        counts = [count + (names.count(one) > 1) for count, one in zip(counts, names, strict=True)]
+    return [f"{one} ({at + 1})" if names.count(one) > 1 else one for at, one in enumerate(names)]
+
+
+def _marks(profile: Profile, others: Sequence[Profile]) -> list[Trait]:
+    """One of each family: what it has far more of than most other kinds, and then its sizes."""
+    work = sum(profile.get(Trait(family), 0) for family in _WORK)
+
+    def exceeded(trait: Trait) -> int:
+        return sum(profile[trait] >= _MANY * other.get(trait, 0) for other in others)
+
+    def stands_out(trait: Trait) -> bool:
+        if trait.family in _WORK and _MANY * profile[trait] < work:
+            return False
+        return 2 * exceeded(trait) > len(others)
+
+    marks = [
+        trait
+        for trait, value in profile.items()
+        if value and trait.family <= Family.CALL and stands_out(trait)
+    ]
+    marks.sort(key=lambda trait: (trait.family, -exceeded(trait), -profile[trait], trait.name))
+    marks = [trait for at, trait in enumerate(marks) if not at or trait.family != marks[at - 1].family]
+    if not marks:
+        marks = sorted(
+            trait for trait in profile if trait.family <= Family.READS and profile[trait] and exceeded(trait)
+        )[:1]
+    if not marks and work:
+        marks.append(max(map(Trait, _WORK), key=lambda trait: profile.get(trait, 0)))
+    return [*marks, Trait(Family.ANSWER), Trait(Family.QUESTION)]
+
+
+def _words(trait: Trait, value: float) -> str:
+    if trait.family in _VERBS:
+        times = (
+            f" {number(round(value))} times"
+            if value >= _MANY and trait.family in (Family.PEER, Family.READS)
+            else ""
+        )
+        return f"{_VERBS[trait.family]} {trait.name}{times}"
+    if trait.family == Family.CALL:
+        return f"uses {trait.name}" + f" {number(round(value))} times" * (value >= _MANY)
+    if trait.family in _WORK:
+        return f"{trait.family.name.lower()} {duration(float(f'{value:.2g}'))}"
+    verb = "answers" if trait.family == Family.ANSWER else "asks"
+    return f"{verb} {size(round(value)) if value else 'nothing'}"

@@ -1,0 +1,28 @@
+"""Says that the views show only one kind of request, and ends that."""
+
+from PySide6.QtWidgets import QPushButton
+
+from bperf_gui.gui.model.library import Library
+from bperf_gui.gui.widgets.parts import menu_text
+from bperf_gui.support.units import printable
+
+_LONGEST_NAME = 60
+
+
+class KindChip(QPushButton):
+    def __init__(self, library: Library) -> None:
+        super().__init__()
+        self._library = library
+        self.setProperty("role", "primary")
+        self.setToolTip("Show all requests again")
+        self.clicked.connect(self._show_all)
+        library.changed.connect(self._refresh)
+        self.hide()
+
+    def _show_all(self) -> None:
+        self._library.show_kind(None)
+
+    def _refresh(self) -> None:
+        kind = self._library.current.reading.shown_kind if self._library.current else None
+        self.setVisible(kind is not None)
+        self.setText(menu_text(printable(f"Only: {kind.name[:_LONGEST_NAME]}  ✕")) if kind else "")

@@ -1,0 +1,92 @@
+"""Pairs the kinds of request before and after a change, so that like is compared with like."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bperf_gui.behaviour.kinds.traits import Family
+from bperf_gui.inference.comparison import Change, Comparison
+from bperf_gui.inference.findings import Table
+from bperf_gui.inference.kinds import KindAtLevel, RequestKind
+from bperf_gui.inference.levels import Stats
+from bperf_gui.support.units import milliseconds, number, percent
+
+# A change to the server alters its work, but seldom what it is asked, or what it answers.
+_WEIGHT_OF_SIZES = 10
+_FARTHEST = 0.5
+
+
+class KindChange(NamedTuple):
+    names: tuple[str | None, str | None]
+    before: KindAtLevel | None
+    after: KindAtLevel | None
+    """One is None where the kind has no counterpart."""
+    mean: Change | None
+
+
+def kind_changes(comparison: Comparison) -> list[KindChange]:
+    """At the heaviest load that both have. Empty where neither has more than one kind."""
+    if not comparison.levels:
+        return []
+    load = comparison.levels[-1].load
+    old, new = (
+        [one for one in side.kinds if load in one.levels] for side in (comparison.before, comparison.after)
+    )
+    if max(len(old), len(new)) < 2:
+        return []
+    partners: dict[RequestKind, RequestKind] = {}
+    for one, other in sorted(((a, b) for a in old for b in new), key=lambda pair: _distance(*pair)):
+        if one not in partners and other not in partners.values() and _distance(one, other) <= _FARTHEST:
+            partners[one] = other
+    pairs = [(one, partners.get(one)) for one in old]
+    added = [(None, other) for other in new if other not in partners.values()]
+    return [_change(load, *pair) for pair in (*pairs, *added)]
+
+
+def _distance(one: RequestKind, other: RequestKind) -> float:
+    """From 0 to 1: how much their traits differ, each family counting once."""
+    gaps: dict[Family, list[float]] = {}
+    for trait in one.profile.keys() | other.profile.keys():
+        low, high = sorted(kind.profile.get(trait, 0) for kind in (one, other))
+        if high:
+            gaps.setdefault(trait.family, []).append(1 - low / high)
+    weights = {family: _WEIGHT_OF_SIZES if family >= Family.ANSWER else 1 for family in gaps}
+    return sum(weights[family] * sum(own) / len(own) for family, own in gaps.items()) / (
+        sum(weights.values()) or 1
+    )
+
+
+def _change(load: int, old: RequestKind | None, new: RequestKind | None) -> KindChange:
+    before, after = (kind.levels[load] if kind else None for kind in (old, new))
+    mean = _of_means(before.latency, after.latency) if before and after else None
+    return KindChange((old.name if old else None, new.name if new else None), before, after, mean)
+
+
+def _of_means(old: Stats, new: Stats) -> Change:
+    """The interval comes from the standard error of the ratio's logarithm."""
+    from scipy.special import stdtrit
+
+    if min(old.count, new.count) < 2 or not old.mean * new.mean:
+        return Change(old.mean, new.mean, None)
+    error = math.hypot(*(one.deviation / one.mean / math.sqrt(one.count - 1) for one in (old, new)))
+    spread = math.exp(stdtrit(min(old.count, new.count) - 1, 0.975) * error)
+    return Change(old.mean, new.mean, (new.mean / old.mean / spread, new.mean / old.mean * spread))
+
+
+def kinds_table(changes: Sequence[KindChange]) -> Table | None:
+    def cells(change: KindChange) -> list[str]:
+        sides, mean = (change.before, change.after), change.mean
+        within = " ({} to {})".format(*map(number, mean.interval)) if mean and mean.interval else ""
+        verdict = (
+            (mean.direction if mean.interval else "too few") if mean else "gone" if change.before else "new"
+        )
+        return [
+            change.names[0] or change.names[1] or "",
+            " → ".join(percent(one.share) if one else "–" for one in sides),
+            " → ".join(milliseconds(one.latency.mean) if one else "–" for one in sides),
+            number(mean.ratio) + within if mean else "–",
+            verdict,
+        ]
+
+    columns = ["Kind", "Share", "Mean latency", "Ratio (95%)", "Change"]
+    return Table(columns, list(map(cells, changes))) if changes else None

@@ -1,0 +1,159 @@
+"""A study's kinds of request: their figures at each load, their slow ones, and who holds them up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.kinds.grouping import Conditions, find_kinds, meeting
+from bperf_gui.behaviour.kinds.names import Profile, name_kinds
+from bperf_gui.behaviour.kinds.sample import RequestSample
+from bperf_gui.behaviour.kinds.traits import Traits
+from bperf_gui.behaviour.waits.resources import Resource
+from bperf_gui.inference.findings import Example
+from bperf_gui.inference.levels import Level, Run, Stats
+
+_MOST_TO_GROUP = 6000
+_FEWEST_FOR_A_TAIL = 10
+
+
+class Tail(NamedTuple):
+    """The slowest tenth of a kind, against the fifth around its median."""
+
+    usual_ms: float
+    slow_ms: float
+    added_ms: dict[Resource, float]
+    """The largest first."""
+    example: Example
+
+
+@dataclass(frozen=True)
+class KindAtLevel:
+    load: int
+    requests: int
+    """Where they were sampled, an estimate."""
+    share: float
+    latency: Stats
+    time_ms: dict[Resource, float]
+    """Where its mean latency goes, the largest part first."""
+    behind_ms: dict[int, float]
+    """By the place of a kind: how long a request queues behind requests of that one."""
+    tail: Tail | None
+    example: Example
+    """The one with the median latency."""
+
+
+@dataclass(frozen=True, eq=False)
+class RequestKind:
+    name: str
+    conditions: Conditions
+    profile: Profile
+    levels: dict[int, KindAtLevel]
+    """By load, wherever it occurs."""
+
+
+class _Part(NamedTuple):
+    run: Run
+    sample: RequestSample
+    kinds: np.ndarray
+    """By member."""
+
+
+def kinds_of(levels: Sequence[Level]) -> list[RequestKind]:
+    """The most frequent first. All levels are grouped together, so that a kind is the same in each."""
+    samples = [run.sample for level in levels for run in level.runs if run.sample]
+    if not samples:
+        return []
+    traits, count = _pooled(samples)
+    found = sorted(find_kinds(traits, count), key=lambda one: -meeting(one, traits, count).sum())
+    profiles = [
+        {trait: float(np.median(values[met])) for trait, values in traits.items()}
+        for met in (meeting(conditions, traits, count) for conditions in found)
+    ]
+    by_load = {
+        level.load: [_Part(run, run.sample, _classify(found, run.sample)) for run in level.runs if run.sample]
+        for level in levels
+    }
+    return [
+        RequestKind(
+            name,
+            found[kind],
+            profiles[kind],
+            {load: own for load, parts in by_load.items() if (own := _at_level(kind, load, parts))},
+        )
+        for kind, name in enumerate(name_kinds(profiles))
+    ]
+
+
+def _pooled(samples: Sequence[RequestSample]) -> tuple[Traits, int]:
+    counts = [len(sample.members) for sample in samples]
+    stride = sum(counts) // _MOST_TO_GROUP + 1
+    picks = np.random.default_rng(0).permutation(sum(counts))[::stride]
+    traits = {
+        trait: np.concatenate(
+            [sample.traits.get(trait, np.zeros(len(sample.members), np.float32)) for sample in samples]
+        )[picks]
+        for trait in dict.fromkeys(trait for sample in samples for trait in sample.traits)
+    }
+    return traits, len(picks)
+
+
+def _classify(kinds: Sequence[Conditions], sample: RequestSample) -> np.ndarray:
+    return np.argmax([meeting(one, sample.traits, len(sample.members)) for one in kinds], axis=0)
+
+
+def _at_level(kind: int, load: int, parts: Sequence[_Part]) -> KindAtLevel | None:
+    own = [(part, np.flatnonzero((part.kinds == kind) & part.sample.members["counted"])) for part in parts]
+    if not any(len(rows) for _, rows in own):
+        return None
+    latencies = np.concatenate([part.sample.latencies_ms[rows] for part, rows in own])
+    order = np.argsort(latencies, kind="stable")
+    times = {
+        resource: np.concatenate(
+            [part.sample.time_ms.get(resource, np.zeros(len(part.kinds)))[rows] for part, rows in own]
+        )[order]
+        for resource in dict.fromkeys(one for part in parts for one in part.sample.time_ms)
+    }
+    runs = np.repeat([part.run.index for part in parts], [len(rows) for _, rows in own])[order]
+    members = np.concatenate([part.sample.members[rows] for part, rows in own])[order]
+
+    def example(rank: int) -> Example:
+        request, start, end = members[["id", "arrived", "answered"]][rank].item()
+        return Example(int(runs[rank]), request, start, end, ("path", "requests", "threads"))
+
+    count, tail, latency = len(order), None, Stats.of(latencies)
+    assert latency
+    if count >= _FEWEST_FOR_A_TAIL:
+        usual, slow = slice(count * 2 // 5, -(count * 2 // 5)), slice(count - max(count // 10, 2), None)
+        tail = Tail(
+            float(latencies[order[usual]].mean()),
+            float(latencies[order[slow]].mean()),
+            _largest_first({one: ms[slow].mean() - ms[usual].mean() for one, ms in times.items()}),
+            example((slow.start + count) // 2),
+        )
+    requests = sum(part.run.requests * len(rows) / part.sample.members["counted"].sum() for part, rows in own)
+    return KindAtLevel(
+        load,
+        round(requests),
+        float(requests / sum(part.run.requests for part in parts)),
+        latency,
+        _largest_first({one: ms.mean() for one, ms in times.items()}),
+        _behind(kind, parts),
+        tail,
+        example(count // 2),
+    )
+
+
+def _largest_first(times: dict[Resource, float]) -> dict[Resource, float]:
+    return {one: float(ms) for one, ms in sorted(times.items(), key=lambda item: -item[1]) if ms > 0}
+
+
+def _behind(kind: int, parts: Sequence[_Part]) -> dict[int, float]:
+    walked = sum(int(part.sample.members["walked"][part.kinds == kind].sum()) for part in parts)
+    behind: dict[int, float] = {}
+    for _, sample, kinds in parts:
+        own = sample.hold_ups[kinds[sample.hold_ups["waiter"]] == kind]
+        for holder, ms in enumerate(np.bincount(kinds[own["holder"]], own["ms"]).tolist()):
+            behind[holder] = behind.get(holder, 0) + ms / walked
+    return {holder: ms for holder, ms in sorted(behind.items(), key=lambda item: -item[1]) if ms}

@@ -1,0 +1,174 @@
+"""The overview of the kinds of request, their slow ones, and their failed calls."""
+
+from collections.abc import Sequence
+
+from bperf_gui.behaviour.failed_calls import FailedCalls
+from bperf_gui.behaviour.waits.resources import Resource
+from bperf_gui.inference.findings import Table
+from bperf_gui.inference.kinds import KindAtLevel, RequestKind
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.overview.section import Section
+from bperf_gui.inference.plots import AnyPlot, Plot, Series
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.inference.tiers import time_bars
+from bperf_gui.inference.wording import activity
+from bperf_gui.support.units import milliseconds, number, percent
+
+_PARTS_SAID, _PART_SAID = 2, 0.15
+_FAILURES_LISTED, _NEARLY_EVERY = 8, 0.9
+
+
+def kind_label(place: int) -> str:
+    """For where there is no room for its name."""
+    return chr(ord("A") + place)
+
+
+def _at(kinds: Sequence[RequestKind], load: int) -> list[tuple[int, KindAtLevel]]:
+    return [(place, kind.levels[load]) for place, kind in enumerate(kinds) if load in kind.levels]
+
+
+def _title(kinds: Sequence[RequestKind], place: int) -> str:
+    return f"{kind_label(place)}: {kinds[place].name}" if len(kinds) > 1 else kinds[place].name
+
+
+def _mostly(times: dict[Resource, float], whole: float, process: str) -> str:
+    return "; ".join(
+        f"{milliseconds(ms)} {activity(one)}" + f" in {one.process}" * (one.process not in ("", process))
+        for at, (one, ms) in enumerate(list(times.items())[:_PARTS_SAID])
+        if not at or ms >= _PART_SAID * whole
+    )
+
+
+def kinds_section(kinds: Sequence[RequestKind], run: Run) -> Section:
+    present = _at(kinds, run.load)
+    rows = [
+        [
+            _title(kinds, place),
+            _mostly(own.time_ms, own.latency.mean, run.process),
+            number(own.requests),
+            percent(own.share),
+            *map(milliseconds, (own.latency.mean, own.latency.p50, own.latency.p95)),
+        ]
+        for place, own in present
+    ]
+    labels = [kind_label(place) for place, _ in present]
+    plots: list[AnyPlot] = [
+        time_bars("Where each kind's time goes", "Kind", labels, [own.time_ms for _, own in present])
+    ]
+    if any(len(kind.levels) > 1 for kind in kinds):
+        series = [
+            Series(
+                _title(kinds, at),
+                [*map(float, kind.levels)],
+                [one.latency.mean for one in kind.levels.values()],
+            )
+            for at, kind in enumerate(kinds)
+        ]
+        plots.append(Plot("Mean latency of each kind", "Load", "ms", series))
+    sampled = int(run.sample.members["counted"].sum()) if run.sample else 0
+    note = [f"The figures are those of a sample of {number(sampled)} requests."] * (sampled < run.requests)
+    table = Table(["Kind", "Its time goes to", "Requests", "Share", "Mean", "Median", "p95"], rows)
+    return Section(
+        "kinds",
+        "Kinds of request",
+        note,
+        plots,
+        table,
+        2,
+        kinds=[place for place, _ in present],
+        examples=[own.example for _, own in present],
+    )
+
+
+def slow_section(kinds: Sequence[RequestKind], run: Run, limits: Thresholds) -> Section | None:
+    tails = [
+        (place, own.tail)
+        for place, own in _at(kinds, run.load)
+        if own.tail and own.tail.slow_ms >= limits.response_growth * own.tail.usual_ms
+    ]
+    rows = [
+        [
+            _title(kinds, place),
+            _mostly(tail.added_ms, tail.slow_ms - tail.usual_ms, run.process),
+            milliseconds(tail.usual_ms),
+            milliseconds(tail.slow_ms),
+        ]
+        for place, tail in tails
+    ]
+    table = Table(["Kind", "The slow ones spend more", "Around the median", "Slowest tenth"], rows)
+    section = Section("slow", "Why the slow ones are slow", table=table, text_columns=2)
+    return section._replace(examples=[tail.example for _, tail in tails]) if rows else None
+
+
+def held_up_section(kinds: Sequence[RequestKind], run: Run, limits: Thresholds) -> Section | None:
+    rows = [
+        [
+            _title(kinds, place),
+            _title(kinds, holder),
+            milliseconds(ms),
+            percent(min(ms / own.latency.mean, 1)),
+        ]
+        for place, own in _at(kinds, run.load)
+        for holder, ms in own.behind_ms.items()
+        if ms >= limits.queued_share * own.latency.mean
+    ]
+    table = Table(["Kind", "Queues behind", "For each request", "Of its latency"], rows)
+    return Section("held-up", "Which kind holds up which", table=table, text_columns=2) if rows else None
+
+
+def kind_sentences(kinds: Sequence[RequestKind], run: Run, limits: Thresholds) -> list[str]:
+    """The kind that takes most of the time, and the one behind which most of the queueing is."""
+    present = dict(_at(kinds, run.load))
+    if len(present) < 2:
+        return []
+    times = {place: own.share * own.latency.mean for place, own in present.items()}
+    caused = {
+        place: sum(own.share * own.behind_ms.get(place, 0) for own in present.values()) for place in present
+    }
+    whole, costliest = sum(times.values()) or 1, max(times, key=times.__getitem__)
+    holder = max(caused, key=caused.__getitem__)
+
+    def those(place: int) -> str:
+        return f'the kind that "{kinds[place].name}" ({percent(present[place].share)} of the requests)'
+
+    said = f"Of {len(present)} kinds of request, {those(costliest)} takes "
+    said += f"{percent(times[costliest] / whole)} of the time"
+    if caused[holder] >= limits.queued_share * whole:
+        behind = "it" if holder == costliest else those(holder)
+        said += f"; {percent(caused[holder] / sum(caused.values()))} of the queueing is behind {behind}"
+    return [said + "."]
+
+
+def is_flagged(failed: FailedCalls) -> bool:
+    return not failed.is_routine and failed.requests >= _NEARLY_EVERY
+
+
+def failure_sentences(run: Run) -> list[str]:
+    def count(one: FailedCalls) -> str:
+        some = "all" if one.failures == one.calls else f"{number(one.failures)} of"
+        return f"{some} {number(one.calls)} calls"
+
+    flagged = [f"`{one.call}` with {one.error} ({count(one)})" for one in run.failed_calls if is_flagged(one)]
+    if not flagged:
+        return []
+    return [
+        f"Nearly every request has a call that fails: {', '.join(flagged[:_PARTS_SAID])}. "
+        "Make sure that the test does not measure an error page."
+    ]
+
+
+def failures_section(run: Run) -> Section | None:
+    listed = sorted(run.failed_calls, key=lambda one: one.is_routine)[:_FAILURES_LISTED]
+    rows = [
+        [
+            one.call,
+            one.error,
+            "in nearly every request" if is_flagged(one) else "routine" if one.is_routine else "",
+            number(one.failures),
+            number(one.calls),
+            percent(one.requests),
+        ]
+        for one in listed
+    ]
+    table = Table(["Call", "Error", "Note", "Failures", "Calls", "Requests with one"], rows)
+    return Section("failed-calls", "Failed calls", table=table, text_columns=3) if rows else None
