@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 import pandas as pd
@@ -29,9 +30,9 @@ from bperf_gui.support.progress import Progress
 class Analysis(Closeable):
     """What `analyze` returns."""
 
-    def __init__(self, study: Study, progress: Progress) -> None:
+    def __init__(self, study: Study, progress: Progress, executor: Executor | None = None) -> None:
         super().__init__(study.close)
-        self._study, self._found = study, study.analyse(progress)
+        self._study, self._found = study, study.analyse(progress, executor=executor)
         self.process: str | None = self._found.process
         self.request_rule: str = self._found.request_rule
         self.warnings: list[str] = list(self._found.warnings)
@@ -147,8 +148,12 @@ def analyze(
     reader: str = "auto",
     cache: bool = True,
     progress: OnProgress | None = None,
+    executor: Executor | None = None,
 ) -> Analysis:
-    """Judges a study. The arguments are the command line's flags; bad input raises `BperfError`."""
+    """Judges a study. The arguments are the command line's flags; bad input raises `BperfError`.
+
+    An `executor` reads the levels, one to a job. Its workers must find the traces at the same paths.
+    """
     options = Options(
         process=as_process(process),
         requests=requests,
@@ -163,7 +168,7 @@ def analyze(
     steps = Progress(progress)
     study = Study([as_path(path) for path in paths], options, steps.part(0, 0.05))
     try:
-        return Analysis(study, steps.part(0.05, 1))
+        return Analysis(study, steps.part(0.05, 1), executor)
     except BaseException:
         study.close()
         raise

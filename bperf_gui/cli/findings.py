@@ -8,6 +8,7 @@ from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.kind_changes import kind_changes, kinds_table
 from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.report.cells import level_cells, lost_text, moved_cells
+from bperf_gui.report.hosts import hosts_sentence
 from bperf_gui.support.units import milliseconds, number
 
 
@@ -33,6 +34,8 @@ def _print_detected(finding: Finding, analysis: Analysis) -> None:
 def print_analysis(analysis: Analysis) -> None:
     print_text(analysis.name, bold=True)
     print_text(subject_line(analysis.process, analysis.request_rule, analysis.chosen))
+    if hosts := hosts_sentence(analysis.levels):
+        print_text(hosts)
     overview = overview_of(analysis)
     print_gist(overview, analysis)
     load = "measured load" if analysis.loads_measured else "load"

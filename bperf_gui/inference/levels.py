@@ -13,6 +13,7 @@ from bperf_gui.behaviour.machine import Machine
 from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.state.functions import Binary
+from bperf_gui.state.hosts.model import Hosts
 
 Measure = TypeVar("Measure")
 
@@ -127,6 +128,8 @@ class Run:
     """By indicator."""
     binaries: list[Binary]
     warnings: list[str]
+    hosts: Hosts
+    """Empty where one machine was traced."""
     machine: Machine | None = None
     wait_for: WaitFor | None = None
     """Only where system calls show no requests."""
@@ -150,7 +153,9 @@ class Run:
         """For each request: the time in this tier and those behind it, less this tier's computing."""
         own = self.tiers.get(process, self)
         on_cpu = sum(
-            own.time_ms.get(Resource(kind, process), 0) for kind in (ResourceKind.RUNNING, ResourceKind.CPU)
+            time
+            for one, time in own.time_ms.items()
+            if one.process == process and one.kind in (ResourceKind.RUNNING, ResourceKind.CPU)
         )
         return (sum(own.time_ms.values()) - on_cpu) * own.requests / max(self.requests, 1)
 

@@ -1,7 +1,9 @@
 """The machines of a run, and how well their clocks were brought together."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from bperf_gui.inference.levels import Level
 from bperf_gui.state.hosts.model import Host, Hosts
 from bperf_gui.support.units import duration, number, plural
 
@@ -34,3 +36,16 @@ def clock_words(host: Host, first: Host) -> str:
         f"{duration(abs(clock.offset_ns))} {side} that of {first.name}{drift}; "
         f"within {duration(clock.error_ns)}, by {plural(clock.packets, 'packet')}"
     )
+
+
+def hosts_sentence(levels: Sequence[Level]) -> str:
+    """Empty where one machine was traced."""
+    runs = [run.hosts for level in levels for run in level.runs if run.hosts]
+    if not runs:
+        return ""
+    names = dict.fromkeys(host.name for hosts in runs for host in hosts.each)
+    errors = [host.clock.error_ns for hosts in runs for host in hosts.each]
+    if None in errors:
+        return f"Hosts {', '.join(names)}; not all of their clocks could be brought together."
+    worst = duration(max(error or 0 for error in errors))
+    return f"Hosts {', '.join(names)}; their packets bring the clocks together to within {worst}."

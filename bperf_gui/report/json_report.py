@@ -12,6 +12,7 @@ from bperf_gui.inference.levels import Level, Run, Stats
 from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.tiers import tiers_of
+from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
 from bperf_gui.report.records import FIGURES, level_headline, level_totals, resource_json, rounded
 
@@ -42,6 +43,7 @@ def _level(level: Level) -> dict[str, Any]:
     return level_headline(level) | {
         "time_ms": [resource_json(one) | {"ms": rounded(time)} for one, time in level.time_ms.items()],
         "tiers": [tier._asdict() | {"host": _host_of(run, tier.process)} for tier in tiers_of(run)],
+        "hosts": host_records(run.hosts),
         "traces": [one.name for one in level.runs],
         "execution": execution
         | {

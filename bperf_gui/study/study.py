@@ -6,12 +6,12 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
-from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_load
+from bperf_gui.behaviour.concurrency import part_of, split_by_load
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, EventRule, parse_rule
 from bperf_gui.behaviour.requests.subject import Subject, left_to_choose, pick_subject
@@ -19,12 +19,11 @@ from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.inference.indicator import LARGER_BUFFERS, not_recorded
 from bperf_gui.inference.levels import Run, levels_of
-from bperf_gui.inference.summarise import summarise
 from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.tiers import disturbed_levels
 from bperf_gui.inference.trends import load_statsmodels
-from bperf_gui.state.hosts.opening import open_run
 from bperf_gui.state.trace import Trace
+from bperf_gui.study.jobs import Method, Summary, choose_subject, summarise_levels
 from bperf_gui.study.layout import find_levels
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
@@ -82,7 +81,16 @@ class Study:
         except BaseException:
             self.close()
             raise
-        self._with_events = options.with_events or by_events
+        symbols = SymbolOptions(*(path and path.absolute() for path in (self.options.symbols, options.symfs)))
+        self._method = Method(
+            options.reader,
+            options.cache,
+            options.with_events or by_events,
+            symbols,
+            self.thresholds,
+            options.split,
+            len(self.layout.traces) == 1,
+        )
         self.subject: Subject | None = None
         """Known from before the first run is reported."""
         self._trace_of_run: dict[int, int] = {}
@@ -117,13 +125,37 @@ class Study:
     def name(self) -> str:
         return self.layout.name
 
-    def analyse(self, progress: Progress, on_run: Callable[[Run], None] | None = None) -> Analysis:
-        """`on_run` hears of each run as it is ready, in a worker thread; `behaviour` can then open it."""
+    def analyse(
+        self,
+        progress: Progress,
+        on_run: Callable[[Run], None] | None = None,
+        executor: Executor | None = None,
+    ) -> Analysis:
+        """`on_run` hears of each run as it is ready, in any thread; `behaviour` can then open it.
+
+        An `executor` reads the levels in place of this process's threads.
+        """
         count = len(self.layout.traces)
         if count > 1 or self.options.split:
             threading.Thread(target=load_statsmodels, name="statsmodels").start()
-        steps = _side_by_side(progress, [trace.name for trace in self.layout.traces])
         failures: dict[int, BperfError] = {}
+        if executor:
+            runs = self._read_with(executor, failures, on_run, progress)
+        else:
+            runs = self._read_here(failures, on_run, progress)
+        if len(failures) == count:
+            raise failures[0]
+        progress.report("Fitting the trends", 1)
+        return self._conclude(
+            sorted(runs, key=lambda run: run.index),
+            [f"{failures[index]}; this level is left out" for index in sorted(failures)],
+        )
+
+    def _read_here(
+        self, failures: dict[int, BperfError], on_run: Callable[[Run], None] | None, progress: Progress
+    ) -> list[Run]:
+        traces = self.layout.traces
+        steps = _side_by_side(progress, [trace.name for trace in traces])
 
         def opened(index: int) -> Trace | None:
             try:
@@ -133,31 +165,45 @@ class Study:
                 return None
 
         def summarised(index: int) -> list[Run]:
-            trace = probes.pop(index, None) or opened(index)
+            if not (trace := probes.pop(index, None) or opened(index)):
+                return []
             try:
-                runs = self._summarise(index, trace, steps[index].part(0.8, 1)) if trace else []
+                summary = self._method.summarise(
+                    index, traces[index], trace, subject, steps[index].part(0.8, 1)
+                )
             except BperfError as error:
-                failures[index], runs = error, []
-            for run in runs if on_run else []:
-                on_run(run)  # type: ignore[misc]
-            return runs
+                failures[index] = error
+                return []
+            return self._keep(index, summary, on_run)
 
         with _pool(progress) as pool:
-            probes = _ends(pool, opened, count)
-            if probes:
-                self.subject = pick_subject(
-                    list(probes.values()), self.options.process, self.options.requests
-                )
-                order = sorted(range(count), key=lambda index: index not in probes)
-                runs = sorted(
-                    (run for some in pool.map(summarised, order) for run in some), key=lambda run: run.index
-                )
-        if len(failures) == count:
-            raise failures[0]
-        progress.report("Fitting the trends", 1)
-        return self._conclude(
-            runs, [f"{failures[index]}; this level is left out" for index in sorted(failures)]
+            if not (probes := _ends(pool, opened, len(traces))):
+                return []
+            self.subject = subject = pick_subject(
+                list(probes.values()), self.options.process, self.options.requests
+            )
+            order = sorted(range(len(traces)), key=lambda index: index not in probes)
+            return [run for some in pool.map(summarised, order) for run in some]
+
+    def _read_with(
+        self,
+        executor: Executor,
+        failures: dict[int, BperfError],
+        on_run: Callable[[Run], None] | None,
+        progress: Progress,
+    ) -> list[Run]:
+        traces, options, runs = self.layout.traces, self.options, []
+        self.subject = choose_subject(
+            executor, self._method, traces, options.process, options.requests, progress.part(0, 0.3)
         )
+        outcomes = summarise_levels(executor, self._method, traces, self.subject, progress.part(0.3, 1))
+        with contextlib.closing(outcomes):
+            for index, outcome in outcomes:
+                if isinstance(outcome, BperfError):
+                    failures[index] = outcome
+                else:
+                    runs += self._keep(index, outcome, on_run)
+        return runs
 
     def behaviour(self, run: Run, progress: Progress) -> Behaviour:
         """Opens a run again, from the cache where there is one."""
@@ -181,33 +227,14 @@ class Study:
             return list(pool.map(one, runs, _side_by_side(progress, [run.name for run in runs])))
 
     def _open(self, index: int, progress: Progress) -> Trace:
-        progress.report("Opening", 0)
-        source, options = self.layout.traces[index].source, self.options
-        symbols = SymbolOptions(*(path and path.absolute() for path in (options.symbols, options.symfs)))
-        return open_run(source, self._cache, options.reader, self._with_events, progress, symbols)
+        return self._method.open(self.layout.traces[index], self._cache, progress)
 
-    def _summarise(self, index: int, trace: Trace, progress: Progress) -> list[Run]:
-        assert self.subject
-        placed = self.layout.traces[index]
-        progress.report("Finding requests", 0)
-        with contextlib.closing(trace):
-            whole = Behaviour(trace, self.subject)
-        progress.report("Following critical paths", 0.3)
-        parts = split_by_load(whole) if len(self.layout.traces) == 1 else []
-        if self.options.split:
-            if not parts:
-                raise BperfError(f"{trace.source.shown_as}: has too few requests to be divided into levels")
-            runs = [
-                summarise(part_of(whole, rows), at, f"{placed.name}, load {load}", load, self.thresholds)
-                for at, (load, rows) in enumerate(parts)
-            ]
-        else:
-            self._can_split = len(parts) >= self.thresholds.min_levels
-            load = measured_load(whole) if placed.load is None else placed.load
-            runs = [summarise(whole, index, placed.name, load, self.thresholds)]
-        self._trace_of_run |= {run.index: index for run in runs}
-        progress.report("Done", 1)
-        return runs
+    def _keep(self, index: int, summary: Summary, on_run: Callable[[Run], None] | None) -> list[Run]:
+        self._trace_of_run |= {run.index: index for run in summary.runs}
+        self._can_split = summary.can_split
+        for run in summary.runs if on_run else []:
+            on_run(run)  # type: ignore[misc]
+        return summary.runs
 
     def _conclude(self, runs: list[Run], left_out: list[str]) -> Analysis:
         assert self.subject

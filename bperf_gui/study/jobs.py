@@ -1,0 +1,135 @@
+"""The work on one level: a function from a trace to a small `Run`. Both pickle, so any executor can do it."""
+
+import contextlib
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from typing import NamedTuple, TypeVar
+
+from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_load
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.subject import Subject, pick_subject
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.summarise import summarise
+from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.state.hosts.opening import open_run
+from bperf_gui.state.trace import Trace
+from bperf_gui.study.layout import PlacedTrace
+from bperf_gui.support.cache.store import Cache
+from bperf_gui.support.errors import BperfError
+from bperf_gui.support.progress import Progress
+from bperf_gui.symbols.search import SymbolOptions
+
+Result = TypeVar("Result")
+
+_POLL_S = 0.2
+
+
+class Summary(NamedTuple):
+    runs: list[Run]
+    can_split: bool
+
+
+class Method(NamedTuple):
+    """How each level of a study is read and summarised."""
+
+    reader: str
+    cached: bool
+    with_events: bool
+    symbols: SymbolOptions
+    thresholds: Thresholds
+    split: bool
+    is_only_trace: bool
+
+    def open(self, placed: PlacedTrace, cache: Cache, progress: Progress) -> Trace:
+        progress.report("Opening", 0)
+        return open_run(placed.source, cache, self.reader, self.with_events, progress, self.symbols)
+
+    def summarise(
+        self, index: int, placed: PlacedTrace, trace: Trace, subject: Subject, progress: Progress
+    ) -> Summary:
+        progress.report("Finding requests", 0)
+        with contextlib.closing(trace):
+            whole = Behaviour(trace, subject)
+        progress.report("Following critical paths", 0.3)
+        parts = split_by_load(whole) if self.is_only_trace else []
+        if self.split:
+            if not parts:
+                raise BperfError(f"{trace.source.shown_as}: has too few requests to be divided into levels")
+            runs = [
+                summarise(part_of(whole, rows), at, f"{placed.name}, load {load}", load, self.thresholds)
+                for at, (load, rows) in enumerate(parts)
+            ]
+        else:
+            load = measured_load(whole) if placed.load is None else placed.load
+            runs = [summarise(whole, index, placed.name, load, self.thresholds)]
+        progress.report("Done", 1)
+        return Summary(runs, not self.split and len(parts) >= self.thresholds.min_levels)
+
+
+def choose_subject(
+    executor: Executor,
+    method: Method,
+    traces: Sequence[PlacedTrace],
+    process: str | None,
+    rule: str | None,
+    progress: Progress,
+) -> Subject:
+    progress.report("Choosing the program", 0)
+    (done,) = _as_they_end([executor.submit(_subject_job, method, list(traces), process, rule)], progress)
+    return done.result()
+
+
+def summarise_levels(
+    executor: Executor, method: Method, traces: Sequence[PlacedTrace], subject: Subject, progress: Progress
+) -> Generator[tuple[int, Summary | BperfError], None, None]:
+    """By the trace's place, as each ends. Progress goes by whole levels, as workers cannot report."""
+    progress.report("Reading the levels", 0)
+    jobs = {executor.submit(_level_job, method, at, placed, subject): at for at, placed in enumerate(traces)}
+    with contextlib.closing(_as_they_end(list(jobs), progress)) as ended:
+        for count, done in enumerate(ended, 1):
+            progress.report(f"{traces[jobs[done]].name}: Done", count / len(jobs))
+            yield jobs[done], done.result()
+
+
+def _as_they_end(jobs: list[Future[Result]], progress: Progress) -> Generator[Future[Result], None, None]:
+    """On any way out, the jobs that have not begun are dropped. Those under way run to their end."""
+    waiting = set(jobs)
+    try:
+        while waiting:
+            progress.check()
+            done, waiting = wait(waiting, _POLL_S, FIRST_COMPLETED)
+            yield from done
+    finally:
+        for job in waiting:
+            job.cancel()
+
+
+def _subject_job(method: Method, traces: list[PlacedTrace], process: str | None, rule: str | None) -> Subject:
+    """From the lightest and the heaviest trace that can be read."""
+    failures: list[BperfError] = []
+    with Cache(method.cached) as cache, contextlib.ExitStack() as held:
+        ends = []
+        for end in 0, -1:
+            while traces:
+                try:
+                    ends.append(
+                        held.enter_context(
+                            contextlib.closing(method.open(traces.pop(end), cache, Progress()))
+                        )
+                    )
+                    break
+                except BperfError as error:
+                    failures.append(error)
+        if not ends:
+            raise failures[0]
+        return pick_subject(ends, process, rule)
+
+
+def _level_job(method: Method, index: int, placed: PlacedTrace, subject: Subject) -> Summary | BperfError:
+    with Cache(method.cached) as cache:
+        try:
+            return method.summarise(
+                index, placed, method.open(placed, cache, Progress()), subject, Progress()
+            )
+        except BperfError as error:
+            return error
