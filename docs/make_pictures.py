@@ -45,6 +45,17 @@ def save(window: MainWindow, name: str) -> None:
     )
 
 
+def flame(window: MainWindow) -> None:
+    tab = window.tabs.flame
+    open_sample(window, "three-tiers-hot-row")
+    window.tabs.setCurrentWidget(tab)
+    tab.runtime.setChecked(False)
+    tab.views.setCurrentText("What grew since load 1")
+    while tab.busy:
+        settle(window)
+    save(window, "flame")
+
+
 def tour(window: MainWindow) -> None:
     tabs = window.tabs
     for name in "olb", "olb-baseline", "eda", "est", "olb":
@@ -54,6 +65,7 @@ def tour(window: MainWindow) -> None:
     save(window, "timeline")
     tabs.setCurrentWidget(tabs.compare)
     save(window, "compare")
+    flame(window)
     open_sample(window, "eda")
     window.choose_theme("dark")
     window.docks.reveal("Events")

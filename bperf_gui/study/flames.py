@@ -64,5 +64,4 @@ def flames_for_report(study: Study, analysis: Analysis, progress: Progress) -> S
         grown = flame.against(flame_of_level(study, light, progress.part(0.6, 1)).flame)
         if grown.total[0] > grown.total_before[0]:
             title, flame = f"What grew in a request from load {light.load} to load {heavy.load}", grown
-    has_user_frames = flame.with_roles(Role.PROGRAM, Role.LIBRARY, Role.RUNTIME).any()
-    return [Titled(title, flame.without(Role.KERNEL) if has_user_frames else flame)]
+    return [Titled(title, flame.without(Role.KERNEL) if flame.names_user_code else flame)]

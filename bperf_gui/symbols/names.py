@@ -73,11 +73,12 @@ def jit_function(symbol: str) -> Function:
         return Function(python["name"], python["file"], None, _origin_of_source(python["file"]))
     if method := _JAVA_METHOD.fullmatch(symbol):
         name = method["name"] or f"{method['agent'].replace('/', '.')}.{method['method']}"
-        is_runtime = name.startswith(_JAVA_RUNTIME) or "$$Lambda" in name
-        return Function(name, origin=Origin.RUNTIME if is_runtime else Origin.PROGRAM)
+        is_shipped = name.startswith(_JAVA_RUNTIME) or "$$Lambda" in name
+        name = re.sub(r"(\$\d+)?/0x[0-9a-f]+", "", name)  # A lambda's class has another name in each run.
+        return Function(name, origin=Origin.RUNTIME if is_shipped else Origin.PROGRAM)
     if dotnet := _DOTNET.fullmatch(symbol):
-        is_runtime = dotnet["assembly"].startswith(("System.", "Microsoft."))
-        return Function(dotnet["name"], origin=Origin.RUNTIME if is_runtime else Origin.PROGRAM)
+        is_shipped = dotnet["assembly"].startswith(("System.", "Microsoft."))
+        return Function(dotnet["name"], origin=Origin.RUNTIME if is_shipped else Origin.PROGRAM)
     return Function(symbol, origin=Origin.RUNTIME)
 
 

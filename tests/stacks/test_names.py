@@ -74,6 +74,7 @@ def test_a_programs_file_holds_others_code_too(symbol, file, origin):
         ("void Shop.reserveStock(int)", Function("Shop.reserveStock", origin=PROGRAM)),
         ("void java.lang.Thread.sleep(long)", Function("java.lang.Thread.sleep", origin=RUNTIME)),
         ("Lcom/acme/Cart;::add", Function("com.acme.Cart.add", origin=PROGRAM)),
+        ("void A$$Lambda$5/0x00007f6b44000a08.run()", Function("A$$Lambda.run", origin=RUNTIME)),
         ("Interpreter", Function("Interpreter", origin=RUNTIME)),
         ("LazyCompile:*render /app/my site.js:4", Function("render", "/app/my site.js", 4, PROGRAM)),
         ("JS:~get total file:///app/a.mjs:7:21", Function("get total", "/app/a.mjs", 7, PROGRAM)),

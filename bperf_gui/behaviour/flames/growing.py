@@ -29,7 +29,7 @@ _STATES = {
 
 
 def label_of(frame: Frame) -> Label:
-    is_known = frame.function or frame.origin == Origin.KERNEL
+    is_known = frame.function or frame.origin in (Origin.KERNEL, Origin.RUNTIME)
     role = _ROLES.get(frame.origin, Role.UNNAMED) if is_known else Role.UNNAMED
     binary = PurePosixPath(frame.binary).name
     return Label(frame.name, role, frame.file, "" if binary.endswith(".map") else binary)

@@ -32,9 +32,6 @@ class Role(Enum):
     BLOCKED = auto()
 
 
-FUNCTIONS = (Role.PROGRAM, Role.LIBRARY, Role.RUNTIME, Role.KERNEL, Role.UNNAMED)
-
-
 class Label(NamedTuple):
     name: str
     role: Role
@@ -82,6 +79,11 @@ class Flame:
     @functools.cached_property
     def depth(self) -> np.ndarray:
         return depths_in(self.parents)
+
+    @property
+    def names_user_code(self) -> bool:
+        roles = Role.PROGRAM, Role.LIBRARY, Role.RUNTIME
+        return any(label.role in roles and not label.name.startswith("[") for label in self.labels)
 
     def label_of(self, node: int) -> Label:
         return self.labels[self.label[node]]

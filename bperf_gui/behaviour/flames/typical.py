@@ -48,7 +48,7 @@ def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typic
         return Typical()
     growing = Growing(trace, "")
     flame = growing.flame(growing.stacks(growing.roots(len(ns)), call_sites, ns), ns)
-    if flame.with_roles(Role.PROGRAM, Role.LIBRARY, Role.RUNTIME).any():
+    if flame.names_user_code:
         flame = flame.without(Role.KERNEL)
     node = ROOT
     while len(children := np.flatnonzero(flame.parents == node)):

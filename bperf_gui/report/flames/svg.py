@@ -30,7 +30,7 @@ def svg_lines(flame: Flame, title: str) -> Iterator[str]:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="0 0 {width} {height}" font-family="monospace" font-size="12" fill="{INK}">'
     )
-    yield '<rect width="100%" height="100%" fill="#ffffff"/>'
+    yield f'<rect width="{width}" height="{height}" fill="#ffffff"/>'
     heading = escape(f"{printable(title)}: {time_of(flame, ROOT)}")
     yield f'<text x="{_MARGIN}" y="22" font-size="15">{heading}</text>'
     left, present = float(_MARGIN), {flame.label_of(box.node).role for box in boxes}

@@ -26,7 +26,7 @@ from bperf_gui.tables.stacks import (
 if TYPE_CHECKING:
     from bperf_gui.state.trace import Trace
 
-STACKS_VERSION = 3
+STACKS_VERSION = 4
 """Raise it when stacks are read or named differently."""
 
 
