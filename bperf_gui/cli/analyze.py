@@ -1,5 +1,6 @@
 """`bperf analyze` and `bperf compare`."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,6 +40,7 @@ def analyze(
 ) -> None:
     """Say which antipattern is at work, on which resource, from which load on."""
     from bperf_gui.report.csv_report import write_levels_csv
+    from bperf_gui.report.pdf.loading import load_in_background
     from bperf_gui.study.study import Study
 
     gates = _gates(fail_on)
@@ -47,7 +49,10 @@ def analyze(
     options = flags.study_options(
         process, requests, reader, no_cache, loads, split, threshold, symbols, symfs
     )
+    options = dataclasses.replace(options, opened_again=bool(pdf))
     with progress_bar() as progress, Study(paths, options, progress) as study:
+        if pdf:
+            load_in_background()
         analysis = study.analyse(progress.part(0, 0.7 if pdf else 1))
         if pdf:
             from bperf_gui.report.pdf.document import write_pdf

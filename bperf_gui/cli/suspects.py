@@ -1,5 +1,6 @@
 """`bperf suspects`."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -46,6 +47,7 @@ def suspects(
     options = flags.study_options(
         process, requests, reader, no_cache, loads, split, symbols=symbols, symfs=symfs
     )
+    options = dataclasses.replace(options, opened_again=True)
     with progress_bar() as progress, Study(paths, options, progress) as study:
         analysis = study.analyse(progress.part(0, 0.7))
         ranking = find_suspects(study, analysis, progress.part(0.7, 1), slow_ms, variant)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.plots import AnyPlot
+from bperf_gui.inference.waterfall import Row
 from bperf_gui.support.notices import Notice
 from bperf_gui.support.units import number
 
@@ -72,6 +73,8 @@ class Example:
     """(thread, state, nanoseconds) of the whole path, the longest first."""
     lock: int | None = None
     """The futex whose waits and wakes matter."""
+    waterfall: list[Row] = field(default_factory=list)
+    """The request and its calls to other tiers."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,8 @@ class Finding:
     example: Example | None = None
     cost_ms: float | None = None
     """What it adds to a request at the heaviest load, where that can be told."""
+    costs_cpu_time: bool = False
+    """Where it cannot: whether the cost is part of the requests' CPU time, which then bounds it."""
     details: dict[str, object] = field(default_factory=dict)
     """The indicator's own figures, as JSON values."""
     process: str | None = None

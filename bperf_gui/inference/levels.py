@@ -12,6 +12,7 @@ from bperf_gui.behaviour.kinds.sample import RequestSample
 from bperf_gui.behaviour.machine import Machine
 from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.formats.reader import Recording
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.hosts.model import Hosts
 
@@ -128,6 +129,7 @@ class Run:
     """By indicator."""
     binaries: list[Binary]
     warnings: list[str]
+    recording: Recording
     hosts: Hosts
     """Empty where one machine was traced."""
     machine: Machine | None = None

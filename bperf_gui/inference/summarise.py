@@ -126,6 +126,7 @@ def summarise(
             binary for binary in trace.binaries if binary.process < 0 or behaviour.processes[binary.process]
         ],
         warnings=trace.warnings,
+        recording=trace.recording,
         hosts=trace.hosts,
     )
     return run if front else with_overview(run, seen)

@@ -4,23 +4,15 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.levels import Level, Run
 from bperf_gui.inference.plots import Part, StackedBars
 from bperf_gui.inference.thresholds import Thresholds
-from bperf_gui.inference.wording import part_label
+from bperf_gui.inference.wording import part_labels
 from bperf_gui.support.units import milliseconds
 
 _PARTS_DRAWN, _VISIBLE_SHARE = 7, 0.02
-_STATE_OF = {
-    ResourceKind.RUNNING: "running",
-    ResourceKind.CPU: "preempted",
-    ResourceKind.TIMER: "timer",
-    ResourceKind.NETWORK: "network",
-    ResourceKind.DISK: "block-device",
-    ResourceKind.OTHER: "blocked",
-    ResourceKind.UNKNOWN: "unknown",
-}
 
 
 class Tier(NamedTuple):
@@ -79,8 +71,8 @@ def time_bars(
     # What does not grow lies at the bottom, so that what does stands out above it.
     drawn.sort(key=lambda resource: by_bar[-1].get(resource, 0) - by_bar[0].get(resource, 0))
     parts = [
-        Part(part_label(one), [times.get(one, 0.0) for times in by_bar], _STATE_OF.get(one.kind))
-        for one in drawn
+        Part(label, [times.get(one, 0.0) for times in by_bar], group_of(one).look.label)
+        for one, label in zip(drawn, part_labels(drawn), strict=True)
     ]
     rest = [sum(time for one, time in times.items() if one not in drawn) for times in by_bar]
     parts = [Part("everything else", rest, "unknown")] * any(rest) + parts

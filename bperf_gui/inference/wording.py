@@ -1,6 +1,6 @@
 """Resources in words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
@@ -75,6 +75,14 @@ def describe(resource: Resource, subject: str | None = None, lock_name: LockName
     return f"{words} in {resource.process}" if elsewhere and resource.kind != ResourceKind.CPU else words
 
 
+def distinct_name(resource: Resource, subject: str | None = None) -> str:
+    """For a list: locks with no address differ by the call that waits, and waits for a CPU by program."""
+    by_call = resource.kind == ResourceKind.LOCK and resource.name and not resource.site
+    if resource.kind == ResourceKind.CPU and subject and resource.process not in ("", subject):
+        return f"{describe(resource, subject)}, in {resource.process}"
+    return describe(resource, subject) + f" (by {resource.name})" * bool(by_call)
+
+
 def activity(resource: Resource) -> str:
     """What a request does while it spends time on it."""
     if resource.kind in _ACTIVITIES:
@@ -85,6 +93,15 @@ def activity(resource: Resource) -> str:
 def part_label(resource: Resource) -> str:
     """For a chart of where the time goes."""
     return f"{resource.process}: {activity(resource)}" if resource.process else activity(resource)
+
+
+def part_labels(resources: Sequence[Resource]) -> list[str]:
+    """Where two would be the same, each says which call waits."""
+    labels = [part_label(one) for one in resources]
+    return [
+        label + f" (by {one.name})" * (labels.count(label) > 1 and bool(one.name))
+        for one, label in zip(resources, labels, strict=True)
+    ]
 
 
 def holder_activity(doing: Resource, held: Resource) -> str:

@@ -45,11 +45,20 @@ class Method(NamedTuple):
         return open_run(placed.source, cache, self.reader, self.with_events, progress, self.symbols)
 
     def summarise(
-        self, index: int, placed: PlacedTrace, trace: Trace, subject: Subject, progress: Progress
+        self,
+        index: int,
+        placed: PlacedTrace,
+        trace: Trace,
+        subject: Subject,
+        progress: Progress,
+        keep: dict[int, Behaviour] | None = None,
     ) -> Summary:
+        """The behaviour is left in `keep`, under this index."""
         progress.report("Finding requests", 0)
         with contextlib.closing(trace):
             whole = Behaviour(trace, subject)
+        if keep is not None:
+            keep[index] = whole
         progress.report("Following critical paths", 0.3)
         parts = split_by_load(whole) if self.is_only_trace else []
         if self.split:

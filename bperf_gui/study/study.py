@@ -53,6 +53,8 @@ class Options:
     cache: bool = True
     with_events: bool = False
     """Index the single events in the same pass, as the window needs them."""
+    opened_again: bool = False
+    """More work on the runs follows the analysis, so keep those that would be costly to open again."""
 
 
 class Study:
@@ -61,6 +63,7 @@ class Study:
     def __init__(self, paths: Sequence[Path], options: Options, progress: Progress) -> None:
         self.paths = list(paths)
         self._cache = Cache(options.cache)
+        self._kept: dict[int, Behaviour] = {}
         try:
             self.layout = find_levels(self.paths, options.loads, self._cache, progress)
             manifest, folder = self.layout.manifest, self.layout.folder
@@ -119,6 +122,7 @@ class Study:
         self.close()
 
     def close(self) -> None:
+        self._kept.clear()
         self._cache.close()
 
     @property
@@ -167,9 +171,15 @@ class Study:
         def summarised(index: int) -> list[Run]:
             if not (trace := probes.pop(index, None) or opened(index)):
                 return []
+            is_kept = self.options.opened_again and (not self.options.cache or index == len(traces) - 1)
             try:
                 summary = self._method.summarise(
-                    index, traces[index], trace, subject, steps[index].part(0.8, 1)
+                    index,
+                    traces[index],
+                    trace,
+                    subject,
+                    steps[index].part(0.8, 1),
+                    self._kept if is_kept else None,
                 )
             except BperfError as error:
                 failures[index] = error
@@ -208,7 +218,8 @@ class Study:
     def behaviour(self, run: Run, progress: Progress) -> Behaviour:
         """Opens a run again, from the cache where there is one."""
         assert self.subject
-        whole = Behaviour(self._open(self._trace_of_run[run.index], progress), self.subject)
+        index = self._trace_of_run[run.index]
+        whole = self._kept.get(index) or Behaviour(self._open(index, progress), self.subject)
         return part_of(whole, dict(split_by_load(whole))[run.load]) if self.options.split else whole
 
     def each_run(

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import os
+import re
 import subprocess
 import sys
 import xml.etree.ElementTree as ElementTree
@@ -89,8 +90,19 @@ def test_page_one_gives_the_finding_its_cost_and_its_remedy(found, pdf):
     analysis, suspects = found("olb")
     write_pdf(analysis, pdf, suspects)
     finding, first = analysis.detected[0], pages(pdf)[0]
-    for sentence in "One-Lane Bridge on futex 0x", finding.summary, finding.remedy, "Cost: about 302 ms":
-        assert sentence in first
+    said = [
+        "and 344 ms at load 16",
+        "From load 2, requests queue for",
+        "What it costs About 302 ms of a request's 344 ms at load 16 (88%)",
+        f"What to change {finding.remedy}",
+        "What that gains With",
+        "Known as One-Lane Bridge on futex 0x",
+        "Where the time goes",
+    ]
+    places = [first.index(words) for words in said]
+    assert places == sorted(places)
+    recording = analysis.runs[0].recording
+    assert f"on host {recording.host}, under Linux {recording.kernel}" in first
     assert_well_set(pdf)
 
 
@@ -105,15 +117,33 @@ def test_a_finding_comes_with_its_plots_evidence_and_path(found, pdf):
         *(series.label for plot in finding.plots for series in plot.series),
         *(step.thread for step in finding.example.path),
         "knee at 2",
-        "Time since the request began (ms)",
-        "8 other threads waiting for a timer 318 ms 87%",
+        "Time since the request arrived (ms)",
+        "other threads, waiting for a timer: ",
         f"Waiting for futex {finding.resources[0].name}",
         "malloc and free calls were not recorded",
         "subject (chosen by B-Perf)",
     ):
         assert words in text
     assert len(poppler("pdfimages", "-list", pdf).splitlines()) == 2, "only its heading: all is vectors"
-    assert len(pages(pdf)) <= 6
+    assert len(pages(pdf)) <= 8
+
+
+def test_churn_shows_its_mallocs_and_no_path_and_says_that_it_costs_little(found, pdf):
+    write_pdf(found("eda")[0], pdf)
+    first, second, *rest = pages(pdf)
+    assert "What it costs Little: at most" in first
+    assert "malloc and free in request" in second
+    assert "Time since the request" not in second
+    assert "Condition Measured Needed Met" in " ".join(rest).split("Tables")[1]
+
+
+def test_a_request_that_crosses_tiers_is_a_waterfall(found, pdf):
+    write_pdf(found("three-tiers-hot-row")[0], pdf)
+    drawn = next(text for text in pages(pdf) if "Each row is a tier's part" in text)
+    assert re.search(
+        r"nginx [\d.]+ m?s .*gunicorn [\d.]+ m?s .*postgres [\d.]+ m?s waiting for a lock", drawn
+    )
+    assert_well_set(pdf)
 
 
 def test_the_path_is_drawn_in_its_states_colours(found, pdf):
@@ -130,7 +160,7 @@ def test_findings_are_numbered_in_their_order(found, pdf):
     many = [dataclasses.replace(bridge, headline=f"Problem {letter}") for letter in "ABCDEFGHIJ"]
     write_pdf(dataclasses.replace(analysis, findings=many), pdf)
     text = " ".join(pages(pdf))
-    places = [text.index(f"{at}. {finding.headline}") for at, finding in enumerate(many, 1)]
+    places = [text.index(f"{at}. {finding.headline} ") for at, finding in enumerate(many, 1)]
     assert places == sorted(places)
     assert "10 problems were found" in text
     assert_well_set(pdf)
@@ -141,7 +171,7 @@ def test_one_level_with_a_suspect(found, pdf):
     write_pdf(analysis, pdf, suspects)
     first, *rest = pages(pdf)
     assert "cannot tell about: execution serialization" in first
-    assert f"First suspect: the more often a request calls {suspects.suspects[0].name}" in first
+    assert f"First suspect The more often a request calls {suspects.suspects[0].name}" in first
     assert f"1 {suspects.suspects[0].name} function" in " ".join(rest)
     assert "Calls in one request" in " ".join(rest)
     assert_well_set(pdf)
@@ -151,9 +181,10 @@ def test_lost_events_and_no_requests_are_no_clean_bill(found, pdf):
     analysis, suspects = found("lossy")
     write_pdf(analysis, pdf, suspects)
     first = pages(pdf)[0]
-    assert "cannot settle it" in first
+    assert "None could be judged" in first
     assert "No antipattern" not in first
-    assert f"{analysis.levels[0].lost_events:,} !" in first
+    assert f"{analysis.levels[0].lost_events:,} !" in " ".join(pages(pdf))
+    assert "Events were lost at load" in first
     assert_well_set(pdf)
 
 
@@ -162,7 +193,9 @@ def test_long_tables_repeat_their_heads(found, pdf):
     runs = [dataclasses.replace(analysis.runs[-1], index=at, load=1000 + at) for at in range(60)]
     levels = levels_of(runs)
     write_pdf(
-        dataclasses.replace(analysis, runs=runs, levels=levels, findings=infer(levels, analysis.thresholds)),
+        dataclasses.replace(
+            analysis, runs=runs, levels=levels, findings=infer(levels, analysis.thresholds, lambda _: None)
+        ),
         pdf,
     )
     texts = pages(pdf)
@@ -221,7 +254,7 @@ def test_no_heading_ends_a_page_and_no_option_is_divided(found, pdf):
     ]
     write_pdf(dataclasses.replace(analysis, findings=many), pdf)
     texts = [page.split(" B-Perf · olb Page")[0] for page in pages(pdf)]
-    assert not any(text.endswith(("Heading", "Evidence", "Remedy")) for text in texts)
+    assert not any(re.search(r"(\d\. Heading|Tables)$", text) for text in texts)
     assert " ".join(texts).count("--some-option") == 2 * 20 * 9
 
 
@@ -251,10 +284,11 @@ def test_a_comparison(found, pdf, before, after, outcome, change):
     comparison = compare_analyses(found(before)[0], found(after)[0])
     write_comparison_pdf(comparison, pdf)
     texts = pages(pdf)
-    for words in f"{before} → {after}", outcome, comparison.summary, "Detected: One-Lane Bridge":
+    for words in f"{before} → {after}", outcome, comparison.summary, "Where the time goes at load 16":
         assert words in texts[0]
     assert f" {change} 95th percentile" in " ".join(texts)
-    assert "The mean critical path at load 16" in " ".join(texts)
+    assert "The mean latency at load 16" in " ".join(texts)
+    assert "Detected: One-Lane Bridge" in " ".join(texts)
     assert [text.count("Time since the request") for text in texts if "Time since" in text] == [2]
     assert_well_set(pdf)
 

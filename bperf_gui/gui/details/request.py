@@ -8,13 +8,13 @@ from bperf_gui.behaviour import memory
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.behaviour.waits.paths import breakdown, lengths, sums
-from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource
 from bperf_gui.gui.details.page import Fact, Page, Section
 from bperf_gui.gui.model.describe import exact_time
-from bperf_gui.gui.tables.locks import distinct_name, threads_in_words
+from bperf_gui.gui.tables.locks import threads_in_words
 from bperf_gui.gui.tables.measure import Scope
 from bperf_gui.inference.waterfall import GUESS_NOTE, waterfall
-from bperf_gui.inference.wording import holder_activity
+from bperf_gui.inference.wording import distinct_name, holder_activity
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.state.endpoints import peer_name
 from bperf_gui.support.units import duration, number, percent, plural, size
@@ -64,10 +64,7 @@ def request_page(behaviour: Behaviour, row: int, waits: Section) -> Page:
 
 def part_fact(resource: Resource, time: float, whole: float, subject: str | None, note: str = "") -> Fact:
     colour = PATH_STATES[group_of(resource).look.label]
-    words = distinct_name(resource, subject)
-    if resource.kind == ResourceKind.CPU and resource.process not in ("", subject):
-        words += f", in {resource.process}"
-    return Fact(words, share_of(time, whole), note, colour)
+    return Fact(distinct_name(resource, subject), share_of(time, whole), note, colour)
 
 
 def wait_section(behaviour: Behaviour, row: int) -> Section:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bperf_gui.behaviour.waits.paths import lengths
-from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.behaviour.waits.resources import LOCKS
 from bperf_gui.gui.tables.measure import NO_SCHEDULE, Measure, Scope, nothing
 from bperf_gui.gui.tables.sheet import DASH, Sheet, figures, words
-from bperf_gui.inference.wording import describe
+from bperf_gui.inference.wording import distinct_name
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import duration, number
 from bperf_gui.tables.arrays import group_rows, rows_at
@@ -22,12 +22,6 @@ def threads_in_words(trace: Trace, threads: np.ndarray, times: np.ndarray) -> st
     order = np.argsort(-np.bincount(which, times[threads >= 0]), kind="stable")
     named = ", ".join(trace.thread_label(int(thread)) for thread in distinct[order[:_HOLDERS_NAMED]])
     return f"{named} and {len(distinct) - _HOLDERS_NAMED:,} more" if len(distinct) > _HOLDERS_NAMED else named
-
-
-def distinct_name(resource: Resource, subject: str | None = None) -> str:
-    """Locks that have no address are told apart by the call that waits."""
-    by_call = resource.kind == ResourceKind.LOCK and resource.name and not resource.site
-    return describe(resource, subject) + f" (by {resource.name})" * bool(by_call)
 
 
 def _in_requests(scope: Scope) -> np.ndarray:

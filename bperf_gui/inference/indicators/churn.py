@@ -13,8 +13,12 @@ from bperf_gui.inference.code import site_details, site_sentence, stack_of_alloc
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load, trend_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.support.units import milliseconds, number, percent, plural, size
+from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import MISSING, NULL
+
+_POINTS = 40
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Churn:
     common_size: int
     example: Example | None
     stack: Typical = NO_STACK
+    calls: Plot | None = None
 
 
 def measure(seen: Observation) -> Churn:
@@ -47,7 +52,29 @@ def measure(seen: Observation) -> Churn:
         int(sizes[frequency.argmax()]) if len(sizes) else 0,
         seen.typical(logged & (counts > 0), counts, "heap-calls", "heap", "requests"),
         stack_of_allocations(seen.trace, blocks[brief]),
+        _calls_plot(seen, blocks, rows, counts),
     )
+
+
+def _calls_plot(seen: Observation, blocks: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> Plot | None:
+    """Of the median request among those that have short-lived allocations: its calls, as they add up."""
+    affected = np.flatnonzero(counts)
+    if not len(affected):
+        return None
+    row = affected[np.argsort(counts[affected], kind="stable")[len(affected) // 2]]
+    own, request = rows_at(blocks, np.flatnonzero(rows == row)), seen.requests[row]
+    mallocs = np.sort(own["start"]) - own["start"].min()
+    frees = np.sort(own["end"][(own["end"] != MISSING) & (own["end"] <= request["end"])]) - own["start"].min()
+    times = np.linspace(0, max(mallocs[-1], frees[-1]), _POINTS)
+    x = (times / MS).tolist()
+    made, freed = (calls.searchsorted(times, "right").astype(float) for calls in (mallocs, frees))
+    series = [
+        Series("malloc", x, made.tolist(), "points"),
+        Series("free", x, freed.tolist(), "fit"),
+        Series("blocks in use", x, (made - freed).tolist()),
+    ]
+    title = f"malloc and free in request {request['id']}"
+    return Plot(title, "ms since its first allocation", "Calls so far", series, by_load=False)
 
 
 def judge(evidence: Evidence) -> Finding:
@@ -95,6 +122,7 @@ def judge(evidence: Evidence) -> Finding:
         plots=[
             rates,
             plot_by_load("For each request", "Allocations", levels, each, limits.churn_allocations),
+            *filter(None, [top.calls]),
         ],
         table=table_by_load(
             levels,
@@ -107,6 +135,7 @@ def judge(evidence: Evidence) -> Finding:
             },
         ),
         example=top.example,
+        costs_cpu_time=True,
         details={
             "short_lived_per_request": top.short_lived,
             "address_reuse": top.reuse,

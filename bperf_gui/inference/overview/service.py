@@ -12,7 +12,7 @@ from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.queue_words import remedy, short_name
 from bperf_gui.inference.queues import CPUS
 from bperf_gui.inference.tiers import Tier, tiers_of
-from bperf_gui.inference.wording import activity, describe, part_label
+from bperf_gui.inference.wording import activity, describe, part_labels
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _PARTS_LISTED, _PARTS_SAID = 6, 3
@@ -88,7 +88,7 @@ def fullness_sentences(resources: list[Fullness], run: Run) -> list[str]:
 def time_section(level: Level) -> Section:
     whole = sum(level.time_ms.values()) or 1
     parts = [part for part in level.time_ms.items() if part[1] >= _PART_LISTED * whole][:_PARTS_LISTED]
-    times = [(part_label(one), time) for one, time in parts]
+    times = list(zip(part_labels([one for one, _ in parts]), dict(parts).values(), strict=True))
     if len(parts) < len(level.time_ms):
         times.append(("everything else", max(whole - sum(time for _, time in parts), 0)))
     rows = [[label, milliseconds(time), percent(time / whole)] for label, time in times]

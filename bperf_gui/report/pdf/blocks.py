@@ -14,6 +14,7 @@ from bperf_gui.report.pdf.text import (
     COLUMN_HEAD,
     HEADING,
     MUTED,
+    NOTE,
     RULE,
     SUBHEADING,
     TITLE,
@@ -21,6 +22,7 @@ from bperf_gui.report.pdf.text import (
 )
 
 GUTTER = 22
+_LABEL_WIDTH = 118
 HALF = (WIDTH - GUTTER) / 2
 _SHORT_TABLE, _SHORT_PARAGRAPH, _SHORT_CELL = 10, 600, 18
 
@@ -74,12 +76,13 @@ def bullets(sentences: Sequence[str], style: Style = BODY) -> list[Block]:
     return [block for sentence in sentences for block in paragraph(sentence, style, "•")]
 
 
-def title(kind: str, name: str, scope: str) -> list[Block]:
+def title(kind: str, name: str, scope: str, notes: Sequence[str] = ()) -> list[Block]:
     return [
         *paragraph(f"B-Perf · {kind}", SUBHEADING._replace(colour=ACCENT)),
         *paragraph(name, TITLE, commands=False),
         *paragraph(scope, BODY._replace(colour=MUTED), commands=False),
-        gap(14),
+        *(block for note in notes for block in paragraph(note, NOTE, commands=False)),
+        gap(10),
     ]
 
 
@@ -102,11 +105,18 @@ def beside(left: Sequence[Block], right: Sequence[Block], split: float = HALF) -
     return Block(html, tuple(one for block in (*left, *right) for one in block.drawings))
 
 
-def card(texts: Sequence[tuple[str, Style]], edge: str, wash: str) -> list[Block]:
-    """Paragraphs on a tinted ground, with a coloured edge."""
-    inner = "".join(_text(text, style) for text, style in texts)
+def card(
+    texts: Sequence[tuple[str, Style]], edge: str, wash: str, facts: Sequence[tuple[str, str]] = ()
+) -> list[Block]:
+    """Paragraphs on a tinted ground, with a coloured edge. `facts` follow, each beside its label."""
+    rows = "".join(
+        f'<tr><td width="{_LABEL_WIDTH}">{_text(label, BODY._replace(bold=True))}</td>'
+        f'<td style="padding-bottom:3px">{_text(text, BODY)}</td></tr>'
+        for label, text in facts
+    )
+    inner = "".join(_text(text, style) for text, style in texts) + _frame(rows) * bool(rows)
     cells = f'<td width="4" bgcolor="{edge}"></td><td bgcolor="{wash}" style="padding:9px 12px">{inner}</td>'
-    long = sum(len(text) for text, _ in texts) > 4 * _SHORT_PARAGRAPH
+    long = sum(len(text) for text, _ in texts) + sum(len(text) for _, text in facts) > 4 * _SHORT_PARAGRAPH
     return [Block(_frame(f"<tr>{cells}</tr>", "margin-bottom:8px"), divisible=long)]
 
 

@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator
 
+from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChange
 from bperf_gui.inference.findings import Example, Table, Verdict
-from bperf_gui.report.cells import signed_milliseconds
+from bperf_gui.inference.kind_changes import kind_changes, kinds_table
+from bperf_gui.inference.plots import AnyPlot, Part, StackedBars
+from bperf_gui.inference.wording import part_label
+from bperf_gui.report.cells import moved_cells
 from bperf_gui.report.pdf import blocks, findings
 from bperf_gui.report.pdf.charts import charts
+from bperf_gui.report.pdf.first_page import recording_lines
 from bperf_gui.report.pdf.method import HOW, subject_facts
 from bperf_gui.report.pdf.pages import Block
-from bperf_gui.report.pdf.paths import STATE_WORDS, path_drawing
+from bperf_gui.report.pdf.paths import path_drawing
 from bperf_gui.report.pdf.text import ALARM, ALARM_WASH, BODY, CELL, GOOD, GOOD_WASH, LEAD, MUTED, NOTE, WASH
+from bperf_gui.report.pdf.waterfall import shows_more_than_the_path, waterfall_drawing
 from bperf_gui.support.units import milliseconds, number, percent
 
 _DIRECTIONS = {
@@ -21,6 +27,7 @@ _DIRECTIONS = {
 }
 # Beyond this, the shorter request would be a sliver on the longer one's axis.
 _MOST_RATIO_ON_ONE_AXIS = 25
+_PARTS_DRAWN = 5
 
 
 def comparison_title(comparison: Comparison) -> str:
@@ -30,23 +37,34 @@ def comparison_title(comparison: Comparison) -> str:
 def comparison_report(comparison: Comparison) -> Iterator[Block]:
     loads = ", ".join(str(level.load) for level in comparison.levels) or "none"
     scope = f"Process {comparison.after.process or '(all)'} · loads in common: {loads}"
-    yield from blocks.title("Before and after", comparison_title(comparison), scope)
+    recorded = [
+        f"{label}: {recording_lines(side)[0]}"
+        for label, side in (("Before", comparison.before), ("After", comparison.after))
+    ]
+    yield from blocks.title("Before and after", comparison_title(comparison), scope, recorded)
     yield from _outcome(comparison)
-    yield from _verdicts(comparison)
-    if plots := [plot for plot in comparison.plots if any(series.x for series in plot.series)]:
-        yield from blocks.heading("Trends")
-        yield from charts(plots, height=160)
+    yield from blocks.bullets(comparison.warnings, BODY._replace(colour=ALARM))
+    plots: list[AnyPlot] = [plot for plot in comparison.plots if any(series.x for series in plot.series)]
     if comparison.levels:
-        yield from _changes(comparison.levels)
-        yield from _moved(comparison.levels[-1])
+        plots.insert(0, _moved_chart(comparison.levels[-1]))
+    yield from charts(plots, height=150)
     yield from _paths(comparison)
-    if comparison.warnings:
-        yield from blocks.heading("Warnings")
-        yield from blocks.bullets(comparison.warnings)
+    yield from _verdicts(comparison)
+    if comparison.levels:
+        yield from _moved(comparison.levels[-1])
+        yield from _changes(comparison.levels)
+    if kinds := kinds_table(kind_changes(comparison)):
+        yield from blocks.heading("By kind of request")
+        yield from blocks.table(kinds)
     yield from blocks.heading("What was analysed, and how")
     yield from blocks.paragraph(HOW)
-    for label, side in ("Before", comparison.before), ("After", comparison.after):
-        yield from blocks.table(Table([label, side.name], subject_facts(side)), words=(0, 1))
+    before, after = (_facts(side) for side in (comparison.before, comparison.after))
+    rows = [[what, before[what], after[what]] for what in before]
+    yield from blocks.table(Table(["", "Before", "After"], rows), (0, 1, 2), shares=(0.16, 0.42, 0.42))
+
+
+def _facts(side: Analysis) -> dict[str, str]:
+    return {row[0]: row[1] for row in subject_facts(side)} | {"Read from": ", ".join(side.paths)}
 
 
 def _outcome(comparison: Comparison) -> list[Block]:
@@ -63,7 +81,8 @@ def _outcome(comparison: Comparison) -> list[Block]:
     texts = [(title, LEAD._replace(bold=True, colour=edge)), (comparison.summary, LEAD)]
     if comparison.regressions:
         texts.append((f"What got worse: {'; '.join(comparison.regressions)}.", BODY))
-    return blocks.card(texts, edge, wash)
+    remedies = [("Next to change", finding.remedy) for finding in comparison.after.detected[:1]]
+    return blocks.card(texts, edge, wash, remedies)
 
 
 def _verdicts(comparison: Comparison) -> Iterator[Block]:
@@ -93,7 +112,7 @@ def _change_row(level: LevelChange, change: Change) -> list[str]:
 
 
 def _changes(levels: list[LevelChange]) -> Iterator[Block]:
-    yield from blocks.heading("Response time at each load")
+    yield from blocks.heading("Latency at each load")
     rule = (
         f"A change is “same” unless its whole interval lies more than {percent(NOISE)} away from no change."
     )
@@ -110,16 +129,22 @@ def _changes(levels: list[LevelChange]) -> Iterator[Block]:
         yield from blocks.paragraph(findings.LOSS_NOTE, NOTE)
 
 
+def _moved_chart(level: LevelChange) -> StackedBars:
+    times = sorted(level.time_ms.items(), key=lambda part: -max(part[1]))
+    looks = {
+        part_label(one): group_of(one).look.label for one in (*level.before.time_ms, *level.after.time_ms)
+    }
+    parts = [Part(label, list(pair), looks.get(label)) for label, pair in times[:_PARTS_DRAWN]]
+    if rest := [pair for _, pair in times[_PARTS_DRAWN:]]:
+        parts.append(Part("everything else", [sum(side) for side in zip(*rest, strict=True)], "unknown"))
+    title = f"Where the time goes at load {level.load}"
+    return StackedBars(title, "", "ms for each request", ["before", "after"], parts[::-1])
+
+
 def _moved(level: LevelChange) -> Iterator[Block]:
-    parts = [(STATE_WORDS[state], times) for state, times in level.path_ms.items()]
-    rows = [
-        [what, milliseconds(old), milliseconds(new), signed_milliseconds(new - old)]
-        for what, (old, new) in [*parts, ("of all this, in other threads", level.elsewhere_ms)]
-    ]
     yield from blocks.heading("Where the time moved")
-    yield from blocks.table(
-        Table([f"The mean critical path at load {level.load}", "Before", "After", "Change"], rows)
-    )
+    columns = [f"The mean latency at load {level.load}", "Before", "After", "Change"]
+    yield from blocks.table(Table(columns, moved_cells(level)))
 
 
 def _typical(analysis: Analysis, indicators: list[str]) -> Example | None:
@@ -139,6 +164,8 @@ def _paths(comparison: Comparison) -> Iterator[Block]:
         return
     spans = [example.end_ns - example.start_ns for _, _, example in sides]
     one_axis = max(spans) <= _MOST_RATIO_ON_ONE_AXIS * min(spans)
+    has_tiers = any(shows_more_than_the_path(example) for _, _, example in sides)
+    draw = waterfall_drawing if has_tiers else path_drawing
     section = blocks.heading("The critical path of a typical request")
     if sides[1:]:
         section += blocks.paragraph(
@@ -147,5 +174,5 @@ def _paths(comparison: Comparison) -> Iterator[Block]:
     for label, analysis, example in sides:
         section += blocks.subheading(f"{label}: {analysis.name}")
         section += blocks.paragraph(findings.request_words(analysis, example), NOTE)
-        section += path_drawing(example, max(spans) if one_axis else None)
+        section += draw(example, max(spans) if one_axis else None)
     yield from blocks.together(section)

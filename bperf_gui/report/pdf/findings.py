@@ -1,16 +1,19 @@
 """The sections on indicators: each detected one in full, the others in brief."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Check, Example, Finding, Table, Verdict
+from bperf_gui.inference.costs import cost_sentence
+from bperf_gui.inference.findings import Example, Finding, Verdict
 from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.inference.levels import Level
 from bperf_gui.inference.plots import AnyPlot, Plot
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import chart, charts
 from bperf_gui.report.pdf.pages import WIDTH, Block
 from bperf_gui.report.pdf.paths import path_breakdown, path_drawing
-from bperf_gui.report.pdf.text import ACCENT, ALARM, BODY, CELL, GOOD, HEADING, MUTED, NOTE, SUBHEADING, WASH
+from bperf_gui.report.pdf.text import ACCENT, ALARM, BODY, CELL, GOOD, HEADING, MUTED, NOTE, WASH
+from bperf_gui.report.pdf.waterfall import shows_more_than_the_path, waterfall_drawing
 from bperf_gui.support.units import duration
 
 VERDICTS = {
@@ -33,29 +36,31 @@ def request_words(analysis: Analysis, example: Example) -> str:
     return f"Request {example.request} of {run.name}, at load {run.load}{lost}, took {took}."
 
 
-def detected_section(analysis: Analysis, place: int, finding: Finding) -> Iterator[Block]:
+def detected_section(analysis: Analysis, level: Level, place: int, finding: Finding) -> Iterator[Block]:
+    """`level` is the heaviest that has requests."""
     yield from blocks.heading(f"{place}. {finding.headline}", HEADING._replace(colour=ALARM))
     yield from blocks.kept(blocks.paragraph(finding.summary))
-    yield from charts(finding.plots)
-    yield from blocks.subheading("Evidence")
     yield from blocks.bullets(finding.evidence)
-    if finding.table:
-        yield from blocks.table(finding.table)
-        if any(row[0].endswith("!") for row in finding.table.rows):
-            yield from blocks.paragraph(LOSS_NOTE, NOTE)
-    yield from _checks(finding.checks)
-    yield from blocks.card([("Remedy", SUBHEADING), (finding.remedy, BODY)], ACCENT, WASH)
-    if (example := finding.example) and example.path:
-        yield from blocks.subheading("The critical path of a typical affected request")
-        explained = "The path shows whose work or wait it hung on at each moment."
-        yield from blocks.kept(blocks.paragraph(f"{request_words(analysis, example)} {explained}", NOTE))
-        yield from blocks.kept(path_drawing(example))
-        yield from path_breakdown(example)
+    cost = cost_sentence(finding, level)
+    yield from blocks.card([], ACCENT, WASH, [("What it costs", cost), ("What to change", finding.remedy)])
+    yield from charts(finding.plots, 150)
+    # A finding about memory has its evidence in its plots, and not on the path.
+    if (example := finding.example) and example.path and "path" in example.tracks:
+        yield from request_section(analysis, example, "A typical affected request")
 
 
-def _checks(checks: Sequence[Check]) -> list[Block]:
-    rows = [[check.what, check.measured, check.needed, "yes" if check.met else "no"] for check in checks]
-    return blocks.table(Table(["Condition", "Measured", "Needed", "Met"], rows)) if rows else []
+def request_section(analysis: Analysis, example: Example, title: str) -> Iterator[Block]:
+    yield from blocks.subheading(title)
+    said = request_words(analysis, example)
+    if shows_more_than_the_path(example):
+        explained = "Each row is a tier's part in it, and the coloured bars are its critical path."
+        yield from blocks.kept(blocks.paragraph(f"{said} {explained}", NOTE))
+        yield from waterfall_drawing(example)
+        said = "The same, by thread."
+    explained = "The critical path shows whose work or wait it hung on at each moment."
+    yield from blocks.kept(blocks.paragraph(f"{said} {explained}", NOTE))
+    yield from path_drawing(example)
+    yield from blocks.paragraph(path_breakdown(example), NOTE, commands=False)
 
 
 def not_detected_section(analysis: Analysis) -> Iterator[Block]:

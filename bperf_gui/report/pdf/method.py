@@ -26,6 +26,8 @@ _RECORDED = {
     "page-fallbacks": "page fallbacks",
     "retransmissions": "retransmissions",
     "functions": "function calls",
+    "tcp": "arrivals and answers",
+    "stacks": "call stacks",
 }
 
 

@@ -1,4 +1,4 @@
-"""A request's critical path: a row for each thread, arrows where it changes hands, and a breakdown."""
+"""A request's critical path: a row for each thread, and arrows where it changes hands."""
 
 import collections
 import itertools
@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPolygonF
 
-from bperf_gui.inference.findings import Example, PathStep, Table
+from bperf_gui.inference.findings import Example, PathStep
 from bperf_gui.report.palette import PATH_STATES
-from bperf_gui.report.pdf.blocks import drawing, kept, table
+from bperf_gui.report.pdf.blocks import drawing, kept
 from bperf_gui.report.pdf.charts import legend
 from bperf_gui.report.pdf.pages import WIDTH, Block
 from bperf_gui.report.pdf.text import INK, LABEL, MUTED, RULE, WASH, Style
@@ -29,9 +29,10 @@ STATE_WORDS = {
     "unknown": "unknown",
 }
 _NAME, _ON_A_BAR = Style(10), Style(8)
-_NAMES_WIDTH, _BAR, _THINNEST = 130, 11, 0.5
-_USUAL_HEIGHT, _LOWEST_ROW, _HIGHEST_ROW = 160, 21, 32
-_MOST_ROWS, _MOST_PARTS, _MOST_ARROWHEADS = 14, 5, 80
+NAMES_WIDTH = 150
+_BAR, _THINNEST = 11, 0.5
+_USUAL_HEIGHT, _LOWEST_ROW, _HIGHEST_ROW = 120, 17, 26
+_MOST_ROWS, _MOST_PARTS, _MOST_ARROWHEADS = 14, 3, 80
 _LIGHT_TEXT_ON = ("running", "interrupted", "block-device", "blocked")
 
 
@@ -61,7 +62,7 @@ class _Path:
         self.bottom = len(self.names) * self.pitch
 
     def x(self, offset_ns: float) -> float:
-        return _NAMES_WIDTH + offset_ns / self.span_ns * (WIDTH - _NAMES_WIDTH - 10)
+        return time_x(offset_ns, self.span_ns)
 
     def y(self, step: PathStep) -> float:
         return (self.rows[step.thread] + 0.5) * self.pitch
@@ -70,34 +71,41 @@ class _Path:
         for row, name in enumerate(self.names):
             if row % 2 == 0:
                 painter.fillRect(QRectF(0, row * self.pitch, WIDTH, self.pitch), QColor(WASH))
-            _NAME.draw(painter, 4, (row + 0.5) * self.pitch, _NAME.shortened(name, _NAMES_WIDTH - 10))
-        self._draw_axis(painter)
+            _NAME.draw(painter, 4, (row + 0.5) * self.pitch, _NAME.shortened(name, NAMES_WIDTH - 10))
+        draw_time_axis(painter, self.span_ns, self.bottom)
         for step in sorted(self.steps, key=lambda step: step.start_ns - step.end_ns):
             self._draw_step(painter, step)
         handovers = [pair for pair in itertools.pairwise(self.steps) if self.y(pair[0]) != self.y(pair[1])]
         for before, after in handovers:
             x = self.x(after.start_ns - self.start_ns)
-            _arrow(painter, x, self.y(before), self.y(after), len(handovers) <= _MOST_ARROWHEADS)
-
-    def _draw_axis(self, painter: QPainter) -> None:
-        unit, scale = next(
-            (pair for pair in (("s", 1e9), ("ms", 1e6)) if self.span_ns >= 2 * pair[1]), ("µs", 1e3)
-        )
-        for tick in round_ticks(0, self.span_ns / scale, 10):
-            x = self.x(tick * scale)
-            painter.setPen(pen_of(Look(RULE, 0.5)))
-            painter.drawLine(QLineF(x, 0, x, self.bottom + 3))
-            LABEL.draw(painter, x, self.bottom + 10, tick_text(tick), anchor=0.5)
-        painter.fillRect(QRectF(0, self.bottom, WIDTH, 0.6), QColor(MUTED))
-        label = f"Time since the request began ({unit})"
-        LABEL.draw(painter, self.x(self.span_ns / 2), self.bottom + 24, label, anchor=0.5)
+            draw_arrow(painter, x, self.y(before), self.y(after), len(handovers) <= _MOST_ARROWHEADS)
 
     def _draw_step(self, painter: QPainter, step: PathStep) -> None:
         left, right = self.x(step.start_ns - self.start_ns), self.x(step.end_ns - self.start_ns)
         _bar(step.state, painter, QRectF(left, self.y(step) - _BAR / 2, max(right - left, _THINNEST), _BAR))
-        style = _ON_A_BAR._replace(colour="#ffffff") if step.state in _LIGHT_TEXT_ON else _ON_A_BAR
+        style = text_on(step.state, _ON_A_BAR)
         if style.width(step.state) + 8 < right - left:
             style.draw(painter, (left + right) / 2, self.y(step), step.state, anchor=0.5)
+
+
+def time_x(offset_ns: float, span_ns: int) -> float:
+    return NAMES_WIDTH + offset_ns / span_ns * (WIDTH - NAMES_WIDTH - 10)
+
+
+def draw_time_axis(painter: QPainter, span_ns: int, bottom: float) -> None:
+    unit, scale = next((pair for pair in (("s", 1e9), ("ms", 1e6)) if span_ns >= 2 * pair[1]), ("µs", 1e3))
+    for tick in round_ticks(0, span_ns / scale, 10):
+        x = time_x(tick * scale, span_ns)
+        painter.setPen(pen_of(Look(RULE, 0.5)))
+        painter.drawLine(QLineF(x, 0, x, bottom + 3))
+        LABEL.draw(painter, x, bottom + 10, tick_text(tick), anchor=0.5)
+    painter.fillRect(QRectF(0, bottom, WIDTH, 0.6), QColor(MUTED))
+    label = f"Time since the request arrived ({unit})"
+    LABEL.draw(painter, time_x(span_ns / 2, span_ns), bottom + 24, label, anchor=0.5)
+
+
+def text_on(state: str, style: Style) -> Style:
+    return style._replace(colour="#ffffff") if state in _LIGHT_TEXT_ON else style
 
 
 def _bar(state: str, painter: QPainter, box: QRectF) -> None:
@@ -106,7 +114,7 @@ def _bar(state: str, painter: QPainter, box: QRectF) -> None:
     painter.fillRect(box.adjusted(0, -grown, 0, grown), QColor(PATH_STATES[state]))
 
 
-def _arrow(painter: QPainter, x: float, start: float, end: float, with_head: bool) -> None:
+def draw_arrow(painter: QPainter, x: float, start: float, end: float, with_head: bool) -> None:
     way = 1 if end > start else -1
     tip = end - way * _BAR / 2
     painter.setPen(pen_of(Look(INK, 0.6)) if with_head else pen_of(Look(MUTED, 0.25)))
@@ -126,7 +134,7 @@ def path_drawing(example: Example, span_ns: int | None = None) -> list[Block]:
     return [*kept([drawing(WIDTH, path.bottom + 32, path.draw)]), legend(keys, WIDTH)]
 
 
-def path_breakdown(example: Example) -> list[Block]:
+def path_breakdown(example: Example) -> str:
     """By state, in the request's own thread and in the others."""
     in_steps: collections.Counter[tuple[str, str]] = collections.Counter()
     for step in example.path:
@@ -147,7 +155,5 @@ def path_breakdown(example: Example) -> list[Block]:
     ]
     parts = sorted(parts, key=lambda part: -part[2])[:_MOST_PARTS]
     whole = max(example.end_ns - example.start_ns, 1)
-    if (rest := whole - sum(time for _, _, time in parts)) > 0:
-        parts.append(("all the rest", "", rest))
-    rows = [[thread, state, duration(time), percent(time / whole)] for thread, state, time in parts]
-    return table(Table(["Thread", "State", "Time", "Of the request"], rows), words=(0, 1))
+    said = [f"{who}, {state}: {duration(time)} ({percent(time / whole)})" for who, state, time in parts]
+    return f"Its longest parts are {'; '.join(said)}."

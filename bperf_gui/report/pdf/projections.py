@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from bperf_gui.inference.levels import Run, Stats
-from bperf_gui.inference.wording import describe
+from bperf_gui.inference.wording import distinct_name
 from bperf_gui.support.units import milliseconds, number, percent, size
 
 HEADINGS = ("mean", "median", "95th", "99th")
 
 _LABELS = {
+    "latency_ms": "Latency",
     "response_ms": "Response time",
     "allocation_bytes": "Size of an allocation",
     "allocation_lifetime_ms": "Life of an allocation",
@@ -47,12 +48,18 @@ def projections(run: Run) -> list[Projection]:
     busiest = sorted(run.residency_ms.items(), key=lambda item: -item[1].mean if item[1] else 0)[:_MOST_CPUS]
     places = {f"Running on CPU {cpu}": stats for cpu, stats in sorted(busiest, key=lambda item: item[0])}
     waits = {
-        f"Waiting for {describe(resource, run.process)}": stats
+        f"Waiting for {distinct_name(resource, run.process)}": stats
         for resource, stats in run.contention_ms.items()
     }
     timed = [_row(label, stats, milliseconds) for label, stats in (places | waits).items() if stats]
     found = [
-        ("Execution", _rows(run.execution) + timed, {}, "schedule", "Scheduling was not recorded."),
+        (
+            "Execution",
+            _rows({"latency_ms": None} | run.execution) + timed,
+            {},
+            "schedule",
+            "Scheduling was not recorded.",
+        ),
         ("Memory", _rows(run.memory), _MEMORY_TOTALS, "heap", "Allocations were not recorded."),
         ("Messaging", _rows(run.messaging), _MESSAGING_TOTALS, "messages", "Messages were not recorded."),
     ]

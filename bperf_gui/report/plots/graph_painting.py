@@ -1,17 +1,29 @@
 """Paints a graph's nodes and arrows."""
 
 import math
+from collections.abc import Sequence
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF, QTransform
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QFontInfo,
+    QFontMetricsF,
+    QPainter,
+    QPainterPath,
+    QPen,
+    QPolygonF,
+    QTransform,
+)
 
 from bperf_gui.report.plots.figure import Arrow, Ink, Plate
 from bperf_gui.support.units import printable
 
 _PADDING_PX, _GAUGE_PX, _HEAD_PX = 6, 7, 8
-_WIDEST, _TALLEST = 0.72, 0.9
+_WIDEST, _TALLEST = 0.76, 0.9
 """Of a node's cell."""
 _STEPS = 200
+_SMALLEST_TEXT = 0.7
 
 
 def _outline(painter: QPainter, plate: Plate, to_pixels: QTransform) -> QRectF:
@@ -35,6 +47,15 @@ def _bold(font: QFont) -> QFont:
     return bold
 
 
+def _fitted(font: QFont, lines: Sequence[str], width: float) -> QFont:
+    """Figures are set smaller before they are cut."""
+    widest = max(map(QFontMetricsF(font).horizontalAdvance, lines), default=0)
+    small, scale = QFont(font), max(width / max(widest, 1), _SMALLEST_TEXT)
+    if scale < 1:
+        small.setPixelSize(int(QFontInfo(font).pixelSize() * scale))
+    return small
+
+
 def paint_plate(painter: QPainter, plate: Plate, ink: Ink, to_pixels: QTransform) -> None:
     box, font, fill = _outline(painter, plate, to_pixels), painter.font(), QColor(plate.look.colour)
     fill.setAlphaF(0.08)
@@ -51,8 +72,9 @@ def paint_plate(painter: QPainter, plate: Plate, ink: Ink, to_pixels: QTransform
         inner.setBottom(inner.bottom() - _GAUGE_PX)
     height = QFontMetricsF(_bold(font)).height()
     painter.setPen(QColor("#e8eaed" if ink.dark else "#1b1f24"))
+    small = _fitted(font, plate.lines[1:], inner.width())
     for at, line in enumerate(plate.lines[: max(int(inner.height() / height + 0.2), 1)]):
-        painter.setFont(font if at else _bold(font))
+        painter.setFont(small if at else _bold(font))
         shown = QFontMetricsF(painter.font()).elidedText(
             printable(line), Qt.TextElideMode.ElideMiddle, inner.width() + 1
         )

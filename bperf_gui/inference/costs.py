@@ -1,0 +1,26 @@
+"""What a finding costs a request, in words."""
+
+from bperf_gui.behaviour.waits.resources import ResourceKind
+from bperf_gui.inference.findings import Finding
+from bperf_gui.inference.levels import Level
+from bperf_gui.support.units import milliseconds, percent
+
+_LITTLE = 0.1
+"""Of the latency."""
+
+
+def cost_sentence(finding: Finding, level: Level) -> str:
+    """`level` is the heaviest that has requests."""
+    latency, cost, bound = level.latency.mean if level.latency else 0, finding.cost_ms, "About"
+    if cost is None and finding.costs_cpu_time and "schedule" in level.main.recorded:
+        cost = sum(time for one, time in level.time_ms.items() if one.kind == ResourceKind.RUNNING)
+        bound = "At most"
+    if cost is None or not latency:
+        return "Memory rather than time: no part of the latency can be put down to it."
+    if cost > latency:
+        return f"About {milliseconds(cost)} for each request at load {level.load}."
+    said = (
+        f"{bound} {milliseconds(cost)} of a request's {milliseconds(latency)} at load {level.load} "
+        f"({percent(cost / latency)})"
+    ) + ", which is all of its CPU time" * (finding.cost_ms is None)
+    return f"Little: {said[0].lower()}{said[1:]}." if cost < _LITTLE * latency else f"{said}."

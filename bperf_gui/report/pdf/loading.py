@@ -1,0 +1,15 @@
+"""Loads Qt's libraries while the traces are read."""
+
+import contextlib
+import importlib
+import threading
+
+
+def load_in_background() -> None:
+    threading.Thread(target=_load, name="Qt").start()
+
+
+def _load() -> None:
+    # Whoever draws reports the failure, with its remedy.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("PySide6.QtGui")
