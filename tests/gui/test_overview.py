@@ -1,0 +1,67 @@
+"""The overview in the window, and the choice of one kind of request."""
+
+from PySide6.QtWidgets import QPushButton
+
+from bperf_gui.gui.shell.kind_chip import KindChip
+from bperf_gui.gui.widgets.plots import PlotView
+from bperf_gui.gui.widgets.theme import Theme
+from bperf_gui.inference.plots import Edge, Graph, Node
+from tests.gui.user import coloured, words
+from tests.inference.test_kinds import with_reports
+from tests.inference.test_overview import served
+from tests.inference.test_serialization import bridge
+
+
+def test_trends_opens_with_where_the_time_goes_and_a_bar_leads_to_its_level(olb):
+    trends = olb.tabs.trends
+
+    assert trends.overview.y() == min(card.y() for card in trends.cards)
+    titles = [view.plot.title for view in trends.overview.plots]
+    assert titles[0] == "Where the time goes" and titles[-1].startswith("Tiers")
+    bars = trends.overview.plots[0]
+    olb.click_point(bars, len(bars.plot.parts) - 1, 3)
+    assert (olb.load, olb.tabs.current_name) == (8, "Timeline")
+
+
+def test_one_trace_says_what_is_full_and_gets_no_tick(user, tmp_path):
+    user.open(served(bridge(), 4).run().write(tmp_path / "trace"))
+
+    assert "of the time goes to waiting for futex 0x4040" in words(user.tabs.trends)
+    assert "To relieve futex 0x4040" in words(user.tabs.trends.overview)
+    assert "Too little" in user.docks.studies.item(user.library.current, None).toolTip(0)
+
+
+def test_a_click_on_a_kind_filters_the_views_until_it_is_undone(user, tmp_path):
+    user.open(served(with_reports(), 4, rounds=25).run().write(tmp_path / "trace"))
+    card = next(one for one in user.tabs.trends.cards if getattr(one, "kind_buttons", None))
+    table, chip = user.docks.requests.table, user.window.findChild(KindChip)
+
+    def choose_reports():
+        user.click(card.kind_buttons[1])
+        user.settle()
+        assert table.model().rowCount() == 10 and "sleeps" in chip.text()
+
+    choose_reports()
+    assert user.focus.level.behaviour.responses.min() > 100e6 and "10 requests" in user.window.place.text()
+    user.click(chip)
+    user.settle()
+    assert table.model().rowCount() == 100 and not chip.isVisible()
+
+    choose_reports()
+    user.click(next(one for one in card.findChildren(QPushButton) if one.text() == "Show one"))
+    user.settle()
+    typical = user.library.analysis.kinds[0].levels[4].example.request
+    assert user.focus.level.behaviour.requests["id"][user.focus.selection.request] == typical
+    assert (user.tabs.current_name, chip.isVisible()) == ("Timeline", False)
+
+
+def test_a_graph_runs_from_left_to_right_with_its_knot_marked(qtbot):
+    qtbot.addWidget(view := PlotView(theme := Theme()))
+    nodes = [Node("disk", marked=True), Node("front"), Node("back")]
+    view.set_plot(Graph("Waits", nodes, [Edge(1, 2, "3"), Edge(2, 0, "1")], "waits", mark_label="knot"))
+    with qtbot.waitExposed(view):
+        view.show()
+
+    marked = coloured(view.canvas.viewport(), theme.colours.alarm).any(axis=0).nonzero()[0]
+    assert marked.min() > view.canvas.width() * 2 / 3
+    assert [key.text for key in view.legend.keys] == ["waits", "knot"]
