@@ -20,13 +20,13 @@ from bperf_gui.support.progress import Progress
 
 
 def logged_paths(behaviour: Behaviour, log: Path) -> dict[int, str]:
-    """By row. A logged request is the one on its port that it overlaps longest."""
+    """By row. A logged request is the one that it overlaps longest, on its port if that is known."""
     ports, paths = request_columns(behaviour)["peer_port"], {}
     with log.open() as lines:
         for line in csv.DictReader(lines):
             start, end = int(line["start_ns"]), int(line["end_ns"])
             overlaps = np.minimum(behaviour.departures, end) - np.maximum(behaviour.arrivals, start)
-            overlaps[ports != int(line["port"])] = 0
+            overlaps[(ports > 0) & (ports != int(line["port"]))] = 0
             if overlaps.max(initial=0) > 0:
                 paths[int(overlaps.argmax())] = line["path"]
     return paths

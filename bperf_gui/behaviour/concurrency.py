@@ -86,6 +86,10 @@ def _clients(behaviour: Behaviour, starts: np.ndarray) -> tuple[np.ndarray, np.n
     # Clients that are slow to ask again leave dips. Filling those keeps every step where it is.
     most = _sliding(np.pad(clients, _LONGEST_DIP), _LONGEST_DIP).max(axis=1)
     filled = _sliding(most, _LONGEST_DIP).min(axis=1)[_LONGEST_DIP:-_LONGEST_DIP]
+    # At the end, the last clients finish one after another. That is no lighter load.
+    last = np.flatnonzero(filled * _SAME_LOAD > filled.max())[-1:].sum()
+    if last + _LONGEST_DIP >= _SLICES:
+        filled[last + 1 :] = 0
     return edges, filled * (np.array(clients) > 0)
 
 

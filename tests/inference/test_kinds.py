@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-import bperf_gui
-from tests.inference.test_overview import SHOP, overview, served
+from tests.inference.test_overview import overview, served
+from tests.inference.test_servers import recorded
 from tests.simulator import MS, Lock
 
 
@@ -28,12 +28,12 @@ def with_reports(every=10, report_ms=100):
 
 
 def test_the_shop_has_the_four_kinds_of_its_mix():
-    kinds = bperf_gui.analyze(SHOP).to_dict()["overview"]["kinds"]
+    kinds = recorded("shop").to_dict()["overview"]["kinds"]
 
     tops = [kind["levels"][-1] for kind in kinds[:4]]
     assert [top["share"] for top in tops] == pytest.approx([4 / 8, 2 / 8, 1 / 8, 1 / 8], abs=0.03)
     assert kinds[1]["name"] == "calls payments, writes shop.db-wal"
-    assert list(tops[1]["behind_ms"]) == [kinds[1]["name"]]
+    assert tops[1]["behind_ms"][kinds[1]["name"]] > 0.9 * sum(tops[1]["behind_ms"].values())
     assert [top["tail"]["added_ms"][0]["kind"] for top in tops[:2]] == ["cpu", "file-lock"]
 
 

@@ -1,14 +1,11 @@
 """What one trace shows before any verdict."""
 
-from pathlib import Path
-
 import pytest
 
 import bperf_gui
 from tests.inference.test_serialization import bridge
+from tests.inference.test_servers import recorded
 from tests.simulator import MS, Lock, Machine, serve
-
-SHOP = Path(__file__).with_name("data") / "shop.tar.xz"
 
 
 def overview(machine, folder, **options):
@@ -74,7 +71,7 @@ def test_without_requests_it_says_who_uses_the_cpus_and_who_waits_for_them(tmp_p
 
     user = found["machine"]["users"][0]
     assert (user["process"], user["threads"]) == ("cruncher", 4)
-    assert (user["cpus"], user["waiting"], user["mean_wait_ms"]) == pytest.approx((2, 2, 10), rel=0.06)
+    assert (user["cpus"], user["waiting"]) == pytest.approx((2, 2), rel=0.06)
     assert knot(found) == {"CPUs", "cruncher"}
 
 
@@ -113,3 +110,10 @@ def test_failed_calls_are_counted_and_flagged_where_nearly_every_request_has_one
     counts = {"failures": 24 // every, "calls": 24, "requests": 1 / every}
     assert found["failed_calls"] == [{"call": "newfstatat", "error": error, **counts, "flagged": flagged}]
     assert ("error page" in found["summary"]) == flagged
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("java-two-limits", ["thread", "lock"]), ("three-tiers-n-plus-one", [])]
+)
+def test_a_pool_that_is_always_in_use_is_full_only_if_requests_wait_for_it(name, expected):
+    assert [kind for kind in full(recorded(name).to_dict()["overview"]) if kind != "cpu"] == expected

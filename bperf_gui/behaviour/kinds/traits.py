@@ -136,7 +136,9 @@ def _calls(behaviour: Behaviour, stretches: tuple[np.ndarray, ...], owners: np.n
 
     def file_name(key: int) -> str:
         # Numbered files, such as temporary ones, are one.
-        return re.sub(r"\d{2,}", "*", PurePosixPath(trace.texts.get(key, "")).name)
+        path = PurePosixPath(trace.texts.get(key, ""))
+        name = re.sub(r"\d[\dA-F]+", "*", path.name)
+        return f"{path.parent.name}/*" if name == "*" else name
 
     traits = _counts(
         Family.CALL, requests[is_work], calls["name"][is_work], count, trace.call_names.__getitem__

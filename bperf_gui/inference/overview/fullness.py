@@ -24,6 +24,8 @@ class Fullness(NamedTuple):
     queue: Queue
     is_symptom: bool = False
     """Its holders wait for something else that is full, so that more of it would gain nothing."""
+    caused_share: float = 0.0
+    """Of the latency: the waits for its symptoms."""
 
     @property
     def holder(self) -> tuple[str, float] | None:
@@ -51,9 +53,27 @@ def fullness_of(run: Run, limits: Thresholds, blamed: Collection[Resource | None
         is_full = resource in blamed or (None if use is None else use >= least)
         found.append(Fullness(resource, queue.wait_ms, queue.wait_ms / latency, use, is_full, queue))
     full = {one.resource for one in found if one.is_full}
-    return [one._replace(is_symptom=_waits_for_any(one, full - {one.resource}, limits)) for one in found]
+    causes = {one.resource: _cause(one, full - {one.resource}, limits) for one in found if one.is_full}
+
+    def weighed(one: Fullness) -> Fullness:
+        caused = sum(other.share for other in found if causes.get(other.resource) == one.resource)
+        # One that is always in use and seldom waited for may just have as many lanes as the load needs.
+        is_minor = one.share + caused < limits.resource_share and one.resource.kind != ResourceKind.CPU
+        doubted = one.is_full and is_minor and one.resource not in blamed
+        return one._replace(
+            is_full=None if doubted else one.is_full,
+            is_symptom=causes.get(one.resource) is not None,
+            caused_share=caused,
+        )
+
+    return [weighed(one) for one in found]
 
 
-def _waits_for_any(one: Fullness, others: set[Resource], limits: Thresholds) -> bool:
+def _cause(one: Fullness, others: set[Resource], limits: Thresholds) -> Resource | None:
+    """The full resource for which its holders wait, if that is enough to be why it is full."""
     least = limits.lock_symptom_share if one.resource.kind in LOCKS else limits.pool_symptom_share
-    return sum(part for doing, part in one.queue.holder.items() if as_queue(doing) in others) >= least
+    waits = {
+        other: sum(part for doing, part in one.queue.holder.items() if other in (doing, as_queue(doing)))
+        for other in others
+    }
+    return max((other for other in waits if waits[other] >= least), key=waits.__getitem__, default=None)

@@ -92,7 +92,10 @@ def _headline(run: Run, resources: list[Fullness], limits: Thresholds) -> str:
     first = next((one for one in resources if one.is_full and not one.is_symptom), None)
     if first and first.resource != CPUS:
         awaited = service.resource_words(first, run.process)
-        return f"{percent(first.share)} of the time goes to waiting for {awaited}"
+        further = ", or for those that it holds up" * bool(first.caused_share)
+        return (
+            f"{percent(first.share + first.caused_share)} of the time goes to waiting for {awaited}{further}"
+        )
     use = first.use if first else run.machine and run.machine.use
     return f"the CPUs are {percent(use)} busy" if use and use >= limits.cpu_saturation else ""
 
