@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
@@ -74,7 +75,7 @@ def tour(window: MainWindow) -> None:
     save(window, "memory")
 
 
-def main() -> None:
+def main(script: Callable[[MainWindow], None] = tour) -> None:
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     application = QApplication([])
     PICTURES.mkdir(exist_ok=True)
@@ -86,7 +87,7 @@ def main() -> None:
         window.docks.reset()
         window.show()
         try:
-            tour(window)
+            script(window)
         finally:
             window.close()
     application.quit()
