@@ -13,7 +13,7 @@ def cases(window: MainWindow) -> None:
     show_me(window)
     save(window, "case-row")
     window.library.close_all()
-    for name in "java-two-limits-fixed", "java-two-limits":
+    for name in "java-two-limits", "java-two-limits-fixed":
         open_sample(window, name)
     window.tabs.setCurrentWidget(window.tabs.compare)
     save(window, "case-monitor")

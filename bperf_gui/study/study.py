@@ -276,7 +276,11 @@ class Study:
             )
         warnings += disturbed_levels(levels, self.thresholds)
         top = levels[-1].main
-        if top.requests and self.subject.rule in SERVING_RULES and "tcp" not in top.recorded:
+        if (
+            top.requests
+            and self.subject.rule in SERVING_RULES
+            and not ("tcp" in top.recorded or top.has_arrivals)
+        ):
             warnings.append(
                 f"The time that requests wait before they are read is left out. {not_recorded('tcp', top)}"
             )
