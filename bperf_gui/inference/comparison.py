@@ -10,6 +10,7 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Blame, Finding, Verdict
 from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.inference.plots import Plot, Series
+from bperf_gui.inference.prediction.gain import Gain, predicted_gain
 from bperf_gui.inference.wording import describe, part_label
 from bperf_gui.support.units import milliseconds, number
 
@@ -67,6 +68,8 @@ class Comparison:
     """For each load at which both have requests."""
     plots: list[Plot]
     warnings: list[str]
+    predicted: Gain | None = None
+    """What the study before predicts for the change that was made."""
 
     @property
     def fixed(self) -> list[Finding]:
@@ -145,6 +148,8 @@ class Comparison:
             )
             if _queues_in_front(self.before) or _queues_in_front(self.after):
                 sentences.append(f"That leaves out the queue in front: {_throughputs(top)}.")
+        if self.predicted:
+            sentences.append(self.predicted.sentence)
         return (
             " ".join(sentences)
             or "There is nothing to compare: the two have no load with requests in common."
@@ -173,7 +178,7 @@ def _throughputs(level: LevelChange) -> str:
     return f"throughput at load {level.load} went from {before} to {after} requests a second"
 
 
-def compare_analyses(before: Analysis, after: Analysis) -> Comparison:
+def compare_analyses(before: Analysis, after: Analysis, with_prediction: bool = True) -> Comparison:
     later = {level.load: level for level in after.levels}
     pairs = [(level, later[level.load]) for level in before.levels if level.load in later]
     changes = [change for pair in pairs if (change := _level_change(*pair))]
@@ -196,7 +201,8 @@ def compare_analyses(before: Analysis, after: Analysis) -> Comparison:
         warnings.append(
             "Requests queue before they are taken in, so compare the throughput, not the latency."
         )
-    return Comparison(before, after, findings, changes, _plots(before, after), warnings)
+    predicted = predicted_gain(before, after) if with_prediction else None
+    return Comparison(before, after, findings, changes, _plots(before, after), warnings, predicted)
 
 
 def _changes(before: Level, after: Level, component: str) -> tuple[Change, Change]:

@@ -33,10 +33,13 @@ class SummaryPage(Page):
 
     def set_comparison(self, comparison: Comparison | None) -> None:
         self.plots, self._path = [], None
+        self._predicted = label("", wrap=True)
+        self._predicted.hide()
         page = column(spacing=8)
         page.setContentsMargins(16, 4, 12, 16)
         if comparison:
             page.addWidget(label(printable(comparison.summary), "heading", wrap=True))
+            page.addWidget(self._predicted)
             if regressions := comparison.regressions:
                 page.addWidget(notice(printable(f"Regression: {'; '.join(regressions)}."), self._theme))
             if comparison.levels:
@@ -55,6 +58,10 @@ class SummaryPage(Page):
                 page.addWidget(notice("\n".join(map(printable, comparison.warnings)), self._theme))
             page.addStretch(1)
         self.fill(page)
+
+    def show_prediction(self, sentence: str) -> None:
+        self._predicted.setText(printable(sentence))
+        self._predicted.show()
 
     def show_path(self, level: LevelChange) -> None:
         if self._path and self._path[0] is not level:

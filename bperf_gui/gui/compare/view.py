@@ -9,11 +9,13 @@ from PySide6.QtWidgets import QComboBox, QSizePolicy, QStackedWidget, QTabBar, Q
 
 from bperf_gui.gui.compare.summary import SummaryPage
 from bperf_gui.gui.compare.timelines import TwoTimelines
+from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.model.loading import Reading
 from bperf_gui.gui.widgets.parts import button, centred, column, label, panel, row
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison import Comparison, compare_analyses
+from bperf_gui.inference.prediction.gain import predicted_gain
 from bperf_gui.support.units import printable
 
 _NEEDS_TWO = "Open the study from before a change and the one from after it, to see what the change did."
@@ -110,11 +112,23 @@ class CompareView(QWidget):
         for box, study in zip((self.before, self.after), self._pair or [self._current, None], strict=True):
             box.setCurrentIndex(studies.index(study) if study else -1)
 
+    def _predict(self, comparison: Comparison) -> None:
+        def ended(job: Job) -> None:
+            if job.result and self.comparison is comparison:
+                self.summary.show_prediction(job.result.sentence)
+
+        before, after = comparison.before, comparison.after
+        self._library.jobs.start("Predicting", lambda _: predicted_gain(before, after), ended)
+
     def _compare(self, readings: list[Reading]) -> None:
         self._compared = readings
         analyses = [reading.analysis for reading in readings if reading.analysis]
-        self.comparison = compare_analyses(*analyses) if analyses else None
+        self.comparison = (
+            compare_analyses(analyses[0], analyses[1], with_prediction=False) if analyses else None
+        )
         self.summary.set_comparison(self.comparison)
+        if self.comparison:
+            self._predict(self.comparison)
         self.timelines.clear()
         with QSignalBlocker(self.load):
             self.load.clear()

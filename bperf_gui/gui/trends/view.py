@@ -10,6 +10,7 @@ from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.trends.cards import Card, FindingCard, LevelsCard
 from bperf_gui.gui.trends.overview import overview_cards
+from bperf_gui.gui.trends.predictions import PredictionCard
 from bperf_gui.gui.widgets.messages import COMPILING, JobBar, notice
 from bperf_gui.gui.widgets.parts import OneLine, Page, button, centred, column, label, menu_text, row
 from bperf_gui.gui.widgets.theme import Theme
@@ -34,6 +35,7 @@ class TrendsView(Page):
         self.cards: list[Card] = []
         """The detected findings, the levels, the other findings, and then the overview's."""
         self.overview: Card | None = None
+        self.predictions: PredictionCard | None = None
         self._library, self._theme = library, theme
         self._shown: Analysis | OpenStudy | None = None
         library.changed.connect(self._refresh)
@@ -42,7 +44,7 @@ class TrendsView(Page):
         shown = self._library.analysis or self._library.current
         if shown is self._shown:
             return
-        self._shown, self.cards, self.overview = shown, [], None
+        self._shown, self.cards, self.overview, self.predictions = shown, [], None, None
         if isinstance(shown, Analysis):
             self.fill(self._findings(shown))
         else:
@@ -86,6 +88,10 @@ class TrendsView(Page):
             one.load_clicked.connect(self._show_load)
             one.request_clicked.connect(self._show_request)
             page.addWidget(one)
+            if isinstance(one, FindingCard) and one.finding.resources:
+                self.predictions = PredictionCard(analysis, self._library.jobs, self._theme)
+                self.predictions.lossy_loads = one.lossy_loads
+                page.addWidget(self.predictions)
         page.addStretch(1)
         return page
 

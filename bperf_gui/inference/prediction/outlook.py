@@ -148,18 +148,18 @@ def curves(predictor: Predictor, change: Change, up_to: int) -> list[Plot]:
             Series("measured", [float(level.load) for level in measured], seen),
             Series("predicted with the change" if change else "predicted", x, values, "fit"),
         ]
-        return Plot(title, "load", unit, series, [Band("interval", x, lows, highs)])
+        return Plot(title, "Load", unit, series, [Band("interval", x, lows, highs)])
 
     return [
         plot(
-            "Predicted latency",
-            "mean latency (ms)",
+            "Predicted mean latency",
+            "ms",
             [level.measured.latency for level in measured],
             [one.latency_ms for one in predictions],
         ),
         plot(
             "Predicted throughput",
-            "requests a second",
+            "Requests/s",
             [level.measured.throughput for level in measured],
             [one.throughput_per_s for one in predictions],
         ),
