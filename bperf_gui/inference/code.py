@@ -184,6 +184,18 @@ def stack_of_calls(trace: Trace, calls: np.ndarray) -> Typical:
     )
 
 
+def stack_of_round_trips(behaviour: Behaviour, trips: np.ndarray) -> Typical:
+    """Where the question is sent; or else, outside an event loop, where its answer is awaited."""
+    trace, trips = behaviour.trace, _some(trips)
+    if not trace.stacks or not len(trace.calls.rows):
+        return Typical()
+    sends = trace.calls.rows[trace.calls.latest(trips["thread"], trips["start"])]
+    sent_from = sites_of_calls(trace, trips["thread"], sends["start"], sends["end"])
+    awaited_in = sites_of_calls(trace, trips["thread"], trips["start"], trips["end"])
+    awaited_in[behaviour.service.loops.runs_loop[trips["thread"]]] = NULL
+    return typical_stack(trace, np.where(sent_from != NULL, sent_from, awaited_in), np.ones(len(trips)))
+
+
 def stack_of_allocations(trace: Trace, blocks: np.ndarray) -> Typical:
     if not trace.stacks:
         return Typical()
@@ -242,7 +254,8 @@ def queue_evidence(code: Code | None) -> list[str]:
         return []
     stacks = ("Requests mostly wait in", code.waits), ("The holder or worker is mostly in", code.holder)
     listed = [f"{words} {stack_in_words(stack)}." for words, stack in stacks if stack.places]
-    is_exact = code.site and code.site.file
+    site = own_frame(code.waits.places or code.holder.places)
+    is_exact = site and site.file
     return listed if is_exact else [*listed, *(code.waits.notes or code.holder.notes)]
 
 

@@ -8,6 +8,7 @@ from bperf_gui.behaviour.flames.tree import Role
 from bperf_gui.behaviour.flames.typical import Place, Typical
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.code import Code, pause_sentence, queue_sentence, same_code
+from tests.stacks.printing import LIBC, Script
 
 LOCK = Resource(ResourceKind.LOCK, "shop")
 
@@ -57,6 +58,35 @@ def test_suspects_are_sampled_functions_where_calls_are_not_logged(sample, bperf
     ranking = bperf("suspects", sample("three-tiers-hot-row"), "--json").json
     assert any(one["kind"] == "function" for one in ranking["suspects"])
     assert "instrument" not in bperf("suspects", sample("olb")).out
+
+
+def test_polling_names_the_function_that_sleeps(tmp_path, bperf):
+    script, time = Script(), 0
+    for tid in range(11, 19):
+        script.switch(time, 0, 10)
+        script.event(
+            time + 1, 10, "sched:sched_process_fork", f"comm=shop pid=10 child_comm=shop child_pid={tid}"
+        )
+        script.switch(time + 2, 10, tid)
+        for _ in range(30):
+            script.event(time + 10, tid, "syscalls:sys_enter_nanosleep", "rqtp: 0x7f00, rmtp: 0x00000000")
+            script.switch(time + 20, tid, 0, f"nanosleep@{LIBC}", "Job::await_result", "serve")
+            script.switch(time + 1000, 0, tid)
+            script.event(time + 1005, tid, "syscalls:sys_exit_nanosleep", "0x0")
+            time += 1000
+        script.event(time + 10, tid, "sched:sched_process_exit", f"comm=shop pid={tid} prio=120")
+        script.switch(time + 20, tid, 0, state="X")
+        time += 100
+    found = bperf("analyze", script.write(tmp_path / "load-1.txt"), "--requests", "thread", "--json").json
+    polling = next(one for one in found["indicators"] if one["id"] == "polling")
+    assert polling["summary"].endswith("It sleeps in `Job::await_result`.")
+    assert polling["details"]["stack"] == ["nanosleep", "Job::await_result", "serve"]
+
+
+def test_round_trips_have_the_stack_that_asks(sample, bperf):
+    found = bperf("analyze", sample("three-tiers-hot-row"), "--json").json
+    trips = next(one for one in found["indicators"] if one["id"] == "chatty-round-trips")
+    assert trips["details"]["site"] == "ngx_writev"  # and not the event loop, which awaits the answer
 
 
 def test_the_means_of_waiting_that_both_share_are_passed_over():

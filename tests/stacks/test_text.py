@@ -91,6 +91,11 @@ def test_a_trace_without_stacks_keeps_nothing_for_them(sample, opened):
             "--perf-basic-prof",
         ),
         (["Interpreter@/tmp/perf-10.map", "void A.b()@/tmp/perf-10.map"], ["Interpreter", "A.b"], "Warm"),
+        (
+            ["_PyEval_EvalFrameDefault@/usr/bin/python3", f"clone3@{LIBC}"],
+            ["_PyEval_EvalFrameDefault", "clone3"],
+            "-X perf",
+        ),
         ([f"read@{LIBC}", "serve", f"clone3@{LIBC}"], ["read", "serve", "clone3"], None),
     ],
 )

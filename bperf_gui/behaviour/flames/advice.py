@@ -18,7 +18,7 @@ _CUTS = {
     "`bperf record --stacks`, which keeps what is needed",
     Cut.KERNEL_ONLY: "have only the kernel's frames. `bperf record --stacks` records the program's too",
 }
-_JVM_INTERPRETER = "Interpreter"
+_JVM_INTERPRETER, _PYTHON_INTERPRETER = "Interpreter", "_PyEval_EvalFrameDefault"
 _INTERPRETED = (
     "are in Java methods that were not compiled yet, and so have no names. Warm the JVM up for longer "
     "(`--warm-up`), or start it with `-XX:CompileThresholdScaling=0.05`"
@@ -56,6 +56,12 @@ def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
     # A stripped runtime or library is usual, and matters only in a stack that names nothing of the program.
     is_own = frames["origin"] == Origin.PROGRAM
     is_named = summed_down(sites["caller"], is_own & (frames["function"] >= 0)) > 0
+    if _PYTHON_INTERPRETER in stacks.texts:
+        in_python = (
+            summed_down(sites["caller"], frames["function"] == stacks.texts.index(_PYTHON_INTERPRETER)) > 0
+        )
+        if ns_by_site[in_python & ~is_named].sum() >= _SHARE_WORTH_SAYING * whole:
+            notes.append("Python's own functions are in the stacks only from 3.12 on, with `-X perf`.")
     shares = {}
     for reason in np.unique(reasons[(reasons >= 0) & (summed_up(sites["caller"], ns_by_site) > 0)]).tolist():
         affected = summed_down(sites["caller"], reasons == reason) > 0

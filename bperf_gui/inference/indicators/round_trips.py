@@ -7,7 +7,7 @@ import numpy as np
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.requests.rules import FIRST_EPHEMERAL_PORT
 from bperf_gui.behaviour.waits.resources import ResourceKind
-from bperf_gui.inference.code import site_details, site_sentence, stack_of_calls
+from bperf_gui.inference.code import site_details, site_sentence, stack_of_round_trips
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
@@ -44,7 +44,7 @@ def measure(seen: Observation) -> RoundTrips:
         share(lengths.sum(), seen.responses.sum()),
         _peer(seen, trips) if len(trips) else "",
         seen.typical(counts > 0, counts, "path", "messages", "threads"),
-        stack_of_calls(seen.trace, trips),
+        stack_of_round_trips(behaviour, trips),
     )
 
 
