@@ -58,5 +58,5 @@ def test_a_comparison_holds_the_real_gain_against_the_predicted_one(user, known)
 
 
 def test_a_study_with_no_bridge_offers_no_fix(user, known):
-    user.open(known(""))
+    user.open(known("olb-baseline"))
     assert user.tabs.trends.predictions is None
