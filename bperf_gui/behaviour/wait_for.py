@@ -21,7 +21,7 @@ _MOST_NODES = 7
 _ACTIVE_SHARE = 0.02
 # Of a node's running and waiting: a lighter edge is not drawn, and one that is not heavy leaves no knot.
 _DRAWN_SHARE, _HEAVY_SHARE = 0.05, 0.25
-_LEAST_WAITERS = 0.05
+_LEAST_WAITERS, _AGAINST_THE_HEAVIEST = 0.05, 0.1
 
 
 class Party(NamedTuple):
@@ -96,16 +96,24 @@ def wait_for_graph(service: Service, start_ns: int, end_ns: int) -> WaitFor:
             : _MOST_NODES - len(kept)
         ]
     knot = _knot({node: heavier_than(_HEAVY_SHARE, node) for node in kept})
+    drawn = {
+        (node, target): waiters
+        for node in kept
+        if node != cpus or cpus in knot
+        for target, waiters in heavier_than(_HEAVY_SHARE if node == cpus else _DRAWN_SHARE, node).items()
+        if target in kept
+    }
+    least = _AGAINST_THE_HEAVIEST * max(drawn.values(), default=0)
+    drawn = {pair: waiters for pair, waiters in drawn.items() if waiters >= least or pair[1] in knot}
+    kept = [node for node in kept if any(node in pair for pair in drawn)]
     return WaitFor(
         [
             Party(names[node], int(threads[node]), float(running[node]), float(asleep[node]), node in knot)
             for node in kept
         ],
         [
-            Waiting(kept.index(node), kept.index(target), float(waiters))
-            for node in kept
-            for target, waiters in heavier_than(_HEAVY_SHARE if node == cpus else _DRAWN_SHARE, node).items()
-            if target in kept
+            Waiting(kept.index(node), kept.index(target), float(count))
+            for (node, target), count in drawn.items()
         ],
     )
 

@@ -59,7 +59,9 @@ def _kind_at_level(own: KindAtLevel, kinds: list[RequestKind]) -> dict[str, Any]
 
 def kind_change_json(change: KindChange) -> dict[str, Any]:
     def side(name: str | None, own: KindAtLevel | None) -> dict[str, Any] | None:
-        return own and {"name": name, "share": rounded(own.share), "latency_ms": rounded(own.latency.mean)}
+        if not own:
+            return None
+        return {"name": name, "share": rounded(own.share), "latency_ms": rounded(own.latency.mean)}
 
     return {
         "before": side(change.names[0], change.before),

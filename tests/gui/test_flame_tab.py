@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 
 from bperf_gui.behaviour.flames.tree import ROOT
 from bperf_gui.gui.flame.source import excerpt, find_source
-from tests.gui.user import LEFT, PLAIN
+from tests.gui.user import LEFT, PLAIN, words
 from tests.stacks.printing import Script
 
 
@@ -101,15 +101,14 @@ def test_a_segments_stack_is_in_details(user, flame):
     assert "pg_sleep" in user.docks.details.text.toPlainText()
 
 
-def test_a_trace_of_samples_opens_on_its_flame_graph(user, tmp_path):
+def test_a_trace_of_samples_opens_on_its_overview_and_has_a_flame_graph(user, tmp_path):
     script = Script()
     for time in range(8):
         script.sample(1000 * time, 11, "parse", "main")
     user.open(script.write(tmp_path / "profile.txt"))
-    assert (user.tabs.current_name, sorted(cells(drawn(user).side.functions))) == (
-        "Flame",
-        ["main", "parse", "shop"],
-    )
+    assert user.tabs.current_name == "Trends" and "100% in parse (shop)" in words(user.tabs.trends.overview)
+    user.tab("Flame")
+    assert sorted(cells(drawn(user).side.functions)) == ["main", "parse", "shop"]
 
 
 def test_a_source_line_is_shown_from_a_file_that_has_moved(tmp_path):

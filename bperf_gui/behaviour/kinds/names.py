@@ -54,6 +54,8 @@ def _marks(profile: Profile, others: Sequence[Profile]) -> list[Trait]:
     ]
     marks.sort(key=lambda trait: (trait.family, -exceeded(trait), -profile[trait], trait.name))
     marks = [trait for at, trait in enumerate(marks) if not at or trait.family != marks[at - 1].family]
+    if marks and marks[0].family <= Family.READS:  # A count of calls may include tries that the load causes.
+        marks = [trait for trait in marks if trait.family != Family.CALL]
     if not marks:
         marks = sorted(
             trait for trait in profile if trait.family <= Family.READS and profile[trait] and exceeded(trait)

@@ -36,7 +36,6 @@ class Tabs(QTabWidget):
         library.focus.timeline_wanted.connect(self.show_timeline)
         library.focus.level_changed.connect(self._name_functions)
         library.changed.connect(self._follow_study)
-        library.opened.connect(self._show_profile)
 
     @property
     def current_name(self) -> str:
@@ -56,13 +55,6 @@ class Tabs(QTabWidget):
 
     def remember(self) -> None:
         self._settings.merge("lanes", self.timeline.layout_state())
-
-    def _show_profile(self, study: OpenStudy) -> None:
-        """A trace with stacks and no requests is a profile, and has no trends."""
-        runs = study.analysis.runs if study.analysis else []
-        is_profile = all("stacks" in run.recorded and not run.requests for run in runs)
-        if is_profile and study is self._library.current and self.currentWidget() is self.trends:
-            self.bring_forward(self.indexOf(self.flame))
 
     def _name_functions(self) -> None:
         if (study := self._library.current) and (level := self._library.focus.level):

@@ -135,7 +135,8 @@ def kind_sentences(kinds: Sequence[RequestKind], run: Run, limits: Thresholds) -
     said += f"{percent(times[costliest] / whole)} of the time"
     if caused[holder] >= limits.queued_share * whole:
         behind = "it" if holder == costliest else those(holder)
-        said += f"; {percent(caused[holder] / sum(caused.values()))} of the queueing is behind {behind}"
+        share = caused[holder] / sum(caused.values())
+        said += f"; {percent(share)} of the queueing for locks and threads is behind {behind}"
     return [said + "."]
 
 

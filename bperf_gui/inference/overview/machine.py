@@ -38,7 +38,7 @@ def machine_sentences(machine: Machine, limits: Thresholds) -> list[str]:
             f"at a time, and up to {milliseconds(waiter.longest_wait_ms or 0)}."
         )
     if hot := [f"{percent(one.share)} in {one.function} ({one.process})" for one in machine.hot_code[:3]]:
-        said.append(f"Of the CPU samples, {listed(hot)}.")
+        said.append(f"Of the CPU samples, {listed(hot)}. The flame graph has their callers.")
     return said
 
 

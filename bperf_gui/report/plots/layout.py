@@ -97,7 +97,10 @@ def _stacked_bars(plot: StackedBars, ink: Ink, lossy_loads: Collection[float]) -
     sides = [(at - _BAR_WIDTH / 2, at + _BAR_WIDTH / 2) for at in range(count)]
     boxes, totals, keys = _stack(plot.parts, sides)
     shapes, lossy_keys = _losses({load: at for at, load in enumerate(plot.loads) if load in lossy_loads}, ink)
-    shapes += [box._replace(text=percent((box.high - box.low) / totals[bar])) for _, bar, box in boxes]
+    shapes += [
+        box._replace(text=percent((box.high - box.low) / totals[bar]) * (len(plot.parts) > 1))
+        for _, bar, box in boxes
+    ]
     shapes += [Caption(number(total), at, total) for at, total in enumerate(totals)]
     margin = 0.5 + max(_FEWEST_BAR_PLACES - count, 0) / 2
     across = Axis(plot.x_label, -margin, count - 1 + margin, named=list(enumerate(plot.bars)))
