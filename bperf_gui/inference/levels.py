@@ -14,7 +14,7 @@ from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.formats.reader import Recording
 from bperf_gui.state.functions import Binary
-from bperf_gui.state.hosts.model import Hosts
+from bperf_gui.state.machines import Hosts
 
 Measure = TypeVar("Measure")
 

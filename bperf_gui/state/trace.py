@@ -13,8 +13,8 @@ from bperf_gui.formats.reader import EventType, Reader, Recording
 from bperf_gui.formats.registry import open_reader
 from bperf_gui.inputs.sources import Source
 from bperf_gui.state.functions import Binary
-from bperf_gui.state.hosts.model import Hosts
 from bperf_gui.state.identities import FROM_EXEC
+from bperf_gui.state.machines import Hosts
 from bperf_gui.state.processes import name_processes
 from bperf_gui.state.stacks.loading import load_stacks
 from bperf_gui.state.stacks.model import Frame, Stacks

@@ -8,7 +8,7 @@ import numpy as np
 
 from bperf_gui.state.hosts.clocks import Sightings, fit_clock
 from bperf_gui.state.hosts.matching import Ends, Packets, shared_connections, shared_packets, translated_peer
-from bperf_gui.state.hosts.model import Clock
+from bperf_gui.state.machines import Clock
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import duration
 from bperf_gui.tables.state import FdKind

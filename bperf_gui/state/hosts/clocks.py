@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.state.hosts.model import Clock
+from bperf_gui.state.machines import Clock
 
 # Two clocks, each slewed by NTP at its limit of 500 ppm. In microseconds for each second.
 _MOST_DRIFT = 1000

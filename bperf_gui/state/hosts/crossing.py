@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from bperf_gui.state.hosts.model import Hosts
+from bperf_gui.state.machines import Hosts
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import Grouped, among, rows_at
 from bperf_gui.tables.schema import MISSING, NULL

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from bperf_gui.state.hosts.model import Clock
+from bperf_gui.state.machines import Clock
 from bperf_gui.tables.arrays import Workspace, as_words, rows_at
 from bperf_gui.tables.schema import TABLES, Column
 
@@ -48,7 +48,7 @@ class Joiner:
         """Those of a grouped table."""
         rows, groups = firsts([part[-1] for part in parts]), np.diff(self.starts[grouped_by])
         padded = (
-            np.pad(part[:-1], (0, count + 1 - len(part)), constant_values=part[-1])
+            np.pad(part[:-1], (0, int(count) + 1 - len(part)), constant_values=part[-1])
             for part, count in zip(parts, groups, strict=True)
         )
         return np.concatenate([*(own + first for own, first in zip(padded, rows, strict=False)), rows[-1:]])

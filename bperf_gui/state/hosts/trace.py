@@ -8,9 +8,9 @@ import numpy as np
 from bperf_gui.state.connections import time_messages
 from bperf_gui.state.hosts.alignment import Alignment, align
 from bperf_gui.state.hosts.crossing import distinct_names, name_remote_wakers
-from bperf_gui.state.hosts.model import Host, Hosts
 from bperf_gui.state.hosts.stacks import join_stacks
 from bperf_gui.state.hosts.tables import Joiner, by_time, firsts, shift, time_order
+from bperf_gui.state.machines import Host, Hosts
 from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.progress import Progress
