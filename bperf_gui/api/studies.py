@@ -144,10 +144,10 @@ def analyze(
     split: bool = False,
     thresholds: Mapping[str, float] | None = None,
     symbols: PathLike | None = None,
-    symfs: PathLike | None = None,
     reader: str = "auto",
     cache: bool = True,
     progress: OnProgress | None = None,
+    symfs: PathLike | None = None,
     executor: Executor | None = None,
 ) -> Analysis:
     """Judges a study. The arguments are the command line's flags; bad input raises `BperfError`.
