@@ -178,6 +178,8 @@ def _basis(analysis: Analysis, is_split: bool) -> str:
     chosen = f" B-Perf chose the {' and the '.join(analysis.chosen)}." if analysis.chosen else ""
     # The levels of a split trace each count all of its events.
     events = number(analysis.runs[0].events if is_split else sum(run.events for run in analysis.runs))
+    if not any(level.requests for level in analysis.levels):
+        return f"{events} events, with no request ({rule}) of {analysis.process or 'any process'}.{chosen}"
     return (
         f"{requests} ({rule}) of {analysis.process or 'all processes'} at {span}, in {events} events.{chosen}"
     )
