@@ -177,7 +177,7 @@ def _request_table(
     from bperf_gui.behaviour.waits.groups import GROUPS, times_by_group
 
     times = times_by_group(found.account, found.service.resources, len(records))
-    used = times.any(axis=0)
+    used = times.sum(axis=0) > 0
     titles = [group.name for group, is_used in zip(GROUPS, used, strict=True) if is_used]
     lives = zip(found.arrivals.tolist(), found.latencies.tolist(), found.responses.tolist(), strict=True)
     rows = (

@@ -97,7 +97,9 @@ def waterfall(behaviour: Behaviour, row: int) -> list[Row]:
 
 def _trips(behaviour: Behaviour, request: int, depth: int) -> list[np.void]:
     """One for each request that it makes, although that may take several round trips."""
-    trips = behaviour.service.round_trips.of(request) if depth < _DEEPEST else []
+    trips = behaviour.service.round_trips.of(request)
+    if depth >= _DEEPEST:
+        return []
     firsts: dict[object, np.void] = {}
     for at, trip in enumerate(trips):
         firsts.setdefault((at,) if trip["callee"] == NULL else int(trip["callee"]), trip)

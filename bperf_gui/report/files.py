@@ -34,7 +34,8 @@ def check_writable(file: Path, *inputs: Path) -> None:
 def _kind(file: Path) -> str | None:
     """By content, so that it holds for every trace, whether or not it is part of the open study."""
     with contextlib.suppress(OSError):
-        return kind_of(read_head(file)) if file.is_file() else None
+        if file.is_file() and not (head := read_head(file)).startswith(b"%PDF-"):
+            return kind_of(head)
     return None
 
 

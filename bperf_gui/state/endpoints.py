@@ -43,8 +43,8 @@ def _place(address: int, port: int) -> str:
 
 def _program(trace: Trace, connection: int, time_ns: int) -> str:
     """The one that has this end at about that time, as a later connection may have the same ports."""
-    rows = np.flatnonzero(trace.descriptors["connection"] == connection) if connection != NULL else []
-    if not len(rows):
+    rows = np.flatnonzero(trace.descriptors["connection"] == connection)
+    if connection == NULL or not len(rows):
         return ""
     nearest = rows[np.abs(trace.descriptors["opened"][rows].astype(float) - time_ns).argmin()]
     process = trace.descriptors["process"][nearest]

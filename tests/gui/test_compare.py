@@ -21,7 +21,7 @@ def test_the_summary_shows_what_the_fix_did_and_swapped_is_a_regression(comparin
     said = words(view.summary)
 
     assert "Fixed: One-Lane Bridge" in said and "Regression" not in said
-    assert "Execution serialization\n▲ Detected\nNot detected" in said
+    assert "Execution serialization\n▲ Detected: 0x5062a0\nNot detected" in said
     assert "344 ms → 41.9 ms\n×0.122 (0.107 to 0.14)\n▼ faster" in said
     assert "at load 16" in said and "062a0\n302 ms\n0 ms\n−302 ms" in said
     assert all(coloured(view.summary.plots[0].canvas, colour).any() for colour in SERIES[:2])

@@ -42,6 +42,8 @@ class SummaryPage(Page):
             page.addWidget(self._predicted)
             if regressions := comparison.regressions:
                 page.addWidget(notice(printable(f"Regression: {'; '.join(regressions)}."), self._theme))
+            if comparison.warnings:
+                page.addWidget(notice("\n".join(map(printable, comparison.warnings)), self._theme))
             if comparison.levels:
                 page.addWidget(self._plots(comparison))
                 page.addWidget(_card("Latency", _changes(comparison.levels)))
@@ -54,8 +56,6 @@ class SummaryPage(Page):
             self._lower.addWidget(self._path[1])
             self._lower.setStretch(0, 1)
             page.addLayout(self._lower)
-            if comparison.warnings:
-                page.addWidget(notice("\n".join(map(printable, comparison.warnings)), self._theme))
             page.addStretch(1)
         self.fill(page)
 
@@ -97,7 +97,8 @@ def _verdicts(findings: list[tuple[Finding, Finding]]) -> QFrame:
     titles = {indicator.id: indicator.title for indicator in all_indicators()}
 
     def word(finding: Finding) -> str:
-        return "▲ " * (finding.verdict == Verdict.DETECTED) + VERDICT_WORDS[finding.verdict]
+        blamed = "".join(f": {printable(blame.name)}" for blame in finding.resources[:1])
+        return "▲ " * (finding.verdict == Verdict.DETECTED) + VERDICT_WORDS[finding.verdict] + blamed
 
     rows = [[titles[before.id], word(before), word(after)] for before, after in findings]
     return grid_table(["Indicator", "Before", "After"], rows, text_columns=3)

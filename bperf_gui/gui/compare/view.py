@@ -1,6 +1,7 @@
 """The Compare tab."""
 
 import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from PySide6.QtCore import QSignalBlocker, Signal
@@ -109,7 +110,8 @@ class CompareView(QWidget):
             box.clear()
             box.addItems([name for _, name in listed])
         self._listed = listed
-        for box, study in zip((self.before, self.after), self._pair or [self._current, None], strict=True):
+        shown: Sequence[OpenStudy | None] = self._pair or (self._current, None)
+        for box, study in zip((self.before, self.after), shown, strict=True):
             box.setCurrentIndex(studies.index(study) if study else -1)
 
     def _predict(self, comparison: Comparison) -> None:

@@ -63,12 +63,8 @@ def _waker_link(waker: str, colours: Colours) -> str:
 
 
 def _section(section: Section, colours: Colours) -> str:
-    title = f'<div style="margin-top:10px; font-weight:600">{_text(section.title)}</div>'
-    tables = "".join(
-        f'<table width="100%" cellspacing="0" cellpadding="1" style="margin-top:2px">{rows}</table>'
-        for rows in ("".join(_fact(fact, colours) for fact in section.facts), _grid(section.grid, colours))
-        if rows
-    )
+    title = f'<div style="margin-top:10px; margin-bottom:2px; font-weight:600">{_text(section.title)}</div>'
+    tables = "".join(_fact(fact, colours) for fact in section.facts) + _table(_grid(section.grid, colours))
     remark = f'<div style="color:{colours.muted}">{_text(section.remark)}</div>'
     return (title if section.title else "") + tables + (remark if section.remark else "")
 
@@ -82,14 +78,17 @@ def _fact(fact: Fact, colours: Colours) -> str:
     # Beside its value, a long word such as an address would be broken.
     longest_word = max(map(len, fact.label.split()), default=0)
     if len(fact.value) <= _SHORT_VALUE and longest_word + len(fact.value) <= _LETTERS_IN_A_ROW:
-        row = (
-            f'<tr><td width="100%">{label}</td><td align="right" style="white-space:nowrap">{value}</td></tr>'
-        )
+        rows = f'<tr><td>{label}</td><td align="right" style="white-space:nowrap">&nbsp; {value}</td></tr>'
     else:
-        row = f'<tr><td colspan="2">{label}</td></tr><tr><td colspan="2" align="right">{value}</td></tr>'
+        rows = f'<tr><td>{label}</td></tr><tr><td align="right">{value}</td></tr>'
     words = _BEFORE_UNIT.sub("&nbsp;", _text(fact.note))
-    note = f'<tr><td colspan="2" style="color:{colours.muted}; padding-left:14px">{words}</td></tr>'
-    return row + note if fact.note else row
+    note = f'<tr><td style="color:{colours.muted}; padding-left:14px">{words}</td></tr>'
+    return _table(rows) + _table(note if fact.note else "")
+
+
+def _table(rows: str) -> str:
+    """Each fact has its own, as a long note would otherwise narrow the column of the labels."""
+    return f'<table width="100%" cellspacing="0" cellpadding="1">{rows}</table>' if rows else ""
 
 
 def _grid(grid: Sequence[Sequence[str]], colours: Colours) -> str:

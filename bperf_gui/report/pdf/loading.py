@@ -1,4 +1,4 @@
-"""Loads Qt's libraries while the traces are read."""
+"""Loads Qt's libraries and the report's modules while the traces are read."""
 
 import contextlib
 import importlib
@@ -12,4 +12,4 @@ def load_in_background() -> None:
 def _load() -> None:
     # Whoever draws reports the failure, with its remedy.
     with contextlib.suppress(ImportError):
-        importlib.import_module("PySide6.QtGui")
+        importlib.import_module("bperf_gui.report.pdf.study_report")
