@@ -123,7 +123,7 @@ class Comparison:
             if _is_same(old, Blame(one.kind, "", 0, 0, process=one.process))
         )
         is_gone = left < self.after.thresholds.queued_share * sum(times.values())
-        fate = "gone" if is_gone else "no longer the longest"
+        fate = "gone" if is_gone else "no longer the cause"
         verb = "are" if new.kind == ResourceKind.CPU else "is"
         return (
             f"The queue for {_in_words(old, self.before)} is {fate}; "
