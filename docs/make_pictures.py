@@ -15,7 +15,7 @@ from bperf_gui.gui.model.settings import Settings
 from bperf_gui.gui.shell.window import MainWindow
 
 PICTURES = Path(__file__).with_name("pictures")
-SIZE = 1366, 768
+SIZE = 1400, 900
 
 
 def settle(window: MainWindow) -> None:
@@ -59,14 +59,16 @@ def flame(window: MainWindow) -> None:
 
 def tour(window: MainWindow) -> None:
     tabs = window.tabs
-    for name in "olb", "olb-baseline", "eda", "est", "olb":
+    for name in "java-two-limits", "java-two-limits-fixed":
+        open_sample(window, name)
+    tabs.setCurrentWidget(tabs.compare)
+    save(window, "compare")
+    tabs.setCurrentWidget(tabs.trends)
+    for name in "node-sync", "three-tiers-hot-row":
         open_sample(window, name)
     save(window, "trends")
     show_me(window)
     save(window, "timeline")
-    tabs.setCurrentWidget(tabs.compare)
-    save(window, "compare")
-    flame(window)
     open_sample(window, "eda")
     window.choose_theme("dark")
     window.docks.reveal("Events")

@@ -23,4 +23,7 @@ def cost_sentence(finding: Finding, level: Level) -> str:
         f"{bound} {milliseconds(cost)} of a request's {milliseconds(latency)} at load {level.load} "
         f"({percent(cost / latency)})"
     ) + ", which is all of its CPU time" * (finding.cost_ms is None)
+    own = next((level.time_ms.get(one.resource) for one in finding.resources[:1] if one.resource), None)
+    if own and cost - own >= _LITTLE * latency:
+        said += f": {milliseconds(own)} in its own queue, and the rest in the queues that form in front of it"
     return f"Little: {said[0].lower()}{said[1:]}." if cost < _LITTLE * latency else f"{said}."

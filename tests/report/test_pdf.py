@@ -146,6 +146,14 @@ def test_a_request_that_crosses_tiers_is_a_waterfall(found, pdf):
     assert_well_set(pdf)
 
 
+def test_page_one_explains_a_queue_in_front_of_the_blamed_lock_and_gives_the_command(found, pdf):
+    write_pdf(found("java-two-limits")[0], pdf)
+    first = pages(pdf)[0]
+    assert "48.4 ms in its own queue, and the rest in the queues" in first
+    assert "Command: /usr/bin/perf record" in first
+    assert "The next limit is" in first
+
+
 def test_the_path_is_drawn_in_its_states_colours(found, pdf):
     write_pdf(found("olb")[0], pdf)
     page = next(at for at, text in enumerate(pages(pdf), 1) if "Time since the request" in text)

@@ -15,13 +15,13 @@ from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report import suspects as words
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import charts
-from bperf_gui.report.pdf.pages import HEIGHT, Block, height_of
-from bperf_gui.report.pdf.text import ALARM, ALARM_WASH, BODY, GOOD, GOOD_WASH, LEAD, MUTED, WASH
+from bperf_gui.report.pdf.pages import HEIGHT, WIDTH, Block, height_of
+from bperf_gui.report.pdf.text import ALARM, ALARM_WASH, BODY, GOOD, GOOD_WASH, LEAD, MUTED, NOTE, WASH
 from bperf_gui.support.units import milliseconds, number, plural
 
 _CARD_TITLE = LEAD._replace(bold=True)
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
-_LONGEST_COMMAND = 220
+_COMMAND_LINES = 1.7
 _CHART_HEIGHT = 200
 
 
@@ -83,8 +83,8 @@ def recording_lines(analysis: Analysis) -> list[str]:
     if missing := [name for name, value in (facts | {"command": command}).items() if not value]:
         listed = " or ".join(filter(None, [", ".join(missing[:-1]), missing[-1]]))
         lines = [" ".join([*lines, f"The traces do not give the recording's {listed}."])]
-    shown = command[:_LONGEST_COMMAND] + "…" * (len(command) > _LONGEST_COMMAND)
-    return lines + [f"Command: {shown}"] * bool(command)
+    # The tracer comes first and the workload last; between them are the events.
+    return lines + [f"Command: {NOTE.shortened(command, _COMMAND_LINES * WIDTH)}"] * bool(command)
 
 
 def _scope(analysis: Analysis, overview: Overview) -> str:
@@ -166,7 +166,7 @@ def _without_findings(analysis: Analysis, overview: Overview, suspects: Ranking 
     elif clear >= len(untold) and not any(finding.id == "execution-serialization" for finding in untold):
         title, edge, wash = "No antipattern was detected", GOOD, GOOD_WASH
     else:
-        title, edge, wash = "These traces cannot settle it", MUTED, WASH
+        title, edge, wash = "These traces cannot settle it", MUTED, NOTE, WASH
     return blocks.card(
         [(title, _CARD_TITLE._replace(colour=edge))], edge, wash, [one for one in facts if one[1]]
     )

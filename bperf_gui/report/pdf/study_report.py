@@ -67,7 +67,7 @@ def _overview(analysis: Analysis, overview: Overview) -> Iterator[Block]:
     if example and shows_more_than_the_path(example):
         body += findings.request_section(analysis, example, "A typical request")
     for section in overview.sections:
-        if section.plots or (section.sentences and (analysis.detected or section.id != "resources")):
+        if section.plots or (section.sentences and not section.table):
             said = [block for sentence in section.sentences for block in blocks.paragraph(sentence)]
             body += [*(blocks.subheading(section.title) if said else []), *said, *charts(section.plots, 150)]
     if body:

@@ -34,6 +34,8 @@ def tables_section(
     for section in overview.sections:
         if section.table and section.table.rows:
             yield from blocks.subheading(section.title + at_load)
+            for sentence in () if section.plots else section.sentences:
+                yield from blocks.kept(blocks.paragraph(sentence, NOTE))
             yield from blocks.table(section.table, range(section.text_columns))
     if suspects and (shown := min(sum(one.score > 0 for one in suspects.suspects), _MOST_SUSPECTS)):
         score = f"The score is the signal to noise of {suspects.variant.description}."
