@@ -138,13 +138,16 @@ def _stack(
 
 
 def _part_looks(parts: Sequence[Part]) -> Iterator[Look]:
-    """A colour that comes again is lighter or darker each time."""
+    """Of the parts that share a colour, the largest has it as it is, and the others lighter or darker."""
     taken = {PATH_STATES.get(part.state or "") for part in parts}
     free = itertools.cycle([colour for colour in SERIES if colour not in taken] or SERIES)
     tints: dict[str, Iterator[float]] = {}
-    for part in parts:
-        colour = PATH_STATES.get(part.state or "") or next(free)
-        yield Look(_tinted(colour, next(tints.setdefault(colour, itertools.cycle(_TINTS)))))
+    colours = [PATH_STATES.get(part.state or "") or next(free) for part in parts]
+    looks = {}
+    for at in sorted(range(len(parts)), key=lambda at: -sum(parts[at].values)):
+        tint = next(tints.setdefault(colours[at], itertools.cycle(_TINTS)))
+        looks[at] = Look(_tinted(colours[at], tint))
+    return (looks[at] for at in range(len(parts)))
 
 
 def _tinted(colour: str, share: float) -> str:
