@@ -127,7 +127,10 @@ def _print_model(predictor: "Predictor") -> None:
     from bperf_gui.support.units import milliseconds, number
 
     print()
-    print_text("The model against the measured levels", bold=True)
+    print_text(
+        f"The model against the measured levels (the load is {predictor.kind_of_load.replace('-', ' ')})",
+        bold=True,
+    )
     rows = [
         [
             level.load,
@@ -137,7 +140,7 @@ def _print_model(predictor: "Predictor") -> None:
         for level in predictor.reproduced
     ]
     print_table(
-        ["Requests/s" if predictor.is_rate else "Clients", "Latency", "Model", "Throughput", "Model"],
+        ["Load", "Latency", "Model", "Throughput", "Model"],
         rows,
         indent=2,
     )

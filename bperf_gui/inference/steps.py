@@ -114,7 +114,7 @@ def sample_steps(behaviour: Behaviour) -> Steps | None:
         starts = behaviour.active.starts.clip(behaviour.arrivals[rows].min(), behaviour.active.ends)
         behaviour = behaviour.part(rows, Windows(starts, behaviour.active.ends))
         latency = Stats.of(behaviour.latencies, MS)
-        settled = latency and Settled(latency, behaviour.active.duration / 1e9)
+        settled = Settled(latency, behaviour.active.duration / 1e9) if latency else None
     segments = _sampled_segments(behaviour)
     if not len(segments):
         return None

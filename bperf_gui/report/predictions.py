@@ -46,10 +46,10 @@ def _figures(prediction: Prediction) -> dict[str, Any]:
 
 def prediction_json(predictor: Predictor, prediction: Prediction) -> dict[str, Any]:
     load, change = prediction.load, prediction.change
-    ceiling = predictor.ceiling(change)
+    ceiling = predictor.ceiling(load, change)
     return {
         "load": load,
-        "load_is": "requests-per-second" if predictor.is_rate else "clients",
+        "load_is": str(predictor.kind_of_load),
         "change": _change(predictor, change),
         "summary": paragraph(predictor, prediction),
         **_figures(prediction),

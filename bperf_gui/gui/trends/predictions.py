@@ -85,7 +85,7 @@ class Controls(QWidget):
         self.hold.setFixedWidth(140)
         self._hold_text.setMinimumWidth(self.fontMetrics().horizontalAdvance("200%"))
         self.cpus.setRange(1, _MOST_LANES)
-        self.cpus.setValue(self._cpus.count)
+        self.cpus.setValue(self._cpus.lanes)
         self.load.setRange(1, MOST_LOAD)
         self.load.setValue(predictor.top_load)
         self.target.setRange(0, _LONGEST_TARGET_MS)
@@ -103,7 +103,7 @@ class Controls(QWidget):
             control.setAccessibleName(name)
             return [label(name, "muted"), control]
 
-        load = "Requests/s" if predictor.is_rate else "Clients"
+        load = predictor.kind_of_load.replace("-", " ").capitalize()
         first = row(
             *named("Change", self.resource),
             self.no_queue,
@@ -154,7 +154,7 @@ class Controls(QWidget):
 
     def question(self) -> Question:
         lanes: dict[Resource, float] = {}
-        if self.cpus.value() != self._cpus.count:
+        if self.cpus.value() != self._cpus.lanes:
             lanes[self._cpus.resource] = self.cpus.value()
         if (wanted := math.inf if self.no_queue.isChecked() else self.lanes.value()) != self._usual_lanes:
             lanes[self._chosen] = wanted

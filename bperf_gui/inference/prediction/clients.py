@@ -1,6 +1,8 @@
-"""How the load is applied: by so many clients that await their answers, or at a rate."""
+"""How the load is applied: by clients that await their answers, in waves, or at a rate."""
 
 import math
+from collections.abc import Callable, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +17,56 @@ _SHORT_TEST_ROUNDS, _MOST_REQUESTS = 50, 400_000
 _STEADY_ROUNDS, _STEADY_REQUESTS, _RATE_REQUESTS = 6, 1500, 20_000
 
 
+class Load(StrEnum):
+    """What the load counts."""
+
+    CLIENTS = "clients"
+    WAVES = "requests-in-a-wave"  # a wave begins when the one before has been answered
+    RATE = "requests-per-second"
+
+
 class Test(NamedTuple):
     workload: Workload
     counted: slice
     """The requests that are measured."""
+    idle_ms: float = 0.0
+    """What counts towards the throughput beside the time that is simulated."""
+
+
+def kind_of_load(runs: Sequence[Run]) -> Load:
+    repeated = [run for run in runs if len(steps_of(run).arrivals_ms) > run.load > 1]
+    if _is_rate(runs):
+        return Load.RATE
+    # Clients of a service with no queue keep in step too, but each goes on as soon as it has its own answer.
+    in_waves = repeated and all((_between_waves(run) >= 0).all() for run in repeated)
+    return (
+        Load.WAVES
+        if in_waves
+        and steps_of(repeated[-1]).pauses_ms(repeated[-1].load).mean()
+        > 2 * _between_waves(repeated[-1]).mean()
+        else Load.CLIENTS
+    )
+
+
+def _between_waves(run: Run) -> np.ndarray:
+    steps, size = steps_of(run), max(run.load, 1)
+    firsts = steps.arrivals_ms[size::size]
+    return firsts - steps.answers_ms[size - 1 :: size][: len(firsts)]
+
+
+def _is_rate(runs: Sequence[Run]) -> bool:
+    """Clients that await their answers never have more requests under way than they are, and pause alike."""
+    arrivals = [steps_of(run).arrivals_ms for run in runs]
+    rates = [
+        1e3 * (len(times) - 1) / (times[-1] - times[0]) if times[-1] > times[0] else 0 for times in arrivals
+    ]
+    if not all(
+        abs(rate - run.load) <= run.load * (0.1 + 3 / math.sqrt(len(times)))
+        for rate, run, times in zip(rates, runs, arrivals, strict=True)
+    ):
+        return False
+    pauses = [steps_of(run).pauses_ms(run.load) for run in runs if run.requests > run.load]
+    return any(len(some) and (some.min() < -1 or some.std() > 0.1 * some.mean()) for some in pauses)
 
 
 def _drawn(values: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -30,11 +78,14 @@ class Clients(NamedTuple):
     """As in one measured run."""
 
     run: Run
-    is_rate: bool
+    kind: Load
 
     @property
     def pause_ms(self) -> float:
-        return 0.0 if self.is_rate else float(self._pauses().mean())
+        if self.kind == Load.WAVES:
+            between = _between_waves(self.run)
+            return float(between.mean()) if len(between) else 0.0
+        return 0.0 if self.kind == Load.RATE else float(self._pauses().mean())
 
     def _pauses(self) -> np.ndarray:
         run = self.run
@@ -45,11 +96,21 @@ class Clients(NamedTuple):
 
     def test(self, load: int, scripts: np.ndarray, random: np.random.Generator, replay: bool = False) -> Test:
         """The same test at this load. With `replay`, requests at a rate come just when they did."""
-        return (
-            self._at_rate(load, scripts, random, replay)
-            if self.is_rate
-            else self._closed(load, scripts, random)
+        if self.kind == Load.RATE:
+            return self._at_rate(load, scripts, random, replay)
+        return (self._wave if self.kind == Load.WAVES else self._closed)(load, scripts, random)
+
+    def _first_arrivals(self, load: int, usual: Callable[[np.ndarray], np.floating]) -> np.ndarray:
+        gaps, size = np.diff(steps_of(self.run).arrivals_ms), max(self.run.load, 1)
+        gaps = gaps[np.arange(1, len(gaps) + 1) % size > 0] if self.kind == Load.WAVES else gaps[: size - 1]
+        return np.arange(load) * (float(usual(gaps)) if len(gaps) else 0.0)
+
+    def _wave(self, load: int, scripts: np.ndarray, random: np.random.Generator) -> Test:
+        waves = max(self.run.requests / max(self.run.load, 1), 1)
+        workload = Workload(
+            _drawn(scripts, load, random), self._first_arrivals(load, np.mean), np.zeros(load)
         )
+        return Test(workload, slice(None), self.pause_ms * (waves - 1) / waves)
 
     def _closed(self, load: int, scripts: np.ndarray, random: np.random.Generator) -> Test:
         run = self.run
@@ -58,10 +119,10 @@ class Clients(NamedTuple):
         if rounds > _SHORT_TEST_ROUNDS or count > _MOST_REQUESTS:
             count = load * max(_STEADY_ROUNDS, math.ceil(_STEADY_REQUESTS / load))
             counted = slice(2 * load, count - load)
-        first = steps_of(run).arrivals_ms[: run.load]
-        apart = float(np.median(np.diff(first))) if len(first) > 1 else 0.0
         pauses = _drawn(self._pauses(), count, random)
-        return Test(Workload(_drawn(scripts, count, random), np.arange(load) * apart, pauses), counted)
+        return Test(
+            Workload(_drawn(scripts, count, random), self._first_arrivals(load, np.median), pauses), counted
+        )
 
     def _at_rate(self, load: int, scripts: np.ndarray, random: np.random.Generator, replay: bool) -> Test:
         arrivals = steps_of(self.run).arrivals_ms

@@ -16,9 +16,9 @@ class Cpus(NamedTuple):
     """Of several hosts, those of the busiest. Computing on the others is a plain delay."""
     programs: frozenset[str] | None
     """Those that run on them; None for all."""
-    count: int
-    background: float
-    """How many others use, whatever the load."""
+    lanes: int
+    background: dict[int, float]
+    """By measured load: how many are busy with work that does not follow it."""
     overhead_ms: float
     """For each request: CPU time off its path, such as the load generator's and the garbage collector's."""
 
@@ -53,4 +53,5 @@ def find_cpus(runs: Sequence[Run], limits: Thresholds) -> Cpus:
     each, gained = min(off_path(run) / run.throughput for run in runs), top.throughput - runs[0].throughput
     if gained >= runs[0].throughput / 2:
         each = min(max((off_path(top) - off_path(runs[0])) / gained, 0), each)
-    return Cpus(resource, programs, max(count, 1), off_path(top) - each * top.throughput, each * 1e3)
+    background = {run.load: off_path(run) - each * run.throughput for run in runs}
+    return Cpus(resource, programs, max(count, 1), background, each * 1e3)

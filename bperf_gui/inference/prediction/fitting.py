@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.inference.levels import Level, Run
-from bperf_gui.inference.prediction.clients import Clients
+from bperf_gui.inference.prediction.clients import Clients, kind_of_load
 from bperf_gui.inference.prediction.cpus import find_cpus
 from bperf_gui.inference.prediction.holds import Sample, find_holds
 from bperf_gui.inference.prediction.model import UNCHANGED, Figures, Model, Result, Work
@@ -19,7 +19,6 @@ from bperf_gui.inference.prediction.stations import (
     find_queues,
     find_quota,
     settled,
-    steps_of,
 )
 from bperf_gui.inference.thresholds import Thresholds
 
@@ -68,10 +67,10 @@ def fit_model(levels: Sequence[Level], limits: Thresholds) -> Model:
     """Each level has requests, and its main run has steps."""
     runs = [settled(level.main) for level in levels]
     clear, touched = find_queues(runs, limits)
-    stations, quota, is_rate = (
+    stations, quota, kind = (
         find_pools(runs, limits) + clear,
         find_quota(runs[-1], limits),
-        _is_rate(runs),
+        kind_of_load(runs),
     )
     cpus = find_cpus([level.main for level in levels], limits)
 
@@ -82,7 +81,7 @@ def fit_model(levels: Sequence[Level], limits: Thresholds) -> Model:
             Work(
                 sample.run,
                 write_scripts(sample, stations, [one[at] for one in holds], quota, cpus),
-                Clients(sample.run, is_rate),
+                Clients(sample.run, kind),
             )
             for at, sample in enumerate(samples)
         ]
@@ -94,21 +93,6 @@ def fit_model(levels: Sequence[Level], limits: Thresholds) -> Model:
         if _explains_its_wait(wider := built([*model.stations, station]), runs, limits):
             model = wider
     return _fit_quota(_fit_unseen(model, built))
-
-
-def _is_rate(runs: Sequence[Run]) -> bool:
-    """Clients that await their answers never have more requests under way than they are, and pause alike."""
-    arrivals = [steps_of(run).arrivals_ms for run in runs]
-    rates = [
-        1e3 * (len(times) - 1) / (times[-1] - times[0]) if times[-1] > times[0] else 0 for times in arrivals
-    ]
-    if not all(
-        abs(rate - run.load) <= run.load * (0.1 + 3 / math.sqrt(len(times)))
-        for rate, run, times in zip(rates, runs, arrivals, strict=True)
-    ):
-        return False
-    pauses = [steps_of(run).pauses_ms(run.load) for run in runs if run.requests > run.load]
-    return any(len(some) and (some.min() < -1 or some.std() > 0.1 * some.mean()) for some in pauses)
 
 
 def _with_cpu_wait(model: Model, work: Work) -> Work:

@@ -58,7 +58,7 @@ def _change_made(predictor: Predictor, before: Run, after: Run, analysis: Analys
     """Another number of CPUs or lanes, another hold, or no more queue. None if the limit is as it was."""
     cpus, blamed = predictor.model.cpus, predictor.blamed
     machines = steps_of(before).machine_cpus, steps_of(after).machine_cpus
-    if machines[0] != machines[1] and cpus.count == machines[0]:
+    if machines[0] != machines[1] and cpus.lanes == machines[0]:
         return Change({cpus.resource: machines[1]})
     if blamed is None or blamed.kind in (ResourceKind.CPU, ResourceKind.QUOTA):
         return None

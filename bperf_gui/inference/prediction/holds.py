@@ -13,8 +13,9 @@ from bperf_gui.inference.steps import STEP
 
 # Far shorter waits are on other locks that cannot be told from this one, such as a pool's own mutex.
 _SHORTEST_WAIT_SHARE = 0.03
-# While a lock is this busy, whoever takes it either waits or hands it on.
-_ALWAYS_CONTENDED = 0.6
+# With so many waiting on average, whoever takes a lock waits or hands it on: every time, or mostly.
+_ALWAYS_CONTENDED, _OFTEN_CONTENDED = 2.5, 0.5
+_SIMILAR_REQUESTS = 5
 
 
 def _steps(starts: np.ndarray, ends: np.ndarray, requests: np.ndarray) -> np.ndarray:
@@ -151,6 +152,8 @@ def _lock_holds(resource: Resource, samples: Sequence[Sample]) -> list[np.ndarra
     for sample, level, (begins, stay), own in zip(samples, signs, stays, patterns, strict=True):
         models = own if 4 * len(own) >= sample.count else everywhere
         takes = users[np.abs(stay[:, None] - takers).argmin(axis=1)]
+        if sample is samples[-1]:
+            takes = users.copy()
         takes[level.waits["request"]] = takes[level.hand_ons["request"]] = True
         takes[level.holds["request"]] = False
         similar, holds = np.array([one.stay_ms for one in models]), [level.holds]
@@ -167,7 +170,10 @@ def _users(top: Sample, signs: _Signs, stay: np.ndarray) -> tuple[np.ndarray, np
     seen = np.zeros(top.count, bool)
     seen[signs.waits["request"]] = seen[signs.hand_ons["request"]] = True
     waiters = lengths(signs.waits).sum() / top.count * top.run.throughput / 1e3
-    return stay, seen if waiters >= 1 / (1 - _ALWAYS_CONTENDED) else np.ones(top.count, bool)
+    if waiters >= _ALWAYS_CONTENDED:
+        return stay, seen
+    similar = np.abs(stay[:, None] - stay).argsort(axis=1)[:, :_SIMILAR_REQUESTS]
+    return stay, seen | (seen[similar].mean(axis=1) >= 0.5) | (waiters < _OFTEN_CONTENDED)
 
 
 def _shares(

@@ -91,7 +91,7 @@ class Model:
         return (
             {station.resource: station.lanes for station in stations}
             | quota
-            | {self.cpus.resource: self.cpus.count}
+            | {self.cpus.resource: self.cpus.lanes}
         )
 
     def nearest(self, load: int) -> Work:
@@ -104,9 +104,9 @@ class Model:
             for station, value in zip(self.stations, usual, strict=True)
         ]
 
-    def _machine(self, change: Change) -> Machine:
-        cpus = change.lanes.get(self.cpus.resource, self.cpus.count)
-        cpus = max(cpus - self.cpus.background, cpus / 2)
+    def _machine(self, work: Work, change: Change) -> Machine:
+        cpus = change.lanes.get(self.cpus.resource, self.cpus.lanes)
+        cpus = max(cpus - self.cpus.background[work.load], cpus / 2)
         if not self.quota:
             return Machine(cpus)
         resource, period, allowed = self.quota
@@ -124,8 +124,8 @@ class Model:
         """Repeats the test until it has seen so many requests. `crowding` scales the waits for no station."""
         lanes = np.array(self._changed(change.lanes, [station.lanes for station in self.stations]))
         machine, more_cpus = (
-            self._machine(change),
-            max(change.lanes.get(self.cpus.resource, 0) / self.cpus.count, 1),
+            self._machine(work, change),
+            max(change.lanes.get(self.cpus.resource, 0) / self.cpus.lanes, 1),
         )
         scaling = Scaling(
             self._changed(change.holds, [1.0] * len(lanes)),
@@ -138,12 +138,12 @@ class Model:
         random, figures, seen, elapsed = np.random.default_rng(0), list[Figures](), 0, 0.0
         waited, held = np.zeros((2, len(lanes) + 2))
         while seen < requests and len(figures) < _MOST_TESTS:
-            workload, counted = work.clients.test(load, scripts, random, replay)
+            workload, counted, idle_ms = work.clients.test(load, scripts, random, replay)
             outcome = simulate(code, lanes, machine, workload)
-            figures.append(_figures(outcome.arrived, outcome.answered, counted))
+            figures.append(_figures(outcome.arrived, outcome.answered, counted, idle_ms))
             seen, elapsed = (
                 seen + len(workload.scripts),
-                elapsed + outcome.answered.max() - outcome.arrived.min(),
+                elapsed + idle_ms + outcome.answered.max() - outcome.arrived.min(),
             )
             waited, held = waited + outcome.waited, held + outcome.held
         resources = [
@@ -165,7 +165,7 @@ class Model:
         )
 
 
-def _figures(arrived: np.ndarray, answered: np.ndarray, counted: slice) -> Figures:
+def _figures(arrived: np.ndarray, answered: np.ndarray, counted: slice, idle_ms: float) -> Figures:
     latencies = np.sort((answered - arrived)[counted])
     if np.isnan(answered).any():
         return Figures(*[math.nan] * 4)
@@ -173,6 +173,6 @@ def _figures(arrived: np.ndarray, answered: np.ndarray, counted: slice) -> Figur
         ends = np.sort(answered)
         elapsed = ends[counted.stop - 1] - ends[counted.start - 1]
     else:
-        elapsed = answered.max() - arrived.min()
+        elapsed = answered.max() - arrived.min() + idle_ms
     p95, p99 = np.interp(np.array([0.95, 0.99]) * (len(latencies) - 1), np.arange(len(latencies)), latencies)
     return Figures(latencies.mean(), p95, p99, 1e3 * len(latencies) / max(elapsed, 1e-9))

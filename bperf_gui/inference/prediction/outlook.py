@@ -79,7 +79,7 @@ def paragraph(predictor: Predictor, prediction: Prediction) -> str:
 
 
 def _limit(predictor: Predictor, load: int, change: Change) -> str:
-    now, (bound, most) = predictor.limit(load, change), predictor.ceiling(change) or (None, 0.0)
+    now, (bound, most) = predictor.limit(load, change), predictor.ceiling(load, change) or (None, 0.0)
     if not (limit := now or bound):
         return "Nothing in the traces would limit it."
     which = "The limit is"

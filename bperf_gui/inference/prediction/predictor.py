@@ -10,7 +10,7 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.prediction.clients import MOST_LOAD
+from bperf_gui.inference.prediction.clients import MOST_LOAD, Load
 from bperf_gui.inference.prediction.fitting import fit_model, reproduce
 from bperf_gui.inference.prediction.model import UNCHANGED, Change, Figures, Model, Result, Work
 from bperf_gui.inference.prediction.validity import NoPrediction, require_reproduction, usable_levels
@@ -19,12 +19,14 @@ from bperf_gui.inference.queue_trends import ID
 from bperf_gui.support.errors import BperfError
 
 _REQUESTS, _REQUESTS_FOR_A_BOUND = 1200, 300
-# Two runs of one unchanged server differ by about this much, whatever the model.
-_LEAST_ERROR = 0.015
+# The standard deviation between two recordings of one unchanged server, whatever the model.
+_LEAST_ERROR = 0.03
 # Levels whose queues stretch a request by factors this close, as logarithms, are alike.
 _ALIKE = 0.1
-# Far enough beyond the heaviest level for every resource with a limit to show it.
-_OVERLOAD = 16
+# Times the load at which the fullest resource would just be full.
+_SATURATING = 3
+# Times the heaviest level: the search for the load that keeps a latency ends there.
+_FURTHEST = 256
 
 
 class Estimate(NamedTuple):
@@ -71,7 +73,8 @@ class Predictor:
         self.lanes = self.model.lanes()
         """Of each resource that can be changed."""
         self.blamed = next((blame.resource for blame in blames[:1] if blame.resource in self.lanes), None)
-        self.top_load, self.is_rate = self.levels[-1].load, self.model.work[0].clients.is_rate
+        self.top_load, self.kind_of_load = self.levels[-1].load, self.model.work[0].clients.kind
+        self.is_rate = self.kind_of_load == Load.RATE
         misses = [[level.error(figure) for figure in Figures._fields] for level in self.reproduced]
         self._errors = np.sqrt(np.mean(np.log1p(misses) ** 2, axis=0) + _LEAST_ERROR**2)
 
@@ -156,42 +159,44 @@ class Predictor:
         return Prediction(load, change, mean, p95, p99, throughput, unseen)
 
     def limit(self, load: int, change: Change = UNCHANGED) -> Bound | None:
+        self._check(load, change)
+        return self._limit(self._work_for(load, change), load, change)
+
+    def _limit(self, work: Work, load: int, change: Change) -> Bound | None:
         """Of the resources that are full, the one without whose queue the service would gain most."""
-        result = self.simulate(load, change)
-        waits, least = result.waits_ms, self.limits.least_wait_share * result.figures.latency
-        full = [
-            one
-            for one, use in result.use.items()
-            if use >= self.limits.resource_saturation and waits[one] >= least
-        ]
-        full = full or [one for one, wait in waits.items() if wait >= result.figures.latency / 2]
+        result, limits = self._run(work, load, change), self.limits
+        latency, use = result.figures.latency, result.use
+        waits = {
+            one: wait for one, wait in result.waits_ms.items() if wait >= limits.least_wait_share * latency
+        }
+        full = [one for one in waits if use[one] >= limits.resource_saturation]
+        full = full or [one for one, wait in waits.items() if wait >= latency / 2]
         if not full:
             return None
 
         def without(resource: Resource) -> tuple[int, float]:
-            latency = self.simulate(load, change.and_then(Change({resource: math.inf}))).figures.latency
-            return int((1 - latency / result.figures.latency) / self.limits.least_gain), result.use[resource]
+            then = self._run(work, load, change.and_then(Change({resource: math.inf}))).figures.latency
+            return int((1 - then / latency) / limits.least_gain), use[resource]
 
         resource = max(full, key=without) if len(full) > 1 else full[0]
         unseen = any(
-            one.at_least for one in self.model.stations if one.resource == resource and not one.is_dispatcher
+            one.at_least and one.resource == resource and not one.is_dispatcher for one in self.model.stations
         )
-        return Bound(
-            resource, change.lanes.get(resource, self.lanes[resource]), resource in change.lanes or not unseen
-        )
+        lanes = change.lanes.get(resource, self.lanes[resource])
+        return Bound(resource, lanes, resource in change.lanes or not unseen)
 
-    def ceiling(self, change: Change = UNCHANGED) -> tuple[Bound, float] | None:
-        """What bounds the throughput however heavy the load, and at how many requests a second."""
-        result = self.simulate(self.top_load, change)
-        capacities = {one: result.figures.throughput / use for one, use in result.use.items() if use > 0}
-        if not capacities:
+    def ceiling(self, load: int, change: Change = UNCHANGED) -> tuple[Bound, float] | None:
+        """What bounds the throughput of this load's requests however many come, and at what rate."""
+        self._check(load, change)
+        work = self._work_for(load, change)
+        now = self._run(work, load, change)
+        fullest = max(now.use.values())
+        if not fullest > 0:
             return None
-        reach = max(min(capacities.values()) / result.figures.throughput, 1)
-        load = min(
-            round(max(self.top_load * reach * 3, self.top_load)), _OVERLOAD**2 * self.top_load, MOST_LOAD
-        )
-        bound = self.limit(load, change)
-        return (bound, self.simulate(load, change).figures.throughput) if bound else None
+        heavy = max(min(round(_SATURATING * load / fullest), MOST_LOAD), load)
+        bound = self._limit(work, heavy, change)
+        most = max(self._run(work, heavy, change).figures.throughput, now.figures.throughput)
+        return (bound, most) if bound else None
 
     def fix(self, load: int) -> Change:
         """Nobody waits for the first blamed resource; where none is blamed, for the limit at this load."""
@@ -218,7 +223,7 @@ class Predictor:
 
             return test
 
-        most = min(_OVERLOAD**2 * max(self.top_load, 1), MOST_LOAD)
+        most = min(_FURTHEST * max(self.top_load, 1), MOST_LOAD)
         value, low, high = (_last(within(end), most) for end in ("value", "high", "low"))
         return Estimate(value, min(low, value), max(high, value))
 

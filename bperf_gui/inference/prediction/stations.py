@@ -92,6 +92,8 @@ def _pool(by_level: list[tuple[Run, Pool]], limits: Thresholds) -> Station:
         resource, Holding.TURNS, threads, None, pool.turnaround_ms, pool.is_dispatcher, pool.is_loop
     )
     waited = pool.queued_ms >= limits.least_wait_share * sum(run.time_ms.values())
+    if not waited:
+        station = station._replace(turnaround_ms=min(one.turnaround_ms for _, one in by_level))
     queue = queues_of(run).on.get(resource)
     if waited and queue and queue.lanes and queue.fullness >= limits.resource_saturation:
         longest = max(one.queued_ms for one in steps_of(run).pools if one.process == pool.process)
