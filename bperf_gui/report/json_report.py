@@ -10,6 +10,7 @@ from bperf_gui.inference.findings import Blame, Finding
 from bperf_gui.inference.kind_changes import kind_changes
 from bperf_gui.inference.levels import Level, Run, Stats
 from bperf_gui.inference.overview.study import overview_of
+from bperf_gui.inference.prediction.gain import Gain
 from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.tiers import tiers_of
 from bperf_gui.report.hosts import host_records
@@ -145,6 +146,17 @@ def _limit(analysis: Analysis) -> dict[str, Any] | None:
     return next((_blame(blame) for finding in analysis.detected for blame in finding.resources), None)
 
 
+def _gain(gain: Gain) -> dict[str, Any]:
+    value, low, high = map(rounded, gain.predicted_ms)
+    return {
+        "load": gain.load,
+        "change": gain.change,
+        "latency_ms": _both(gain.before_ms, gain.after_ms) | {"predicted": value},
+        "interval": [low, high],
+        "share_of_gain": rounded(gain.share),
+    }
+
+
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
@@ -158,6 +170,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "levels": [_change(level) for level in comparison.levels],
         "limit": {"before": _limit(comparison.before), "after": _limit(comparison.after)},
         "kinds": [kind_change_json(change) for change in kind_changes(comparison)],
+        "predicted": comparison.predicted and _gain(comparison.predicted),
         "regressions": comparison.regressions,
         "warnings": comparison.warnings,
     }

@@ -95,7 +95,10 @@ class Predictor:
                 )
 
     def _work_for(self, load: int, change: Change) -> Work:
-        """Waiting is work too: to sleep, wake and retry. So take the level that queued about as much."""
+        """The requests of the nearest level; or, if they take less time, those of one that queued as little.
+
+        Waiting is work too: to sleep, wake and retry. A disturbance, on the other hand, only ever adds time.
+        """
         nearest = self.model.nearest(load)
         if not change:
             return nearest
@@ -106,7 +109,8 @@ class Predictor:
             return abs(math.log(sum(work.run.time_ms.values()) / work.own_ms / stretch)) // _ALIKE
 
         by_load = sorted(self.model.work, key=lambda work: abs(work.load - load))
-        return min(by_load, key=distance)._replace(clients=nearest.clients) if stretch >= 1 else nearest
+        alike = min(by_load, key=distance) if stretch >= 1 else nearest
+        return alike._replace(clients=nearest.clients) if alike.own_ms < nearest.own_ms else nearest
 
     def simulate(self, load: int, change: Change = UNCHANGED) -> Result:
         """With no interval."""

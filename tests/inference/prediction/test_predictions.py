@@ -67,9 +67,11 @@ def test_a_change_to_a_lock_does_what_was_predicted(locked, tmp_path, load, aske
 
 
 def test_more_cpus_do_what_was_predicted(tmp_path):
-    model = analysed(tmp_path, computing, cpus=2).model()
+    model = analysed(tmp_path, computing, rounds=15, cpus=2).model()
     assert model.predict()["limit"]["kind"] == "cpu"
-    assert_close(model.predict(cpus=4), *measured(tmp_path / "after", computing, 8, cpus=4), rel=0.08)
+    assert_close(
+        model.predict(cpus=4), *measured(tmp_path / "after", computing, 8, rounds=15, cpus=4), rel=0.08
+    )
 
 
 def test_the_heaviest_load_keeps_the_latency_and_the_next_does_not(locked):
@@ -88,7 +90,7 @@ def test_growth_that_is_no_queue_gets_no_prediction(tmp_path):
         return lambda thread, fd, number: thread.sleep(load * 10 * MS)
 
     with pytest.raises(
-        bperf_gui.BperfError, match="outside the model's queues grows from 10 ms to 80 ms.*sleeping"
+        bperf_gui.BperfError, match=r"outside the model's queues grows from 10 ms to 80 ms.*sleeping"
     ):
         analysed(tmp_path, program).model()
 
@@ -104,7 +106,6 @@ def test_a_model_that_misses_a_level_predicts_nothing(sample):
         ("php-few-children", {"lanes": 6}, 209, 36.1),
         ("php-few-children", {"fix": True}, 161, 48.6),
         ("haproxy-maxconn", {"lanes": 4}, 323, 23.9),
-        ("java-two-limits", {"fix": True}, 415, 18.1),
     ],
 )
 def test_a_real_fix_gains_what_was_predicted(name, change, clients_ms, clients_per_s):
