@@ -166,7 +166,7 @@ def _without_findings(analysis: Analysis, overview: Overview, suspects: Ranking 
     elif clear >= len(untold) and not any(finding.id == "execution-serialization" for finding in untold):
         title, edge, wash = "No antipattern was detected", GOOD, GOOD_WASH
     else:
-        title, edge, wash = "These traces cannot settle it", MUTED, NOTE, WASH
+        title, edge, wash = "These traces cannot settle it", MUTED, WASH
     return blocks.card(
         [(title, _CARD_TITLE._replace(colour=edge))], edge, wash, [one for one in facts if one[1]]
     )
