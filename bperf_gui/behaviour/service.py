@@ -38,7 +38,7 @@ class Service:
         if rule and members is not None:
             self.requests, self.front_count = find_requests(trace, rule, members)
         self._assign()
-        if rule in SERVING_RULES and members is not None and len(inner := self._called_by_itself()):
+        if rule in SERVING_RULES and members is not None and len(inner := self._called_by_itself(members)):
             self.requests, self.front_count = find_requests(trace, rule, members, inner)
             self._assign()
         self.stages = find_stages(trace, self.requests, self.assignments, self.loops)
@@ -86,15 +86,21 @@ class Service:
         self.round_trips = group_rows(ordered, ordered["request"], len(requests))
         """By request."""
 
-    def _called_by_itself(self) -> np.ndarray:
-        """The connections on which the program serves its own requests: two tiers can both be `python3`."""
+    def _called_by_itself(self, members: np.ndarray) -> np.ndarray:
+        """The connections on which the program serves its own requests: two tiers can both be `python3`.
+
+        It may call itself through a proxy. A proxy that only stands in front of it is a client.
+        """
         trips = self.round_trips.rows
-        inner = (
-            (trips["callee"] != NULL)
-            & (trips["callee"] < self.front_count)
-            & (trips["callee"] != trips["request"])
-        )
-        return np.unique(self.requests["descriptor"][trips["callee"][inner]])
+        trips = trips[(trips["callee"] != NULL) & (trips["callee"] != trips["request"])]
+        for_program = members[trips["thread"]]
+        for _ in range(_DEEPEST_TIER):
+            further = ~for_program & np.isin(trips["request"], trips["callee"][for_program])
+            if not further.any():
+                break
+            for_program |= further
+        callees = trips["callee"][for_program]
+        return np.unique(self.requests["descriptor"][callees[callees < self.front_count]])
 
     def _link_tiers(self) -> np.ndarray:
         requests, trips = self.requests, self.round_trips.rows

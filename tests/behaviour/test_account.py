@@ -254,3 +254,12 @@ def test_the_views_agree_on_three_real_tiers(sample):
         sample("three-tiers-hot-row") / "load-8.txt", None, None, "auto", True, Progress()
     ) as found:
         assert_one_account(found)
+
+
+@pytest.mark.parametrize("tier", ["nginx", "gunicorn", "postgres"])
+def test_any_tier_can_be_studied_and_has_each_of_the_clients_requests(sample, tier):
+    with opened_behaviour(
+        sample("three-tiers-hot-row") / "load-8.txt", tier, None, "auto", True, Progress()
+    ) as found:
+        assert len(found.requests) == 48
+        assert_one_account(found)
