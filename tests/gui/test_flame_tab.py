@@ -11,7 +11,7 @@ from PySide6.QtTest import QTest
 from bperf_gui.behaviour.flames.tree import ROOT
 from bperf_gui.gui.flame.source import excerpt, find_source
 from tests.gui.user import LEFT, PLAIN, words
-from tests.stacks.printing import Script
+from tests.state.stacks.printing import Script
 
 
 @pytest.fixture

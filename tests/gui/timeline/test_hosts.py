@@ -5,7 +5,7 @@ import pytest
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
-from tests.hosts.machines import level, two_tiers
+from tests.state.hosts.machines import level, two_tiers
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from bperf_gui.behaviour.waits.lock_sites import lock_sites
 from bperf_gui.report.flames.folded import folded_lines
 from bperf_gui.state.stacks.weights import weigh_intervals
 from bperf_gui.tables.state import State
-from tests.stacks.printing import LIBC, Script, names
+from tests.state.stacks.printing import LIBC, Script, names
 
 
 @pytest.fixture

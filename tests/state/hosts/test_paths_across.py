@@ -6,7 +6,7 @@ import pytest
 
 from bperf_gui.study.single import opened_trace
 from bperf_gui.support.progress import Progress
-from tests.hosts.machines import BACK, CLIENT, FRONT, WORK_US, Machine, level, two_tiers
+from tests.state.hosts.machines import BACK, CLIENT, FRONT, WORK_US, Machine, level, two_tiers
 
 
 def opened(folder):

@@ -9,7 +9,7 @@ from bperf_gui.inference.suspects.model import Ranking, Variant
 from bperf_gui.inference.suspects.ranking import PLOTS_OF_A_KIND
 from bperf_gui.inference.suspects.slowness import Yardstick
 from bperf_gui.report.suspects import suspects_json, suspects_table
-from tests.suspects.tables import labelled, ranked, tally
+from tests.inference.suspects.tables import labelled, ranked, tally
 
 
 @pytest.fixture

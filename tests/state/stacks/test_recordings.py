@@ -11,7 +11,7 @@ from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.elf import read_elf
 from bperf_gui.tables.stacks import Cut, Origin
-from tests.stacks.printing import names
+from tests.state.stacks.printing import names
 
 PROGRAM = "opt/bin/ledger"
 

@@ -9,7 +9,7 @@ from bperf_gui.inference.suspects import scores
 from bperf_gui.inference.suspects.model import Variant
 from bperf_gui.inference.suspects.partitions import without_small
 from bperf_gui.inference.suspects.polynomials import rising_fit
-from tests.suspects.tables import labelled, partitions, ranked
+from tests.inference.suspects.tables import labelled, partitions, ranked
 
 LABELLED = (Variant.WEIGHTED, Variant.RATE, Variant.ANOMALOUS)
 # F = .1, .4, .3, .7, so G = .3, .2, .6. Σc·G = 2.5, Σc² = 14, ΣG² = .49.

@@ -4,7 +4,7 @@ from bperf_gui.study.layout import find_levels
 from bperf_gui.study.manifest import read_manifest, write_manifest
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.progress import Progress
-from tests.hosts.machines import two_tiers
+from tests.state.hosts.machines import two_tiers
 
 BOTH = ["back", "front"]
 

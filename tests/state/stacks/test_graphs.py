@@ -11,7 +11,7 @@ from bperf_gui.behaviour.flames.tree import ROOT, Flame, Label, Role
 from bperf_gui.report.flames.files import write_flame
 from bperf_gui.report.flames.folded import folded_lines
 from bperf_gui.report.flames.layout import Layout
-from tests.stacks.printing import Script
+from tests.state.stacks.printing import Script
 
 MS = 1e6
 
