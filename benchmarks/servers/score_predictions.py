@@ -83,8 +83,15 @@ def main() -> None:
             print(f"refused ({sweep['label']}, load {sweep['load']}): {error}")
     rows = pd.DataFrame(found)
     print(rows[rows["figure"] != "p95_ms"].round(3).to_string(index=False))
-    print(f"\nAll\n{summary(rows).round(3).to_string()}")
-    print(f"\nChanges only\n{summary(rows[rows['label'] != 'none']).round(3).to_string()}")
+    computes = rows["study"].str.startswith("php-cpu")
+    groups = {
+        "All": rows,
+        "Changes only": rows[rows["label"] != "none"],
+        "Limits made of sleeps": rows[~computes],
+        "Limits made of computing": rows[computes],
+    }
+    for title, group in groups.items():
+        print(f"\n{title}\n{summary(group).round(3).to_string()}")
 
 
 if __name__ == "__main__":
