@@ -10,7 +10,7 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import breakdown
 from bperf_gui.inference.findings import Example, PathStep
 from bperf_gui.inference.thresholds import Thresholds
-from bperf_gui.inference.waterfall import waterfall
+from bperf_gui.inference.waterfall import has_waterfall, waterfall
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import NULL
@@ -101,7 +101,7 @@ class Observation:
             steps,
             parts,
             lock,
-            waterfall(front, row),
+            waterfall(front, row) if "path" in tracks and has_waterfall(front, row) else [],
         )
 
 

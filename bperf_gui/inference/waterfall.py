@@ -71,6 +71,12 @@ class Row(NamedTuple):
         ]
 
 
+def has_waterfall(behaviour: Behaviour, row: int) -> bool:
+    """Whether it would add to the critical path: the request calls another tier, or waits in its socket."""
+    service, request = behaviour.service, int(behaviour.rows[row])
+    return bool(len(service.round_trips.of(request)) or Stage.IN_SOCKET in service.stages.of(request)["kind"])
+
+
 def waterfall(behaviour: Behaviour, row: int) -> list[Row]:
     """The request's own row comes first."""
     service, root = behaviour.service, behaviour.rows[row : row + 1]
@@ -116,16 +122,21 @@ def _family(behaviour: Behaviour, request: int, depth: int) -> Iterator[int]:
 def _pieces(behaviour: Behaviour, request: int, segments: np.ndarray) -> list[Piece]:
     resources, stages = behaviour.service.resources, behaviour.service.stages.of(request)
     kinds = np.append(stages["kind"], Stage.SERVED)[stages["end"].searchsorted(segments["start"], "right")]
-    pieces: list[Piece] = []
-    columns = segments[["start", "end", "resource", "thread"]].tolist()
-    for (start, end, number, thread), stage in zip(columns, kinds.tolist(), strict=True):
-        resource = resources[number]
-        in_socket = stage == Stage.IN_SOCKET and resource.kind != ResourceKind.NETWORK
-        if pieces and pieces[-1][1:4] == (start, resource, in_socket):
-            pieces[-1] = pieces[-1]._replace(end_ns=end)
-        else:
-            pieces.append(Piece(start, end, resource, in_socket, thread))
-    return pieces
+    numbers = segments["resource"]
+    in_socket = (kinds == Stage.IN_SOCKET) & ~resources.are(ResourceKind.NETWORK)[numbers]
+    begins = np.ones(len(segments), bool)
+    begins[1:] = (
+        (np.diff(numbers) != 0) | np.diff(in_socket) | (segments["start"][1:] != segments["end"][:-1])
+    )
+    firsts = segments[begins]
+    columns = firsts["start"], segments["end"][np.roll(begins, -1)], firsts["resource"], in_socket[begins]
+    named = {number: resources[number] for number in np.unique(numbers).tolist()}
+    return [
+        Piece(start, end, named[number], unread, thread)
+        for start, end, number, unread, thread in zip(
+            *(column.tolist() for column in (*columns, firsts["thread"])), strict=True
+        )
+    ]
 
 
 def _shortened(calls: list[list[Row]]) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from bperf_gui.gui.details.page import Fact, Page, Section
 from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.gui.tables.locks import threads_in_words
 from bperf_gui.gui.tables.measure import Scope
-from bperf_gui.inference.waterfall import GUESS_NOTE, waterfall
+from bperf_gui.inference.waterfall import GUESS_NOTE, has_waterfall, waterfall
 from bperf_gui.inference.wording import distinct_name, holder_activity
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.state.endpoints import peer_name
@@ -105,7 +105,7 @@ def _behind(behaviour: Behaviour, resource: Resource, segments: np.ndarray) -> s
 
 
 def _tiers(behaviour: Behaviour, row: int) -> list[Section]:
-    rows = waterfall(behaviour, row)
+    rows = waterfall(behaviour, row) if has_waterfall(behaviour, row) else []
     facts = []
     for one in rows[: 2 * _MOST_LISTED]:
         own, unread = (

@@ -164,8 +164,6 @@ def _paths(comparison: Comparison) -> Iterator[Block]:
         return
     spans = [example.end_ns - example.start_ns for _, _, example in sides]
     one_axis = max(spans) <= _MOST_RATIO_ON_ONE_AXIS * min(spans)
-    has_tiers = any(shows_more_than_the_path(example) for _, _, example in sides)
-    draw = waterfall_drawing if has_tiers else path_drawing
     section = blocks.heading("The critical path of a typical request")
     if sides[1:]:
         section += blocks.paragraph(
@@ -174,5 +172,6 @@ def _paths(comparison: Comparison) -> Iterator[Block]:
     for label, analysis, example in sides:
         section += blocks.subheading(f"{label}: {analysis.name}")
         section += blocks.paragraph(findings.request_words(analysis, example), NOTE)
+        draw = waterfall_drawing if shows_more_than_the_path(example) else path_drawing
         section += draw(example, max(spans) if one_axis else None)
     yield from blocks.together(section)
