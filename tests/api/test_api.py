@@ -87,3 +87,12 @@ def test_a_range_that_runs_backwards_is_refused(sample):
         for ask in trace.threads, trace.events, lambda **range_: trace.path(thread=1, **range_):
             with pytest.raises(bperf_gui.BperfError, match="later than"):
                 ask(start_ns=5, end_ns=4)
+
+
+def test_a_path_has_its_released_columns_and_names_resources_when_asked(sample):
+    with bperf_gui.open_trace(sample("three-tiers-hot-row") / "load-8.txt") as trace:
+        plain, named = trace.path(20), trace.path(20, resources=True)
+    assert list(plain) == ["tid", "name", "start_ns", "end_ns", "state"]
+    waited = (named.end_ns - named.start_ns).groupby([named.resource_process, named.resource_kind]).sum()
+    assert waited.sum() == (plain.end_ns - plain.start_ns).sum()
+    assert waited.idxmax() == ("postgres", "lock")

@@ -214,9 +214,9 @@ def assert_one_account(behaviour):
             service.resources[number]: time for number, time in sums(segments["resource"], segments).items()
         }
         assert on_path == {one: time for one in account.totals if (time := account.by_request(one)[row])}
-        waits = [time for one, time in on_path.items() if one.kind != "running"]
         shown = [fact.value.split(" · ")[0] for fact in wait_section(behaviour, row).facts]
-        assert shown == [duration(time) for time in waits[: len(shown)]]
+        times, listed = list(on_path.values()), len(shown) - 1
+        assert shown == [duration(time) for time in (*times[:listed], sum(times[listed:]))]
         if not len(service.round_trips.rows):
             on_locks = sum(time for one, time in on_path.items() if one.kind in LOCKS)
             assert request_columns(behaviour)["lock_wait_ns"][row] == on_locks
