@@ -63,7 +63,7 @@ def _model(analysis: Analysis, _job: Job) -> tuple[Predictor, Table] | str:
 
 
 class Controls(QWidget):
-    """They begin with the blamed queue gone, at the heaviest load."""
+    """They begin with the blamed queue gone or with twice the CPUs, at the heaviest load."""
 
     def __init__(self, predictor: Predictor, changed: Callable[[], None]) -> None:
         super().__init__()
@@ -96,7 +96,10 @@ class Controls(QWidget):
         subject = predictor.blamed or self._resources[0]
         self.resource.setCurrentIndex(self._resources.index(subject))
         self._reset()
-        self.no_queue.setChecked(predictor.blamed is not None)
+        if subject == self._cpus.resource:
+            self.cpus.setValue(2 * self._cpus.lanes)
+        else:
+            self.no_queue.setChecked(predictor.blamed is not None)
         self._show_state()
 
         def named(name: str, control: QWidget) -> list[QWidget]:

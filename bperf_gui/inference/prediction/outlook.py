@@ -29,7 +29,7 @@ class Outlook(NamedTuple):
 
 
 def outlook(analysis: Analysis) -> Outlook | None:
-    """At the heaviest load, without the blamed queue. None where no resource is blamed."""
+    """At the heaviest load, without the blamed queue or with twice the CPUs. None where nothing is blamed."""
     if not analysis.finding(ID).resources:
         return None
     try:
@@ -38,6 +38,8 @@ def outlook(analysis: Analysis) -> Outlook | None:
         return Outlook(f"What a fix would gain cannot be predicted. {refusal.reason}", [], None)
     load = predictor.top_load
     fixes, change = rank_fixes(predictor, load), predictor.fix(load)
+    if (cpus := predictor.model.cpus).resource in change.lanes:
+        change = Change({cpus.resource: 2 * cpus.lanes})
     sentences = [paragraph(predictor, predictor.predict(load, change)), no_gain(fixes)]
     return Outlook(
         " ".join(filter(None, sentences)), curves(predictor, change, load), fixes_table(predictor, fixes)
@@ -104,7 +106,7 @@ def no_gain(fixes: Sequence[Fix]) -> str:
     if not useless:
         return ""
     listed = useless[0] if len(useless) == 1 else f"{', '.join(useless[:-1])} or {useless[-1]}"
-    return f"Nothing is gained by {listed}."
+    return f"Without that fix, nothing is gained by {listed}."
 
 
 def target_sentence(

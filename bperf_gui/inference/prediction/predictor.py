@@ -187,6 +187,10 @@ class Predictor:
             one.at_least and one.resource == resource and not one.is_dispatcher for one in self.model.stations
         )
         lanes = change.lanes.get(resource, self.lanes[resource])
+        if math.isinf(lanes):  # Its workers are no limit, so the event loop in front of them is.
+            lanes = min(
+                one.lanes for one in self.model.stations if one.resource == resource and one.is_dispatcher
+            )
         return Bound(resource, lanes, resource in change.lanes or not unseen)
 
     def ceiling(self, load: int, change: Change = UNCHANGED) -> tuple[Bound, float] | None:
