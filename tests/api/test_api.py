@@ -34,7 +34,7 @@ def test_frames_hold_what_the_command_line_prints(bperf, sample):
             ("requests",): ("requests", trace.requests().drop(columns=["response_ms", "latency_ms"])),
             ("threads",): ("threads", trace.threads()),
             ("events", "--limit", 50): ("events", trace.events(limit=50)),
-            ("path", "--request", 4): ("segments", trace.path(4)),
+            ("path", "--request", 4): ("segments", trace.path(4, resources=True)),
         }
         assert trace.info() == bperf("info", level, "--json").json
     for command, (key, frame) in frames.items():
