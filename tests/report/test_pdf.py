@@ -9,10 +9,12 @@ import subprocess
 import sys
 import xml.etree.ElementTree as ElementTree
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from PySide6.QtGui import QColor, QImage, QPalette
 
+import bperf_gui
 from bperf_gui.inference.analysis import infer
 from bperf_gui.inference.comparison import compare_analyses
 from bperf_gui.inference.findings import PathStep
@@ -352,3 +354,10 @@ def test_a_missing_library_gets_one_line(sample, pdf):
     done = without_a_display(sample, pdf, before="sys.modules['PySide6.QtGui'] = None")
     assert done.stderr.count("\n") == 1
     assert "apt install libegl1" in done.stderr
+
+
+def test_page_one_says_how_well_the_hosts_clocks_agree(pdf):
+    bperf_gui.analyze(Path(__file__).parents[2] / "tests/state/hosts/fixtures/full-cpus.tar.xz").write_pdf(
+        pdf
+    )
+    assert "bring the clocks together to within" in pages(pdf)[0]

@@ -22,7 +22,7 @@ from bperf_gui.report.pdf.text import (
 )
 
 GUTTER = 22
-_LABEL_WIDTH = 118
+_LABEL_WIDTH = 126
 HALF = (WIDTH - GUTTER) / 2
 _SHORT_TABLE, _SHORT_PARAGRAPH, _SHORT_CELL = 10, 600, 18
 

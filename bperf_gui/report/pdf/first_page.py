@@ -13,6 +13,7 @@ from bperf_gui.inference.overview.study import Overview
 from bperf_gui.inference.plots import AnyPlot
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report import suspects as words
+from bperf_gui.report.hosts import hosts_sentence
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import charts
 from bperf_gui.report.pdf.pages import HEIGHT, WIDTH, Block, height_of
@@ -83,6 +84,7 @@ def recording_lines(analysis: Analysis) -> list[str]:
     if missing := [name for name, value in (facts | {"command": command}).items() if not value]:
         listed = " or ".join(filter(None, [", ".join(missing[:-1]), missing[-1]]))
         lines = [" ".join([*lines, f"The traces do not give the recording's {listed}."])]
+    lines += filter(None, [hosts_sentence(analysis.levels)])
     # The tracer comes first and the workload last; between them are the events.
     return lines + [f"Command: {NOTE.shortened(command, _COMMAND_LINES * WIDTH)}"] * bool(command)
 
