@@ -12,11 +12,11 @@ from bperf_gui.formats.registry import open_reader
 from bperf_gui.inference.analysis import infer
 from bperf_gui.inference.levels import levels_of
 from bperf_gui.inference.summarise import summarise
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inputs.sources import locate
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.progress import Progress
+from bperf_gui.support.thresholds.settable import Thresholds
 
 DECODING = "decoding and merging in time"
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from bperf_gui.inference.indicator import all_indicators
-from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.thresholds.settable import Thresholds
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"

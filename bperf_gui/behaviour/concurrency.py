@@ -7,22 +7,18 @@ import numpy as np
 from bperf_gui.behaviour.execution import reached_in_flight
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.losses import Windows
+from bperf_gui.support.thresholds.fixed import MORE_THAN_AN_OVERLAP, SAME_LOAD, SOON_AFTER_AN_ANSWER
 
-# One request's close may come a moment after the next one's accept; that is no further client.
-_MORE_THAN_AN_OVERLAP = 0.03
 _SLICES, _FEWEST_SLICES, _LONGEST_DIP = 96, 3, 15
-_SAME_LOAD = 1.35
 _FEWEST_REQUESTS, _ROUNDS = 4, 2
-# Random arrivals in a slice vary by their square root, which must stay well within `_SAME_LOAD`.
+# Random arrivals in a slice vary by their square root, which must stay well within `SAME_LOAD`.
 _ARRIVALS_IN_A_SLICE, _FEWEST_RATES = 40, 3
-# Of the time between two answers. An arrival that owes nothing to them comes at a half, on average.
-_SOON_AFTER = 0.25
 
 Parts = list[tuple[int, np.ndarray]]
 
 
 def measured_load(behaviour: Behaviour) -> int:
-    return max(reached_in_flight(behaviour.requests, _MORE_THAN_AN_OVERLAP), 1)
+    return max(reached_in_flight(behaviour.requests, MORE_THAN_AN_OVERLAP), 1)
 
 
 def split_by_load(behaviour: Behaviour) -> Parts:
@@ -47,7 +43,7 @@ def _wait_for_answers(starts: np.ndarray, ends: np.ndarray) -> bool:
     ends = np.sort(ends)
     last = ends.searchsorted(starts, "right") - 1
     inner = (last >= 0) & (last < len(ends) - 1)
-    soon = starts[inner] - ends[last[inner]] <= _SOON_AFTER * np.diff(ends)[last[inner]]
+    soon = starts[inner] - ends[last[inner]] <= SOON_AFTER_AN_ANSWER * np.diff(ends)[last[inner]]
     return 2 * int(np.count_nonzero(soon)) >= len(soon)
 
 
@@ -81,13 +77,13 @@ def _clients(behaviour: Behaviour, starts: np.ndarray) -> tuple[np.ndarray, np.n
     ):
         time_at = np.cumsum(np.bincount(counts[one:following], lengths[one:following])[1:])
         clients.append(
-            time_at.searchsorted((1 - _MORE_THAN_AN_OVERLAP) * time_at[-1]) + 1 if len(time_at) else 0
+            time_at.searchsorted((1 - MORE_THAN_AN_OVERLAP) * time_at[-1]) + 1 if len(time_at) else 0
         )
     # Clients that are slow to ask again leave dips. Filling those keeps every step where it is.
     most = _sliding(np.pad(clients, _LONGEST_DIP), _LONGEST_DIP).max(axis=1)
     filled = _sliding(most, _LONGEST_DIP).min(axis=1)[_LONGEST_DIP:-_LONGEST_DIP]
     # At the end, the last clients finish one after another. That is no lighter load.
-    last = np.flatnonzero(filled * _SAME_LOAD > filled.max())[-1:].sum()
+    last = np.flatnonzero(filled * SAME_LOAD > filled.max())[-1:].sum()
     if last + _LONGEST_DIP >= _SLICES:
         filled[last + 1 :] = 0
     return edges, filled * (np.array(clients) > 0)
@@ -103,7 +99,7 @@ def _levels(starts: np.ndarray, edges: np.ndarray, loads: np.ndarray) -> Parts:
     if len(busy) < _FEWEST_SLICES:
         return []
     smooth = np.median(_sliding(loads[busy], 3), axis=1)
-    near = np.maximum.outer(smooth, smooth) < _SAME_LOAD * np.minimum.outer(smooth, smooth)
+    near = np.maximum.outer(smooth, smooth) < SAME_LOAD * np.minimum.outer(smooth, smooth)
     free, level_of = np.ones(len(busy), bool), np.zeros(len(loads) + 1, int)
     while free.any():
         chosen = near[((near & free).sum(axis=1) * free).argmax()] & free

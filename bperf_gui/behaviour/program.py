@@ -14,12 +14,10 @@ from bperf_gui.behaviour.waits.paths import Paths, joined
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.thresholds.fixed import FEWEST_FOR_A_LULL, LULL_FACTOR, LULL_SHARE
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import MISSING, NULL
 
-# A lull is so many times as long as anything usual, and takes at least this share of the load's own time.
-_LULL_FACTOR, _LULL_SHARE = 10, 0.05
-_FEWEST_FOR_A_LULL = 4
 # Paths overlap, so all of them together can be quadratic in the trace.
 _SAMPLED_REQUESTS, _SAMPLED_SEGMENTS = 2000, 500_000
 
@@ -28,11 +26,11 @@ def _under_load(starts: np.ndarray, ends: np.ndarray) -> Windows:
     """From the first start to the last end, less the lulls that part strays (health checks) from the load."""
     order, usual = np.argsort(starts, kind="stable"), np.median(ends - starts) if len(starts) else 0
     starts, ends = starts[order], np.maximum.accumulate(ends[order])
-    if len(starts) < _FEWEST_FOR_A_LULL:
+    if len(starts) < FEWEST_FOR_A_LULL:
         return Windows(starts[:1], ends[-1:])
     idle, edge = starts[1:] - ends[:-1], max(len(starts) // 10, 1)
     usual = max(idle[edge:-edge].max(), usual)
-    lull = idle > max(_LULL_FACTOR * usual, _LULL_SHARE * (ends[-edge - 1] - starts[edge]))
+    lull = idle > max(LULL_FACTOR * usual, LULL_SHARE * (ends[-edge - 1] - starts[edge]))
     return Windows(starts[np.append(True, lull)], ends[np.append(lull, True)])
 
 

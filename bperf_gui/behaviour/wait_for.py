@@ -11,16 +11,15 @@ import numpy as np
 
 from bperf_gui.behaviour.requests.subject import is_tracer
 from bperf_gui.behaviour.service import Service
+from bperf_gui.support.thresholds.fixed import ACTIVE_THREAD_SHARE, HEAVY_EDGE_SHARE
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.state import Cause, State, Wait
 
 CPUS, DISK, NETWORK = DEVICES = "CPUs", "disk", "network"
 
 _MOST_NODES = 7
-# Of the CPU time that is used. Threads with less are idle, so whom they wait for says nothing.
-_ACTIVE_SHARE = 0.02
 # Of a node's running and waiting: a lighter edge is not drawn, and one that is not heavy leaves no knot.
-_DRAWN_SHARE, _HEAVY_SHARE = 0.05, 0.25
+_DRAWN_SHARE = 0.05
 _LEAST_WAITERS, _AGAINST_THE_HEAVIEST = 0.05, 0.1
 
 
@@ -80,7 +79,7 @@ def wait_for_graph(service: Service, start_ns: int, end_ns: int) -> WaitFor:
     active = [
         node
         for node in np.argsort(-running, kind="stable")[:_MOST_NODES].tolist()
-        if running[node] > _ACTIVE_SHARE * running.sum() and not is_tracer(names[node])
+        if running[node] > ACTIVE_THREAD_SHARE * running.sum() and not is_tracer(names[node])
     ]
     queue = sum(targets.get(cpus, 0) for targets in edges.values())
     edges[cpus] = {node: queue * running[node] / running.sum() for node in active}
@@ -95,12 +94,12 @@ def wait_for_graph(service: Service, start_ns: int, end_ns: int) -> WaitFor:
         kept += [one for one in heavier_than(_DRAWN_SHARE, node) if one not in kept][
             : _MOST_NODES - len(kept)
         ]
-    knot = _knot({node: heavier_than(_HEAVY_SHARE, node) for node in kept})
+    knot = _knot({node: heavier_than(HEAVY_EDGE_SHARE, node) for node in kept})
     drawn = {
         (node, target): waiters
         for node in kept
         if node != cpus or cpus in knot
-        for target, waiters in heavier_than(_HEAVY_SHARE if node == cpus else _DRAWN_SHARE, node).items()
+        for target, waiters in heavier_than(HEAVY_EDGE_SHARE if node == cpus else _DRAWN_SHARE, node).items()
         if target in kept
     }
     least = _AGAINST_THE_HEAVIEST * max(drawn.values(), default=0)

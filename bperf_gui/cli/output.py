@@ -90,5 +90,5 @@ def _live_bar(stack: contextlib.ExitStack) -> tuple[Progress, Callable[[str], No
     task = bar.add_task("Opening", total=1)
     return (
         Progress(lambda doing, fraction: bar.update(task, description=printable(doing), completed=fraction)),
-        lambda kernel: bar.update(task, description=f"{_COMPILING}: {kernel.strip('_').replace('_', ' ')}"),
+        lambda name: bar.update(task, description=f"{_COMPILING}: {name.strip('_').replace('_', ' ')}"),
     )

@@ -74,7 +74,7 @@ class MappedFile:
             raise BperfError(f"{self.shown_as}: has changed since it was opened; open it again")
 
     def close(self) -> None:
-        """Lets go of the mapping, which lasts for as long as a running kernel still holds it."""
+        """Lets go of the mapping, which lasts for as long as compiled code still reads it."""
         self._watch, self.bytes = None, b""
         self.data = np.frombuffer(self.bytes, np.uint8)
 

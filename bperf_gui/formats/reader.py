@@ -110,7 +110,7 @@ class Loss(NamedTuple):
 
 
 class Reader(Protocol):
-    """One trace. Opening it is quick and needs no kernel; failures are `BperfError`s.
+    """One trace. Opening it is quick and runs no compiled code; failures are `BperfError`s.
 
     `types` is whole once the first batch has come. Its order, and each `place`, are the same whenever the
     same files are opened, so they can be cached. `losses`, `texts` and `warnings` may grow while batches

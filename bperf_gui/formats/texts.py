@@ -1,4 +1,4 @@
-"""Texts in integer columns: a kernel turns bytes into a key, and Python learns each key's text once."""
+"""Texts in integer columns: compiled code turns bytes into a key; Python learns each key's text once."""
 
 from typing import NamedTuple
 

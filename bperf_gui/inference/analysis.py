@@ -7,8 +7,8 @@ from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import Indicator, all_indicators
 from bperf_gui.inference.kinds import RequestKind, kinds_of
 from bperf_gui.inference.levels import Level, Run, levels_of
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.wording import LockNamer
+from bperf_gui.support.thresholds.settable import Thresholds
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,11 @@ from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.prediction.gain import Gain, predicted_gain
 from bperf_gui.inference.wording import describe, part_label
+from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
 from bperf_gui.support.units import milliseconds, number
 
 Direction = Literal["faster", "slower", "same"]
 
-# Two recordings of one program differ by a few percent, however many requests each has.
-NOISE = 0.05
 _RESAMPLES = 2000
 _FEWEST_REQUESTS = 2
 
@@ -36,7 +35,13 @@ class Change(NamedTuple):
     def direction(self) -> Direction:
         """It is "same" unless the whole interval lies beyond the noise."""
         low, high = self.interval or (1, 1)
-        return "slower" if low > 1 + NOISE else "faster" if high < 1 / (1 + NOISE) else "same"
+        return (
+            "slower"
+            if low > 1 + RUN_TO_RUN_NOISE
+            else "faster"
+            if high < 1 / (1 + RUN_TO_RUN_NOISE)
+            else "same"
+        )
 
 
 @dataclass(frozen=True)

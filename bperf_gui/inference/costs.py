@@ -3,10 +3,8 @@
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.findings import Finding
 from bperf_gui.inference.levels import Level
+from bperf_gui.support.thresholds.fixed import SMALL_COST_SHARE
 from bperf_gui.support.units import milliseconds, percent
-
-_LITTLE = 0.1
-"""Of the latency."""
 
 
 def cost_sentence(finding: Finding, level: Level) -> str:
@@ -24,6 +22,6 @@ def cost_sentence(finding: Finding, level: Level) -> str:
         f"({percent(cost / latency)})"
     ) + ", which is all of its CPU time" * (finding.cost_ms is None)
     own = next((level.time_ms.get(one.resource) for one in finding.resources[:1] if one.resource), None)
-    if own and cost - own >= _LITTLE * latency:
+    if own and cost - own >= SMALL_COST_SHARE * latency:
         said += f": {milliseconds(own)} in its own queue, and the rest in the queues that form in front of it"
-    return f"Little: {said[0].lower()}{said[1:]}." if cost < _LITTLE * latency else f"{said}."
+    return f"Little: {said[0].lower()}{said[1:]}." if cost < SMALL_COST_SHARE * latency else f"{said}."

@@ -12,9 +12,9 @@ from bperf_gui.inference.findings import Finding, Table, Verdict
 from bperf_gui.inference.levels import Level, Run
 from bperf_gui.inference.observation import Observation
 from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.trends import Line, fit_line
 from bperf_gui.inference.wording import LockNamer, describe
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import number, plural
 
 _RECORD = "`bperf record --loads 1,2,4,8 --output DIR -- COMMAND`"
@@ -203,12 +203,12 @@ class Evidence:
         return run
 
     def require_heap_whole(self) -> None:
-        """A lost free looks like a leak, and a lost allocation like thrift."""
+        """A lost free looks like a leak, and lost allocations hide churn."""
         if lossy := [run for run in self.runs if run.lost_user_events]:
             raise CannotTell(f"User-space events were lost at load {lossy[-1].load}. {LARGER_BUFFERS}")
 
     def require_heaviest(self) -> None:
-        """A clean bill is worth nothing if the level most likely to be ill could not be read."""
+        """`not-detected` needs the heaviest level, where an antipattern shows most."""
         heaviest = self._all[-1].load
         if self.readable[-1].load < heaviest:
             raise CannotTell(

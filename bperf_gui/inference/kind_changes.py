@@ -9,11 +9,8 @@ from bperf_gui.inference.comparison import Change, Comparison
 from bperf_gui.inference.findings import Table
 from bperf_gui.inference.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.levels import Stats
+from bperf_gui.support.thresholds.fixed import FARTHEST_SAME_KIND, WEIGHT_OF_SIZES
 from bperf_gui.support.units import milliseconds, number, percent
-
-# A change to the server alters its work, but seldom what it is asked, or what it answers.
-_WEIGHT_OF_SIZES = 10
-_FARTHEST = 0.5
 
 
 class KindChange(NamedTuple):
@@ -36,7 +33,11 @@ def kind_changes(comparison: Comparison) -> list[KindChange]:
         return []
     partners: dict[RequestKind, RequestKind] = {}
     for one, other in sorted(((a, b) for a in old for b in new), key=lambda pair: _distance(*pair)):
-        if one not in partners and other not in partners.values() and _distance(one, other) <= _FARTHEST:
+        if (
+            one not in partners
+            and other not in partners.values()
+            and _distance(one, other) <= FARTHEST_SAME_KIND
+        ):
             partners[one] = other
     pairs = [(one, partners.get(one)) for one in old]
     added = [(None, other) for other in new if other not in partners.values()]
@@ -50,7 +51,7 @@ def _distance(one: RequestKind, other: RequestKind) -> float:
         low, high = sorted(kind.profile.get(trait, 0) for kind in (one, other))
         if high:
             gaps.setdefault(trait.family, []).append(1 - low / high)
-    weights = {family: _WEIGHT_OF_SIZES if family >= Family.ANSWER else 1 for family in gaps}
+    weights = {family: WEIGHT_OF_SIZES if family >= Family.ANSWER else 1 for family in gaps}
     return sum(weights[family] * sum(own) / len(own) for family, own in gaps.items()) / (
         sum(weights.values()) or 1
     )

@@ -13,9 +13,9 @@ from bperf_gui.behaviour.kinds.traits import Traits
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.findings import Example
 from bperf_gui.inference.levels import Level, Run, Stats
+from bperf_gui.support.thresholds.fixed import FEWEST_FOR_A_TAIL
 
 _MOST_TO_GROUP = 6000
-_FEWEST_FOR_A_TAIL = 10
 
 
 class Tail(NamedTuple):
@@ -124,7 +124,7 @@ def _at_level(kind: int, load: int, parts: Sequence[_Part]) -> KindAtLevel | Non
 
     count, tail, latency = len(order), None, Stats.of(latencies)
     assert latency
-    if count >= _FEWEST_FOR_A_TAIL:
+    if count >= FEWEST_FOR_A_TAIL:
         usual, slow = slice(count * 2 // 5, -(count * 2 // 5)), slice(count - max(count // 10, 2), None)
         tail = Tail(
             float(latencies[order[usual]].mean()),

@@ -9,8 +9,8 @@ from bperf_gui.behaviour.execution import cpu_use, residency
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import breakdown
 from bperf_gui.inference.findings import Example, PathStep
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.waterfall import has_waterfall, waterfall
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import NULL

@@ -9,7 +9,7 @@ from bperf_gui.behaviour.requests.subject import is_tracer
 from bperf_gui.inference.code import stack_of_calls
 from bperf_gui.inference.findings import Check, Example
 from bperf_gui.inference.observation import MS, Observation, median, share
-from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import NULL
 

@@ -3,12 +3,14 @@
 import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.support.thresholds.fixed import (
+    MOST_SET_UP_EXCHANGES,
+    SET_UP_CPU_SHARE,
+    SET_UP_LONGER,
+    SET_UP_SHORTER,
+)
 from bperf_gui.tables.schema import MISSING, NULL
 
-_MOST_EXCHANGES = 6
-# On every connection they take a fraction of the usual time; or they compute for several times as long,
-# and that for a fair part of the usual time.
-_SHORTER, _LONGER, _FAIR_PART = 4, 4, 0.1
 _REQUESTS_LOOKED_AT = 20_000
 
 
@@ -32,14 +34,14 @@ def find_set_up(behaviour: Behaviour) -> np.ndarray:
     places, totals = _places(requests["descriptor"])
     is_new = behaviour.trace.descriptors["opened"][requests["descriptor"]] != MISSING
     usual, latencies, running = int(np.median(totals)), behaviour.latencies, requests["running"]
-    most = min(_MOST_EXCHANGES, usual // 3)
+    most = min(MOST_SET_UP_EXCHANGES, usual // 3)
     later = places >= most
     latency, computing, count = np.median(latencies[later]), np.median(running[later]), 0
     for place in range(most):
         these = is_new & (places == place) & (2 * totals >= usual)
         if these.any() and (
-            _SHORTER * latencies[these].max() <= latency
-            or np.median(running[these]) >= max(_LONGER * computing, _FAIR_PART * latency)
+            SET_UP_SHORTER * latencies[these].max() <= latency
+            or np.median(running[these]) >= max(SET_UP_LONGER * computing, SET_UP_CPU_SHARE * latency)
         ):
             count = place + 1
     # A client that only connects, to look at the server's version say, has nothing but set-up.

@@ -12,6 +12,7 @@ from bperf_gui.inference.levels import Stats
 from bperf_gui.inference.observation import MS
 from bperf_gui.inference.set_up import find_set_up
 from bperf_gui.state.losses import Windows
+from bperf_gui.support.thresholds.fixed import OWN_THREAD_SHARE
 from bperf_gui.tables.arrays import among, record, rows_at
 from bperf_gui.tables.requests import QUEUE_STAGES, Stage
 from bperf_gui.tables.schema import NULL
@@ -19,8 +20,6 @@ from bperf_gui.tables.state import Cause, Wait
 
 _MOST_REQUESTS, _MOST_SEGMENTS, _MOST_ARRIVALS = 256, 20_000, 2048
 _FIRST_REQUESTS = 8
-# Threads for each pair of a thread and a connection. One may be used again when its connection is closed.
-_OWN_THREAD_SHARE = 0.8
 
 STEP = record(start="f8", end="f8", request="i4", of="i4")
 """In milliseconds, with the sampled requests laid end to end. `of` is a resource's place, or a pool's."""
@@ -219,7 +218,7 @@ def _turns(behaviour: Behaviour, timeline: _Timeline, segments: np.ndarray) -> t
                     is_dispatcher,
                     len(np.union1d(members, thread[chosen])),
                     bool(is_loop[chosen].mean() > 0.5),
-                    len(np.unique(thread[chosen])) >= _OWN_THREAD_SHARE * len(pairs),
+                    len(np.unique(thread[chosen])) >= OWN_THREAD_SHARE * len(pairs),
                     float((start - since)[waited].sum() / MS / timeline.count),
                     (_usual(turnaround[waited]) + _usual(off_path[chosen])) / MS,
                 )

@@ -12,7 +12,7 @@ from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels import Run, Stats
 from bperf_gui.inference.observation import MS, Observation, share
 from bperf_gui.inference.overview.measures import with_overview
-from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.requests import PathState, Stage

@@ -13,7 +13,7 @@ _DISCARDED = (".old", ".bak", ".orig")
 
 
 def listing(folder: Path) -> tuple[list[str], list[str]]:
-    """Its folders and its other entries, without litter. Of one trace's forms, the best comes first."""
+    """Its folders and its other entries, without clutter. Of one trace's forms, the best comes first."""
     folders: list[str] = []
     files: list[str] = []
     with os.scandir(folder) as entries:

@@ -37,7 +37,7 @@ class Place:
     def fingerprint(self) -> str:
         """Changes whenever the file, or a file directly in the folder, may have."""
         facts: list[object] = [str(self.known), self.origin]
-        if not self.origin:  # The cache vouches for unpacked files, whose times mean nothing.
+        if not self.origin:  # The cache checks unpacked files itself; their times are those of the unpacking.
             folder = self.real.is_dir()
             for file in sorted(self.real.iterdir()) if folder else [self.real]:
                 if file.is_file() and not (folder and file.name.startswith(".")):

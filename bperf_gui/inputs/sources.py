@@ -72,7 +72,7 @@ def _assemble(path: Path, parts: list[Part], findings: Findings) -> Found:
     for part in parts:
         if not part.problem:
             continue
-        # The kernel's events make sense without user space, and without a stream that lies about.
+        # The kernel's events make sense without user space, and without a stray stream file.
         if not whole or not (is_user_space(part.place.known) or part.place.known == path):
             return Found(path, None, part.problem)
         warnings.append(f"{part.problem}; the events in that folder are left out")
@@ -114,7 +114,7 @@ def locate(path: Path, cache: Cache, progress: Progress) -> Source:
     """The one trace at `path`."""
     findings = search(path, cache, progress)
     found = traces_in(findings)
-    # A broken archive that lies about is no second trace.
+    # A stray broken archive is no second trace.
     found = [trace for trace in found if trace.source or trace.path.is_dir()] or found
     if not found:
         raise BperfError(why_nothing(findings))

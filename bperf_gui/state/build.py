@@ -152,7 +152,7 @@ class _Builder:
         progress.report("Building intervals", 0.4)
         spans, slices, interrupts = self._intervals(len(threads))
         sees_interrupts = self._flags_interrupts or Kind.IRQ_ENTRY in self.stream.recorded()
-        _unmask_interrupt_threads(spans.rows, threads, texts)
+        _credit_interrupt_threads(spans.rows, threads, texts)
         explain_waits(spans.rows, calls, threads, descriptors, sees_interrupts)
 
         progress.report("Following messages and the heap", 0.7)
@@ -239,7 +239,7 @@ class _Builder:
         }
 
 
-def _unmask_interrupt_threads(spans: np.ndarray, threads: np.ndarray, texts: dict[int, str]) -> None:
+def _credit_interrupt_threads(spans: np.ndarray, threads: np.ndarray, texts: dict[int, str]) -> None:
     """A wake-up by a thread that runs interrupts is the device's doing."""
     names = np.unique(threads["name"]).tolist()
     handlers = [key for key in names if _INTERRUPT_THREAD.match(texts.get(key, ""))]

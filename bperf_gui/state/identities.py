@@ -20,7 +20,7 @@ PID_MAX = 1 << 22
 FROM_CONTEXT, FROM_PAYLOAD, FROM_EXEC = 1, 2, 3
 
 # A dying thread can still sleep and run. A tid seen much later, with no fork, is someone else's.
-_AFTERLIFE_NS = 1_000_000_000
+_RUNS_AFTER_EXIT_NS = 1_000_000_000
 _MOST_THREADS_IN_AN_EVENT = 4
 
 
@@ -50,7 +50,7 @@ class IdentityTracker:
 
 
 @compiled
-def _enrol(register: _Register, tid: int, time: int) -> int:
+def _add_thread(register: _Register, tid: int, time: int) -> int:
     index = register.totals[0].threads
     register.totals[0].threads += 1
     register.by_tid[tid] = index + 1
@@ -68,10 +68,10 @@ def _identify(register: _Register, tid: int, time: int) -> int:
         return IDLE if tid == 0 else NULL
     index = register.by_tid[tid] - 1
     if index < 0:
-        return _enrol(register, tid, time)
+        return _add_thread(register, tid, time)
     thread = register.threads[index]
-    if thread.died != MISSING and time - thread.died > _AFTERLIFE_NS:
-        return _enrol(register, tid, time)
+    if thread.died != MISSING and time - thread.died > _RUNS_AFTER_EXIT_NS:
+        return _add_thread(register, tid, time)
     return index
 
 
@@ -87,7 +87,7 @@ def _join_process(register: _Register, index: int, pid: int, time: int) -> None:
         # A leader that has exited goes on leading, so no new identity is made for it.
         leader = register.by_tid[pid] - 1
         register.threads[index].pid = pid
-        register.threads[index].leader = leader if leader >= 0 else _enrol(register, pid, time)
+        register.threads[index].leader = leader if leader >= 0 else _add_thread(register, pid, time)
 
 
 @compiled
@@ -138,7 +138,7 @@ def _birth(register: _Register, row: Record, maker: int) -> int:
     # Up to three events announce one birth.
     index = register.by_tid[tid] - 1
     if index < 0 or register.threads[index].has_run:
-        index = _enrol(register, tid, row.time)
+        index = _add_thread(register, tid, row.time)
     child = register.threads[index]
     if child.born == MISSING:
         child.born = row.time

@@ -10,13 +10,13 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.subject import Subject, pick_subject
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.summarise import summarise
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.state.hosts.opening import open_run
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import PlacedTrace
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.symbols.search import SymbolOptions
 
 Result = TypeVar("Result")

@@ -19,7 +19,6 @@ from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.inference.indicator import LARGER_BUFFERS, not_recorded
 from bperf_gui.inference.levels import Run, levels_of
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.tiers import disturbed_levels
 from bperf_gui.inference.trends import load_statsmodels
 from bperf_gui.state.trace import Trace
@@ -28,6 +27,7 @@ from bperf_gui.study.layout import find_levels
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import plural
 from bperf_gui.symbols.search import SymbolOptions
 

@@ -1,1 +1,1 @@
-"""What every layer needs: errors, progress, compiled kernels, tables and the cache."""
+"""What every layer needs: errors, progress, compiled code and the cache."""

@@ -64,7 +64,7 @@ class Workspace:
 
 
 class Appender:
-    """A table that kernels add to: `room` gives the free rows, `keep` says how many were filled."""
+    """A table that compiled code adds to: `room` gives the free rows, `keep` says how many were filled."""
 
     def __init__(self, workspace: Workspace, dtype: np.dtype) -> None:
         self._workspace = workspace
@@ -209,7 +209,7 @@ def _find_latest(
 
 @compiled
 def latest_row(rows: np.ndarray, offsets: np.ndarray, group: int, time: int) -> int:
-    """`Grouped.latest` for one pair, inside a kernel."""
+    """`Grouped.latest` for one pair, inside compiled code."""
     low, high = offsets[group], offsets[group + 1]
     while low < high:
         middle = (low + high) >> 1

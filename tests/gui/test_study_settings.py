@@ -6,7 +6,7 @@ import tomllib
 import pytest
 from PySide6.QtCore import Qt
 
-from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.thresholds.settable import Thresholds
 from tests.gui.user import words
 
 ENTER = Qt.Key.Key_Return

@@ -11,15 +11,17 @@ import numpy as np
 
 from bperf_gui.behaviour.kinds.traits import Family, Trait, Traits, traits_of
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.support.thresholds.fixed import (
+    FEWEST_OF_A_KIND,
+    RATIO_OF_SIZES,
+    RATIO_OF_WORK,
+    SMALLEST_KIND_SHARE,
+    STRAY_SHARE,
+)
 
 _MOST_KINDS = 8
-_FEWEST, _SMALLEST_SHARE = 5, 0.005
 _SIZES = Family.QUESTION, Family.ANSWER
 _TIMES = Family.SLEEPS, Family.COMPUTES
-# Between the two groups' medians. A CPU's speed alone varies by a factor of two.
-_RATIO_OF_SIZES, _RATIO_OF_WORK = 1.5, 3
-# Of each group: so many may lie on the wrong side of the second trait.
-_STRAYS = 0.1
 
 
 class Condition(NamedTuple):
@@ -47,7 +49,7 @@ def rows_of_kind(behaviour: Behaviour, conditions: Conditions) -> np.ndarray:
 
 def find_kinds(traits: Traits, count: int) -> list[Conditions]:
     """Each request meets exactly one of them."""
-    fewest = max(_FEWEST, round(_SMALLEST_SHARE * count))
+    fewest = max(FEWEST_OF_A_KIND, round(SMALLEST_KIND_SHARE * count))
     settled: list[Conditions] = []
     waiting: list[Conditions] = [()]
     while waiting and len(settled) + len(waiting) < _MOST_KINDS:
@@ -63,7 +65,7 @@ def find_kinds(traits: Traits, count: int) -> list[Conditions]:
 
 
 def _best_cut(traits: Traits, fewest: int) -> tuple[Trait, float] | None:
-    best, fewest_strays = None, _STRAYS + 1e-9
+    best, fewest_strays = None, STRAY_SHARE + 1e-9
     for trait, values in traits.items():
         for threshold in _cuts(trait, values, fewest):
             above = values > threshold
@@ -96,7 +98,7 @@ def _cuts(trait: Trait, values: np.ndarray, fewest: int) -> Iterator[float]:
     logs = np.log(ordered, dtype=float)
     sums = np.cumsum(logs - logs.mean())[below - 1]
     at = int(below[(sums**2 / (below * (len(ordered) - below))).argmax()])
-    ratio = _RATIO_OF_SIZES if trait.family in _SIZES else _RATIO_OF_WORK
+    ratio = RATIO_OF_SIZES if trait.family in _SIZES else RATIO_OF_WORK
     if ordered[(at + len(ordered)) // 2] >= ratio * ordered[at // 2]:
         yield float(np.sqrt(float(ordered[at - 1]) * float(ordered[at])))
 
@@ -105,10 +107,10 @@ def _strays(values: np.ndarray, above: np.ndarray, family: Family) -> float:
     """The share of one group that lies within the other's usual range, whichever way round is less."""
     groups, least = (np.sort(values[above]), np.sort(values[~above])), 1.0
     low, high = sorted(float(group[len(group) // 2]) for group in groups)
-    if family not in _SIZES and (high < _RATIO_OF_WORK * low or not high):
+    if family not in _SIZES and (high < RATIO_OF_WORK * low or not high):
         return least
     for one, other in groups, groups[::-1]:
-        trimmed = int(len(one) * _STRAYS / 2)
+        trimmed = int(len(one) * STRAY_SHARE / 2)
         inside = other.searchsorted(one[-1 - trimmed], "right") - other.searchsorted(one[trimmed])
         least = min(least, inside / len(other))
     return least

@@ -11,12 +11,10 @@ import numpy as np
 
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
+from bperf_gui.support.thresholds.fixed import MOVED_SHARE
 from bperf_gui.tables.arrays import among
 from bperf_gui.tables.kinds import OUTPUT_OPS, Op
 from bperf_gui.tables.schema import NULL
-
-# Of a program's requests. Fewer are read and answered by different loops only where a runtime moves tasks.
-_MOVED_SHARE = 0.05
 
 
 class EventLoops(NamedTuple):
@@ -50,7 +48,7 @@ def find_event_loops(trace: Trace, requests: np.ndarray) -> EventLoops:
     readers, writers = (trace.messages["thread"][requests[end][answered]] for end in ("question", "answer"))
     moved = (readers != writers) & runs_loop[readers] & runs_loop[writers]
     counts = [np.bincount(processes[readers], weights, len(trace.processes)) for weights in (moved, None)]
-    moves_tasks[:-2] = (counts[0] > _MOVED_SHARE * counts[1])[processes]
+    moves_tasks[:-2] = (counts[0] > MOVED_SHARE * counts[1])[processes]
     if moves_tasks.any():
         # Such a runtime's threads sleep on futexes only when they have no task to run.
         idle |= moves_tasks[calls["thread"]] & among(ops, (Op.FUTEX_WAIT, Op.SLEEP))

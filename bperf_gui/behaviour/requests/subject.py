@@ -17,18 +17,18 @@ from bperf_gui.behaviour.requests.rules import (
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import time_on_cpu
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.thresholds.fixed import (
+    FEWEST_SERVED_REQUESTS,
+    FOLLOWS_LOAD,
+    IDLE_CONNECTION_NS,
+    MANY_QUESTIONS,
+    MINOR_TRAFFIC_RATIO,
+)
 from bperf_gui.tables.arrays import among
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import SOCKET_WAITS, Cause, FdKind, State, Wait
 
 _TRACERS = ("lttng", "perf", "perf-exec", "trace-cmd", "bperf", "atrace")
-
-_FEWEST_REQUESTS = 3
-# A TLS handshake and one question already make three exchanges.
-_MANY_QUESTIONS = 5
-_IDLE_NS = 300_000_000  # more than a round trip across the world
-_FOLLOWS_LOAD = 1.2
-_MINOR_TRAFFIC_RATIO = 10
 
 
 class Subject(NamedTuple):
@@ -105,7 +105,7 @@ def survey(trace: Trace, subject_given: str | None, rule: Rule | None) -> Survey
     outside = of_thread[waiters] != of_thread[callers]
     by_server = serves[of_thread[callers]] & (callers >= 0)
     from_servers, from_clients = total(waiters[outside & by_server]), total(waiters[outside & ~by_server])
-    behind = (from_servers > 0) & (from_clients * _MINOR_TRAFFIC_RATIO < np.maximum(accepted, connections))
+    behind = (from_servers > 0) & (from_clients * MINOR_TRAFFIC_RATIO < np.maximum(accepted, connections))
     cpu = total(np.arange(len(trace.threads)), time_on_cpu(trace, trace.start_ns, trace.end_ns))
     return {
         name: Activity(
@@ -114,7 +114,7 @@ def survey(trace: Trace, subject_given: str | None, rule: Rule | None) -> Survey
             float(counts[PlainRule.MESSAGE][at] / connections[at]) if connections[at] else 0.0,
             bool(
                 connections[at]
-                and 2 * idle[at] > counts[PlainRule.MESSAGE][at] - connections[at] >= _FEWEST_REQUESTS
+                and 2 * idle[at] > counts[PlainRule.MESSAGE][at] - connections[at] >= FEWEST_SERVED_REQUESTS
             ),
             bool(behind[at]),
             int(cpu[at]),
@@ -130,7 +130,7 @@ def _after_idle(questions: np.ndarray) -> np.ndarray:
     before, after = order[:-1], order[1:]
     again = questions["descriptor"][before] == questions["descriptor"][after]
     return questions["starter"][
-        after[again & (questions["start"][after] - questions["end"][before] > _IDLE_NS)]
+        after[again & (questions["start"][after] - questions["end"][before] > IDLE_CONNECTION_NS)]
     ]
 
 
@@ -156,12 +156,12 @@ def _questions(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
 
 def _fitting_rule(activity: Activity) -> Rule:
     rules = [r for r in activity.requests if r != PlainRule.MESSAGE or len(activity.requests) == 1]
-    many = activity.questions_per_connection >= _MANY_QUESTIONS
+    many = activity.questions_per_connection >= MANY_QUESTIONS
     if activity.kept_alive or (
         many and activity.requests[PlainRule.MESSAGE] > 2 * activity.requests.get(PlainRule.ACCEPT, 0)
     ):
         return PlainRule.MESSAGE
-    enough = (r for least in (_FEWEST_REQUESTS, 1) for r in rules if activity.requests[r] >= least)
+    enough = (r for least in (FEWEST_SERVED_REQUESTS, 1) for r in rules if activity.requests[r] >= least)
     return next(enough, rules[0])
 
 
@@ -183,19 +183,19 @@ def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
         activity, rule = programs[name]
         count, before = activity.requests[rule], lightest.get(name)
         follows = (
-            count >= _FEWEST_REQUESTS
+            count >= FEWEST_SERVED_REQUESTS
             and lightest is not heaviest
             and (
                 before is None
-                or count >= _FOLLOWS_LOAD * before.requests[rule]
-                or activity.in_flight[rule] >= _FOLLOWS_LOAD * before.in_flight[rule]
+                or count >= FOLLOWS_LOAD * before.requests[rule]
+                or activity.in_flight[rule] >= FOLLOWS_LOAD * before.in_flight[rule]
             )
         )
         # A serial server under a fixed number of requests shows no growth, but it answers its clients.
         has_most_traffic = (
             rule in SERVING_RULES
-            and count >= _FEWEST_REQUESTS
-            and count * _MINOR_TRAFFIC_RATIO >= most_elsewhere
+            and count >= FEWEST_SERVED_REQUESTS
+            and count * MINOR_TRAFFIC_RATIO >= most_elsewhere
         )
         front = rule in SERVING_RULES and not activity.is_behind
         return (
@@ -214,7 +214,7 @@ def _best_program(lightest: Survey, heaviest: Survey) -> str | None:
 def _is_serving(programs: Survey, name: str | None) -> bool:
     if name not in programs:
         return False
-    return programs[name].requests[_fitting_rule(programs[name])] >= _FEWEST_REQUESTS
+    return programs[name].requests[_fitting_rule(programs[name])] >= FEWEST_SERVED_REQUESTS
 
 
 def _choose(surveys: Sequence[Survey], process: str | None, rule: Rule | None) -> Subject:

@@ -9,17 +9,12 @@ from bperf_gui.behaviour.waits.file_locks import Retries
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
+from bperf_gui.support.thresholds.fixed import HANDED_ON_SHARE, MINOR_WAKER, SHORTEST_WAIT_SHARE
 from bperf_gui.tables.arrays import Grouped, group_rows, record, rows_at
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import Cause
 
 HOLD = record(start="i8", end="i8", thread="i4")
-
-# Those who found a lock free hand it on without having waited, so even a full queue has some of them.
-_HANDED_ON_SHARE = 0.1
-_SHORTEST_WAIT_SHARE = 0.03
-# A waker with less than this share of the busiest one's wake-ups is no lane.
-_MINOR_WAKER = 0.2
 
 
 class Use(NamedTuple):
@@ -48,7 +43,7 @@ def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray) -> Use:
     queue, lengths = Windows.of(waits), (waits["end"] - waits["start"]).astype(float)
     # Far shorter waits are on other locks that cannot be told from this one, such as the pool's own mutex.
     waits = rows_at(
-        waits, np.flatnonzero(lengths * lengths.sum() >= _SHORTEST_WAIT_SHARE * (lengths**2).sum())
+        waits, np.flatnonzero(lengths * lengths.sum() >= SHORTEST_WAIT_SHARE * (lengths**2).sum())
     )
     handed = np.flatnonzero((waits["cause"] == Cause.THREAD) & (waits["waker"] >= 0))
     wakers, times = waits["waker"][handed], waits["end"][handed]
@@ -58,10 +53,10 @@ def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray) -> Use:
     granted = waits["end"][grants]
     had_waited = (grants >= 0) & (granted < times) & (request != NULL)
     had_waited &= _last_request(assignments, wakers, granted) == request
-    if np.count_nonzero(had_waited) <= _HANDED_ON_SHARE * len(handed):
+    if np.count_nonzero(had_waited) <= HANDED_ON_SHARE * len(handed):
         # Nobody who waits here hands it on: the wakers do the work, each a lane.
         counts = np.unique(wakers, return_counts=True)[1]
-        lanes = max(int((counts >= _MINOR_WAKER * counts.max(initial=0)).sum()), 1)
+        lanes = max(int((counts >= MINOR_WAKER * counts.max(initial=0)).sum()), 1)
         return Use(queue, holds_of(times[:0], times[:0], wakers[:0]), lanes, None)
 
     keys = np.where(had_waited, grants, np.where(request == NULL, -1 - handed, len(waits) + request))

@@ -11,12 +11,8 @@ import numpy as np
 from bperf_gui.behaviour.waits.runtimes import runtime_work
 from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.state.trace import Trace
+from bperf_gui.support.thresholds.fixed import NAMED_WAITS_SHARE, SHARED_WAKE_UPS
 from bperf_gui.tables.stacks import Origin
-
-# Where only some stacks reach the program, one lock would fall into a named and a nameless part.
-_NAMED_SHARE = 0.9
-# A chance wake-up from another function does not make two locks one.
-_SHARED_WAKE_UPS = 0.05
 
 
 def lock_sites(trace: Trace, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
@@ -30,7 +26,7 @@ def lock_sites(trace: Trace, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
     is_runtime[of_site[1:]] = [runtime for _, runtime in found]
     waited = np.bincount(waiter, spans["end"][rows] - spans["start"][rows], len(names))
     own = waited * ~is_runtime
-    if own[1:].sum() < _NAMED_SHARE * own.sum():
+    if own[1:].sum() < NAMED_WAITS_SHARE * own.sum():
         return np.where(is_runtime[waiter], waiter, 0), names.tolist()
 
     lock = np.arange(len(names))
@@ -39,7 +35,7 @@ def lock_sites(trace: Trace, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
     for (one, other), count in zip(
         (divmod(pair, len(names)) for pair in pairs.tolist()), counts, strict=True
     ):
-        if one and other and own[one] and own[other] and count >= _SHARED_WAKE_UPS * waits[one]:
+        if one and other and own[one] and own[other] and count >= SHARED_WAKE_UPS * waits[one]:
             lock[lock == lock[other]] = lock[one]
     # Each lock goes by the function that waits for it most, and takes in the few waits that have no name.
     longest = {int(lock[name]): name for name in np.argsort(waited, kind="stable").tolist()}

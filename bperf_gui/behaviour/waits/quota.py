@@ -4,22 +4,22 @@ import numpy as np
 
 from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.state.trace import Trace
+from bperf_gui.support.thresholds.fixed import (
+    FEWEST_QUOTA_PERIODS,
+    QUOTA_PERIOD_TOLERANCE,
+    QUOTA_STEADY_SHARE,
+    SHORTEST_THROTTLE_NS,
+)
 from bperf_gui.tables.state import IDLE, State
-
-# An idle CPU takes a runnable thread within microseconds; even a virtual one does within a few milliseconds.
-_SHORTEST_THROTTLE_NS = 5_000_000
-_FEWEST_PERIODS = 4
-_PERIOD_TOLERANCE = 0.15
-_STEADY_SHARE = 0.7
 
 
 def throttled_spans(trace: Trace) -> np.ndarray:
     """The spans in which a thread wants a CPU while that CPU idles, if they end in a steady rhythm."""
     spans = trace.spans.rows
-    long = spans["end"][:-1] - spans["start"][:-1] >= _SHORTEST_THROTTLE_NS
+    long = spans["end"][:-1] - spans["start"][:-1] >= SHORTEST_THROTTLE_NS
     rows = np.flatnonzero(long & (spans["state"][:-1] == State.PREEMPTED) & (spans["cpu"][1:] >= 0))
     rows = rows[spans["thread"][rows] == spans["thread"][rows + 1]]
-    if len(rows) < _FEWEST_PERIODS:
+    if len(rows) < FEWEST_QUOTA_PERIODS:
         return rows[:0]
     starts, ends = spans["start"][rows], spans["end"][rows]
     idle = Coverage(trace.slices, spans["cpu"][rows + 1], starts, ends).total(
@@ -27,9 +27,9 @@ def throttled_spans(trace: Trace) -> np.ndarray:
     )
     rows = rows[2 * idle > ends - starts]
     gaps = np.diff(np.sort(spans["end"][rows]))
-    gaps = gaps[gaps >= _SHORTEST_THROTTLE_NS]
-    if len(gaps) < _FEWEST_PERIODS - 1:
+    gaps = gaps[gaps >= SHORTEST_THROTTLE_NS]
+    if len(gaps) < FEWEST_QUOTA_PERIODS - 1:
         return rows[:0]
     periods = gaps / np.median(gaps[gaps <= 1.5 * np.quantile(gaps, 0.4)])
-    steady = np.abs(periods - periods.round()) <= _PERIOD_TOLERANCE
-    return rows if steady.mean() >= _STEADY_SHARE else rows[:0]
+    steady = np.abs(periods - periods.round()) <= QUOTA_PERIOD_TOLERANCE
+    return rows if steady.mean() >= QUOTA_STEADY_SHARE else rows[:0]

@@ -13,6 +13,7 @@ from bperf_gui.behaviour.waits.runtimes import RuntimeWork
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
+from bperf_gui.support.thresholds.fixed import ONE_LOCK_SHARE, SHARED_LOCK_SHARE
 from bperf_gui.tables.arrays import Grouped, among, rows_at
 from bperf_gui.tables.kinds import OUTPUT_OPS, Op
 from bperf_gui.tables.schema import NULL
@@ -20,8 +21,6 @@ from bperf_gui.tables.state import SOCKET_WAITS, SOCKETS, Cause, FdKind, State, 
 
 CONDVAR_WORD = 4
 """glibc's condition variable alternates between two words this far apart."""
-# A lock is one address if that has nearly all of the waiting, and many locks are one if none has much.
-_NEARLY_ALL, _MUCH = 0.9, 0.15
 
 
 class SpanUse(NamedTuple):
@@ -221,4 +220,6 @@ def _has_one_address(
     in_all, in_shared = (np.bincount(program, times)[program] for times in (waited, waited * shared))
     longest = np.zeros(programs.max() + 1)
     np.maximum.at(longest, program, waited * shared)
-    return ((shared & (longest[program] >= _MUCH * in_shared)) | (waited >= _NEARLY_ALL * in_all))[lock]
+    return (
+        (shared & (longest[program] >= SHARED_LOCK_SHARE * in_shared)) | (waited >= ONE_LOCK_SHARE * in_all)
+    )[lock]

@@ -19,7 +19,7 @@ from bperf_gui.support.errors import BperfError
 
 MAX_EVENT_BYTES = 64 << 20
 MAX_ROWS = 1 << 15
-"""In one call of `Workbench.run`."""
+"""In one call of `Buffers.run`."""
 _WINDOW_BYTES = 1 << 20
 _MIN_WINDOW_BYTES = 4096
 _USUAL_EVENT_BYTES = 32
@@ -61,7 +61,7 @@ class TextInbox:
             self.texts.clear()
 
 
-class Workbench:
+class Buffers:
     """The buffers and tallies of one thread."""
 
     def __init__(self, type_count: int, inbox: TextInbox) -> None:
@@ -152,18 +152,18 @@ class StreamDecoder:
     def finished(self) -> bool:
         return self._packet is None
 
-    def fill(self, bench: Workbench, rows: np.ndarray) -> int:
+    def fill(self, buffers: Buffers, rows: np.ndarray) -> int:
         """How many rows it filled: most of them, unless the stream has ended."""
         filled = 0
         while self._packet and filled <= len(rows) * 3 // 4:
-            filled = self.decode_window(bench, rows, filled)
+            filled = self.decode_window(buffers, rows, filled)
         return filled
 
-    def decode_window(self, bench: Workbench, rows: np.ndarray, filled: int) -> int:
+    def decode_window(self, buffers: Buffers, rows: np.ndarray, filled: int) -> int:
         packet, cursor = self._packet, self._cursors[0]
         assert packet
         cursor["rows"], start = filled, int(cursor["position"])
-        outcome = bench.run(packet, self._plans[packet.channel], self._cursors, rows)
+        outcome = buffers.run(packet, self._plans[packet.channel], self._cursors, rows)
         goes_on = outcome == vm.FULL
         if not goes_on and (outcome != vm.DONE or packet.cut):
             goes_on = self._pass_damage(packet, outcome)

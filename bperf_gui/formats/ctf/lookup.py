@@ -10,7 +10,7 @@ from bperf_gui.formats.ctf import model
 from bperf_gui.formats.ctf.decoding import (
     MAX_EVENT_BYTES,
     MAX_ROWS,
-    Workbench,
+    Buffers,
     enter_packet,
     new_cursors,
     read_bytes,
@@ -51,7 +51,7 @@ class Lookup:
             f"{packet.file} has no event that can be shown at byte {packet.offset + position // 8}"
         )
 
-    def column(self, places: np.ndarray, type_index: int, field: str, bench: Workbench) -> np.ndarray:
+    def column(self, places: np.ndarray, type_index: int, field: str, buffers: Buffers) -> np.ndarray:
         order = np.argsort(places, kind="stable")
         ordered = np.asarray(places, np.int64)[order]
         values = np.full(len(places), MISSING, np.int64)
@@ -62,14 +62,14 @@ class Lookup:
             plan = self._plan(packet.channel, type_index, field)
             for start in range(bounds[index], bounds[index + 1], MAX_ROWS):
                 some = slice(start, min(start + MAX_ROWS, bounds[index + 1]))
-                values[order[some]] = _pick(packet, plan, ordered[some], rows, bench)
+                values[order[some]] = _pick(packet, plan, ordered[some], rows, buffers)
         return values
 
     def sequences(
-        self, places: np.ndarray, type_index: int, field: str, bench: Workbench
+        self, places: np.ndarray, type_index: int, field: str, buffers: Buffers
     ) -> tuple[np.ndarray, np.ndarray]:
         """The lengths of a context's sequences of whole words, and their elements. `places` must rise."""
-        begins, ends = (self.column(places, type_index, f"{field}[{mark}]", bench) for mark in "<>")
+        begins, ends = (self.column(places, type_index, f"{field}[{mark}]", buffers) for mark in "<>")
         lengths, parts = np.zeros(len(places), np.int64), [np.zeros(0, np.int64)]
         bounds = [*places.searchsorted(self._starts).tolist(), len(places)]
         for index in np.flatnonzero(np.diff(bounds)).tolist():
@@ -104,7 +104,7 @@ def _word_of(layout: model.StreamClass, field: str) -> np.dtype | None:
     return None
 
 
-def _pick(packet: Packet, plan: Plan, places: np.ndarray, rows: np.ndarray, bench: Workbench) -> np.ndarray:
+def _pick(packet: Packet, plan: Plan, places: np.ndarray, rows: np.ndarray, buffers: Buffers) -> np.ndarray:
     """The first slot of the events at `places`; MISSING where there is none that the plan knows."""
     rows, cursors = rows[: len(places)], new_cursors()
     enter_packet(cursors, packet)
@@ -112,7 +112,7 @@ def _pick(packet: Packet, plan: Plan, places: np.ndarray, rows: np.ndarray, benc
         if places[at] >= packet.place + packet.end:
             rows["slot"][at:] = MISSING
             break
-        if bench.run(packet, plan, cursors, rows, places) != vm.FULL:
+        if buffers.run(packet, plan, cursors, rows, places) != vm.FULL:
             rows["slot"][cursors[0]["rows"]] = MISSING
             cursors[0]["rows"] += 1
     return rows["slot"][:, 0]

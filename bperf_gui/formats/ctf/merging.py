@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from bperf_gui.formats.ctf.decoding import MAX_ROWS, StreamDecoder, Workbench
+from bperf_gui.formats.ctf.decoding import MAX_ROWS, Buffers, StreamDecoder
 from bperf_gui.formats.reader import ROW
 from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.arrays import as_words
@@ -67,20 +67,20 @@ def _tournament(times: list[int]) -> np.ndarray:
 
 
 class Workers(ThreadPoolExecutor):
-    """Threads that each have a workbench."""
+    """Threads that each have their own buffers."""
 
-    def __init__(self, new_bench: Callable[[], Workbench]) -> None:
+    def __init__(self, new_buffers: Callable[[], Buffers]) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         super().__init__(min(cores, _MAX_WORKERS), "ctf")
-        self._new_bench, self._local = new_bench, threading.local()
-        self.benches: list[Workbench] = []
+        self._new_buffers, self._local = new_buffers, threading.local()
+        self.all_buffers: list[Buffers] = []
 
     @property
-    def bench(self) -> Workbench:
-        if not hasattr(self._local, "bench"):
-            self._local.bench = self._new_bench()
-            self.benches.append(self._local.bench)
-        return self._local.bench
+    def buffers(self) -> Buffers:
+        if not hasattr(self._local, "buffers"):
+            self._local.buffers = self._new_buffers()
+            self.all_buffers.append(self._local.buffers)
+        return self._local.buffers
 
 
 def merged(
@@ -99,7 +99,7 @@ def merged(
 
     def decode_ahead(stream: int, start: int) -> None:
         rows = pool[start : start + chunks[stream]]
-        ahead[stream] = start, workers.submit(lambda: decoders[stream].fill(workers.bench, rows))
+        ahead[stream] = start, workers.submit(lambda: decoders[stream].fill(workers.buffers, rows))
 
     def refill(stream: int) -> None:
         queues[stream] = _NEVER, 0, 0

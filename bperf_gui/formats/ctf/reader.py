@@ -12,7 +12,7 @@ import numpy as np
 
 from bperf_gui.formats.census import Census
 from bperf_gui.formats.ctf.byte_search import sightings
-from bperf_gui.formats.ctf.decoding import StreamDecoder, TextInbox, Workbench
+from bperf_gui.formats.ctf.decoding import Buffers, StreamDecoder, TextInbox
 from bperf_gui.formats.ctf.lookup import Lookup
 from bperf_gui.formats.ctf.merging import Workers, merged
 from bperf_gui.formats.ctf.metadata import blaming
@@ -81,7 +81,7 @@ class CtfReader:
             rows, filled = np.zeros(2, ROW), 0
             rows["type"] = -1
             while not decoder.finished and not stop.is_set():
-                filled = decoder.decode_window(workers.bench, rows, filled)
+                filled = decoder.decode_window(workers.buffers, rows, filled)
             return [time + skews[kind] for time, kind in rows[["time", "type"]].tolist() if kind >= 0]
 
         with self._workers(TextInbox()) as workers:
@@ -98,8 +98,8 @@ class CtfReader:
             self._collect(decoder)
         if not times:
             raise self._no_events()
-        counts = np.sum([bench.counts for bench in workers.benches], axis=0)
-        seen = np.any([bench.cpus_seen[1:] for bench in workers.benches], axis=0)
+        counts = np.sum([buffers.counts for buffers in workers.all_buffers], axis=0)
+        seen = np.any([buffers.cpus_seen[1:] for buffers in workers.all_buffers], axis=0)
         return Census(counts, min(times), max(times), np.flatnonzero(seen).tolist())
 
     def fields(self, place: int, type_index: int) -> dict[str, Any]:
@@ -107,13 +107,13 @@ class CtfReader:
 
     def column(self, places: np.ndarray, type_index: int, field: str) -> np.ndarray:
         inbox = TextInbox()
-        values = self._lookup.column(places, type_index, field, Workbench(len(self.types), inbox))
+        values = self._lookup.column(places, type_index, field, Buffers(len(self.types), inbox))
         inbox.move_to(self.texts)
         return values
 
     def sequences(self, places: np.ndarray, type_index: int, field: str) -> tuple[np.ndarray, np.ndarray]:
         """The lengths of a context's sequences of whole words, and their elements. `places` must rise."""
-        return self._lookup.sequences(places, type_index, field, Workbench(len(self.types), TextInbox()))
+        return self._lookup.sequences(places, type_index, field, Buffers(len(self.types), TextInbox()))
 
     def sightings(
         self, types: Collection[int], text: str, number: int | None, progress: Progress
@@ -145,7 +145,7 @@ class CtfReader:
 
     @contextlib.contextmanager
     def _workers(self, inbox: TextInbox) -> Iterator[Workers]:
-        workers = Workers(lambda: Workbench(len(self.types), inbox))
+        workers = Workers(lambda: Buffers(len(self.types), inbox))
         try:
             yield workers
         finally:

@@ -172,7 +172,7 @@ class PerfReader:
         return self.build_ids.get(KERNEL) or next(mapped, None)
 
     def close(self) -> None:
-        """The mapping lasts for as long as a running kernel still holds it."""
+        """The mapping lasts for as long as compiled code still reads it."""
         self._file.close()
         self.data = self._file.data
         self._records = self._records._replace(data=self.data)

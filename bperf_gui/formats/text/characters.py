@@ -1,4 +1,4 @@
-"""Blanks and numbers in bytes. Each kernel stays within the bounds that it is given."""
+"""Blanks and numbers in bytes. Each function stays within the bounds that it is given."""
 
 import numpy as np
 

@@ -11,12 +11,13 @@ from bperf_gui.gui.widgets.parts import Page, column, grid_table, label, panel, 
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.style import VERDICT_WORDS
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChange
+from bperf_gui.inference.comparison import Change, Comparison, LevelChange
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.kind_changes import kind_changes, kinds_table
 from bperf_gui.inference.plots import Plot
 from bperf_gui.report.cells import moved_cells
+from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
 from bperf_gui.support.units import milliseconds, number, percent, printable
 
 _DIRECTIONS = {"faster": "▼ faster", "slower": "▲ slower", "same": "same"}
@@ -120,7 +121,7 @@ def _changes(levels: list[LevelChange]) -> QLayout:
     ]
     note = (
         "In brackets: the ratio's 95% interval. "
-        f"A change counts only if all of it lies more than {percent(NOISE)} from 1."
+        f"A change counts only if all of it lies more than {percent(RUN_TO_RUN_NOISE)} from 1."
     )
     table = grid_table(["Load", "Mean", "Ratio", "Change", "95th percentile", "Ratio", "Change"], rows)
     return column(table, label(note, "muted", wrap=True))

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 from bperf_gui.gui.dialogs.base import Dialog
 from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.widgets.parts import OneLine, Page, button, column, label
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.study.naming import MAX_LOAD
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import printable
 
 _KEEPING = "File > Save study.toml keeps them with the study."

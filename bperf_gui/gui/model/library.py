@@ -27,7 +27,7 @@ class OpenStudy:
     """The same with other options. It takes over once it has been analysed."""
     job: Job | None = None
     waiting: bool = True
-    """For its turn to be read."""
+    """Other studies are being read first."""
     announced: bool = False
 
     @property
@@ -115,7 +115,7 @@ class Library(QObject):
             self._start(study, study.reading)
 
     def hurry(self, study: OpenStudy) -> None:
-        """Lets it out of the queue."""
+        """Starts reading it without waiting for the others."""
         if study.waiting:
             self._start(study, study.reading)
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from bperf_gui.gui.model.loading import Reading
 from bperf_gui.gui.model.samples import is_sample
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.study.manifest import Manifest, read_manifest, write_manifest
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.thresholds.settable import Thresholds
 
 
 def save_study_file(reading: Reading) -> Path:

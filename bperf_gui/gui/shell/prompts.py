@@ -72,7 +72,7 @@ class Prompts:
         self.ask_for_loads(self._library.current)
 
     def ask_for_loads(self, study: OpenStudy) -> None:
-        """Also of a study that did not open for want of them."""
+        """Also for a study that failed to open because its loads are unclear."""
 
         def ask(job: Job) -> None:
             wanted = study is self._library.current or not study.analysis

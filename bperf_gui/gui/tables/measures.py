@@ -10,9 +10,9 @@ from bperf_gui.gui.tables.columns import thread_column, time_column
 from bperf_gui.gui.tables.locks import locks
 from bperf_gui.gui.tables.measure import NO_SCHEDULE, Histograms, Measure, Scope, nothing
 from bperf_gui.gui.tables.sheet import Sheet, figures, words
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.state.endpoints import connection_name
 from bperf_gui.state.usage import time_on_cpu
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import duration, number, percent, size
 from bperf_gui.tables.arrays import group_rows, rows_at
 from bperf_gui.tables.kinds import Kind, Op

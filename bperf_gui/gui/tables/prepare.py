@@ -1,4 +1,4 @@
-"""What must not wait for the first click."""
+"""Work that the loading thread does for the tables, so that the first click is quick."""
 
 import contextlib
 

@@ -44,7 +44,7 @@ class Chip(QAbstractButton):
         if event.type() == QEvent.Type.ToolTip and self._scene.focus.level:
             self.setToolTip(tip(self._track.why_empty() or "Click to unfold this track"))
         if isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            event.accept()  # Else the timeline's shortcut takes it.
+            event.accept()  # Otherwise the timeline's shortcut takes the key.
             if event.type() == QEvent.Type.KeyPress:
                 self.click()
             return True

@@ -1,4 +1,4 @@
-"""Kernels that turn summaries into pixels."""
+"""Compiled functions that turn summaries into pixels."""
 
 import functools
 

@@ -207,8 +207,8 @@ def _look_up_states(spans: np.ndarray, places: np.ndarray, kinds: np.ndarray) ->
         kinds[at] = places[PathState.RUNNING.value if span.state == State.RUNNING else state_of_wait(span)]
 
 
-def _load_kernels(data: Prepared) -> None:
-    """A kernel is loaded or compiled at its first call, which must not come in a paint."""
+def _load_compiled_code(data: Prepared) -> None:
+    """A function is loaded or compiled at its first call, which would stall a paint."""
     edges, nowhere = np.array([0, 1]), np.zeros(1, np.int64)
     times, owners = data.losses.summary(0, edges)
     tops, canvas = np.zeros((1, 1), np.int16), np.zeros((1, 1), np.uint32)
@@ -225,5 +225,5 @@ def prepare_level(level: OpenLevel) -> Prepared:
     """Made once, and kept for as long as the level is."""
     if (data := _prepared.get(level)) is None:
         data = _prepared[level] = Prepared(level.behaviour)
-        _load_kernels(data)
+        _load_compiled_code(data)
     return data

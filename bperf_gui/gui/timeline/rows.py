@@ -136,7 +136,7 @@ class RowTrack(Track):
             nonlocal scrolling
             if drag:
                 drag(to)
-            # A hand that pans is never quite level.
+            # A sideways drag always moves a little up or down too.
             scrolling |= abs(to.y() - point.y()) > self.scene.row_px
             if scrolling:
                 self.bar.setValue(value - round(to.y() - point.y()))

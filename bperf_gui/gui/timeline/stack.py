@@ -169,9 +169,9 @@ class TrackStack(QScrollArea):
         shown = self.unfolded
         least, comfortable, most = np.array([self._range(track) for track in shown], float).reshape(-1, 3).T
         room = self.viewport().height() - sum(track.top for track in shown)
-        appetites = np.array([track.appetite for track in shown])
-        heights = _grown(_grown(least, comfortable, appetites, room), most, appetites, room)
-        heights = _grown(heights, np.where(most > least, np.inf, most), appetites, room)
+        stretch_factors = np.array([track.stretch_factor for track in shown])
+        heights = _grown(_grown(least, comfortable, stretch_factors, room), most, stretch_factors, room)
+        heights = _grown(heights, np.where(most > least, np.inf, most), stretch_factors, room)
         self._scene.width = width = self.viewport().width()
         bottoms = np.cumsum(heights + self._scene.title_px).round().astype(int).tolist()
         for track, top, bottom in zip(shown, [0, *bottoms], bottoms, strict=False):
@@ -188,10 +188,10 @@ class TrackStack(QScrollArea):
         self.arrange()
 
 
-def _grown(heights: np.ndarray, limits: np.ndarray, appetites: np.ndarray, room: float) -> np.ndarray:
-    """Shares out the room that is left, to each by its appetite and up to its limit."""
+def _grown(heights: np.ndarray, limits: np.ndarray, stretch_factors: np.ndarray, room: float) -> np.ndarray:
+    """Shares out the room that is left, to each by its stretch_factor and up to its limit."""
     for _ in heights:
-        hungry = appetites * (heights < limits)
+        hungry = stretch_factors * (heights < limits)
         if hungry.any() and (spare := room - heights.sum()) > 0:
             heights = np.minimum(heights + spare * hungry / hungry.sum(), limits)
     return heights

@@ -31,7 +31,7 @@ class Key(NamedTuple):
 class Track(Surface):
     name: ClassVar[str]
     title: ClassVar[str]
-    appetite: ClassVar[float] = 1.0
+    stretch_factor: ClassVar[float] = 1.0
     """Its share of the height that is left over."""
 
     fold_asked = Signal()

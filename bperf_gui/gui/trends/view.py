@@ -23,7 +23,7 @@ from bperf_gui.support.units import number, plural, printable
 
 _WARNINGS_AT_FIRST = 2
 _SEEN_FROM_AFAR = {"ramp"}
-"""Findings that no request proves without all the others around it."""
+"""Findings that show only across many requests."""
 
 
 class TrendsView(Page):

@@ -12,20 +12,16 @@ from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import Evidence, Indicator
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.wording import name_of
 from bperf_gui.state.losses import Windows
+from bperf_gui.support.thresholds.fixed import IRREGULAR_PERIODS, MOST_STALLED_SHARE, PAUSES_EXTENT
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
 
 ID = "hiccups"
 
 _POINTS = 300
 _PAUSES_LISTED = 8
-# Pauses that come at random have periods that vary as much as their mean.
-_IRREGULAR = 0.5
-_THROUGHOUT = 0.5
-# A server that answers in batches makes most requests wait; that is its way of working, and no pause.
-_THE_EXCEPTION = 0.3
 
 
 @dataclass(frozen=True)
@@ -128,10 +124,10 @@ def measure(seen: Observation) -> Pauses:
 def _checks(found: Pauses, limits: Thresholds) -> list[Check]:
     return [
         Check.at_least("Pauses", found.count, limits.pause_count),
-        Check.at_least("The part of the run over which they recur", found.extent, _THROUGHOUT, percent),
-        Check.at_most("Requests that meet one", found.stalled_share, _THE_EXCEPTION, percent),
+        Check.at_least("The part of the run over which they recur", found.extent, PAUSES_EXTENT, percent),
+        Check.at_most("Requests that meet one", found.stalled_share, MOST_STALLED_SHARE, percent),
         Check.at_least("Their share of the time under load", found.time_share, limits.pause_share, percent),
-        Check.at_most("Variation of the period", found.irregularity, _IRREGULAR, percent),
+        Check.at_most("Variation of the period", found.irregularity, IRREGULAR_PERIODS, percent),
     ]
 
 

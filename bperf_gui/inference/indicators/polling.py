@@ -12,12 +12,10 @@ from bperf_gui.inference.code import site_details, site_sentence, stack_of_calls
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.support.thresholds.fixed import LONGEST_POLLING_CHECK
 from bperf_gui.support.units import milliseconds, number, percent
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Op
-
-_LONGEST_CHECK = 16
-"""In system calls."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ def measure(seen: Observation) -> Polling:
         (rows[1:] >= 0)
         & (np.diff(rows) == 0)
         & (np.diff(sleeps["thread"]) == 0)
-        & (np.diff(at) <= _LONGEST_CHECK)
+        & (np.diff(at) <= LONGEST_POLLING_CHECK)
     )
     if not again.any():
         return Polling(0.0, 0.0, 0.0, 0.0, [], None)

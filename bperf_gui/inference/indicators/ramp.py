@@ -13,8 +13,9 @@ from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.trends import fit_line
+from bperf_gui.support.thresholds.fixed import RAMP_CORRELATION, RAMP_LATE_RISE
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
 
 ID = "ramp"
@@ -22,9 +23,6 @@ ID = "ramp"
 _PARTS = 5
 _POINTS = 300
 _STATES = {"running": "computing", "preempted": "waiting for a CPU", "blocked": "blocked"}
-# Of an even climb, the second half has half of the rise.
-_LATE_RISE = 0.25
-_STEADY = 0.6
 
 
 @dataclass(frozen=True)
@@ -80,14 +78,17 @@ def _checks(found: Ageing, limits: Thresholds) -> list[Check]:
             share(medians[-1], medians[0]),
             limits.ramp_growth,
         ),
-        Check.at_least("Rank correlation of response time with age", found.correlation, _STEADY),
+        Check.at_least("Rank correlation of response time with age", found.correlation, RAMP_CORRELATION),
         Check.at_least(
-            "The part of the rise outside its largest step", 1 - share(steps.max(), rise), _LATE_RISE, percent
+            "The part of the rise outside its largest step",
+            1 - share(steps.max(), rise),
+            RAMP_LATE_RISE,
+            percent,
         ),
         Check.at_least(
             "The part of the rise in the second half",
             share(steps[2:].sum(), rise),
-            _LATE_RISE,
+            RAMP_LATE_RISE,
             percent,
         ),
         Check.at_most("Requests under way, late against early", crowding, 1 / limits.falling_behind, percent),
@@ -112,7 +113,7 @@ def judge(evidence: Evidence) -> Finding:
     run = max(runs, key=strength)
     found: Ageing = run.measures[ID]
     checks, first, last = _checks(found, limits), found.medians_ms[0], found.medians_ms[-1]
-    # What ages shows most in the longest run; a short one that drifts by chance does not outvote it.
+    # A ramp shows most in the longest run; a short one may drift by chance.
     detected = strength(run)[0] and 2 * run.requests >= max(one.requests for one in runs)
     line = fit_line(found.numbers, found.responses_ms) if detected else None
     points = Series(

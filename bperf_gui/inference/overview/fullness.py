@@ -8,7 +8,7 @@ from bperf_gui.inference.levels import Run
 from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.queue_words import holder_shares
 from bperf_gui.inference.queues import CPUS, Queue, as_queue
-from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.thresholds.settable import Thresholds
 
 
 class Fullness(NamedTuple):

@@ -9,9 +9,9 @@ from bperf_gui.inference.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.plots import AnyPlot, Plot, Series
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.tiers import time_bars
 from bperf_gui.inference.wording import activity
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
 
 _PARTS_SAID, _PART_SAID = 2, 0.15

@@ -6,7 +6,7 @@ from bperf_gui.inference.findings import Table
 from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.overview.service import listed
 from bperf_gui.inference.plots import Edge, Graph, Node, Part, StackedBars
-from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _LISTED_SHARE, _SAID_SHARE = 0.01, 0.1

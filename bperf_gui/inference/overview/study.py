@@ -13,8 +13,8 @@ from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.plots import AnyPlot
 from bperf_gui.inference.queue_trends import ID
 from bperf_gui.inference.queues import CPUS
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.tiers import time_chart
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import percent
 
 

@@ -8,7 +8,7 @@ from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.stations import steps_of
 from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.queues import CPUS
-from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.thresholds.settable import Thresholds
 
 
 class Cpus(NamedTuple):

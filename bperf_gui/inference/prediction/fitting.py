@@ -20,14 +20,11 @@ from bperf_gui.inference.prediction.stations import (
     find_quota,
     settled,
 )
-from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.thresholds.fixed import TOUCHED_LOCK_FACTOR, WAIT_FOR_EACH_HOLD
+from bperf_gui.support.thresholds.settable import Thresholds
 
 _REQUESTS = 800
 _SEARCH_STEPS = 8
-# A lock that was only touched joins the model if the simulation has its wait to within this factor,
-_TOUCHED_FACTOR = 4
-# and if one wait for it is about as long as a hold. Far shorter ones are for many small locks taken as one.
-_WAIT_FOR_EACH_HOLD = 0.25
 _MOST_TOUCHED = 3
 
 
@@ -111,11 +108,11 @@ def _explains_its_wait(model: Model, runs: Sequence[Run], limits: Thresholds) ->
     if (
         hold < limits.least_wait_share * sum(runs[0].time_ms.values())
         or not len(waits)
-        or (waits**2).sum() / waits.sum() < _WAIT_FOR_EACH_HOLD * hold / station.lanes
+        or (waits**2).sum() / waits.sum() < WAIT_FOR_EACH_HOLD * hold / station.lanes
     ):
         return False
     ratio = _replay(model, model.work[-1]).waits_ms[station.resource] / (waits.sum() / top.count)
-    return bool(1 / _TOUCHED_FACTOR <= ratio <= _TOUCHED_FACTOR)
+    return bool(1 / TOUCHED_LOCK_FACTOR <= ratio <= TOUCHED_LOCK_FACTOR)
 
 
 def _matching(model_at: Callable[[float], Model], fastest: float, slowest: float) -> Model:

@@ -11,10 +11,8 @@ from bperf_gui.inference.prediction.predictor import Estimate, Predictor
 from bperf_gui.inference.prediction.stations import settled, steps_of
 from bperf_gui.inference.prediction.validity import NoPrediction, usable_levels
 from bperf_gui.inference.queue_trends import ID, queues_of
+from bperf_gui.support.thresholds.fixed import CHANGED_HOLD
 from bperf_gui.support.units import milliseconds, percent
-
-# A hold that changes by less may be the same code on a busier machine.
-_OTHER_HOLD = 1.2
 
 
 class Gain(NamedTuple):
@@ -71,7 +69,7 @@ def _change_made(predictor: Predictor, before: Run, after: Run, analysis: Analys
     old, new = queues_of(before).on.get(blamed), queues_of(after).on.get(still.resource)
     if old and new and old.hold_ms and new.hold_ms:
         factor = round(min(max(new.hold_ms / old.hold_ms, 0.01), 100), 2)
-        if not 1 / _OTHER_HOLD < factor < _OTHER_HOLD:
+        if not 1 / CHANGED_HOLD < factor < CHANGED_HOLD:
             return Change(holds={blamed: factor})
     return None
 

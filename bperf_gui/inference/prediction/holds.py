@@ -10,11 +10,8 @@ from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.stations import Holding, Station, same_lock, steps_of
 from bperf_gui.inference.steps import STEP
+from bperf_gui.support.thresholds.fixed import ALWAYS_CONTENDED, OFTEN_CONTENDED, SHORTEST_WAIT_SHARE
 
-# Far shorter waits are on other locks that cannot be told from this one, such as a pool's own mutex.
-_SHORTEST_WAIT_SHARE = 0.03
-# With so many waiting on average, whoever takes a lock waits or hands it on: every time, or mostly.
-_ALWAYS_CONTENDED, _OFTEN_CONTENDED = 2.5, 0.5
 _SIMILAR_REQUESTS = 5
 
 
@@ -140,7 +137,7 @@ class _Pattern(NamedTuple):
 def _lock_holds(resource: Resource, samples: Sequence[Sample]) -> list[np.ndarray]:
     """A lock that is free leaves no sign. Such a request holds it where the most similar one was seen to."""
     waits = np.concatenate([lengths(one.segments[one.on(resource)]) for one in samples])
-    shortest = _SHORTEST_WAIT_SHARE * (waits**2).sum() / waits.sum() if len(waits) else 0.0
+    shortest = SHORTEST_WAIT_SHARE * (waits**2).sum() / waits.sum() if len(waits) else 0.0
     signs = [_signs(sample, resource, shortest) for sample in samples]
     stays = [sample.stays(resource.process) for sample in samples]
     patterns = [_patterns(*level) for level in zip(samples, signs, stays, strict=True)]
@@ -170,10 +167,10 @@ def _users(top: Sample, signs: _Signs, stay: np.ndarray) -> tuple[np.ndarray, np
     seen = np.zeros(top.count, bool)
     seen[signs.waits["request"]] = seen[signs.hand_ons["request"]] = True
     waiters = lengths(signs.waits).sum() / top.count * top.run.throughput / 1e3
-    if waiters >= _ALWAYS_CONTENDED:
+    if waiters >= ALWAYS_CONTENDED:
         return stay, seen
     similar = np.abs(stay[:, None] - stay).argsort(axis=1)[:, :_SIMILAR_REQUESTS]
-    return stay, seen | (seen[similar].mean(axis=1) >= 0.5) | (waiters < _OFTEN_CONTENDED)
+    return stay, seen | (seen[similar].mean(axis=1) >= 0.5) | (waiters < OFTEN_CONTENDED)
 
 
 def _shares(

@@ -17,12 +17,9 @@ from bperf_gui.inference.prediction.validity import NoPrediction, require_reprod
 from bperf_gui.inference.prediction.words import Names
 from bperf_gui.inference.queue_trends import ID
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.thresholds.fixed import ALIKE_LEVELS, LEAST_MODEL_ERROR
 
 _REQUESTS, _REQUESTS_FOR_A_BOUND = 1200, 300
-# The standard deviation between two recordings of one unchanged server, whatever the model.
-_LEAST_ERROR = 0.03
-# Levels whose queues stretch a request by factors this close, as logarithms, are alike.
-_ALIKE = 0.1
 # Times the load at which the fullest resource would just be full.
 _SATURATING = 3
 # Times the heaviest level: the search for the load that keeps a latency ends there.
@@ -76,7 +73,7 @@ class Predictor:
         self.top_load, self.kind_of_load = self.levels[-1].load, self.model.work[0].clients.kind
         self.is_rate = self.kind_of_load == Load.RATE
         misses = [[level.error(figure) for figure in Figures._fields] for level in self.reproduced]
-        self._errors = np.sqrt(np.mean(np.log1p(misses) ** 2, axis=0) + _LEAST_ERROR**2)
+        self._errors = np.sqrt(np.mean(np.log1p(misses) ** 2, axis=0) + LEAST_MODEL_ERROR**2)
 
     def _check(self, load: int, change: Change) -> None:
         if not 1 <= load <= MOST_LOAD:
@@ -106,7 +103,7 @@ class Predictor:
         stretch = 1 + sum(waits.values()) / nearest.own_ms
 
         def distance(work: Work) -> float:
-            return abs(math.log(sum(work.run.time_ms.values()) / work.own_ms / stretch)) // _ALIKE
+            return abs(math.log(sum(work.run.time_ms.values()) / work.own_ms / stretch)) // ALIKE_LEVELS
 
         by_load = sorted(self.model.work, key=lambda work: abs(work.load - load))
         alike = min(by_load, key=distance) if stretch >= 1 else nearest

@@ -13,7 +13,7 @@ from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.steps import Pool, Steps
-from bperf_gui.inference.thresholds import Thresholds
+from bperf_gui.support.thresholds.settable import Thresholds
 
 _MOST_STATIONS = 24
 _NEVER_STATIONS = ResourceKind.CPU, ResourceKind.QUOTA

@@ -8,9 +8,9 @@ from bperf_gui.inference.levels import Level
 from bperf_gui.inference.prediction.fitting import Reproduction
 from bperf_gui.inference.prediction.model import Model
 from bperf_gui.inference.queue_trends import ID, queues_of
-from bperf_gui.inference.thresholds import Thresholds
 from bperf_gui.inference.wording import part_label
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
 
 

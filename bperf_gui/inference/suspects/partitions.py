@@ -12,6 +12,7 @@ import numpy as np
 from bperf_gui.behaviour.entities import Entity, Invocations
 from bperf_gui.inference.suspects.slowness import Yardstick
 from bperf_gui.support.compiled import compiled
+from bperf_gui.support.thresholds.fixed import SMALLEST_PARTITION
 from bperf_gui.tables.arrays import record
 
 _SUMS = ("requests", "slow", "slowness", "slowness_squared", "time", "time_squared")
@@ -21,8 +22,6 @@ PARTITION = record(entity="i8", run="i8", count="f8", **dict.fromkeys(_SUMS, "f8
 POINT = record(entity="i8", run="i8", request="i8", count="i8", time="f8", slow="?")
 """One request, by its id."""
 
-# A share of fewer requests is mostly chance.
-_SMALLEST_PARTITION = 5
 _SLOWEST_SHOWN = 3
 _INVOCATIONS_AT_ONCE = 1 << 16
 
@@ -141,7 +140,7 @@ def _mark_large_enough(pooled: np.ndarray, begins: np.ndarray) -> None:
         if index == 0 or pooled[index].entity != pooled[index - 1].entity:
             first, held, begins[index] = index, 0.0, True
         held += pooled[index].requests
-        if held >= _SMALLEST_PARTITION:
+        if held >= SMALLEST_PARTITION:
             begins[first] = True
             first, held = index + 1, 0.0
 

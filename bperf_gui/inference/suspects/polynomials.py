@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from bperf_gui.support.thresholds.fixed import TOLERATED_DIP
+
 _RISING_ORDER = 3
 _HIGHEST_ORDER = 6
 _ORDER_OF_MAGNITUDE = 10
 _POINTS_ON_A_CURVE = 40
 _ROUNDING = 1e-12
 _RIDGE = 1e-14  # keeps a system solvable where counts lie close together
-# Of the curve's whole rise. A fitted parabola dips a little at its foot by chance alone.
-_TOLERATED_DIP = 0.05
 
 
 def rising_fit(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -62,7 +62,7 @@ class Fits(NamedTuple):
         bent = np.flatnonzero(self.orders > 1)
         y = chebyshev.chebval(np.linspace(-1, 1, _POINTS_ON_A_CURVE), self.coefficients[bent].T)
         rise, dip = y[:, -1] - y[:, 0], (np.maximum.accumulate(y, axis=1) - y).max(axis=1)
-        rising[bent] = (rise > 0) & (dip <= _TOLERATED_DIP * rise)
+        rising[bent] = (rise > 0) & (dip <= TOLERATED_DIP * rise)
         return rising
 
     def curve(self, row: int) -> Curve:

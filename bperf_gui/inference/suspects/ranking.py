@@ -14,14 +14,11 @@ from bperf_gui.inference.suspects.partitions import Tally, alike, by_count, by_e
 from bperf_gui.inference.suspects.plots import plot_suspect
 from bperf_gui.inference.suspects.polynomials import Curve, Fits, lowest_order_fits
 from bperf_gui.support.progress import Progress
+from bperf_gui.support.thresholds.fixed import FALSE_ALARM_CHANCE, SIGNIFICANT_COST
 from bperf_gui.tables.arrays import record
 
 PLOTS_OF_A_KIND = 100
 
-# That any of a study's harmless entities stands out.
-_FALSE_ALARM_CHANCE = 0.01
-# Standard errors: a cost is given only where its 95% interval leaves out zero.
-_TELLABLE_COST = 2
 # Scores that differ only by rounding are a tie.
 _SCORE_DIGITS = 9
 _ENTITIES_AT_ONCE = 4096
@@ -82,7 +79,7 @@ def rank(
     """
     entities, places = _united(tallies)
     kinds = np.array([KINDS.index(entity.kind) for entity in entities])
-    chance = -NormalDist().inv_cdf(_FALSE_ALARM_CHANCE / max(len(entities), 1))
+    chance = -NormalDist().inv_cdf(FALSE_ALARM_CHANCE / max(len(entities), 1))
 
     def recording(entity: int) -> list[tuple[Tally, np.ndarray]]:
         return [pair for pair in zip(tallies, places, strict=True) if entities[entity].kind in pair[0].kinds]
@@ -141,7 +138,7 @@ def _judge(partitions: np.ndarray, relative: bool, chance: float) -> np.ndarray:
     cost = scores.weighted_trend(partitions, "time")
     judged["stands_out"] = judged[Variant.WEIGHTED.name] >= chance
     judged["sloped"] = judged["stands_out"] | (np.abs(cost.score) >= chance)
-    judged["cost_ms"] = np.where(judged["stands_out"] & (cost.score >= _TELLABLE_COST), cost.slope, 0)
+    judged["cost_ms"] = np.where(judged["stands_out"] & (cost.score >= SIGNIFICANT_COST), cost.slope, 0)
     judged["requests"] = np.bincount(pooled["entity"], pooled["requests"] * (pooled["count"] > 0))
     judged["most_calls"] = pooled["count"][np.cumsum(np.bincount(pooled["entity"])) - 1]
     judged["order"] = -1

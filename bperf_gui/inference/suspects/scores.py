@@ -10,10 +10,9 @@ import numpy as np
 
 from bperf_gui.inference.suspects.partitions import for_each_entity, without_small
 from bperf_gui.inference.suspects.polynomials import rising_fit
+from bperf_gui.support.thresholds.fixed import BEYOND_CHANCE
 
 _ROUNDING = 1e-9
-# How far above its sampling error a line without deviation must rise, to be more than a coincidence.
-_BEYOND_CHANCE = 3
 
 
 class OriginFit(NamedTuple):
@@ -45,7 +44,7 @@ def signal_to_noise(counts: np.ndarray, values: np.ndarray, variances: np.ndarra
     # A line through the origin cannot miss a single point, so that is no sign of a good fit.
     exact = (further.shape[1] > 1) & (deviation <= _ROUNDING * np.abs(signal))
     noise = np.maximum(deviation, error)
-    certain = exact & (np.abs(signal) > _BEYOND_CHANCE * error)
+    certain = exact & (np.abs(signal) > BEYOND_CHANCE * error)
     return np.where(certain, np.copysign(np.inf, signal), _ratio(signal, noise, noise > 0))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_SLOW_QUANTILE = 0.75
+from bperf_gui.support.thresholds.fixed import SLOW_QUANTILE
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Yardstick:
 
     @staticmethod
     def of_level(ordered_ms: np.ndarray, among_others: bool) -> "Yardstick":
-        median, limit = np.quantile(ordered_ms, [0.5, _SLOW_QUANTILE]).tolist()
+        median, limit = np.quantile(ordered_ms, [0.5, SLOW_QUANTILE]).tolist()
         return Yardstick(limit, median if among_others else 0.0, ordered_ms)
 
     def is_slow(self, response_ms: np.ndarray) -> np.ndarray:

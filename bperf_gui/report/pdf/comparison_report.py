@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.comparison import NOISE, Change, Comparison, LevelChange
+from bperf_gui.inference.comparison import Change, Comparison, LevelChange
 from bperf_gui.inference.findings import Example, Table, Verdict
 from bperf_gui.inference.kind_changes import kind_changes, kinds_table
 from bperf_gui.inference.plots import AnyPlot, Part, StackedBars
@@ -18,6 +18,7 @@ from bperf_gui.report.pdf.pages import Block
 from bperf_gui.report.pdf.paths import path_drawing
 from bperf_gui.report.pdf.text import ALARM, ALARM_WASH, BODY, CELL, GOOD, GOOD_WASH, LEAD, MUTED, NOTE, WASH
 from bperf_gui.report.pdf.waterfall import shows_more_than_the_path, waterfall_drawing
+from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
 from bperf_gui.support.units import milliseconds, number, percent
 
 _DIRECTIONS = {
@@ -113,9 +114,7 @@ def _change_row(level: LevelChange, change: Change) -> list[str]:
 
 def _changes(levels: list[LevelChange]) -> Iterator[Block]:
     yield from blocks.heading("Latency at each load")
-    rule = (
-        f"A change is “same” unless its whole interval lies more than {percent(NOISE)} away from no change."
-    )
+    rule = f"A change is “same” unless its whole interval is over {percent(RUN_TO_RUN_NOISE)} from no change."
     yield from blocks.kept(blocks.paragraph(rule, NOTE))
     columns = ["Load", "Before", "After", "After ÷ before", "95% interval", "Change"]
     for title, changes in (

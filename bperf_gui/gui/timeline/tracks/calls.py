@@ -40,7 +40,7 @@ class Waterfall:
 
 
 class CallsTrack(RowTrack):
-    name, title, appetite = "calls", "Tiers", 1.0
+    name, title, stretch_factor = "calls", "Tiers", 1.0
 
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)

@@ -22,7 +22,7 @@ _REST_MS = 150
 
 
 class PathTrack(PathRows):
-    name, title, appetite = "path", "Critical path", 2.5
+    name, title, stretch_factor = "path", "Critical path", 2.5
 
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)

@@ -26,7 +26,7 @@ _INTERRUPTS = (STATES[PathState.INTERRUPTED], SOFTIRQ)
 
 
 class ResourcesTrack(RowTrack):
-    name, title, appetite = "resources", "Resources", 0.8
+    name, title, stretch_factor = "resources", "Resources", 0.8
 
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)

@@ -25,7 +25,7 @@ _ROWS_AT_LEAST = 10
 
 
 class ThreadsTrack(ThreadBars):
-    name, title, appetite = "threads", "Threads", 2.5
+    name, title, stretch_factor = "threads", "Threads", 2.5
 
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
@@ -66,7 +66,7 @@ class ThreadsTrack(ThreadBars):
         self.bar.setValue(0)
 
     def _list_rows(self) -> None:
-        """Rows come and go with the view. The one that the eye is on keeps its place."""
+        """Rows come and go with the view. The row that the user is looking at keeps its place."""
         anchor = self._anchor() if self._rows else None
         if self.focus.level:
             data, (start, end) = self.scene.data, self.focus.view

@@ -1,4 +1,4 @@
-"""Every threshold that a verdict rests on, each with its reason."""
+"""The thresholds of verdicts, which users may change."""
 
 import dataclasses
 import difflib

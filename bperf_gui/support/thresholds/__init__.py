@@ -1,0 +1,1 @@
+"""Every threshold that a finding rests on, each with its reason."""

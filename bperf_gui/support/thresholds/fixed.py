@@ -1,0 +1,140 @@
+"""Thresholds that say what a trace shows. Those that users may change are in `settable.py`."""
+
+# Choosing the program and its requests
+
+FEWEST_SERVED_REQUESTS = 3
+"""Fewer may be health checks."""
+MANY_QUESTIONS = 5
+"""On one connection. A TLS handshake and one question already make three exchanges."""
+IDLE_CONNECTION_NS = 300_000_000
+"""More than a round trip across the world, so no part of a handshake."""
+FOLLOWS_LOAD = 1.2
+"""Requests at the heaviest level against the lightest. Background work varies by less."""
+MINOR_TRAFFIC_RATIO = 10
+"""Traffic this many times smaller than the rest is monitoring, and not the load."""
+MOVED_SHARE = 0.05
+"""Of the requests: read and answered by different event loops. More means that a runtime moves tasks."""
+LULL_FACTOR = 10
+"""An idle gap this many times the usual longest one separates the load from stray requests."""
+LULL_SHARE = 0.05
+"""Of the load's duration. A shorter gap is a pause within the load."""
+FEWEST_FOR_A_LULL = 4
+"""With fewer requests there is no usual gap."""
+MOST_SET_UP_EXCHANGES = 6
+"""A TLS handshake and a database login together take no more."""
+SET_UP_SHORTER = 4
+"""A greeting is this many times quicker than a request, on every connection."""
+SET_UP_LONGER = 4
+"""A handshake's cryptography takes this many times a request's CPU time."""
+SET_UP_CPU_SHARE = 0.1
+"""Of the usual latency. Less CPU time than this is no handshake."""
+
+# The load within one trace
+
+MORE_THAN_AN_OVERLAP = 0.03
+"""Of the time. One request's close may come just after the next one's accept; that is no further client."""
+SAME_LOAD = 1.35
+"""Loads within this factor are one level. Steps of a load test are usually 1.5 or 2."""
+SOON_AFTER_AN_ANSWER = 0.25
+"""Of the time between two answers. An arrival that is independent of them comes at a half, on average."""
+
+# What a thread waits for
+
+ONE_LOCK_SHARE = 0.9
+"""Of a program's waiting for locks. An address with this much is a lock of its own."""
+SHARED_LOCK_SHARE = 0.15
+"""Of the waiting on shared addresses. If none has this much, they count as one lock."""
+HANDED_ON_SHARE = 0.1
+"""Threads that found a lock free hand it on without having waited, so even a full queue has some."""
+SHORTEST_WAIT_SHARE = 0.03
+"""Of the typical wait. Far shorter ones are for other locks that look alike, such as a pool's own mutex."""
+MINOR_WAKER = 0.2
+"""Of the busiest waker's wake-ups. One with fewer is no worker of the pool."""
+NAMED_WAITS_SHARE = 0.9
+"""Where fewer stacks reach the program, one lock would fall into a named and an unnamed part."""
+SHARED_WAKE_UPS = 0.05
+"""A chance wake-up from another function does not make two locks one."""
+SHORTEST_THROTTLE_NS = 5_000_000
+"""An idle CPU takes a runnable thread within microseconds; even a virtual one within milliseconds."""
+FEWEST_QUOTA_PERIODS = 4
+"""Fewer throttles give no period."""
+QUOTA_PERIOD_TOLERANCE = 0.15
+"""Of the period. The timer that refills a cgroup's quota fires a little late."""
+QUOTA_STEADY_SHARE = 0.7
+"""Of the throttles, which must end on the period. At random, 0.3 would."""
+ACTIVE_THREAD_SHARE = 0.02
+"""Of the CPU time that is used. Threads with less are idle, so whom they wait for says nothing."""
+HEAVY_EDGE_SHARE = 0.25
+"""Of a node's running and waiting. A lighter edge does not lead out of a knot of the wait-for graph."""
+
+# Kinds of request
+
+FEWEST_OF_A_KIND = 5
+"""Fewer requests give no median."""
+SMALLEST_KIND_SHARE = 0.005
+"""Of the requests. Rarer ones do not reach the 99th percentile."""
+RATIO_OF_SIZES = 1.5
+"""Between two groups' median sizes. Ids and dates change one kind's size by less."""
+RATIO_OF_WORK = 3
+"""Between two groups' median work. A CPU's speed alone varies by a factor of two."""
+STRAY_SHARE = 0.1
+"""Of each group: so many may lie on the wrong side of the second trait."""
+FEWEST_FOR_A_TAIL = 10
+"""With fewer requests the slowest tenth is empty."""
+WEIGHT_OF_SIZES = 10
+"""A change to the server alters its work, but seldom what it is asked, or what it answers."""
+FARTHEST_SAME_KIND = 0.5
+"""Kinds of two studies that are further apart are not compared."""
+
+# Indicators
+
+RAMP_LATE_RISE = 0.25
+"""Of the rise: in the second half, and outside the largest step. A warm-up or one jump has less."""
+RAMP_CORRELATION = 0.6
+"""Rank correlation of latency with time. A few slow requests at the end give less."""
+IRREGULAR_PERIODS = 0.5
+"""Pauses that come at random have periods that vary as much as their mean."""
+PAUSES_EXTENT = 0.5
+"""Of the run. Pauses in less of it are a warm-up, or one disturbance."""
+MOST_STALLED_SHARE = 0.3
+"""Of the requests. A server that answers in batches makes most of them wait, and that is no pause."""
+LONGEST_POLLING_CHECK = 16
+"""In system calls. More between two sleeps is work, and no check."""
+SMALL_COST_SHARE = 0.1
+"""Of the latency. A finding that costs less is said to cost little."""
+RUN_TO_RUN_NOISE = 0.05
+"""Two recordings of one program differ by a few percent, however many requests each has."""
+
+# Suspects
+
+SLOW_QUANTILE = 0.75
+"""Without `--slow-ms`, this leaves enough slow requests to give shares."""
+SMALLEST_PARTITION = 5
+"""A share of fewer requests is mostly chance."""
+BEYOND_CHANCE = 3
+"""In standard errors: how far a line without deviation must rise, to be more than a coincidence."""
+TOLERATED_DIP = 0.05
+"""Of the curve's whole rise. A fitted parabola dips a little at its foot by chance alone."""
+FALSE_ALARM_CHANCE = 0.01
+"""That any of a study's harmless entities stands out."""
+SIGNIFICANT_COST = 2
+"""In standard errors: a cost is given only where its 95% interval leaves out zero."""
+
+# Predictions
+
+OWN_THREAD_SHARE = 0.8
+"""Threads for each pair of a thread and a connection. One may be used again after a close."""
+TOUCHED_LOCK_FACTOR = 4
+"""A lock that was seldom waited for joins the model if the simulation has its wait to within this."""
+WAIT_FOR_EACH_HOLD = 0.25
+"""Of a hold. Far shorter waits are for many small locks taken as one."""
+ALWAYS_CONTENDED = 2.5
+"""With so many waiting on average, whoever takes a lock either waits or hands it on."""
+OFTEN_CONTENDED = 0.5
+"""With so many waiting on average, most do."""
+LEAST_MODEL_ERROR = 0.03
+"""The standard deviation between two recordings of one unchanged server, whatever the model."""
+ALIKE_LEVELS = 0.1
+"""Levels whose queues stretch a request by factors this close, as logarithms, are alike."""
+CHANGED_HOLD = 1.2
+"""A hold that changes by less may be the same code on a busier machine."""
