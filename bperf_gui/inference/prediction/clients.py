@@ -15,6 +15,7 @@ MOST_LOAD = 100_000
 # A short test is simulated whole, as its start and its end, when fewer clients are active, lower its means.
 _SHORT_TEST_ROUNDS, _MOST_REQUESTS = 50, 400_000
 _STEADY_ROUNDS, _STEADY_REQUESTS, _RATE_REQUESTS = 6, 1500, 20_000
+_FEWEST_PAUSES = 5
 
 
 class Load(StrEnum):
@@ -90,6 +91,10 @@ class Clients(NamedTuple):
     def _pauses(self) -> np.ndarray:
         run = self.run
         pauses = steps_of(run).pauses_ms(run.load)
+        # At an unfair queue some clients finish early, and their last answers make the pauses seem long.
+        early = pauses[: len(pauses) // 3]
+        if len(early) >= max(run.load, _FEWEST_PAUSES) and 1.25 * early.mean() < pauses.mean():
+            pauses = early
         if not len(pauses) and run.requests > run.load:
             pauses = np.array([1e3 * (run.load - run.in_flight) / run.throughput])
         return pauses.clip(0) if len(pauses) else np.zeros(1)

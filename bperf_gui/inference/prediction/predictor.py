@@ -164,7 +164,7 @@ class Predictor:
         return self._limit(self._work_for(load, change), load, change)
 
     def _limit(self, work: Work, load: int, change: Change) -> Bound | None:
-        """Of the resources that are full, the one without whose queue the service would gain most."""
+        """Of the resources that are full, the blamed one if its queue matters; else the costliest."""
         result, limits = self._run(work, load, change), self.limits
         latency, use = result.figures.latency, result.use
         waits = {
@@ -175,9 +175,10 @@ class Predictor:
         if not full:
             return None
 
-        def without(resource: Resource) -> tuple[int, float]:
+        def without(resource: Resource) -> tuple[bool, int, float]:
             then = self._run(work, load, change.and_then(Change({resource: math.inf}))).figures.latency
-            return int((1 - then / latency) / limits.least_gain), use[resource]
+            gain = int((1 - then / latency) / limits.least_gain)
+            return gain > 0 and resource == self.blamed, gain, use[resource]
 
         resource = max(full, key=without) if len(full) > 1 else full[0]
         unseen = any(

@@ -181,3 +181,8 @@ def test_the_command_prints_and_gives_json(bperf, sample):
 def test_a_bad_question_gets_one_clear_line(locked, asked, message):
     with pytest.raises(bperf_gui.BperfError, match=message):
         locked.predict(**asked)
+
+
+def test_clients_that_finish_early_at_an_unfair_lock_are_not_taken_to_pause():
+    fixed = recorded("three-tiers-hot-row").model().predict(8, fix=True)
+    assert fixed["throughput_per_s"] * fixed["latency_ms"] / 1e3 == pytest.approx(8, rel=0.15)
