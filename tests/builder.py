@@ -135,6 +135,8 @@ def _write_part(folder, part, by_cpu, losses, last):
     folder.mkdir(parents=True)
     identity = uuid.uuid5(uuid.NAMESPACE_URL, str(folder))
     kinds = {}
+    if part != "kernel":  # LTTng writes a file for each CPU, even one on which the program never ran.
+        by_cpu = {cpu: by_cpu.get(cpu, []) for cpu in range(max(by_cpu) + 1)}
     for cpu, events in by_cpu.items():
         events = sorted(events, key=lambda event: event[0])
         packets, begin, discarded = [], 0, 0

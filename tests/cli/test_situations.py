@@ -116,6 +116,6 @@ def test_without_whole_system_calls_the_lanes_are_still_counted(sample, tmp_path
         (tmp_path / level.name).write_text("".join(kept))
     analysis = bperf_gui.analyze(tmp_path)
     found = indicator(analysis, "execution-serialization")
-    assert found["headline"] == "N-Lane Bridge (3 lanes) on a thread of subject, from load 6"
+    assert found["headline"] == "N-Lane Bridge (3 lanes) on a pool or semaphore, from load 6"
     assert analysis.verdicts["polling"] == analysis.verdicts["small-message-overhead"] == "cannot-tell"
     assert analysis.requests()[["sends", "lock_wait_ns"]].isna().all(axis=None)

@@ -164,7 +164,7 @@ def test_cancelling_is_clean_and_the_study_opens_afterwards(user, sample, held, 
 def test_quitting_during_the_demo_stops_all_work(user, held):
     user.library.open_each([[samples()[name]] for name in DEMO], Options())
     user.wait_until(lambda: user.focus.level)
-    assert (user.library.current.name, len(user.window.jobs.running)) == ("olb", 1)
+    assert (user.library.current.name, len(user.window.jobs.running)) == (DEMO[0], 1)
 
     user.press("Ctrl+Q")
 

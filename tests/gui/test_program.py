@@ -38,13 +38,13 @@ def start(desktop, tmp_path):
     def xdotool(*arguments):
         return subprocess.run(["xdotool", *arguments], env=desktop, capture_output=True, text=True).stdout
 
-    def run(*arguments):
+    def run(study, *arguments):
         programs.append(
             subprocess.Popen(
                 [BPERF, *arguments], env=desktop, cwd=tmp_path, stderr=subprocess.PIPE, text=True
             )
         )
-        eventually(lambda: xdotool("search", "--onlyvisible", "--name", "^olb .*B-Perf"))
+        eventually(lambda: xdotool("search", "--onlyvisible", "--name", f"^{study} .*B-Perf"))
         return programs[-1], xdotool
 
     yield run
@@ -54,7 +54,8 @@ def start(desktop, tmp_path):
 
 
 def test_the_demo_opens_exports_its_report_and_quits(start, tmp_path):
-    program, xdotool = start("--demo")
+    program, xdotool = start("three-tiers-hot-row", "--demo")
+    report = tmp_path / "three-tiers-hot-row.pdf"
 
     def bring_forward(title):
         """There is no window manager to do it."""
@@ -70,19 +71,17 @@ def test_the_demo_opens_exports_its_report_and_quits(start, tmp_path):
     def asks_where():
         return bring_forward("^Export the report") or not press("B-Perf$", "ctrl+e")
 
-    # The key does nothing until olb has been analysed.
+    # The key does nothing until the first study has been analysed.
     assert any(asks_where() for _ in range(400) if program.poll() is None)
-    eventually(lambda: not press("^Export the report", "Return") and (tmp_path / "olb.pdf").exists())
+    eventually(lambda: not press("^Export the report", "Return") and report.exists())
     eventually(lambda: not press("B-Perf$", "ctrl+q"))
 
     assert (program.communicate(timeout=120)[1], program.returncode) == ("", 0)
-    assert (tmp_path / "olb.pdf").read_bytes().startswith(b"%PDF") and (
-        tmp_path / "bperf/settings.json"
-    ).exists()
+    assert report.read_bytes().startswith(b"%PDF") and (tmp_path / "bperf/settings.json").exists()
 
 
 def test_ctrl_c_in_the_terminal_closes_the_window(start, sample):
-    program, _ = start(sample("olb"))
+    program, _ = start("olb", sample("olb"))
 
     program.send_signal(signal.SIGINT)
 

@@ -66,7 +66,7 @@ def test_the_first_lock_is_the_one_that_serialization_blames(analysed, name):
     study, analysis = analysed(name)
     ranking = find_suspects(study, analysis, Progress())
     assert of_kind(ranking, "lock")[0].name == analysis.finding("execution-serialization").resources[0].name
-    assert "Function calls were not recorded" in ranking.notes[-1]
+    assert "Functions were not recorded" in ranking.notes[-1]
 
 
 def test_a_lock_gets_its_symbol_and_counts_those_who_waited(analysed, tmp_path):
