@@ -113,6 +113,6 @@ class Jobs(QObject):
             ended(job)
             self.changed.emit()
 
-    def _note_compilation(self, _kernel: str) -> None:
+    def _note_compilation(self, _function: str) -> None:
         for job in tuple(self.running):
             job.compiling = True

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSizeF
+from PySide6.QtCore import QBuffer, QEventLoop, QIODevice, QMarginsF, QRectF, QSizeF
 from PySide6.QtGui import (
     QAbstractTextDocumentLayout,
     QColor,
@@ -74,6 +74,7 @@ class _Drawings(QPyTextObject):
 
 
 def _document(blocks: Sequence[Block], page_height: float) -> tuple[QTextDocument, _Drawings]:
+    QEventLoop()  # The layout starts timers, and a worker thread has no event dispatcher until it makes this.
     document = QTextDocument(undoRedoEnabled=False, documentMargin=0, defaultFont=BODY.font())
     options = QTextOption()
     options.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
