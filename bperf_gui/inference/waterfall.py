@@ -83,22 +83,27 @@ def waterfall(behaviour: Behaviour, row: int) -> list[Row]:
     segments = joined(list(service.walk(root, into_holders=False))).segments
     owners = segments["tier_request"].copy()
     owners[~np.isin(owners, list(_family(behaviour, int(root[0]), 0)))] = root[0]
+    return _rows_of(behaviour, segments, owners, int(root[0]), 0, False)
 
-    def rows_of(request: int, depth: int, guessed: bool) -> list[Row]:
-        life = int(service.arrivals[request]), int(service.departures[request])
-        program = service.resources.programs[service.program_of[request]] or "(unnamed)"
-        pieces = _pieces(behaviour, request, segments[owners == request])
-        calls = []
-        for trip in _trips(behaviour, request, depth):
-            if trip["callee"] in (NULL, request) or trip["callee"] < service.front_count:
-                times = [(int(trip["start"]), int(trip["arrived"]))]
-                peer = peer_name(behaviour.trace, int(trip["descriptor"])) or "a peer"
-                calls.append([Row(peer, depth + 1, times, [], bool(trip["guessed"]), is_traced=False)])
-            else:
-                calls.append(rows_of(int(trip["callee"]), depth + 1, bool(trip["guessed"])))
-        return [Row(program, depth, [life], pieces, guessed), *_shortened(calls)]
 
-    return rows_of(int(root[0]), 0, False)
+def _rows_of(
+    behaviour: Behaviour, segments: np.ndarray, owners: np.ndarray, request: int, depth: int, guessed: bool
+) -> list[Row]:
+    """No closure: one that calls itself would keep the whole trace until garbage is collected."""
+    service = behaviour.service
+    life = int(service.arrivals[request]), int(service.departures[request])
+    program = service.resources.programs[service.program_of[request]] or "(unnamed)"
+    pieces = _pieces(behaviour, request, segments[owners == request])
+    calls = []
+    for trip in _trips(behaviour, request, depth):
+        callee, is_guess = int(trip["callee"]), bool(trip["guessed"])
+        if callee in (NULL, request) or callee < service.front_count:
+            times = [(int(trip["start"]), int(trip["arrived"]))]
+            peer = peer_name(behaviour.trace, int(trip["descriptor"])) or "a peer"
+            calls.append([Row(peer, depth + 1, times, [], is_guess, is_traced=False)])
+        else:
+            calls.append(_rows_of(behaviour, segments, owners, callee, depth + 1, is_guess))
+    return [Row(program, depth, [life], pieces, guessed), *_shortened(calls)]
 
 
 def _trips(behaviour: Behaviour, request: int, depth: int) -> list[np.void]:
