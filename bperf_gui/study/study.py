@@ -35,6 +35,7 @@ Result = TypeVar("Result")
 
 # Each level that is being read takes some hundreds of megabytes, and has threads of its own.
 _MOST_LEVELS_AT_ONCE = 4
+_POLL_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -140,8 +141,9 @@ class Study:
         An `executor` reads the levels in place of this process's threads.
         """
         count = len(self.layout.traces)
+        importing = threading.Thread(target=load_statsmodels, name="statsmodels")
         if count > 1 or self.options.split:
-            threading.Thread(target=load_statsmodels, name="statsmodels").start()
+            importing.start()
         failures: dict[int, BperfError] = {}
         if executor:
             runs = self._read_with(executor, failures, on_run, progress)
@@ -150,6 +152,10 @@ class Study:
         if len(failures) == count:
             raise failures[0]
         progress.report("Fitting the trends", 1)
+        # The caller may load Qt next, which is not safe beside another import.
+        while importing.is_alive():
+            importing.join(_POLL_S)
+            progress.check()
         return self._conclude(
             sorted(runs, key=lambda run: run.index),
             [f"{failures[index]}; this level is left out" for index in sorted(failures)],

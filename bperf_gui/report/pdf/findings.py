@@ -33,7 +33,8 @@ def request_words(analysis: Analysis, example: Example) -> str:
     run = analysis.run(example.run)
     took = duration(example.end_ns - example.start_ns)
     lost = ", where events were lost" if run.has_gaps else ""
-    return f"Request {example.request} of {run.name}, at load {run.load}{lost}, took {took}."
+    is_repeated = any(level.load == run.load and len(level.runs) > 1 for level in analysis.levels)
+    return f"At load {run.load}{f' ({run.name})' * is_repeated}{lost}, request {example.request} took {took}."
 
 
 def detected_section(analysis: Analysis, level: Level, place: int, finding: Finding) -> Iterator[Block]:

@@ -6,10 +6,13 @@ import threading
 
 
 def load_in_background() -> None:
-    threading.Thread(target=_load, name="Qt").start()
+    """Call it before any other thread starts."""
+    # Shiboken removes a finder from `sys.meta_path`, which can make another thread's import fail.
+    _load("shiboken6")
+    threading.Thread(target=_load, args=("bperf_gui.report.pdf.study_report",), name="Qt").start()
 
 
-def _load() -> None:
+def _load(module: str) -> None:
     # Whoever draws reports the failure, with its remedy.
     with contextlib.suppress(ImportError):
-        importlib.import_module("bperf_gui.report.pdf.study_report")
+        importlib.import_module(module)
