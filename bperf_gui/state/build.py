@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import re
-from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -63,8 +62,7 @@ def build_state(
             builder.feed(batch)
     if builder.first_ns is None:
         raise BperfError(f"{shown_as}: there are no events in it")
-    with ThreadPoolExecutor(1, "state") as beside:
-        tables = builder.tables(beside, progress.part(_READING_SHARE, 1))
+    tables = builder.tables(progress.part(_READING_SHARE, 1))
     return builder.facts(tables), tables
 
 
@@ -135,7 +133,7 @@ class _Builder:
         numbers, firsts = np.unique(irqs[:, ev.NUMBER], return_index=True)
         self._irq_names.update(zip(numbers.tolist(), irqs[firsts, ev.IRQ_NAME].tolist(), strict=True))
 
-    def tables(self, beside: Executor, progress: Progress) -> dict[str, np.ndarray]:
+    def tables(self, progress: Progress) -> dict[str, np.ndarray]:
         workspace, texts = self._workspace, self.stream.reader.texts
         threads = self._identities.threads.copy()
         processes = find_processes(threads)
@@ -143,18 +141,16 @@ class _Builder:
         self._binaries = list_binaries(notes, threads, texts)
 
         progress.report("Following descriptors", 0)
-        intervals = beside.submit(self._intervals, len(threads))
-        segments = beside.submit(self._tcp.finish, texts)
         all_calls = self._calls.finish(threads, self._last_ns, self._gaps())
         descriptors = track_descriptors(all_calls, threads, processes, workspace)
         apply_state_dump(descriptors, notes, threads, texts)
         calls = group_rows(all_calls, all_calls["thread"], len(threads), workspace)
         del all_calls
-        tcp = segments.result()
+        tcp = self._tcp.finish(texts)
         bind_descriptors(tcp.uses, calls, descriptors, tcp.connections)
 
         progress.report("Building intervals", 0.4)
-        spans, slices, interrupts = intervals.result()
+        spans, slices, interrupts = self._intervals(len(threads))
         sees_interrupts = self._flags_interrupts or Kind.IRQ_ENTRY in self.stream.recorded()
         _credit_interrupt_threads(spans.rows, threads, texts)
         explain_waits(spans.rows, calls, threads, descriptors, sees_interrupts)
