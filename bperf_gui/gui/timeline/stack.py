@@ -189,9 +189,9 @@ class TrackStack(QScrollArea):
 
 
 def _grown(heights: np.ndarray, limits: np.ndarray, stretch_factors: np.ndarray, room: float) -> np.ndarray:
-    """Shares out the room that is left, to each by its stretch_factor and up to its limit."""
+    """Shares out the room that is left, to each by its stretch factor and up to its limit."""
     for _ in heights:
-        hungry = stretch_factors * (heights < limits)
-        if hungry.any() and (spare := room - heights.sum()) > 0:
-            heights = np.minimum(heights + spare * hungry / hungry.sum(), limits)
+        growing = stretch_factors * (heights < limits)
+        if growing.any() and (spare := room - heights.sum()) > 0:
+            heights = np.minimum(heights + spare * growing / growing.sum(), limits)
     return heights
