@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
 
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+# A shell starts a background job with Ctrl-C ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 from hypothesis import settings
 
