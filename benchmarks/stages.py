@@ -46,5 +46,5 @@ def time_stages(path: Path) -> dict[str, float]:
         with stage("critical paths, projections and measures"):
             run = summarise(behaviour, 0, path.name, 1, Thresholds())
         with stage("verdicts"):
-            infer(levels_of([run]), Thresholds())
+            infer(levels_of([run]), Thresholds(), lambda _address: None)
     return seconds

@@ -9,12 +9,13 @@ import pytest
 
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
-# A shell starts a background job with Ctrl-C ignored, and the programs under test would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 from hypothesis import settings
 
 from bperf_gui.support.bundled import SAMPLE_TRACES
+
+# A shell starts a background job with Ctrl-C ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
