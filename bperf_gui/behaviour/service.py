@@ -1,6 +1,5 @@
 """All tiers of a service in one trace: their requests, who serves which, and what each waits for."""
 
-import ipaddress
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,6 +16,7 @@ from bperf_gui.behaviour.waits.paths import Paths, joined, walk_in_batches
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind, Resources
 from bperf_gui.behaviour.waits.spans import classify_spans
 from bperf_gui.behaviour.waits.walk import Graph
+from bperf_gui.state.endpoints import endpoint_name
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import group_rows, rows_at
 from bperf_gui.tables.requests import REQUEST
@@ -123,14 +123,7 @@ class Service:
         )
 
         def name(key: int) -> str:
-            address, port = divmod(key, 1 << 16)
-            return (
-                f"{ipaddress.IPv4Address(address)}:{port}"
-                if address >> 24
-                else f"port {port}"
-                if port
-                else ""
-            )
+            return endpoint_name(*divmod(key, 1 << 16))
 
         return self.resources.named(
             ResourceKind.NETWORK, trips["thread"], addresses << 16 | descriptors["peer_port"], name

@@ -112,11 +112,6 @@ class Comparison:
         # Where no level has any, the two were measured differently, and there is nothing to compare.
         return [f"no request ends at load {load} any more" for load in silent if self.levels]
 
-    @property
-    def moved_limit(self) -> str | None:
-        """In words, where both have a queue and it is for another resource now."""
-        return next(filter(None, (self._moved(*pair) for pair in self.findings)), None)
-
     def _moved(self, before: Finding, after: Finding) -> str | None:
         if not (before.resources and after.resources) or _is_same(before.resources[0], after.resources[0]):
             return None

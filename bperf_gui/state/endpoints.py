@@ -14,11 +14,11 @@ def peer_name(trace: Trace, descriptor: int) -> str:
     if not 0 <= descriptor < len(trace.descriptors):
         return ""
     own = trace.descriptors[descriptor]
-    place = _place(0, own["peer_port"])
+    place = endpoint_name(0, own["peer_port"])
     if own["connection"] == NULL:
         return place
     end = trace.connections[own["connection"]]
-    place = "Unix socket" if end["unix"] else _place(end["peer_address"], end["peer_port"]) or place
+    place = "Unix socket" if end["unix"] else endpoint_name(end["peer_address"], end["peer_port"]) or place
     program = _program(trace, int(end["mirror"]), int(own["opened"]))
     return f"{program} ({place})" if program and place else program or place
 
@@ -34,7 +34,7 @@ def connection_name(trace: Trace, descriptor: int) -> str:
     return f"{'to' if own['kind'] == FdKind.CONNECTED else 'with'} {peer}" if peer else ""
 
 
-def _place(address: int, port: int) -> str:
+def endpoint_name(address: int, port: int) -> str:
     # Of an IPv6 address only the last 32 bits are kept, which say nothing by themselves.
     if int(address) >> 24:
         return f"{ipaddress.IPv4Address(int(address))}:{port}"

@@ -72,7 +72,6 @@ SOFTIRQ_NAMES = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLE
 SOCKETS = FdKind.SOCKET.value, FdKind.ACCEPTED.value, FdKind.CONNECTED.value
 """The descriptors that carry messages."""
 SOCKET_WAITS = Wait.SOCKET.value, Wait.ACCEPT.value
-LOCK_WAITS = Wait.FUTEX.value, Wait.FILE_LOCK.value, Wait.SEMAPHORE.value
 
 _declared_before = set(TABLES)
 _START, _END = instant("When it begins"), instant("When it ends")
