@@ -8,6 +8,7 @@ from bperf_gui.behaviour.execution import reached_in_flight
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import MORE_THAN_AN_OVERLAP, SAME_LOAD, SOON_AFTER_AN_ANSWER
+from bperf_gui.tables.arrays import sorted_times
 
 _SLICES, _FEWEST_SLICES, _LONGEST_DIP = 96, 3, 15
 _FEWEST_REQUESTS, _ROUNDS = 4, 2
@@ -40,7 +41,7 @@ def split_by_load(behaviour: Behaviour) -> Parts:
 
 def _wait_for_answers(starts: np.ndarray, ends: np.ndarray) -> bool:
     """Whether most requests come right after an answer, as in a closed loop."""
-    ends = np.sort(ends)
+    ends = sorted_times(ends)
     last = ends.searchsorted(starts, "right") - 1
     inner = (last >= 0) & (last < len(ends) - 1)
     soon = starts[inner] - ends[last[inner]] <= SOON_AFTER_AN_ANSWER * np.diff(ends)[last[inner]]
@@ -50,7 +51,7 @@ def _wait_for_answers(starts: np.ndarray, ends: np.ndarray) -> bool:
 def _rates(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The edges of slices with equally many arrivals, and each one's arrivals a second."""
     step = max(len(starts) // _SLICES, _ARRIVALS_IN_A_SLICE)
-    edges = np.sort(starts)[::step]
+    edges = sorted_times(starts)[::step]
     return edges, step * 1e9 / np.diff(edges).clip(1)
 
 
@@ -68,7 +69,7 @@ def _clients(behaviour: Behaviour, starts: np.ndarray) -> tuple[np.ndarray, np.n
         np.maximum.at(last, connection, ends)
         starts, ends = first, last
     edges = starts.min() + np.arange(_SLICES + 1) * ((ends.max() - starts.min()) // _SLICES + 1)
-    times = np.concatenate([np.sort(ends), edges, np.sort(starts)])
+    times = np.concatenate([sorted_times(ends), edges, sorted_times(starts)])
     order = np.argsort(times, kind="stable")
     counts = np.cumsum(np.repeat([-1, 0, 1], [len(ends), len(edges), len(starts)])[order]).clip(0)
     lengths, clients = np.diff(times[order]), []

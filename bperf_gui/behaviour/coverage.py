@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bperf_gui.tables.arrays import Grouped
+from bperf_gui.tables.arrays import Grouped, sorted_times
 
 
 def concurrency(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The times at which the number of open intervals changes, and that number from each on."""
-    times = np.concatenate([np.sort(ends), np.sort(starts)])
+    times = np.concatenate([sorted_times(ends), sorted_times(starts)])
     order = np.argsort(times, kind="stable")
     return times[order], np.cumsum(np.where(order < len(ends), -1, 1)).clip(0)
 

@@ -41,7 +41,7 @@ def failed_calls(behaviour: Behaviour) -> list[FailedCalls]:
     ours = behaviour.includes(assignments["request"])
     found = np.empty(len(trace.calls.rows), np.int64)  # Pages that are not touched cost nothing.
     _count(trace.calls.rows, trace.calls.offsets, assignments, ours, calls, failures, found)
-    found = np.sort(found[: failures.sum()])
+    found = np.sort(found[: failures.sum()], kind="stable")
     affected = np.bincount(found[np.diff(found, prepend=-1) > 0] >> 32, minlength=failures.size)
     listed = [
         FailedCalls(

@@ -6,9 +6,9 @@ import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.trace import Trace
-from bperf_gui.tables.arrays import among, record, rows_at
-from bperf_gui.tables.kinds import Op
-from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.arrays import among, column_at, record, rows_at
+from bperf_gui.tables.kinds import OUTPUT_OPS
+from bperf_gui.tables.schema import MISSING
 from bperf_gui.tables.state import SOCKETS, State
 
 CONNECTION = record(
@@ -77,18 +77,19 @@ def network_cost(behaviour: Behaviour) -> NetworkCost:
     trace = behaviour.trace
     interrupts = rows_at(trace.interrupts.rows, np.flatnonzero(trace.interrupts.rows["network"]))
     slices = trace.slices.latest(interrupts["cpu"], interrupts["start"])
-    victims = np.append(trace.slices.rows["thread"], NULL)[slices]
+    victims = column_at(trace.slices.rows["thread"], slices)
     interrupted = behaviour.request_at(victims, interrupts["start"])
 
     states = trace.spans.rows["state"]
     ousted = 1 + np.flatnonzero((states[1:] == State.PREEMPTED) & (states[:-1] == State.RUNNING))
     spans = rows_at(trace.spans.rows, ousted)
     last_calls = trace.calls.latest(spans["thread"], spans["start"])
-    spans, calls = spans[last_calls >= 0], rows_at(trace.calls.rows, last_calls[last_calls >= 0])
+    has_called = np.flatnonzero(last_calls >= 0)
+    spans, calls = rows_at(spans, has_called), rows_at(trace.calls.rows, last_calls[has_called])
     on_socket = np.append(among(trace.descriptors["kind"], SOCKETS), False)[calls["descriptor"]]
     # The reader that a send wakes takes the CPU on the way back to user space, just after the call's exit.
     soon = spans["start"] - calls["end"] <= calls["end"] - calls["start"]
-    spans = spans[on_socket & soon & np.isin(calls["op"], [Op.SEND, Op.WRITE])]
+    spans = rows_at(spans, np.flatnonzero(on_socket & soon & among(calls["op"], OUTPUT_OPS)))
     preempted = behaviour.request_at(spans["thread"], spans["start"])
     return NetworkCost(
         behaviour.tally(interrupted),

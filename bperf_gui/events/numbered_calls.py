@@ -46,7 +46,7 @@ class NumberedCalls:
             return
         if not self._indices.size and not self._choose_tables(rows, types):
             return
-        self._programs = grown(self._programs, self._program_count + len(rows))
+        self._programs = grown(self._programs, self._program_count, len(rows))
         owners = np.zeros(len(rows), np.int32)
         self._program_count = _weigh(
             rows, types, self._evidence, self._program_of, self._programs, self._program_count, owners

@@ -74,11 +74,12 @@ class Observation:
         if not len(rows):
             return None
         # Of those near the median figure, the one whose latency is nearest to theirs.
-        middle = rows[np.argsort(by[rows], kind="stable")]
-        alike = middle[
-            (by[middle] >= by[middle[len(rows) // 4]]) & (by[middle] <= by[middle[3 * len(rows) // 4]])
-        ]
-        row = int(alike[np.abs(self.latencies[alike] - np.median(self.latencies[rows])).argmin()])
+        figures, quartiles = by[rows], [len(rows) // 4, 3 * len(rows) // 4]
+        low, high = np.partition(figures, quartiles)[quartiles]
+        alike = rows[(figures >= low) & (figures <= high)]
+        distances = np.abs(self.latencies[alike] - np.median(self.latencies[rows]))
+        nearest = alike[distances == distances.min()]
+        row = int(nearest[by[nearest].argmin()])
         front, label = self._front, self.trace.thread_label
         if front is not self.behaviour:
             row = int(front.front_rows(self.behaviour.rows[[row]])[0])

@@ -230,7 +230,7 @@ def _are_event_loops(behaviour: Behaviour, threads: np.ndarray) -> bool:
     loops, requests = behaviour.service.loops, behaviour.service.requests
     if not len(threads) or loops.runs_loop[threads].mean() < 0.5:
         return False
-    own = requests[requests["thread"] == np.bincount(threads).argmax()]
+    own = rows_at(requests, np.flatnonzero(requests["thread"] == np.bincount(threads).argmax()))
     opened = behaviour.trace.descriptors["opened"][own["descriptor"]]
     overlapping = (own["descriptor"][1:] != own["descriptor"][:-1]) & (opened[1:] < own["end"][:-1])
     return 2 * int(np.count_nonzero(overlapping)) > len(overlapping)

@@ -13,7 +13,7 @@ from bperf_gui.inference.observation import MS
 from bperf_gui.inference.set_up import find_set_up
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import OWN_THREAD_SHARE
-from bperf_gui.tables.arrays import among, record, rows_at
+from bperf_gui.tables.arrays import among, record, rows_at, sorted_times
 from bperf_gui.tables.requests import QUEUE_STAGES, Stage
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import Cause, Wait
@@ -128,7 +128,7 @@ def sample_steps(behaviour: Behaviour) -> Steps | None:
 
     def under_load(times: np.ndarray) -> np.ndarray:
         """The first of them, without the lulls between."""
-        times = np.sort(times)[:_MOST_ARRIVALS]
+        times = sorted_times(times)[:_MOST_ARRIVALS]
         return active.overlaps(np.full(len(times), active.starts[0]), times) / MS
 
     return Steps(

@@ -103,7 +103,7 @@ def summarise(
         callers={
             programs[program]: count for program, count in _histogram(service.program_of[callers]).items()
         },
-        threads=len(np.unique(served["thread"])),
+        threads=int(np.count_nonzero(np.bincount(served["thread"] + 1))),
         busy_threads=share(lengths(served).sum(), behaviour.active.duration),
         path_ms={state.label: float(path[:, state].sum()) for state in PathState},
         path_elsewhere_ms=float(path[1].sum()),

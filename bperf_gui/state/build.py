@@ -11,24 +11,25 @@ from bperf_gui.events import model as ev
 from bperf_gui.events.model import Batch
 from bperf_gui.events.stream import EventStream
 from bperf_gui.formats.reader import IN_HARD_IRQ, Reader
-from bperf_gui.state.calls import CallTracker
+from bperf_gui.state.calls import Calls, CallTracker, track_calls
 from bperf_gui.state.connections import bind_descriptors, time_messages
 from bperf_gui.state.descriptors import apply_state_dump, track_descriptors
 from bperf_gui.state.functions import build_frames, list_binaries
 from bperf_gui.state.heap import build_heap
-from bperf_gui.state.identities import IdentityTracker
-from bperf_gui.state.interrupts import InterruptTracker
+from bperf_gui.state.identities import MOST_THREADS_IN_AN_EVENT, IdentityTracker, Register, track_identities
+from bperf_gui.state.interrupts import Cpus, InterruptTracker, track_interrupts
 from bperf_gui.state.losses import Windows, blur_spans
 from bperf_gui.state.messages import messages_of_calls, messages_of_tcp, place_retransmissions
 from bperf_gui.state.processes import find_processes
-from bperf_gui.state.schedule import ScheduleTracker
+from bperf_gui.state.schedule import Schedule, ScheduleTracker, track_schedule
 from bperf_gui.state.stacks.events import StackEventTracker
-from bperf_gui.state.tcp import TcpTracker
+from bperf_gui.state.tcp import Sightings, TcpTracker, track_tcp
 from bperf_gui.state.unix_sockets import follow_passed_descriptors, pair_unix_sockets, unix_connections
 from bperf_gui.state.waits import explain_waits
+from bperf_gui.support.compiled import compiled
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
-from bperf_gui.tables.arrays import Appender, Grouped, Workspace, among, group_rows, rows_at
+from bperf_gui.tables.arrays import Appender, Grouped, Workspace, among, group_rows, joined_rows, rows_at
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import EVENT, NOTE, PAGE_FALLBACK, Cause, State
@@ -47,7 +48,8 @@ _NOTED = {
         Kind.RETRANSMIT,
     ),
 }
-_RARE_KINDS = (*itertools.chain(*_NOTED.values()), Kind.IRQ_ENTRY)
+_IS_RARE = np.zeros(256, np.bool_)
+_IS_RARE[[*itertools.chain(*_NOTED.values()), Kind.IRQ_ENTRY]] = True
 
 _READING_SHARE = 0.85
 
@@ -64,6 +66,32 @@ def build_state(
         raise BperfError(f"{shown_as}: there are no events in it")
     tables = builder.tables(progress.part(_READING_SHARE, 1))
     return builder.facts(tables), tables
+
+
+@compiled
+def _track_events(
+    batch: Batch,
+    register: Register,
+    cpus: Cpus,
+    schedule: Schedule,
+    calls: Calls,
+    sightings: Sightings,
+    owners: np.ndarray,
+    rare: np.ndarray,
+) -> int:
+    """All trackers share one loop, as each event is then loaded once. Gives the count of rare events."""
+    rare_count = 0
+    for index in range(len(batch.rows)):
+        row, kind = batch.rows[index], batch.kinds[index]
+        owner = owners[index] = track_identities(register, row, kind)
+        track_interrupts(cpus, row, kind, owner)
+        track_schedule(schedule, row, kind)
+        track_calls(calls, row, kind, owner)
+        track_tcp(sightings, row, kind, owner)
+        if _IS_RARE[kind]:
+            rare[rare_count] = index
+            rare_count += 1
+    return rare_count
 
 
 class _Builder:
@@ -96,14 +124,10 @@ class _Builder:
             self.first_ns = int(rows["time"][0])
             self._flags_interrupts = bool((rows["flags"] & IN_HARD_IRQ).any())
         self._last_ns = int(rows["time"][-1])
-        owners = self._identities.feed(batch)
-        thread_count = len(self._identities.threads)
+        owners, rare = self._track(batch)
         self._stack_events.feed(batch, owners)
-        self._interrupts.feed(batch, owners)
-        self._schedule.feed(batch, thread_count)
-        self._calls.feed(batch, owners, thread_count, self._gaps())
-        self._tcp.feed(batch, owners)
-        self._take_notes(batch, owners)
+        if len(rare):
+            self._take_notes(batch, owners, rare)
         if self._events:
             columns = {name: rows[name] for name in ("time", "place", "type", "cpu")}
             columns |= {"thread": owners, "kind": kinds}
@@ -115,10 +139,26 @@ class _Builder:
     def _are_notes(self) -> np.ndarray:
         return np.array([kind.is_note for kind in self.stream.reader.types], bool)
 
-    def _take_notes(self, batch: Batch, owners: np.ndarray) -> None:
-        rare = np.flatnonzero(among(batch.kinds, _RARE_KINDS))
+    def _track(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Each event's thread, and the rows of the rare events."""
+        events, threads = len(batch.rows), len(self._identities.threads)
+        new_threads = MOST_THREADS_IN_AN_EVENT * events
+        owners, rare = np.empty((2, events), np.int32)
+        rare_count = _track_events(
+            batch,
+            self._identities.prepare(new_threads),
+            self._interrupts.prepare(events),
+            self._schedule.prepare(events, threads, new_threads),
+            self._calls.prepare(events, threads, new_threads, self._gaps()),
+            self._tcp.prepare(events),
+            owners,
+            rare,
+        )
+        return owners, rare[:rare_count]
+
+    def _take_notes(self, batch: Batch, owners: np.ndarray, rare: np.ndarray) -> None:
         kinds = batch.kinds[rare]
-        for name, notes in self._notes.items() if len(rare) else ():
+        for name, notes in self._notes.items():
             if len(at := rare[among(kinds, _NOTED[name])]):
                 rows = rows_at(batch.rows, at)
                 slots = rows["slot"][:, : NOTE["slot"].shape[0]]
@@ -129,7 +169,7 @@ class _Builder:
                     thread=owners[at],
                     kind=batch.kinds[at],
                 )
-        irqs = batch.rows["slot"][rare[kinds == Kind.IRQ_ENTRY]]
+        irqs = rows_at(batch.rows, rare[kinds == Kind.IRQ_ENTRY])["slot"]
         numbers, firsts = np.unique(irqs[:, ev.NUMBER], return_index=True)
         self._irq_names.update(zip(numbers.tolist(), irqs[firsts, ev.IRQ_NAME].tolist(), strict=True))
 
@@ -163,12 +203,12 @@ class _Builder:
             messages = messages_of_calls(calls.rows, descriptors, workspace)
         else:
             messages, sockets = messages_of_tcp(notes, spans, threads, len(descriptors))
-            descriptors = np.concatenate([descriptors, sockets], dtype=descriptors.dtype)
+            descriptors = joined_rows(descriptors, sockets)
         connections, transfers = tcp.connections, tcp.transfers
         if (peers != NULL).any() and len(peers) == len(descriptors):
             ends, sends = unix_connections(peers, descriptors, messages, len(connections))
             connections = np.concatenate([connections, ends], dtype=ends.dtype)
-            transfers = np.concatenate([transfers, sends], dtype=sends.dtype)
+            transfers = joined_rows(transfers, sends)
         time_messages(messages, descriptors, connections, transfers, workspace)
         blocks, heap_events = build_heap(self._notes["heap"].finish(), threads, workspace)
         frames = build_frames(self._notes["functions"].finish(), threads, workspace)
@@ -201,7 +241,7 @@ class _Builder:
         return tables | ({"events": self._events.finish()} if self._events else {})
 
     def _intervals(self, thread_count: int) -> tuple[Grouped, Grouped, Grouped]:
-        spans = blur_spans(self._schedule.finish(self._last_ns), self.stream.losses)
+        spans = blur_spans(self._schedule.finish(thread_count, self._last_ns), self.stream.losses)
         if Kind.SWITCH not in self.stream.recorded():
             spans = spans[:0]
         interrupts = self._interrupts.interrupts.finish()

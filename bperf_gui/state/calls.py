@@ -1,18 +1,27 @@
 """Pairs the entries and exits of system calls."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Batch, Leaving
+from bperf_gui.events.model import Leaving
 from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.compiled import Record, compiled
-from bperf_gui.tables.arrays import Appender, Workspace, grown
+from bperf_gui.tables.arrays import Appender, Room, Workspace, grown
 from bperf_gui.tables.kinds import CALL_EVENTS, CLONE_OPS, FUTEX_OPS, PAIR_OPS, Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import CALL, HAS_ENTRY, HAS_EXIT, SENT_PACKET, SLEPT
 
 _ERESTART_RESTARTBLOCK = -516
+
+
+class Calls(NamedTuple):
+    open: np.ndarray  # by thread
+    left_cpu: np.ndarray  # by thread: since its open call began
+    gaps: Windows
+    ended: Room
 
 
 class CallTracker:
@@ -21,20 +30,19 @@ class CallTracker:
         self._open = np.zeros(0, CALL)
         self._left_cpu = np.zeros(0, np.bool_)
 
-    def feed(self, batch: Batch, owners: np.ndarray, thread_count: int, gaps: Windows) -> None:
-        self._open, self._left_cpu = grown(self._open, thread_count), grown(self._left_cpu, thread_count)
-        room = self._calls.room(2 * len(owners))
-        self._calls.keep(_track(batch.rows, batch.kinds, owners, self._open, self._left_cpu, gaps, room))
+    def prepare(self, events: int, threads: int, new_threads: int, gaps: Windows) -> Calls:
+        self._open = grown(self._open, threads, new_threads)
+        self._left_cpu = grown(self._left_cpu, threads, new_threads)
+        return Calls(self._open, self._left_cpu, gaps, self._calls.room(2 * events))
 
     def finish(self, threads: np.ndarray, end_ns: int, gaps: Windows) -> np.ndarray:
         """All calls, in order of their end, and then those that were still under way."""
-        unfinished = self._open[self._open["flags"] != 0]
+        unfinished = self._open[np.flatnonzero(self._open["flags"][: len(threads)])]
         owners = threads[unfinished["thread"]]
         ended = np.maximum(owners["exited"], owners["died"])
         ends = np.maximum(np.where(ended == MISSING, end_ns, ended), unfinished["start"])
         unfinished["end"] = gaps.known_until(unfinished["start"], ends)
-        self._calls.room(len(unfinished))[:] = unfinished
-        self._calls.keep(len(unfinished))
+        self._calls.extend(len(unfinished))[:] = unfinished
         return self._calls.finish()
 
 
@@ -69,47 +77,38 @@ def _crosses(gaps: Windows, start: int, end: int) -> bool:
 
 
 @compiled
-def _track(
-    rows: np.ndarray,
-    kinds: np.ndarray,
-    owners: np.ndarray,
-    open_calls: np.ndarray,
-    left_cpu: np.ndarray,
-    gaps: Windows,
-    calls: np.ndarray,
-) -> int:
-    count = 0
-    for index in range(len(rows)):
-        row, kind, thread = rows[index], kinds[index], owners[index]
-        if thread < 0:
-            continue
-        call = open_calls[thread]
-        left_cpu[thread] |= kind == Kind.SWITCH or row.flags & ev.AFTER_GAP != 0
-        if kind in CALL_EVENTS and call.flags:
-            # While it stayed on a CPU that lost nothing, other CPUs' losses do not concern it.
-            severed = left_cpu[thread] and _crosses(gaps, call.start, row.time)
-            if severed or kind == Kind.CALL_ENTRY or row.slot[ev.CALL] not in (-1, np.int64(call.name)):
-                calls[count] = call
-                count += 1
-                call.flags = 0
-        if kind == Kind.CALL_ENTRY and row.slot[ev.CALL] >= 0:
-            _begin_or_resume(call, row, thread)
-            call.flags, left_cpu[thread] = HAS_ENTRY, False
-        elif kind == Kind.CALL_EXIT:
-            if not call.flags:
-                if row.slot[ev.CALL] < 0 or row.slot[ev.OP] in CLONE_OPS:
-                    continue
-                _begin(call, row, thread)
-                call.op = Op.OTHER.value if call.op in FUTEX_OPS else call.op
-            if call.op in PAIR_OPS:
-                call.subject, call.detail = row.slot[ev.SUBJECT], row.slot[ev.DETAIL]
-            call.end, call.result = row.time, row.slot[ev.RESULT]
-            call.flags |= HAS_EXIT
-            calls[count] = call
-            count += 1
-            call.flags = 0
-        elif call.flags and kind == Kind.SWITCH and row.slot[ev.LEAVING] != Leaving.RUNNABLE:
-            call.flags |= SLEPT
-        elif call.flags and kind in (Kind.PACKET_OUT.value, Kind.SOCKET_SEND.value):
-            call.flags |= 0 if row.flags & (IN_HARD_IRQ | IN_SOFT_IRQ) else SENT_PACKET
-    return count
+def _end(ended: Room, call: Record) -> None:
+    ended.rows[ended.used[0]] = call
+    ended.used[0] += 1
+    call.flags = 0
+
+
+@compiled
+def track_calls(calls: Calls, row: Record, kind: int, thread: int) -> None:
+    if thread < 0:
+        return
+    call, left_cpu = calls.open[thread], calls.left_cpu
+    left_cpu[thread] |= kind == Kind.SWITCH or row.flags & ev.AFTER_GAP != 0
+    if kind in CALL_EVENTS and call.flags:
+        # While it stayed on a CPU that lost nothing, other CPUs' losses do not concern it.
+        severed = left_cpu[thread] and _crosses(calls.gaps, call.start, row.time)
+        if severed or kind == Kind.CALL_ENTRY or row.slot[ev.CALL] not in (-1, np.int64(call.name)):
+            _end(calls.ended, call)
+    if kind == Kind.CALL_ENTRY and row.slot[ev.CALL] >= 0:
+        _begin_or_resume(call, row, thread)
+        call.flags, left_cpu[thread] = HAS_ENTRY, False
+    elif kind == Kind.CALL_EXIT:
+        if not call.flags:
+            if row.slot[ev.CALL] < 0 or row.slot[ev.OP] in CLONE_OPS:
+                return
+            _begin(call, row, thread)
+            call.op = Op.OTHER.value if call.op in FUTEX_OPS else call.op
+        if call.op in PAIR_OPS:
+            call.subject, call.detail = row.slot[ev.SUBJECT], row.slot[ev.DETAIL]
+        call.end, call.result = row.time, row.slot[ev.RESULT]
+        call.flags |= HAS_EXIT
+        _end(calls.ended, call)
+    elif call.flags and kind == Kind.SWITCH and row.slot[ev.LEAVING] != Leaving.RUNNABLE:
+        call.flags |= SLEPT
+    elif call.flags and kind in (Kind.PACKET_OUT.value, Kind.SOCKET_SEND.value):
+        call.flags |= 0 if row.flags & (IN_HARD_IRQ | IN_SOFT_IRQ) else SENT_PACKET

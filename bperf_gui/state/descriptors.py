@@ -6,7 +6,7 @@ import numpy as np
 
 from bperf_gui.events import model as ev
 from bperf_gui.support.compiled import Record, compiled
-from bperf_gui.tables.arrays import Workspace, first_slot, grown, hash_slots, record
+from bperf_gui.tables.arrays import Workspace, first_slot, grown, hash_slots, joined_rows, record
 from bperf_gui.tables.kinds import (
     DESCRIPTOR_OPS,
     INPUT_OPS,
@@ -23,7 +23,7 @@ from bperf_gui.tables.state import DESCRIPTOR, HAS_ENTRY, SENT_PACKET, SOCKETS, 
 _EBADF, _EISCONN, _EINPROGRESS = -9, -106, -115
 _AF_NETLINK = 16
 _SOCK_TYPE, _SOCK_DGRAM = 0xF, 2
-_STEP = 1 << 16
+_STEP = 1 << 15
 _FORK_DEPTH = 16
 _WIDEST_RANGE = 1 << 20  # the kernel's default limit on a process's descriptors
 
@@ -46,22 +46,27 @@ def track_descriptors(
     tables = _Tables(
         np.zeros(0, DESCRIPTOR),
         np.zeros(0, _BINDING),
-        workspace.zeros(hash_slots(2 * len(calls)), np.int32),
+        np.zeros(0, np.int32),
         np.zeros(len(processes), np.int32),
-        np.zeros(1, record(descriptors="i8", bindings="i8")),
+        np.zeros(1, record(descriptors="i8", bindings="i8", keys="i8")),
     )
     for begin in range(0, len(calls), _STEP):
         step = calls[begin : begin + _STEP]
-        descriptors, bindings = tables.totals[0].item()
+        descriptors, bindings, keys = tables.totals[0].item()
+        if len(tables.latest) < hash_slots(keys + 2 * len(step)):
+            known = tables.latest[tables.latest > 0]
+            tables = tables._replace(latest=workspace.zeros(hash_slots(2 * keys + 2 * len(step)), np.int32))
+            if keys:
+                _rehash(tables, known)
         tables = tables._replace(
-            descriptors=grown(tables.descriptors, descriptors + 2 * len(step)),
-            bindings=grown(tables.bindings, bindings + 2 * len(step)),
+            descriptors=grown(tables.descriptors, descriptors, 2 * len(step)),
+            bindings=grown(tables.bindings, bindings, 2 * len(step)),
         )
         _track(step, threads, processes, tables)
-    descriptors, bindings = tables.totals[0].item()
+    descriptors, bindings, _ = tables.totals[0].item()
     _close_at_exit(tables.bindings[:bindings], tables.descriptors, processes)
     _forget_refused(calls, tables.descriptors, np.zeros(descriptors, np.bool_))
-    return tables.descriptors[:descriptors].copy()
+    return joined_rows(tables.descriptors[:descriptors])
 
 
 def apply_state_dump(
@@ -130,6 +135,12 @@ def _slot(tables: _Tables, key: int) -> int:
 
 
 @compiled
+def _rehash(tables: _Tables, known: np.ndarray) -> None:
+    for entry in known:
+        tables.latest[_slot(tables, tables.bindings[entry - 1].key)] = entry
+
+
+@compiled
 def _binding_at(tables: _Tables, key: int, time: int) -> int:
     """The last one made by that time: a close can return after its number has been given out again."""
     binding = tables.latest[_slot(tables, key)] - 1
@@ -142,6 +153,7 @@ def _binding_at(tables: _Tables, key: int, time: int) -> int:
 def _bind(tables: _Tables, key: int, descriptor: int, since: int) -> int:
     index, slot = tables.totals[0].bindings, _slot(tables, key)
     tables.totals[0].bindings += 1
+    tables.totals[0].keys += tables.latest[slot] == 0
     binding = tables.bindings[index]
     binding.key, binding.descriptor, binding.since, binding.until = key, descriptor, since, MISSING
     binding.earlier, tables.latest[slot] = tables.latest[slot] - 1, index + 1

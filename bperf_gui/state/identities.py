@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Batch, Leaving
+from bperf_gui.events.model import Leaving
 from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.formats.texts import is_text
 from bperf_gui.support.compiled import Record, compiled
@@ -21,36 +21,34 @@ FROM_CONTEXT, FROM_PAYLOAD, FROM_EXEC = 1, 2, 3
 
 # A dying thread can still sleep and run. A tid seen much later, with no fork, is someone else's.
 _RUNS_AFTER_EXIT_NS = 1_000_000_000
-_MOST_THREADS_IN_AN_EVENT = 4
+MOST_THREADS_IN_AN_EVENT = 4
 
 
-class _Register(NamedTuple):
+class Register(NamedTuple):
     threads: np.ndarray
     by_tid: np.ndarray  # row + 1
+    on_cpu: np.ndarray
     totals: np.ndarray
 
 
 class IdentityTracker:
     def __init__(self) -> None:
         totals = np.zeros(1, record(threads="i8", namespaces="?"))
-        self._register = _Register(np.zeros(0, THREAD), np.zeros(PID_MAX + 1, np.int32), totals)
-        self._on_cpu = np.full(MAX_CPUS, NULL, np.int32)
+        by_tid, on_cpu = np.zeros(PID_MAX + 1, np.int32), np.full(MAX_CPUS, NULL, np.int32)
+        self._register = Register(np.zeros(0, THREAD), by_tid, on_cpu, totals)
 
     @property
     def threads(self) -> np.ndarray:
         return self._register.threads[: self._register.totals["threads"][0]]
 
-    def feed(self, batch: Batch) -> np.ndarray:
-        """Each event's thread. Slots that held a tid now hold a thread too."""
-        room = grown(self._register.threads, len(self.threads) + _MOST_THREADS_IN_AN_EVENT * len(batch.rows))
+    def prepare(self, new_threads: int) -> Register:
+        room = grown(self._register.threads, len(self.threads), new_threads)
         self._register = self._register._replace(threads=room)
-        owners = np.empty(len(batch.rows), np.int32)
-        _track(batch.rows, batch.kinds, self._register, self._on_cpu, owners)
-        return owners
+        return self._register
 
 
 @compiled
-def _add_thread(register: _Register, tid: int, time: int) -> int:
+def _add_thread(register: Register, tid: int, time: int) -> int:
     index = register.totals[0].threads
     register.totals[0].threads += 1
     register.by_tid[tid] = index + 1
@@ -63,7 +61,7 @@ def _add_thread(register: _Register, tid: int, time: int) -> int:
 
 
 @compiled
-def _identify(register: _Register, tid: int, time: int) -> int:
+def _identify(register: Register, tid: int, time: int) -> int:
     if not 0 < tid <= PID_MAX:
         return IDLE if tid == 0 else NULL
     index = register.by_tid[tid] - 1
@@ -82,7 +80,7 @@ def _name(threads: np.ndarray, index: int, name: int) -> None:
 
 
 @compiled
-def _join_process(register: _Register, index: int, pid: int, time: int) -> None:
+def _join_process(register: Register, index: int, pid: int, time: int) -> None:
     if index >= 0 and 0 < pid <= PID_MAX and register.threads[index].pid < 0:
         # A leader that has exited goes on leading, so no new identity is made for it.
         leader = register.by_tid[pid] - 1
@@ -91,7 +89,7 @@ def _join_process(register: _Register, index: int, pid: int, time: int) -> None:
 
 
 @compiled
-def _by_virtual_tid(register: _Register, row: Record, current: int) -> int:
+def _by_virtual_tid(register: Register, row: Record, current: int) -> int:
     """The thread of an event whose context has only a namespace's ids. The schedule knows best."""
     tid = row.tid
     namesake = register.by_tid[tid] - 1 if tid <= PID_MAX else NULL
@@ -116,7 +114,7 @@ def _by_virtual_tid(register: _Register, row: Record, current: int) -> int:
 
 
 @compiled
-def _switch(register: _Register, row: Record) -> None:
+def _switch(register: Register, row: Record) -> None:
     previous = row.slot[ev.PREV] = _identify(register, row.slot[ev.PREV], row.time)
     following = row.slot[ev.NEXT] = _identify(register, row.slot[ev.NEXT], row.time)
     _name(register.threads, previous, row.slot[ev.PREV_NAME])
@@ -129,7 +127,7 @@ def _switch(register: _Register, row: Record) -> None:
 
 
 @compiled
-def _birth(register: _Register, row: Record, maker: int) -> int:
+def _birth(register: Register, row: Record, maker: int) -> int:
     tid = row.slot[ev.TARGET]
     if not 0 < tid <= PID_MAX:
         return NULL
@@ -151,7 +149,7 @@ def _birth(register: _Register, row: Record, maker: int) -> int:
 
 
 @compiled
-def _exec(register: _Register, row: Record) -> int:
+def _exec(register: Register, row: Record) -> int:
     tid, old_tid = row.slot[ev.TARGET], row.slot[ev.OLD_TID]
     index = _identify(register, tid if old_tid == MISSING else old_tid, row.time)
     if index >= 0 and 0 < tid <= PID_MAX:
@@ -167,7 +165,7 @@ def _exec(register: _Register, row: Record) -> int:
 
 
 @compiled
-def _about_thread(register: _Register, row: Record, kind: int, owner: int) -> None:
+def _about_thread(register: Register, row: Record, kind: int, owner: int) -> None:
     if kind == Kind.EXEC:
         row.slot[ev.TARGET] = _exec(register, row)
         return
@@ -189,35 +187,31 @@ def _about_thread(register: _Register, row: Record, kind: int, owner: int) -> No
 
 
 @compiled
-def _track(
-    rows: np.ndarray, kinds: np.ndarray, register: _Register, on_cpu: np.ndarray, owners: np.ndarray
-) -> None:
-    threads = register.threads
-    for index in range(len(rows)):
-        row, kind = rows[index], kinds[index]
-        owner = NULL
+def track_identities(register: Register, row: Record, kind: int) -> int:
+    """The event's thread. Slots that held a tid now hold a thread too."""
+    owner, on_cpu = NULL, register.on_cpu
+    if row.cpu >= 0:
+        if row.flags & ev.AFTER_GAP:
+            on_cpu[row.cpu] = NULL
+        owner = on_cpu[row.cpu]
+    if row.tid >= 0 and row.flags & ev.VIRTUAL_IDS:
+        owner = _by_virtual_tid(register, row, owner)
+    elif row.tid >= 0:
+        if kind != Kind.EXEC or owner < 0:
+            owner = _identify(register, row.tid, row.time)
+        _join_process(register, owner, row.pid, row.time)
+    if kind == Kind.SWITCH:
+        _switch(register, row)
+        owner = row.slot[ev.PREV]
         if row.cpu >= 0:
-            if row.flags & ev.AFTER_GAP:
-                on_cpu[row.cpu] = NULL
-            owner = on_cpu[row.cpu]
-        if row.tid >= 0 and row.flags & ev.VIRTUAL_IDS:
-            owner = _by_virtual_tid(register, row, owner)
-        elif row.tid >= 0:
-            if kind != Kind.EXEC or owner < 0:
-                owner = _identify(register, row.tid, row.time)
-            _join_process(register, owner, row.pid, row.time)
-        if kind == Kind.SWITCH:
-            _switch(register, row)
-            owner = row.slot[ev.PREV]
-            if row.cpu >= 0:
-                on_cpu[row.cpu] = row.slot[ev.NEXT]
-        elif kind in TASK_EVENTS:
-            _about_thread(register, row, kind, owner)
-        owners[index] = owner
-        if owner >= 0:
-            thread = threads[owner]
-            thread.last_seen, thread.has_run = row.time, True
-            if row.comm != MISSING and thread.name_rank <= FROM_CONTEXT:
-                thread.name, thread.name_rank = row.comm, FROM_CONTEXT
-            if kind == Kind.CALL_ENTRY:
-                thread.cloning = row.slot[ev.OP]
+            on_cpu[row.cpu] = row.slot[ev.NEXT]
+    elif kind in TASK_EVENTS:
+        _about_thread(register, row, kind, owner)
+    if owner >= 0:
+        thread = register.threads[owner]
+        thread.last_seen, thread.has_run = row.time, True
+        if row.comm != MISSING and thread.name_rank <= FROM_CONTEXT:
+            thread.name, thread.name_rank = row.comm, FROM_CONTEXT
+        if kind == Kind.CALL_ENTRY:
+            thread.cloning = row.slot[ev.OP]
+    return owner

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Batch
 from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ, MAX_CPUS
 from bperf_gui.support.compiled import Record, compiled
-from bperf_gui.tables.arrays import Appender, Workspace, first_slot, record
+from bperf_gui.tables.arrays import Appender, Room, Workspace, first_slot, new_row, record
 from bperf_gui.tables.kinds import CALL_EVENTS, WAKE_EVENTS, Kind
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import IDLE, INTERRUPT, PACKET, Cause, Context
@@ -28,27 +27,26 @@ _LEVEL = record(sent="i8", sender="i4", number="i4", context="u1", cause="u1", n
 _FLIGHT = record(address="i8", sent="i8", sender="i4")
 
 
-class _Cpus(NamedTuple):
+class Cpus(NamedTuple):
     levels: np.ndarray  # by CPU and depth; depth 0 is the thread's own context
     depth: np.ndarray
     since: np.ndarray
+    flights: np.ndarray  # hashed by the buffer's address
+    interrupts: Room
+    packets: Room
 
 
 class InterruptTracker:
     def __init__(self, workspace: Workspace) -> None:
-        self._cpus = _Cpus(
-            np.zeros((MAX_CPUS, _DEPTH), _LEVEL), np.zeros(MAX_CPUS, np.int64), np.zeros(MAX_CPUS, np.int64)
-        )
+        self._levels = np.zeros((MAX_CPUS, _DEPTH), _LEVEL)
+        self._depth, self._since = np.zeros((2, MAX_CPUS), np.int64)
         self._flights = np.zeros(_PACKETS_IN_FLIGHT, _FLIGHT)
         self.interrupts = Appender(workspace, INTERRUPT)
         self.packets = Appender(workspace, PACKET)
 
-    def feed(self, batch: Batch, owners: np.ndarray) -> None:
-        """Also fills in the cause of each wake-up, and flags the events that lie in an interrupt."""
-        rooms = self.interrupts.room(len(owners)), self.packets.room(len(owners))
-        interrupts, packets = _track(batch.rows, batch.kinds, owners, self._cpus, self._flights, *rooms)
-        self.interrupts.keep(interrupts)
-        self.packets.keep(packets)
+    def prepare(self, events: int) -> Cpus:
+        rooms = self.interrupts.room(events), self.packets.room(events)
+        return Cpus(self._levels, self._depth, self._since, self._flights, *rooms)
 
 
 @compiled
@@ -61,16 +59,14 @@ def _context_of(kind: int) -> int:
 
 
 @compiled
-def _close_piece(cpus: _Cpus, row: Record, interrupts: np.ndarray, count: int) -> int:
+def _close_piece(cpus: Cpus, row: Record) -> None:
     """Ends the innermost context's stretch on this CPU."""
     depth = cpus.depth[row.cpu]
     if depth:
-        level, piece = cpus.levels[row.cpu, depth], interrupts[count]
+        level, piece = cpus.levels[row.cpu, depth], new_row(cpus.interrupts)
         piece.start, piece.end, piece.cpu = cpus.since[row.cpu], row.time, row.cpu
         piece.context, piece.number, piece.network = level.context, level.number, level.network
-        count += 1
     cpus.since[row.cpu] = row.time
-    return count
 
 
 @compiled
@@ -102,60 +98,48 @@ def _explain_wakeup(row: Record, level: Record, depth: int, owner: int) -> None:
 
 
 @compiled
-def _track(
-    rows: np.ndarray,
-    kinds: np.ndarray,
-    owners: np.ndarray,
-    cpus: _Cpus,
-    flights: np.ndarray,
-    interrupts: np.ndarray,
-    packets: np.ndarray,
-) -> tuple[int, int]:
-    pieces = sent = 0
-    for index in range(len(rows)):
-        row, kind = rows[index], kinds[index]
-        cpu = max(row.cpu, 0)
-        if kind == Kind.SWITCH or row.flags & ev.AFTER_GAP:
-            cpus.depth[cpu] = 0
-        depth = cpus.depth[cpu]
-        level = cpus.levels[cpu, depth]
-        if kind in _ENTRIES and row.cpu >= 0:
-            context = _context_of(kind)
-            # None nests in its own kind, so there the last one's exit was not recorded.
-            if depth == 0 or (level.context != context and depth < _DEPTH - 1):
-                pieces = _close_piece(cpus, row, interrupts, pieces)
-                depth += 1
-            cpus.depth[cpu], cpus.since[cpu] = depth, row.time
-            _enter(cpus.levels[cpu, depth], context, row.slot[ev.NUMBER])
-        elif kind in _EXITS and row.cpu >= 0:
-            while depth and cpus.levels[cpu, depth].context != _context_of(kind):
-                depth -= 1
-            if depth:
-                pieces = _close_piece(cpus, row, interrupts, pieces)
-                cpus.depth[cpu] = depth - 1
-        elif kind in WAKE_EVENTS:
-            _explain_wakeup(row, level, depth, owners[index])
-        elif kind == Kind.PACKET_OUT:
-            # An answer that the stack sends by itself goes back to whoever sent the question.
-            sender = level.sender if depth else max(owners[index], NULL)
-            flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
-            flight.address, flight.sender = row.slot[ev.ADDRESS], sender
-            flight.sent = level.sent if depth else row.time
-            packet = packets[sent]
-            packet.time, packet.thread, packet.size = row.time, sender, max(row.slot[ev.SIZE], 0)
-            sent += 1
-        elif kind == Kind.PACKET_IN and depth:
-            flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
-            same = flight.address == row.slot[ev.ADDRESS] and row.time - flight.sent < _LONGEST_FLIGHT_NS
-            level.sender, level.sent = flight.sender if same else NULL, flight.sent
-            level.cause, level.network = Cause.NETWORK.value, True
-            flight.address = 0
-        elif kind == Kind.DISK_DONE and depth:
-            level.cause = Cause.DISK.value
-        elif kind == Kind.SOFTIRQ_RAISE and depth and row.slot[ev.NUMBER] == _NET_RX:
-            level.network |= level.context == Context.IRQ
-        elif kind in CALL_EVENTS:
-            depth = cpus.depth[cpu] = 0
+def track_interrupts(cpus: Cpus, row: Record, kind: int, owner: int) -> None:
+    """Also fills in the cause of a wake-up, and flags an event that lies in an interrupt."""
+    cpu, flights = max(row.cpu, 0), cpus.flights
+    if kind == Kind.SWITCH or row.flags & ev.AFTER_GAP:
+        cpus.depth[cpu] = 0
+    depth = cpus.depth[cpu]
+    level = cpus.levels[cpu, depth]
+    if kind in _ENTRIES and row.cpu >= 0:
+        context = _context_of(kind)
+        # None nests in its own kind, so there the last one's exit was not recorded.
+        if depth == 0 or (level.context != context and depth < _DEPTH - 1):
+            _close_piece(cpus, row)
+            depth += 1
+        cpus.depth[cpu], cpus.since[cpu] = depth, row.time
+        _enter(cpus.levels[cpu, depth], context, row.slot[ev.NUMBER])
+    elif kind in _EXITS and row.cpu >= 0:
+        while depth and cpus.levels[cpu, depth].context != _context_of(kind):
+            depth -= 1
         if depth:
-            row.flags |= IN_SOFT_IRQ
-    return pieces, sent
+            _close_piece(cpus, row)
+            cpus.depth[cpu] = depth - 1
+    elif kind in WAKE_EVENTS:
+        _explain_wakeup(row, level, depth, owner)
+    elif kind == Kind.PACKET_OUT:
+        # An answer that the stack sends by itself goes back to whoever sent the question.
+        sender = level.sender if depth else max(owner, NULL)
+        flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
+        flight.address, flight.sender = row.slot[ev.ADDRESS], sender
+        flight.sent = level.sent if depth else row.time
+        packet = new_row(cpus.packets)
+        packet.time, packet.thread, packet.size = row.time, sender, max(row.slot[ev.SIZE], 0)
+    elif kind == Kind.PACKET_IN and depth:
+        flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
+        same = flight.address == row.slot[ev.ADDRESS] and row.time - flight.sent < _LONGEST_FLIGHT_NS
+        level.sender, level.sent = flight.sender if same else NULL, flight.sent
+        level.cause, level.network = Cause.NETWORK.value, True
+        flight.address = 0
+    elif kind == Kind.DISK_DONE and depth:
+        level.cause = Cause.DISK.value
+    elif kind == Kind.SOFTIRQ_RAISE and depth and row.slot[ev.NUMBER] == _NET_RX:
+        level.network |= level.context == Context.IRQ
+    elif kind in CALL_EVENTS:
+        depth = cpus.depth[cpu] = 0
+    if depth:
+        row.flags |= IN_SOFT_IRQ

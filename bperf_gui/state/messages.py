@@ -94,9 +94,9 @@ def _count_before(keys: np.ndarray, times: np.ndarray, asked: np.ndarray, at: np
 def place_retransmissions(notes: np.ndarray, calls: Grouped, descriptors: np.ndarray) -> np.ndarray:
     """Finds each one's descriptor by its ports, which a change of state inside a call ties to it."""
     own_context = notes["flags"] & (IN_HARD_IRQ | IN_SOFT_IRQ) == 0
-    changes = notes[(notes["kind"] == Kind.SOCKET_STATE) & own_context]
+    changes = rows_at(notes, np.flatnonzero((notes["kind"] == Kind.SOCKET_STATE) & own_context))
     during = calls.latest(changes["thread"], changes["time"])
-    changes, during = changes[during >= 0], calls.rows[during[during >= 0]]
+    changes, during = rows_at(changes, np.flatnonzero(during >= 0)), rows_at(calls.rows, during[during >= 0])
     tied = (during["end"] >= changes["time"]) & (during["descriptor"] >= 0)
     for field, slot in ("local_port", ev.LOCAL_PORT), ("peer_port", ev.PEER_PORT):
         told = tied & (changes["slot"][:, slot] > 0)
@@ -104,6 +104,8 @@ def place_retransmissions(notes: np.ndarray, calls: Grouped, descriptors: np.nda
 
     events = notes[notes["kind"] == Kind.RETRANSMIT]
     events = events[np.isin(events["slot"][:, ev.ERROR], (0, MISSING))]
+    if not len(events):
+        return np.zeros(0, RETRANSMISSION)
     named = np.flatnonzero(descriptors["local_port"])
     named = named[np.argsort(descriptors["opened"][named], kind="stable")]
     ports = descriptors["local_port"][named].astype(np.int64) << 16 | descriptors["peer_port"][named]

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.events import model as ev
-from bperf_gui.events.model import Batch, Leaving
+from bperf_gui.events.model import Leaving
 from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.state.interrupts import CAUSE, SENT, WAKER
 from bperf_gui.support.compiled import Record, compiled
-from bperf_gui.tables.arrays import Appender, Workspace, among, grown, record
+from bperf_gui.tables.arrays import Appender, Room, Workspace, grown, record
 from bperf_gui.tables.kinds import WAKE_EVENTS, Kind
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import SPAN, Cause, State
@@ -20,10 +20,10 @@ _THREAD = record(since="i8", cpu="i2", state="u1", leaving="u1", seen="?", wake_
 _CPU = record(since="i8", last_event="i8", thread="i4", inferred="?")
 
 
-class _Schedule(NamedTuple):
+class Schedule(NamedTuple):
     threads: np.ndarray
     cpus: np.ndarray
-    spans: np.ndarray
+    spans: Room
     totals: np.ndarray
 
 
@@ -33,7 +33,7 @@ class ScheduleTracker:
         self._threads = np.zeros(0, _THREAD)
         self._cpus = np.zeros(MAX_CPUS, _CPU)
         self._cpus["thread"], self._cpus["since"], self._cpus["last_event"] = NULL, MISSING, MISSING
-        self._totals = np.zeros(1, record(spans="i8", first_event="i8", mismatches="i8", wakes="?"))
+        self._totals = np.zeros(1, record(first_event="i8", mismatches="i8", wakes="?"))
         self._totals["first_event"] = MISSING
 
     @property
@@ -45,20 +45,15 @@ class ScheduleTracker:
     def cpus(self) -> list[int]:
         return np.flatnonzero(self._cpus["last_event"] != MISSING).tolist()
 
-    def _schedule(self, room: int) -> _Schedule:
-        self._spans.keep(int(self._totals["spans"][0]))
-        self._totals["spans"] = 0
-        return _Schedule(self._threads, self._cpus, self._spans.room(room), self._totals)
+    def prepare(self, events: int, threads: int, new_threads: int) -> Schedule:
+        self._threads = grown(self._threads, threads, new_threads)
+        room = self._spans.room(_MOST_SPANS_IN_AN_EVENT * events)
+        return Schedule(self._threads, self._cpus, room, self._totals)
 
-    def feed(self, batch: Batch, thread_count: int) -> None:
-        self._threads = grown(self._threads, thread_count)
-        changes = int(np.count_nonzero(among(batch.kinds, (Kind.SWITCH, Kind.BIRTH, *WAKE_EVENTS))))
-        _track(batch.rows, batch.kinds, self._schedule(_MOST_SPANS_IN_AN_EVENT * changes + MAX_CPUS))
-
-    def finish(self, end_ns: int) -> np.ndarray:
+    def finish(self, threads: int, end_ns: int) -> np.ndarray:
         """All spans. Those of one thread, and the running ones of one CPU, are in order."""
-        _close_all(self._schedule(len(self._threads) + MAX_CPUS), end_ns)
-        self._schedule(0)
+        room = self._spans.room(threads + MAX_CPUS)
+        _close_all(Schedule(self._threads[:threads], self._cpus, room, self._totals), end_ns)
         spans = self._spans.finish()
         presumed = np.flatnonzero(spans["inferred"] & (spans["state"] == State.PREEMPTED))
         spans["inferred"][presumed] = False
@@ -68,10 +63,10 @@ class ScheduleTracker:
 
 
 @compiled
-def _emit(schedule: _Schedule, thread: int, state: int, start: int, end: int) -> Record:
+def _emit(schedule: Schedule, thread: int, state: int, start: int, end: int) -> Record:
     """A new span. An empty one is filled in all the same, and then overwritten."""
-    span = schedule.spans[schedule.totals[0].spans]
-    schedule.totals[0].spans += end > start
+    span = schedule.spans.rows[schedule.spans.used[0]]
+    schedule.spans.used[0] += end > start
     span.start, span.end, span.thread, span.state = start, end, thread, state
     span.waker = span.call = NULL
     span.cpu, span.cause, span.flight = -1, Cause.NONE.value, 0
@@ -80,7 +75,7 @@ def _emit(schedule: _Schedule, thread: int, state: int, start: int, end: int) ->
 
 
 @compiled
-def _stop_waiting(schedule: _Schedule, index: int, time: int) -> Record:
+def _stop_waiting(schedule: Schedule, index: int, time: int) -> Record:
     """Ends the span of a thread that is on no CPU."""
     thread = schedule.threads[index]
     start = thread.since if thread.seen else schedule.totals[0].first_event
@@ -92,7 +87,7 @@ def _stop_waiting(schedule: _Schedule, index: int, time: int) -> Record:
 
 
 @compiled
-def _vacate(schedule: _Schedule, number: int, time: int, inferred: bool) -> None:
+def _vacate(schedule: Schedule, number: int, time: int, inferred: bool) -> None:
     """Takes the running thread off a CPU, and leaves both unknown."""
     cpu = schedule.cpus[number]
     if cpu.thread != NULL:
@@ -105,7 +100,7 @@ def _vacate(schedule: _Schedule, number: int, time: int, inferred: bool) -> None
 
 
 @compiled
-def _occupy(schedule: _Schedule, number: int, index: int, time: int, inferred: bool) -> None:
+def _occupy(schedule: Schedule, number: int, index: int, time: int, inferred: bool) -> None:
     if index >= 0:
         thread = schedule.threads[index]
         if thread.state == State.RUNNING:  # it left its last CPU unseen
@@ -123,7 +118,7 @@ def _occupy(schedule: _Schedule, number: int, index: int, time: int, inferred: b
 
 
 @compiled
-def _switch(schedule: _Schedule, row: Record) -> None:
+def _switch(schedule: Schedule, row: Record) -> None:
     number, previous = row.cpu, row.slot[ev.PREV]
     cpu = schedule.cpus[number]
     if cpu.thread != previous:
@@ -145,7 +140,7 @@ def _switch(schedule: _Schedule, row: Record) -> None:
 
 
 @compiled
-def _wake(schedule: _Schedule, row: Record, kind: int) -> None:
+def _wake(schedule: Schedule, row: Record, kind: int) -> None:
     thread = schedule.threads[row.slot[ev.TARGET]]
     if thread.state == State.RUNNING:
         # sched_waking can come just before the switch-out that it undoes, and no second one follows.
@@ -164,31 +159,29 @@ def _wake(schedule: _Schedule, row: Record, kind: int) -> None:
 
 
 @compiled
-def _track(rows: np.ndarray, kinds: np.ndarray, schedule: _Schedule) -> None:
+def track_schedule(schedule: Schedule, row: Record, kind: int) -> None:
     if schedule.totals[0].first_event == MISSING:
-        schedule.totals[0].first_event = rows[0].time
-    for index in range(len(rows)):
-        row, kind = rows[index], kinds[index]
-        if row.cpu < 0:
-            continue
-        cpu = schedule.cpus[row.cpu]
-        if row.flags & ev.AFTER_GAP or cpu.since == MISSING:
-            _vacate(schedule, row.cpu, cpu.last_event, True)
-            cpu.since = row.time
-        if kind == Kind.SWITCH:
-            _switch(schedule, row)
-        elif kind in WAKE_EVENTS and row.slot[ev.TARGET] >= 0:
-            schedule.totals[0].wakes = True
-            _wake(schedule, row, kind)
-        elif kind == Kind.BIRTH and row.slot[ev.TARGET] >= 0:
-            child = schedule.threads[row.slot[ev.TARGET]]
-            if not child.seen:
-                child.state, child.since, child.seen = State.PREEMPTED.value, row.time, True
-        cpu.last_event = row.time
+        schedule.totals[0].first_event = row.time
+    if row.cpu < 0:
+        return
+    cpu = schedule.cpus[row.cpu]
+    if row.flags & ev.AFTER_GAP or cpu.since == MISSING:
+        _vacate(schedule, row.cpu, cpu.last_event, True)
+        cpu.since = row.time
+    if kind == Kind.SWITCH:
+        _switch(schedule, row)
+    elif kind in WAKE_EVENTS and row.slot[ev.TARGET] >= 0:
+        schedule.totals[0].wakes = True
+        _wake(schedule, row, kind)
+    elif kind == Kind.BIRTH and row.slot[ev.TARGET] >= 0:
+        child = schedule.threads[row.slot[ev.TARGET]]
+        if not child.seen:
+            child.state, child.since, child.seen = State.PREEMPTED.value, row.time, True
+    cpu.last_event = row.time
 
 
 @compiled
-def _close_all(schedule: _Schedule, end: int) -> None:
+def _close_all(schedule: Schedule, end: int) -> None:
     for number in range(len(schedule.cpus)):
         _vacate(schedule, number, end, True)
     for index in range(len(schedule.threads)):

@@ -4,6 +4,7 @@ LTTng shows each packet's headers. perf and ftrace show only what a socket takes
 which data left is taken from the other end, or else from how far the socket's own sequence number has got.
 """
 
+import functools
 import ipaddress
 from typing import NamedTuple
 
@@ -11,20 +12,21 @@ import numpy as np
 
 from bperf_gui.events import model as ev
 from bperf_gui.events import tcp
-from bperf_gui.events.model import Batch
 from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ
 from bperf_gui.formats.texts import key_of
 from bperf_gui.support.compiled import Record, compiled
-from bperf_gui.tables.arrays import Appender, Workspace, among, first_slot, hash_slots, record
+from bperf_gui.tables.arrays import Appender, Room, Workspace, first_slot, hash_slots, record
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import CONNECTION, TRANSFER
 
-_EVENTS = Kind.PACKET_OUT, Kind.PACKET_IN, Kind.TCP_PROBE, Kind.TCP_READ, Kind.SOCKET_STATE
+_PACKET_EVENTS = Kind.PACKET_OUT.value, Kind.PACKET_IN.value
+_SOCKET_EVENTS = Kind.TCP_PROBE.value, Kind.TCP_READ.value, Kind.SOCKET_STATE.value
 _ESTABLISHED, _FIN_WAIT1, _LAST_ACK = 1, 4, 9  # net/tcp_states.h
 _PORT = (1 << tcp.PORT_BITS) - 1
 _LENGTH = (1 << tcp.FLAGS_SHIFT) - 1
 _LOW_WORD = (1 << 32) - 1
+_ADDRESSES_KEPT = 1024
 
 _SENT, _RECEIVED, _PROBED, _OPENED, _MENTIONED = range(5)
 _SIGHTING = record(
@@ -51,20 +53,19 @@ class Tcp(NamedTuple):
     """Events that lie in a system call on their socket: `time`, `thread`, `connection` and `during`."""
 
 
+class Sightings(NamedTuple):
+    room: Room
+    states: np.ndarray  # the keys of the names of three states
+
+
 class TcpTracker:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._sightings = Appender(workspace, _SIGHTING)
-        self._states: tuple[int, ...] = ()
+        self._states = np.array([key_of(f"TCP_{name}") for name in ("ESTABLISHED", "FIN_WAIT1", "LAST_ACK")])
 
-    def feed(self, batch: Batch, owners: np.ndarray) -> None:
-        """After the interrupts' tracker, which flags the events that lie in one."""
-        if len(chosen := np.flatnonzero(among(batch.kinds, _EVENTS))):
-            self._states = self._states or tuple(
-                key_of(name) for name in ("TCP_ESTABLISHED", "TCP_FIN_WAIT1", "TCP_LAST_ACK")
-            )
-            sightings = self._sightings.room(len(chosen))
-            self._sightings.keep(_note(batch.rows, batch.kinds, chosen, owners, self._states, sightings))
+    def prepare(self, events: int) -> Sightings:
+        return Sightings(self._sightings.room(events), self._states)
 
     def finish(self, texts: dict[int, str]) -> Tcp:
         sightings, zeros = self._sightings.finish(), self._workspace.zeros
@@ -80,25 +81,28 @@ class TcpTracker:
         return Tcp(connections, transfers, sightings)
 
 
+@functools.lru_cache(maxsize=_ADDRESSES_KEPT)
+def _low_word(host: str) -> int:
+    return int(ipaddress.ip_address(host.strip("[]"))) & _LOW_WORD
+
+
 def _endpoint(text: str) -> int:
     """Of `192.0.2.1:80`, `[::ffff:192.0.2.1]:80`, or an address alone."""
     host, _, port = text.rpartition(":")
     if not (host.endswith("]") or (host and ":" not in host)):
         host, port = text, "0"
     try:
-        return (int(ipaddress.ip_address(host.strip("[]"))) & _LOW_WORD) << tcp.PORT_BITS | int(port) & _PORT
+        return _low_word(host) << tcp.PORT_BITS | int(port) & _PORT
     except ValueError:
         return 0
 
 
 def _read_endpoints(sightings: np.ndarray, texts: dict[int, str]) -> None:
     worded = np.flatnonzero(sightings["in_words"])
-    keys = np.concatenate([sightings["local"][worded], sightings["peer"][worded]])
-    distinct = np.unique(keys)
-    endpoints = np.array([_endpoint(texts.get(key, "")) for key in distinct.tolist()], np.int64)
-    local, peer = endpoints[distinct.searchsorted(keys)].reshape(2, -1)
-    sightings["local"][worded] = local | sightings["local_port"][worded]
-    sightings["peer"][worded] = peer | sightings["peer_port"][worded]
+    for column in ("local", "peer") if len(worded) else ():
+        distinct, numbers = np.unique(sightings[column][worded], return_inverse=True)
+        endpoints = np.array([_endpoint(texts.get(key, "")) for key in distinct.tolist()], np.int64)
+        sightings[column][worded] = endpoints[numbers] | sightings[f"{column}_port"][worded]
 
 
 @compiled
@@ -124,7 +128,7 @@ def _note_packet(sighting: Record, row: Record, outgoing: bool) -> bool:
 
 
 @compiled
-def _note_socket(sighting: Record, row: Record, kind: int, states: tuple[int, ...]) -> bool:
+def _note_socket(sighting: Record, row: Record, kind: int, states: np.ndarray) -> bool:
     sighting.in_words, sighting.what = True, _MENTIONED
     if kind == Kind.TCP_PROBE:
         sighting.local, sighting.peer, sighting.what = row.slot[tcp.LOCAL], row.slot[tcp.PEER], _PROBED
@@ -145,28 +149,21 @@ def _note_socket(sighting: Record, row: Record, kind: int, states: tuple[int, ..
 
 
 @compiled
-def _note(
-    rows: np.ndarray,
-    kinds: np.ndarray,
-    chosen: np.ndarray,
-    owners: np.ndarray,
-    states: tuple[int, ...],
-    sightings: np.ndarray,
-) -> int:
-    count = 0
-    for index in chosen:
-        row, kind = rows[index], kinds[index]
-        sighting = sightings[count]
-        sighting.time, sighting.thread, sighting.during = row.time, owners[index], Op.OTHER.value
-        sighting.size = sighting.sequence = sighting.local_port = sighting.peer_port = 0
-        sighting.in_words = False
-        if kind in (Kind.PACKET_OUT.value, Kind.PACKET_IN.value):
-            count += _note_packet(sighting, row, kind == Kind.PACKET_OUT)
-        else:
-            count += _note_socket(sighting, row, kind, states)
-        if row.flags & (IN_HARD_IRQ | IN_SOFT_IRQ):
-            sighting.during = Op.OTHER.value
-    return count
+def track_tcp(sightings: Sightings, row: Record, kind: int, owner: int) -> None:
+    """After the interrupts' tracker, which flags the events that lie in one."""
+    if not (kind in _PACKET_EVENTS or kind in _SOCKET_EVENTS):
+        return
+    room = sightings.room
+    sighting = room.rows[room.used[0]]
+    sighting.time, sighting.thread, sighting.during = row.time, owner, Op.OTHER.value
+    sighting.size = sighting.sequence = sighting.local_port = sighting.peer_port = 0
+    sighting.in_words = False
+    if kind in _PACKET_EVENTS:
+        room.used[0] += _note_packet(sighting, row, kind == Kind.PACKET_OUT)
+    else:
+        room.used[0] += _note_socket(sighting, row, kind, sightings.states)
+    if row.flags & (IN_HARD_IRQ | IN_SOFT_IRQ):
+        sighting.during = Op.OTHER.value
 
 
 @compiled

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from bperf_gui.support.compiled import compiled
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.schema import NULL
 
 _SPILL_BYTES = 96 << 20
 _SMALL_BYTES = 8 << 20
@@ -34,12 +35,13 @@ def _look_up(values: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
         found[index] = table[values[index]]
 
 
-def grown(table: np.ndarray, rows: int) -> np.ndarray:
-    """`table`, or a copy padded with zeros, with at least this many rows."""
-    if rows <= len(table):
+def grown(table: np.ndarray, used: int, more: int) -> np.ndarray:
+    """`table`, or a copy of its first `used` rows, with at least `more` rows of zeros after those."""
+    if used + more <= len(table):
         return table
-    larger = np.zeros(max(rows, 2 * len(table)), table.dtype)
-    larger[: len(table)] = table
+    larger = np.zeros(2 * used + more + more // 8, table.dtype)
+    kept = table[:used].view(np.uint8)
+    larger.view(np.uint8)[: len(kept)] = kept
     return larger
 
 
@@ -63,38 +65,54 @@ class Workspace:
         return np.zeros(rows, dtype)
 
 
+class Room(NamedTuple):
+    """An `Appender` as compiled code sees it."""
+
+    rows: np.ndarray
+    used: np.ndarray  # one number
+
+
+@compiled
+def new_row(room: Room) -> Record:
+    room.used[0] += 1
+    return room.rows[room.used[0] - 1]
+
+
 class Appender:
-    """A table that compiled code adds to: `room` gives the free rows, `keep` says how many were filled."""
+    """A table that grows at its end."""
 
     def __init__(self, workspace: Workspace, dtype: np.dtype) -> None:
         self._workspace = workspace
         self._rows = np.zeros(0, dtype)
-        self._used = 0
+        self._used = np.zeros(1, np.int64)
 
-    def room(self, rows: int) -> np.ndarray:
-        needed, dtype = self._used + rows, self._rows.dtype
+    def room(self, rows: int) -> Room:
+        """For compiled code to add up to this many rows."""
+        used, dtype = int(self._used[0]), self._rows.dtype
+        needed = used + rows
         if needed > len(self._rows):
             # Untouched pages cost nothing, so a table that is not small takes its whole share at once.
             share = self._workspace.spill_bytes // dtype.itemsize
             ample = max(2 * needed, share) if needed > share else share
-            larger = self._workspace.zeros(ample if self._used else needed, dtype)
-            _copy_rows(larger, self._rows[: self._used])
+            larger = self._workspace.zeros(ample if used else needed, dtype)
+            _copy_rows(larger, self._rows[:used])
             self._rows = larger
-        return self._rows[self._used : needed]
+        return Room(self._rows, self._used)
 
-    def keep(self, rows: int) -> None:
-        self._used += rows
+    def extend(self, rows: int) -> np.ndarray:
+        """Adds this many rows, for the caller to fill."""
+        table, used = self.room(rows)
+        used += rows
+        return table[used[0] - rows : used[0]]
 
     def add(self, **columns: np.ndarray) -> None:
-        count = len(next(iter(columns.values())))
-        rows = self.room(count)
+        rows = self.extend(len(next(iter(columns.values()))))
         for name, values in columns.items():
             rows[name] = values
-        self.keep(count)
 
     def finish(self) -> np.ndarray:
-        rows, self._rows = self._rows[: self._used], self._rows[:0].copy()
-        return rows.copy() if rows.nbytes < _SMALL_BYTES else rows
+        rows, self._rows = self._rows[: self._used[0]], self._rows[:0].copy()
+        return joined_rows(rows) if rows.nbytes < _SMALL_BYTES else rows
 
 
 def as_words(table: np.ndarray) -> np.ndarray:
@@ -109,6 +127,21 @@ def _copy_rows(target: np.ndarray, source: np.ndarray) -> None:
 def rows_at(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """`table[indices]`, but quick."""
     return np.take(as_words(table), indices, axis=0).reshape(-1).view(table.dtype)
+
+
+def column_at(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`column[rows]`, with NULL for a row that is NULL."""
+    return np.where(rows < 0, NULL, column[rows]) if len(column) else np.full(len(rows), NULL)
+
+
+def joined_rows(*tables: np.ndarray) -> np.ndarray:
+    """`np.concatenate`, but quick. Of one table it is a copy."""
+    return np.concatenate([as_words(table) for table in tables]).reshape(-1).view(tables[0].dtype)
+
+
+def sorted_times(times: np.ndarray) -> np.ndarray:
+    """Times come nearly in order. The stable sort makes use of that, and is four times as fast on them."""
+    return np.sort(times, kind="stable")
 
 
 class Grouped(NamedTuple):

@@ -24,8 +24,7 @@ from bperf_gui.support.thresholds.fixed import (
     MANY_QUESTIONS,
     MINOR_TRAFFIC_RATIO,
 )
-from bperf_gui.tables.arrays import among
-from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.arrays import among, column_at
 from bperf_gui.tables.state import SOCKET_WAITS, Cause, FdKind, State, Wait
 
 _TRACERS = ("lttng", "perf", "perf-exec", "trace-cmd", "bperf", "atrace")
@@ -151,7 +150,7 @@ def _questions(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
     """
     messages = trace.messages
     rows = np.flatnonzero(~messages["sent"] & served_connections(trace)[messages["descriptor"]])
-    return messages["thread"][rows], np.append(messages["thread"], NULL)[messages["source"][rows]]
+    return messages["thread"][rows], column_at(messages["thread"], messages["source"][rows])
 
 
 def _fitting_rule(activity: Activity) -> Rule:

@@ -7,7 +7,7 @@ import numpy as np
 from bperf_gui.behaviour.waits.paths import Paths
 from bperf_gui.behaviour.waits.resources import Resource, Resources
 from bperf_gui.support.compiled import compiled
-from bperf_gui.tables.arrays import record
+from bperf_gui.tables.arrays import joined_rows, record
 from bperf_gui.tables.schema import NULL
 
 PART = record(time="i8", request="i4", resource="i4")
@@ -23,10 +23,12 @@ class Account:
         parts = [np.zeros(0, PART)]
         for batch in batches:
             room = np.zeros(len(batch.segments), PART)
-            parts.append(room[: _sum_up(batch.segments, place, self.waited, room)].copy())
-        self.parts = np.concatenate(parts, dtype=PART)
+            parts.append(joined_rows(room[: _sum_up(batch.segments, place, self.waited, room)]))
+        self.parts = joined_rows(*parts)
         """A row for each request and each resource that it spends time on. Requests count as in `rows`."""
-        self.parts["request"] = rows.searchsorted(self.parts["request"])
+        place_of = np.zeros(rows.max(initial=0) + 1, np.int32)
+        place_of[rows] = np.arange(len(rows))
+        self.parts["request"] = place_of[self.parts["request"]]
         times = np.bincount(self.parts["resource"], self.parts["time"])
         used = np.flatnonzero(times)
         self.totals: dict[Resource, float] = {

@@ -10,7 +10,7 @@ from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import HANDED_ON_SHARE, MINOR_WAKER, SHORTEST_WAIT_SHARE
-from bperf_gui.tables.arrays import Grouped, group_rows, record, rows_at
+from bperf_gui.tables.arrays import Grouped, column_at, group_rows, record, rows_at
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import Cause
 
@@ -75,7 +75,7 @@ def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray) -> Use:
 
 
 def _last_request(assignments: Grouped, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
-    return np.append(assignments.rows["request"], NULL)[assignments.latest(threads, times)]
+    return column_at(assignments.rows["request"], assignments.latest(threads, times))
 
 
 def _is_one_mutex(trace: Trace, waits: np.ndarray) -> bool:

@@ -14,7 +14,7 @@ from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import ONE_LOCK_SHARE, SHARED_LOCK_SHARE
-from bperf_gui.tables.arrays import Grouped, among, rows_at
+from bperf_gui.tables.arrays import Grouped, among, column_at, rows_at
 from bperf_gui.tables.kinds import OUTPUT_OPS, Op
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import SOCKET_WAITS, SOCKETS, Cause, FdKind, State, Wait
@@ -50,7 +50,7 @@ def classify_spans(
     threads, states = spans["thread"], spans["state"]
     numbers = resources.plain(ResourceKind.UNKNOWN, threads)
     for state, kind in (State.RUNNING, ResourceKind.RUNNING), (State.PREEMPTED, ResourceKind.CPU):
-        numbers[states == state] = resources.plain(kind, threads[states == state])
+        numbers = np.where(states == state, resources.plain(kind, threads), numbers)
     if trace.hosts:
         waiters = threads[states == State.PREEMPTED]
         numbers[states == State.PREEMPTED] = resources.named(
@@ -166,7 +166,7 @@ def _of_waits(
         ResourceKind.THREAD, threads[rows], helpers, resources.programs.__getitem__
     )
     rows = decide(woken | among(wait, (Wait.FUTEX, Wait.SEMAPHORE)))
-    calls = np.append(trace.calls.rows["name"], NULL)[spans["call"][rows]] if len(rows) else rows
+    calls = column_at(trace.calls.rows["name"], spans["call"][rows])
     numbers[rows] = resources.named(
         ResourceKind.LOCK, threads[rows], calls, [*trace.call_names, ""].__getitem__
     )

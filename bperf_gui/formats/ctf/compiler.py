@@ -176,7 +176,14 @@ class Compiler:
         if name in self._terms and field.size:
             target, weight = self._terms[name]
             form = {"size": field.size, "signed": field.signed, "big_endian": field.big_endian}
-            self._emit(vm.ADD, target=target, low=weight, **form)
+            last = self._steps[-1] if self._steps else Step(vm.END)
+            follows = (last.code, last.target, last.size, self._align) == (vm.ADD, target, self._skip, 1)
+            continues = last.big_endian and field.big_endian and last.low == weight << field.size
+            # The bytes of an address are then read as one integer.
+            if follows and continues and not field.signed and last.size + field.size <= 64:
+                self._steps[-1] = last._replace(size=last.size + field.size, low=weight)
+            else:
+                self._emit(vm.ADD, target=target, low=weight, **form)
 
     def _integer(self, field: Integer, path: FieldPath, targets: list[int]) -> None:
         in_header = path[0] == model.EVENT_HEADER

@@ -17,6 +17,7 @@ from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import IRREGULAR_PERIODS, MOST_STALLED_SHARE, PAUSES_EXTENT
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
+from bperf_gui.tables.arrays import sorted_times
 
 ID = "hiccups"
 
@@ -50,7 +51,7 @@ class Pauses:
 
 def _find_pauses(seen: Observation) -> tuple[np.ndarray, np.ndarray]:
     """The stretches without an ending request, from when one was under way."""
-    ends = np.sort(seen.requests["end"])
+    ends = sorted_times(seen.requests["end"])
     times, under_way = in_flight(seen.requests)
     idle_until = np.append(times[1:][under_way[:-1] == 0], ends[-1:])
     starts = ends[:-1].copy()

@@ -14,6 +14,7 @@ from bperf_gui.inference.observation import Observation, share
 from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.trends import fit_line
 from bperf_gui.support.units import number, percent, plural, size
+from bperf_gui.tables.arrays import sorted_times
 from bperf_gui.tables.schema import MISSING
 
 ID = "memory-leak"
@@ -38,7 +39,7 @@ class Retention:
 
 
 def measure(seen: Observation) -> Retention:
-    ends, blocks = np.sort(seen.requests["end"]), seen.trace.blocks
+    ends, blocks = sorted_times(seen.requests["end"]), seen.trace.blocks
     if len(ends) < _PARTS or not len(blocks):
         return Retention([], [], [], 0, 0, None)
     blocks = blocks[seen.behaviour.members[blocks["thread"]]]

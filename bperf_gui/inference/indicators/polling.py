@@ -14,7 +14,7 @@ from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, tab
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.support.thresholds.fixed import LONGEST_POLLING_CHECK
 from bperf_gui.support.units import milliseconds, number, percent
-from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.arrays import among, rows_at
 from bperf_gui.tables.kinds import Op
 
 
@@ -33,7 +33,7 @@ class Polling:
 
 def measure(seen: Observation) -> Polling:
     calls = seen.trace.calls.rows
-    at = np.flatnonzero(np.isin(calls["op"], [Op.SLEEP, Op.YIELD]))
+    at = np.flatnonzero(among(calls["op"], (Op.SLEEP, Op.YIELD)))
     sleeps = rows_at(calls, at)
     rows = seen.behaviour.request_at(sleeps["thread"], sleeps["start"])
     again = (
@@ -52,7 +52,7 @@ def measure(seen: Observation) -> Polling:
 
     moved = calls["result"] > 0
     writes, reads = (
-        in_round(moved & np.isin(calls["op"], ops)) for ops in ([Op.SEND, Op.WRITE], [Op.RECEIVE, Op.READ])
+        in_round(moved & among(calls["op"], ops)) for ops in ([Op.SEND, Op.WRITE], [Op.RECEIVE, Op.READ])
     )
     signatures = in_round((calls["name"].astype(np.int64) + 1) ** 3)
     # Asking a peer is a check too; writing with no answer is work.
