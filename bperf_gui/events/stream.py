@@ -1,6 +1,7 @@
 """Turns a reader's rows into abstract events."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from bperf_gui.events.syscalls import family_of, interpret_arguments, op_of
 from bperf_gui.formats.reader import MAX_CPUS, EventType, Reader, Wanted
 from bperf_gui.formats.texts import is_text
 from bperf_gui.support.compiled import compiled
+from bperf_gui.support.cores import read_ahead
 from bperf_gui.support.progress import Progress
-from bperf_gui.tables.arrays import record
+from bperf_gui.tables.arrays import joined_rows, record
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING
 from bperf_gui.tables.state import LOSS
@@ -60,9 +62,13 @@ class EventStream:
         self._blind_until = np.full(MAX_CPUS, MISSING)
         self._latest = MISSING
 
-    def batches(self, progress: Progress) -> Iterator[Batch]:
+    def batches(self, progress: Progress) -> Generator[Batch, None, None]:
+        with contextlib.closing(read_ahead(self.reader.batches(wanted_of, progress), joined_rows)) as batches:
+            yield from self._translated(batches)
+
+    def _translated(self, batches: Iterator[np.ndarray]) -> Iterator[Batch]:
         call_types, numbered = np.zeros(0, _CALL_TYPE), None
-        for rows in self.reader.batches(wanted_of, progress):
+        for rows in batches:
             if not len(self.types):
                 self._learn_types()
                 if self.types["numbering"].any():

@@ -1,17 +1,19 @@
 """From a trace's behaviour to the small summary that the trends use."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
 from bperf_gui.behaviour import memory, messaging
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import lengths
-from bperf_gui.behaviour.waits.resources import ResourceKind
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels import Run, Stats
 from bperf_gui.inference.observation import MS, Observation, share
 from bperf_gui.inference.overview.measures import with_overview
+from bperf_gui.support.cores import side_by_side
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Kind, Op
@@ -48,10 +50,16 @@ def summarise(
     blocks, block_rows = memory.request_blocks(behaviour)
     own, fallbacks = messaging.own_messages(behaviour), memory.page_fallbacks(behaviour)
     payloads = own["size"][own["sent"] & (own["size"] >= 0)]
-    account, service = behaviour.account, behaviour.service
+    service = behaviour.service
+    (measures, contention), (execution, sends, residency) = side_by_side(
+        lambda: (_measures(seen, front is None), _contention(behaviour)),
+        lambda: (
+            _execution(seen, "schedule" in recorded),
+            _messaging(seen, own, payloads, recorded),
+            {cpu: Stats.of(times, MS) for cpu, times in seen.residency.items()},
+        ),
+    )
     path = _mean_path(behaviour) if front is None else np.zeros((2, len(PathState)))
-    waits = (one for one in account.totals if one.kind not in (ResourceKind.RUNNING, ResourceKind.UNKNOWN))
-    waited_for = itertools.islice(waits, _RESOURCES_KEPT)
     programs, callers = service.resources.programs, requests["caller"][requests["caller"] != NULL]
     stages = service.stages.rows
     served = rows_at(
@@ -90,12 +98,12 @@ def summarise(
         cpus=len(seen.residency),
         cpu_use=seen.cpu_use,
         recorded=frozenset(recorded),
-        execution=_execution(seen, "schedule" in recorded),
+        execution=execution,
         memory=_memory(seen, blocks, block_rows),
-        messaging=_messaging(seen, own, payloads, recorded),
-        residency_ms={cpu: Stats.of(times, MS) for cpu, times in seen.residency.items()},
-        contention_ms={one: Stats.of(account.by_request(one), MS) for one in waited_for},
-        time_ms={one: seen.per_request(total) / MS for one, total in account.totals.items()},
+        messaging=sends,
+        residency_ms=residency,
+        contention_ms=contention,
+        time_ms={one: seen.per_request(total) / MS for one, total in behaviour.account.totals.items()},
         tiers={
             tier.subject.process or "": summarise(tier, index, name, load, limits, behaviour)
             for tier in (behaviour.tiers() if front is None else ())
@@ -117,11 +125,7 @@ def summarise(
             "asked_order": _histogram(fallbacks["asked_order"]),
             "fallback_order": _histogram(fallbacks["fallback_order"]),
         },
-        measures={
-            indicator.id: indicator.measure(seen)
-            for indicator in all_indicators()
-            if front is None or indicator.in_every_tier
-        },
+        measures=measures,
         binaries=[
             binary for binary in trace.binaries if binary.process < 0 or behaviour.processes[binary.process]
         ],
@@ -130,6 +134,16 @@ def summarise(
         hosts=trace.hosts,
     )
     return run if front else with_overview(run, seen)
+
+
+def _measures(seen: Observation, is_front: bool) -> dict[str, Any]:
+    return {one.id: one.measure(seen) for one in all_indicators() if is_front or one.in_every_tier}
+
+
+def _contention(behaviour: Behaviour) -> dict[Resource, Stats | None]:
+    account = behaviour.account
+    waits = (one for one in account.totals if one.kind not in (ResourceKind.RUNNING, ResourceKind.UNKNOWN))
+    return {one: Stats.of(account.by_request(one), MS) for one in itertools.islice(waits, _RESOURCES_KEPT)}
 
 
 def _mean_path(behaviour: Behaviour) -> np.ndarray:

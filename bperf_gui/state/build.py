@@ -27,6 +27,7 @@ from bperf_gui.state.tcp import Sightings, TcpTracker, track_tcp
 from bperf_gui.state.unix_sockets import follow_passed_descriptors, pair_unix_sockets, unix_connections
 from bperf_gui.state.waits import explain_waits
 from bperf_gui.support.compiled import compiled
+from bperf_gui.support.cores import side_by_side
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.tables.arrays import Appender, Grouped, Workspace, among, group_rows, joined_rows, rows_at
@@ -59,7 +60,7 @@ def build_state(
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """What a `Trace` is made of: facts that JSON can hold, and tables."""
     builder = _Builder(EventStream(reader), workspace, with_events)
-    with contextlib.closing(builder.stream.batches(progress.part(0, _READING_SHARE))) as batches:  # type: ignore[type-var]
+    with contextlib.closing(builder.stream.batches(progress.part(0, _READING_SHARE))) as batches:
         for batch in batches:
             builder.feed(batch)
     if builder.first_ns is None:
@@ -114,8 +115,9 @@ class _Builder:
         self._known_gaps = stream.losses, Windows.of_losses(stream.losses)
 
     def _gaps(self) -> Windows:
-        if self._known_gaps[0] is not self.stream.losses:
-            self._known_gaps = self.stream.losses, Windows.of_losses(self.stream.losses)
+        losses = self.stream.losses
+        if self._known_gaps[0] is not losses:
+            self._known_gaps = losses, Windows.of_losses(losses)
         return self._known_gaps[1]
 
     def feed(self, batch: Batch) -> None:
@@ -181,16 +183,15 @@ class _Builder:
         self._binaries = list_binaries(notes, threads, texts)
 
         progress.report("Following descriptors", 0)
-        all_calls = self._calls.finish(threads, self._last_ns, self._gaps())
-        descriptors = track_descriptors(all_calls, threads, processes, workspace)
+        (calls, descriptors), ((connections, transfers, uses), (spans, slices, interrupts)) = side_by_side(
+            lambda: self._calls_and_descriptors(threads, processes),
+            lambda: (self._tcp.finish(texts), self._intervals(len(threads))),
+        )
         apply_state_dump(descriptors, notes, threads, texts)
-        calls = group_rows(all_calls, all_calls["thread"], len(threads), workspace)
-        del all_calls
-        tcp = self._tcp.finish(texts)
-        bind_descriptors(tcp.uses, calls, descriptors, tcp.connections)
+        bind_descriptors(uses, calls, descriptors, connections)
+        del uses
 
-        progress.report("Building intervals", 0.4)
-        spans, slices, interrupts = self._intervals(len(threads))
+        progress.report("Explaining waits", 0.5)
         sees_interrupts = self._flags_interrupts or Kind.IRQ_ENTRY in self.stream.recorded()
         _credit_interrupt_threads(spans.rows, threads, texts)
         explain_waits(spans.rows, calls, threads, descriptors, sees_interrupts)
@@ -204,7 +205,6 @@ class _Builder:
         else:
             messages, sockets = messages_of_tcp(notes, spans, threads, len(descriptors))
             descriptors = joined_rows(descriptors, sockets)
-        connections, transfers = tcp.connections, tcp.transfers
         if (peers != NULL).any() and len(peers) == len(descriptors):
             ends, sends = unix_connections(peers, descriptors, messages, len(connections))
             connections = np.concatenate([connections, ends], dtype=ends.dtype)
@@ -240,6 +240,13 @@ class _Builder:
             tables[name], tables[f"{name}_offsets"] = grouped
         return tables | ({"events": self._events.finish()} if self._events else {})
 
+    def _calls_and_descriptors(
+        self, threads: np.ndarray, processes: np.ndarray
+    ) -> tuple[Grouped, np.ndarray]:
+        calls = self._calls.finish(threads, self._last_ns, self._gaps())
+        descriptors = track_descriptors(calls, threads, processes, self._workspace)
+        return group_rows(calls, calls["thread"], len(threads), self._workspace, consume=True), descriptors
+
     def _intervals(self, thread_count: int) -> tuple[Grouped, Grouped, Grouped]:
         spans = blur_spans(self._schedule.finish(thread_count, self._last_ns), self.stream.losses)
         if Kind.SWITCH not in self.stream.recorded():
@@ -250,7 +257,7 @@ class _Builder:
         return (
             group_rows(spans, spans["thread"], thread_count, self._workspace),
             group_rows(spans, on_cpu, cpu_count, self._workspace),
-            group_rows(interrupts, interrupts["cpu"], cpu_count, self._workspace),
+            group_rows(interrupts, interrupts["cpu"], cpu_count, self._workspace, consume=True),
         )
 
     def facts(self, tables: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from bperf_gui.state.hosts.opening import open_run
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import PlacedTrace
 from bperf_gui.support.cache.store import Cache
+from bperf_gui.support.cores import occupying_a_core
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.thresholds.settable import Thresholds
@@ -134,6 +135,7 @@ def _subject_job(method: Method, traces: list[PlacedTrace], process: str | None,
         return pick_subject(ends, process, rule)
 
 
+@occupying_a_core()
 def _level_job(method: Method, index: int, placed: PlacedTrace, subject: Subject) -> Summary | BperfError:
     with Cache(method.cached) as cache:
         try:

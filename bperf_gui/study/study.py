@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -25,6 +24,7 @@ from bperf_gui.state.trace import Trace
 from bperf_gui.study.jobs import Method, Summary, choose_subject, summarise_levels
 from bperf_gui.study.layout import find_levels
 from bperf_gui.support.cache.store import Cache
+from bperf_gui.support.cores import core_count, occupying_a_core
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.thresholds.settable import Thresholds
@@ -167,6 +167,7 @@ class Study:
         traces = self.layout.traces
         steps = _side_by_side(progress, [trace.name for trace in traces])
 
+        @occupying_a_core()
         def opened(index: int) -> Trace | None:
             try:
                 return None if index in failures else self._open(index, steps[index].part(0, 0.8))
@@ -174,6 +175,7 @@ class Study:
                 failures[index] = error
                 return None
 
+        @occupying_a_core()
         def summarised(index: int) -> list[Run]:
             if not (trace := probes.pop(index, None) or opened(index)):
                 return []
@@ -233,6 +235,7 @@ class Study:
     ) -> list[Result]:
         """Does further work on each run, side by side."""
 
+        @occupying_a_core()
         def one(run: Run, step: Progress) -> Result:
             behaviour = self.behaviour(run, step.part(0, 0.8))
             with contextlib.closing(behaviour.trace):
@@ -326,7 +329,7 @@ def compare_studies(
 
 @contextlib.contextmanager
 def _pool(progress: Progress) -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_LEVELS_AT_ONCE), "level")
+    pool = ThreadPoolExecutor(min(core_count(), _MOST_LEVELS_AT_ONCE), "level")
     try:
         yield pool
     except KeyboardInterrupt:

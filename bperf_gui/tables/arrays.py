@@ -1,5 +1,6 @@
 """Tables of records that may outgrow memory, and tables grouped by a key."""
 
+import contextlib
 import mmap
 import os
 import tempfile
@@ -15,6 +16,8 @@ from bperf_gui.tables.schema import NULL
 
 _SPILL_BYTES = 96 << 20
 _SMALL_BYTES = 8 << 20
+_HUGE_PAGE = 2 << 20
+_ROWS_AT_ONCE = 1 << 16
 
 
 def record(**fields: DTypeLike) -> np.dtype:
@@ -62,7 +65,22 @@ class Workspace:
                     return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
             except OSError:
                 pass
-        return np.zeros(rows, dtype)
+        if size < _SMALL_BYTES:
+            return np.zeros(rows, dtype)
+        # Unlike malloc's, these pages are surely untouched, and `_release` can give them back in parts.
+        pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        with contextlib.suppress(OSError):  # A kernel may have no huge pages.
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        return np.ndarray(rows, dtype, pages)
+
+
+def _release(table: np.ndarray, rows: int) -> None:
+    """Gives back the memory of the first rows of a table that starts where a workspace's array does."""
+    pages: object = table
+    while isinstance(pages, np.ndarray):
+        pages = pages.base
+    if isinstance(pages, mmap.mmap):
+        pages.madvise(mmap.MADV_DONTNEED, 0, rows * table.itemsize // _HUGE_PAGE * _HUGE_PAGE)
 
 
 class Room(NamedTuple):
@@ -176,14 +194,25 @@ class Grouped(NamedTuple):
 
 
 def group_rows(
-    table: np.ndarray, keys: np.ndarray, groups: int, workspace: Workspace | None = None
+    table: np.ndarray,
+    keys: np.ndarray,
+    groups: int,
+    workspace: Workspace | None = None,
+    consume: bool = False,
 ) -> Grouped:
-    """Sorts by key in linear time, keeping the order within a key. Rows with a negative key are left out."""
+    """Sorts by key in linear time, keeping the order within a key. Rows with a negative key are left out.
+
+    With `consume`, `table` is an `Appender`'s, and is destroyed on the way so that it is not held twice.
+    """
     keys = np.ascontiguousarray(keys, np.int32)
     offsets = np.zeros(groups + 1, np.int64)
     _count_keys(keys, offsets)
     rows = (workspace.zeros if workspace else np.zeros)(int(offsets[-1]), table.dtype)
-    _scatter(as_words(table), keys, offsets[:-1].copy(), as_words(rows))
+    cursors, step = offsets[:-1].copy(), _ROWS_AT_ONCE if consume else len(table) + 1
+    for done in range(0, len(table), step):
+        _scatter(as_words(table)[done : done + step], keys[done : done + step], cursors, as_words(rows))
+        if consume:
+            _release(table, min(done + step, len(table)))
     return Grouped(rows, offsets)
 
 

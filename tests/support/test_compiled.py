@@ -1,14 +1,14 @@
-"""The cache of compiled code, as one process after another meets it."""
+"""Calls of compiled code, and its cache as one process after another meets it."""
 
 import importlib
+import subprocess
 import sys
+from typing import NamedTuple
 
-import numba
 import numpy as np
 import pytest
 
-from bperf_gui.support import compiled_cache
-from bperf_gui.support.compiled import compilation_listeners
+from bperf_gui.support.compiled import compilation_listeners, compiled
 from tests.support.unprivileged import as_plain_user, open_folder
 
 SOURCES = {
@@ -45,7 +45,6 @@ class Program:
         """Its result, and whether it had to be compiled."""
         for name in SOURCES:
             sys.modules.pop(name, None)
-        compiled_cache._source_digest.cache_clear()
         importlib.invalidate_caches()
         names = []
         compilation_listeners.append(names.append)
@@ -82,20 +81,26 @@ def test_only_what_the_code_depends_on_compiles_it_again_and_old_versions_go(pro
 
 def test_code_with_and_without_bounds_checks_is_kept_apart(program, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(numba.config, "BOUNDSCHECK", 0)
+        patch.setenv("NUMBA_BOUNDSCHECK", "0")
         assert program.run(1) == (-19, True)
-    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
+    monkeypatch.setenv("NUMBA_BOUNDSCHECK", "1")
     with pytest.raises(IndexError):
         program.run(1)
     assert len(program.versions()) == 2
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_spoiled_file_is_replaced(program, suffix):
+def test_a_spoiled_file_is_replaced(program):
     program.run()
-    (file,) = program.folder.rglob(f"*.{suffix}")
-    file.write_bytes(file.read_bytes()[:40])
-    assert [program.run() for _ in range(3)] == [(-9, True), (-9, True), (-9, False)]
+    (file,) = program.versions()
+    file.write_bytes(file.read_bytes()[:400])
+    assert [program.run(), program.run()] == [(-9, True), (-9, False)]
+
+
+def test_code_that_needs_a_helper_of_numbas_is_not_kept(program):
+    program.edit("demo_helper", "return -value", "return int(math.gamma(value - 6))")
+    helper = program.folder / "demo_helper.py"
+    helper.write_text("import math\n" + helper.read_text())
+    assert [program.run(), program.run()] == [(7, True), (7, True)]
 
 
 def test_a_read_only_install_uses_the_users_cache_or_none(program, monkeypatch):
@@ -111,3 +116,38 @@ def test_a_read_only_install_uses_the_users_cache_or_none(program, monkeypatch):
     home.chmod(0o777)
     with as_plain_user():
         assert [program.run(), program.run()] == [(-8, True), (-8, False)]
+
+
+class Pair(NamedTuple):
+    table: np.ndarray
+    weight: float
+
+
+@compiled
+def weighed(pair: Pair, column: np.ndarray, steps: tuple[int, int], negated: bool) -> tuple[int, bool]:
+    total = 0.0
+    for row in range(len(column)):
+        total += pair.table[row].size * pair.weight + column[row, steps[0]] * steps[1]
+        pair.table[row].seen = True
+    return -int(total) if negated else int(total), total > 0
+
+
+def test_arguments_and_results_of_every_kind_pass():
+    table = np.array([(4, False), (6, False), (8, False)], [("size", "i2"), ("seen", "?")])
+    grid = np.arange(12).reshape(4, 3)
+    pair, steps = Pair(table, 0.5), (np.int8(1), -(2**40))
+    assert weighed(pair, grid[:2], steps, False) == (5 - 5 * 2**40, False)
+    assert table["seen"].tolist() == [True, True, False]
+    assert weighed(pair, grid[::-2, ::2], (1, 1), np.True_) == (-21, True)
+    assert weighed(pair, grid.T, (3, 1), False) == (39, True)
+    with pytest.raises(TypeError, match="takes no list"):
+        weighed(pair, grid, [0, 1], False)
+
+
+def test_only_a_run_that_compiles_imports_numba(sample):
+    script = (
+        "from bperf_gui.cli.main import run; import sys; run(sys.argv[1:]); print('numba' in sys.modules)"
+    )
+    command = [sys.executable, "-c", script, "analyze", str(sample("olb")), "--no-cache"]
+    *_, last = (subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2))
+    assert last.stdout.endswith("False\n")

@@ -1,16 +1,16 @@
 """Merges streams in time, while worker threads decode what comes next."""
 
 import itertools
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from bperf_gui.formats.ctf.decoding import MAX_ROWS, Buffers, StreamDecoder
 from bperf_gui.formats.reader import ROW
 from bperf_gui.support.compiled import compiled
+from bperf_gui.support.cores import core_count, started
 from bperf_gui.tables.arrays import as_words
 
 _BATCH_ROWS = 1 << 15
@@ -70,8 +70,7 @@ class Workers(ThreadPoolExecutor):
     """Threads that each have their own buffers."""
 
     def __init__(self, new_buffers: Callable[[], Buffers]) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        super().__init__(min(cores, _MAX_WORKERS), "ctf")
+        super().__init__(min(core_count(), _MAX_WORKERS), "ctf")
         self._new_buffers, self._local = new_buffers, threading.local()
         self.all_buffers: list[Buffers] = []
 
@@ -95,17 +94,17 @@ def merged(
     pool, batch = np.empty(2 * half, ROW), np.empty(_BATCH_ROWS, ROW)
     pool_words, batch_words = as_words(pool), as_words(batch)
     queues = np.zeros(count, _QUEUE)
-    ahead: dict[int, tuple[int, Future[int]]] = {}
+    ahead: dict[int, tuple[int, Callable[[], int]]] = {}
 
     def decode_ahead(stream: int, start: int) -> None:
         rows = pool[start : start + chunks[stream]]
-        ahead[stream] = start, workers.submit(lambda: decoders[stream].fill(workers.buffers, rows))
+        ahead[stream] = start, started(workers, lambda: decoders[stream].fill(workers.buffers, rows))
 
     def refill(stream: int) -> None:
         queues[stream] = _NEVER, 0, 0
         if stream in ahead:
-            start, decoding = ahead.pop(stream)
-            if rows := decoding.result():
+            start, decoded = ahead.pop(stream)
+            if rows := decoded():
                 queues[stream] = pool_words[start, _TIME], start, start + rows
             collect(decoders[stream])
             if not decoders[stream].finished:

@@ -196,3 +196,8 @@ def read_span(data: np.ndarray, step: Record, span: Record) -> None:
     if loose and end - start >= 2 and data[start] == QUOTE and data[end - 1] == QUOTE:
         start, end = start + 1, end - 1
     span.start, span.end = start, end
+
+
+@compiled
+def read_span_at(data: np.ndarray, steps: np.ndarray, spans: np.ndarray, index: int) -> None:
+    read_span(data, steps[index], spans[index])

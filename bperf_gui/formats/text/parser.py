@@ -100,9 +100,8 @@ class Parser:
         fields: dict[str, Any] = {}
         for offset, step in enumerate(self._layouts[index]):
             if step.field:
-                span = self._work.spans[offset]
-                matching.read_span(self._data, self._grammar.steps[first_step + offset], span)
-                fields[step.field] = self._value(step, span)
+                matching.read_span_at(self._data, self._grammar.steps[first_step:], self._work.spans, offset)
+                fields[step.field] = self._value(step, self._work.spans[offset])
         if self._event_name().endswith(futex.EVENT) and isinstance(fields.get(futex.OPERATION), str):
             number = futex.operation_number(fields[futex.OPERATION])
             fields[futex.OPERATION] = fields[futex.OPERATION] if number is None else number

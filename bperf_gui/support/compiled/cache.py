@@ -1,15 +1,11 @@
-"""Names the folder in which Numba keeps a function's machine code.
+"""Keeps a function's machine code in a file that is named by a hash of all that the code is made from."""
 
-Numba notices an edit to the function's own file only. It would miss a change to a constant or a compiled
-function of another file, and would mix code with and without bounds checks. So the name covers those.
-"""
-
+import contextlib
 import enum
 import functools
 import hashlib
 import inspect
 import os
-import shutil
 import types
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,6 +13,8 @@ from typing import Any
 
 import numpy as np
 import platformdirs
+
+from bperf_gui.support.compiled.arguments import Signature
 
 _PACKAGE = __name__.partition(".")[0]
 _CONSTANTS = (int, float, complex, str, bytes, slice, enum.Enum, np.generic, np.dtype)
@@ -28,6 +26,9 @@ class _Dependencies:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._seen: set[Any] = set()
         self.digest = _digest("\n".join(self._function(function)).encode())
+
+    def described(self, signature: Signature) -> str:
+        return "\n".join(self._value(signature))
 
     def _function(self, function: Any) -> Iterator[str]:
         names = list(dict.fromkeys(_names(function.__code__)))
@@ -91,35 +92,45 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-@functools.cache
-def _source_digest(file: Path) -> str:
-    return _digest(file.read_bytes())
+def _folders(function: Callable[..., Any]) -> list[Path]:
+    """Folders for its code: beside the source, and in the user's cache for an install that is read-only."""
+    source = Path(inspect.getfile(function))
+    return [
+        source.parent / "__pycache__" / f"{source.stem}.compiled",
+        platformdirs.user_cache_path("bperf") / "kernels" / _digest(os.fsencode(source)),
+    ]
 
 
-def cache_folder(function: Callable[..., Any], checked: bool) -> Path | None:
-    """Beside the source where that is writable, else in the user's cache, else nowhere."""
-    file = Path(inspect.getfile(function)).resolve()
-    if not file.is_file():
+class CodeFile:
+    def __init__(self, function: Callable[..., Any], checked: bool, signature: Signature, cpu: str) -> None:
+        """`checked` says whether the code checks bounds."""
+        self._folders = _folders(function)
+        self._stem = f"{function.__qualname__}-{'checked' if checked else 'fast'}-"
+        dependencies = _Dependencies(function)
+        self._version = self._stem + _digest(f"{dependencies.digest} {_compiler_digest()}".encode())
+        self._name = f"{self._version}-{_digest(f'{dependencies.described(signature)} {cpu}'.encode())}"
+
+    def read(self) -> bytes | None:
+        """None where there is no file, or a spoiled one."""
+        for folder in self._folders:
+            with contextlib.suppress(OSError):
+                checksum, _, code = (folder / self._name).read_bytes().partition(b"\n")
+                if checksum == _digest(code).encode():
+                    return code
         return None
-    variant = f"{_source_digest(file)}-{function.__name__}-{'checked' if checked else 'fast'}-"
-    dependencies = _Dependencies(function).digest
-    for home in (
-        file.parent / "__pycache__" / f"{file.stem}.compiled",
-        platformdirs.user_cache_path("bperf") / "kernels" / _digest(os.fsencode(file)),
-    ):
-        folder = home / f"{variant}{dependencies}"
-        try:
-            if not folder.is_dir():
+
+    def write(self, code: bytes) -> None:
+        """Into the first folder that takes it, if any does. The function's older versions go."""
+        for folder in self._folders:
+            with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
-                _prune(folder, _source_digest(file), variant)
-        except OSError:
-            continue
-        if os.access(folder, os.W_OK, effective_ids=True):
-            return folder
-    return None
+                (folder / self._name).write_bytes(b"%s\n%s" % (_digest(code).encode(), code))
+                for other in folder.iterdir():
+                    if other.name.startswith(self._stem) and not other.name.startswith(self._version):
+                        other.unlink()
+                return
 
 
-def _prune(current: Path, source: str, variant: str) -> None:
-    for other in current.parent.iterdir():
-        if other != current and (other.name.startswith(variant) or not other.name.startswith(source)):
-            shutil.rmtree(other, ignore_errors=True)
+@functools.cache
+def _compiler_digest() -> str:
+    return _digest(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))

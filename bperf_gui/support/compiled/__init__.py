@@ -1,20 +1,23 @@
 """`@compiled`: a function that Numba compiles at its first call, so that importing one costs nothing.
 
-It releases the GIL and allocates nothing: its caller hands it every array. That lets Numba
-drop reference counting, which otherwise costs two atomic operations for each array in each call.
+It releases the GIL and allocates nothing: its caller hands it every array. From Python it takes arrays,
+numbers and tuples of those, and returns nothing, an int, a bool or a tuple of those, as annotated.
 Numba checks no bounds, so it checks every index that comes from a file.
 """
 
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from bperf_gui.support.compiled.calling import EntryPoint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A row of a structured array inside compiled code, where its fields are attributes.
 Record = Any
 
-_lock = threading.RLock()
+_lock = threading.Lock()
 compilation_listeners: list[Callable[[str], None]] = []
 """Each is told a function's name when it has to be compiled, which takes seconds."""
 
@@ -23,17 +26,15 @@ class _Compiled:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.__wrapped__ = function
         self.__doc__ = function.__doc__
-        self._entry: Callable[..., Any] | None = None
+        self._entry: EntryPoint | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         if self._entry is None:
             with _lock:
-                if self._entry is None:
-                    from bperf_gui.support.compiler import EntryPoint, allow_calls_to
+                from bperf_gui.support.compiled.calling import EntryPoint
 
-                    allow_calls_to(_Compiled)
-                    self._entry = EntryPoint(self.__wrapped__, _announce)
-        return self._entry(*arguments)
+                self._entry = self._entry or EntryPoint(self, _announce)
+        return self._entry(arguments)
 
 
 def _announce(name: str) -> None:

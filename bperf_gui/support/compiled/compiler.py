@@ -1,0 +1,115 @@
+"""Hands `@compiled` functions to Numba. This is the only module that imports it."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import binding as llvm
+from llvmlite import ir
+from numba.extending import intrinsic, typeof_impl
+
+from bperf_gui.support.compiled.arguments import Signature, result_types
+
+types: Any = numba.types
+
+# Without its runtime (`_nrt`), code counts no references, and runs in a process that has no Numba.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_SCALARS = {int: types.int64, bool: types.boolean, float: types.float64}
+_subroutines: dict[Any, Any] = {}
+
+
+def module_of(compiled: Any, signature: Signature, name: str) -> Any:
+    """LLVM code with a C function of this name, which takes a block of words and says whether it succeeded."""
+    typeof_impl.register(type(compiled), _type_of_subroutine)
+    results, arguments = len(result_types(compiled.__wrapped__)), _type_of((tuple, signature))
+
+    @intrinsic
+    def unpack(_typing_context: Any, block: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            places = itertools.count(results)
+            return _unpacked(
+                context, builder, arguments, lambda: builder.load(_word(builder, values[0], next(places)))
+            )
+
+        return arguments(block), generate
+
+    def entry(block: Any) -> bool:
+        try:
+            _store(block, compiled(*unpack(block)))
+        except Exception:
+            return False
+        return True
+
+    function = numba.cfunc(types.boolean(types.CPointer(types.int64)), **_OPTIONS)(entry)
+    module = llvm.parse_assembly(function.inspect_llvm())
+    module.get_function(function.native_name).name = name
+    return module
+
+
+def _type_of(kind: Any) -> Any:
+    match kind:
+        case (dtype, dimensions, contiguous):
+            return types.Array(numba.from_dtype(dtype), dimensions, "C" if contiguous else "A")
+        case (tuple_class, members):
+            return types.BaseTuple.from_types([_type_of(member) for member in members], tuple_class)
+    return _SCALARS[kind]
+
+
+def _word(builder: Any, block: Any, place: int) -> Any:
+    return builder.gep(block, [ir.IntType(64)(place)])
+
+
+def _unpacked(context: Any, builder: Any, kind: Any, next_word: Callable[[], Any]) -> Any:
+    """Generates the code that undoes `pack`."""
+    if isinstance(kind, types.BaseTuple):
+        return context.make_tuple(
+            builder, kind, [_unpacked(context, builder, one, next_word) for one in kind]
+        )
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder)
+        data = builder.inttoptr(next_word(), array.data.type)
+        shape, strides = ([next_word() for _ in range(kind.ndim)] for _ in range(2))
+        size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+        return array._getvalue()
+    if kind == types.float64:
+        return builder.bitcast(next_word(), ir.DoubleType())
+    return context.cast(builder, next_word(), types.int64, kind)
+
+
+@intrinsic
+def _store(_typing_context: Any, block: Any, result: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        parts = [] if result == types.none else [(values[1], result)]
+        if isinstance(result, types.BaseTuple):
+            parts = [(builder.extract_value(values[1], at), kind) for at, kind in enumerate(result)]
+        for place, (value, kind) in enumerate(parts):
+            builder.store(context.cast(builder, value, kind, types.int64), _word(builder, values[0], place))
+        return context.get_dummy_value()
+
+    return types.none(block, result), generate
+
+
+def _type_of_subroutine(subroutine: Any, _context: Any) -> Any:
+    """How Numba sees a `@compiled` function that compiled code calls."""
+    if subroutine not in _subroutines:
+        dispatcher = numba.njit(
+            subroutine.__wrapped__,
+            no_cpython_wrapper=True,
+            no_cfunc_wrapper=True,
+            forceinline=True,
+            **_OPTIONS,
+        )
+        # Integers arrive as int64, so that mixed arithmetic on them stays whole. One version in place of
+        # one for each width also saves 1 s of the first start's 16.
+        template = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda types, keywords: template(tuple(map(_widened, types)), keywords)
+        _subroutines[subroutine] = dispatcher
+    return numba.typeof(_subroutines[subroutine])
+
+
+def _widened(argument: Any) -> Any:
+    argument = types.unliteral(argument)
+    narrow = isinstance(argument, types.Integer) and argument.bitwidth < 64
+    return types.int64 if narrow or isinstance(argument, types.IntEnumMember) else argument
