@@ -120,7 +120,7 @@ def compare(
     """Show what a change did: the verdicts, the response times, and where the time moved."""
     from bperf_gui.cli.findings import print_comparison
     from bperf_gui.report.json_report import comparison_json
-    from bperf_gui.study.study import compare_studies
+    from bperf_gui.study.comparing import compare_studies
 
     if fail_on not in (None, "regression"):
         raise BperfError(f"--fail-on: compare knows only 'regression', not {fail_on!r}")

@@ -41,9 +41,6 @@ class NumberedCalls:
 
     def resolve(self, rows: np.ndarray, types: np.ndarray) -> None:
         """Puts each number's index among the names of calls in its place."""
-        # Only raw calls need the births and execs of a batch that has no number in it.
-        if Numbering.RAW not in types["numbering"] and not _any_numbered(rows, types):
-            return
         if not self._indices.size and not self._choose_tables(rows, types):
             return
         self._programs = grown(self._programs, self._program_count, len(rows))
@@ -98,14 +95,6 @@ def _is_wide(entry: Record) -> bool:
         if entry.slot[slot] != MISSING and entry.slot[slot] >> 32 not in (0, -1):
             return True
     return False
-
-
-@compiled
-def _any_numbered(rows: np.ndarray, types: np.ndarray) -> bool:
-    count = 0
-    for row in rows:
-        count += types[row.type].numbering != Numbering.NONE
-    return count > 0
 
 
 @compiled

@@ -9,13 +9,13 @@ from bperf_gui.events import lttng, tracepoints
 from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, field_for, first_present
 from bperf_gui.events.model import AFTER_GAP, CALL, LEAVING, OP, RESULT, VIRTUAL_IDS, Batch, Leaving
 from bperf_gui.events.numbered_calls import NumberedCalls, Numbering
+from bperf_gui.events.read_ahead import read_ahead
 from bperf_gui.events.syscalls import family_of, interpret_arguments, op_of
 from bperf_gui.formats.reader import MAX_CPUS, EventType, Reader, Wanted
 from bperf_gui.formats.texts import is_text
 from bperf_gui.support.compiled import compiled
-from bperf_gui.support.cores import read_ahead
 from bperf_gui.support.progress import Progress
-from bperf_gui.tables.arrays import joined_rows, record
+from bperf_gui.tables.arrays import record
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING
 from bperf_gui.tables.state import LOSS
@@ -57,28 +57,31 @@ class EventStream:
         """In order of start."""
         self.types = np.zeros(0, _TYPE)
         self._call_index: dict[str, int] = {}
+        self._described_calls = np.zeros(0, _CALL_TYPE)
         self._declared_calls: set[str] = set()
         self._gaps = self.losses
         self._blind_until = np.full(MAX_CPUS, MISSING)
         self._latest = MISSING
 
     def batches(self, progress: Progress) -> Generator[Batch, None, None]:
-        with contextlib.closing(read_ahead(self.reader.batches(wanted_of, progress), joined_rows)) as batches:
+        with contextlib.closing(read_ahead(self.reader.batches(wanted_of, progress))) as batches:
             yield from self._translated(batches)
 
     def _translated(self, batches: Iterator[np.ndarray]) -> Iterator[Batch]:
-        call_types, numbered = np.zeros(0, _CALL_TYPE), None
+        numbered = None
         for rows in batches:
             if not len(self.types):
                 self._learn_types()
-                if self.types["numbering"].any():
-                    numbered = NumberedCalls(self.reader.architecture, self._native_calls(), self._call)
-            if numbered:
-                numbered.resolve(rows, self.types)
-            if len(call_types) != len(self.call_names):
-                call_types = np.array([(op_of(n), family_of(n)) for n in self.call_names], _CALL_TYPE)
+                has_raw_calls = Numbering.RAW in self.types["numbering"]
             kinds = np.empty(len(rows), np.uint8)
-            _translate(rows, self.types, call_types, kinds)
+            # Raw calls need every birth and exec. Other numbered calls are rare: most batches have none.
+            done = 0 if has_raw_calls else _translate(rows, self.types, self._call_types(), kinds, False)
+            if done < len(rows):
+                numbered = numbered or NumberedCalls(
+                    self.reader.architecture, self._native_calls(), self._call
+                )
+                numbered.resolve(rows[done:], self.types)
+                _translate(rows[done:], self.types, self._call_types(), kinds[done:], True)
             self._learn_losses()
             if len(self._gaps):
                 _mark_gaps(rows, self._gaps[self._gaps["start"] >= self._latest], self._blind_until)
@@ -105,6 +108,11 @@ class EventStream:
             self._call_index[name] = len(self.call_names)
             self.call_names.append(name)
         return self._call_index[name]
+
+    def _call_types(self) -> np.ndarray:
+        if len(self._described_calls) != len(self.call_names):
+            self._described_calls = np.array([(op_of(n), family_of(n)) for n in self.call_names], _CALL_TYPE)
+        return self._described_calls
 
     def _learn_types(self) -> None:
         described = []
@@ -157,17 +165,22 @@ def _leaving(state: int) -> int:
 
 
 @compiled
-def _translate(rows: np.ndarray, types: np.ndarray, call_types: np.ndarray, kinds: np.ndarray) -> None:
+def _translate(
+    rows: np.ndarray, types: np.ndarray, call_types: np.ndarray, kinds: np.ndarray, resolved: bool
+) -> int:
+    """How many rows it did. Unless the numbers of calls are `resolved`, it stops at the first."""
     for index in range(len(rows)):
         row = rows[index]
         described = types[row.type]
+        numbered = described.numbering != Numbering.NONE
+        if numbered and not resolved:
+            return index
         described.count += 1
         kind = kinds[index] = described.kind
         row.flags |= described.flags
         if kind == Kind.SWITCH:
             row.slot[LEAVING] = _leaving(row.slot[LEAVING])
         elif kind in (Kind.CALL_ENTRY.value, Kind.CALL_EXIT.value):
-            numbered = described.numbering != Numbering.NONE
             call = row.slot[CALL] = max(row.slot[CALL], -1) if numbered else described.call
             op = int(call_types[call].op) if call >= 0 else Op.OTHER.value
             if kind == Kind.CALL_ENTRY and call >= 0:
@@ -176,6 +189,7 @@ def _translate(rows: np.ndarray, types: np.ndarray, call_types: np.ndarray, kind
             row.slot[OP] = op
             if 0 < (1 << 32) - row.slot[RESULT] <= _LARGEST_ERRNO:
                 row.slot[RESULT] -= 1 << 32  # an error, as a 32-bit kernel prints it
+    return len(rows)
 
 
 @compiled

@@ -15,7 +15,6 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, EventRule, parse_rule
 from bperf_gui.behaviour.requests.subject import Subject, left_to_choose, pick_subject
 from bperf_gui.inference.analysis import Analysis, infer
-from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.inference.indicator import LARGER_BUFFERS, not_recorded
 from bperf_gui.inference.levels import Run, levels_of
 from bperf_gui.inference.tiers import disturbed_levels
@@ -318,13 +317,6 @@ class Study:
             thresholds=self.thresholds,
             warnings=list(dict.fromkeys(warnings)),
         )
-
-
-def compare_studies(
-    before: Sequence[Path], after: Sequence[Path], options: Options, progress: Progress
-) -> Comparison:
-    with Study(before, options, progress) as old, Study(after, options, progress) as new:
-        return compare_analyses(old.analyse(progress.part(0, 0.5)), new.analyse(progress.part(0.5, 1)))
 
 
 @contextlib.contextmanager

@@ -7,15 +7,12 @@ time, as the data then moves between the cores' caches. So there the same work i
 import contextlib
 import os
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import TypeVar
 
 First = TypeVar("First")
 Second = TypeVar("Second")
-
-_ITEMS_AHEAD = 3
 
 _occupants: list[int] = []
 
@@ -47,25 +44,3 @@ def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tu
     with ThreadPoolExecutor(1, "helper") as helper:
         other = started(helper, second)
         return first(), other()
-
-
-def read_ahead(items: Iterator[First], copy: Callable[[First], First]) -> Generator[First, None, None]:
-    """For items that share a buffer. A helper takes the next few while the caller works on a copy."""
-    if not has_idle_core():
-        yield from items
-        return
-
-    @occupying_a_core()
-    def next_copy() -> First | None:
-        item = next(items, None)
-        return None if item is None else copy(item)
-
-    helper = ThreadPoolExecutor(1, "read-ahead")
-    try:
-        with occupying_a_core():
-            coming = deque(helper.submit(next_copy) for _ in range(_ITEMS_AHEAD))
-            while (item := coming.popleft().result()) is not None:
-                coming.append(helper.submit(next_copy))
-                yield item
-    finally:
-        helper.shutdown(cancel_futures=True)

@@ -174,8 +174,13 @@ def _assign(
 
 def request_at(assignments: Grouped, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
     """For each pair, the request that the thread is serving at that time, or NULL."""
-    if not len(assignments.rows):
-        return np.full(len(threads), NULL)
     found = assignments.latest(threads, times)
-    serving = (found >= 0) & (times <= assignments.rows["end"][found])
-    return np.where(serving, assignments.rows["request"][found], NULL)
+    _to_requests(assignments.rows, np.ascontiguousarray(times, np.int64), found)
+    return found
+
+
+@compiled
+def _to_requests(assignments: np.ndarray, times: np.ndarray, found: np.ndarray) -> None:
+    for index in range(len(found)):
+        serving = found[index] >= 0 and times[index] <= assignments[found[index]].end
+        found[index] = assignments[found[index]].request if serving else NULL

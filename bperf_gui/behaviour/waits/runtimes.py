@@ -1,5 +1,6 @@
 """Waits that are a language runtime's own, and no lock of the program. The runtime's functions tell them."""
 
+import functools
 import re
 from collections.abc import Iterable
 from enum import StrEnum
@@ -35,10 +36,14 @@ _FUNCTIONS = {
         r"(je_)?malloc_mutex_lock_slow",
     ),
 }
-_PATTERNS = {work: re.compile("|".join(names)) for work, names in _FUNCTIONS.items()}
+
+
+@functools.cache
+def _pattern(work: RuntimeWork) -> re.Pattern[str]:
+    return re.compile("|".join(_FUNCTIONS[work]))
 
 
 def runtime_work(functions: Iterable[str]) -> RuntimeWork | None:
     """From those of a stack's functions that lie inside the program's innermost own frame."""
     inside = list(functions)
-    return next((work for work, pattern in _PATTERNS.items() if any(map(pattern.fullmatch, inside))), None)
+    return next((work for work in _FUNCTIONS if any(map(_pattern(work).fullmatch, inside))), None)

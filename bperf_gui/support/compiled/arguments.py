@@ -10,6 +10,7 @@ import numpy as np
 Signature = tuple[Any, ...]
 """For each argument: a scalar type, (dtype, dimensions, is contiguous), or (tuple class, signature)."""
 
+_BOOLEANS, _INTEGERS, _FLOATS = (bool, np.bool_), (int, np.integer), (float, np.floating)
 _DOUBLE, _WORD = struct.Struct("d"), struct.Struct("q")
 
 
@@ -22,13 +23,13 @@ def pack(arguments: tuple[Any, ...], words: list[int]) -> Signature:
             signature.append((value.dtype, value.ndim, value.flags.c_contiguous))
         elif isinstance(value, tuple):
             signature.append((type(value), pack(value, words)))
-        elif isinstance(value, bool | np.bool_):
+        elif isinstance(value, _BOOLEANS):
             words.append(int(value))
             signature.append(bool)
-        elif isinstance(value, int | np.integer):
+        elif isinstance(value, _INTEGERS):
             words.append(int(value))
             signature.append(int)
-        elif isinstance(value, float | np.floating):
+        elif isinstance(value, _FLOATS):
             words += _WORD.unpack(_DOUBLE.pack(value))
             signature.append(float)
         else:

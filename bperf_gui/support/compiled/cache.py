@@ -17,7 +17,7 @@ import platformdirs
 from bperf_gui.support.compiled.arguments import Signature
 
 _PACKAGE = __name__.partition(".")[0]
-_CONSTANTS = (int, float, complex, str, bytes, slice, enum.Enum, np.generic, np.dtype)
+_CONSTANTS = (int, float, complex, str, bytes, slice, enum.Enum, np.generic)
 
 
 class _Dependencies:
@@ -66,6 +66,8 @@ class _Dependencies:
             yield value.__wrapped__.__qualname__
             if self._first_time(value):
                 yield from self._function(value.__wrapped__)
+        elif isinstance(value, np.dtype):
+            yield _description_of(value)
         elif isinstance(value, _CONSTANTS):
             yield repr(value)
         else:
@@ -75,6 +77,11 @@ class _Dependencies:
         known = key in self._seen
         self._seen.add(key)
         return not known
+
+
+@functools.cache
+def _description_of(dtype: np.dtype) -> str:
+    return f"{dtype.descr} {dtype.itemsize}"
 
 
 def _may_change(module: types.ModuleType) -> bool:
@@ -92,9 +99,8 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def _folders(function: Callable[..., Any]) -> list[Path]:
-    """Folders for its code: beside the source, and in the user's cache for an install that is read-only."""
-    source = Path(inspect.getfile(function))
+def _folders(source: Path) -> list[Path]:
+    """Beside the source, and in the user's cache for an install that is read-only."""
     return [
         source.parent / "__pycache__" / f"{source.stem}.compiled",
         platformdirs.user_cache_path("bperf") / "kernels" / _digest(os.fsencode(source)),
@@ -104,17 +110,17 @@ def _folders(function: Callable[..., Any]) -> list[Path]:
 class CodeFile:
     def __init__(self, function: Callable[..., Any], checked: bool, signature: Signature, cpu: str) -> None:
         """`checked` says whether the code checks bounds."""
-        self._folders = _folders(function)
+        self._folders = _folders(Path(inspect.getfile(function)))
         self._stem = f"{function.__qualname__}-{'checked' if checked else 'fast'}-"
         dependencies = _Dependencies(function)
         self._version = self._stem + _digest(f"{dependencies.digest} {_compiler_digest()}".encode())
-        self._name = f"{self._version}-{_digest(f'{dependencies.described(signature)} {cpu}'.encode())}"
+        self.name = f"{self._version}-{_digest(f'{dependencies.described(signature)} {cpu}'.encode())}"
 
     def read(self) -> bytes | None:
         """None where there is no file, or a spoiled one."""
         for folder in self._folders:
             with contextlib.suppress(OSError):
-                checksum, _, code = (folder / self._name).read_bytes().partition(b"\n")
+                checksum, _, code = (folder / self.name).read_bytes().partition(b"\n")
                 if checksum == _digest(code).encode():
                     return code
         return None
@@ -124,7 +130,7 @@ class CodeFile:
         for folder in self._folders:
             with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
-                (folder / self._name).write_bytes(b"%s\n%s" % (_digest(code).encode(), code))
+                (folder / self.name).write_bytes(b"%s\n%s" % (_digest(code).encode(), code))
                 for other in folder.iterdir():
                     if other.name.startswith(self._stem) and not other.name.startswith(self._version):
                         other.unlink()

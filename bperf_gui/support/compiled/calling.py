@@ -6,6 +6,7 @@ which is half the time of a small study. So Numba only compiles, and llvmlite lo
 
 import array
 import ctypes
+import functools
 import os
 import threading
 from collections.abc import Callable
@@ -17,9 +18,8 @@ from bperf_gui.support.compiled.arguments import Signature, pack, result_types
 from bperf_gui.support.compiled.cache import CodeFile
 
 _Entry = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
-_ENTRY_NAME = "entry"
 
-_compiling = threading.Lock()
+_compiling, _linking = threading.Lock(), threading.Lock()
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 _CPU, _FEATURES = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
@@ -32,7 +32,6 @@ class EntryPoint:
         self._results = result_types(self._function)
         self._versions: dict[Signature, Callable[[int], bool]] = {}
         self._lock = threading.Lock()
-        self._engines: list[Any] = []  # They own the machine code.
 
     def __call__(self, arguments: tuple[Any, ...]) -> Any:
         words = [0] * len(self._results)
@@ -50,11 +49,7 @@ class EntryPoint:
                 checked = os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0"
                 file = CodeFile(self._function, checked, signature, f"{_CPU} {_FEATURES}")
                 code = file.read() or self._compile(signature, file)
-                engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
-                engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-                engine.finalize_object()
-                self._engines.append(engine)
-                self._versions[signature] = _Entry(engine.get_function_address(_ENTRY_NAME))
+                self._versions[signature] = _link(code, file.name)
             return self._versions[signature]
 
     def _compile(self, signature: Signature, file: CodeFile) -> bytes:
@@ -62,11 +57,24 @@ class EntryPoint:
             self._announce(self._function.__name__)
             from bperf_gui.support.compiled.compiler import module_of
 
-            module = module_of(self._compiled, signature, _ENTRY_NAME)
+            module = module_of(self._compiled, signature, file.name)
             code: bytes = _target_machine().emit_object(module)
         if _runs_without_numba(module):
             file.write(code)
         return code
+
+
+def _link(code: bytes, name: str) -> Callable[[int], bool]:
+    with _linking:
+        engine = _engine()
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        return _Entry(engine.get_function_address(name))
+
+
+@functools.cache
+def _engine() -> Any:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
 
 
 def _runs_without_numba(module: Any) -> bool:

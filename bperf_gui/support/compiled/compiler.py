@@ -20,7 +20,7 @@ _subroutines: dict[Any, Any] = {}
 
 
 def module_of(compiled: Any, signature: Signature, name: str) -> Any:
-    """LLVM code with a C function of this name, which takes a block of words and says whether it succeeded."""
+    """LLVM code with a C function of this name, from a block of words to whether it succeeded."""
     typeof_impl.register(type(compiled), _type_of_subroutine)
     results, arguments = len(result_types(compiled.__wrapped__)), _type_of((tuple, signature))
 
@@ -43,7 +43,12 @@ def module_of(compiled: Any, signature: Signature, name: str) -> Any:
 
     function = numba.cfunc(types.boolean(types.CPointer(types.int64)), **_OPTIONS)(entry)
     module = llvm.parse_assembly(function.inspect_llvm())
-    module.get_function(function.native_name).name = name
+    # Numba numbers its names anew in each process, so those of two modules may clash.
+    for defined in *module.functions, *module.global_variables:
+        if defined.name == function.native_name:
+            defined.name = name
+        elif not defined.is_declaration and not defined.name.startswith("llvm."):
+            defined.linkage = "internal"
     return module
 
 

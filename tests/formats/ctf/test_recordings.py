@@ -250,6 +250,6 @@ def test_a_closed_trace_leaves_none_of_its_metadata_in_memory(sample):
     def structs_after_reading():
         bperf_gui.open_trace(sample("olb") / "load-1", cache=False).close()
         gc.collect()
-        return sum(isinstance(one, Struct) for one in gc.get_objects())
+        return sum(type(one) is Struct for one in gc.get_objects())
 
     assert structs_after_reading() >= structs_after_reading()
