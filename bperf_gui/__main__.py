@@ -6,6 +6,8 @@ import signal
 import sys
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# A thread that returns from compiled code waits this long for the GIL, and its core is idle meanwhile.
+_SWITCH_INTERVAL_S = 0.0002
 
 
 def main() -> None:
@@ -32,6 +34,7 @@ def main() -> None:
             sys.unraisablehook = on_unraisable
         # Imports make many objects and little garbage, and at the end nothing needs collecting.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
         from bperf_gui.cli.main import main as run_command
 
         run_command()

@@ -15,11 +15,11 @@ _DOUBLE, _WORD = struct.Struct("d"), struct.Struct("q")
 
 
 def pack(arguments: tuple[Any, ...], words: list[int]) -> Signature:
-    """Adds them to `words`. An array gives its address, shape and strides."""
+    """Adds them to `words`. An array gives the address of its object."""
     signature: list[Any] = []
     for value in arguments:
         if isinstance(value, np.ndarray):
-            words += value.ctypes.data, *value.shape, *value.strides
+            words.append(id(value))
             signature.append((value.dtype, value.ndim, value.flags.c_contiguous))
         elif isinstance(value, tuple):
             signature.append((type(value), pack(value, words)))

@@ -15,6 +15,8 @@ types: Any = numba.types
 
 # Without its runtime (`_nrt`), code counts no references, and runs in a process that has no Numba.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+# The words of NumPy's PyArrayObject, which are part of its C ABI. Asking Python for them takes 2 µs an array.
+_DATA, _, _DIMENSIONS, _STRIDES = range(object.__basicsize__ // 8, object.__basicsize__ // 8 + 4)
 _SCALARS = {int: types.int64, bool: types.boolean, float: types.float64}
 _subroutines: dict[Any, Any] = {}
 
@@ -65,6 +67,10 @@ def _word(builder: Any, block: Any, place: int) -> Any:
     return builder.gep(block, [ir.IntType(64)(place)])
 
 
+def _word_at(builder: Any, address: Any, place: int) -> Any:
+    return builder.load(_word(builder, builder.inttoptr(address, ir.IntType(64).as_pointer()), place))
+
+
 def _unpacked(context: Any, builder: Any, kind: Any, next_word: Callable[[], Any]) -> Any:
     """Generates the code that undoes `pack`."""
     if isinstance(kind, types.BaseTuple):
@@ -73,8 +79,10 @@ def _unpacked(context: Any, builder: Any, kind: Any, next_word: Callable[[], Any
         )
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder)
-        data = builder.inttoptr(next_word(), array.data.type)
-        shape, strides = ([next_word() for _ in range(kind.ndim)] for _ in range(2))
+        address = next_word()
+        data = builder.inttoptr(_word_at(builder, address, _DATA), array.data.type)
+        lists = (_word_at(builder, address, member) for member in (_DIMENSIONS, _STRIDES))
+        shape, strides = ([_word_at(builder, one, axis) for axis in range(kind.ndim)] for one in lists)
         size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
         context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
         return array._getvalue()
