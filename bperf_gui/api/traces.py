@@ -91,7 +91,7 @@ class Trace(Closeable):
         elif request is None and thread is not None and not latency:
             self._range(start_ns, end_ns)
             service = Service(self._state)
-            segments = path_of_tid(self._state, thread, start_ns, end_ns, service)
+            segments = path_of_tid(service, thread, start_ns, end_ns)
         else:
             raise BperfError("give either a request, or a thread and perhaps a range")
         kinds = {"tid": "Int64", "name": "object", "start_ns": "Int64", "end_ns": "Int64", "state": "object"}

@@ -160,12 +160,10 @@ class Service:
         ).segments
 
 
-def path_of_tid(
-    trace: Trace, tid: int, start_ns: int | None, end_ns: int | None, service: Service | None = None
-) -> np.ndarray:
+def path_of_tid(service: Service, tid: int, start_ns: int | None, end_ns: int | None) -> np.ndarray:
     """The critical path of the thread with this id. An end that is left open is that of its life."""
-    thread = trace.find_thread(tid, start_ns, end_ns)
-    born, died = trace.lifetime(thread)
-    return (service or Service(trace)).thread_path(
+    thread = service.trace.find_thread(tid, start_ns, end_ns)
+    born, died = service.trace.lifetime(thread)
+    return service.thread_path(
         thread, born if start_ns is None else start_ns, died if end_ns is None else end_ns
     )

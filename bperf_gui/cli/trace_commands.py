@@ -233,7 +233,7 @@ def path(
             with opened_trace(trace_path, reader, not no_cache, False, progress) as trace:
                 _range(trace, start, end)
                 service = Service(trace)
-                segments = path_of_tid(trace, thread, start, end, service)
+                segments = path_of_tid(service, thread, start, end)
     warn(trace.warnings)
     records = path_records(service, segments)
     if as_json:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from bperf_gui.query.catalogue import RUNS, SqlTable, sql_tables
 from bperf_gui.query.sources import OpenRun, select_from
 from bperf_gui.support.errors import BperfError
-from bperf_gui.support.progress import Progress
+from bperf_gui.support.progress import CHECK_INTERVAL_S, Progress
 
 Result = TypeVar("Result")
 
@@ -21,7 +21,6 @@ _CLOSED: dict[str, Any] = {
     "temp_directory": "",
 }
 _ABOUT_THE_SCHEMA = {"show", "information_schema", "duckdb_views", "duckdb_columns"}
-_POLL_S = 0.02
 _ROWS_AT_ONCE = 1024
 
 
@@ -84,7 +83,7 @@ def _run(
         connection.execute("SET lock_configuration = true")
         running = pool.submit(fetch, connection, sql.encode(errors="replace").decode())
         try:
-            while not concurrent.futures.wait([running], _POLL_S).done:
+            while not concurrent.futures.wait([running], CHECK_INTERVAL_S).done:
                 progress.check()
             return running.result()
         except duckdb.Error as error:
@@ -95,7 +94,7 @@ def _run(
         finally:
             while not running.done():
                 connection.interrupt()
-                concurrent.futures.wait([running], _POLL_S)
+                concurrent.futures.wait([running], CHECK_INTERVAL_S)
 
 
 def _create_view(connection: Any, table: SqlTable, runs: Sequence[OpenRun] | None) -> None:

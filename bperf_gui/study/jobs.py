@@ -1,7 +1,7 @@
 """The work on one level: a function from a trace to a small `Run`. Both pickle, so any executor can do it."""
 
 import contextlib
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import NamedTuple, TypeVar
 
@@ -16,13 +16,11 @@ from bperf_gui.study.layout import PlacedTrace
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.cores import occupying_a_core
 from bperf_gui.support.errors import BperfError
-from bperf_gui.support.progress import Progress
+from bperf_gui.support.progress import CHECK_INTERVAL_S, Progress
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.symbols.search import SymbolOptions
 
 Result = TypeVar("Result")
-
-_POLL_S = 0.2
 
 
 class Summary(NamedTuple):
@@ -107,32 +105,42 @@ def _as_they_end(jobs: list[Future[Result]], progress: Progress) -> Generator[Fu
     try:
         while waiting:
             progress.check()
-            done, waiting = wait(waiting, _POLL_S, FIRST_COMPLETED)
+            done, waiting = wait(waiting, CHECK_INTERVAL_S, FIRST_COMPLETED)
             yield from done
     finally:
         for job in waiting:
             job.cancel()
 
 
+def lightest_and_heaviest(
+    opened: Callable[[int], Trace | None], count: int, each: Callable[..., Iterable[Trace | None]] = map
+) -> dict[int, Trace]:
+    """Of the traces that can be read, by their place. `each` may open two at once."""
+    found: dict[int, Trace] = {}
+    waiting = list(range(count))
+    wanted = [0, -1]
+    while waiting and wanted:
+        tried = dict.fromkeys(waiting[end] for end in wanted)
+        found |= {index: trace for index, trace in zip(tried, each(opened, tried), strict=True) if trace}
+        wanted = [end for end in wanted if waiting[end] not in found]
+        waiting = [index for index in waiting if index not in tried]
+    return dict(sorted(found.items()))
+
+
 def _subject_job(method: Method, traces: list[PlacedTrace], process: str | None, rule: str | None) -> Subject:
-    """From the lightest and the heaviest trace that can be read."""
     failures: list[BperfError] = []
+
+    def opened(index: int) -> Trace | None:
+        try:
+            return held.enter_context(contextlib.closing(method.open(traces[index], cache, Progress())))
+        except BperfError as error:
+            failures.append(error)
+            return None
+
     with Cache(method.cached) as cache, contextlib.ExitStack() as held:
-        ends = []
-        for end in 0, -1:
-            while traces:
-                try:
-                    ends.append(
-                        held.enter_context(
-                            contextlib.closing(method.open(traces.pop(end), cache, Progress()))
-                        )
-                    )
-                    break
-                except BperfError as error:
-                    failures.append(error)
-        if not ends:
+        if not (ends := lightest_and_heaviest(opened, len(traces))):
             raise failures[0]
-        return pick_subject(ends, process, rule)
+        return pick_subject(list(ends.values()), process, rule)
 
 
 @occupying_a_core()

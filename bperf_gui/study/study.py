@@ -20,12 +20,12 @@ from bperf_gui.inference.levels import Run, levels_of
 from bperf_gui.inference.tiers import disturbed_levels
 from bperf_gui.inference.trends import load_statsmodels
 from bperf_gui.state.trace import Trace
-from bperf_gui.study.jobs import Method, Summary, choose_subject, summarise_levels
+from bperf_gui.study.jobs import Method, Summary, choose_subject, lightest_and_heaviest, summarise_levels
 from bperf_gui.study.layout import find_levels
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.cores import core_count, occupying_a_core
 from bperf_gui.support.errors import BperfError
-from bperf_gui.support.progress import Progress
+from bperf_gui.support.progress import CHECK_INTERVAL_S, Progress
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import plural
 from bperf_gui.symbols.search import SymbolOptions
@@ -34,7 +34,6 @@ Result = TypeVar("Result")
 
 # Each level that is being read takes some hundreds of megabytes, and has threads of its own.
 _MOST_LEVELS_AT_ONCE = 4
-_POLL_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -153,7 +152,7 @@ class Study:
         progress.report("Fitting the trends", 1)
         # The caller may load Qt next, which is not safe beside another import.
         while importing.is_alive():
-            importing.join(_POLL_S)
+            importing.join(CHECK_INTERVAL_S)
             progress.check()
         return self._conclude(
             sorted(runs, key=lambda run: run.index),
@@ -164,7 +163,7 @@ class Study:
         self, failures: dict[int, BperfError], on_run: Callable[[Run], None] | None, progress: Progress
     ) -> list[Run]:
         traces = self.layout.traces
-        steps = _side_by_side(progress, [trace.name for trace in traces])
+        steps = _shared_progress(progress, [trace.name for trace in traces])
 
         @occupying_a_core()
         def opened(index: int) -> Trace | None:
@@ -194,7 +193,7 @@ class Study:
             return self._keep(index, summary, on_run)
 
         with _pool(progress) as pool:
-            if not (probes := _ends(pool, opened, len(traces))):
+            if not (probes := lightest_and_heaviest(opened, len(traces), pool.map)):
                 return []
             self.subject = subject = pick_subject(
                 list(probes.values()), self.options.process, self.options.requests
@@ -243,7 +242,7 @@ class Study:
             return result
 
         with _pool(progress) as pool:
-            return list(pool.map(one, runs, _side_by_side(progress, [run.name for run in runs])))
+            return list(pool.map(one, runs, _shared_progress(progress, [run.name for run in runs])))
 
     def _open(self, index: int, progress: Progress) -> Trace:
         return self._method.open(self.layout.traces[index], self._cache, progress)
@@ -331,20 +330,7 @@ def _pool(progress: Progress) -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(cancel_futures=True)
 
 
-def _ends(pool: ThreadPoolExecutor, opened: Callable[[int], Trace | None], count: int) -> dict[int, Trace]:
-    """The lightest and the heaviest trace that can be read."""
-    found: dict[int, Trace] = {}
-    waiting = list(range(count))
-    wanted = [0, -1]
-    while waiting and wanted:
-        tried = dict.fromkeys(waiting[end] for end in wanted)
-        found |= {index: trace for index, trace in zip(tried, pool.map(opened, tried), strict=True) if trace}
-        wanted = [end for end in wanted if waiting[end] not in found]
-        waiting = [index for index in waiting if index not in tried]
-    return dict(sorted(found.items()))
-
-
-def _side_by_side(progress: Progress, names: Sequence[str]) -> list[Progress]:
+def _shared_progress(progress: Progress, names: Sequence[str]) -> list[Progress]:
     """A progress for each of several jobs, which together make up the given one."""
     done = [0.0] * len(names)
 

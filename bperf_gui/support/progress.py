@@ -5,6 +5,9 @@ from collections.abc import Callable
 
 from bperf_gui.support.errors import Cancelled
 
+CHECK_INTERVAL_S = 0.05
+"""How often a thread that waits for other work calls `Progress.check`."""
+
 
 class Progress:
     """Passes (what is being done, fraction done) to `listener`, which any thread may call."""

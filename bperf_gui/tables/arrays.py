@@ -68,7 +68,10 @@ class Workspace:
         if size < _SMALL_BYTES:
             return np.zeros(rows, dtype)
         # Unlike malloc's, these pages are surely untouched, and `_release` can give them back in parts.
-        pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        try:
+            pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        except OSError as cause:
+            raise MemoryError from cause
         with contextlib.suppress(OSError):  # A kernel may have no huge pages.
             pages.madvise(mmap.MADV_HUGEPAGE)
         return np.ndarray(rows, dtype, pages)

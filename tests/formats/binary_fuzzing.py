@@ -4,17 +4,10 @@ python -m tests.formats.binary_fuzzing 10000 perf.data trace.pftrace
 """
 
 import json
-import os
-import random
-import shutil
-import sys
-import tempfile
-from collections import Counter
-from pathlib import Path
 
 from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.inputs.signatures import sniff
-from bperf_gui.support.errors import BperfError
+from tests.formats.fuzzing import long_run, run_cases
 from tests.formats.text.reading import Trace
 
 WORDS = [bytes(8), b"\xff" * 8, b"\xff\xff\xff\x7f", b"\x08\0", b"\x80", b"\x01", b"%", b"(", b'"', b"9999"]
@@ -60,26 +53,15 @@ def check(trace, chance):
 
 
 def fuzz(files, seeds, scratch):
-    outcomes = Counter()
-    for seed in seeds:
-        chance = random.Random(seed)
+    def read_one(chance, file):
         whole = chance.choice(files)
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        (folder / "case").write_bytes(data := mutated(whole, chance))
-        try:
-            sniff(data[:4096])
-            check(trace := Trace(folder / "case", folder, format=sniff(whole)), chance)
-            outcomes.update(read=1, warned=bool(trace.warnings))
-        except BperfError:
-            outcomes["refused"] += 1
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
-        shutil.rmtree(folder)
-    return outcomes
+        file.write_bytes(data := mutated(whole, chance))
+        sniff(data[:4096])
+        check(trace := Trace(file, file.parent, format=sniff(whole)), chance)
+        return trace
+
+    return run_cases(read_one, seeds, scratch)
 
 
 if __name__ == "__main__":
-    os.environ["NUMBA_BOUNDSCHECK"] = "1"
-    with tempfile.TemporaryDirectory() as place:
-        print(fuzz([Path(name).read_bytes() for name in sys.argv[2:]], range(int(sys.argv[1])), place))
+    long_run(fuzz)

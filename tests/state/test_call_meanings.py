@@ -186,6 +186,16 @@ def test_lttngs_unknown_calls_are_named_by_their_id(log, state, architecture):
     assert names(state(log)) == ["statx", "epoll_pwait2", "futex_time64"]
 
 
+def test_descriptors_are_still_known_after_very_many_others(log, state):
+    files = 70_000  # Enough for the table of their numbers to grow.
+    for number in range(files):
+        log.call(2 + number, 0, "eventfd2", result=3 + number)
+    for number in range(0, files, 1000):
+        log.call(2 + files + number, 0, "close", fd=3 + number)
+    descriptors = state(log).descriptors
+    assert descriptors["fd"][descriptors["closed"] > 0].tolist() == list(range(3, 3 + files, 1000))
+
+
 def test_a_recorded_clone3_has_its_name(sample):
     trace = _state(bperf_gui.open_trace(sample("olb") / "load-4"))
     assert "clone3" in names(trace)

@@ -1,10 +1,12 @@
 """Grouped tables, and tables that outgrow memory."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bperf_gui.tables.arrays import Appender, Workspace, group_rows, record
+from bperf_gui.tables.arrays import Appender, Workspace, column_at, group_rows, grown, record
+from bperf_gui.tables.schema import NULL
 
 ROW = record(start="i8", key="i8")
 PAIRS = st.lists(st.tuples(st.integers(0, 60), st.integers(-1, 3)), max_size=80)
@@ -31,3 +33,24 @@ def test_a_table_past_the_limit_moves_to_a_file_and_keeps_its_rows(tmp_path):
     assert np.array_equal(rows["start"], np.arange(1_000_000))
     assert not rows.base.flags.owndata
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("spill_bytes", [1 << 20, 1 << 30])
+def test_a_table_that_is_consumed_is_grouped_whole(tmp_path, spill_bytes):
+    workspace, numbers = Workspace(lambda: tmp_path, spill_bytes), np.arange(1_000_003)
+    table = Appender(workspace, ROW)
+    table.add(start=numbers, key=numbers % 3)
+    rows = table.finish()
+    grouped = group_rows(rows, rows["key"], 3, workspace, consume=True)
+    assert all(np.array_equal(grouped.of(key)["start"], numbers[key::3]) for key in range(3))
+
+
+def test_a_grown_table_keeps_its_used_rows_and_has_zeros_after_them():
+    table = np.array([(1, 2), (3, 4)], ROW)
+    assert grown(table, 1, 1) is table
+    assert grown(table, 2, 3)[:5].tolist() == [(1, 2), (3, 4), (0, 0), (0, 0), (0, 0)]
+
+
+def test_a_null_row_gives_a_null_value():
+    assert column_at(np.array([7, 8]), np.array([1, NULL, 0])).tolist() == [8, NULL, 7]
+    assert column_at(np.zeros(0, int), np.array([NULL])).tolist() == [NULL]

@@ -13,7 +13,7 @@ from bperf_gui.behaviour.entities import Entity, Invocations
 from bperf_gui.inference.suspects.slowness import Yardstick
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import SMALLEST_PARTITION
-from bperf_gui.tables.arrays import record
+from bperf_gui.tables.arrays import joined_rows, record
 
 _SUMS = ("requests", "slow", "slowness", "slowness_squared", "time", "time_squared")
 PARTITION = record(entity="i8", run="i8", count="f8", **dict.fromkeys(_SUMS, "f8"))
@@ -56,7 +56,7 @@ class Tally:
     def points_of(self, place: int) -> np.ndarray:
         owners = self.invoking_points["entity"]
         invoking = self.invoking_points[bisect_left(owners, place) : bisect_right(owners, place)]
-        return joined([self.points[~np.isin(self.points["request"], invoking["request"])], invoking])
+        return joined_rows(self.points[~np.isin(self.points["request"], invoking["request"])], invoking)
 
 
 def tally_run(
@@ -103,13 +103,13 @@ def tally_run(
         frozenset(invocations if len(ids) else ()),
         entities,
         np.concatenate(owns),
-        joined(partitions),
-        joined(samples),
+        joined_rows(*partitions),
+        joined_rows(*samples),
     )
 
 
 def by_entity(tables: list[np.ndarray]) -> np.ndarray:
-    table = joined(tables)
+    table = joined_rows(*tables)
     return table.take(np.argsort(table["entity"], kind="stable"))
 
 
@@ -171,11 +171,6 @@ def for_each_entity(partitions: np.ndarray, score: Callable[[np.ndarray], np.nda
     return scores
 
 
-def joined(tables: list[np.ndarray]) -> np.ndarray:
-    """`np.concatenate`, without its slow comparison of the records' fields."""
-    return np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
-
-
 def _sampling_order(rows: np.ndarray, response_ms: np.ndarray) -> np.ndarray:
     """The slowest few and then the rest, shuffled: the first of any subset are a sample of it."""
     slowest = np.argsort(-response_ms[rows])[:_SLOWEST_SHOWN]
@@ -192,7 +187,7 @@ def _counts(
     pairs = entity * requests
     pairs += request
     pairs[request < 0] = -1
-    pairs.sort()
+    pairs.sort(kind="stable")  # Each thread's requests are nearly in order already.
     begin = int(pairs.searchsorted(0))
     while begin < len(pairs):
         last = pairs[min(begin + _INVOCATIONS_AT_ONCE, len(pairs)) - 1] // requests

@@ -10,12 +10,12 @@ import numpy as np
 from bperf_gui.behaviour.entities import KINDS, Entity
 from bperf_gui.inference.suspects import scores
 from bperf_gui.inference.suspects.model import Suspect, Variant
-from bperf_gui.inference.suspects.partitions import Tally, alike, by_count, by_entity, joined, without_small
+from bperf_gui.inference.suspects.partitions import Tally, alike, by_count, by_entity, without_small
 from bperf_gui.inference.suspects.plots import plot_suspect
 from bperf_gui.inference.suspects.polynomials import Curve, Fits, lowest_order_fits
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.thresholds.fixed import FALSE_ALARM_CHANCE, SIGNIFICANT_COST
-from bperf_gui.tables.arrays import record
+from bperf_gui.tables.arrays import joined_rows, record
 
 PLOTS_OF_A_KIND = 100
 
@@ -104,7 +104,7 @@ def rank(
         heads = np.flatnonzero(kinds[order] == kind)[:PLOTS_OF_A_KIND]
         curves = _curves(partitions_of(order[heads]), judged["sloped"][order[heads]])
         for nth, (head, entity) in enumerate(zip(heads.tolist(), order[heads].tolist(), strict=True)):
-            points = joined([tally.points_of(place[entity]) for tally, place in recording(entity)])
+            points = joined_rows(*(tally.points_of(place[entity]) for tally, place in recording(entity)))
             plot, requests = plot_suspect(suspects[head], points, curves.get(nth), above_median)
             suspects.plotted[head] = dataclasses.replace(suspects[head], plot=plot, points=requests)
     return suspects

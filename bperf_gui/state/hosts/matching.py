@@ -4,11 +4,11 @@ LTTng has sequence numbers. Otherwise bytes are counted from the connection's op
 before a trace, from the one shift at which the gaps between messages are the same at both ends.
 """
 
-import ipaddress
 from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.state.endpoints import endpoint_name
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import group_rows
 from bperf_gui.tables.schema import NULL
@@ -109,7 +109,7 @@ def translated_peer(ours: Ends, theirs: Ends, our_rows: np.ndarray, their_rows: 
             continue
         asked, heard = ours.stream(row, True).sizes, theirs.stream(other, False).sizes
         if len(asked) and asked.sum() == heard.sum():
-            return f"{ipaddress.IPv4Address(int(end['peer_address']))}:{end['peer_port']}"
+            return endpoint_name(end["peer_address"], end["peer_port"])
     return None
 
 

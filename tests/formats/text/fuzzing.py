@@ -4,17 +4,10 @@ python -m tests.formats.text.fuzzing CASES FTRACE_TEXT PERF_TEXT
 """
 
 import json
-import os
-import random
-import shutil
-import sys
-import tempfile
-from collections import Counter
-from pathlib import Path
 
 from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.inputs.signatures import sniff
-from bperf_gui.support.errors import BperfError
+from tests.formats.fuzzing import long_run, run_cases
 from tests.formats.text import test_heads, test_payloads
 from tests.formats.text.reading import Trace, ftrace, perf
 
@@ -79,28 +72,16 @@ def fuzz(texts, seeds, scratch):
             (format, text.splitlines(True)),
             (format, [f"{line}\n".encode() for line in WRITTEN[format]]),
         ]
-    outcomes = Counter()
-    for seed in seeds:
-        chance = random.Random(seed)
+
+    def read_one(chance, file):
         format, lines = chance.choice(pools)
-        data = mutated(lines, chance)
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        (folder / "case").write_bytes(data)
-        try:
-            sniff(data)
-            trace = Trace(folder / "case", folder, format=format)
-            check(trace, chance)
-            outcomes.update(read=1, warned=bool(trace.warnings))
-        except BperfError:
-            outcomes["refused"] += 1
-        except Exception as error:
-            error.add_note(f"seed {seed}: {data[:2000]!r}")
-            raise
-        shutil.rmtree(folder)
-    return outcomes
+        file.write_bytes(data := mutated(lines, chance))
+        sniff(data)
+        check(trace := Trace(file, file.parent, format=format), chance)
+        return trace
+
+    return run_cases(read_one, seeds, scratch)
 
 
 if __name__ == "__main__":
-    os.environ["NUMBA_BOUNDSCHECK"] = "1"
-    with tempfile.TemporaryDirectory() as place:
-        print(fuzz([Path(name).read_bytes() for name in sys.argv[2:]], range(int(sys.argv[1])), place))
+    long_run(fuzz)
