@@ -7,13 +7,21 @@ import numpy as np
 from bperf_gui.behaviour.execution import reached_in_flight
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.losses import Windows
-from bperf_gui.support.thresholds.fixed import MORE_THAN_AN_OVERLAP, SAME_LOAD, SOON_AFTER_AN_ANSWER
+from bperf_gui.support.thresholds.fixed import (
+    FEWEST_RATES,
+    FEWEST_REQUESTS_OF_A_LEVEL,
+    FEWEST_ROUNDS_OF_A_LEVEL,
+    FEWEST_SLICES_OF_A_LEVEL,
+    LONGEST_DIP,
+    MORE_THAN_AN_OVERLAP,
+    SAME_LOAD,
+    SOON_AFTER_AN_ANSWER,
+)
 from bperf_gui.tables.arrays import sorted_times
 
-_SLICES, _FEWEST_SLICES, _LONGEST_DIP = 96, 3, 15
-_FEWEST_REQUESTS, _ROUNDS = 4, 2
+_SLICES = 96
 # Random arrivals in a slice vary by their square root, which must stay well within `SAME_LOAD`.
-_ARRIVALS_IN_A_SLICE, _FEWEST_RATES = 40, 3
+_ARRIVALS_IN_A_SLICE = 40
 
 Parts = list[tuple[int, np.ndarray]]
 
@@ -28,15 +36,15 @@ def split_by_load(behaviour: Behaviour) -> Parts:
     That is the number of clients; where they do not wait for their answers, the requests a second. Requests
     on the way between two levels are left out.
     """
-    if len(behaviour.requests) < _FEWEST_REQUESTS:
+    if len(behaviour.requests) < FEWEST_REQUESTS_OF_A_LEVEL:
         return []
     starts = np.minimum(behaviour.arrivals, behaviour.requests["start"])
     if not _wait_for_answers(starts, behaviour.departures):
         rates = _levels(starts, *_rates(starts))
-        if len(rates) >= _FEWEST_RATES:
+        if len(rates) >= FEWEST_RATES:
             return rates
     parts = _levels(starts, *_clients(behaviour, starts))
-    return [(load, rows) for load, rows in parts if len(rows) >= _ROUNDS * load]
+    return [(load, rows) for load, rows in parts if len(rows) >= FEWEST_ROUNDS_OF_A_LEVEL * load]
 
 
 def _wait_for_answers(starts: np.ndarray, ends: np.ndarray) -> bool:
@@ -81,11 +89,11 @@ def _clients(behaviour: Behaviour, starts: np.ndarray) -> tuple[np.ndarray, np.n
             time_at.searchsorted((1 - MORE_THAN_AN_OVERLAP) * time_at[-1]) + 1 if len(time_at) else 0
         )
     # Clients that are slow to ask again leave dips. Filling those keeps every step where it is.
-    most = _sliding(np.pad(clients, _LONGEST_DIP), _LONGEST_DIP).max(axis=1)
-    filled = _sliding(most, _LONGEST_DIP).min(axis=1)[_LONGEST_DIP:-_LONGEST_DIP]
+    most = _sliding(np.pad(clients, LONGEST_DIP), LONGEST_DIP).max(axis=1)
+    filled = _sliding(most, LONGEST_DIP).min(axis=1)[LONGEST_DIP:-LONGEST_DIP]
     # At the end, the last clients finish one after another. That is no lighter load.
     last = np.flatnonzero(filled * SAME_LOAD > filled.max())[-1:].sum()
-    if last + _LONGEST_DIP >= _SLICES:
+    if last + LONGEST_DIP >= _SLICES:
         filled[last + 1 :] = 0
     return edges, filled * (np.array(clients) > 0)
 
@@ -97,7 +105,7 @@ def _sliding(values: np.ndarray, width: int) -> np.ndarray:
 def _levels(starts: np.ndarray, edges: np.ndarray, loads: np.ndarray) -> Parts:
     """Takes the load that most slices are near, with its stretches, and then the same of the rest."""
     busy = np.flatnonzero(loads)
-    if len(busy) < _FEWEST_SLICES:
+    if len(busy) < FEWEST_SLICES_OF_A_LEVEL:
         return []
     smooth = np.median(_sliding(loads[busy], 3), axis=1)
     near = np.maximum.outer(smooth, smooth) < SAME_LOAD * np.minimum.outer(smooth, smooth)
@@ -108,10 +116,10 @@ def _levels(starts: np.ndarray, edges: np.ndarray, loads: np.ndarray) -> Parts:
         load = round(float(np.median(smooth[chosen])))
         runs = np.split(np.flatnonzero(chosen), np.flatnonzero(np.diff(np.flatnonzero(chosen)) > 1) + 1)
         for run in runs:
-            level_of[busy[run]] = load * (len(run) >= _FEWEST_SLICES)
+            level_of[busy[run]] = load * (len(run) >= FEWEST_SLICES_OF_A_LEVEL)
     levels = level_of[edges.searchsorted(starts, "right") - 1]
     parts = [(load, np.flatnonzero(levels == load)) for load in np.unique(level_of[level_of > 0]).tolist()]
-    return [(load, rows) for load, rows in parts if len(rows) >= _FEWEST_REQUESTS]
+    return [(load, rows) for load, rows in parts if len(rows) >= FEWEST_REQUESTS_OF_A_LEVEL]
 
 
 def part_of(behaviour: Behaviour, rows: np.ndarray) -> Behaviour:

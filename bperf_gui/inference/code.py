@@ -30,9 +30,9 @@ _MOST_STRETCHES = 20_000
 _CALLERS_NAMED = 2
 _FRAMES_LISTED = 12
 _WORK_WORDS = {
-    RuntimeWork.COLLECTOR: "That is the garbage collector, and no lock of the program's own.",
+    RuntimeWork.COLLECTOR: "That is the garbage collector, not a lock of the program.",
     RuntimeWork.SAFEPOINT: "That is a safepoint of the JVM, most often for garbage collection.",
-    RuntimeWork.ALLOCATOR: "That is the memory allocator's lock, and none of the program's own.",
+    RuntimeWork.ALLOCATOR: "That is the memory allocator's lock, not one of the program.",
 }
 
 _WORK_REMEDIES = {

@@ -14,7 +14,7 @@ def cost_sentence(finding: Finding, level: Level) -> str:
         cost = sum(time for one, time in level.time_ms.items() if one.kind == ResourceKind.RUNNING)
         bound = "At most"
     if cost is None or not latency:
-        return "Memory rather than time: no part of the latency can be put down to it."
+        return "It costs memory: no part of the latency is due to it."
     if cost > latency:
         return f"About {milliseconds(cost)} for each request at load {level.load}."
     said = (

@@ -25,7 +25,7 @@ def find_unseen_queue(trends: QueueTrends, behind: Check) -> UnseenQueue | None:
     checks = [
         behind,
         Check.at_most(
-            "Requests in service for each unit of load, likewise",
+            "Requests in service for each unit of load, against the lightest level",
             trends.following,
             limits.falling_behind,
             percent,

@@ -23,7 +23,7 @@ _REMEDIES = {
         "Write less often, commit several requests in one sync, cache reads, or use a faster device."
     ),
     ResourceKind.NETWORK: (
-        "The queue is in the peer, so trace that next. Or cache its answers, and call it less often."
+        "The queue is in the peer, so trace that next. Or cache its responses, and call it less often."
     ),
 }
 _PARTS_OF_A_HOLD = {

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bperf_gui.inference.plots import Band, Plot, Series
+from bperf_gui.support.thresholds.fixed import SUPERLINEAR_EXPONENT
 from bperf_gui.support.units import number
 
 _POINTS_ON_A_CURVE = 40
@@ -75,7 +76,7 @@ class Growth(NamedTuple):
 
     @property
     def superlinear(self) -> bool:
-        return self.exponent > 1.1
+        return self.exponent > SUPERLINEAR_EXPONENT
 
 
 def response_growth(loads: Numbers, samples: Sequence[Numbers]) -> Growth:

@@ -66,7 +66,7 @@ class RemoteTracer(ABC):
             for line in self._run(f"find {_quoted(self._trace)} -type f").splitlines():
                 source = Path(line)
                 if not source.is_relative_to(self._trace) or ".." in source.parts:
-                    raise BperfError(f"lists {line!r}, which is no part of its trace")
+                    raise BperfError(f"lists {line!r}, which is not part of its trace")
                 copy = target / source.relative_to(self._trace)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 self._shell.fetch(source, copy, self._progress)

@@ -11,8 +11,8 @@ COLUMNS = ["#", "Suspect", "Kind", "Score", "Per call", "Trend", "Requests"]
 WORD_COLUMNS = (1, 2, 5)
 """Those that hold words; the others hold figures."""
 HOW_TO_READ = (
-    "A culprit makes a request slower each time it is invoked: a high score, and points that climb along a "
-    "line of low order."
+    "A real cause makes a request slower each time it is invoked: a high score, and points that climb along "
+    "a line of low order."
 )
 _VARIANT_NAMES = {variant: variant.value for variant in Variant}
 

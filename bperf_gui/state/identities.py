@@ -9,6 +9,7 @@ from bperf_gui.events.model import Leaving
 from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.formats.texts import is_text
 from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.support.thresholds.fixed import RUNS_AFTER_EXIT_NS
 from bperf_gui.tables.arrays import grown, record
 from bperf_gui.tables.kinds import TASK_EVENTS, Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
@@ -19,8 +20,6 @@ PID_MAX = 1 << 22
 # A context's name can be stale: ftrace prints a tid's last one, and LTTng-UST its first.
 FROM_CONTEXT, FROM_PAYLOAD, FROM_EXEC = 1, 2, 3
 
-# A dying thread can still sleep and run. A tid seen much later, with no fork, is someone else's.
-_RUNS_AFTER_EXIT_NS = 1_000_000_000
 MOST_THREADS_IN_AN_EVENT = 4
 
 
@@ -68,7 +67,7 @@ def _identify(register: Register, tid: int, time: int) -> int:
     if index < 0:
         return _add_thread(register, tid, time)
     thread = register.threads[index]
-    if thread.died != MISSING and time - thread.died > _RUNS_AFTER_EXIT_NS:
+    if thread.died != MISSING and time - thread.died > RUNS_AFTER_EXIT_NS:
         return _add_thread(register, tid, time)
     return index
 

@@ -7,6 +7,7 @@ import numpy as np
 from bperf_gui.events import model as ev
 from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ, MAX_CPUS
 from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.support.thresholds.fixed import LONGEST_FLIGHT_NS
 from bperf_gui.tables.arrays import Appender, Room, Workspace, first_slot, new_row, record
 from bperf_gui.tables.kinds import CALL_EVENTS, WAKE_EVENTS, Kind
 from bperf_gui.tables.schema import NULL
@@ -20,8 +21,6 @@ _ENTRIES = Kind.IRQ_ENTRY.value, Kind.SOFTIRQ_ENTRY.value, Kind.TIMER_ENTRY.valu
 _EXITS = Kind.IRQ_EXIT.value, Kind.SOFTIRQ_EXIT.value, Kind.TIMER_EXIT.value
 _DEPTH = 8
 _PACKETS_IN_FLIGHT = 1 << 14
-# Buffers are soon reused: one that was sent longer ago than this is another packet.
-_LONGEST_FLIGHT_NS = 1_000_000_000
 
 _LEVEL = record(sent="i8", sender="i4", number="i4", context="u1", cause="u1", network="?")
 _FLIGHT = record(address="i8", sent="i8", sender="i4")
@@ -131,7 +130,7 @@ def track_interrupts(cpus: Cpus, row: Record, kind: int, owner: int) -> None:
         packet.time, packet.thread, packet.size = row.time, sender, max(row.slot[ev.SIZE], 0)
     elif kind == Kind.PACKET_IN and depth:
         flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
-        same = flight.address == row.slot[ev.ADDRESS] and row.time - flight.sent < _LONGEST_FLIGHT_NS
+        same = flight.address == row.slot[ev.ADDRESS] and row.time - flight.sent < LONGEST_FLIGHT_NS
         level.sender, level.sent = flight.sender if same else NULL, flight.sent
         level.cause, level.network = Cause.NETWORK.value, True
         flight.address = 0

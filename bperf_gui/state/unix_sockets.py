@@ -5,14 +5,14 @@ from collections import defaultdict, deque
 import numpy as np
 
 from bperf_gui.support.compiled import compiled
+from bperf_gui.support.thresholds.fixed import CALLS_BEFORE_THE_READ
 from bperf_gui.tables.arrays import Grouped, among, latest_row, record, rows_at
 from bperf_gui.tables.kinds import INPUT_OPS, OUTPUT_OPS, Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import CONNECTION, SENT_PACKET, SOCKETS, TRANSFER, Cause, FdKind, Wait
 
 _AF_UNIX = 1
-# How many calls a woken thread makes before it reads, and how many connections may await their accept.
-_CALLS_BEFORE_THE_READ = 8
+# How many connections may await their accept: the default of net.core.somaxconn.
 _BACKLOG = 4096
 
 _USE = record(received="i8", sent="i8", first_receive="i8", first_send="i8", peer="i4", may_be_unix="?")
@@ -73,7 +73,7 @@ def _pair_by_wake_up(spans: np.ndarray, calls: Grouped, uses: np.ndarray) -> Non
         cause = calls.rows[index]
         if cause.op not in OUTPUT_OPS and cause.op != Op.CONNECT:
             continue
-        for at in range(span.call, min(span.call + _CALLS_BEFORE_THE_READ, calls.offsets[span.thread + 1])):
+        for at in range(span.call, min(span.call + CALLS_BEFORE_THE_READ, calls.offsets[span.thread + 1])):
             call = calls.rows[at]
             if call.result > 0 and (call.op == Op.ACCEPT if cause.op == Op.CONNECT else call.op in INPUT_OPS):
                 if _is_free(uses, call.descriptor) and call.descriptor != cause.descriptor:

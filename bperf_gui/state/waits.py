@@ -4,14 +4,14 @@ import numpy as np
 
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.support.thresholds.fixed import LONGEST_HAND_OVER
 from bperf_gui.tables.arrays import Grouped, latest_row
 from bperf_gui.tables.kinds import Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import SOCKET_WAITS, SOCKETS, Cause, FdKind, State, Wait
 
 _EAGAIN, _ETIMEDOUT = -11, -110
-_CONDVAR_WORD = 4  # glibc's condition variable alternates between two words
-_LONGEST_HAND_OVER = 16  # in calls
+CONDVAR_WORD = 4  # glibc's condition variable alternates between two words
 _BETWEEN_TRIES = Op.FUTEX_WAKE.value, Op.YIELD.value, Op.CLOCK.value
 
 _WAIT_OF = np.zeros(max(Op) + 1, np.uint8)
@@ -42,14 +42,14 @@ def explain_waits(
 
 @compiled
 def _same_word(address: int, other: int) -> bool:
-    return other - _CONDVAR_WORD <= address <= other + _CONDVAR_WORD
+    return other - CONDVAR_WORD <= address <= other + CONDVAR_WORD
 
 
 @compiled
 def _hands_on(calls: np.ndarray, index: int) -> bool:
     """Whether the thread soon wakes another at the address of this wait: so it had found the lock free."""
     wait = calls[index]
-    for call in calls[index + 1 : index + _LONGEST_HAND_OVER]:
+    for call in calls[index + 1 : index + LONGEST_HAND_OVER]:
         if call.thread != wait.thread or not (call.op == Op.FUTEX_WAIT or call.op in _BETWEEN_TRIES):
             break
         if call.op == Op.FUTEX_WAKE and call.result > 0 and _same_word(call.subject, wait.subject):

@@ -124,7 +124,7 @@ def _read_bytes(file: Path) -> bytes:
     except OSError as error:
         raise _Mistake(f"cannot be read ({error.strerror})") from error
     if len(data) > MAX_SIZE:
-        raise _Mistake(f"larger than {MAX_SIZE >> 20} MiB, which no description of a study is")
+        raise _Mistake(f"larger than {MAX_SIZE >> 20} MiB, which is too large for a study.toml")
     return data
 
 

@@ -101,7 +101,7 @@ class Study:
     def _check_symbols(self, given: bool) -> list[str]:
         """A study may have been moved away from the file that its `study.toml` names; it still opens."""
         if self.options.symfs and not self.options.symfs.is_dir():
-            raise BperfError(f"{self.options.symfs}: --symfs takes a folder, and this is none")
+            raise BperfError(f"{self.options.symfs}: is not a folder, and --symfs takes one")
         if self.options.symbols:
             from bperf_gui.study.symbols import load_symbols
 
@@ -279,7 +279,7 @@ class Study:
             )
         if measured and not self.options.split and any(run.requests for run in runs):
             warnings.append(
-                "The load is the measured number of concurrent requests; `--loads` says it outright."
+                "The load is the measured number of concurrent requests; give `--loads` to set it."
             )
         warnings += disturbed_levels(levels, self.thresholds)
         top = levels[-1].main

@@ -150,7 +150,7 @@ def _read_elf(path: Path, file: BinaryIO) -> SymbolTable:
     except Exception as error:  # pyelftools raises many kinds on a damaged file
         raise BperfError(f"{path}: is a damaged or truncated ELF file") from error
     if not loaded:
-        raise BperfError(f"{path}: is an ELF file, but no program or shared library")
+        raise BperfError(f"{path}: is an ELF file, but neither a program nor a shared library")
     if not len(symbols):
         raise BperfError(f"{path}: has no symbols; give a build that is not stripped, or its debug file")
     image = range(min(start for start, _ in loaded), max(start + size for start, size in loaded))
@@ -211,7 +211,7 @@ def _read_nm(path: Path, file: BinaryIO, head: bytes) -> SymbolTable:
             names += found["name"].strip().encode() + b"\0"
         return SymbolTable(_by_address(np.array(rows, SYMBOL)), bytes(names))
     except (OverflowError, ValueError) as error:
-        raise BperfError(f"{path}: lists an address or a size that is no 64-bit number") from error
+        raise BperfError(f"{path}: lists an address or a size that is not a 64-bit number") from error
 
 
 def _by_address(symbols: np.ndarray) -> np.ndarray:

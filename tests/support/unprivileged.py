@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-NULL = 65534
+NOBODY = 65534
 
 
 @contextlib.contextmanager
@@ -23,7 +23,7 @@ def open_folder():
 @contextlib.contextmanager
 def as_plain_user():
     user = os.geteuid()
-    os.seteuid(user or NULL)
+    os.seteuid(user or NOBODY)
     try:
         yield
     finally:

@@ -9,9 +9,7 @@ import numpy as np
 from bperf_gui.behaviour.flames.growing import Growing
 from bperf_gui.behaviour.flames.tree import ROOT, Role
 from bperf_gui.state.trace import Trace
-
-# Below a third of its caller's time, a callee is one of several, and the caller says more.
-_SHARE_OF_ITS_CALLER = 1 / 3
+from bperf_gui.support.thresholds.fixed import SHARE_OF_ITS_CALLER
 
 
 class Place(NamedTuple):
@@ -54,7 +52,7 @@ def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typic
     while len(children := np.flatnonzero(flame.parents == node)):
         heaviest = int(children[flame.total[children].argmax()])
         if node != ROOT and flame.total[heaviest] < max(
-            _SHARE_OF_ITS_CALLER * flame.total[node], flame.own[node]
+            SHARE_OF_ITS_CALLER * flame.total[node], flame.own[node]
         ):
             break
         node = heaviest

@@ -12,6 +12,7 @@ import numpy as np
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.thresholds.fixed import LISTENS_FIRST_SHARE
 from bperf_gui.tables.arrays import record, rows_at
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import FdKind
@@ -144,9 +145,10 @@ def served_connections(trace: Trace) -> np.ndarray:
     on_older = np.flatnonzero(older[messages["descriptor"]])
     used, firsts = np.unique(messages["descriptor"][on_older], return_index=True)
     listens_first, owners = ~messages["sent"][on_older[firsts]], descriptors["process"][used]
-    # A trace that starts under load catches some of a server's connections in mid-answer.
     count = len(trace.processes)
-    often = 4 * np.bincount(owners, listens_first, count) >= np.bincount(owners, minlength=count)
+    often = np.bincount(owners, listens_first, count) >= LISTENS_FIRST_SHARE * np.bincount(
+        owners, minlength=count
+    )
     only_older = np.bincount(descriptors["process"][served], minlength=count) == 0
     own_is_chosen, peers_is_chosen = (
         descriptors[port][used] >= FIRST_EPHEMERAL_PORT for port in ("local_port", "peer_port")

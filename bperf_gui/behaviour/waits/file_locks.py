@@ -12,13 +12,13 @@ import numpy as np
 
 from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.state.trace import Trace
+from bperf_gui.support.thresholds.fixed import CALLS_BEFORE_A_RETRY_SLEEP
 from bperf_gui.tables.arrays import Grouped, among, rows_at
 from bperf_gui.tables.kinds import FILE_LOCK_OPS
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import Wait
 
 _REFUSALS = (-11, -13)  # EAGAIN, EACCES
-_CALLS_BEFORE_SLEEP = 8
 _CANDIDATES = 16
 
 
@@ -54,7 +54,7 @@ def find_retries(trace: Trace, assignments: Grouped) -> Retries:
     distance = spans["call"][sleeps] - last
     recent = (
         (distance > 0)
-        & (distance <= _CALLS_BEFORE_SLEEP)
+        & (distance <= CALLS_BEFORE_A_RETRY_SLEEP)
         & (calls["thread"][last] == spans["thread"][sleeps])
     )
     sleeps, last = sleeps[recent], last[recent]

@@ -6,8 +6,10 @@ from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import (
     FEWEST_QUOTA_PERIODS,
+    ONE_PERIOD_FACTOR,
     QUOTA_PERIOD_TOLERANCE,
     QUOTA_STEADY_SHARE,
+    SHORT_GAP_QUANTILE,
     SHORTEST_THROTTLE_NS,
 )
 from bperf_gui.tables.state import IDLE, State
@@ -30,6 +32,6 @@ def throttled_spans(trace: Trace) -> np.ndarray:
     gaps = gaps[gaps >= SHORTEST_THROTTLE_NS]
     if len(gaps) < FEWEST_QUOTA_PERIODS - 1:
         return rows[:0]
-    periods = gaps / np.median(gaps[gaps <= 1.5 * np.quantile(gaps, 0.4)])
+    periods = gaps / np.median(gaps[gaps <= ONE_PERIOD_FACTOR * np.quantile(gaps, SHORT_GAP_QUANTILE)])
     steady = np.abs(periods - periods.round()) <= QUOTA_PERIOD_TOLERANCE
     return rows if steady.mean() >= QUOTA_STEADY_SHARE else rows[:0]

@@ -12,15 +12,13 @@ from bperf_gui.behaviour.waits.resources import ResourceKind, Resources
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.trace import Trace
+from bperf_gui.state.waits import CONDVAR_WORD
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import ONE_LOCK_SHARE, SHARED_LOCK_SHARE
 from bperf_gui.tables.arrays import Grouped, among, column_at, rows_at
 from bperf_gui.tables.kinds import OUTPUT_OPS, Op
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import SOCKET_WAITS, SOCKETS, Cause, FdKind, State, Wait
-
-CONDVAR_WORD = 4
-"""glibc's condition variable alternates between two words this far apart."""
 
 
 class SpanUse(NamedTuple):

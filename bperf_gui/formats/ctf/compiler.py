@@ -141,7 +141,9 @@ class Compiler:
         found = reference.find(self._known, path)
         if found is None:
             name = ".".join(reference.path)[:80]
-            raise Unsupported(f"a length or selector ({name!r}) that is no earlier integer of the same event")
+            raise Unsupported(
+                f"a length or selector ({name!r}) that is not an earlier integer of the same event"
+            )
         return found
 
     def _field(self, field: FieldClass, path: FieldPath, name: str | None) -> None:

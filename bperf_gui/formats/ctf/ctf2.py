@@ -53,7 +53,7 @@ def _fragments(text: str) -> list[Any]:
     except RecursionError:
         raise BadMetadata(f"types are nested more than {model.MAX_DEPTH} deep") from None
     except ValueError as error:
-        raise BadMetadata(f"a fragment is cut short or is no JSON ({str(error)[:80]})") from None
+        raise BadMetadata(f"a fragment is cut short or is not JSON ({str(error)[:80]})") from None
 
 
 def parse_ctf2(text: str) -> TraceClass:

@@ -29,7 +29,7 @@ _CAUSES = {
     vm.OVERRUN: "an event that runs past its packet",
     vm.UNKNOWN_ID: "an event that the metadata does not describe",
     vm.BAD_FIELD: "an event with an impossible field",
-    vm.BAD_TIME: "an event of impossible time",
+    vm.BAD_TIME: "an event with an impossible time",
     vm.ZEROS: "zeros in place of events",
 }
 

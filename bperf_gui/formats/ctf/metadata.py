@@ -79,7 +79,7 @@ def _unpacked(data: bytes) -> bytes:
         longer = major == 2 and data[at + header.size : at + header.size + 1] == b"\0"
         start = _CTF2_HEADER_BYTES if longer else header.size
         if magic != data[:4] or not start * 8 <= content_bits <= packet_bits or any(schemes):
-            raise BadMetadata(f"its packet at byte {at} is spoiled")
+            raise BadMetadata(f"its packet at byte {at} is damaged")
         if at + content_bits // 8 > len(data):
             raise BadMetadata(f"it is cut short at byte {len(data)}")
         pieces.append(data[at + start : at + content_bits // 8])

@@ -99,7 +99,7 @@ def check_stream_classes(count: int) -> None:
 
 def _check_alignment(align: int) -> None:
     if not 0 < align <= MAX_ALIGNMENT or align & (align - 1):
-        raise BadMetadata(f"an alignment is no power of two up to {MAX_ALIGNMENT:,}")
+        raise BadMetadata(f"an alignment is not a power of two up to {MAX_ALIGNMENT:,}")
 
 
 def _check_length(length: object) -> None:

@@ -197,7 +197,7 @@ class Parser:
         literals = b"".join(step.literal for step in layout)
         at = self._literals_used
         if self._steps_used + len(layout) > _MOST_STEPS or at + len(literals) > _MOST_LITERAL_BYTES:
-            raise BperfError(f"{self._shown_as}: its events have more kinds of fields than any trace has")
+            raise BperfError(f"{self._shown_as}: its events have too many different layouts of fields")
         self._grammar.literals[at : at + len(literals)] = np.frombuffer(literals, np.uint8)
         steps = self._grammar.steps[self._steps_used : self._steps_used + len(layout)]
         for index, step in enumerate(layout):

@@ -16,7 +16,7 @@ def parse_time(text: str, start_ns: int, end_ns: int) -> int:
     bare = re.sub(r"[\s_]", "", text).lower()
     bare = bare.replace(",", "" if _THOUSANDS.fullmatch(bare) else ".")
     if not (match := _TIME.fullmatch(bare)):
-        raise BperfError("That is no time. Write it like 1.5 s, 250 ms or 40 us.")
+        raise BperfError("That is not a time. Write it like 1.5 s, 250 ms or 40 us.")
     value, unit = Decimal(match[1]), match[2]
     scaled = int(value * _UNITS_NS[unit or "s"])
     for time_ns in (start_ns + scaled, scaled, *([] if unit else [int(value)])):

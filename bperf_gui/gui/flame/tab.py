@@ -153,7 +153,7 @@ class FlameTab(QWidget):
         flame = graph.layout.flame
         if graph.layout.is_empty:
             self._say(
-                "There is no such time."
+                "No time falls into this selection."
                 if flame.own_before is None
                 else "The latency did not change that way."
             )

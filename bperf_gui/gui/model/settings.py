@@ -125,9 +125,9 @@ class Settings(QObject):
         try:
             self.file.replace(aside)
         except OSError:
-            self._stop_saving("is spoiled")
+            self._stop_saving("is damaged")
         else:
-            self._report(f"{self.file}: was spoiled, and is kept as {aside.name}; the settings start afresh")
+            self._report(f"{self.file}: was damaged, and is kept as {aside.name}; the settings start afresh")
 
     def _write(self) -> None:
         if not self._saving:

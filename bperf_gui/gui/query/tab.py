@@ -173,7 +173,7 @@ class QueryTab(QWidget):
                 run.number, partial(self._library.focus.show_selection, run.number, selection)
             )
         else:
-            self._say("To lead to the timeline, a row needs run, and start_ns, time_ns, thread or request.")
+            self._say("To open the timeline, select run, and one of start_ns, time_ns, thread or request.")
 
 
 def _ask(sql: str, reading: Reading, load: int | None, job: Job) -> tuple[Answer, list[OpenRun]]:

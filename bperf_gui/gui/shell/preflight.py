@@ -35,7 +35,7 @@ WAYLAND_LIBRARIES = {
     "libwayland-client.so.0": "libwayland-client0",
     "libwayland-cursor.so.0": "libwayland-cursor0",
 }
-_WITHOUT_WINDOW = "`bperf analyze STUDY --pdf FILE` needs none"
+_WITHOUT_WINDOW = "`bperf analyze STUDY --pdf FILE` needs no display"
 
 
 def check_desktop() -> None:

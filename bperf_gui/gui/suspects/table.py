@@ -17,10 +17,10 @@ Role = Qt.ItemDataRole
 _NO_PARENT = QModelIndex()
 _EXPLANATIONS = {
     "#": "Its place among all suspects",
-    "Suspect": "Those in bold stand out from chance",
+    "Suspect": "Those in bold are statistically significant",
     "Score": "Signal to noise of the trend of slowness against count",
     "Per call": "What one more call or wait adds to a request at the same load",
-    "Trend": "The polynomial of lowest order that fits. A culprit's rises, and its order is low.",
+    "Trend": "The polynomial of lowest order that fits. For a real cause it rises, and its order is low.",
     "Requests": "How many requests invoke it",
 }
 

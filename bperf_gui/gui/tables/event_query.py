@@ -226,7 +226,7 @@ def _conditions(trace: Trace, typed: str) -> list[Condition]:
     conditions = []
     for term in terms:
         if not (parts := _CONDITION.fullmatch(term)):
-            raise BperfError(f"“{term}” is no condition. Write one like size>=4000 or comm=nginx.")
+            raise BperfError(f"“{term}” is not a condition. Write one like size>=4000 or comm=nginx.")
         condition = Condition(*parts.groups())
         if condition.field not in known:
             near = difflib.get_close_matches(condition.field, known, 3)
@@ -252,7 +252,7 @@ def _is_glob(pattern: str) -> bool:
 
 
 def _matching(names: Sequence[str], typed: str) -> np.ndarray:
-    """Patterns are parted by commas. One with no wildcard is a whole name if there is such, else a part."""
+    """Patterns are separated by commas. One with no wildcard is a whole name if one exists, else a part."""
     patterns = [pattern.strip().casefold() for pattern in typed.split(",") if pattern.strip()]
     folded = [name.casefold() for name in names]
     chosen = np.full(len(names), not patterns)

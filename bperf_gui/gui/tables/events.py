@@ -28,8 +28,10 @@ _LONGEST_CELL = 1000
 class EventsTable(TablePanel):
     def __init__(self, focus: Focus, theme: Theme, parent: QWidget | None = None) -> None:
         super().__init__("Events", focus, theme, parent)
-        self.name_filter = self._box("Event: sched_*", "Names, parts of names or patterns, parted by commas")
-        self.thread_filter = self._box("Thread: id or name", "Ids, names or patterns, parted by commas")
+        self.name_filter = self._box(
+            "Event: sched_*", "Names, parts of names or patterns, separated by commas"
+        )
+        self.thread_filter = self._box("Thread: id or name", "Ids, names or patterns, separated by commas")
         self.field_filter = self._box(
             "Field: size>=4000",
             "Conditions that must all hold, such as size>=4000, comm=nginx, uaddr=0x404120 or filename=*.log",

@@ -65,7 +65,7 @@ class Commands(QObject):
                 ),
                 ("below", "Row below", "Down", self._in_track(lambda track: track.climb(1))),
                 ("above", "Row above", "Up", self._in_track(lambda track: track.climb(-1))),
-                ("waker", "Go to whoever ended the wait", "E", focus.go_to_waker),
+                ("waker", "Go to the thread that ended the wait", "E", focus.go_to_waker),
                 (
                     "link",
                     "Follow the track's link",

@@ -49,7 +49,7 @@ MOUSE_HELP: list[tuple[str, str]] = [
     ("Double click", "Fit an interval"),
     ("Ctrl+click on a wait, or click its arrow's head", "Go to whoever ended it"),
     ("Drag on the overview", "Move or resize the visible range, or draw a new one"),
-    ("Click a track's title", "Fold the track; it waits below the others"),
+    ("Click a track's title", "Fold the track, and move it below the others"),
     ("Drag a track's title", "Move the track"),
     ("Drag a track's lower edge", "Resize the track"),
 ]

@@ -99,7 +99,7 @@ class TrendsView(Page):
         assert self._library.current
         reanalyse = self._library.reanalyse
         if analysis.can_split:
-            text = "The load varies within this trace. Divided into levels, it can show a trend."
+            text = "The load varies within this trace. Divide it into levels to see a trend."
             offer = "Split into levels", partial(reanalyse, split=True)
             page.addWidget(notice(text, self._theme, offer, warning=False))
         elif self._library.current.reading.options.split:

@@ -14,7 +14,12 @@ from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.wording import name_of
 from bperf_gui.state.losses import Windows
-from bperf_gui.support.thresholds.fixed import IRREGULAR_PERIODS, MOST_STALLED_SHARE, PAUSES_EXTENT
+from bperf_gui.support.thresholds.fixed import (
+    IRREGULAR_PERIODS,
+    MOST_STALLED_SHARE,
+    PAUSE_WAIT_SHARE,
+    PAUSES_EXTENT,
+)
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
 from bperf_gui.tables.arrays import sorted_times
@@ -82,7 +87,8 @@ def measure(seen: Observation) -> Pauses:
             (
                 one
                 for one, time in waits.items()
-                if one.kind != ResourceKind.RUNNING and 3 * time >= seen.latencies[stalled].sum()
+                if one.kind != ResourceKind.RUNNING
+                and time >= PAUSE_WAIT_SHARE * seen.latencies[stalled].sum()
             ),
             None,
         )

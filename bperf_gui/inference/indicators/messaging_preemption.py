@@ -87,7 +87,7 @@ def judge(evidence: Evidence) -> Finding:
     else:
         summary = (
             f"The runs of small sends cost a request {milliseconds(top.lost_ms)} in interrupts and "
-            "preemptions, which is no growing burden."
+            "preemptions, which is little, or does not grow with the load."
         )
     rates, line = trend_by_load(
         "Network interrupts and preemptions", "Events/s", levels, "measured", [m.per_second for m in measures]

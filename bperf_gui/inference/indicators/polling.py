@@ -117,8 +117,8 @@ INDICATOR = Indicator(
     9,
     "Polling",
     "Are We There Yet",
-    "Wait to be told: a condition variable, a blocking lock, `inotify`, an `eventfd` or `poll` on the "
-    "descriptor. Where nothing can tell, back off.",
+    "Block until the event comes, with a condition variable, a blocking lock, `inotify`, an `eventfd` or "
+    "`poll` on the descriptor. Where there is nothing to block on, use exponential back-off.",
     ("calls",),
     measure,
     judge,

@@ -124,8 +124,8 @@ INDICATOR = Indicator(
     10,
     "Chatty round trips",
     "Circuitous Treasure Hunt",
-    "Ask once: batch the questions (a join, a multi-get, a bulk endpoint), pipeline those that do not "
-    "depend on each other, or cache the answers.",
+    "Make fewer round trips: batch the queries (a join, a multi-get, a bulk endpoint), pipeline those "
+    "that do not depend on each other, or cache the results.",
     ("calls", "messages"),
     measure,
     judge,

@@ -86,7 +86,7 @@ INDICATOR = Indicator(
     4,
     "Small-message overhead",
     "Empty Semi-Trucks",
-    "Fill the trucks: buffer the output and flush once for each message, or gather the pieces with "
+    "Buffer the output and flush once for each message, or gather the pieces with "
     "`writev` or `sendmmsg`. `MSG_MORE` and `TCP_CORK` save the packets, though not the calls.",
     ("messages",),
     measure_send_runs,

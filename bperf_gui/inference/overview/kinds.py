@@ -11,11 +11,12 @@ from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.plots import AnyPlot, Plot, Series
 from bperf_gui.inference.tiers import time_bars
 from bperf_gui.inference.wording import activity
+from bperf_gui.support.thresholds.fixed import NEARLY_EVERY_REQUEST
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
 
 _PARTS_SAID, _PART_SAID = 2, 0.15
-_FAILURES_LISTED, _NEARLY_EVERY = 8, 0.9
+_FAILURES_LISTED = 8
 
 
 def kind_label(place: int) -> str:
@@ -141,7 +142,7 @@ def kind_sentences(kinds: Sequence[RequestKind], run: Run, limits: Thresholds) -
 
 
 def is_flagged(failed: FailedCalls) -> bool:
-    return not failed.is_routine and failed.requests >= _NEARLY_EVERY
+    return not failed.is_routine and failed.requests >= NEARLY_EVERY_REQUEST
 
 
 def failure_sentences(run: Run) -> list[str]:

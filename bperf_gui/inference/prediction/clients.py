@@ -10,12 +10,17 @@ import numpy as np
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.simulation import Workload
 from bperf_gui.inference.prediction.stations import steps_of
+from bperf_gui.support.thresholds.fixed import (
+    FEWEST_PAUSES,
+    LATE_PAUSES_FACTOR,
+    RATE_TOLERANCE,
+    UNEVEN_PAUSES,
+)
 
 MOST_LOAD = 100_000
 # A short test is simulated whole, as its start and its end, when fewer clients are active, lower its means.
 _SHORT_TEST_ROUNDS, _MOST_REQUESTS = 50, 400_000
 _STEADY_ROUNDS, _STEADY_REQUESTS, _RATE_REQUESTS = 6, 1500, 20_000
-_FEWEST_PAUSES = 5
 
 
 class Load(StrEnum):
@@ -62,12 +67,12 @@ def _is_rate(runs: Sequence[Run]) -> bool:
         1e3 * (len(times) - 1) / (times[-1] - times[0]) if times[-1] > times[0] else 0 for times in arrivals
     ]
     if not all(
-        abs(rate - run.load) <= run.load * (0.1 + 3 / math.sqrt(len(times)))
+        abs(rate - run.load) <= run.load * (RATE_TOLERANCE + 3 / math.sqrt(len(times)))
         for rate, run, times in zip(rates, runs, arrivals, strict=True)
     ):
         return False
     pauses = [steps_of(run).pauses_ms(run.load) for run in runs if run.requests > run.load]
-    return any(len(some) and (some.min() < -1 or some.std() > 0.1 * some.mean()) for some in pauses)
+    return any(len(some) and (some.min() < -1 or some.std() > UNEVEN_PAUSES * some.mean()) for some in pauses)
 
 
 def _drawn(values: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -93,7 +98,7 @@ class Clients(NamedTuple):
         pauses = steps_of(run).pauses_ms(run.load)
         # At an unfair queue some clients finish early, and their last answers make the pauses seem long.
         early = pauses[: len(pauses) // 3]
-        if len(early) >= max(run.load, _FEWEST_PAUSES) and 1.25 * early.mean() < pauses.mean():
+        if len(early) >= max(run.load, FEWEST_PAUSES) and LATE_PAUSES_FACTOR * early.mean() < pauses.mean():
             pauses = early
         if not len(pauses) and run.requests > run.load:
             pauses = np.array([1e3 * (run.load - run.in_flight) / run.throughput])

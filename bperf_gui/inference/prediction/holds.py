@@ -10,7 +10,12 @@ from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.stations import Holding, Station, same_lock, steps_of
 from bperf_gui.inference.steps import STEP
-from bperf_gui.support.thresholds.fixed import ALWAYS_CONTENDED, OFTEN_CONTENDED, SHORTEST_WAIT_SHARE
+from bperf_gui.support.thresholds.fixed import (
+    ALWAYS_CONTENDED,
+    OFTEN_CONTENDED,
+    OWN_PATTERNS_SHARE,
+    SHORTEST_WAIT_SHARE,
+)
 
 _SIMILAR_REQUESTS = 5
 
@@ -147,7 +152,7 @@ def _lock_holds(resource: Resource, samples: Sequence[Sample]) -> list[np.ndarra
     takers, users = _users(samples[-1], signs[-1], stays[-1][1])
     found = []
     for sample, level, (begins, stay), own in zip(samples, signs, stays, patterns, strict=True):
-        models = own if 4 * len(own) >= sample.count else everywhere
+        models = own if len(own) >= OWN_PATTERNS_SHARE * sample.count else everywhere
         takes = users[np.abs(stay[:, None] - takers).argmin(axis=1)]
         if sample is samples[-1]:
             takes = users.copy()

@@ -17,7 +17,7 @@ from bperf_gui.inference.prediction.validity import NoPrediction, require_reprod
 from bperf_gui.inference.prediction.words import Names
 from bperf_gui.inference.queue_trends import ID
 from bperf_gui.support.errors import BperfError
-from bperf_gui.support.thresholds.fixed import ALIKE_LEVELS, LEAST_MODEL_ERROR
+from bperf_gui.support.thresholds.fixed import ALIKE_LEVELS, CROWDING_FACTOR, LEAST_MODEL_ERROR
 
 _REQUESTS, _REQUESTS_FOR_A_BOUND = 1200, 300
 # Times the load at which the fullest resource would just be full.
@@ -135,7 +135,7 @@ class Predictor:
         # Requests cost more or less from level to level, and small waits grow with the throughput.
         levels = {one.load: one for one in (model.work[0], *model.work[-2:]) if one.load != work.load}
         others = [outcome(work=one._replace(clients=work.clients)) for one in levels.values()]
-        if (crowding := central.figures.throughput / work.run.throughput) > 1.05:
+        if (crowding := central.figures.throughput / work.run.throughput) > CROWDING_FACTOR:
             others.append(outcome(crowding=crowding))
         unseen = {}
         for at, station in enumerate(model.stations):

@@ -13,6 +13,7 @@ from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.steps import Pool, Steps
+from bperf_gui.support.thresholds.fixed import ONE_PERIOD_FACTOR, SAMPLED_GAP_QUANTILE
 from bperf_gui.support.thresholds.settable import Thresholds
 
 _MOST_STATIONS = 24
@@ -158,6 +159,6 @@ def find_quota(top: Run, limits: Thresholds) -> Quota | None:
     gaps = gaps[gaps >= np.median(waits)]
     if not len(gaps):
         return None
-    period = float(np.median(gaps[gaps <= 1.5 * np.quantile(gaps, 0.1)]))
+    period = float(np.median(gaps[gaps <= ONE_PERIOD_FACTOR * np.quantile(gaps, SAMPLED_GAP_QUANTILE)]))
     running = top.time_ms.get(Resource(ResourceKind.RUNNING, resource.process), 0)
     return Quota(resource, period, running * top.throughput * period / 1e3) if running else None

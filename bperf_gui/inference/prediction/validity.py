@@ -68,7 +68,7 @@ def _missed_level(levels: Sequence[Reproduction], limits: Thresholds) -> str | N
     simulated, measured = (show(getattr(figures, figure)) for figures in (level.simulated, level.measured))
     return (
         f"{missed}: it gives a {figure} of {simulated}, and {measured} was measured. It may be "
-        f"{percent(limits.model_error)} off. The load may be no number of clients and no rate, or the "
+        f"{percent(limits.model_error)} off. The load may be neither a number of clients nor a rate, or the "
         "service may not take requests in turn."
     )
 

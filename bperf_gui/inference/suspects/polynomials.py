@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bperf_gui.support.thresholds.fixed import TOLERATED_DIP
+from bperf_gui.support.thresholds.fixed import BETTER_FIT_FACTOR, TOLERATED_DIP
 
 _RISING_ORDER = 3
 _HIGHEST_ORDER = 6
-_ORDER_OF_MAGNITUDE = 10
 _POINTS_ON_A_CURVE = 40
 _ROUNDING = 1e-12
 _RIDGE = 1e-14  # keeps a system solvable where counts lie close together
@@ -92,7 +91,7 @@ def lowest_order_fits(partitions: np.ndarray, sloped: np.ndarray) -> Fits:
     squares = partitions["time_squared"].sum(axis=1)
     scatter = (squares - (sizes * means**2).sum(axis=1)) / (sizes.sum(axis=1) - points).clip(1)
     least = np.max([errors[:, freedom > 0].min(axis=1), scatter, _ROUNDING * squares], axis=0)
-    chosen = np.maximum((errors <= _ORDER_OF_MAGNITUDE * least[:, None]).argmax(axis=1), sloped)
+    chosen = np.maximum((errors <= BETTER_FIT_FACTOR * least[:, None]).argmax(axis=1), sloped)
     coefficients = np.zeros(parts.shape)
     for order in orders[::-1]:
         rest = parts[:, order] - (triangle[:, order] * coefficients).sum(axis=1)

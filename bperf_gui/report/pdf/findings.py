@@ -58,7 +58,7 @@ def request_section(analysis: Analysis, example: Example, title: str) -> Iterato
         yield from blocks.kept(blocks.paragraph(f"{said} {explained}", NOTE))
         yield from waterfall_drawing(example)
         said = "The same, by thread."
-    explained = "The critical path shows whose work or wait it hung on at each moment."
+    explained = "The critical path shows whose work or wait it depended on at each moment."
     yield from blocks.kept(blocks.paragraph(f"{said} {explained}", NOTE))
     yield from path_drawing(example)
     yield from blocks.paragraph(path_breakdown(example), NOTE, commands=False)
@@ -96,7 +96,7 @@ def cannot_tell_section(analysis: Analysis) -> Iterator[Block]:
         if finding.verdict == Verdict.CANNOT_TELL:
             by_reason.setdefault(finding.summary, []).append(finding.headline)
     if by_reason or analysis.warnings:
-        yield from blocks.heading("What could not be told")
+        yield from blocks.heading("What the traces cannot tell")
     for reason, titles in by_reason.items():
         yield from blocks.subheading(", ".join(titles))
         yield from blocks.paragraph(reason)

@@ -138,7 +138,7 @@ def _card(analysis: Analysis, level: Level, place: int, finding: Finding, gain: 
 
 def _gain(finding: Finding, level: Level) -> str:
     if finding.cost_ms is None and finding.costs_cpu_time:
-        return "No more than that time for each request, and room on the CPUs."
+        return "At most that time for each request, and spare capacity on the CPUs."
     if not finding.cost_ms or not level.latency or finding.cost_ms >= level.latency.mean:
         return ""
     left = milliseconds(level.latency.mean - finding.cost_ms)
@@ -149,7 +149,7 @@ def _without_findings(analysis: Analysis, overview: Overview, suspects: Ranking 
     untold = [finding for finding in analysis.findings if finding.verdict == Verdict.CANNOT_TELL]
     clear = len(analysis.findings) - len(untold)
     named = ", ".join(finding.headline.lower() for finding in untold)
-    rest = f" The traces cannot tell about: {named}. “What could not be told” says why."
+    rest = f" The traces cannot tell about: {named}. “What the traces cannot tell” says why."
     checked = f"{clear} of the {len(analysis.findings)} indicators found nothing." + rest * bool(untold)
     remedies = section.sentences if (section := overview.section("resources")) else []
     suspect = suspects and has_requests(overview) and words.summary(suspects)
@@ -161,14 +161,17 @@ def _without_findings(analysis: Analysis, overview: Overview, suspects: Ranking 
         ("What it lacks", "" if has_requests(overview) else overview.sentences[-1]),
         ("What to change", " ".join(remedies)),
         ("First suspect", suspect or ""),
-        ("Antipatterns", checked if clear else "None could be judged. “What could not be told” says why."),
+        (
+            "Antipatterns",
+            checked if clear else "None could be judged. “What the traces cannot tell” says why.",
+        ),
     ]
     if overview.headline:
         title, edge, wash = overview.headline[0].upper() + overview.headline[1:], ALARM, ALARM_WASH
     elif clear >= len(untold) and not any(finding.id == "execution-serialization" for finding in untold):
         title, edge, wash = "No antipattern was detected", GOOD, GOOD_WASH
     else:
-        title, edge, wash = "These traces cannot settle it", MUTED, WASH
+        title, edge, wash = "These traces are inconclusive", MUTED, WASH
     return blocks.card(
         [(title, _CARD_TITLE._replace(colour=edge))], edge, wash, [one for one in facts if one[1]]
     )

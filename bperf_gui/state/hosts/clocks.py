@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.state.machines import Clock
+from bperf_gui.support.thresholds.fixed import (
+    MARGIN_WITHOUT_DRIFT,
+    MOST_BOUNDS_DROPPED,
+    MOST_DRIFT,
+    WILD_BOUND_US,
+)
 
-# Two clocks, each slewed by NTP at its limit of 500 ppm. In microseconds for each second.
-_MOST_DRIFT = 1000
 # Only the tightest bound of each of so many equal parts of the time is kept.
 _PARTS = 1000
-# A bound that is this much tighter than the usual one pairs two different packets.
-_WILD_US = 200_000
-# Where no line fits, the bounds furthest on the wrong side are dropped, but no more than this share.
-_MOST_DROPPED = 0.05
 
 
 class Sightings(NamedTuple):
@@ -53,14 +53,13 @@ def fit_clock(sent: Sightings, received: Sightings) -> Fit:
         offset = upper[:, 2].min() if len(upper) else lower[:, 2].max()
         return Fit(Clock(origin, base + round(offset * 1e3), 0.0, None, count), True)
     bounds = np.concatenate([upper, lower])
-    offset, drift, margin = _middle_line(bounds, _MOST_DRIFT)
+    offset, drift, margin = _middle_line(bounds, MOST_DRIFT)
     kept = _without_strays(bounds) if margin < 0 else bounds
     if kept is None:
         error = -margin
     else:
-        offset, drift, margin = _middle_line(kept, _MOST_DRIFT)
-        # In a short trace a slope mostly follows the network's jitter.
-        if (level := _middle_line(kept, 0))[2] >= 0.9 * margin:
+        offset, drift, margin = _middle_line(kept, MOST_DRIFT)
+        if (level := _middle_line(kept, 0))[2] >= MARGIN_WITHOUT_DRIFT * margin:
             offset, drift, margin = level
         error = max(
             abs(_extreme(kept, time, way) - offset - drift * time)
@@ -76,7 +75,7 @@ def _tightest(points: np.ndarray, reach: float) -> np.ndarray:
     if not len(points):
         return points
     slack = points[:, 0] * points[:, 2]
-    plausible = slack >= np.median(slack) - _WILD_US - _MOST_DRIFT * reach
+    plausible = slack >= np.median(slack) - WILD_BOUND_US - MOST_DRIFT * reach
     points, slack = points[plausible], slack[plausible]
     parts = (points[:, 1] * (_PARTS / 2 / max(reach, 1e-9))).round()
     order = np.lexsort((slack, parts))
@@ -100,7 +99,7 @@ def _middle_line(bounds: np.ndarray, most_drift: float) -> list[float]:
 def _extreme(bounds: np.ndarray, time: float, way: int) -> float:
     """The lowest offset that any line has at this time, or with a `way` of -1 the highest."""
     # A nanosecond of slack, as the bounds may only just admit a line.
-    offset, drift, _ = _solve(bounds, [way, way * time, 0], _MOST_DRIFT, -1e-3)
+    offset, drift, _ = _solve(bounds, [way, way * time, 0], MOST_DRIFT, -1e-3)
     return offset + drift * time
 
 
@@ -108,12 +107,12 @@ def _without_strays(bounds: np.ndarray) -> np.ndarray | None:
     """A retransmission that is counted as new data pairs a packet with a later one."""
     sides, times, offsets = bounds.T
     trend = np.polyfit(times, offsets, 1)[0] if np.ptp(times) else 0.0
-    slack = sides * (offsets - np.clip(trend, -_MOST_DRIFT, _MOST_DRIFT) * times)
+    slack = sides * (offsets - np.clip(trend, -MOST_DRIFT, MOST_DRIFT) * times)
     for side in 1, -1:
         slack[sides == side] -= np.median(slack[sides == side])
     ordered, dropped = bounds[np.argsort(slack)], 1
-    while dropped <= _MOST_DROPPED * len(bounds):
-        if np.ptp(ordered[dropped:, 0]) and _middle_line(ordered[dropped:], _MOST_DRIFT)[2] >= 0:
+    while dropped <= MOST_BOUNDS_DROPPED * len(bounds):
+        if np.ptp(ordered[dropped:, 0]) and _middle_line(ordered[dropped:], MOST_DRIFT)[2] >= 0:
             return ordered[dropped:]
         dropped *= 2
     return None

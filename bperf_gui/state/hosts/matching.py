@@ -10,6 +10,7 @@ import numpy as np
 
 from bperf_gui.state.endpoints import endpoint_name
 from bperf_gui.state.trace import Trace
+from bperf_gui.support.thresholds.fixed import CLEAR_LEAD
 from bperf_gui.tables.arrays import group_rows
 from bperf_gui.tables.schema import NULL
 
@@ -17,8 +18,6 @@ _MOST_CONNECTIONS = 500
 _MOST_SHIFT_SEARCHES = 32
 _COMPARED, _FEWEST_COMPARED = 24, 4
 _MOST_SHIFTS = 100_000
-# The right shift must follow the gaps this many times more closely than any other.
-_CLEAR_LEAD = 2
 
 
 class Packets(NamedTuple):
@@ -149,7 +148,7 @@ def _shift(sent: _Stream, received: _Stream) -> int | None:
         shifts = np.concatenate([sent.positions[:_MOST_SHIFTS], -received.positions[1:_MOST_SHIFTS]])
         misfits = np.concatenate([_misfits(received, sent, compared), _misfits(sent, received, compared)[1:]])
         best, second = np.argsort(misfits)[:2]
-        if _CLEAR_LEAD * misfits[best] < misfits[second]:
+        if CLEAR_LEAD * misfits[best] < misfits[second]:
             return int(shifts[best])
     # Both traces hold the whole of the load.
     return 0 if sent.sizes.sum() == received.sizes.sum() else None

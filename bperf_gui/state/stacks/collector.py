@@ -8,6 +8,7 @@ import numpy as np
 
 from bperf_gui.formats.text.stacks import PrintedFrame
 from bperf_gui.support.progress import Progress
+from bperf_gui.support.thresholds.fixed import FEWEST_FRAMES_OF_A_WALK
 from bperf_gui.symbols.code import Binary, Code, JitCode, code_of
 from bperf_gui.symbols.names import Function, jit_function, native_function
 from bperf_gui.symbols.search import KERNEL, Mapped, Search
@@ -19,8 +20,6 @@ _MAPPING_BITS = 24
 _THREAD_START = re.compile(
     r"_*(start|clone3?|start_thread|thread_start|libc_start_\w+|runtime\.(goexit|m\w+))"
 )
-# Frame pointers that libc does not keep leave its own frame, and at most a few chance ones.
-_FEWEST_FRAMES_OF_A_WALK = 4
 
 
 Frames = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -181,7 +180,7 @@ def _cuts(tree: Pairs, frames: np.ndarray, mappings: np.ndarray, texts: list[str
         return np.full(len(tree), Cut.KERNEL_ONLY)
     compiled = summed_down(parents, mappings["is_jit"][own["mapping"]])
     starts = [number for number, text in enumerate(texts) if _THREAD_START.fullmatch(text)]
-    is_short = (in_user_space > 0) & (in_user_space < _FEWEST_FRAMES_OF_A_WALK)
+    is_short = (in_user_space > 0) & (in_user_space < FEWEST_FRAMES_OF_A_WALK)
     is_short &= (summed_down(parents, own["origin"] == Origin.PROGRAM) == 0) & (compiled == 0)
     return np.select(
         [

@@ -1,4 +1,7 @@
-"""Thresholds that say what a trace shows. Those that users may change are in `settable.py`."""
+"""Thresholds that say what a trace shows. Those that users may change are in `settable.py`.
+
+A plain majority has no name here. Sample sizes, search limits and what a view lists stand beside their code.
+"""
 
 # Choosing the program and its requests
 
@@ -28,6 +31,8 @@ SET_UP_LONGER = 4
 """A handshake's cryptography takes this many times a request's CPU time."""
 SET_UP_CPU_SHARE = 0.1
 """Of the usual latency. Less CPU time than this is no handshake."""
+LISTENS_FIRST_SHARE = 0.25
+"""Of a server's connections from before the trace. The trace may catch the others in mid-response."""
 
 # The load within one trace
 
@@ -37,6 +42,16 @@ SAME_LOAD = 1.35
 """Loads within this factor are one level. Steps of a load test are usually 1.5 or 2."""
 SOON_AFTER_AN_ANSWER = 0.25
 """Of the time between two answers. An arrival that is independent of them comes at a half, on average."""
+FEWEST_SLICES_OF_A_LEVEL = 3
+"""Of the 96 slices of the trace. A shorter stretch is the step between two levels."""
+LONGEST_DIP = 15
+"""In those slices. A shorter dip in the load is clients that are slow to send again."""
+FEWEST_REQUESTS_OF_A_LEVEL = 4
+"""Fewer give no mean."""
+FEWEST_ROUNDS_OF_A_LEVEL = 2
+"""Requests for each client. With only one, the clients may merely be starting or ending."""
+FEWEST_RATES = 3
+"""Arrival rates count as levels only where there are enough for a trend."""
 
 # What a thread waits for
 
@@ -49,7 +64,7 @@ HANDED_ON_SHARE = 0.1
 SHORTEST_WAIT_SHARE = 0.03
 """Of the typical wait. Far shorter ones are for other locks that look alike, such as a pool's own mutex."""
 MINOR_WAKER = 0.2
-"""Of the busiest waker's wake-ups. One with fewer is no worker of the pool."""
+"""Of the busiest waker's wake-ups. One with fewer is not a worker of the pool."""
 NAMED_WAITS_SHARE = 0.9
 """Where fewer stacks reach the program, one lock would fall into a named and an unnamed part."""
 SHARED_WAKE_UPS = 0.05
@@ -66,6 +81,24 @@ ACTIVE_THREAD_SHARE = 0.02
 """Of the CPU time that is used. Threads with less are idle, so whom they wait for says nothing."""
 HEAVY_EDGE_SHARE = 0.25
 """Of a node's running and waiting. A lighter edge does not lead out of a knot of the wait-for graph."""
+ONE_PERIOD_FACTOR = 1.5
+"""A gap between throttles is a whole number of periods. Below this many short gaps, it is one."""
+SHORT_GAP_QUANTILE = 0.4
+"""At least this share of the gaps between throttles is one period, where a quota is the limit."""
+LONGEST_HAND_OVER = 16
+"""In system calls. A thread that wakes the same futex so soon after its wait had found the lock free."""
+CALLS_BEFORE_A_RETRY_SLEEP = 8
+"""A sleep that follows a refused file lock within so many calls is a wait for that lock."""
+CALLS_BEFORE_THE_READ = 8
+"""A thread that a Unix socket wakes reads from it within so many calls."""
+LONGEST_FLIGHT_NS = 1_000_000_000
+"""Buffers are soon reused: one that was sent longer ago than this is another packet."""
+RUNS_AFTER_EXIT_NS = 1_000_000_000
+"""A dying thread can still sleep and run. A tid seen much later, with no fork, is another thread's."""
+SHARE_OF_ITS_CALLER = 1 / 3
+"""Of a caller's time. A callee with less is one of several, and the caller says more."""
+FEWEST_FRAMES_OF_A_WALK = 4
+"""Where libc keeps no frame pointers, a walk gives its own frame and at most a few chance ones."""
 
 # Kinds of request
 
@@ -104,6 +137,12 @@ SMALL_COST_SHARE = 0.1
 """Of the latency. A finding that costs less is said to cost little."""
 RUN_TO_RUN_NOISE = 0.05
 """Two recordings of one program differ by a few percent, however many requests each has."""
+SUPERLINEAR_EXPONENT = 1.1
+"""Of latency against load. A closed loop at one lock gives 1, and noise a little more."""
+PAUSE_WAIT_SHARE = 1 / 3
+"""Of the stalled requests' latency. A resource with less is not what they stall on."""
+NEARLY_EVERY_REQUEST = 0.9
+"""A call that fails in this share of the requests is the test's fault, and not an occasional error."""
 
 # Suspects
 
@@ -119,6 +158,8 @@ FALSE_ALARM_CHANCE = 0.01
 """That any of a study's harmless entities stands out."""
 SIGNIFICANT_COST = 2
 """In standard errors: a cost is given only where its 95% interval leaves out zero."""
+BETTER_FIT_FACTOR = 10
+"""A polynomial of higher order is chosen only if its error is smaller by an order of magnitude."""
 
 # Predictions
 
@@ -138,3 +179,30 @@ ALIKE_LEVELS = 0.1
 """Levels whose queues stretch a request by factors this close, as logarithms, are alike."""
 CHANGED_HOLD = 1.2
 """A hold that changes by less may be the same code on a busier machine."""
+SAMPLED_GAP_QUANTILE = 0.1
+"""As `SHORT_GAP_QUANTILE`, for a sample of the requests, which misses many periods."""
+RATE_TOLERANCE = 0.1
+"""Of the load. Beyond chance, a generator misses the rate that it is given by less."""
+UNEVEN_PAUSES = 0.1
+"""Their deviation against their mean. Clients that wait for their responses pause more evenly."""
+LATE_PAUSES_FACTOR = 1.25
+"""All pauses against the early ones. More means that clients which finished early distort them."""
+FEWEST_PAUSES = 5
+"""Fewer give no mean."""
+OWN_PATTERNS_SHARE = 0.25
+"""Of a level's requests. Where fewer show their holds, those of all levels serve as models."""
+CROWDING_FACTOR = 1.05
+"""Throughput against the measured one. Below this, the small waits do not grow noticeably."""
+
+# Clocks of several machines
+
+MOST_DRIFT = 1000
+"""In microseconds for each second: two clocks, each slewed by NTP at its limit of 500 ppm."""
+WILD_BOUND_US = 200_000
+"""A bound on the offset that is this much tighter than the usual one pairs two different packets."""
+MOST_BOUNDS_DROPPED = 0.05
+"""Where no line fits, the bounds furthest on the wrong side are dropped, but no more than this share."""
+MARGIN_WITHOUT_DRIFT = 0.9
+"""Of the margin with a drift. If a constant offset keeps this much, the drift is only jitter."""
+CLEAR_LEAD = 2
+"""The right pairing of packets follows their gaps this many times more closely than any other."""

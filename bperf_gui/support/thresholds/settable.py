@@ -35,7 +35,7 @@ class Thresholds:
     resource_share: float = _limit(0.15, "A resource with less of the added time is not worth naming.", 1)
     queued_share: float = _limit(
         0.1,
-        "A request has queued if it waits this share of its time for the resource; less is a collision.",
+        "A request has queued if it waits this share of its time for the resource; less is chance.",
         1,
     )
     cpu_saturation: float = _limit(
@@ -57,7 +57,7 @@ class Thresholds:
     pool_full_share: float = _limit(
         0.2, "Of the time, for which a pool must reach a size. Between two requests a worker has none.", 1
     )
-    worker_share: float = _limit(0.25, "Of the busiest thread's requests. One with fewer is no worker.", 1)
+    worker_share: float = _limit(0.25, "Of the busiest thread's requests. One with fewer is not a worker.", 1)
     interpreter_share: float = _limit(
         0.3, "Of a lock's waits that time out, and of its hold spent computing, as with CPython's GIL.", 1
     )
@@ -103,7 +103,7 @@ class Thresholds:
         2.5, "No request ends for this many median response times, though some are due."
     )
     pause_ms: float = _limit(
-        20, "A busy CPU hands out slices of a few milliseconds; a shorter pause is just that."
+        20, "A busy CPU hands out slices of a few milliseconds; a shorter pause may be a wait for a CPU."
     )
     pause_count: float = _limit(3, "Two pauses may be chance; three give a period.")
     pause_share: float = _limit(0.05, "Of the time under load. Less does not reach the 95th percentile.", 1)
@@ -118,7 +118,9 @@ class Thresholds:
         0.2, "A model that misses a measured level by more, beyond chance, makes no prediction.", 1
     )
     unexplained_share: float = _limit(
-        0.35, "Of the heaviest level's time. If more is growth that is no queue, nothing can be predicted.", 1
+        0.35,
+        "Of the heaviest level's time. With more growth outside the queues, nothing can be predicted.",
+        1,
     )
     least_gain: float = _limit(0.05, "Of the latency. Two runs of one load test can differ by less.", 1)
 

@@ -98,7 +98,7 @@ class CallsTrack(RowTrack):
         axis, colours = brush.axis, brush.colours
         if not (shown := self.shown):
             words, middle = (
-                "Click a request to see its way through the tiers",
+                "Click a request to see its calls through the tiers",
                 self.top + self.plot_height / 2,
             )
             brush.text(words, axis.left + axis.width / 2, middle, colours.muted, axis.width, "centre")
