@@ -47,7 +47,7 @@ def _seconds(*arguments: object) -> tuple[float, float]:
     def once() -> tuple[float, float]:
         began, before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         command = [sys.executable, "-m", "bperf_gui", *map(str, arguments), "--no-cache"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         return time.monotonic() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
     walls, cpus = zip(*(once() for _ in range(3)), strict=True)

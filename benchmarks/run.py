@@ -56,16 +56,24 @@ def speed(large: Path, scratch: Path) -> None:
             "babeltrace2": ("babeltrace2", large, "-o", "dummy"),
             "info": (*BPERF, "info", large, "--no-cache"),
             "analyze": (*BPERF, "analyze", large, "--no-cache"),
+            "analyze --pdf": (*BPERF, "analyze", large, "--no-cache", "--pdf", scratch / "report.pdf"),
+            "suspects": (*BPERF, "suspects", large, "--no-cache"),
             "threads, cached": (*BPERF, "threads", large),
             "analyze ten levels": (*BPERF, "analyze", scratch / "ten", "--no-cache"),
         }
     )
+    print_against("babeltrace2", costs)
+
+
+def perf_data(file: Path) -> None:
+    ours = {command: (*BPERF, command, file, "--no-cache") for command in ("info", "analyze")}
+    print_against("perf script", best_of({"perf script": ("perf", "script", "-f", "-i", file)} | ours))
+
+
+def print_against(peer: str, costs: dict[str, Cost]) -> None:
     for name, cost in costs.items():
-        ratio = (10 if "ten" in name else 1) * costs["babeltrace2"].seconds / cost.seconds
-        print(
-            f"{name:<20} {ratio:5.2f} times babeltrace2's speed  {cost.seconds:6.2f} s  {cost.resident_mib} "
-            "MiB"
-        )
+        ratio = (10 if "ten" in name else 1) * costs[peer].seconds / cost.seconds
+        print(f"{name:<20} {ratio:5.2f} times {peer}'s speed  {cost.seconds:6.2f} s  {cost.resident_mib} MiB")
 
 
 def stages(large: Path, _: Path) -> None:
@@ -133,6 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trace", nargs="?", type=Path, help="a large CTF 1.8 trace (default: one is built)")
     parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
+    parser.add_argument("--perf-data", type=Path, help="a large perf.data, to hold against perf script too")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="bperf-benchmark-") as scratch:
         os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
@@ -143,6 +152,9 @@ def main() -> None:
             print(f"\n{part}", flush=True)
             with tempfile.TemporaryDirectory(dir=scratch) as own:
                 PARTS[part](large, Path(own))
+        if arguments.perf_data:
+            print("\nperf.data", flush=True)
+            perf_data(arguments.perf_data)
 
 
 if __name__ == "__main__":
