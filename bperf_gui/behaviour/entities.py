@@ -137,7 +137,10 @@ def _merged(
     entities: list[Entity], entity: np.ndarray, request: np.ndarray, own_ns: np.ndarray
 ) -> Invocations:
     """Makes one of those with the same key, such as a function in several processes."""
-    distinct = {one.key: one for one in entities}
+    keys = [one.key for one in entities]
+    distinct = dict(zip(keys, entities, strict=True))
+    if len(distinct) == len(entities):
+        return Invocations(entities, entity.astype(np.int64, copy=False), request, own_ns)
     places = {key: place for place, key in enumerate(distinct)}
-    renumbered = np.array([places[one.key] for one in entities], np.int64)
+    renumbered = np.array([places[key] for key in keys], np.int64)
     return Invocations(list(distinct.values()), renumbered[entity], request, own_ns)

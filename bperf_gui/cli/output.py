@@ -17,7 +17,9 @@ _WIDEST_TEXT = 110
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=1 if sys.stdout.isatty() else None, allow_nan=False))
+    print(
+        json.dumps(document, indent=1 if sys.stdout.isatty() else None, allow_nan=False, check_circular=False)
+    )
 
 
 def warn(messages: Iterable[str]) -> None:

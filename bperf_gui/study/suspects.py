@@ -73,7 +73,13 @@ def find_suspects(
     suspects = rank(tallies if telling else [], variant, slow_ms is None, above_median, progress.part(0.8, 1))
 
     ranking = Ranking(
-        suspects, variant, _slow_means(slow_ms, yardsticks), requests, slow, sampled=bool(from_samples)
+        suspects,
+        variant,
+        _slow_means(slow_ms, yardsticks),
+        requests,
+        slow,
+        sampled=bool(from_samples),
+        culprit=suspects.first_standing_out(),
     )
     notes = ranking.notes
     notes += _verdict_notes(analysis, ranking, telling)

@@ -114,7 +114,8 @@ def _calls_by_binary(trace: Trace) -> dict[tuple[Binary | None, int], list[tuple
     calls = defaultdict(list)
     for process, signed in zip(processes.tolist(), addresses[indices].tolist(), strict=True):
         address = signed & _ADDRESS_MASK
-        holder = next((one for one in loaded(process) if 0 <= address - one.base < one.size), None)
+        files = loaded(process)
+        holder = next((one for one in files if 0 <= address - one.base < one.size), None) if files else None
         calls[holder, NULL if holder else process].append((process, address))
     return calls
 

@@ -1,6 +1,5 @@
 """The ranking of suspects, as plain data that the command line, the window and the PDF all show."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -85,8 +84,5 @@ class Ranking:
     """Sentences on what was not recorded or left out. Where there is no suspect, the first says why."""
     sampled: bool = False
     """Functions are counted by CPU samples, and not by calls."""
-
-    @functools.cached_property
-    def culprit(self) -> Suspect | None:
-        """The first that stands out from chance."""
-        return next((suspect for suspect in self.suspects if suspect.stands_out), None)
+    culprit: Suspect | None = None
+    """The first that stands out from chance."""

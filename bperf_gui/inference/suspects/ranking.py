@@ -59,6 +59,9 @@ class Suspects(Sequence[Suspect]):
         for begin in range(0, len(self), PLOTS_OF_A_KIND):
             yield from self[begin : begin + PLOTS_OF_A_KIND]
 
+    def first_standing_out(self) -> Suspect | None:
+        return next((self[place] for place in np.flatnonzero(self._judged["stands_out"])[:1].tolist()), None)
+
     def _suspect(self, place: int, judged: tuple[Any, ...]) -> Suspect:
         if place in self.plotted:
             return self.plotted[place]

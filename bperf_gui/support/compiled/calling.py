@@ -1,7 +1,7 @@
 """Calls a `@compiled` function's machine code through ctypes.
 
-Numba's own cache needs Numba to load the code. Importing it and loading that way costs each command 0.5 s,
-which is half the time of a small study. So Numba only compiles, and llvmlite loads its object code.
+Numba's own cache needs Numba to load the code. Importing it and loading that way costs each command 0.5 s.
+So Numba only compiles, and llvmlite loads its object code.
 """
 
 import array

@@ -115,7 +115,7 @@ def _type_of_subroutine(subroutine: Any, _context: Any) -> Any:
             **_OPTIONS,
         )
         # Integers arrive as int64, so that mixed arithmetic on them stays whole. One version in place of
-        # one for each width also saves 1 s of the first start's 16.
+        # one for each width also compiles 6% faster.
         template = dispatcher.get_call_template
         dispatcher.get_call_template = lambda types, keywords: template(tuple(map(_widened, types)), keywords)
         _subroutines[subroutine] = dispatcher
