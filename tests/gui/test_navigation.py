@@ -54,7 +54,7 @@ def test_times_are_read_to_the_nanosecond(text, offset):
 
 @pytest.mark.parametrize("text", ["", "soon", "-1", "3", "1e400", "nan", "1.2.3", "9" * 5000])
 def test_other_times_are_refused(text):
-    with pytest.raises(BperfError, match=r"is no time|outside this trace"):
+    with pytest.raises(BperfError, match=r"is not a time|outside this trace"):
         parse_time(text, EPOCH, EPOCH + 2 * 10**9)
 
 

@@ -50,7 +50,7 @@ def test_one_level_or_all_and_a_row_with_no_place(olb, tab):
 
     olb.click_row(tab.table, 0)
 
-    assert olb.tabs.current_name == "Query" and "a row needs" in tab.status.text()
+    assert olb.tabs.current_name == "Query" and "To open the timeline" in tab.status.text()
 
 
 def test_the_schema_gives_names_and_a_mistake_is_explained(olb, tab):

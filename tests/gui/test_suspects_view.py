@@ -97,7 +97,7 @@ def test_a_suspect_without_a_plot_does_not_show_anothers(view, ranking):
 
 def test_a_name_with_markup_stays_text(view, ranking):
     marked = dataclasses.replace(ranking.suspects[0], name="less<b>(int)")
-    view.set_suspects(dataclasses.replace(ranking, suspects=[marked]))
+    view.set_suspects(dataclasses.replace(ranking, suspects=[marked], culprit=marked))
     assert "less<b>(int)" in view.headline.text()
     assert view.headline.textFormat() == Qt.TextFormat.PlainText
     assert "less&lt;b&gt;(int)" in view.table.model().index(0, 1).data(Qt.ItemDataRole.ToolTipRole)

@@ -117,7 +117,7 @@ UNUSABLE = {
     "more than 10,000 fields": f"{PLAIN} struct s0 {{ u8 a; }}; {DOUBLING}",
     "'u9' is not declared": event("u9 a;"),
     "two fields are named": event("u8 a; u8 a;"),
-    "no power of two": event("integer { size = 8; align = 3; } a;"),
+    "not a power of two": event("integer { size = 8; align = 3; } a;"),
     "repeated": TSDL + 'event { name = "again"; id = 0; };',
     "frequency": TSDL.replace("freq = 1000000000", "freq = 0"),
     "one trace block": "env { a = 1; };",

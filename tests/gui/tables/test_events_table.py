@@ -69,7 +69,12 @@ def test_a_filter_applies_after_a_pause_in_typing(user, qtbot):
 
 @pytest.mark.parametrize(
     ("typed", "why"),
-    [("rett=1", "Try ret"), ("ret", "is no condition"), ("ret>x", "whole number"), ("comm='a", "not closed")],
+    [
+        ("rett=1", "Try ret"),
+        ("ret", "is not a condition"),
+        ("ret>x", "whole number"),
+        ("comm='a", "not closed"),
+    ],
 )
 def test_a_bad_filter_says_why_and_can_be_mended(user, typed, why):
     user.enter(user.panel.field_filter, typed)

@@ -171,7 +171,7 @@ def test_names_that_are_not_cpp_stay_as_they_are():
         (lambda path: path.write_text(""), "neither an ELF file nor"),
         (lambda path: path.write_text("load,time\n1,40\n"), "neither an ELF file nor"),
         (lambda path: path.write_bytes(path.read_bytes()[1:]), "neither an ELF file nor"),
-        (lambda path: path.write_text(f"{'f' * 20} T main\n"), "no 64-bit number"),
+        (lambda path: path.write_text(f"{'f' * 20} T main\n"), "not a 64-bit number"),
         (lambda path: path.write_bytes(path.read_bytes()[:3000]), "damaged or truncated"),
         (lambda path: output("strip", path), "has no symbols"),
     ],
