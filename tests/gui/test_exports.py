@@ -86,3 +86,11 @@ def test_nothing_is_written_among_a_trace_s_files(user, sample, tmp_path):
         assert name in user.messages[-1]
 
     assert sorted(trace.rglob("*")) == before
+
+
+def test_no_thread_of_the_window_draws_the_pdf(olb, tmp_path, monkeypatch):
+    """One that made QObjects could deadlock with the window's own."""
+    monkeypatch.setattr("bperf_gui.report.pdf.pages.render", None)
+    olb.press("Ctrl+E")
+    olb.give_file(report := tmp_path / "report.pdf")
+    assert olb.messages == [] and report.read_bytes().startswith(b"%PDF")
