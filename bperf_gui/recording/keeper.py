@@ -10,6 +10,7 @@ import contextlib
 import ctypes
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -60,6 +61,17 @@ def clean_up(command: int) -> None:
         time.sleep(0.02)
 
 
+def supervise(command: int) -> None:
+    """Until the input ends. Python runs no handler for a signal that comes just before a blocking read."""
+    signals, wake_up = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(wake_up, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    reap(command)
+    while signals in select.select([signals, sys.stdin], [], [])[0]:
+        os.read(signals, 4096)
+        reap(command)
+
+
 def main() -> None:
     prctl = ctypes.CDLL(None).prctl
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -75,9 +87,7 @@ def main() -> None:
     except OSError as error:
         answer(error.strerror)
         return
-    signal.signal(signal.SIGCHLD, lambda *_: reap(command.pid))
-    reap(command.pid)
-    sys.stdin.read()
+    supervise(command.pid)
     clean_up(command.pid)
 
 

@@ -117,8 +117,10 @@ def test_cancelling_from_another_thread_keeps_the_finished_levels(fake, study, t
     with ThreadPoolExecutor() as worker:
         script = f'[ "$1" = 1 ] && exit\n{DAEMONISE}\necho $$ >"$FAKE/workload-pid"; sleep 600'
         outcome = worker.submit(record, plan(study, script, tracer=tracer), progress)
-        eventually(lambda: (fake.root / "workload-pid").exists() or outcome.done())
-        progress.cancel()
+        try:
+            eventually(lambda: (fake.root / "workload-pid").exists() or outcome.done())
+        finally:
+            progress.cancel()
 
     with pytest.raises(Cancelled) as stop:
         outcome.result()
