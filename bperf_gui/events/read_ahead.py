@@ -9,7 +9,7 @@ import numpy as np
 
 from bperf_gui.formats.reader import ROW
 from bperf_gui.support.cores import has_idle_core, occupying_a_core
-from bperf_gui.tables.arrays import as_words
+from bperf_gui.tables.arrays import copy_rows
 
 # With only one, each thread would often sleep, and waking a core takes a good part of a batch's time.
 _BATCHES_AHEAD = 3
@@ -29,9 +29,8 @@ def read_ahead(batches: Iterator[np.ndarray]) -> Generator[np.ndarray, None, Non
             return None
         if len(buffers[turn]) < len(rows):
             buffers[turn] = np.empty(len(rows), ROW)
-        copy = buffers[turn][: len(rows)]
-        as_words(copy)[:] = as_words(rows)
-        return copy
+        copy_rows(buffers[turn], rows)
+        return buffers[turn][: len(rows)]
 
     helper = ThreadPoolExecutor(1, "read-ahead")
     try:

@@ -115,9 +115,8 @@ class _Builder:
         self._known_gaps = stream.losses, Windows.of_losses(stream.losses)
 
     def _gaps(self) -> Windows:
-        losses = self.stream.losses
-        if self._known_gaps[0] is not losses:
-            self._known_gaps = losses, Windows.of_losses(losses)
+        if self._known_gaps[0] is not self.stream.losses:
+            self._known_gaps = self.stream.losses, Windows.of_losses(self.stream.losses)
         return self._known_gaps[1]
 
     def feed(self, batch: Batch) -> None:

@@ -99,7 +99,7 @@ def _endpoint(text: str) -> int:
 
 def _read_endpoints(sightings: np.ndarray, texts: dict[int, str]) -> None:
     worded = np.flatnonzero(sightings["in_words"])
-    for column in ("local", "peer") if len(worded) else ():
+    for column in "local", "peer":
         distinct, numbers = np.unique(sightings[column][worded], return_inverse=True)
         endpoints = np.array([_endpoint(texts.get(key, "")) for key in distinct.tolist()], np.int64)
         sightings[column][worded] = endpoints[numbers] | sightings[f"{column}_port"][worded]

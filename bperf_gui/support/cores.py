@@ -1,7 +1,7 @@
 """Shares the cores between a study's levels and the helper threads of each.
 
-A helper thread pays only on a core that would be idle. Beside other levels it costs a quarter more CPU
-time, as the data then moves between the cores' caches. So there the same work is done in the calling thread.
+A helper thread pays only on a core that would be idle. Where other levels fill the cores it only adds
+hand-overs, so there the same work is done in the calling thread.
 """
 
 import contextlib

@@ -43,8 +43,7 @@ def grown(table: np.ndarray, used: int, more: int) -> np.ndarray:
     if used + more <= len(table):
         return table
     larger = np.zeros(2 * used + more + more // 8, table.dtype)
-    kept = table[:used].view(np.uint8)
-    larger.view(np.uint8)[: len(kept)] = kept
+    copy_rows(larger, table[:used])
     return larger
 
 
@@ -116,7 +115,7 @@ class Appender:
             share = self._workspace.spill_bytes // dtype.itemsize
             ample = max(2 * needed, share) if needed > share else share
             larger = self._workspace.zeros(ample if used else needed, dtype)
-            _copy_rows(larger, self._rows[:used])
+            copy_rows(larger, self._rows[:used])
             self._rows = larger
         return Room(self._rows, self._used)
 
@@ -141,8 +140,9 @@ def as_words(table: np.ndarray) -> np.ndarray:
     return table.view(np.int64).reshape(len(table), table.itemsize // 8)
 
 
-def _copy_rows(target: np.ndarray, source: np.ndarray) -> None:
-    as_words(target)[: len(source)] = as_words(source)
+def copy_rows(target: np.ndarray, source: np.ndarray) -> None:
+    """`target[: len(source)] = source`, but quick."""
+    target[: len(source)].view(np.uint8)[:] = source.view(np.uint8)
 
 
 def rows_at(table: np.ndarray, indices: np.ndarray) -> np.ndarray:

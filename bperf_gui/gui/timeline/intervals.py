@@ -26,7 +26,6 @@ class Intervals:
         self.rows, self.offsets = intervals
         self.kinds = kinds.astype(np.uint8)
         self._words = as_words(self.rows)
-        self._words.flags.writeable = False  # One compiled version then serves mapped tables too.
         self._block_starts = self._words[::_BLOCK, _START].copy()
         self._before = np.zeros((len(self.rows) // _BLOCK + 1, kind_count), np.int64)
         _sum_blocks(self._words, self.kinds, self._before)

@@ -60,7 +60,8 @@ class Suspects(Sequence[Suspect]):
             yield from self[begin : begin + PLOTS_OF_A_KIND]
 
     def first_standing_out(self) -> Suspect | None:
-        return next((self[place] for place in np.flatnonzero(self._judged["stands_out"])[:1].tolist()), None)
+        places = np.flatnonzero(self._judged["stands_out"])
+        return self[int(places[0])] if len(places) else None
 
     def _suspect(self, place: int, judged: tuple[Any, ...]) -> Suspect:
         if place in self.plotted:
