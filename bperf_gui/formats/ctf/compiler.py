@@ -1,8 +1,10 @@
 """Turns field classes into a program for the interpreter.
 
 Fields that nobody asked for cost nothing where their size is fixed: they add to the next step's `skip`.
+Integers of a fixed size take no step either: the next step reads them.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +39,7 @@ class Step(NamedTuple):
     signed: bool = False
     big_endian: bool = False
     jump: int = 0
+    reads: int = 0
     target: int = vm.NOWHERE
     source: int = vm.NOWHERE
     align_mask: int = 0
@@ -73,8 +76,11 @@ class Compiler:
         self._known: dict[FieldPath, tuple[int, Integer]] = {}
         self._register_of: dict[FieldPath, int] = {}
         self._registers = vm.FIRST_FREE
-        # What the next step must do first, and the alignment that the position is known to have after it.
-        self._align, self._skip, self._aligned = 1, 0, 1
+        # What the next step must do first.
+        self._align, self._skip = 1, 0
+        self._reads: list[Step] = []
+        # After that, the position is known to lie `_beyond` bits past a multiple of `_aligned`.
+        self._aligned, self._beyond = 1, 0
 
     def scope(self, name: str, scope: Struct, targets: Targets, terms: Terms | None = None) -> None:
         self._targets, self._terms = targets, terms or {}
@@ -90,46 +96,48 @@ class Compiler:
         self.scope(model.EVENT_HEADER, header, {})
 
     def finish(self, code: int) -> Program:
-        self._emit(code)
+        last = self._emit(code)
         steps = self._steps
-        for index, step in enumerate(steps):
-            # Going on to the last step only to end there costs every event a step.
-            last = steps[-1]
-            if (
-                step.code == vm.JUMP
-                and index + step.jump + 2 == len(steps)
-                and not last.align_mask + last.skip
-            ):
-                steps[index] = step._replace(code=code)
+        # Going on to a step only to end there costs every event a step.
+        ends = {last} if steps[last] == Step(code) else set()
+        for index in reversed(range(last)):
+            step = steps[index]
+            if step.code == vm.JUMP and self._after(index) + step.jump in ends:
+                steps[index] = step._replace(code=code, jump=0)
+                if steps[index] == Step(code):
+                    ends.add(index)
         return Program(np.array(steps, vm.STEP).tobytes(), self._registers)
 
     def _emit(self, code: int, **operands: int) -> int:
-        check_steps(len(self._steps))
-        self._steps.append(Step(code, align_mask=self._align - 1, skip=self._skip, **operands))  # type: ignore[arg-type]
-        self._align, self._skip = 1, 0
-        return len(self._steps) - 1
+        check_steps(index := len(self._steps))
+        first = {"align_mask": self._align - 1, "skip": self._skip, "reads": len(self._reads)}
+        self._steps += Step(code, **first, **operands), *self._reads  # type: ignore[arg-type]
+        self._align, self._skip, self._reads = 1, 0, []
+        return index
 
-    def _land(self, jumper: int) -> None:
-        self._steps[jumper] = self._steps[jumper]._replace(jump=len(self._steps) - jumper - 1)
+    def _after(self, index: int) -> int:
+        return index + 1 + self._steps[index].reads
+
+    def _land(self, jumper: int, at: int | None = None) -> None:
+        jump = (len(self._steps) if at is None else at) - self._after(jumper)
+        self._steps[jumper] = self._steps[jumper]._replace(jump=jump)
 
     def _align_to(self, align: int) -> None:
         if align <= self._aligned:
+            self._pass(-self._beyond % align)
             return
-        if align <= self._align:
-            self._skip += -self._skip % align
-        else:
-            if self._skip:
-                self._emit(vm.JUMP)
-            self._align = align
-        self._aligned = align
+        if self._skip:
+            self._emit(vm.JUMP)
+        self._align, self._aligned, self._beyond = align, align, 0
 
     def _pass(self, bits: int) -> None:
         self._skip += bits
-        self._keeps_alignment_of(bits)
+        self._beyond = (self._beyond + bits) % self._aligned
 
     def _keeps_alignment_of(self, bits: int) -> None:
-        if bits:
-            self._aligned = min(self._aligned, bits & -bits)
+        """An unknown multiple of `bits` is passed."""
+        self._aligned = min(self._aligned, bits & -bits)
+        self._beyond %= self._aligned
 
     def _new_register(self) -> int:
         self._registers += 1
@@ -177,15 +185,19 @@ class Compiler:
     def _add(self, field: Integer, name: str | None) -> None:
         if name in self._terms and field.size:
             target, weight = self._terms[name]
-            form = {"size": field.size, "signed": field.signed, "big_endian": field.big_endian}
-            last = self._steps[-1] if self._steps else Step(vm.END)
-            follows = (last.code, last.target, last.size, self._align) == (vm.ADD, target, self._skip, 1)
+            last = self._reads[-1] if self._reads else Step(vm.END)
+            follows = (last.code, last.target, last.skip + last.size) == (vm.ADD, target, self._skip)
             continues = last.big_endian and field.big_endian and last.low == weight << field.size
             # The bytes of an address are then read as one integer.
             if follows and continues and not field.signed and last.size + field.size <= 64:
-                self._steps[-1] = last._replace(size=last.size + field.size, low=weight)
+                self._reads[-1] = last._replace(size=last.size + field.size, low=weight)
             else:
-                self._emit(vm.ADD, target=target, low=weight, **form)
+                self._read(vm.ADD, field, target, weight)
+
+    def _read(self, code: int, field: Integer, target: int, weight: int = 0) -> None:
+        assert field.size
+        form = {"size": field.size, "signed": field.signed, "big_endian": field.big_endian}
+        self._reads.append(Step(code, target=target, skip=self._skip, low=weight, **form))  # type: ignore[arg-type]
 
     def _integer(self, field: Integer, path: FieldPath, targets: list[int]) -> None:
         in_header = path[0] == model.EVENT_HEADER
@@ -203,8 +215,8 @@ class Compiler:
             self._fill(vm.LEB128, targets, signed=field.signed)
             self._keeps_alignment_of(8)
             return
-        if targets:
-            self._fill(vm.READ, targets, size=field.size, signed=field.signed, big_endian=field.big_endian)
+        for target in targets:
+            self._read(vm.READ, field, target)
         if is_time:
             self._emit(vm.READ_CLOCK, size=field.size, big_endian=field.big_endian)
         self._pass(field.size)
@@ -267,16 +279,17 @@ class Compiler:
         self._emit(vm.SET, target=last_position, low=-1)
         top = self._emit(vm.REPEAT, target=left, source=last_position)
         known = dict(self._known)
-        self._aligned = 1
+        self._keeps_alignment_of(1)
         self._field(field.element, path, None)
-        self._emit(vm.JUMP, jump=top - len(self._steps) - 1)
+        self._land(self._emit(vm.JUMP), top)
         self._land(top)
-        self._known, self._aligned = known, 1
+        self._known = known
+        self._keeps_alignment_of(1)
 
     def _variant(self, field: Variant, path: FieldPath, name: str | None) -> None:
         tag, selector = self._earlier(field.selector, path)
         least, most = (-(2**63), 2**63 - 1) if selector.signed else (0, 2**64 - 1)
-        before, after, aligned = self._known, dict(self._known), self._aligned
+        before, after, alignment = self._known, dict(self._known), (self._aligned, self._beyond)
         exits, exit_alignments = [], []
         for option in field.options:
             ranges = [(max(low, least), min(high, most)) for low, high in option.ranges(selector)]
@@ -290,14 +303,14 @@ class Compiler:
             refusal = self._emit(vm.UNLESS_WITHIN, source=tag, low=ranges[-1][0], high=ranges[-1][1])
             for entry in entries:
                 self._land(entry)
-            self._known, self._aligned = dict(before), aligned
+            self._known, (self._aligned, self._beyond) = dict(before), alignment
             if option.type:
                 self._field(option.type, path, name if name is None else inner_name(name, option.name))
             exits.append(self._emit(vm.JUMP))
-            exit_alignments.append(self._aligned)
+            exit_alignments.append(math.gcd(self._aligned, self._beyond))
             after |= self._known
             self._land(refusal)
         self._emit(vm.FAIL)
         for jumper in exits:
             self._land(jumper)
-        self._known, self._aligned = after, min(exit_alignments, default=1)
+        self._known, self._aligned, self._beyond = after, min(exit_alignments, default=1), 0

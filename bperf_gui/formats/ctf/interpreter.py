@@ -11,7 +11,8 @@ from bperf_gui.formats.texts import TextNotes, text_key
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.tables.schema import MISSING
 
-# Every step first aligns the position, adds `skip`, and makes sure that `size` more bits are there.
+# Every step first aligns the position, reads the integers in the next `skip` bits, passes those bits, and
+# makes sure that `size` more are there. Its reads follow it in the program, as entries of the same type.
 STEP = np.dtype(
     [
         ("code", "u1"),
@@ -19,6 +20,7 @@ STEP = np.dtype(
         ("signed", "?"),
         ("big_endian", "?"),
         ("jump", "i4"),  # counted from the next step
+        ("reads", "u4"),
         ("target", "u4"),  # a register
         ("source", "u4"),
         ("align_mask", "i8"),
@@ -29,8 +31,8 @@ STEP = np.dtype(
     ],
     align=True,
 )
-READ = 0  # target = the integer here
-READ_CLOCK = 1  # the integer here replaces the clock's low bits
+READ = 0  # not a step: target = the integer `skip` bits on
+ADD = 1  # not a step: target, or 0 where it is MISSING, plus `low` times that integer
 END = 2
 DISPATCH = 3  # go to the program of the event class in the ID register
 UNLESS_WITHIN = 4  # jump unless low <= source <= high
@@ -40,13 +42,13 @@ REPEAT = 7  # count target down and jump when it is spent; source notes the posi
 JUMP = 8
 FAIL = 9
 HERE = 10  # target = the position
-TEXT = 11  # target = the text of `size` bits here
-STRING = 12  # pass a text that ends in a NUL; target = that text, unless it is NOWHERE
-COUNTED_TEXT = 13  # the same for one of `source` bytes
-READ_ELEMENT = 14  # if source > element, target = the integer of `high` bits that lies `low` bits on
-PASS_ELEMENTS = 15  # pass `source` elements, `low` bits apart, less `high` bits of padding after the last
-LEB128 = 16  # pass an integer of variable length; target = that integer
-ADD = 17  # target, or 0 where it is MISSING, plus `low` times the integer here
+READ_CLOCK = 11  # the integer here replaces the clock's low bits
+TEXT = 12  # target = the text of `size` bits here
+STRING = 13  # pass a text that ends in a NUL; target = that text, unless it is NOWHERE
+COUNTED_TEXT = 14  # the same for one of `source` bytes
+READ_ELEMENT = 15  # if source > element, target = the integer of `high` bits that lies `low` bits on
+PASS_ELEMENTS = 16  # pass `source` elements, `low` bits apart, less `high` bits of padding after the last
+LEB128 = 17  # pass an integer of variable length; target = that integer
 
 # Registers. The first are the row's slots.
 TID, PID, COMM, CPU, ID, NOWHERE, FIRST_FREE = range(SLOTS, SLOTS + 7)
@@ -102,18 +104,27 @@ def _word(data: np.ndarray, index: int) -> np.uint64:
 @compiled
 def _integer(data: np.ndarray, bit: int, size: int, step: Record) -> np.int64:
     word, shift, spare = _word(data, bit >> 3), np.uint64(bit & 7), np.uint64(64 - size)
-    if shift == 0 and not step.big_endian:
-        at_top = word << spare
-    elif step.big_endian:
+    if step.big_endian:
         swapped = np.uint64(0)
         for byte in range(8):
             swapped = swapped << np.uint64(8) | (word >> np.uint64(8 * byte)) & np.uint64(0xFF)
-        at_top = swapped << shift | np.uint64(data[(bit >> 3) + 8]) >> (np.uint64(8) - shift)
+        at_top = swapped << shift
+        if shift > spare:
+            at_top |= np.uint64(data[(bit >> 3) + 8]) >> (np.uint64(8) - shift)
     elif shift <= spare:
-        at_top = word << (spare - shift) & ~np.uint64(0) << spare
+        at_top = word << (spare - shift)
     else:
         at_top = (word >> shift | np.uint64(data[(bit >> 3) + 8]) << (np.uint64(64) - shift)) << spare
     return np.int64(at_top) >> np.int64(spare) if step.signed else np.int64(at_top >> spare)
+
+
+@compiled
+def _read(data: np.ndarray, read: Record, registers: np.ndarray, bit: int) -> None:
+    value = _integer(data, bit + read.skip, read.size, read)
+    if read.code == ADD:
+        so_far = registers[read.target]
+        value = (0 if so_far == MISSING else so_far) + read.low * value
+    registers[read.target] = value
 
 
 @compiled
@@ -197,7 +208,7 @@ def decode_events(
     counts: np.ndarray,
     cpus_seen: np.ndarray,
 ) -> int:
-    """Fills rows with the events that follow the cursor, and counts them. Says why it stopped.
+    """Fills rows with the events that follow the cursor, or counts them. Says why it stopped.
 
     Where `places` is not empty, each row is filled from the event at its place, whatever its time.
     The loop over steps stays in here: as a call for each event, it would cost half as much again.
@@ -226,22 +237,19 @@ def decode_events(
             position += header_bits
         while True:
             step = steps[np.uint64(counter)]
-            counter += 1
-            position = ((position + step.align_mask) & ~step.align_mask) + step.skip
+            aligned = (position + step.align_mask) & ~step.align_mask
+            position = aligned + step.skip
             if position + step.size > limit:
                 return OVERRUN
-            if step.code == READ:
-                registers[step.target] = _integer(data, position - origin, step.size, step)
-            elif step.code == ADD:
-                so_far = 0 if registers[step.target] == MISSING else registers[step.target]
-                registers[step.target] = so_far + step.low * _integer(
-                    data, position - origin, step.size, step
-                )
-            elif step.code == READ_CLOCK:
+            following = counter + 1 + step.reads
+            for read in range(counter + 1, following):
+                _read(data, steps[np.uint64(read)], registers, aligned - origin)
+            counter = following
+            if step.code == END:
+                break
+            if step.code == READ_CLOCK:
                 low_bits = np.int64(~np.uint64(0) >> np.uint64(64 - step.size))
                 clock += (_integer(data, position - origin, step.size, step) - clock) & low_bits
-            elif step.code == END:
-                break
             elif step.code == DISPATCH:
                 found = _event_class(classes, registers[ID])
                 if found.program == NO_PROGRAM:
@@ -282,8 +290,9 @@ def decode_events(
         row = rows[np.uint64(cursor.rows)]
         _fill_row(row, registers, cursor, clock)
         row.place, row.type = cursor.place + start, kind
-        counts[np.uint64(kind)] += 1
-        cpus_seen[np.uint64(row.cpu + 1)] = True
+        if not cursor.keep_rows:
+            counts[np.uint64(kind)] += 1
+            cpus_seen[np.uint64(row.cpu + 1)] = True
         cursor.clock_before = cursor.clock
         cursor.position, cursor.clock, cursor.earliest = position, clock, clock
         cursor.rows = cursor.rows + 1 if cursor.keep_rows else 1

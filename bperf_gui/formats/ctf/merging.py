@@ -11,15 +11,12 @@ from bperf_gui.formats.ctf.decoding import MAX_ROWS, Buffers, StreamDecoder
 from bperf_gui.formats.reader import ROW
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.cores import core_count, started
-from bperf_gui.tables.arrays import as_words
 
 _BATCH_ROWS = 1 << 15
 _HALF_POOL_ROWS = 1 << 19
 _MIN_CHUNK_ROWS = 128
 _MAX_WORKERS = 16
-_WORDS = ROW.itemsize // 8
-_TIME = ROW.fields["time"][1] // 8  # type: ignore[index]
-_NEVER = 2**63 - 1
+_NEVER = 2**63 - 2
 
 # The rows of one stream that wait to be merged.
 _QUEUE = np.dtype([("time", "i8"), ("next", "i8"), ("end", "i8")], align=True)
@@ -30,27 +27,28 @@ def _merge(pool: np.ndarray, queues: np.ndarray, tree: np.ndarray, batch: np.nda
     """Moves rows to `batch` until it is full or the winning queue is empty. Gives the rows now in it.
 
     `tree` is a tournament: the winner first, then each match's loser. Only the winner's time may have
-    changed since the last call. Rows are taken as words, which copy faster than records.
+    changed since the last call.
     """
     winner = tree[0]
+    time = queues[np.uint64(winner)].time
     while True:
-        time, node = queues[np.uint64(winner)].time, (winner + len(queues)) >> 1
+        node = (winner + len(queues)) >> 1
         while node > 0:
             rival = tree[np.uint64(node)]
             rival_time = queues[np.uint64(rival)].time
-            if rival_time < time or (rival_time == time and rival < winner):
+            if rival_time < time + (rival < winner):
                 tree[np.uint64(node)], winner, time = winner, rival, rival_time
             node >>= 1
-        queue = queues[np.uint64(winner)]
         if time == _NEVER or filled == len(batch):
             break
-        for word in range(_WORDS):
-            batch[np.uint64(filled), word] = pool[np.uint64(queue.next), word]
+        queue = queues[np.uint64(winner)]
+        following = queue.next + 1
+        batch[np.uint64(filled)] = pool[np.uint64(following - 1)]
         filled += 1
-        queue.next += 1
-        if queue.next == queue.end:
+        queue.next = following
+        if following == queue.end:
             break
-        queue.time = pool[np.uint64(queue.next), _TIME]
+        time = queue.time = pool[np.uint64(following)].time
     tree[0] = winner
     return filled
 
@@ -92,7 +90,6 @@ def merged(
     chunks = [min(max(_HALF_POOL_ROWS * one.bits // bits, _MIN_CHUNK_ROWS), MAX_ROWS) for one in decoders]
     half = sum(chunks)
     pool, batch = np.empty(2 * half, ROW), np.empty(_BATCH_ROWS, ROW)
-    pool_words, batch_words = as_words(pool), as_words(batch)
     queues = np.zeros(count, _QUEUE)
     ahead: dict[int, tuple[int, Callable[[], int]]] = {}
 
@@ -105,7 +102,7 @@ def merged(
         if stream in ahead:
             start, decoded = ahead.pop(stream)
             if rows := decoded():
-                queues[stream] = pool_words[start, _TIME], start, start + rows
+                queues[stream] = pool["time"][start], start, start + rows
             collect(decoders[stream])
             if not decoders[stream].finished:
                 decode_ahead(stream, (start + half) % len(pool))
@@ -116,7 +113,7 @@ def merged(
         refill(stream)
     tree, filled = _tournament(queues["time"].tolist()), 0
     while True:
-        filled = _merge(pool_words, queues, tree, batch_words, filled)
+        filled = _merge(pool, queues, tree, batch, filled)
         winner = int(tree[0])
         time, following, end = queues[winner].item()
         if time == _NEVER:

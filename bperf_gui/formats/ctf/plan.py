@@ -90,13 +90,14 @@ def _event_program(common: Struct, specific: Struct, payload: Struct, wanted: Wa
 
 def _short_header(header: Program) -> tuple[int, int, int]:
     steps = [Step(*step) for step in np.frombuffer(header.steps, vm.STEP)[:4].tolist()]
-    if [step.code for step in steps] == [vm.READ, vm.UNLESS_WITHIN, vm.READ_CLOCK, vm.DISPATCH]:
-        number, choice, time, dispatch = steps
+    if [step.code for step in steps] == [vm.UNLESS_WITHIN, vm.READ, vm.READ_CLOCK, vm.DISPATCH]:
+        choice, number, time, dispatch = steps
+        usual_choice = Step(choice.code, jump=2, reads=1, source=vm.ID, align_mask=7, skip=number.size)
         if (
-            number == Step(vm.READ, target=vm.ID, align_mask=7, size=number.size)
-            and choice == Step(choice.code, jump=2, source=vm.ID, skip=number.size, high=abs(choice.high))
+            number == Step(vm.READ, target=vm.ID, size=number.size)
+            and choice == usual_choice._replace(high=abs(choice.high))
             and time == Step(time.code, size=time.size)
-            and dispatch == Step(dispatch.code, jump=dispatch.jump, skip=time.size)
+            and dispatch == Step(dispatch.code, skip=time.size)
             and number.size + time.size < 64
         ):
             return number.size, time.size, choice.high
