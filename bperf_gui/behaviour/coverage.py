@@ -2,20 +2,22 @@
 
 import numpy as np
 
-from bperf_gui.tables.arrays import Grouped, sorted_times
+from bperf_gui.tables.arrays import Grouped
+from bperf_gui.tables.sorting import sorted_times
 
 
 def concurrency(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The times at which the number of open intervals changes, and that number from each on."""
     times = np.concatenate([sorted_times(ends), sorted_times(starts)])
     order = np.argsort(times, kind="stable")
-    return times[order], np.cumsum(np.where(order < len(ends), -1, 1)).clip(0)
+    return times[order], np.cumsum(2 * (order >= len(ends)) - 1).clip(0)
 
 
 class Coverage:
     def __init__(self, intervals: Grouped, groups: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
         rows = intervals.rows
-        self._durations = np.append(rows["end"] - rows["start"], 0)
+        self._starts = np.append(rows["start"], 0)
+        self._durations = np.append(rows["end"], 0) - self._starts
         self._from, self._head = self._position(intervals, groups, starts)
         self._to, self._tail = self._position(intervals, groups, np.maximum(starts, ends))
 
@@ -24,14 +26,11 @@ class Coverage:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The interval at each time, or the last one before it, and how much of it has passed by then."""
         found = intervals.latest(groups, times)
-        begun = found >= 0
-        passed = np.zeros(len(found), np.int64)
-        passed[begun] = np.minimum(
-            times[begun] - intervals.rows["start"][found[begun]], self._durations[found[begun]]
-        )
-        return np.where(
-            begun, found, intervals.offsets[np.clip(groups, 0, len(intervals.offsets) - 1)]
-        ), passed
+        passed = np.minimum(times - self._starts[found], self._durations[found])
+        early = np.flatnonzero(found < 0)
+        found[early] = intervals.offsets[np.clip(groups[early], 0, len(intervals.offsets) - 1)]
+        passed[early] = 0
+        return found, passed
 
     @property
     def sizes(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.behaviour.coverage import Coverage, concurrency
+from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
@@ -33,14 +33,9 @@ def cpu_use(trace: Trace, cpus: list[int], during: Windows) -> float | None:
     return float(known[trace.slices.rows["thread"] != IDLE].sum() / known.sum()) if known.any() else None
 
 
-def in_flight(requests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The times at which the number of requests under way changes, and that number from each on."""
-    return concurrency(requests["start"], requests["end"])
-
-
-def reached_in_flight(requests: np.ndarray, share: float) -> int:
+def reached_in_flight(behaviour: Behaviour, share: float) -> int:
     """The highest number of requests that is under way for at least this share of the busy time."""
-    times, counts = in_flight(requests)
+    times, counts = behaviour.under_way
     time_at = np.bincount(counts[:-1], np.diff(times))[1:]
     return int(np.cumsum(time_at).searchsorted((1 - share) * time_at.sum())) + 1 if time_at.any() else 0
 

@@ -6,6 +6,7 @@ from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
+from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.arrays import Grouped, among
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import NULL
@@ -22,7 +23,17 @@ def add_figures(trace: Trace, requests: np.ndarray, assignments: Grouped, on_loc
 
 def tally(rows: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
     """For each of `count` requests: how often it is among `rows`, or the sum of its weights."""
-    return np.bincount(rows + 1, weights, count + 1)[1:].astype(np.int64)
+    totals = np.zeros(count, np.int64)
+    amounts = np.ascontiguousarray(() if weights is None else weights, np.int64)
+    _add_up(np.ascontiguousarray(rows, np.int64), amounts, totals)
+    return totals
+
+
+@compiled
+def _add_up(rows: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    for index in range(len(rows)):
+        if 0 <= rows[index] < len(totals):
+            totals[rows[index]] += weights[index] if len(weights) else 1
 
 
 def message_times(messages: np.ndarray) -> np.ndarray:

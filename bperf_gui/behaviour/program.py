@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 
+from bperf_gui.behaviour.coverage import concurrency
 from bperf_gui.behaviour.figures import message_times, tally
 from bperf_gui.behaviour.requests.rules import PlainRule
 from bperf_gui.behaviour.requests.subject import Subject, processes_of
@@ -54,7 +55,7 @@ class Behaviour:
         """By thread, with places for IDLE and NULL at the end: whether it belongs to the program."""
 
     def _view(self, rows: np.ndarray, active: Windows | None) -> None:
-        for derived in "block_requests", "message_requests", "account", "sampled_paths":
+        for derived in "block_requests", "message_requests", "account", "sampled_paths", "under_way":
             vars(self).pop(derived, None)
         service = self.service
         self.rows = rows
@@ -105,6 +106,11 @@ class Behaviour:
     def latencies(self) -> np.ndarray:
         """From arrival to answer; where the trace has neither, from start to end."""
         return self.departures - self.arrivals
+
+    @functools.cached_property
+    def under_way(self) -> tuple[np.ndarray, np.ndarray]:
+        """The times at which the number of begun, unended requests changes, and that number from each on."""
+        return concurrency(self.requests["start"], self.requests["end"])
 
     def life(self, row: int) -> tuple[int, int]:
         return int(self.arrivals[row]), int(self.departures[row])

@@ -10,7 +10,7 @@ from bperf_gui.behaviour.requests.round_trips import attribute_in_loops, find_ro
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, Rule
 from bperf_gui.behaviour.requests.serving import find_assignments, find_handovers, find_touches, request_at
 from bperf_gui.behaviour.requests.stages import find_stages
-from bperf_gui.behaviour.requests.tiers import find_requests, lives, message_owners
+from bperf_gui.behaviour.requests.tiers import Found, find_requests, lives, no_requests
 from bperf_gui.behaviour.waits.account import Account
 from bperf_gui.behaviour.waits.paths import Paths, joined, walk_in_batches
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind, Resources
@@ -19,7 +19,6 @@ from bperf_gui.behaviour.waits.walk import Graph
 from bperf_gui.state.endpoints import endpoint_name
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import group_rows, rows_at
-from bperf_gui.tables.requests import REQUEST
 from bperf_gui.tables.schema import MISSING, NULL
 
 # Nagle's algorithm holds back less than one segment: 1,448 bytes on Ethernet, and up to this on loopback.
@@ -33,14 +32,11 @@ class Service:
     def __init__(self, trace: Trace, rule: Rule | None = None, members: np.ndarray | None = None) -> None:
         """With no rule it has no requests, and gives only the paths of threads."""
         self.trace = trace
-        self.requests: np.ndarray = np.zeros(0, REQUEST)
-        self.front_count = 0
-        if rule and members is not None:
-            self.requests, self.front_count = find_requests(trace, rule, members)
-        self._assign()
+        self._assign(
+            find_requests(trace, rule, members) if rule and members is not None else no_requests(trace)
+        )
         if rule in SERVING_RULES and members is not None and len(inner := self._called_by_itself(members)):
-            self.requests, self.front_count = find_requests(trace, rule, members, inner)
-            self._assign()
+            self._assign(find_requests(trace, rule, members, inner))
         self.stages = find_stages(trace, self.requests, self.assignments, self.loops)
         """By request."""
         self.arrivals, self.departures = lives(self.requests)
@@ -65,14 +61,14 @@ class Service:
             self._peers(),
         )
 
-    def _assign(self) -> None:
-        trace, requests = self.trace, self.requests
+    def _assign(self, found: Found) -> None:
+        trace, requests, owners = self.trace, found.requests, found.owners
+        self.requests, self.front_count = requests, found.front_count
         self.loops = find_event_loops(trace, requests)
-        touches = find_touches(trace, requests)
+        touches = find_touches(trace, found.by_descriptor)
         requests["handover"] = find_handovers(trace, requests, touches)
         self.assignments = find_assignments(trace, requests, touches, self.loops)
         """By thread: when it serves which request."""
-        owners = message_owners(trace, requests)
         trips = find_round_trips(trace, requests, owners)
         if len(trips.rows):
             trips.rows["request"] = self.request_at(trips.rows["thread"], trips.rows["start"])

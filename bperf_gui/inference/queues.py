@@ -85,7 +85,7 @@ def measure_queues(seen: Observation) -> Queues:
     in_front = not seen.behaviour.has_arrivals
     return Queues(
         dict(sorted(queues.items(), key=lambda item: -item[1].wait_ms)),
-        max(min(reached_in_flight(seen.requests, seen.limits.pool_full_share), _busy_threads(seen)), 1)
+        max(min(reached_in_flight(seen.behaviour, seen.limits.pool_full_share), _busy_threads(seen)), 1)
         if in_front
         else 0,
         share(waited_for_work(seen.behaviour).sum(), len(seen.requests)) if in_front else 1.0,

@@ -43,16 +43,13 @@ class Windows(NamedTuple):
 
     def overlaps(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """For each interval, how much of it lies within the windows."""
-        before, begins = (
-            np.append(0, np.cumsum(self.ends - self.starts)),
-            np.append(self.starts, np.iinfo(np.int64).max),
-        )
+        return self.covered_until(ends) - self.covered_until(starts)
 
-        def covered_until(times: np.ndarray) -> np.ndarray:
-            at = self.ends.searchsorted(times)
-            return before[at] + times - np.minimum(begins[at], times)
-
-        return covered_until(ends) - covered_until(starts)
+    def covered_until(self, times: np.ndarray) -> np.ndarray:
+        """For each time, how much of the windows lies before it."""
+        before = np.append(0, np.cumsum(self.ends - self.starts))
+        begins, at = np.append(self.starts, np.iinfo(np.int64).max), self.ends.searchsorted(times)
+        return before[at] + times - np.minimum(begins[at], times)
 
     def holds(self, times: np.ndarray) -> np.ndarray:
         return self.known_until(times, times + 1) == times

@@ -124,6 +124,11 @@ class Trace:
         """Whether any of these events or calls was asked of the tracer, as far as the trace tells."""
         return any(one in (self._kinds if isinstance(one, Kind) else self._ops) for one in wanted)
 
+    @functools.cached_property
+    def call_ops(self) -> np.ndarray:
+        """The calls' `op` on its own, which is many times faster to search than within their rows."""
+        return self.calls.rows["op"].copy()
+
     @property
     def event_count(self) -> int:
         return int(self.type_counts.sum())

@@ -160,11 +160,6 @@ def joined_rows(*tables: np.ndarray) -> np.ndarray:
     return np.concatenate([as_words(table) for table in tables]).reshape(-1).view(tables[0].dtype)
 
 
-def sorted_times(times: np.ndarray) -> np.ndarray:
-    """Times come nearly in order. The stable sort makes use of that, and is four times as fast on them."""
-    return np.sort(times, kind="stable")
-
-
 class Grouped(NamedTuple):
     """Rows of group `g` are `rows[offsets[g]:offsets[g + 1]]`, in order of `start`."""
 
@@ -189,10 +184,9 @@ class Grouped(NamedTuple):
     def latest(self, groups: np.ndarray, times: np.ndarray) -> np.ndarray:
         """For each pair, the index of the group's last row that starts by that time, or -1."""
         found = np.empty(len(groups), np.int64)
-        words = as_words(self.rows)
-        start_word = self.rows.dtype.fields["start"][1] // 8  # type: ignore[index]
-        groups, times = np.ascontiguousarray(groups, np.int64), np.ascontiguousarray(times, np.int64)
-        _find_latest(words, start_word, self.offsets, self.offsets.copy(), groups, times, found)
+        starts = self.rows.view(np.int64)[self.rows.dtype.fields["start"][1] // 8 :]  # type: ignore[index]
+        groups, times = np.ascontiguousarray(groups, np.int32), np.ascontiguousarray(times, np.int64)
+        _find_latest(starts, self.rows.itemsize // 8, self.offsets, self.offsets.copy(), groups, times, found)
         return found
 
 
@@ -240,8 +234,8 @@ def _scatter(source: np.ndarray, keys: np.ndarray, cursors: np.ndarray, target: 
 
 @compiled
 def _find_latest(
-    words: np.ndarray,
-    start_word: int,
+    starts: np.ndarray,
+    row_words: int,
     offsets: np.ndarray,
     hints: np.ndarray,
     groups: np.ndarray,
@@ -250,26 +244,25 @@ def _find_latest(
 ) -> None:
     """A group's questions come nearly in order, so each search gallops out from the last one's answer."""
     for query in range(len(groups)):
-        group, time = groups[query], times[query]
-        found[query] = -1
-        if not 0 <= group < len(offsets) - 1:
+        group, time = np.uint64(groups[query]), times[query]
+        if group >= np.uint64(len(offsets) - 1):
+            found[query] = -1
             continue
-        first, end = offsets[group], offsets[group + 1]
+        first, end = offsets[group], offsets[group + np.uint64(1)]
         low = high = hints[group]
         stride = 1
-        while high < end and words[high, start_word] <= time:
+        while high < end and starts[np.uint64(high * row_words)] <= time:
             low, high, stride = high + 1, min(high + stride, end), 2 * stride
-        while low > first and words[low - 1, start_word] > time:
+        while low > first and starts[np.uint64((low - 1) * row_words)] > time:
             low, high, stride = max(low - stride, first), low - 1, 2 * stride
         while low < high:
             middle = (low + high) >> 1
-            if words[middle, start_word] <= time:
+            if starts[np.uint64(middle * row_words)] <= time:
                 low = middle + 1
             else:
                 high = middle
         hints[group] = low
-        if low > first:
-            found[query] = low - 1
+        found[query] = low - 1 if low > first else -1
 
 
 @compiled

@@ -28,7 +28,7 @@ class EventLoops(NamedTuple):
 
 def find_event_loops(trace: Trace, requests: np.ndarray) -> EventLoops:
     calls, processes = trace.calls.rows, trace.threads["process"]
-    ops, asked = calls["op"].copy(), requests["question"] != NULL
+    ops, asked = trace.call_ops, requests["question"] != NULL
     idle = ops == Op.ACCEPT
     takes_work = idle.copy()
     takes_work[trace.messages["call"][requests["question"][asked]]] = True

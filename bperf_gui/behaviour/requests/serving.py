@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.requests.event_loops import EventLoops
-from bperf_gui.behaviour.requests.tiers import by_descriptor
+from bperf_gui.behaviour.requests.tiers import request_on
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import Record, compiled
-from bperf_gui.tables.arrays import Grouped, group_rows, latest_row, record, rows_at
+from bperf_gui.tables.arrays import Grouped, group_rows, record, rows_at
 from bperf_gui.tables.kinds import INPUT_OPS, Op
 from bperf_gui.tables.requests import ASSIGNMENT, Opening
 from bperf_gui.tables.schema import MISSING, NULL
@@ -28,21 +28,18 @@ class Touches(NamedTuple):
     message: np.ndarray
 
 
-def find_touches(trace: Trace, requests: np.ndarray) -> Touches:
+def find_touches(trace: Trace, by_descriptor: Grouped) -> Touches:
     touches = Touches(*np.full((2, len(trace.calls.rows) + 1), NULL, np.int32))
     touches.message[trace.messages["call"]] = np.arange(len(trace.messages))
-    _touch(trace.calls.rows, by_descriptor(trace, requests), touches.request)
+    _touch(trace.calls.rows, by_descriptor, touches.request)
     return touches
 
 
 @compiled
-def _touch(calls: np.ndarray, requests: Grouped, touched: np.ndarray) -> None:
-    for index in range(len(calls) if len(requests.rows) else 0):
-        call = calls[index]
-        if call.descriptor >= 0 and not MISSING < call.result < 0:
-            found = latest_row(requests.rows, requests.offsets, call.descriptor, call.end)
-            if found >= 0 and call.start <= requests.rows[found].end:
-                touched[index] = requests.rows[found].request
+def _touch(calls: np.ndarray, by_descriptor: Grouped, touched: np.ndarray) -> None:
+    for index in range(len(calls) if len(by_descriptor.rows) else 0):
+        if not MISSING < calls[index].result < 0:
+            touched[index] = request_on(by_descriptor, calls[index])
 
 
 def _marks(
@@ -92,7 +89,7 @@ def find_assignments(trace: Trace, requests: np.ndarray, touches: Touches, loops
         np.append(requests["starter"], requests["thread"][passed]),
         np.append(np.arange(len(requests)), passed),
     )
-    rows = np.zeros(len(marks.rows) + int(np.count_nonzero(touches.request != NULL)) + 1, ASSIGNMENT)
+    rows = np.empty(len(marks.rows) + int(np.count_nonzero(touches.request != NULL)) + 1, ASSIGNMENT)
     rows = rows[: _assign(trace.calls, trace.messages, marks, touches, loops, requests, given_up, rows)]
     return group_rows(rows, rows["thread"], len(trace.threads))
 
@@ -174,8 +171,9 @@ def _assign(
 
 def request_at(assignments: Grouped, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
     """For each pair, the request that the thread is serving at that time, or NULL."""
+    times = np.ascontiguousarray(times, np.int64)
     found = assignments.latest(threads, times)
-    _to_requests(assignments.rows, np.ascontiguousarray(times, np.int64), found)
+    _to_requests(assignments.rows, times, found)
     return found
 
 

@@ -1,24 +1,35 @@
 """The requests of the program under study and of the tiers behind it, with their arrivals and answers."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bperf_gui.behaviour.requests.rules import BOUNDS, SERVING_RULES, PlainRule, Rule, find_bounds
 from bperf_gui.state.trace import Trace
-from bperf_gui.support.compiled import compiled
-from bperf_gui.tables.arrays import Grouped, group_rows, record, rows_at
+from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.arrays import Grouped, group_rows, latest_row, record, rows_at
 from bperf_gui.tables.requests import REQUEST
 from bperf_gui.tables.schema import MISSING, NULL
 
 _INTERVAL = record(start="i8", end="i8", request="i8")
 
 
-def find_requests(
-    trace: Trace, rule: Rule, members: np.ndarray, inner: np.ndarray | None = None
-) -> tuple[np.ndarray, int]:
-    """All tiers' requests, and how many of them, at the front, are those of the program under study.
+class Found(NamedTuple):
+    requests: np.ndarray
+    """Of all tiers."""
+    front_count: int
+    """How many of them, at the front, are those of the program under study."""
+    by_descriptor: Grouped
+    owners: np.ndarray
+    """By message: the request on whose own connection it is, or NULL."""
 
-    `inner` are its descriptors that belong to a tier behind.
-    """
+
+def no_requests(trace: Trace) -> Found:
+    return _with_messages(trace, np.zeros(0, REQUEST), 0)
+
+
+def find_requests(trace: Trace, rule: Rule, members: np.ndarray, inner: np.ndarray | None = None) -> Found:
+    """`inner` are the program's descriptors that belong to a tier behind."""
     bounds = find_bounds(trace, rule)
     own = rows_at(bounds, np.flatnonzero(members[bounds["starter"]] | members[bounds["thread"]]))
     if inner is not None:
@@ -31,8 +42,9 @@ def find_requests(
     requests["caller"] = requests["question"] = requests["answer"] = NULL
     requests["arrived"] = requests["answered"] = MISSING
     serves = np.arange(len(requests)) >= (0 if rule in SERVING_RULES else len(own))
-    _time_exchanges(trace.messages, message_owners(trace, requests), serves, requests)
-    return requests, len(own)
+    found = _with_messages(trace, requests, len(own))
+    _time_exchanges(trace.messages, found.owners, serves, requests)
+    return found
 
 
 def _asked_on_this_machine(trace: Trace, own: np.ndarray) -> np.ndarray:
@@ -45,21 +57,31 @@ def _asked_on_this_machine(trace: Trace, own: np.ndarray) -> np.ndarray:
     return rows_at(questions, np.flatnonzero(local[questions["descriptor"]]))
 
 
-def by_descriptor(trace: Trace, requests: np.ndarray) -> Grouped:
+def _with_messages(trace: Trace, requests: np.ndarray, front_count: int) -> Found:
     intervals = np.zeros(len(requests), _INTERVAL)
     intervals["start"], intervals["end"] = requests["start"], requests["end"]
     intervals["request"] = np.arange(len(requests))
-    return group_rows(intervals, requests["descriptor"], len(trace.descriptors))
+    by_descriptor = group_rows(intervals, requests["descriptor"], len(trace.descriptors))
+    owners = np.full(len(trace.messages), NULL, np.int32)
+    _find_owners(trace.messages, by_descriptor, owners)
+    return Found(requests, front_count, by_descriptor, owners)
 
 
-def message_owners(trace: Trace, requests: np.ndarray) -> np.ndarray:
-    """By message: the request on whose own connection it is, or NULL."""
-    messages, intervals = trace.messages, by_descriptor(trace, requests)
-    if not len(intervals.rows):
-        return np.full(len(messages), NULL)
-    found = intervals.latest(messages["descriptor"], messages["end"])
-    inside = (found >= 0) & (messages["start"] <= intervals.rows["end"][found])
-    return np.where(inside, intervals.rows["request"][found], NULL)
+@compiled
+def request_on(by_descriptor: Grouped, use: Record) -> int:
+    """For a call or a message: the request on whose own connection it is, or NULL."""
+    if use.descriptor < 0:
+        return NULL
+    found = latest_row(by_descriptor.rows, by_descriptor.offsets, use.descriptor, use.end)
+    if found >= 0 and use.start <= by_descriptor.rows[found].end:
+        return by_descriptor.rows[found].request
+    return NULL
+
+
+@compiled
+def _find_owners(messages: np.ndarray, by_descriptor: Grouped, owners: np.ndarray) -> None:
+    for index in range(len(messages)):
+        owners[index] = request_on(by_descriptor, messages[index])
 
 
 @compiled

@@ -46,7 +46,7 @@ def file_name(trace: Trace, key: int) -> str:
 def find_retries(trace: Trace, assignments: Grouped) -> Retries:
     spans, calls = trace.spans.rows, trace.calls.rows
     sleeps = np.flatnonzero(spans["wait"] == Wait.SLEEP)
-    tries = np.flatnonzero(among(calls["op"], FILE_LOCK_OPS)) if len(sleeps) else sleeps
+    tries = np.flatnonzero(among(trace.call_ops, FILE_LOCK_OPS)) if len(sleeps) else sleeps
     refused = tries[np.isin(calls["result"][tries], _REFUSALS)]
     if not len(refused):
         return Retries(*[refused] * 5)

@@ -106,7 +106,7 @@ def pool_use(waiting: np.ndarray, served: np.ndarray, full_share: float) -> Use:
     if not len(served):
         return Use(queue, holds, None, None)
     times, busy = concurrency(served["start"], served["end"])
-    time_at = np.bincount(busy[:-1], queue.overlaps(times[:-1], times[1:]))
+    time_at = np.bincount(busy[:-1], np.diff(queue.covered_until(times)))
     lanes = int(np.cumsum(time_at).searchsorted((1 - full_share) * time_at.sum()))
     hold_ns = float(
         (served["end"] - served["start"]).sum() / (1 + np.count_nonzero(np.diff(served["request"])))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import in_flight
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.code import pause_sentence, site_details, stack_during
@@ -22,7 +21,7 @@ from bperf_gui.support.thresholds.fixed import (
 )
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
-from bperf_gui.tables.arrays import sorted_times
+from bperf_gui.tables.sorting import sorted_times
 
 ID = "hiccups"
 
@@ -57,7 +56,7 @@ class Pauses:
 def _find_pauses(seen: Observation) -> tuple[np.ndarray, np.ndarray]:
     """The stretches without an ending request, from when one was under way."""
     ends = sorted_times(seen.requests["end"])
-    times, under_way = in_flight(seen.requests)
+    times, under_way = seen.behaviour.under_way
     idle_until = np.append(times[1:][under_way[:-1] == 0], ends[-1:])
     starts = ends[:-1].copy()
     was_idle = under_way[times.searchsorted(starts, "right") - 1] == 0

@@ -33,7 +33,7 @@ class Polling:
 
 def measure(seen: Observation) -> Polling:
     calls = seen.trace.calls.rows
-    at = np.flatnonzero(among(calls["op"], (Op.SLEEP, Op.YIELD)))
+    at = np.flatnonzero(among(seen.trace.call_ops, (Op.SLEEP, Op.YIELD)))
     sleeps = rows_at(calls, at)
     rows = seen.behaviour.request_at(sleeps["thread"], sleeps["start"])
     again = (

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import in_flight
 from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
 from bperf_gui.inference.levels import Run
@@ -49,7 +48,7 @@ def _rank_correlation(values: np.ndarray) -> float:
 def measure(seen: Observation) -> Ageing:
     count = len(seen.requests)
     parts = np.array_split(np.arange(count), _PARTS)
-    times, under_way = in_flight(seen.requests)
+    times, under_way = seen.behaviour.under_way
     company = under_way[times.searchsorted(seen.requests["start"], "right") - 1]
     added = {
         state: median(seen.requests[state][parts[-1]]) - median(seen.requests[state][parts[0]])
