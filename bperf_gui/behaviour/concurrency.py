@@ -17,7 +17,7 @@ from bperf_gui.support.thresholds.fixed import (
     SAME_LOAD,
     SOON_AFTER_AN_ANSWER,
 )
-from bperf_gui.tables.sorting import sorted_times
+from bperf_gui.tables.arrays import sorted_times
 
 _SLICES = 96
 # Random arrivals in a slice vary by their square root, which must stay well within `SAME_LOAD`.

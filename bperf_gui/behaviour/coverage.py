@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.tables.arrays import Grouped
-from bperf_gui.tables.sorting import sorted_times
+from bperf_gui.tables.arrays import Grouped, sorted_times
 
 
 def concurrency(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

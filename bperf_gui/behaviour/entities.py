@@ -95,13 +95,25 @@ def _subtract_callees(depths: np.ndarray, stack: np.ndarray, own_ns: np.ndarray)
 def _system_calls(behaviour: Behaviour, requests: np.ndarray) -> Invocations:
     calls, names = behaviour.trace.calls.rows, behaviour.trace.call_names
     named = np.array([name != _UNNAMED_CALL for name in names] + [False])
-    counted = (requests != NULL) & (calls["flags"] & HAS_ENTRY > 0) & named[calls["name"]]
-    if behaviour.subject.rule in SERVING_RULES:
-        # An event loop takes in the next client, which is no work for the one that it served last.
-        counted &= calls["op"] != Op.ACCEPT
-    rows = np.flatnonzero(counted)
-    own_ns = (calls["end"] - calls["start"])[rows]
-    return _merged([Entity(SYSCALL, name) for name in names], calls["name"][rows], requests[rows], own_ns)
+    # When an event loop accepts the next client, that is no work for the one that it served last.
+    with_accepts = behaviour.subject.rule not in SERVING_RULES
+    found = np.empty((3, len(calls)), np.int64)
+    entity, request, own_ns = found[:, : _list_calls(calls, requests, named, with_accepts, found)]
+    return _merged([Entity(SYSCALL, name) for name in names], entity, request, own_ns)
+
+
+@compiled
+def _list_calls(
+    calls: np.ndarray, requests: np.ndarray, named: np.ndarray, with_accepts: bool, found: np.ndarray
+) -> int:
+    count = 0
+    for index in range(len(calls)):
+        call, request = calls[index], requests[index]
+        is_known = call.flags & HAS_ENTRY != 0 and named[call.name]
+        if request != NULL and is_known and (with_accepts or call.op != Op.ACCEPT):
+            found[0, count], found[1, count], found[2, count] = call.name, request, call.end - call.start
+            count += 1
+    return count
 
 
 def _locks(

@@ -51,14 +51,13 @@ def analyze(
     )
     options = dataclasses.replace(options, opened_again=bool(pdf))
     with progress_bar() as progress, Study(paths, options, progress) as study:
-        if pdf:
-            load_in_background()
         analysis = study.analyse(progress.part(0, 0.7 if pdf else 1))
         if pdf:
             from bperf_gui.report.pdf.document import write_pdf
             from bperf_gui.study.flames import flames_for_report
             from bperf_gui.study.suspects import find_suspects
 
+            load_in_background()
             suspects = find_suspects(study, analysis, progress.part(0.7, 0.9))
             write_pdf(analysis, pdf, suspects, flames_for_report(study, analysis, progress.part(0.9, 1)))
     if csv:

@@ -1,6 +1,7 @@
 """Turns a reader's rows into abstract events."""
 
 import contextlib
+import functools
 from collections.abc import Generator, Iterator
 
 import numpy as np
@@ -28,14 +29,18 @@ _CALL_TYPE = record(op="u1", family="u1")
 _LARGEST_ERRNO = 4095
 # A trace that shows this many different calls was not recorded with a chosen few.
 _NAMES_THAT_MEAN_ALL = 16
+# Each level of a study declares the same thousands of event types.
+_TYPES_REMEMBERED = 8192
 
 
+@functools.lru_cache(_TYPES_REMEMBERED)
 def meaning_of(event: EventType) -> Meaning:
     if event.is_superseded:
         return Meaning(Kind.OTHER)
     return next(filter(None, (tracer.meaning(event) for tracer in TRACERS)), Meaning(Kind.OTHER))
 
 
+@functools.lru_cache(_TYPES_REMEMBERED)
 def wanted_of(event: EventType) -> Wanted:
     known = event.context + tuple(field for field in event.fields if field.startswith("perf_"))
     return Wanted(

@@ -15,7 +15,6 @@ from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.formats.reader import Recording
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.machines import Hosts
-from bperf_gui.tables.sorting import sorted_values
 
 Measure = TypeVar("Measure")
 
@@ -37,7 +36,7 @@ class Stats:
     def of(values: np.ndarray, unit: float = 1) -> "Stats | None":
         if not len(values):
             return None
-        ordered = sorted_values(values) / unit
+        ordered = np.sort(values) / unit
         last = len(ordered) - 1
         picks = np.linspace(0, last, min(len(ordered), _SAMPLE_SIZE)).round().astype(int)
         p50, p95, p99 = (_between(ordered, last * share) for share in (0.5, 0.95, 0.99))

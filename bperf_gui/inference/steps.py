@@ -13,10 +13,9 @@ from bperf_gui.inference.observation import MS
 from bperf_gui.inference.set_up import find_set_up
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import OWN_THREAD_SHARE
-from bperf_gui.tables.arrays import among, record, rows_at
+from bperf_gui.tables.arrays import among, record, rows_at, sorted_times
 from bperf_gui.tables.requests import QUEUE_STAGES, Stage
 from bperf_gui.tables.schema import NULL
-from bperf_gui.tables.sorting import sorted_times
 from bperf_gui.tables.state import Cause, Wait
 
 _MOST_REQUESTS, _MOST_SEGMENTS, _MOST_ARRIVALS = 256, 20_000, 2048

@@ -38,6 +38,11 @@ def _look_up(values: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
         found[index] = table[values[index]]
 
 
+def sorted_times(times: np.ndarray) -> np.ndarray:
+    """Times come nearly in order, which the stable sort makes use of."""
+    return np.sort(times, kind="stable")
+
+
 def grown(table: np.ndarray, used: int, more: int) -> np.ndarray:
     """`table`, or a copy of its first `used` rows, with at least `more` rows of zeros after those."""
     if used + more <= len(table):

@@ -21,7 +21,7 @@ from bperf_gui.support.thresholds.fixed import (
 )
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
-from bperf_gui.tables.sorting import sorted_times
+from bperf_gui.tables.arrays import sorted_times
 
 ID = "hiccups"
 

@@ -14,8 +14,8 @@ from bperf_gui.inference.observation import Observation, share
 from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.trends import fit_line
 from bperf_gui.support.units import number, percent, plural, size
+from bperf_gui.tables.arrays import sorted_times
 from bperf_gui.tables.schema import MISSING
-from bperf_gui.tables.sorting import sorted_times
 
 ID = "memory-leak"
 

@@ -187,7 +187,7 @@ def _counts(
     pairs = entity * requests
     pairs += request
     pairs[request < 0] = -1
-    pairs.sort(kind="stable")  # Each thread's requests are nearly in order already.
+    pairs.sort()
     begin = int(pairs.searchsorted(0))
     while begin < len(pairs):
         last = pairs[min(begin + _INVOCATIONS_AT_ONCE, len(pairs)) - 1] // requests

@@ -1,4 +1,4 @@
-"""Loads Qt's libraries and the report's modules while the traces are read."""
+"""Loads Qt's libraries and the report's modules while the suspects are ranked."""
 
 import contextlib
 import importlib
@@ -6,7 +6,7 @@ import threading
 
 
 def load_in_background() -> None:
-    """Call it before any other thread starts."""
+    """Call it while no other thread is running."""
     # Shiboken removes a finder from `sys.meta_path`, which can make another thread's import fail.
     _load("shiboken6")
     threading.Thread(target=_load, args=("bperf_gui.report.pdf.study_report",), name="Qt").start()

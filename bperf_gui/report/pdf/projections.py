@@ -9,6 +9,8 @@ from bperf_gui.support.units import milliseconds, number, percent, size
 
 HEADINGS = ("mean", "median", "95th", "99th")
 
+_Totals = dict[str, tuple[str, Callable[[float], str]]]
+
 _LABELS = {
     "latency_ms": "Latency",
     "response_ms": "Response time",
@@ -22,18 +24,23 @@ _LABELS = {
     "connection_sends": "Sends on a connection",
     "connection_bytes_sent": "Bytes sent on a connection",
 }
-_MEMORY_TOTALS: dict[str, tuple[str, Callable[[float], str]]] = {
+_MEMORY_TOTALS: _Totals = {
     "heap_peak_bytes": ("Peak heap growth", size),
     "heap_final_bytes": ("Final heap growth", size),
     "address_reuse": ("Addresses reused", percent),
     "page_fallbacks": ("Page fallbacks", number),
 }
-_MESSAGING_TOTALS: dict[str, tuple[str, Callable[[float], str]]] = {
+_MESSAGING_TOTALS: _Totals = {
     "sends_per_s": ("Sends a second", number),
     "small_message_ratio": ("Small sends", percent),
     "retransmissions": ("All retransmissions", number),
 }
 _MOST_CPUS = 8
+_LATENCY_AND_RESPONSE_TIME = (
+    "Latency runs from a request's arrival to its answer. Response time runs from its start to its end by "
+    "the request rule. Running, preempted and blocked divide the response time by the state of the serving "
+    "thread, which in an event loop includes work for other requests."
+)
 
 
 class Projection(NamedTuple):
@@ -52,29 +59,25 @@ def projections(run: Run) -> list[Projection]:
         for resource, stats in run.contention_ms.items()
     }
     timed = [_row(label, stats, milliseconds) for label, stats in (places | waits).items() if stats]
-    found = [
-        (
-            "Execution",
-            _rows({"latency_ms": None} | run.execution) + timed,
-            {},
-            "schedule",
-            "Scheduling was not recorded.",
-        ),
-        ("Memory", _rows(run.memory), _MEMORY_TOTALS, "heap", "Allocations were not recorded."),
-        ("Messaging", _rows(run.messaging), _MESSAGING_TOTALS, "messages", "Messages were not recorded."),
-    ]
+
+    def totals(shown: _Totals) -> list[tuple[str, str]]:
+        values = ((label, show, run.totals[key]) for key, (label, show) in shown.items())
+        return [(label, show(value)) for label, show, value in values if value is not None]
+
+    def remark(rows: list[list[str]], needs: str, subject: str) -> str:
+        if needs not in run.recorded:
+            return f"{subject} not recorded."
+        return "" if rows else "There are no requests to measure."
+
+    times = _rows({"latency_ms": None} | run.execution) + timed
+    heap, messages = _rows(run.memory), _rows(run.messaging)
+    explained = _LATENCY_AND_RESPONSE_TIME if run.execution.get("latency_ms") else ""
     return [
+        Projection("Execution", times, [], remark(times, "schedule", "Scheduling was") or explained),
+        Projection("Memory", heap, totals(_MEMORY_TOTALS), remark(heap, "heap", "Allocations were")),
         Projection(
-            title,
-            rows,
-            [
-                (label, show(value))
-                for key, (label, show) in totals.items()
-                if (value := run.totals[key]) is not None
-            ],
-            missing if needs not in run.recorded else "" if rows else "There are no requests to measure.",
-        )
-        for title, rows, totals, needs, missing in found
+            "Messaging", messages, totals(_MESSAGING_TOTALS), remark(messages, "messages", "Messages were")
+        ),
     ]
 
 

@@ -17,6 +17,9 @@ class Ink(NamedTuple):
     dark: bool = False
 
 
+DOT = 1
+
+
 class Look(NamedTuple):
     """Markers and dashes tell the series apart as well as colours do. With neither, it fills an area."""
 
@@ -24,7 +27,7 @@ class Look(NamedTuple):
     width: float = 0
     dash: Dash = "solid"
     corners: int = 0
-    """Of its marker."""
+    """Of its marker; DOT for a round one."""
     opacity: float = 1
 
 

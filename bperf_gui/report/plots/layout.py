@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from bperf_gui.inference.plots import AnyPlot, Graph, Histogram, Part, Plot, Series, StackedBars
 from bperf_gui.report.palette import PATH_STATES, SERIES
 from bperf_gui.report.plots.figure import (
+    DOT,
     Area,
     Box,
     Caption,
@@ -23,7 +24,7 @@ from bperf_gui.report.plots.graphs import graph_figure
 from bperf_gui.report.plots.ticks import Axis, extent, tick_text
 from bperf_gui.support.units import number, percent
 
-_CORNERS = (16, 4, 3, 5, 6)
+_CORNERS = (DOT, 4, 3, 5, 6)
 _DASHES: tuple[Dash, ...] = ("dashed", "dash-dot", "dotted")
 _MOST_BAND_OVERSHOOT = 1.3
 _BAR_WIDTH, _FEWEST_BAR_PLACES = 0.66, 3

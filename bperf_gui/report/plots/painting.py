@@ -7,6 +7,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPolygonF, QTransform
 
 from bperf_gui.report.plots.figure import (
+    DOT,
     Area,
     Arrow,
     Box,
@@ -91,7 +92,12 @@ def _line(painter: QPainter, look: Look, points: Sequence[QPointF]) -> None:
 def _markers(painter: QPainter, look: Look, points: Sequence[QPointF]) -> None:
     if not look.corners:
         return
-    radius = (1.9 if len(points) > _MANY_POINTS else 3.4) * (1.25 if look.corners < 5 else 1)
+    radius = 1.9 if len(points) > _MANY_POINTS else 3.4
+    if look.corners == DOT:
+        painter.setPen(QPen(_colour(look), 2 * radius, c=Qt.PenCapStyle.RoundCap))
+        painter.drawPoints(QPolygonF(points))
+        return
+    radius *= 1.25 if look.corners < 5 else 1
     turns = [2 * math.pi * corner / look.corners for corner in range(look.corners)]
     marker = QPolygonF([QPointF(radius * math.sin(turn), -radius * math.cos(turn)) for turn in turns])
     painter.setPen(Qt.PenStyle.NoPen)
