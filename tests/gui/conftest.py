@@ -11,7 +11,7 @@ from PySide6.QtCore import QCoreApplication, QEvent
 from bperf_gui.formats.ctf import metadata
 from bperf_gui.gui.model import library
 from bperf_gui.gui.model.focus import OpenLevel
-from bperf_gui.gui.model.interpreter import much_garbage, shared_interpreter
+from bperf_gui.gui.model.interpreter import full_collection_wanted, shared_interpreter
 from bperf_gui.gui.model.loading import Reading, read
 from bperf_gui.gui.shell.window import PREPARERS
 from bperf_gui.study.study import Options, Study
@@ -35,7 +35,7 @@ def frugal():
 @pytest.fixture(autouse=True)
 def no_thread_is_left(qapp):
     before = set(threading.enumerate())
-    much_garbage.clear()  # Else each test pays for the window that the last one closed.
+    full_collection_wanted.clear()  # Else each test pays for the window that the last one closed.
     with shared_interpreter():
         yield
         for thread in set(threading.enumerate()) - before:

@@ -100,7 +100,7 @@ class CompareView(QWidget):
         if readings != self._compared:
             self._compare(readings if len(readings) == 2 and self.isVisible() else [])
         for study in self._pair if self.isVisible() else []:
-            self._library.hurry(study)
+            self._library.read_now(study)
         self._show()
 
     def _list_studies(self) -> None:

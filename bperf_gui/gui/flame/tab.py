@@ -127,7 +127,7 @@ class FlameTab(QWidget):
             self._work.start(make_graph(*asked), self._show)
 
     def _forget(self) -> None:
-        """Lets go of a level that may be closed."""
+        """Drops its references to a level that may be closed."""
         self._work.cancel()
         self._asked, self._views = None, []
         self._say("")

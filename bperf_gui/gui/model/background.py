@@ -7,14 +7,15 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from bperf_gui.gui.model.yielding import yielding_progress
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
 
 Result = TypeVar("Result")
 
-# Work that ends this soon is shown at once, so that small traces do not flicker.
-# After slower work, nothing waits.
-_PATIENCE_S = 0.008
+# The window waits this long for a result, so that small traces do not flicker.
+# After a slow job, do not wait for the next.
+_WAIT_S = 0.008
 
 
 class Background(QObject):
@@ -40,11 +41,11 @@ class Background(QObject):
         """`done` is called in this object's thread, perhaps before `start` returns."""
         self.cancel()
         self._pool = self._pool or concurrent.futures.ThreadPoolExecutor(1, "tables")
-        progress = Progress(self.progressed.emit)
-        patience = _PATIENCE_S if self._was_quick else 0
+        progress = yielding_progress(self.progressed.emit)
+        timeout = _WAIT_S if self._was_quick else 0
         future = self._pool.submit(self._timed, work, progress)
         self._job = future, progress, done
-        if concurrent.futures.wait([future], patience).done:
+        if concurrent.futures.wait([future], timeout).done:
             self._deliver()
         else:
             future.add_done_callback(lambda _: None if progress.cancelled else self._ended.emit())
@@ -68,7 +69,7 @@ class Background(QObject):
         try:
             return work(progress)
         finally:
-            self._was_quick = time.monotonic() - began < _PATIENCE_S
+            self._was_quick = time.monotonic() - began < _WAIT_S
 
     def _deliver(self) -> None:
         if not self._job or not self._job[0].done():

@@ -102,7 +102,7 @@ class Focus(QObject):
             self._arrive(_Step(level, _under_load(level)))
 
     def clear(self) -> None:
-        """Lets go of every level."""
+        """Drops every level."""
         self.levels, self._past, self._future = {}, [], []
         self._arrive(_Step())
 

@@ -15,7 +15,7 @@ _YOUNG_OBJECTS = 2000
 _YOUNG_ROUNDS = 5
 _OLD_ROUNDS = 50
 
-much_garbage = threading.Event()
+full_collection_wanted = threading.Event()
 """Set it to ask for a full collection."""
 
 
@@ -47,9 +47,9 @@ def shared_interpreter() -> Iterator[None]:
 def _collect() -> None:
     young, young_rounds, old_rounds = gc.get_count()
     # A full collection takes a tenth of a second, so it waits until nothing else is going on.
-    due = much_garbage.is_set() or old_rounds > _OLD_ROUNDS
+    due = full_collection_wanted.is_set() or old_rounds > _OLD_ROUNDS
     if due and not any(isinstance(one, Worker) for one in threading.enumerate()):
-        much_garbage.clear()
+        full_collection_wanted.clear()
         gc.collect()
     elif young > _YOUNG_OBJECTS:
         gc.collect(1 if young_rounds > _YOUNG_ROUNDS else 0)

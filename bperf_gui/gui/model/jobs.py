@@ -9,7 +9,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from bperf_gui.gui.model.interpreter import Worker
-from bperf_gui.gui.model.yielding import right_of_way, yielding_progress
+from bperf_gui.gui.model.yielding import workers_paused, yielding_progress
 from bperf_gui.support.compiled import compilation_listeners
 from bperf_gui.support.errors import BperfError, Cancelled
 
@@ -103,7 +103,7 @@ class Jobs(QObject):
             self._posted.emit(partial(self._end, job))
 
     def _call(self, action: Callable[[], None]) -> None:
-        with right_of_way():
+        with workers_paused():
             action()
 
     def _end(self, job: Job) -> None:

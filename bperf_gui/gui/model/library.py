@@ -9,7 +9,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from bperf_gui.gui.model.interpreter import much_garbage
+from bperf_gui.gui.model.interpreter import full_collection_wanted
 from bperf_gui.gui.model.jobs import Job, Jobs
 from bperf_gui.gui.model.loading import Preparers, Reading, group_paths, read
 from bperf_gui.gui.model.window_focus import Place, WindowFocus
@@ -98,7 +98,7 @@ class Library(QObject):
     def visit(self, run: int, action: Callable[[], None] | None = None) -> None:
         """Shows a level of the current study, or runs the action there: now, or as soon as it is open.
 
-        An action may lead to any request, so it ends the choice of a kind.
+        An action may select any request, so it clears the filter by kind.
         """
         assert self.current
         if action:
@@ -114,7 +114,7 @@ class Library(QObject):
         if (study := self.current) and not study.job:
             self._start(study, study.reading)
 
-    def hurry(self, study: OpenStudy) -> None:
+    def read_now(self, study: OpenStudy) -> None:
         """Starts reading it without waiting for the others."""
         if study.waiting:
             self._start(study, study.reading)
@@ -194,7 +194,7 @@ class Library(QObject):
             if not study.analysis:
                 self.close(study)
                 return
-            if study.reading.kind is not study.reading.shown_kind:  # It was chosen as the job ended.
+            if study.reading.kind is not study.reading.shown_kind:  # The user chose it after the job.
                 if job.error:
                     study.reading.kind = None
                 else:
@@ -204,7 +204,7 @@ class Library(QObject):
     def _release(self, reading: Reading) -> None:
         if reading not in self._users.values():
             reading.close()
-            much_garbage.set()
+            full_collection_wanted.set()
 
     def _update(self) -> None:
         replaced = []
@@ -215,14 +215,14 @@ class Library(QObject):
             if study.analysis and not study.announced:
                 study.announced = True
                 self.opened.emit(study)
-        self._take_turns()
+        self._start_next()
         self._move_focus()
         self.changed.emit()
         for reading in replaced:
             self._release(reading)
 
-    def _take_turns(self) -> None:
-        """One study at a time already fills the cores, but the one on show does not queue."""
+    def _start_next(self) -> None:
+        """Reads one study at a time, as that fills the cores. The current one starts at once."""
         idle = not any(study.job for study in self.studies)
         for study in [self.current, *(self.studies if idle else [])]:
             if study and study.waiting:

@@ -85,7 +85,7 @@ class Reading:
 def read(
     paths: Sequence[Path], reading: Reading, job: Job, preparers: Preparers, grew: Callable[[], None]
 ) -> None:
-    """Does whatever is still missing, what the user sees first coming first."""
+    """Does whatever is still missing, starting with what the user sees first."""
     if not reading.analysis:
         _analyse(paths, reading, job, preparers, grew)
     study, analysis = reading.study, reading.analysis

@@ -167,7 +167,7 @@ class Commands(QObject):
         bar = QToolBar("Toolbar")
         bar.setObjectName("main")
         self._window.addToolBar(bar)
-        # It measured its margins before it had the name by which the style sheet knows it.
+        # The toolbar cached its margins before the style sheet applied to its object name.
         bar.ensurePolished()
         QApplication.sendEvent(bar, QEvent(QEvent.Type.StyleChange))
         bar.setMovable(False)

@@ -100,5 +100,5 @@ def _x11_answers() -> bool:
     xcb = ctypes.CDLL("libxcb.so.1")
     xcb.xcb_connect.restype = ctypes.c_void_p
     connection = xcb.xcb_connect(None, None)
-    # It stays open: a server resets when its last client leaves, and would then turn Qt away.
+    # Keep it open: an X server resets when its last client leaves, and may then refuse Qt.
     return not xcb.xcb_connection_has_error(ctypes.c_void_p(connection))

@@ -130,7 +130,7 @@ def _study_row(study: OpenStudy) -> _Row:
     where = "\n".join(printable(str(path)) for path in study.paths[:4])
     if not (analysis := study.analysis):
         return _Row(study.name, "", f"Being read\n{where}", ("waiting", "muted"))
-    # A clean bill needs the verdict on queues, which takes a trend.
+    # "Nothing detected" needs the verdict on serialization, and that needs several levels.
     verdict = Verdict.DETECTED if analysis.detected else analysis.finding("execution-serialization").verdict
     nothing = (
         "No antipattern detected"

@@ -12,7 +12,7 @@ from bperf_gui.gui.model.jobs import Job, Jobs
 from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.model.samples import is_sample
 from bperf_gui.gui.model.settings import Settings
-from bperf_gui.gui.model.yielding import right_of_way
+from bperf_gui.gui.model.yielding import workers_paused
 from bperf_gui.gui.shell.commands import Commands
 from bperf_gui.gui.shell.docks import Docks
 from bperf_gui.gui.shell.kind_chip import KindChip
@@ -95,7 +95,7 @@ class MainWindow(QMainWindow):
 
     def event(self, event: QEvent) -> bool:
         """All widgets are painted within the window's own request for an update."""
-        with right_of_way():
+        with workers_paused():
             return super().event(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

@@ -28,7 +28,7 @@ _CONDITION = re.compile(rf"([\w.\[\]]+)({'|'.join(_RELATIONS)})(.*)", re.DOTALL)
 _SPACED_RELATION = re.compile(rf"""("[^"]*"|'[^']*')|\s*({"|".join(_RELATIONS)})\s*""")
 _FIRST_CHUNK, _LARGEST_CHUNK = 1 << 10, 1 << 18
 _LARGEST_SEARCH = 1 << 20
-"""Each field of each type costs a reader a new plan in every chunk."""
+"""A reader compiles a plan for each field of each type, in every chunk."""
 _HASH_PRIME = 1_000_003
 _ADDRESS_NAME = re.compile(r"addr|ptr|^ip$|^buf$|_site$")
 # The upper 24 bits of a heap, a mapping or the stack, and of the kernel's memory.

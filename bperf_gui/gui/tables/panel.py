@@ -42,7 +42,7 @@ class Panel(QWidget):
             self.follow()
 
     def forget(self) -> None:
-        """Lets go of the level that was shown."""
+        """Drops the level that was shown."""
         raise NotImplementedError
 
     def follow(self) -> None:

@@ -12,7 +12,7 @@ from bperf_gui.support.units import printable
 
 DASH = "–"
 
-_ROWS_BETWEEN_PAUSES = 16
+_ROWS_BETWEEN_CHECKS = 16
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Sheet:
 
     def exported_rows(self, rows: Sequence[int] | np.ndarray, progress: Progress) -> Iterator[list[Any]]:
         values = [value for column in self.columns for value in column.exported.values()]
-        for row in politely(rows, "Exporting", progress):
+        for row in with_progress(rows, "Exporting", progress):
             yield [value(row) for value in values]
 
     @property
@@ -45,16 +45,12 @@ class Sheet:
         return [title for column in self.columns for title in column.exported]
 
 
-def politely(rows: Sequence[int] | np.ndarray, doing: str, progress: Progress) -> Iterator[int]:
-    """The rows, for a worker thread that runs Python for each.
-
-    Painting a table takes the interpreter's lock hundreds of times, and would wait 5 ms for it each time.
-    """
+def with_progress(rows: Sequence[int] | np.ndarray, doing: str, progress: Progress) -> Iterator[int]:
+    """The rows, with frequent checks of `progress`: the window paints during those."""
     reported = time.monotonic()
     for done, row in enumerate(rows, 1):
         yield int(row)
-        if done % _ROWS_BETWEEN_PAUSES == 0:
-            time.sleep(0)
+        if done % _ROWS_BETWEEN_CHECKS == 0:
             progress.check()
             if time.monotonic() - reported > 0.1:
                 reported = time.monotonic()

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QHeaderView, QTableView, QWid
 
 from bperf_gui.gui.model.background import Background
 from bperf_gui.gui.tables.model import Index, SheetModel
-from bperf_gui.gui.tables.sheet import Sheet, politely, sorted_rows
+from bperf_gui.gui.tables.sheet import Sheet, sorted_rows, with_progress
 from bperf_gui.report.csv_report import write_rows
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import plural
@@ -123,8 +123,8 @@ class SheetView(QTableView):
         def as_text(progress: Progress) -> list[str]:
             rows = [row for start, end in stretches for row in shown[start:end]]
             lines = ["\t".join(column.title for column in sheet.columns)]
-            for row in politely(rows, "Copying", progress):
-                lines.append("\t".join(_inert(column.text(row)) for column in sheet.columns))
+            for row in with_progress(rows, "Copying", progress):
+                lines.append("\t".join(_without_formula(column.text(row)) for column in sheet.columns))
             return lines
 
         def copied(lines: list[str]) -> None:
@@ -223,6 +223,6 @@ class SheetView(QTableView):
             self.export(Path(file))
 
 
-def _inert(text: str) -> str:
+def _without_formula(text: str) -> str:
     """A spreadsheet would run pasted text that starts like a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", '"')) else text

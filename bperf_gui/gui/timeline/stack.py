@@ -65,7 +65,7 @@ class TrackStack(QScrollArea):
             return [one for one in stored if one in list(self.tracks)] if isinstance(stored, list) else []
 
         self.order = list(dict.fromkeys(names("order") + list(self.tracks)))
-        if "calls" not in names("order"):  # It belongs above the path, also in a layout that lacks it.
+        if "calls" not in names("order"):  # An older layout lacks it: put it above the path.
             self.order.remove("calls")
             self.order.insert(self.order.index("path"), "calls")
         self.folded = set(names("folded"))
@@ -107,7 +107,7 @@ class TrackStack(QScrollArea):
         featured = names if len(names) > 1 or self.folded & set(names) else ()
         self.folded -= set(names)
         if featured:
-            # They may be left from another study. A track that is asked for alone says why it is empty.
+            # Fold empty tracks left from another study. One that is asked for alone says why it is empty.
             self.folded |= {
                 track.name for track in self.unfolded if track.is_empty and [track.name] != [*names]
             }
@@ -140,7 +140,7 @@ class TrackStack(QScrollArea):
             self.reveal(name)
 
     def set_height(self, name: str, height: int) -> None:
-        # Those above keep theirs, or the edge would run from the pointer.
+        # Fix the heights of the tracks above, so that the dragged edge stays under the pointer.
         for track in self.unfolded[: self.unfolded.index(self.tracks[name])]:
             if not track.is_empty:
                 self.heights[track.name] = track.plot_height

@@ -98,7 +98,7 @@ class TimelineView(QWidget):
             known = [CallsTrack.name, *known]
         if self.isVisible():
             self.stack.feature(known)
-        else:  # Its height is not known yet.
+        else:  # A hidden view has no height yet.
             self._featured = known
             self.stack.show_only({track.name for track in self.stack.unfolded} | set(known))
 

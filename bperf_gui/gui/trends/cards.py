@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QFrame, QGridLayout, QLayout, QSizePolicy, QWidget
 
-from bperf_gui.gui.model.yielding import reserve, right_of_way
+from bperf_gui.gui.model.yielding import reserve, workers_paused
 from bperf_gui.gui.widgets.parts import OneLine, Tile, button, column, grid_table, label, panel, prose, row
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.style import VERDICT_TONES, VERDICT_WORDS, Glyph
@@ -86,7 +86,7 @@ class Card(QFrame):
         raise NotImplementedError
 
     def _build_more(self) -> None:
-        with right_of_way():
+        with workers_paused():
             if next(self._steps, self) is not self:
                 self._builder.start()
         reserve(_UNTIL_PAINTED_S)

@@ -69,7 +69,7 @@ class OverviewCard(SectionsCard):
 
 
 def overview_cards(overview: Overview, analysis: Analysis, theme: Theme) -> list[SectionsCard]:
-    """The overview itself, and then those with its details. A finding is not to lie far below it."""
+    """The overview's card, and then its details. With a finding below it, the first card stays short."""
     shown = [section for section in overview.sections if section.plots or not section.is_drawn]
     first = [section for section in shown if section.id in _WITH_THE_GIST and not analysis.detected]
     title = "Overview" + f", at load {overview.level.load}" * (len(analysis.levels) > 1)

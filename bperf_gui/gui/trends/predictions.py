@@ -1,4 +1,4 @@
-"""The card under a bridge: change a resource, and see the predicted curve beside the measured one."""
+"""The prediction card: change a resource, and see the predicted curve beside the measured one."""
 
 import math
 from collections.abc import Callable, Iterator

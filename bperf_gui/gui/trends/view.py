@@ -22,8 +22,8 @@ from bperf_gui.support.notices import OtherSender
 from bperf_gui.support.units import number, plural, printable
 
 _WARNINGS_AT_FIRST = 2
-_SEEN_FROM_AFAR = {"ramp"}
-"""Findings that show only across many requests."""
+_SHOWN_ZOOMED_OUT = {"ramp"}
+"""Findings that show only in a view of many requests."""
 
 
 class TrendsView(Page):
@@ -61,7 +61,7 @@ class TrendsView(Page):
             spacing=3,
         )
         for finding in analysis.detected[:1]:
-            # Its card lies below the overview, and so out of sight on a small screen.
+            # Repeat the summary: the finding's card lies below the overview, off a small screen.
             line = row()
             line.addWidget(label(printable(finding.summary.replace("`", "")), wrap=True), 1)
             if finding.example:
@@ -133,7 +133,7 @@ class TrendsView(Page):
 
     def _show_example(self, finding: Finding) -> None:
         assert finding.example
-        show = partial(self._library.focus.show_example, finding.example, finding.id in _SEEN_FROM_AFAR)
+        show = partial(self._library.focus.show_example, finding.example, finding.id in _SHOWN_ZOOMED_OUT)
         self._library.visit(finding.example.run, show)
 
     def _show_request(self, run: int, request: int) -> None:

@@ -31,7 +31,7 @@ def label(text: str, role: str = "", wrap: bool = False) -> QLabel:
     made.setTextFormat(Qt.TextFormat.PlainText)
     made.setText(text)
     made.setProperty("role", role)
-    made.setIndent(0)  # Padding in the style sheet would bring one along.
+    made.setIndent(0)  # Qt indents a label that has padding in the style sheet.
     if wrap:
         made.setWordWrap(True)
         made.setMinimumWidth(40)  # Else one long path widens the page.

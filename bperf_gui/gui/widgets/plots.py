@@ -134,7 +134,7 @@ class PlotView(QWidget):
         self._axes = {side: _Axis(side) for side in ("left", "bottom")}
         self.canvas = _Canvas(self, axisItems=self._axes, enableMenu=False)
         self.canvas.setMinimumSize(200, 70)
-        self.canvas.hide()  # Until it has a plot.
+        self.canvas.hide()  # Shown with its first plot.
         self.canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.canvas.getPlotItem().hideButtons()
         self.canvas.getPlotItem().setContentsMargins(0, 6, 8, 0)
