@@ -8,7 +8,7 @@ from bperf_gui.support.errors import BperfError
 
 PathLike = str | os.PathLike[str]
 OnProgress = Callable[[str, float], None]
-"""Hears what is being done, and the fraction done. Any thread may call it."""
+"""Called with the current step and the fraction done. Any thread may call it."""
 
 _READERS = ("auto", "compiled", "babeltrace2")
 

@@ -1,4 +1,4 @@
-"""What an `Analysis` and a `Trace` share: they hold files until they are closed."""
+"""The base of `Analysis` and `Trace`, which hold files until they are closed."""
 
 import weakref
 from collections.abc import Callable
@@ -16,5 +16,5 @@ class Closeable:
         self.close()
 
     def close(self) -> None:
-        """Lets go of its files. That also happens once nothing refers to it."""
+        """Closes its files. That also happens once nothing refers to it."""
         self._release()

@@ -1,4 +1,4 @@
-"""The load, where nobody says what it was: how many clients ask at once, or how often they ask."""
+"""Measures the load where none is given: the number of concurrent clients, or their request rate."""
 
 import itertools
 
@@ -66,8 +66,8 @@ def _rates(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _clients(behaviour: Behaviour, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The edges of equal slices of time, and how many clients each has.
 
-    One that keeps its connection counts from its first request to its last. Of the others, as many are
-    there as ever have a request under way at once.
+    One that keeps its connection counts from its first request to its last. The others count as the most that
+    have a request in flight at once.
     """
     ends, connections = behaviour.departures, behaviour.requests["descriptor"]
     if connections.min() >= 0 and np.bincount(connections).max() > 1:
@@ -88,7 +88,7 @@ def _clients(behaviour: Behaviour, starts: np.ndarray) -> tuple[np.ndarray, np.n
         clients.append(
             time_at.searchsorted((1 - MORE_THAN_AN_OVERLAP) * time_at[-1]) + 1 if len(time_at) else 0
         )
-    # Clients that are slow to ask again leave dips. Filling those keeps every step where it is.
+    # Clients that are slow to send again leave dips. Fill those without moving the steps between levels.
     most = _sliding(np.pad(clients, LONGEST_DIP), LONGEST_DIP).max(axis=1)
     filled = _sliding(most, LONGEST_DIP).min(axis=1)[LONGEST_DIP:-LONGEST_DIP]
     # At the end, the last clients finish one after another. That is no lighter load.
@@ -103,7 +103,7 @@ def _sliding(values: np.ndarray, width: int) -> np.ndarray:
 
 
 def _levels(starts: np.ndarray, edges: np.ndarray, loads: np.ndarray) -> Parts:
-    """Takes the load that most slices are near, with its stretches, and then the same of the rest."""
+    """Greedy: the load that most slices are near becomes a level, and the search repeats on the rest."""
     busy = np.flatnonzero(loads)
     if len(busy) < FEWEST_SLICES_OF_A_LEVEL:
         return []
@@ -123,7 +123,7 @@ def _levels(starts: np.ndarray, edges: np.ndarray, loads: np.ndarray) -> Parts:
 
 
 def part_of(behaviour: Behaviour, rows: np.ndarray) -> Behaviour:
-    """It is under load throughout each run of consecutive requests."""
+    """Only these requests. The part counts as under load throughout each run of consecutive ones."""
     firsts = np.append(0, np.flatnonzero(np.diff(rows) > 1) + 1)
     starts, ends = behaviour.arrivals[rows], behaviour.departures[rows]
     return behaviour.part(

@@ -14,7 +14,7 @@ _LAST_ERROR = 511
 _ROUTINE = frozenset(
     {"EAGAIN", "EINTR", "ETIMEDOUT", "EINPROGRESS", "ENOTTY", "ESPIPE", "EEXIST", "ENOTCONN"}
 )
-"""How a call says "not now", "not needed" or "not that kind of file"."""
+"""Errors of normal operation: try again, already done, or wrong kind of file."""
 
 
 class FailedCalls(NamedTuple):
@@ -39,7 +39,7 @@ def failed_calls(behaviour: Behaviour) -> list[FailedCalls]:
     names = len(trace.call_names)
     calls, failures = np.zeros(names, np.int64), np.zeros((names, _LAST_ERROR + 1), np.int64)
     ours = behaviour.includes(assignments["request"])
-    found = np.empty(len(trace.calls.rows), np.int64)  # Pages that are not touched cost nothing.
+    found = np.empty(len(trace.calls.rows), np.int64)  # Untouched pages take no memory.
     _count(trace.calls.rows, trace.calls.offsets, assignments, ours, calls, failures, found)
     found = np.sort(found[: failures.sum()], kind="stable")
     affected = np.bincount(found[np.diff(found, prepend=-1) > 0] >> 32, minlength=failures.size)

@@ -24,7 +24,7 @@ _SAMPLED_REQUESTS, _SAMPLED_SEGMENTS = 2000, 500_000
 
 
 def _under_load(starts: np.ndarray, ends: np.ndarray) -> Windows:
-    """From the first start to the last end, less the lulls that part strays (health checks) from the load."""
+    """From the first start to the last end, less the idle gaps between the load and any health checks."""
     order, usual = np.argsort(starts, kind="stable"), np.median(ends - starts) if len(starts) else 0
     starts, ends = starts[order], np.maximum.accumulate(ends[order])
     if len(starts) < FEWEST_FOR_A_LULL:

@@ -1,4 +1,4 @@
-"""Who waits for whom, from the scheduler's events alone, and the knot at which all that waiting ends.
+"""The wait-for graph, from the scheduler's events alone, and the knot at which its edges end.
 
 A knot is a set of nodes that wait only for each other. Threads of one program and one name are one node.
 The CPUs in turn wait for those that keep them busy.
@@ -90,7 +90,7 @@ def wait_for_graph(service: Service, start_ns: int, end_ns: int) -> WaitFor:
         return {target: waiters for target, waiters in targets.items() if waiters >= floor}
 
     kept = active[: _MOST_NODES - 2]
-    for node in kept:  # It grows meanwhile.
+    for node in kept:  # Breadth first: the list grows during the loop.
         kept += [one for one in heavier_than(_DRAWN_SHARE, node) if one not in kept][
             : _MOST_NODES - len(kept)
         ]

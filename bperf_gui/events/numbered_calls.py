@@ -14,7 +14,7 @@ from bperf_gui.tables.schema import MISSING
 _NUMBERS = 1024
 _PID_MAX = 1 << 22
 _NATIVE, _COMPAT = 0, 1
-# As much as one call that is everyday in the 32-bit table and obscure in the 64-bit one.
+# The evidence of one call that is common in the 32-bit table and rare in the 64-bit one.
 _LEAST_EVIDENCE = 6
 
 _PROGRAM = record(evidence="i8", wide="?")

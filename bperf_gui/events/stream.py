@@ -162,7 +162,7 @@ def _leaving(state: int) -> int:
         return Leaving.UNINTERRUPTIBLE.value if letter == ord("D") else Leaving.SLEEPING.value
     if state & 0xFF == 0:
         return Leaving.RUNNABLE.value
-    # 64 is a last switch before Linux 4.14, and a parked kernel thread since; that one comes back to life.
+    # 64 is TASK_DEAD before Linux 4.14, and TASK_PARKED since; a parked thread runs again.
     if state & (16 | 32 | 64):
         return Leaving.DEAD.value
     # Before 4.14 an idle kernel thread is D with TASK_NOLOAD (1024).

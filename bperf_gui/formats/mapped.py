@@ -1,4 +1,4 @@
-"""Maps a user's file into memory, and outlives its being cut meanwhile.
+"""Maps a user's file into memory, and survives its truncation.
 
 Reading a mapped page that the file no longer has raises SIGBUS, which would end the process. The handler here
 puts zeros in the place of such a file. Its reader goes on to its next `check`, which refuses the result.
@@ -74,7 +74,7 @@ class MappedFile:
             raise BperfError(f"{self.shown_as}: has changed since it was opened; open it again")
 
     def close(self) -> None:
-        """Lets go of the mapping, which lasts for as long as compiled code still reads it."""
+        """Drops the mapping, which lasts for as long as compiled code still reads it."""
         self._watch, self.bytes = None, b""
         self.data = np.frombuffer(self.bytes, np.uint8)
 
@@ -98,9 +98,9 @@ def _install_handler() -> Any:
         for watch in changed:
             watch.is_spoiled = True
             libc.mmap(watch.address, watch.size, mmap.PROT_READ, flags, -1, 0)
-        if not changed:  # It has another cause, and takes its usual course when it comes again.
+        if not changed:  # The fault has another cause: the default action ends the process when it recurs.
             libc.signal(number, None)
 
     handler = _Handler(on_bus_error)
     libc.signal(signal.SIGBUS, ctypes.cast(handler, ctypes.c_void_p))
-    return handler  # The cache keeps it alive.
+    return handler  # The memoised result keeps the callback alive.

@@ -75,11 +75,11 @@ class Code(NamedTuple):
         """For a headline."""
         if self.runtime:
             return self.runtime.value
-        site = own_frame(_telling(self.waits.places, self.holder.places))
+        site = own_frame(_without_shared_frames(self.waits.places, self.holder.places))
         return site and f"the lock in {printable(site.function)}"
 
     def is_interpreter_lock(self, seems_so: bool) -> bool:
-        """A stripped interpreter does not name its lock, so what the waits suggest stands unless refuted."""
+        """A stripped interpreter does not name its lock, so the guess from the waits holds unless refuted."""
         if self.runtime:
             return self.runtime == RuntimeWork.INTERPRETER_LOCK
         is_interpreted = any(_INTERPRETER.match(function) for function in self.waits.functions)
@@ -141,7 +141,7 @@ def code_of_queue(
         ]
         segments = segments[segments["activity"] != segments["resource"]]
         holder = weigh_spans(trace, segments["span"], segments["start"], segments["end"])
-    # A holder that has just been woken waits for a CPU where it had waited for the lock, which says nothing.
+    # A holder that has just been woken is in the run queue with the stack of its lock wait. Skip that.
     kept = holder.state != State.PREEMPTED
     return Code(
         _typical(trace, weigh_waits(trace, _some(waits))),
@@ -185,7 +185,7 @@ def stack_of_calls(trace: Trace, calls: np.ndarray) -> Typical:
 
 
 def stack_of_round_trips(behaviour: Behaviour, trips: np.ndarray) -> Typical:
-    """Where the question is sent; or else, outside an event loop, where its answer is awaited."""
+    """Where the query is sent; or else, outside an event loop, where its response is awaited."""
     trace, trips = behaviour.trace, _some(trips)
     if not trace.stacks or not len(trace.calls.rows):
         return Typical()
@@ -211,8 +211,8 @@ def _quoted(place: Place) -> str:
     )
 
 
-def _telling(places: Sequence[Place], other: Sequence[Place]) -> Sequence[Place]:
-    """Without the innermost frames that both stacks have, which are only the means of waiting."""
+def _without_shared_frames(places: Sequence[Place], other: Sequence[Place]) -> Sequence[Place]:
+    """Without the innermost frames that both stacks have, such as the lock's own functions."""
     pairs = enumerate(zip(places, other, strict=False))
     shared = next((at for at, (one, its) in pairs if one.function != its.function), 0)
     return places[shared:] if own_frame(places[shared:]) else places
@@ -232,7 +232,10 @@ def queue_sentence(resource: Resource, code: Code | None) -> str:
     if not code:
         return ""
     waits, holder = code.waits.places, code.holder.places
-    waiting, holding = in_words(_telling(waits, holder)), in_words(_telling(holder, waits), callers=1)
+    waiting, holding = (
+        in_words(_without_shared_frames(waits, holder)),
+        in_words(_without_shared_frames(holder, waits), callers=1),
+    )
     who = "Its holder" if resource.kind in LOCKS else "The busy thread"
     if resource.kind in (ResourceKind.CPU, ResourceKind.QUOTA):
         said = [holding and f"The CPU time goes mostly to {holding}."]

@@ -41,7 +41,7 @@ class QueueTrends:
         self.throughputs = [level.throughput for level in self.levels]
         each = [rate / max(load, 1) for rate, load in zip(self.throughputs, self.loads, strict=True)]
         self.efficiency = [rate / each[0] if each[0] else 1.0 for rate in each]
-        # In a closed loop, each client comes round once in this time.
+        # In a closed loop, each client sends one request in this time.
         self.cycles_ms = [1e3 / rate if rate else math.inf for rate in each]
         self.growth = response_growth(self.loads, [stats.sample for stats in self.stats])
         self.added_ms = self.latencies[-1] - self.latencies[0]
@@ -158,9 +158,9 @@ class QueueTrends:
         return lightest.mean(lambda run: run.off_cpu_ms(resource.process))
 
     def knee(self, queued: list[float], waits_ms: list[float], fullness: list[float], lanes: int) -> int:
-        """The first level from which, for good, most requests queue and throughput can no longer follow."""
+        """The level from which on most requests queue and throughput can no longer follow."""
         limits = self.limits
-        # The lightest level may itself queue, which the waiting part of a client's cycle shows all the same.
+        # The lightest level may already queue, so also use the share of a client's cycle spent waiting.
         behind = [
             min(efficiency, 1 - wait / cycle) <= limits.falling_behind
             or (full >= limits.resource_saturation and latency >= limits.response_growth * self.latencies[0])

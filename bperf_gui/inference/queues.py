@@ -140,7 +140,7 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
         part for doing, part in holder.items() if doing.kind in (ResourceKind.RUNNING, ResourceKind.CPU)
     )
     timed_out = share(np.count_nonzero(seen.trace.spans.rows["cause"][spans] == Cause.TIMER), len(spans))
-    # An interpreter's waiters time out every few milliseconds, to ask the thread that computes to let go.
+    # An interpreter's waiters time out every few milliseconds, to make the running thread drop the lock.
     seems_so = (
         resource.kind == ResourceKind.FUTEX and min(timed_out, computing) >= seen.limits.interpreter_share
     )

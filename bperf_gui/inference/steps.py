@@ -69,7 +69,7 @@ class Steps:
     """None where there are no such exchanges. If there are, all of the above leaves them out."""
 
     def pauses_ms(self, clients: int) -> np.ndarray:
-        """From an answer to the next question. Some are below 0 if there are more clients than this."""
+        """From a response to the next request. Some are below 0 if there are more clients than this."""
         questions = self.arrivals_ms[max(clients, 1) :]
         return questions - self.answers_ms[: len(questions)]
 
@@ -229,7 +229,7 @@ def _turns(behaviour: Behaviour, timeline: _Timeline, segments: np.ndarray) -> t
 
 
 def _usual(times: np.ndarray) -> float:
-    """The mean, unless a few stalls make most of it: those are waits that the model has elsewhere."""
+    """The mean, without a few stalls that would dominate it: the model has those waits elsewhere."""
     return float(min(times.mean(), 2 * np.median(times))) if len(times) else 0.0
 
 
@@ -244,7 +244,7 @@ def _hand_ons(behaviour: Behaviour, timeline: _Timeline, numbers: np.ndarray) ->
     rows = rows[(place[use.resource[rows]] != NULL) & (use.holder[rows] >= 0)]
     waits = rows_at(behaviour.trace.spans.rows, rows)
     times = use.held_until[rows]
-    # One who sleeps and tries again is not woken, but the holder's unlock is seen.
+    # A thread that sleeps and retries gets no wake-up, so the holder's unlock stands for it.
     retried = (waits["wait"] == Wait.SLEEP) & (times < waits["end"])
     requests = timeline.place(service.request_at(use.holder[rows], times))
     kept = np.flatnonzero((requests != NULL) & ((waits["cause"] == Cause.THREAD) | retried))

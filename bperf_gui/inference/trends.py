@@ -129,7 +129,7 @@ def fit_scalability(loads: Numbers, throughputs: Numbers) -> Scalability | None:
         float(parameters[1] / parameters[0]),
         float(parameters[2] / parameters[0]),
         float(curve[peak]),
-        # What was measured has been reached, whatever few levels leave open.
+        # The ceiling is at least the highest measured throughput, however wide the fit's interval.
         (float(max(low[peak], min(throughputs.max(), curve[peak]))), float(high[peak])),
         Series("scalability law", along.tolist(), curve.tolist(), "fit"),
         Band("95% interval", along.tolist(), low.tolist(), high.clip(max=2 * curve[peak]).tolist()),

@@ -89,7 +89,7 @@ def waterfall(behaviour: Behaviour, row: int) -> list[Row]:
 def _rows_of(
     behaviour: Behaviour, segments: np.ndarray, owners: np.ndarray, request: int, depth: int, guessed: bool
 ) -> list[Row]:
-    """No closure: one that calls itself would keep the whole trace until garbage is collected."""
+    """Not nested in its caller: a recursive closure would keep the trace alive until garbage collection."""
     service = behaviour.service
     life = int(service.arrivals[request]), int(service.departures[request])
     program = service.resources.programs[service.program_of[request]] or "(unnamed)"

@@ -177,7 +177,7 @@ class _Writer:
         output = None
         with self._placing(name):
             if place := self._place(name):
-                place.unlink(missing_ok=True)  # It may share its data with another name.
+                place.unlink(missing_ok=True)  # It may be a hard link.
                 output = place.open("wb")
         self.copy(chunks, output)
 

@@ -35,7 +35,7 @@ MAX_VISITS = 20_000
 """How many files and folders the search looks at before it is refused. CTF streams do not count."""
 MAX_VISITS_TO_FIRST = 5_000
 """The same, while it has found nothing."""
-MAX_BARREN = 500
+MAX_VISITS_IN_SUBFOLDER = 500
 """How many it passes in one subfolder that has shown no trace, before it leaves that folder."""
 MAX_DEPTH = 16
 MAX_NESTING = 3
@@ -215,7 +215,7 @@ class _Finder:
         spent, parts_before = 0, len(parts)
         taken: dict[str, str] = {}
         for name in names:
-            if depth and len(parts) == parts_before and spent > MAX_BARREN:
+            if depth and len(parts) == parts_before and spent > MAX_VISITS_IN_SUBFOLDER:
                 return False
             child, before = place.child(name), len(parts)
             if (twin := taken.get(stem_of(name))) and child.real.is_file():
@@ -226,7 +226,7 @@ class _Finder:
             effort_before = self._effort
             self.visit(child, depth + 1)
             # One large folder of logs must not hide the trace beside it.
-            spent += min(self._effort - effort_before, MAX_BARREN // 4)
+            spent += min(self._effort - effort_before, MAX_VISITS_IN_SUBFOLDER // 4)
             if any(not part.problem for part in parts[before:]):
                 taken[stem_of(name)] = name
         return True

@@ -1,4 +1,4 @@
-"""What in a folder is worth a look, and in which order."""
+"""Which entries of a folder to search for traces, and in which order."""
 
 import contextlib
 import itertools

@@ -127,7 +127,7 @@ def _tar_data(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[byt
         yield from chunks_of(archive.extractfile(member))
         return
     left = member.size
-    while left > 0:  # Not `extractfile`, which drops the last bytes before a cut.
+    while left > 0:  # Not `extractfile`, which drops the last bytes of a truncated archive.
         if not (chunk := archive.fileobj.read(min(left, _CHUNK))):
             raise tarfile.ReadError("unexpected end of data")
         left -= len(chunk)

@@ -10,7 +10,7 @@ _ENVIRONMENT_BYTES = 16 << 10
 _ENTRY = re.compile(rb'\b(domain|hostname|trace_name|trace_creation_datetime)"?\s*[=:]\s*"([^"\n]*)"')
 
 
-def reunited(traces: Mapping[Path, Sequence[Path]]) -> dict[Path, Path]:
+def kernel_traces_of(traces: Mapping[Path, Sequence[Path]]) -> dict[Path, Path]:
     """For each trace of user space alone, the one kernel trace of the same session, where there is one.
 
     `traces` gives the CTF folders of each.

@@ -8,7 +8,7 @@ from bperf_gui.inputs.file_names import is_user_space, natural_order, session_of
 from bperf_gui.inputs.finder import Findings, Part, search
 from bperf_gui.inputs.kinds import CTF
 from bperf_gui.inputs.places import digest_of
-from bperf_gui.inputs.sessions import reunited
+from bperf_gui.inputs.sessions import kernel_traces_of
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -60,7 +60,7 @@ def traces_in(findings: Findings) -> list[Found]:
             part
         )
     folders = {path: [part.place.real for part in parts] for (path, ctf), parts in recordings.items() if ctf}
-    for path, home in reunited(folders).items():
+    for path, home in kernel_traces_of(folders).items():
         recordings[home, True] += recordings.pop((path, True))
     found = [_assemble(path, parts, findings) for (path, _), parts in recordings.items()]
     return sorted(found, key=lambda trace: [natural_order(name) for name in trace.path.parts])

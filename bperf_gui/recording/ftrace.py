@@ -66,7 +66,7 @@ class Ftrace(Tracer):
             ("trace_clock", "mono"),
             ("buffer_size_kb", str(self.buffer_mib * 1024)),
             ("trace_options", "record-tgid"),
-            # An overwritten start shows in the trace's header; a dropped end would not.
+            # Overwritten events are counted in the trace's header; events dropped at the end would not be.
             ("trace_options", "overwrite"),
             (_USER_BYTES, "0"),
             ("set_event", " ".join(present(tracefs.TRACEPOINTS) + calls)),

@@ -147,7 +147,7 @@ class Gatherer:
         has_map = _copy_jit_map(source, own / f"perf-{process.pid}.map", process.status("Uid"))
         if not has_map and not is_jvm:
             advice = _flag_for(process, paths)
-        # Unasked, stacks are a by-product, and not worth a warning.
+        # Warn only if the user asked for stacks.
         if advice and is_busy and self._plan.stacks:
             self._warn(f"the stacks of {process.name} do not name its own functions: {advice}")
 

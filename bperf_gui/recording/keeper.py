@@ -75,7 +75,9 @@ def supervise(command: int) -> None:
 def main() -> None:
     prctl = ctypes.CDLL(None).prctl
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    prctl(PR_SET_NAME, b"bperf", 0, 0, 0)  # Or it would pass for part of a Python program under study.
+    prctl(
+        PR_SET_NAME, b"bperf", 0, 0, 0
+    )  # Under the name python, it could be mistaken for part of the program under study.
     answer("ready")
     order = sys.stdin.readline()
     if not order:

@@ -47,7 +47,7 @@ KERNEL_EVENTS = (
 )
 MALLOC_LIBRARY = "lttng-ust-libc-wrapper"
 FUNCTIONS_LIBRARY = "lttng-ust-cyg-profile"
-FORK_LIBRARY = "lttng-ust-fork"  # Without it, a forked child passes for its parent.
+FORK_LIBRARY = "lttng-ust-fork"  # Without it, a forked child logs its parent's ids.
 SUBBUFFERS = 8
 DAEMON_PATIENCE_S = 60
 
@@ -76,7 +76,7 @@ def _module_obstacle() -> Diagnosis | None:
             remedy = "rebuild lttng-modules-dkms for this kernel, and under Secure Boot enrol its signing key"
             cause = str(error).rpartition(": ")[2]
             return Diagnosis("lttng", False, f"the LTTng modules do not load ({cause})", remedy)
-        with contextlib.suppress(BperfError):  # Somebody may have begun to use them.
+        with contextlib.suppress(BperfError):  # Fails if another session uses the modules.
             _module_tool("modprobe", "--remove")
     return None
 

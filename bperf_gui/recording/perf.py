@@ -95,7 +95,10 @@ class Perf(Tracer):
         names = [*present(tracefs.TRACEPOINTS), *["cpu-clock"] * (self.plan.stacks is not False)]
         command += [f"--event={with_stacks(self.plan, name)}" for name in names]
         for name in present(tracefs.RAW_SYSCALLS):
-            command += [f"--event={name}", "--exclude-perf"]  # Or it would record its own writes without end.
+            command += [
+                f"--event={name}",
+                "--exclude-perf",
+            ]  # Otherwise perf would record its own writes without end.
         return [*command, "--"]
 
     def script(self, trace: Path, workload: str) -> list[str]:

@@ -74,7 +74,7 @@ class RecordingPlan:
             if wrong:
                 raise BperfError(message)
         if self.requests:
-            from bperf_gui.behaviour.requests.rules import parse_rule  # It brings NumPy along.
+            from bperf_gui.behaviour.requests.rules import parse_rule  # Late, as it imports NumPy.
 
             parse_rule(self.requests)
 

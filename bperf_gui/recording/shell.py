@@ -70,7 +70,7 @@ class Shell:
 
     def _send(self, command: str) -> None:
         line = f"{{ {command}\n}} </dev/null 2>&1; printf '\\n%s %s\\n' {self._mark} $?\n"
-        with contextlib.suppress(BrokenPipeError):  # Reading the answer tells why.
+        with contextlib.suppress(BrokenPipeError):  # `_answer` reports why the shell ended.
             self._orders.write(os.fsencode(line))
 
     def _answer(self, command: str, received: bytes, progress: Progress) -> str:
@@ -98,7 +98,7 @@ class Shell:
 @contextlib.contextmanager
 def reached(command: Sequence[str], warnings: list[str], progress: Progress) -> Iterator[Shell]:
     """Only the word `sh` is added to the command, which means the same whether or not a shell parses it."""
-    user = machine.calling_user()  # The keys are theirs.
+    user = machine.calling_user()  # Under sudo, ssh needs the calling user's keys.
     with tempfile.TemporaryFile() as complaints:
         try:
             process = subprocess.Popen(

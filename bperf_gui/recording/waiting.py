@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from bperf_gui.support.progress import Progress
 
-# Every look is in the trace too, so they are few.
+# Each poll shows up in the trace, so poll seldom.
 _BETWEEN_LOOKS_S = 0.05
 
 

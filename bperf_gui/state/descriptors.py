@@ -112,7 +112,7 @@ def _close_at_exit(bindings: np.ndarray, descriptors: np.ndarray, processes: np.
 
 @compiled
 def _forget_refused(calls: np.ndarray, descriptors: np.ndarray, established: np.ndarray) -> None:
-    """The outcome of a non-blocking connect lies behind a pointer. One that was closed unused has failed."""
+    """A trace lacks the result of a non-blocking connect. A socket that was closed unused has failed."""
     sees_data = False
     for call in calls:
         moves_data = call.op in INPUT_OPS or call.op in OUTPUT_OPS or call.op == Op.PEEK
@@ -164,7 +164,7 @@ def _bind(tables: _Tables, key: int, descriptor: int, since: int) -> int:
 
 @compiled
 def _create(tables: _Tables, key: int, kind: int, call: Record) -> int:
-    """A new descriptor's binding. One that is UNKNOWN was made out of sight."""
+    """A new descriptor's binding. An UNKNOWN one was made by a call that is not in the trace."""
     index = tables.totals[0].descriptors
     tables.totals[0].descriptors += 1
     descriptor = tables.descriptors[index]

@@ -15,7 +15,7 @@ from bperf_gui.tables.state import BLOCK, HEAP_EVENT
 class _Heap(NamedTuple):
     blocks: np.ndarray
     latest: np.ndarray  # hashed by process and address: block + 1
-    process_of: np.ndarray  # by thread + 2, for the two that are nobody
+    process_of: np.ndarray  # by thread + 2, to include IDLE and NULL
 
 
 def build_heap(notes: np.ndarray, threads: np.ndarray, workspace: Workspace) -> tuple[np.ndarray, np.ndarray]:

@@ -81,7 +81,7 @@ def _name(threads: np.ndarray, index: int, name: int) -> None:
 @compiled
 def _join_process(register: Register, index: int, pid: int, time: int) -> None:
     if index >= 0 and 0 < pid <= PID_MAX and register.threads[index].pid < 0:
-        # A leader that has exited goes on leading, so no new identity is made for it.
+        # A thread group keeps its leader after that has exited, so it gets no new identity.
         leader = register.by_tid[pid] - 1
         register.threads[index].pid = pid
         register.threads[index].leader = leader if leader >= 0 else _add_thread(register, pid, time)
@@ -89,7 +89,7 @@ def _join_process(register: Register, index: int, pid: int, time: int) -> None:
 
 @compiled
 def _by_virtual_tid(register: Register, row: Record, current: int) -> int:
-    """The thread of an event whose context has only a namespace's ids. The schedule knows best."""
+    """The thread of an event that has only a pid namespace's ids. Prefers the CPU's running thread."""
     tid = row.tid
     namesake = register.by_tid[tid] - 1 if tid <= PID_MAX else NULL
     proven = namesake >= 0 and register.threads[namesake].virtual_tid == tid

@@ -106,7 +106,7 @@ def track_interrupts(cpus: Cpus, row: Record, kind: int, owner: int) -> None:
     level = cpus.levels[cpu, depth]
     if kind in _ENTRIES and row.cpu >= 0:
         context = _context_of(kind)
-        # None nests in its own kind, so there the last one's exit was not recorded.
+        # Interrupts of one kind do not nest, so the last one's exit was not recorded.
         if depth == 0 or (level.context != context and depth < _DEPTH - 1):
             _close_piece(cpus, row)
             depth += 1
@@ -121,7 +121,7 @@ def track_interrupts(cpus: Cpus, row: Record, kind: int, owner: int) -> None:
     elif kind in WAKE_EVENTS:
         _explain_wakeup(row, level, depth, owner)
     elif kind == Kind.PACKET_OUT:
-        # An answer that the stack sends by itself goes back to whoever sent the question.
+        # A reply that the TCP stack sends by itself (an ACK) goes back to the packet's sender.
         sender = level.sender if depth else max(owner, NULL)
         flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
         flight.address, flight.sender = row.slot[ev.ADDRESS], sender

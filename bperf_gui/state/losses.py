@@ -58,7 +58,8 @@ class Windows(NamedTuple):
 def blur_spans(spans: np.ndarray, losses: np.ndarray) -> np.ndarray:
     """Makes each span unknown from where it meets a loss of kernel events.
 
-    A thread that is on no CPU may have run on the one that lost events; a running one is safe from others'.
+    A thread that is on no CPU may have run on the one that lost events. A running one is unaffected by
+    other CPUs' losses.
     """
     losses = losses[~losses["user_space"]]
     if not len(losses):

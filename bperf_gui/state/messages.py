@@ -83,7 +83,7 @@ def messages_of_tcp(
 
 
 def _count_before(keys: np.ndarray, times: np.ndarray, asked: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """For each question, the place of its key's last entry by that time, or -1."""
+    """For each query, the place of its key's last entry by that time, or -1."""
     known, groups = np.unique(np.concatenate([keys, asked]), return_inverse=True)
     entries = np.zeros(len(keys), [("start", "i8"), ("place", "i8")])
     entries["start"], entries["place"] = times, np.arange(len(keys))

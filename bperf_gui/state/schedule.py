@@ -107,7 +107,7 @@ def _occupy(schedule: Schedule, number: int, index: int, time: int, inferred: bo
             elsewhere = schedule.cpus[thread.cpu]
             _vacate(schedule, thread.cpu, elsewhere.last_event, True)
             elsewhere.since = MISSING
-        # One that comes with no wake-up has been runnable all along, if wake-ups turn out to be recorded.
+        # A thread first seen without a wake-up was runnable all along, if wake-ups are recorded.
         presumed = not (thread.seen or inferred)
         if thread.wake_pending or presumed:
             thread.state = State.PREEMPTED.value
@@ -122,7 +122,7 @@ def _switch(schedule: Schedule, row: Record) -> None:
     number, previous = row.cpu, row.slot[ev.PREV]
     cpu = schedule.cpus[number]
     if cpu.thread != previous:
-        since = cpu.since  # nobody was known here, so it has run for as long as the CPU was watched
+        since = cpu.since  # the CPU had no known thread, so this one has run since the CPU's first event
         if cpu.thread != NULL:
             schedule.totals[0].mismatches += 1
             _vacate(schedule, number, cpu.since, True)

@@ -35,7 +35,7 @@ for _op, _wait in {
 def explain_waits(
     spans: np.ndarray, calls: Grouped, threads: np.ndarray, descriptors: np.ndarray, sees_interrupts: bool
 ) -> None:
-    """Also makes a SLEEP of each futex call that was no more than that."""
+    """Also marks as SLEEP each futex wait that only served as a timer."""
     _find_timed_sleeps(calls.rows)
     _explain(spans, calls, threads, descriptors, _WAIT_OF, sees_interrupts)
 
@@ -87,7 +87,7 @@ def _find_timed_sleeps(calls: np.ndarray) -> None:
 
 @compiled
 def _is_join(span: Record, calls: Grouped, threads: np.ndarray) -> bool:
-    """glibc's way of joining varies, but the waker is always a thread on its way out, in no futex call."""
+    """glibc's way of joining varies, but the waker is always an exiting thread, in no futex call."""
     if span.cause != Cause.THREAD or span.waker < 0:
         return False
     if max(threads[span.waker].exited, threads[span.waker].died) == MISSING:

@@ -11,7 +11,7 @@ from pathlib import Path
 from bperf_gui.inputs.file_names import natural_order, session_of, some_of, stem_of
 from bperf_gui.inputs.finder import MANIFEST, Findings, search
 from bperf_gui.inputs.kinds import CTF
-from bperf_gui.inputs.sessions import reunited
+from bperf_gui.inputs.sessions import kernel_traces_of
 from bperf_gui.inputs.sources import Found, Source, joined, locate, traces_in, why_nothing
 from bperf_gui.study.hosts import gather_hosts
 from bperf_gui.study.manifest import Manifest, read_manifest
@@ -140,7 +140,7 @@ def _with_sessions_reunited(found: list[Found]) -> list[Found]:
     for trace in found:
         if trace.source and trace.source.format == CTF:
             folders.setdefault(trace.path, []).extend(trace.source.parts)
-    homes = reunited(folders)
+    homes = kernel_traces_of(folders)
     return [replace(trace, path=homes.get(trace.path, trace.path)) for trace in found]
 
 
@@ -210,7 +210,7 @@ def _named_by_order(
     if not manifest.loads_in_order:
         return {}
     if len(searches) > 1 or not home.is_relative_to(searches[0].root.known):
-        found = _candidates(search(home, cache, progress), False)  # The list is for the whole folder.
+        found = _candidates(search(home, cache, progress), False)  # `loads` lists the whole folder.
         found = gather_hosts(found, home, manifest, cache, progress).found
     placed = _in_order(found, manifest.loads_in_order, str(home / MANIFEST))
     return {_name(trace.path, home): load for trace, load in placed if load}

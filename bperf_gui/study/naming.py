@@ -208,7 +208,7 @@ def _plain(names: Sequence[str], numbers: list[list[_Number]], strict: bool = Tr
     rows = _unshared(numbers, _PLAIN)
     if all(len(row) == 2 for row in rows):
         first, second = ([row[at].value for row in rows] for at in (0, 1))
-        if _counts_up(first) != _counts_up(second):  # The other numbers the repeats, or the steps.
+        if _counts_up(first) != _counts_up(second):  # The one that counts 1, 2, 3 is no load.
             rows = [[row[_counts_up(first)]] for row in rows]
     for name, row in zip(names, rows, strict=True):
         if len(row) > 1:

@@ -134,7 +134,7 @@ class Study:
         on_run: Callable[[Run], None] | None = None,
         executor: Executor | None = None,
     ) -> Analysis:
-        """`on_run` hears of each run as it is ready, in any thread; `behaviour` can then open it.
+        """`on_run` gets each run as it is ready, in any thread; `behaviour` can then open it.
 
         An `executor` reads the levels in place of this process's threads.
         """

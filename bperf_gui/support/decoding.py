@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 STRAYS_AS_CP1252 = "bperf.cp1252"
-"""For `errors=`. A byte that does not fit was most likely typed in a Windows editor, and spoils no other."""
+"""For `errors=`. An invalid byte most likely comes from a Windows editor. The others are unaffected."""
 
 
 def _as_cp1252(error: Any) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""Warnings that a view acts on. Each is its own text too, so whoever only shows it needs no case for it."""
+"""Warnings that a view acts on. Each is a `str`, so code that only shows it needs no special case."""
 
 from typing import Self
 

@@ -116,7 +116,7 @@ class Appender:
         used, dtype = int(self._used[0]), self._rows.dtype
         needed = used + rows
         if needed > len(self._rows):
-            # Untouched pages cost nothing, so a table that is not small takes its whole share at once.
+            # Untouched pages take no memory, so a growing table reserves all up to the spill limit at once.
             share = self._workspace.spill_bytes // dtype.itemsize
             ample = max(2 * needed, share) if needed > share else share
             larger = self._workspace.zeros(ample if used else needed, dtype)
@@ -247,7 +247,7 @@ def _find_latest(
     times: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """A group's questions come nearly in order, so each search gallops out from the last one's answer."""
+    """A group's times come nearly in order, so each is an exponential search from the last result."""
     for query in range(len(groups)):
         group, time = np.uint64(groups[query]), times[query]
         if group >= np.uint64(len(offsets) - 1):

@@ -7,7 +7,7 @@ class Kind(IntEnum):
     OTHER = 0
     SWITCH = 1
     WAKING = 2  # in the waker's context
-    WAKEUP = 3  # often on the target's CPU, where the current thread is a bystander
+    WAKEUP = 3  # often on the target's CPU, where the current thread is not the waker
     BIRTH = 4
     EXEC = 5
     EXIT = 6

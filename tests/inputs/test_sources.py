@@ -201,7 +201,7 @@ def test_the_fingerprint_follows_the_content(find, tmp_path, change):
 
 
 def test_a_large_unrelated_folder_is_left_or_refused(find, tmp_path, monkeypatch):
-    monkeypatch.setattr(finder, "MAX_BARREN", 10)
+    monkeypatch.setattr(finder, "MAX_VISITS_IN_SUBFOLDER", 10)
     monkeypatch.setattr(finder, "MAX_VISITS_TO_FIRST", 30)
     for number in range(40):
         put(tmp_path / f"t/album/{number}.jpg", b"JFIF")

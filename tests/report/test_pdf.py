@@ -361,3 +361,9 @@ def test_page_one_says_how_well_the_hosts_clocks_agree(pdf):
         pdf
     )
     assert "bring the clocks together to within" in pages(pdf)[0]
+
+
+@pytest.mark.parametrize(("study", "has_arrivals"), [("few-workers", True), ("olb", False)])
+def test_the_tables_tell_latency_from_response_time_where_both_are_shown(found, pdf, study, has_arrivals):
+    write_pdf(found(study)[0], pdf)
+    assert ("Response time runs from its start to its end" in " ".join(pages(pdf))) == has_arrivals

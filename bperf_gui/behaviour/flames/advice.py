@@ -23,7 +23,7 @@ _INTERPRETED = (
     "are in Java methods that were not compiled yet, and so have no names. Warm the JVM up for longer "
     "(`--warm-up`), or start it with `-XX:CompileThresholdScaling=0.05`"
 )
-# A fault in less of the time than this does not hide the answer.
+# Incomplete stacks in less of the time than this get no advice.
 _SHARE_WORTH_SAYING = 0.2
 _MOST_FILES_NAMED = 2
 

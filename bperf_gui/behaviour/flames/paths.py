@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bperf_gui.behaviour.flames.growing import Growing
+from bperf_gui.behaviour.flames.builder import FlameBuilder
 from bperf_gui.behaviour.flames.tree import ROOT, Flame, Label, Role
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import Paths, lengths
@@ -28,7 +28,7 @@ _WAITS = {
     ResourceKind.UNKNOWN: Label("[not in the trace]", Role.UNNAMED),
 }
 _BLOCKED = Label("[blocked]", Role.BLOCKED)
-# Further waits are left out of a stack: with more than this, nobody can read it.
+# Deeper nested waits are left out, to keep a stack readable.
 _MOST_STEPS = 8
 
 
@@ -36,10 +36,10 @@ def flame_of_requests(behaviour: Behaviour, rows: np.ndarray | None = None) -> F
     """Of these requests, or of all. Its times are for each request, and add up to their mean latency."""
     paths = behaviour.sampled_paths if rows is None else behaviour.sample_paths(rows)
     trace, segments, resources = behaviour.trace, paths.segments, behaviour.service.resources
-    growing = Growing(trace, "a request")
-    ends, programs = _waiters(behaviour, paths, growing)
+    builder = FlameBuilder(trace, "a request")
+    ends, programs = _waiters(behaviour, paths, builder)
     nodes, _ = _enter_programs(
-        behaviour, growing, ends[segments["link"]], programs[segments["link"]], segments["thread"]
+        behaviour, builder, ends[segments["link"]], programs[segments["link"]], segments["thread"]
     )
 
     in_span, spanless = np.flatnonzero(segments["span"] != NULL), np.flatnonzero(segments["span"] == NULL)
@@ -51,14 +51,14 @@ def flame_of_requests(behaviour: Behaviour, rows: np.ndarray | None = None) -> F
     activities, which = np.unique(segments["activity"][source], return_inverse=True)
     labels = [_WAITS.get(resources[one].kind, _BLOCKED) for one in activities.tolist()]
     is_sampled = np.array([label.role == Role.RUNNING for label in labels], bool)[which] & (sites >= 0)
-    nodes = growing.below(growing.stacks(nodes[source], sites, ns), labels, np.where(is_sampled, NULL, which))
-    flame = growing.flame(nodes, ns, behaviour.front_rows(segments["request"][source]))
+    nodes = builder.below(builder.stacks(nodes[source], sites, ns), labels, np.where(is_sampled, NULL, which))
+    flame = builder.flame(nodes, ns, behaviour.front_rows(segments["request"][source]))
     # The paths may be a sample, whose own mean is a little off.
     latencies = behaviour.latencies if rows is None else behaviour.latencies[rows]
     return replace(flame, own=flame.own * (latencies.mean() / ns.sum())) if ns.sum() else flame
 
 
-def _waiters(behaviour: Behaviour, paths: Paths, growing: Growing) -> tuple[np.ndarray, np.ndarray]:
+def _waiters(behaviour: Behaviour, paths: Paths, builder: FlameBuilder) -> tuple[np.ndarray, np.ndarray]:
     """By link, with a place for NULL: the node below which its path goes on, and its program."""
     links, resources = paths.links, behaviour.service.resources
     # In a convoy the holder has itself waited for the same lock, which is one wait to the request.
@@ -76,21 +76,21 @@ def _waiters(behaviour: Behaviour, paths: Paths, growing: Growing) -> tuple[np.n
             # A request that no thread has yet waits in the program of the thread that will end it.
             own = np.append(behaviour.service.requests["thread"], NULL)[steps["request"][at]]
             threads = np.where(steps["thread"][at] == NULL, own, steps["thread"][at])
-            nodes, programs[at] = _enter_programs(behaviour, growing, ends[at], programs[at], threads)
+            nodes, programs[at] = _enter_programs(behaviour, builder, ends[at], programs[at], threads)
             numbers, which = np.unique(steps["resource"][at], return_inverse=True)
             labels = [_step(resources[one] if one != NULL else None) for one in numbers.tolist()]
-            ends[at] = growing.below(growing.stacks(nodes, sites[steps["span"][at]]), labels, which)
+            ends[at] = builder.below(builder.stacks(nodes, sites[steps["span"][at]]), labels, which)
     return np.append(ends[kept], ROOT), np.append(programs[kept], NULL)
 
 
 def _enter_programs(
-    behaviour: Behaviour, growing: Growing, nodes: np.ndarray, programs: np.ndarray, threads: np.ndarray
+    behaviour: Behaviour, builder: FlameBuilder, nodes: np.ndarray, programs: np.ndarray, threads: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Adds a frame for the threads' program where the path comes into another one."""
     resources = behaviour.service.resources
     entered = np.where(threads >= 0, resources.program_of[threads], programs)
     labels = [Label(name or "unknown process", Role.PROCESS) for name in resources.programs]
-    return growing.below(nodes, labels, np.where(entered == programs, NULL, entered)), entered
+    return builder.below(nodes, labels, np.where(entered == programs, NULL, entered)), entered
 
 
 def _step(resource: Resource | None) -> Label:

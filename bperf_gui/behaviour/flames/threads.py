@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from bperf_gui.behaviour.flames.growing import Growing
+from bperf_gui.behaviour.flames.builder import FlameBuilder
 from bperf_gui.behaviour.flames.tree import Flame
 from bperf_gui.state.stacks.weights import Weighted, taken_within, weigh_intervals
 from bperf_gui.state.trace import Trace
@@ -45,6 +45,6 @@ def flame_of_threads(
     is_waiting = ~is_running & (weighted.state != State.UNKNOWN) & ((weighted.call_site >= 0) | (not stacks))
     kept = {Time.ON_CPU: is_running, Time.OFF_CPU: is_waiting, Time.ALL: is_running | is_waiting}[time]
     source, sites, states, ns = (column[kept] for column in weighted)
-    growing = Growing(trace, "all")
-    nodes = growing.processes(growing.roots(len(ns)), trace.process_of(threads[source]))
-    return growing.flame(growing.states(growing.stacks(nodes, sites, ns), sites, states), ns)
+    builder = FlameBuilder(trace, "all")
+    nodes = builder.processes(builder.roots(len(ns)), trace.process_of(threads[source]))
+    return builder.flame(builder.states(builder.stacks(nodes, sites, ns), sites, states), ns)

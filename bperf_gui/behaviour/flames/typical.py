@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.flames.growing import Growing
+from bperf_gui.behaviour.flames.builder import FlameBuilder
 from bperf_gui.behaviour.flames.tree import ROOT, Role
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import SHARE_OF_ITS_CALLER
@@ -44,8 +44,8 @@ def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typic
     call_sites, ns = call_sites[call_sites >= 0], ns[call_sites >= 0]
     if not ns.sum():
         return Typical()
-    growing = Growing(trace, "")
-    flame = growing.flame(growing.stacks(growing.roots(len(ns)), call_sites, ns), ns)
+    builder = FlameBuilder(trace, "")
+    flame = builder.flame(builder.stacks(builder.roots(len(ns)), call_sites, ns), ns)
     if flame.names_user_code:
         flame = flame.without(Role.KERNEL)
     node = ROOT

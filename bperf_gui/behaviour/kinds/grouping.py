@@ -70,15 +70,15 @@ def _best_cut(traits: Traits, fewest: int) -> tuple[Trait, float] | None:
         for threshold in _cuts(trait, values, fewest):
             above = values > threshold
             strays = (
-                _strays(traits[other], above, other.family) for other in traits if _is_witness(other, trait)
+                _strays(traits[other], above, other.family) for other in traits if _confirms(other, trait)
             )
             if (least := min(strays, default=1)) < fewest_strays:
                 best, fewest_strays = (trait, threshold), least
     return best
 
 
-def _is_witness(other: Trait, trait: Trait) -> bool:
-    """What the client asks and gets vouches for the work, and the reverse. Time vouches for a call."""
+def _confirms(other: Trait, trait: Trait) -> bool:
+    """Whether `other` is independent evidence: sizes confirm work and the reverse; time confirms a call."""
     if trait.family in _SIZES:
         return other.family != trait.family
     return other.family in _SIZES or (trait.family == Family.PEER and other.family in _TIMES)

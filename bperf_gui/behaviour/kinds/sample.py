@@ -34,11 +34,11 @@ def sample_requests(behaviour: Behaviour) -> RequestSample:
     count = len(behaviour.requests)
     drawn = np.random.default_rng(0).choice(count, min(count, _SAMPLED), replace=False)
     walked, waiters, holders, times = _hold_ups(behaviour, drawn[:_WALKED])
-    # Holders add the rare requests that matter, but are not to outweigh the sample.
-    strangers = np.bincount(holders, times, count)
-    strangers[drawn] = 0
-    extra = np.flatnonzero(strangers)
-    rows = np.union1d(drawn, extra[np.argsort(-strangers[extra], kind="stable")[: 2 * _SAMPLED]])
+    # Add the requests that hold others up: they may be rare. Cap them, so that the sample stays fair.
+    held_ns = np.bincount(holders, times, count)
+    held_ns[drawn] = 0
+    extra = np.flatnonzero(held_ns)
+    rows = np.union1d(drawn, extra[np.argsort(-held_ns[extra], kind="stable")[: 2 * _SAMPLED]])
     place = np.full(count, NULL)
     place[rows] = np.arange(len(rows))
 
@@ -55,7 +55,7 @@ def sample_requests(behaviour: Behaviour) -> RequestSample:
 
 
 def _hold_ups(behaviour: Behaviour, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Who was walked; and the waiter, the holder and the length of each piece of their waits in a queue."""
+    """The requests whose paths were walked; and each queued segment's waiter, holder and length."""
     segments = behaviour.sample_paths(rows).segments
     walked = behaviour.front_rows(np.unique(segments["request"]))
     segments = rows_at(segments, np.flatnonzero((segments["behind"] != NULL) & (segments["thread"] >= 0)))

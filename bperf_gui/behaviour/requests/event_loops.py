@@ -1,6 +1,6 @@
 """Tells the threads that run an event loop, and the calls in which a thread waits for new work.
 
-An event loop is known by the poll that comes just before it reads a question or accepts a connection. The
+An event loop is known by the poll that comes just before it reads a request or accepts a connection. The
 same poll, on the same epoll descriptor, is idle time wherever else it comes. A poll on another descriptor is
 a wait for the request in hand, as PostgreSQL's for a lock is.
 """

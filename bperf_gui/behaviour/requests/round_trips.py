@@ -1,8 +1,8 @@
-"""Finds the questions that servers ask their back ends, and for which request each is asked.
+"""Finds the queries that servers send to their back ends, and the request that each is for.
 
-A thread that serves one request at a time asks for that one. In an event loop the way back counts most: the
-answer to the client is sent in the turn in which the back end's answer was read. The way out can mislead, as
-a proxy with a limit starts a waiting request's call when another's ends.
+A thread that serves one request at a time queries for that one. In an event loop the response is the best
+evidence: the client is answered in the iteration in which the back end's response was read. The query can
+mislead, as a proxy with a connection limit sends a queued request's query when another's ends.
 """
 
 from typing import NamedTuple
@@ -18,11 +18,11 @@ from bperf_gui.tables.requests import ROUND_TRIP
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import SLEPT
 
-# How far back a loop's messages are searched: about as many as one turn handles.
+# How far back a loop's messages are searched: about as many as one iteration handles.
 _TURN_LENGTH = 128
 
 _STEP = record(turn="i8", owner="i4", trip="i4", earlier="i4")
-"""Of a message: its turn of the loop, its request or round trip, and its thread's message before it."""
+"""Of a message: its loop iteration, its request or round trip, and its thread's message before it."""
 
 
 class RoundTrips(NamedTuple):
@@ -136,7 +136,7 @@ def _way_back(
     trips: np.ndarray,
     confirmed: np.ndarray,
 ) -> int:
-    """The round trip that this answer follows from: its own by the way out, or else the turn's oldest."""
+    """The round trip behind this response: its own by `_way_out`, or else the iteration's oldest."""
     oldest, last, owner = NULL, steps[answer].earlier, steps[answer].owner
     for _ in range(_TURN_LENGTH):
         if last == NULL or steps[last].turn != steps[answer].turn:
@@ -174,7 +174,7 @@ def _attribute(
             if trip.guessed:
                 descriptor, last, since = descriptors[message.descriptor], step.earlier, message.start
                 if not used[message.descriptor] and descriptor.opened != MISSING:
-                    # On a new connection the question goes out a turn later than the connect.
+                    # On a new connection the query is sent one iteration after the connect.
                     last, since = last_of_thread[descriptor.opener], descriptor.opened
                 prior[step.trip] = _way_out(messages, steps, last, since, trips, trip)
             used[message.descriptor] = True

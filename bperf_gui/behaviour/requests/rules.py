@@ -137,7 +137,7 @@ def _threads(trace: Trace) -> np.ndarray:
 def served_connections(trace: Trace) -> np.ndarray:
     """By descriptor: whether its process answers on it.
 
-    One that is older than the trace is told by its ports, or else by who speaks first.
+    One that is older than the trace is told by its ports, or else by which end sends first.
     """
     descriptors, messages = trace.descriptors, trace.messages
     served = descriptors["kind"] == FdKind.ACCEPTED

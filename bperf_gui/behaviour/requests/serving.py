@@ -61,7 +61,7 @@ def find_handovers(trace: Trace, requests: np.ndarray, touches: Touches) -> np.n
     by_ender = touched[calls["thread"][touched] == requests["thread"][touches.request[touched]]]
     np.minimum.at(first_touch, touches.request[by_ender], calls["start"][by_ender])
     threads, latest = requests["thread"][passed], np.maximum(first_touch, handovers)[passed]
-    # It was not born yet, or was busy with an earlier request, or lay idle until it was called.
+    # The thread did not exist yet, or was busy with an earlier request, or slept until it was woken.
     taken = np.maximum(handovers[passed], trace.threads["born"][threads])
     ends = _marks(trace, requests["end"], requests["end"], requests["thread"], handovers * 0)
     earlier = ends.latest(threads, latest - 1)
@@ -158,7 +158,7 @@ def _assign(
             request, start, before = requests[number], call.start, count
             reads = call.op in INPUT_OPS or call.op == Op.ACCEPT
             if loops.runs_loop[thread] and not reads:
-                # A timer or a callback has been at work on it since the loop was last free.
+                # A timer or a callback has been serving the request since the loop was last idle.
                 free = max(turn_start, rows[count - 1].end if count > first else MISSING)
                 start = min(start, free) if free != MISSING else start
             begun_here = thread == request.starter and call.start < given_up[number]

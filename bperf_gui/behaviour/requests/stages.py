@@ -121,7 +121,7 @@ def _with_worker(builder: _Builder, worker: int, done: int) -> None:
 
 @compiled
 def _fill_gap(builder: _Builder, row: int, start: int, last_thread: int) -> None:
-    """From the end of one thread's turn to the start of the next."""
+    """From the end of one thread's work on the request to the start of the next one's."""
     turn = builder.assignments[row]
     unready = Stage.AWAITING_CLIENT.value if turn.opening == Opening.QUESTION else Stage.PARKED.value
     if turn.ready != MISSING:

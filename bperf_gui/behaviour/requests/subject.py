@@ -44,7 +44,7 @@ class Activity(NamedTuple):
     """By rule: the mean number of requests under way."""
     questions_per_connection: float
     kept_alive: bool
-    """Its connections lie idle between two questions for longer than a handshake would."""
+    """Its connections lie idle between two requests for longer than a handshake would."""
     is_behind: bool
     """Only other servers call it."""
     cpu_ns: int
@@ -78,7 +78,7 @@ def survey(trace: Trace, subject_given: str | None, rule: Rule | None) -> Survey
     else:
         meant = processes_of(trace, subject_given)
         names, name_of = np.array([subject_given][: int(meant.any())], object), np.where(meant, 0, 1)
-    # The last two places are for the threads that are nobody.
+    # The last two places are for IDLE and NULL.
     of_thread = np.append(name_of[trace.threads["process"]], [len(names)] * 2).clip(max=len(names))
 
     def total(threads: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -124,7 +124,7 @@ def survey(trace: Trace, subject_given: str | None, rule: Rule | None) -> Survey
 
 
 def _after_idle(questions: np.ndarray) -> np.ndarray:
-    """The threads that read a question long after the last answer on its connection."""
+    """The threads that read a request long after the last response on its connection."""
     order = np.argsort(questions["descriptor"], kind="stable")
     before, after = order[:-1], order[1:]
     again = questions["descriptor"][before] == questions["descriptor"][after]
@@ -146,7 +146,7 @@ def _calls_over_loopback(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
 def _questions(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
     """For each receive on a served connection: the reader, and the sender if that is in the trace.
 
-    A packet from another machine wakes every worker that polls for it, and names no sender to most.
+    A packet from another machine wakes every worker that polls for it, so most wake-ups name no sender.
     """
     messages = trace.messages
     rows = np.flatnonzero(~messages["sent"] & served_connections(trace)[messages["descriptor"]])

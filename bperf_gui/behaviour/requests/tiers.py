@@ -48,7 +48,7 @@ def find_requests(trace: Trace, rule: Rule, members: np.ndarray, inner: np.ndarr
 
 
 def _asked_on_this_machine(trace: Trace, own: np.ndarray) -> np.ndarray:
-    """The questions on other connections than the program's, where the asker is in the trace too."""
+    """The requests on other connections than the program's, where the client is in the trace too."""
     descriptors = trace.descriptors
     local = np.append(trace.connections["mirror"], NULL)[descriptors["connection"]] != NULL
     local = np.append(local, False)

@@ -77,10 +77,10 @@ def _holders(
     request, files = request_at(assignments, tries["thread"], tries["start"]), file_keys(trace, tries)
     granted = tries["result"] == 0
     same = (np.diff(tries["thread"]) == 0) & (np.diff(request) == 0) & (np.diff(files) == 0)
-    same[before_sleep[before_sleep < len(same)]] = False  # That is a waiter between two tries.
+    same[before_sleep[before_sleep < len(same)]] = False  # A thread that sleeps here holds no lock.
     at = np.flatnonzero(same & granted[:-1] & granted[1:])
     starts, ends = tries["end"][at], tries["start"][at + 1]
-    # A hold that refuses nobody is of no interest, and most are that short.
+    # Most holds are so short that no other thread is refused meanwhile. Leave those out.
     times = np.sort(refusals["end"])
     covers = times.searchsorted(ends) > times.searchsorted(starts)
     order = np.flatnonzero(covers)[np.argsort(starts[covers], kind="stable")]

@@ -54,7 +54,7 @@ def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray) -> Use:
     had_waited = (grants >= 0) & (granted < times) & (request != NULL)
     had_waited &= _last_request(assignments, wakers, granted) == request
     if np.count_nonzero(had_waited) <= HANDED_ON_SHARE * len(handed):
-        # Nobody who waits here hands it on: the wakers do the work, each a lane.
+        # The wakers never wait here, so this is a work queue and no lock. Each waker is a lane.
         counts = np.unique(wakers, return_counts=True)[1]
         lanes = max(int((counts >= MINOR_WAKER * counts.max(initial=0)).sum()), 1)
         return Use(queue, holds_of(times[:0], times[:0], wakers[:0]), lanes, None)

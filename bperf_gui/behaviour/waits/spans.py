@@ -1,4 +1,4 @@
-"""Says which resource each span of each thread is spent on, and who has it meanwhile."""
+"""Says which resource each span of each thread is spent on, and which thread holds it meanwhile."""
 
 from typing import NamedTuple
 
@@ -188,7 +188,7 @@ def _woken_by_send(trace: Trace, spans: np.ndarray, undecided: np.ndarray) -> np
 def _is_client(
     trace: Trace, requests: np.ndarray, request: np.ndarray, spans: np.ndarray, serves: np.ndarray
 ) -> np.ndarray:
-    """Whether a wait on sockets is for those whom the program serves, and not for a back end."""
+    """Whether a wait on sockets is for the program's clients, and not for a back end."""
     descriptors, own = trace.descriptors, np.append(requests["descriptor"], NULL)[request]
     answers = np.append(descriptors["kind"] != FdKind.CONNECTED, False)[own]
     # A poll does not say which socket it was. Back ends get the blame if there are any.

@@ -1,4 +1,4 @@
-"""The one walk that turns a request's stages into segments: what its progress hung on, at each moment.
+"""The one walk that turns a request's stages into segments: what its progress depended on, at each moment.
 
 It goes backwards. At a call to another tier it goes on in that tier's request. At a wait for a lock or a
 thread it follows the holder back to the time at which the wait began, treating the holder's waits likewise.
@@ -112,7 +112,7 @@ def _follow(walk: Walk, inner: Record, waiter: int, span: int, request: int, res
 
 @compiled
 def _has_room(walk: Walk) -> bool:
-    """A full stack means a cycle, which only spoiled or coarse times can make."""
+    """A full stack means a cycle, which only corrupt or coarse timestamps can cause."""
     return walk.cursor[0].depth + 2 < len(walk.stack)
 
 

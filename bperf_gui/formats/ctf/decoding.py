@@ -189,7 +189,7 @@ class StreamDecoder:
             cursor["position"] = resumed
             sequel = f"reading goes on at byte {packet.offset + resumed // 8}"
         elif packet.cut and outcome in (vm.DONE, vm.OVERRUN):
-            return False  # The cut has its warning.
+            return False  # The truncation is already reported.
         else:
             sequel = "the rest of that packet is left out"
         self._faults += 1
@@ -204,7 +204,7 @@ class StreamDecoder:
         cursor = self._cursors[0]
         first = int(cursor["position"]) // 8
         size = min((packet.end + 7) // 8 - first, resync.SEARCH_BYTES + resync.PROOF_BYTES + vm.SLACK)
-        # What is left of a cut packet is more likely half an event than a few whole ones.
+        # The rest of a truncated packet is more likely half an event than a few whole ones.
         too_short = packet.cut and size < resync.PROOF_BYTES
         if too_short or not resync.can_resume(packet, int(cursor["clock"])):
             return None

@@ -268,7 +268,7 @@ def decode_events(
             elif step.code == SET:
                 registers[step.target] = step.low
             elif step.code == REPEAT:
-                # An element of no bits would be followed by countless others like it.
+                # Elements of zero size would make this loop all but endless.
                 if registers[step.target] == 0 or registers[step.source] == position:
                     counter += step.jump
                 registers[step.target] -= 1
@@ -284,7 +284,7 @@ def decode_events(
             return BAD_FIELD
         zeros = not picking and clock > 0 and _zeros_follow(data, cursor, position)
         if zeros and data[np.uint64((position - 1 - origin) >> 3)] == 0:
-            return ZEROS  # They may have begun inside this event.
+            return ZEROS  # The zeros may have begun inside this event.
         if not picking and not cursor.earliest <= clock <= cursor.latest:
             return BAD_TIME
         row = rows[np.uint64(cursor.rows)]

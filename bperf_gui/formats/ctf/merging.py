@@ -83,7 +83,7 @@ class Workers(ThreadPoolExecutor):
 def merged(
     decoders: Sequence[StreamDecoder], workers: Workers, collect: Callable[[StreamDecoder], None]
 ) -> Iterator[np.ndarray]:
-    """Batches in time order. `collect` is called while a decoder rests, before its new rows are used."""
+    """Batches in time order. `collect` is called while a decoder is idle, before its new rows are used."""
     count = len(decoders)
     # Each stream has two chunks, half the pool apart: one is merged while the other is decoded.
     bits = sum(decoder.bits for decoder in decoders)

@@ -272,7 +272,7 @@ def _settle_times(previous: Packet | None, packet: Packet, following: Packet | N
     if not end or not begin <= end <= longest:
         packet.end_time = None
     elif following and next_begin is not None and begin <= next_begin < end - leeway:
-        # They overlap: the packet that is still in order with the other's far end is believed.
+        # They overlap: trust the packet that is still in order with the other's far end.
         if following.end_time and end <= following.end_time:
             following.begin_time = end if following.sequence == (packet.sequence or 0) + 1 else next_begin
         else:

@@ -76,7 +76,7 @@ def stream_files(folder: Path) -> list[Path]:
 
 
 def _is_dispensable(folder: Path) -> bool:
-    """A process that dies early leaves its buffers without metadata; that should not sink the recording."""
+    """A process that dies early leaves its buffers without metadata. The recording opens without them."""
     with contextlib.suppress(OSError, BperfError):
         if not any(file.stat().st_size for file in stream_files(folder)):
             return True

@@ -188,7 +188,7 @@ def _discarded(stream: Stream) -> Iterator[Loss]:
         modulus, start, end = 1 << packet.channel.counter_bits, _end_ns(previous), _end_ns(packet)
         count = (packet.discarded - total) % modulus
         if following and following.discarded is not None and (following.discarded - total) % modulus < count:
-            continue  # A running total does not fall again: this one is spoiled.
+            continue  # A running total never falls, so this one is corrupt.
         total = packet.discarded
         yield loss_in(packet, start, end, count if count <= max(end - start, _ALWAYS_CREDIBLE_LOSS) else None)
 

@@ -159,7 +159,7 @@ def _read_pipe(file: bytes | mmap, header: Header) -> None:
     """In pipe mode all that describes the recording comes before its first sample."""
     at = header.start = _PIPE_HEADER_BYTES
     header.end = len(file)
-    with contextlib.suppress(Overrun):  # The survey of the records reports where they break off.
+    with contextlib.suppress(Overrun):  # `survey.py` reports the truncation.
         while True:
             kind, _, size = _part(file, header, at, abi.HEAD_BYTES).numbers("IHH")
             if kind in (abi.SAMPLE, abi.COMPRESSED, abi.COMPRESSED2) or size < abi.HEAD_BYTES:

@@ -256,7 +256,7 @@ class PerfReader:
                 self._warn(MADE_UP_CPUS)
 
     def _judge(self, survey: Survey) -> None:
-        """Names each gap in the evidence, or refuses a recording that is all gap."""
+        """Warns of each gap in the evidence, or refuses a recording with no usable record."""
         causes = [self._header.damage] if self._header.damage else list(self._faults)
         if survey.breaks and not causes:
             causes.append(

@@ -60,7 +60,7 @@ def records_of(data: np.ndarray, swapped: bool, attrs: list[Attr]) -> Records:
         while ids[slot, 1]:
             slot = (slot + 1) % len(ids)
         ids[slot] = an_id, index + 1
-    # perf sees to it that all events have their id in the same place.
+    # perf ensures that all events have their id in the same place.
     first = _offsets(attrs[0].sample_type, abi.SAMPLE_ORDER) if len(attrs) > 1 else {}
     last = _offsets(attrs[0].sample_type, abi.TRAILER_ORDER[::-1]) if first and attrs[0].has_trailers else {}
     places = [offsets.get(abi.IDENTIFIER) or offsets.get(abi.ID, 0) for offsets in (first, last)]
@@ -145,7 +145,7 @@ def trailer(records: Records, at: int, end: int) -> tuple[int, int, int, int, in
     """Of a record that is no sample: where its body ends, its time, CPU, pid and tid. Each may be -1."""
     data, swapped, attr = records.data, records.swapped, 0
     if records.last_id_offset and end - records.last_id_offset >= at + abi.HEAD_BYTES:
-        # What perf makes up for the time before the recording has no id.
+        # The records that perf synthesises for the time before the recording have no id.
         attr = max(_owner(records.ids, u64(data, end - records.last_id_offset, swapped)), 0)
     shape = records.shapes[attr]
     if end - shape.trailer < at + abi.HEAD_BYTES:

@@ -1,4 +1,4 @@
-"""How payloads are printed. Events that analyses lean on are listed; the others' layouts are learnt."""
+"""How payloads are printed. Events that the analysis needs are listed; the others' layouts are learnt."""
 
 import functools
 import re
@@ -113,7 +113,7 @@ _USUAL = {
     "function": ("{ip:word} <-{parent_ip:word}",),
 }
 
-# Printed without 0x, and so not to be told from a decimal number by their looks.
+# Hexadecimal, but printed without 0x.
 _HEXADECIMAL = {
     *("skbaddr", "skaddr", "hrtimer", "timer", "page", "ptr", "call_site", "work", "uaddr"),
     *("sock_cookie", "sa_handler", "sa_flags", "clone_flags"),
@@ -210,7 +210,7 @@ def _value_end(text: bytes, at: int) -> int:
 
 
 def _name_end(text: bytes, start: int) -> int:
-    """A key within a thread's name gives itself away by coming again."""
+    """A `key=` that occurs again later in the line is part of the thread's name."""
     at = _value_end(text, start)
     while (
         (key := _KEY.match(text, at + 1)) and key.end() - start <= 15 and b" " + key[0] in text[key.end() :]

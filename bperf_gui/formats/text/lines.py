@@ -25,7 +25,7 @@ class Lines:
         self.newline = b"\r" if head.count(b"\r") > 8 * head.count(b"\n") else b"\n"
 
     def close(self) -> None:
-        """Lets go of the mapping, which lasts for as long as compiled code still reads it."""
+        """Drops the mapping, which lasts for as long as compiled code still reads it."""
         self._file.close()
         self.bytes, self.data = self._file.bytes, self._file.data
 

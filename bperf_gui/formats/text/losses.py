@@ -67,7 +67,7 @@ class LossFinder:
             for mark in marks
         ]
         losses = [loss._replace(start_ns=max(loss.start_ns, begin)) for loss in self._closed + unclosed]
-        return sorted(self._ragged_start(begin) + losses, key=lambda loss: loss.start_ns)
+        return sorted(self._overwritten_starts(begin) + losses, key=lambda loss: loss.start_ns)
 
     def _latest(self, cpu: int) -> int:
         return int(self._last.max() if cpu < 0 else self._last[cpu])
@@ -85,7 +85,7 @@ class LossFinder:
             self._closed.append(Loss(cpu, start, end, mark.count))
         return []
 
-    def _ragged_start(self, begin: int) -> list[Loss]:
+    def _overwritten_starts(self, begin: int) -> list[Loss]:
         """Each CPU's ring buffer reaches back as far as its own rate allows. The header has only a total."""
         if not (self._overwritten or self._has_wrapped):
             return []

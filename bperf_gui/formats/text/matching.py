@@ -130,7 +130,7 @@ def fit(
         elif steps[index].extent >= SHORTEST:
             is_name = steps[index].extent == THREAD_NAME
             while stop < 0 and attempts <= (LONGEST_THREAD_NAME if is_name else end - at):
-                # A name may imitate what follows it, so the longest that the kernel allows comes first.
+                # A thread's name may look like the next field, so try the longest possible name first.
                 length = (
                     _KERNEL_NAME_BYTES - attempts if is_name and attempts <= _KERNEL_NAME_BYTES else attempts
                 )

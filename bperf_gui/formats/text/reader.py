@@ -68,7 +68,7 @@ class TextReader:
             self.warnings.append(f"{self._lines.shown_as}: {MADE_UP_CPUS}")
         elif not survey.has_cpus:
             self._do_without_switches()
-        yield from sides.woven_into(self._rows(parser, survey, select, progress), len(printed), select)
+        yield from sides.merged_into(self._rows(parser, survey, select, progress), len(printed), select)
 
     def _do_without_switches(self) -> None:
         for index, kind in enumerate(self.types):

@@ -79,7 +79,7 @@ class SideRecords:
             return [*listed, notes.NAME_TYPE, replace(notes.SWITCH_TYPE, is_note=bool(types))]
         return [*types, notes.NAME_TYPE] if self._names else types
 
-    def woven_into(
+    def merged_into(
         self, batches: Iterator[np.ndarray], first_type: int, select: Selector
     ) -> Iterator[np.ndarray]:
         """`first_type` is the index of the first type that `with_notes` has added."""

@@ -59,7 +59,7 @@ def _run(source: Source, command: list[str], output: Path) -> _Outcome:
         said.seek(0)
         remarks = said.read(_LOOKED_AT).decode(errors="replace").splitlines()
     complaint = " ".join(" ".join(line for line in remarks if "kallsyms" not in line).split())
-    if not shutil.disk_usage(output.parent).free:  # The tool does not notice.
+    if not shutil.disk_usage(output.parent).free:  # trace-cmd ignores write errors.
         raise source.refusal("the disk is too full to convert it to text")
     if child.returncode < 0 and -child.returncode not in _CRASHES:
         source.progress.check()

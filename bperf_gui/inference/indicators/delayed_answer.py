@@ -19,7 +19,7 @@ class Delays:
     total_ms: float
     """For each request."""
     to_client: bool
-    """Most are in answers, not in questions to a back end."""
+    """Most are in responses, not in queries to a back end."""
     example: Example | None
 
 

@@ -32,7 +32,7 @@ class Retention:
     """The heap then, less the blocks that are freed soon after."""
     staying: list[tuple[int, int]]
     """(size, count) of the blocks from the run that are there at its end, the most bytes first."""
-    strange_frees: int
+    unmatched_frees: int
     """Late in the run, of blocks from before the trace."""
     late_blocks: int
     example: Example | None
@@ -43,7 +43,7 @@ def measure(seen: Observation) -> Retention:
     if len(ends) < _PARTS or not len(blocks):
         return Retention([], [], [], 0, 0, None)
     blocks = blocks[seen.behaviour.members[blocks["thread"]]]
-    # A block goes with its process, and a request's buffers are no growth while it is under way.
+    # A process's exit frees its blocks, and the buffers of a request in flight are no growth.
     died = np.append(seen.trace.processes["died"][seen.trace.threads["process"]], [MISSING] * 2)[
         blocks["thread"]
     ]
@@ -92,7 +92,7 @@ def judge(evidence: Evidence) -> Finding:
         Check.at_least("Parts of the run in which the heap grows", (steps > 0).mean(), 2 / 3, percent),
     ]
     detected = all(check.met for check in checks)
-    if detected and 2 * found.strange_frees >= found.late_blocks:
+    if detected and 2 * found.unmatched_frees >= found.late_blocks:
         raise CannotTell(
             "New blocks stay while blocks from before the trace are freed, as in a full cache. "
             "Start the trace before the program, as `bperf record --malloc --server` does."

@@ -28,7 +28,7 @@ _STATES = {"running": "computing", "preempted": "waiting for a CPU", "blocked": 
 class Ageing:
     medians_ms: list[float]
     """In each fifth of the requests."""
-    company: list[float]
+    in_flight: list[float]
     """Likewise, the number under way when a request starts."""
     correlation: float
     growing: str
@@ -49,7 +49,7 @@ def measure(seen: Observation) -> Ageing:
     count = len(seen.requests)
     parts = np.array_split(np.arange(count), _PARTS)
     times, under_way = seen.behaviour.under_way
-    company = under_way[times.searchsorted(seen.requests["start"], "right") - 1]
+    in_flight = under_way[times.searchsorted(seen.requests["start"], "right") - 1]
     added = {
         state: median(seen.requests[state][parts[-1]]) - median(seen.requests[state][parts[0]])
         for state in _STATES
@@ -57,7 +57,7 @@ def measure(seen: Observation) -> Ageing:
     shown = np.arange(0, count, count // _POINTS + 1)
     return Ageing(
         [median(seen.responses[part]) / MS for part in parts],
-        [float(company[part].mean()) if len(part) else 0.0 for part in parts],
+        [float(in_flight[part].mean()) if len(part) else 0.0 for part in parts],
         _rank_correlation(seen.responses),
         _STATES[max(added, key=added.__getitem__)],
         (shown + 1.0).tolist(),
@@ -70,7 +70,7 @@ def measure(seen: Observation) -> Ageing:
 def _checks(found: Ageing, limits: Thresholds) -> list[Check]:
     medians, steps = found.medians_ms, np.diff(found.medians_ms)
     rise = steps.clip(0).sum()
-    crowding = share(found.company[-1], found.company[1])
+    crowding = share(found.in_flight[-1], found.in_flight[1])
     return [
         Check.at_least(
             "The last fifth of the requests against the first",
@@ -142,7 +142,7 @@ def judge(evidence: Evidence) -> Finding:
         table=Table(
             ["Fifth of the run", "Median response", "Under way"],
             [
-                [str(at + 1), milliseconds(found.medians_ms[at]), number(found.company[at])]
+                [str(at + 1), milliseconds(found.medians_ms[at]), number(found.in_flight[at])]
                 for at in range(_PARTS)
             ],
         ),

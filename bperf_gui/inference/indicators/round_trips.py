@@ -1,4 +1,4 @@
-"""Circuitous Treasure Hunt: one request asks a back end many questions, each after the last one's answer."""
+"""Circuitous Treasure Hunt: one request sends a back end many queries, each after the last response."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ def measure(seen: Observation) -> RoundTrips:
     behaviour, service = seen.behaviour, seen.behaviour.service
     rows = np.flatnonzero(behaviour.includes(service.round_trips.rows["request"]))
     trips = rows_at(service.round_trips.rows, rows)
-    # Questions that go out together, to one peer or several, make one trip.
+    # Queries that go out together, to one peer or several, make one trip.
     together = (np.diff(trips["request"]) == 0) & (trips["start"][1:] < trips["end"][:-1])
     first = np.append(True, ~together)[: len(trips)]
     lengths = trips["end"][np.roll(first, -1)] - trips["start"][first]

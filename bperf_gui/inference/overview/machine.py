@@ -117,7 +117,7 @@ def wait_for_section(graph: WaitFor, machine: Machine) -> Section:
         return graph.parties[party].name + " (knot)" * graph.parties[party].in_knot
 
     edges = [Edge(one.waiter, one.awaited, number(one.threads), one.threads) for one in graph.waits]
-    # The CPUs' own edges lead back to their users, and are not to decide the layout.
+    # Edges from the CPUs lead back to their users, and must not decide the layout.
     edges = [
         edge._replace(label="busy with", weight=0) if graph.parties[edge.source].name == CPUS else edge
         for edge in edges

@@ -25,7 +25,7 @@ class Overview:
     headline: str
     """What is full, in a few words. Empty where nothing is seen to be, or where a trend gives the verdict."""
     sentences: list[str]
-    """The gist, in plain words."""
+    """The summary."""
     plots: list[AnyPlot]
     """Where the time goes, the latency's distribution and the tiers; or else who wants the CPUs."""
     sections: list[Section]

@@ -18,7 +18,7 @@ from bperf_gui.support.thresholds.fixed import (
 )
 
 MOST_LOAD = 100_000
-# A short test is simulated whole, as its start and its end, when fewer clients are active, lower its means.
+# A short test is simulated whole: fewer clients are active at its start and end, which lowers its means.
 _SHORT_TEST_ROUNDS, _MOST_REQUESTS = 50, 400_000
 _STEADY_ROUNDS, _STEADY_REQUESTS, _RATE_REQUESTS = 6, 1500, 20_000
 
@@ -81,7 +81,7 @@ def _drawn(values: np.ndarray, count: int, random: np.random.Generator) -> np.nd
 
 
 class Clients(NamedTuple):
-    """As in one measured run."""
+    """The clients of one measured run."""
 
     run: Run
     kind: Load

@@ -99,7 +99,7 @@ def _with_cpu_wait(model: Model, work: Work) -> Work:
 
 
 def _explains_its_wait(model: Model, runs: Sequence[Run], limits: Thresholds) -> bool:
-    """Of the model's last station."""
+    """Whether the model reproduces the measured wait at its last station."""
     station, top = model.stations[-1], Sample(runs[-1], runs[0], runs[-1], [])
     waits, hold = (
         lengths(top.segments[top.on(station.resource)]),

@@ -56,7 +56,7 @@ class Sample:
         return np.bincount(self.segments["request"], lengths(self.segments) * chosen, self.count)
 
     def _service_shares(self, waits: np.ndarray, lightest: "Sample", station: Station) -> np.ndarray:
-        """Each request is served for as long as one of the same rank at the lightest load."""
+        """Each request's service time is that of the request of the same rank at the lightest load."""
         totals, unloaded = self.totals(waits), np.sort(lightest.totals(lightest.on(station.resource)))
         ranks = (totals.argsort().argsort() + 0.5) / self.count
         service = unloaded[(ranks * len(unloaded)).astype(int)]
@@ -140,7 +140,7 @@ class _Pattern(NamedTuple):
 
 
 def _lock_holds(resource: Resource, samples: Sequence[Sample]) -> list[np.ndarray]:
-    """A lock that is free leaves no sign. Such a request holds it where the most similar one was seen to."""
+    """An uncontended lock leaves no event. Such a request gets the holds of the most similar one."""
     waits = np.concatenate([lengths(one.segments[one.on(resource)]) for one in samples])
     shortest = SHORTEST_WAIT_SHARE * (waits**2).sum() / waits.sum() if len(waits) else 0.0
     signs = [_signs(sample, resource, shortest) for sample in samples]

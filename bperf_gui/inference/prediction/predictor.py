@@ -94,7 +94,7 @@ class Predictor:
     def _work_for(self, load: int, change: Change) -> Work:
         """The requests of the nearest level; or, if they take less time, those of one that queued as little.
 
-        Waiting is work too: to sleep, wake and retry. A disturbance, on the other hand, only ever adds time.
+        Queueing itself costs CPU time (sleeps, wake-ups, retries), and noise only ever adds time.
         """
         nearest = self.model.nearest(load)
         if not change:
@@ -132,7 +132,7 @@ class Predictor:
         def outcome(model: Model = model, work: Work = work, crowding: float = 1.0) -> np.ndarray:
             return np.array(model.run(work, load, change, _REQUESTS_FOR_A_BOUND, crowding).figures)
 
-        # Requests cost more or less from level to level, and small waits grow with the throughput.
+        # The interval covers the other levels' request costs, and small waits that grow with throughput.
         levels = {one.load: one for one in (model.work[0], *model.work[-2:]) if one.load != work.load}
         others = [outcome(work=one._replace(clients=work.clients)) for one in levels.values()]
         if (crowding := central.figures.throughput / work.run.throughput) > CROWDING_FACTOR:
@@ -185,7 +185,7 @@ class Predictor:
             one.at_least and one.resource == resource and not one.is_dispatcher for one in self.model.stations
         )
         lanes = change.lanes.get(resource, self.lanes[resource])
-        if math.isinf(lanes):  # Its workers are no limit, so the event loop in front of them is.
+        if math.isinf(lanes):  # With unlimited workers, the event loop in front is the limit.
             lanes = min(
                 one.lanes for one in self.model.stations if one.resource == resource and one.is_dispatcher
             )

@@ -77,7 +77,7 @@ def simulate(code: np.ndarray, lanes: np.ndarray, machine: Machine, workload: Wo
         workload.scripts,
         workload.pauses_ms,
     )
-    # A request may have several lanes of one station on their way back.
+    # A released lane stays taken during its turnaround, so one request can occupy several.
     stations["free"], stations["first"] = np.minimum(lanes, 4 * count), NULL
     heaps = np.empty((3, count + stations["free"].sum() + 1), _ENTRY)
     state = _State(code, jobs, stations, heaps, np.zeros(3, np.int64), np.zeros(3), clients)

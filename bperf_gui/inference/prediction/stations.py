@@ -107,7 +107,7 @@ def _pool(by_level: list[tuple[Run, Pool]], limits: Thresholds) -> Station:
         return station._replace(lanes=math.inf, turnaround_ms=0.0)
     if threads < run.in_flight and (waited or pool.is_loop):
         return station
-    # It was never full. A pool that has stopped growing, or has threads to spare, has likely shown all.
+    # It was never full. Its size is known if it has stopped growing, or has spare threads.
     settled = threads > run.load or (len(by_level) > 1 and by_level[-2][1].threads >= pool.threads)
     return station._replace(lanes=threads if settled else math.inf, at_least=threads)
 

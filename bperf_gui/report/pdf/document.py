@@ -53,7 +53,7 @@ def _ready_to_draw(file: Path) -> Iterator[None]:
         ) from None
     with _one_at_a_time, contextlib.ExitStack() as stack:
         if not (running := QGuiApplication.instance()):
-            # A desktop's theme would look for a display. Ours ends again, as a process can have only one.
+            # A desktop's theme would look for a display. Shut down after use: a process can have one only.
             arguments = ["bperf", "-platform", "offscreen", "-platformtheme", "none"]
             stack.callback(QGuiApplication(arguments).shutdown)
         elif not isinstance(running, QGuiApplication):

@@ -13,6 +13,6 @@ def load_in_background() -> None:
 
 
 def _load(module: str) -> None:
-    # Whoever draws reports the failure, with its remedy.
+    # `write_pdf` reports the failure, with its remedy.
     with contextlib.suppress(ImportError):
         importlib.import_module(module)

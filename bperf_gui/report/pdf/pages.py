@@ -68,7 +68,7 @@ class _Drawings(QPyTextObject):
         painter.translate(box.topLeft())
         try:
             self._by_source[image.toImageFormat().name()].draw(painter)
-        except Exception as error:  # It cannot pass through Qt.
+        except Exception as error:  # An exception cannot propagate through Qt.
             self.failure = error
         painter.restore()
 

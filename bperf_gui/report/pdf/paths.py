@@ -1,4 +1,4 @@
-"""A request's critical path: a row for each thread, and arrows where it changes hands."""
+"""A request's critical path: a row for each thread, and arrows where it moves to another."""
 
 import collections
 import itertools

@@ -49,7 +49,7 @@ class Area(NamedTuple):
     high: Sequence[float]
 
 
-class Upright(NamedTuple):
+class VerticalLine(NamedTuple):
     """A line from the bottom to the top."""
 
     look: Look
@@ -74,7 +74,7 @@ class Caption(NamedTuple):
     y: float
 
 
-class Plate(NamedTuple):
+class GraphNode(NamedTuple):
     """A graph's node."""
 
     look: Look
@@ -87,13 +87,13 @@ class Plate(NamedTuple):
 
 class Arrow(NamedTuple):
     look: Look
-    source: Plate
-    target: Plate
+    source: GraphNode
+    target: GraphNode
     text: str
     has_return: bool
 
 
-Shape = Curve | Area | Upright | Box | Caption | Plate | Arrow
+Shape = Curve | Area | VerticalLine | Box | Caption | GraphNode | Arrow
 
 
 class Figure(NamedTuple):

@@ -16,7 +16,7 @@ from PySide6.QtGui import (
     QTransform,
 )
 
-from bperf_gui.report.plots.figure import Arrow, Ink, Plate
+from bperf_gui.report.plots.figure import Arrow, GraphNode, Ink
 from bperf_gui.support.units import printable
 
 _PADDING_PX, _GAUGE_PX, _HEAD_PX = 6, 7, 8
@@ -26,18 +26,18 @@ _STEPS = 200
 _SMALLEST_TEXT = 0.7
 
 
-def _outline(painter: QPainter, plate: Plate, to_pixels: QTransform) -> QRectF:
+def _outline(painter: QPainter, node: GraphNode, to_pixels: QTransform) -> QRectF:
     metrics = QFontMetricsF(_bold(painter.font()))
-    widths = [metrics.horizontalAdvance(plate.lines[0])]
-    widths += map(QFontMetricsF(painter.font()).horizontalAdvance, plate.lines[1:])
-    height = len(plate.lines) * metrics.height() + _GAUGE_PX * (plate.use is not None)
+    widths = [metrics.horizontalAdvance(node.lines[0])]
+    widths += map(QFontMetricsF(painter.font()).horizontalAdvance, node.lines[1:])
+    height = len(node.lines) * metrics.height() + _GAUGE_PX * (node.use is not None)
     box = QRectF(
         0,
         0,
-        min(max(*widths, 50) + 2 * _PADDING_PX + 2, _WIDEST * plate.room[0] * to_pixels.m11()),
-        min(height + 2 * _PADDING_PX, _TALLEST * plate.room[1] * abs(to_pixels.m22())),
+        min(max(*widths, 50) + 2 * _PADDING_PX + 2, _WIDEST * node.room[0] * to_pixels.m11()),
+        min(height + 2 * _PADDING_PX, _TALLEST * node.room[1] * abs(to_pixels.m22())),
     )
-    box.moveCenter(to_pixels.map(QPointF(*plate.middle)))
+    box.moveCenter(to_pixels.map(QPointF(*node.middle)))
     return box
 
 
@@ -56,24 +56,24 @@ def _fitted(font: QFont, lines: Sequence[str], width: float) -> QFont:
     return small
 
 
-def paint_plate(painter: QPainter, plate: Plate, ink: Ink, to_pixels: QTransform) -> None:
-    box, font, fill = _outline(painter, plate, to_pixels), painter.font(), QColor(plate.look.colour)
+def paint_node(painter: QPainter, node: GraphNode, ink: Ink, to_pixels: QTransform) -> None:
+    box, font, fill = _outline(painter, node, to_pixels), painter.font(), QColor(node.look.colour)
     fill.setAlphaF(0.08)
-    painter.setPen(QPen(QColor(plate.look.colour), plate.look.width))
+    painter.setPen(QPen(QColor(node.look.colour), node.look.width))
     painter.setBrush(fill)
     painter.drawRoundedRect(box, 5, 5)
     inner = box.adjusted(_PADDING_PX, _PADDING_PX, -_PADDING_PX, -_PADDING_PX)
-    if plate.use is not None:
+    if node.use is not None:
         gauge = QRectF(inner.left(), inner.bottom() - 4, inner.width(), 4)
         fill.setAlphaF(0.25)
         painter.fillRect(gauge, fill)
-        gauge.setWidth(gauge.width() * min(plate.use, 1))
+        gauge.setWidth(gauge.width() * min(node.use, 1))
         painter.fillRect(gauge, QColor(ink.accent))
         inner.setBottom(inner.bottom() - _GAUGE_PX)
     height = QFontMetricsF(_bold(font)).height()
     painter.setPen(QColor("#e8eaed" if ink.dark else "#1b1f24"))
-    small = _fitted(font, plate.lines[1:], inner.width())
-    for at, line in enumerate(plate.lines[: max(int(inner.height() / height + 0.2), 1)]):
+    small = _fitted(font, node.lines[1:], inner.width())
+    for at, line in enumerate(node.lines[: max(int(inner.height() / height + 0.2), 1)]):
         painter.setFont(small if at else _bold(font))
         shown = QFontMetricsF(painter.font()).elidedText(
             printable(line), Qt.TextElideMode.ElideMiddle, inner.width() + 1
@@ -84,7 +84,7 @@ def paint_plate(painter: QPainter, plate: Plate, ink: Ink, to_pixels: QTransform
 
 
 def paint_arrow(painter: QPainter, arrow: Arrow, to_pixels: QTransform) -> None:
-    source, target = (_outline(painter, plate, to_pixels) for plate in (arrow.source, arrow.target))
+    source, target = (_outline(painter, node, to_pixels) for node in (arrow.source, arrow.target))
     points = _curve(arrow, source, target)
     points = [
         one for one in points if not any(box.adjusted(-2, -2, 2, 2).contains(one) for box in (source, target))

@@ -1,7 +1,7 @@
 """Lays a graph out in columns. Places run from 0 to 1; the painter sizes the nodes by their text."""
 
 from bperf_gui.inference.plots import Graph
-from bperf_gui.report.plots.figure import Arrow, Figure, Ink, Key, Look, Plate, Shape
+from bperf_gui.report.plots.figure import Arrow, Figure, GraphNode, Ink, Key, Look, Shape
 from bperf_gui.report.plots.ticks import Axis
 
 _MOST_IN_A_COLUMN, _MOST_COLUMNS = 3, 5
@@ -9,11 +9,11 @@ _MOST_IN_A_COLUMN, _MOST_COLUMNS = 3, 5
 
 def graph_figure(graph: Graph, ink: Ink) -> Figure:
     columns = _columns(graph)
-    plates = {}
+    placed = {}
     for across, members in enumerate(columns):
         for down, member in enumerate(members):
             node = graph.nodes[member]
-            plates[member] = Plate(
+            placed[member] = GraphNode(
                 Look(ink.alarm, 2) if node.marked else Look(ink.muted, 1),
                 ((across + 0.5) / len(columns), 1 - (down + 0.5) / len(members)),
                 (1 / len(columns), 1 / len(members)),
@@ -25,8 +25,8 @@ def graph_figure(graph: Graph, ink: Ink) -> Figure:
     shapes: list[Shape] = [
         Arrow(
             Look(ink.alarm if _marked(graph, *edge[:2]) else ink.muted, 1 + 2 * edge.weight / heaviest),
-            plates[edge.source],
-            plates[edge.target],
+            placed[edge.source],
+            placed[edge.target],
             edge.label,
             has_return=(edge.target, edge.source) in pairs,
         )
@@ -36,7 +36,7 @@ def graph_figure(graph: Graph, ink: Ink) -> Figure:
     keys += [Key(graph.use_label, Look(ink.accent))] * any(node.use is not None for node in graph.nodes)
     keys += [Key(graph.mark_label, Look(ink.alarm, 2))] * any(node.marked for node in graph.nodes)
     return Figure(
-        graph.title, Axis("", 0, 1), Axis("", 0, 1), [*plates.values(), *shapes], keys, framed=False
+        graph.title, Axis("", 0, 1), Axis("", 0, 1), [*placed.values(), *shapes], keys, framed=False
     )
 
 

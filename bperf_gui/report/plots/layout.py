@@ -18,7 +18,7 @@ from bperf_gui.report.plots.figure import (
     Key,
     Look,
     Shape,
-    Upright,
+    VerticalLine,
 )
 from bperf_gui.report.plots.graphs import graph_figure
 from bperf_gui.report.plots.ticks import Axis, extent, tick_text
@@ -68,7 +68,7 @@ def _curves(plot: Plot, ink: Ink, lossy_loads: Collection[float]) -> Figure:
     shapes += [Area(shade, band.x, band.low, band.high) for band in plot.bands]
     if plot.knee is not None:
         keys.append(Key(f"knee at {number(plot.knee)}", Look(ink.alarm, 1.4, "dotted")))
-        shapes.append(Upright(keys[-1].look, plot.knee))
+        shapes.append(VerticalLine(keys[-1].look, plot.knee))
     shapes += [Curve(look, series.x, series.y) for series, look in zip(plot.series, looks, strict=True)][::-1]
     return Figure(plot.title, across, Axis(plot.y_label, low, high), shapes, keys + lossy_keys)
 
@@ -88,7 +88,7 @@ def _series_looks(all_series: Sequence[Series], ink: Ink) -> Iterator[Look]:
 
 def _losses(places: dict[float, float], ink: Ink) -> tuple[list[Shape], list[Key]]:
     """`places` are by load."""
-    stripes: list[Shape] = [Upright(Look(ink.alarm, 14, opacity=0.24), x) for x in places.values()]
+    stripes: list[Shape] = [VerticalLine(Look(ink.alarm, 14, opacity=0.24), x) for x in places.values()]
     text = f"events lost at load {', '.join(map(number, places))}"
     return stripes, [Key(text, Look(ink.alarm, opacity=0.24))] * bool(places)
 
@@ -118,7 +118,7 @@ def _histogram(plot: Histogram, ink: Ink) -> Figure:
     shapes: list[Shape] = [box for _, _, box in boxes]
     for mark, dash in zip(plot.marks, itertools.cycle(_DASHES)):
         keys.append(Key(mark.label, Look(ink.muted, 1.3, dash)))
-        shapes.append(Upright(keys[-1].look, place(mark.x)))
+        shapes.append(VerticalLine(keys[-1].look, place(mark.x)))
     reach = extent([edges, [place(mark.x) for mark in plot.marks]], from_zero=False)
     across = Axis(plot.x_label, *reach, "logarithmic" if plot.logarithmic else "linear")
     counts = all(total % 1 == 0 for total in totals)

@@ -14,13 +14,13 @@ from bperf_gui.report.plots.figure import (
     Caption,
     Curve,
     Figure,
+    GraphNode,
     Ink,
     Key,
     Look,
-    Plate,
-    Upright,
+    VerticalLine,
 )
-from bperf_gui.report.plots.graph_painting import paint_arrow, paint_plate
+from bperf_gui.report.plots.graph_painting import paint_arrow, paint_node
 from bperf_gui.support.units import printable
 
 _DASHES = {
@@ -62,14 +62,14 @@ def paint_shapes(painter: QPainter, figure: Figure, ink: Ink, to_pixels: QTransf
                 painter.setPen(Qt.PenStyle.NoPen)
                 painter.setBrush(_colour(look))
                 painter.drawPolygon(QPolygonF(places(x, low) + places(x, high)[::-1]))
-            case Upright(look, at):
+            case VerticalLine(look, at):
                 for place in places([at], [0]):
                     _line(painter, look, [QPointF(place.x(), y) for y in (frame.bottom(), frame.top())])
             case Box(look, left, right, bottom, top, text):
                 if len(corners := places([left, right], [top, bottom])) == 2:
                     _box(painter, look, QRectF(corners[0], corners[1]), text)
-            case Plate():
-                paint_plate(painter, shape, ink, to_pixels)
+            case GraphNode():
+                paint_node(painter, shape, ink, to_pixels)
             case Arrow():
                 paint_arrow(painter, shape, to_pixels)
             case Caption(text, across, up):

@@ -1,4 +1,4 @@
-"""Makes what crosses the wire look as it does over loopback: each receive has its send, and its waker."""
+"""Makes traffic between hosts look as it does over loopback: each receive has its send, and its waker."""
 
 from collections import defaultdict
 

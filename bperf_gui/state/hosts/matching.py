@@ -161,7 +161,7 @@ def _misfits(head: _Stream, whole: _Stream, compared: int) -> np.ndarray:
     wanted = starts[:, None] + offsets
     rows = positions.searchsorted(wanted).clip(max=len(positions) - 1)
     delays = (whole.times[rows] - whole.times[0]) - (head.times[:compared] - head.times[0])
-    # A send may arrive in several packets, and several sends in one, so not every first byte has a twin.
+    # A send may arrive in several packets, and several sends in one, so not every first byte has a match.
     twins = positions[rows] == wanted
     changes = np.abs(np.where(twins, delays - delays[:, :1], 0)).sum(axis=1)
     count = twins.sum(axis=1)

@@ -88,7 +88,7 @@ def _span_stacks(spans: np.ndarray, switches: Grouped, wake_ups: Grouped) -> np.
     if len(wake_ups.rows):
         found = wake_ups.latest(spans["thread"], spans["end"])
         waking = wake_ups.rows[found]
-        # In an interrupt the stack is a bystander's, unless it is the sender's own call that runs it.
+        # In an interrupt the stack is the interrupted thread's, which counts only if that is the sender.
         fits = (found >= 0) & (waking["start"] == spans["end"]) & (waking["thread"] == spans["waker"])
         fits &= (spans["cause"] == Cause.THREAD) | (spans["cause"] == Cause.NETWORK)
         stacks["waker_site"][fits] = waking["call_site"][fits]

@@ -71,7 +71,7 @@ class Collector:
     ) -> np.ndarray:
         """Numbers stacks, whose frames come innermost first. An empty one gets a negative number.
 
-        A stack ends before its first address in no mapping: the walk had gone astray there.
+        A stack ends before its first address in no mapping: unwinding had gone wrong there.
         """
         firsts = np.cumsum(depths) - depths
         strays = np.concatenate([[0], np.cumsum(mappings < 0)])

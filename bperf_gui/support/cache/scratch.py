@@ -1,4 +1,4 @@
-"""Temporary folders, on a real disk where there is one, that not even a kill leaves for good."""
+"""Temporary folders, on a real disk where there is one. The next run removes those of a killed process."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""Keeps what is slow to derive from a trace. Nothing that befalls the cache changes a result.
+"""Keeps what is slow to derive from a trace. Damage to the cache never changes a result.
 
 An entry is built in a temporary folder, sealed, and then renamed into place. It is checked against its
 seal on every use, and locked while in use.
@@ -109,7 +109,7 @@ class Cache:
     ) -> None:
         """Keeps the tables for `load`, where there is room."""
         size = sum(table.nbytes for table in tables.values())
-        # Half of what is free, since the user's disk is not ours to fill.
+        # Use at most half of the free disk space.
         if not self.enabled or size > min(self.limit, free_space(self.path) // 2):
             return
         with contextlib.suppress(OSError):

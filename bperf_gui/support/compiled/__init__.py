@@ -2,7 +2,7 @@
 
 It releases the GIL and allocates nothing: its caller hands it every array. From Python it takes arrays,
 numbers and tuples of those, and returns nothing, an int, a bool or a tuple of those, as annotated.
-Numba checks no bounds, so it checks every index that comes from a file.
+Numba checks no bounds, so the function must check every index that comes from a file.
 """
 
 import threading

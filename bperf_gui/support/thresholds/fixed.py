@@ -8,7 +8,7 @@ A plain majority has no name here. Sample sizes, search limits and what a view l
 FEWEST_SERVED_REQUESTS = 3
 """Fewer may be health checks."""
 MANY_QUESTIONS = 5
-"""On one connection. A TLS handshake and one question already make three exchanges."""
+"""On one connection. A TLS handshake and one request already make three exchanges."""
 IDLE_CONNECTION_NS = 300_000_000
 """More than a round trip across the world, so no part of a handshake."""
 FOLLOWS_LOAD = 1.2

@@ -1,4 +1,4 @@
-"""Puts a flame graph together from a trace's stacks and from frames that stand for something else."""
+"""Builds a flame graph from a trace's stacks, and from frames for programs, waits and states."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -35,7 +35,7 @@ def label_of(frame: Frame) -> Label:
     return Label(frame.name, role, frame.file, "" if binary.endswith(".map") else binary)
 
 
-class Growing:
+class FlameBuilder:
     """Each method takes nodes, adds frames below them, and gives the innermost."""
 
     def __init__(self, trace: Trace, title: str) -> None:
