@@ -1,7 +1,10 @@
 """Lays ranges of time over each thread's intervals. The cost is linear however much the ranges overlap."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.arrays import Grouped, sorted_times
 
 
@@ -12,56 +15,83 @@ def concurrency(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.nd
     return times[order], np.cumsum(2 * (order >= len(ends)) - 1).clip(0)
 
 
+class _Edges(NamedTuple):
+    """For one end of each range."""
+
+    row: np.ndarray
+    """The interval at that time, or the last one before it."""
+    passed: np.ndarray
+    """How much of that interval has passed by then."""
+
+
 class Coverage:
     def __init__(self, intervals: Grouped, groups: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
-        rows = intervals.rows
-        self._starts = np.append(rows["start"], 0)
-        self._durations = np.append(rows["end"], 0) - self._starts
-        self._from, self._head = self._position(intervals, groups, starts)
-        self._to, self._tail = self._position(intervals, groups, np.maximum(starts, ends))
-
-    def _position(
-        self, intervals: Grouped, groups: np.ndarray, times: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The interval at each time, or the last one before it, and how much of it has passed by then."""
-        found = intervals.latest(groups, times)
-        passed = np.minimum(times - self._starts[found], self._durations[found])
-        early = np.flatnonzero(found < 0)
-        found[early] = intervals.offsets[np.clip(groups[early], 0, len(intervals.offsets) - 1)]
-        passed[early] = 0
-        return found, passed
-
-    @property
-    def sizes(self) -> np.ndarray:
-        """By range: about how many intervals it covers."""
-        return self._to - self._from + 1
+        self._rows = intervals.rows
+        self._from = _edges(intervals, groups, starts)
+        self._to = _edges(intervals, groups, np.maximum(starts, ends))
 
     def total(self, chosen: np.ndarray) -> np.ndarray:
         """By range: its time within the chosen intervals."""
-        chosen = np.append(chosen, False)
-        counted = self._durations * chosen
-        before = np.cumsum(counted) - counted
-        until_end = before[self._to] + self._tail * chosen[self._to]
-        return until_end - before[self._from] - self._head * chosen[self._from]
+        before, totals = np.zeros(len(self._rows) + 1, np.int64), np.empty(len(self._to.row), np.int64)
+        _total(self._rows, np.append(chosen, False), self._from, self._to, before, totals)
+        return totals
 
     def total_of(self, rows: np.ndarray) -> np.ndarray:
         """`total`, for a few intervals given by their rows in order. It does not go through the others."""
-        before, marks = np.append(0, np.cumsum(self._durations[rows])), np.append(rows, -1)
-        first, last = rows.searchsorted(self._from), rows.searchsorted(self._to)
-        until_end = before[last] + self._tail * (marks[last] == self._to)
-        return until_end - before[first] - self._head * (marks[first] == self._from)
+        durations = self._rows["end"][rows] - self._rows["start"][rows]
+        before, marks = np.append(0, np.cumsum(durations)), np.append(rows, -1)
+
+        def until(edges: _Edges) -> np.ndarray:
+            at = rows.searchsorted(edges.row)
+            return before[at] + edges.passed * (marks[at] == edges.row)
+
+        return until(self._to) - until(self._from)
 
     def weights(self) -> np.ndarray:
         """By interval: its time within ranges, counted once for each."""
-        size = len(self._durations)
-        depth = np.cumsum(np.bincount(self._from, minlength=size) - np.bincount(self._to, minlength=size))
-        partial = np.bincount(self._to, self._tail, size) - np.bincount(self._from, self._head, size)
-        return (depth * self._durations + partial)[:-1]
+        weights = np.zeros(len(self._rows) + 1, np.int64)
+        _weigh(self._rows, self._from, self._to, np.zeros(len(weights), np.int32), weights)
+        return weights[:-1]
 
-    def pairs(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(range, interval) for each chosen interval that a range may touch."""
-        marked = np.flatnonzero(chosen)
-        firsts = marked.searchsorted(self._from)
-        counts = marked.searchsorted(self._to, "right") - firsts
-        ranges = np.repeat(np.arange(len(counts)), counts)
-        return ranges, marked[np.arange(len(ranges)) + (firsts - (np.cumsum(counts) - counts))[ranges]]
+
+def _edges(intervals: Grouped, groups: np.ndarray, times: np.ndarray) -> _Edges:
+    edges = _Edges(intervals.latest(groups, times), times.astype(np.int64))
+    _place(intervals, np.ascontiguousarray(groups, np.int32), edges)
+    return edges
+
+
+@compiled
+def _place(intervals: Grouped, groups: np.ndarray, edges: _Edges) -> None:
+    """`edges.passed` comes with the times. One before its group's first interval is put at that."""
+    for at in range(len(groups)):
+        if edges.row[at] >= 0:
+            interval = intervals.rows[edges.row[at]]
+            edges.passed[at] = min(edges.passed[at], interval.end) - interval.start
+        else:
+            edges.row[at] = intervals.offsets[min(max(groups[at], 0), len(intervals.offsets) - 1)]
+            edges.passed[at] = 0
+
+
+@compiled
+def _total(
+    rows: np.ndarray, chosen: np.ndarray, begins: _Edges, ends: _Edges, before: np.ndarray, totals: np.ndarray
+) -> None:
+    for at in range(len(rows)):
+        before[at + 1] = before[at] + (rows[at].end - rows[at].start) * chosen[at]
+    for at in range(len(totals)):
+        first, last = begins.row[at], ends.row[at]
+        partial = ends.passed[at] * chosen[last] - begins.passed[at] * chosen[first]
+        totals[at] = before[last] - before[first] + partial
+
+
+@compiled
+def _weigh(rows: np.ndarray, begins: _Edges, ends: _Edges, opened: np.ndarray, weights: np.ndarray) -> None:
+    for at in range(len(begins.row)):
+        opened[begins.row[at]] += 1
+        opened[ends.row[at]] -= 1
+        weights[begins.row[at]] -= begins.passed[at]
+        weights[ends.row[at]] += ends.passed[at]
+    depth = 0
+    for at in range(len(rows)):
+        depth += opened[at]
+        weights[at] += depth * (rows[at].end - rows[at].start)

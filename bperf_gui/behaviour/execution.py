@@ -6,7 +6,7 @@ from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
-from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.arrays import among, column_at, rows_at
 from bperf_gui.tables.state import IDLE, Wait
 
 
@@ -45,9 +45,10 @@ def waited_for_work(behaviour: Behaviour) -> np.ndarray:
     requests, spans = behaviour.requests, behaviour.trace.spans
     assignments = behaviour.service.assignments
     earlier = assignments.latest(requests["starter"], requests["start"] - 1)
-    last = np.append(assignments.rows, np.zeros(1, assignments.rows.dtype))[earlier]
+    free_since = column_at(assignments.rows["end"], earlier)
     # An event loop's assignment lasts until the next begins, idle time and all.
-    free_since = np.where(last["end"] < requests["start"], last["end"], last["start"])
-    for_work = np.isin(spans.rows["wait"], [Wait.ACCEPT, Wait.POLL, Wait.SOCKET, Wait.FUTEX])
+    in_loop = np.flatnonzero(free_since >= requests["start"])
+    free_since[in_loop] = column_at(assignments.rows["start"], earlier[in_loop])
+    for_work = among(spans.rows["wait"], (Wait.ACCEPT, Wait.POLL, Wait.SOCKET, Wait.FUTEX))
     idle = Coverage(spans, requests["starter"], free_since, requests["start"]).total(for_work)
     return (idle > 0) | (earlier < 0)

@@ -43,13 +43,14 @@ def message_times(messages: np.ndarray) -> np.ndarray:
 
 def _add_states(trace: Trace, requests: np.ndarray, on_lock: np.ndarray) -> None:
     spans = trace.spans
-    phases = (("starter", "start", "handover"), ("thread", "handover", "end"))
-    coverage = Coverage(
-        spans, *(np.concatenate([requests[a], requests[b]]) for a, b in zip(*phases, strict=True))
-    )
+    passed = np.flatnonzero(requests["handover"] > requests["start"])
+    before_handover = Coverage(spans, *(requests[name][passed] for name in ("starter", "start", "handover")))
+    after_handover = Coverage(spans, requests["thread"], requests["handover"], requests["end"])
 
     def time_in(chosen: np.ndarray) -> np.ndarray:
-        return coverage.total(chosen).reshape(2, -1).sum(axis=0)
+        times = after_handover.total(chosen)
+        times[passed] += before_handover.total(chosen)
+        return times
 
     states = spans.rows["state"].copy()
     requests["unknown"] = requests["end"] - requests["start"]

@@ -66,6 +66,8 @@ def build_state(
     if builder.first_ns is None:
         raise BperfError(f"{shown_as}: there are no events in it")
     tables = builder.tables(progress.part(_READING_SHARE, 1))
+    for name in tables:
+        tables[name] = workspace.kept(tables[name])
     return builder.facts(tables), tables
 
 

@@ -52,6 +52,7 @@ class Trace:
         self.source, self.symbols = source, symbols
         self._stacks: Stacks | None = None
         self._cache, self._reader_choice = cache, reader
+        self.workspace = Workspace(cache.scratch)
         self._reader: Reader | None = None
         self._lock = threading.RLock()
         facts, tables = self._load(with_events, progress)
@@ -104,8 +105,7 @@ class Trace:
 
         opened = open_reader(self.source, self._cache, self._reader_choice, progress)
         try:
-            workspace = Workspace(self._cache.scratch)
-            facts, tables = build_state(opened, self.source.shown_as, workspace, with_events, progress)
+            facts, tables = build_state(opened, self.source.shown_as, self.workspace, with_events, progress)
         except BperfError as error:
             raise BperfError(self.source.explain(str(error))) from error
         finally:

@@ -11,11 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from bperf_gui.support.cache.arrays import FilePages, pages_of
 from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.support.errors import BperfError
 from bperf_gui.tables.schema import NULL
 
 _SPILL_BYTES = 96 << 20
 _SMALL_BYTES = 8 << 20
+_TINY_BYTES = 1 << 20
 _HUGE_PAGE = 2 << 20
 _ROWS_AT_ONCE = 1 << 16
 
@@ -53,22 +56,38 @@ def grown(table: np.ndarray, used: int, more: int) -> np.ndarray:
 
 
 class Workspace:
-    """Hands out arrays: small ones in memory, large ones mapped from nameless files."""
+    """Hands out one trace's arrays: small ones in memory, large ones mapped from nameless files."""
 
     def __init__(self, scratch: Callable[[], Path], spill_bytes: int = _SPILL_BYTES) -> None:
+        """`spill_bytes` is the limit for one table. All that are `kept` may together take twice that."""
         self._scratch = scratch
         self.spill_bytes = spill_bytes
+        self._room_to_keep = 2 * spill_bytes
+
+    def kept(self, table: np.ndarray) -> np.ndarray:
+        """A finished table: itself while there is room in memory, and then a copy in a file."""
+        if table.nbytes < _TINY_BYTES or isinstance(pages_of(table), FilePages):
+            return table
+        if table.nbytes <= self._room_to_keep:
+            self._room_to_keep -= table.nbytes
+        elif (copy := self._in_file(len(table), table.dtype)) is not None:
+            copy_rows(copy, table)
+            return copy
+        return table
+
+    def _in_file(self, rows: int, dtype: DTypeLike) -> np.ndarray | None:
+        """None where no disk has room."""
+        size = rows * np.dtype(dtype).itemsize
+        with contextlib.suppress(OSError, BperfError), tempfile.TemporaryFile(dir=self._scratch()) as file:
+            # Claim the blocks now: a mapped write to a full disk would kill the process.
+            os.posix_fallocate(file.fileno(), 0, size)
+            return np.ndarray(rows, dtype, FilePages(file.fileno(), size))
+        return None
 
     def zeros(self, rows: int, dtype: DTypeLike) -> np.ndarray:
         size = rows * np.dtype(dtype).itemsize
-        if size > self.spill_bytes:
-            try:
-                with tempfile.TemporaryFile(dir=self._scratch()) as file:
-                    # Claim the blocks now: a mapped write to a full disk would kill the process.
-                    os.posix_fallocate(file.fileno(), 0, size)
-                    return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
-            except OSError:
-                pass
+        if size > self.spill_bytes and (table := self._in_file(rows, dtype)) is not None:
+            return table
         if size < _SMALL_BYTES:
             return np.zeros(rows, dtype)
         # Unlike malloc's, these pages are surely untouched, and `_release` can give them back in parts.
@@ -83,10 +102,7 @@ class Workspace:
 
 def _release(table: np.ndarray, rows: int) -> None:
     """Gives back the memory of the first rows of a table that starts where a workspace's array does."""
-    pages: object = table
-    while isinstance(pages, np.ndarray):
-        pages = pages.base
-    if isinstance(pages, mmap.mmap):
+    if isinstance(pages := pages_of(table), mmap.mmap):
         pages.madvise(mmap.MADV_DONTNEED, 0, rows * table.itemsize // _HUGE_PAGE * _HUGE_PAGE)
 
 

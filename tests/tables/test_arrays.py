@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bperf_gui.support.cache.arrays import FilePages, map_tables, pages_of, write_tables
 from bperf_gui.tables.arrays import Appender, Workspace, column_at, group_rows, grown, record
 from bperf_gui.tables.schema import NULL
 
@@ -54,3 +55,26 @@ def test_a_grown_table_keeps_its_used_rows_and_has_zeros_after_them():
 def test_a_null_row_gives_a_null_value():
     assert column_at(np.array([7, 8]), np.array([1, NULL, 0])).tolist() == [8, NULL, 7]
     assert column_at(np.zeros(0, int), np.array([NULL])).tolist() == [NULL]
+
+
+def test_finished_tables_move_to_files_once_together_they_pass_the_limit(tmp_path):
+    tables = [np.full(1 << 17, number, ROW) for number in range(4)]
+    workspace = Workspace(lambda: tmp_path, spill_bytes=tables[0].nbytes)
+    kept = [workspace.kept(table) for table in tables]
+    assert [isinstance(pages_of(table), FilePages) for table in kept] == [False, False, True, True]
+    assert all(np.array_equal(*pair) for pair in zip(tables, kept, strict=True))
+    assert workspace.kept(kept[-1]) is kept[-1]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_table_stays_in_memory_when_no_file_can_be_made(tmp_path):
+    table = np.ones(1 << 17, ROW)
+    assert Workspace(lambda: tmp_path / "missing", spill_bytes=1).kept(table) is table
+
+
+def test_a_table_in_a_file_is_whole_after_the_cache_has_copied_it(tmp_path):
+    numbers = np.arange(9 << 20)
+    table = Workspace(lambda: tmp_path, spill_bytes=1).kept(numbers)
+    directory, _ = write_tables(tmp_path / "copy", {"numbers": table})
+    assert np.array_equal(table, numbers)
+    assert np.array_equal(map_tables(tmp_path / "copy", directory)["numbers"], numbers)

@@ -97,7 +97,7 @@ def find_bounds(trace: Trace, rule: Rule) -> np.ndarray:
         found = finders[rule](trace)
     tracers = np.array([name.endswith("-ust") for name in trace.thread_names] + [False, False])
     kept = np.flatnonzero(~tracers[found["starter"]] & (found["end"] >= found["start"]))
-    return rows_at(found, kept[np.argsort(found["start"][kept], kind="stable")])
+    return trace.workspace.kept(rows_at(found, kept[np.argsort(found["start"][kept], kind="stable")]))
 
 
 def _bounds(start: np.ndarray, end: np.ndarray, starter: np.ndarray, thread: np.ndarray) -> np.ndarray:

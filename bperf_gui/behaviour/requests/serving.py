@@ -91,7 +91,8 @@ def find_assignments(trace: Trace, requests: np.ndarray, touches: Touches, loops
     )
     rows = np.empty(len(marks.rows) + int(np.count_nonzero(touches.request != NULL)) + 1, ASSIGNMENT)
     rows = rows[: _assign(trace.calls, trace.messages, marks, touches, loops, requests, given_up, rows)]
-    return group_rows(rows, rows["thread"], len(trace.threads))
+    rows, offsets = group_rows(rows, rows["thread"], len(trace.threads))
+    return Grouped(trace.workspace.kept(rows), offsets)
 
 
 @compiled

@@ -45,7 +45,7 @@ def find_stages(trace: Trace, requests: np.ndarray, assignments: Grouped, loops:
     )
     offsets = np.zeros(len(requests) + 1, np.int64)
     _build(builder, requests, by_request, offsets)
-    return Grouped(stages[: offsets[-1]], offsets)
+    return Grouped(trace.workspace.kept(stages[: offsets[-1]]), offsets)
 
 
 def _workers(trace: Trace, assignments: Grouped, loops: EventLoops) -> np.ndarray:

@@ -35,7 +35,7 @@ def find_requests(trace: Trace, rule: Rule, members: np.ndarray, inner: np.ndarr
     if inner is not None:
         own = rows_at(own, np.flatnonzero(~np.isin(own["descriptor"], inner)))
     behind = _asked_on_this_machine(trace, own) if len(own) else own
-    requests = np.zeros(len(own) + len(behind), REQUEST)
+    requests = trace.workspace.kept(np.zeros(len(own) + len(behind), REQUEST))
     for field in BOUNDS.names or ():
         requests[field] = np.concatenate([own[field], behind[field]])
     requests["id"][: len(own)] = np.arange(1, len(own) + 1)

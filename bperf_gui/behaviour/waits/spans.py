@@ -71,7 +71,7 @@ def classify_spans(
     numbers[retries.spans], is_queue[retries.spans] = _file_locks(trace, resources, refusals), True
     holders[retries.spans] = retries.holders
     held_until[retries.spans] = np.minimum(retries.held_until, spans["end"][retries.spans])
-    use = SpanUse(numbers, holders, held_until, is_queue)
+    use = SpanUse(*map(trace.workspace.kept, (numbers, holders, held_until, is_queue)))
     _continue_waits(
         spans, trace.calls.rows, blocked, resources.are(ResourceKind.FUTEX, ResourceKind.LOCK), use
     )

@@ -14,7 +14,7 @@ from bperf_gui.state.machines import Host, Hosts
 from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.progress import Progress
-from bperf_gui.tables.arrays import Workspace, among, rows_at
+from bperf_gui.tables.arrays import among, rows_at
 from bperf_gui.tables.kinds import Op
 from bperf_gui.tables.schema import MISSING, TABLES, instant, quantity, row_of
 
@@ -49,8 +49,7 @@ class TraceOfHosts(Trace):
         starts["cpu"] = firsts([len(part.slices.offsets) - 1 or 1 for part in parts])
         starts["type"] = firsts([len(part.types) for part in parts])
         clocks = [found.clocks[at] for at in found.order]
-        self._workspace = Workspace(self._cache.scratch)
-        self._joiner = Joiner(clocks, starts, self._workspace)
+        self._joiner = Joiner(clocks, starts, self.workspace)
         own_rows = zip(*(starts[name] for name in ("threads", "processes", "cpu", "type")), strict=True)
         self.hosts = Hosts(
             [
@@ -109,7 +108,7 @@ class TraceOfHosts(Trace):
             tables["descriptors"],
             tables["connections"],
             tables["transfers"],
-            self._workspace,
+            self.workspace,
         )
         name_remote_wakers(tables, self.hosts)
         return tables

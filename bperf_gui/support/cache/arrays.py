@@ -16,6 +16,18 @@ _MOST_RESIDENT = 64 << 20
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
 
 
+class FilePages(mmap.mmap):
+    """A shared map of a file: its pages can be dropped from memory, and nothing is lost."""
+
+
+def pages_of(table: np.ndarray) -> object:
+    """The map that holds a table's bytes. None if NumPy allocated them."""
+    pages: object = table
+    while isinstance(pages, np.ndarray):
+        pages = pages.base
+    return pages
+
+
 def write_tables(file: Path, tables: Mapping[str, np.ndarray]) -> tuple[dict[str, Any], str]:
     """Returns the directory that `map_tables` needs, as JSON values, and the file's checksum."""
     directory, digest = {}, xxhash.xxh3_128()
@@ -25,13 +37,14 @@ def write_tables(file: Path, tables: Mapping[str, np.ndarray]) -> tuple[dict[str
             stream.write(padding)
             digest.update(padding)
             directory[name] = {"dtype": _describe(table.dtype), "shape": table.shape, "at": stream.tell()}
-            rows = max(1, _CHUNK // table.itemsize)
+            rows, pages = max(1, _CHUNK // table.itemsize), pages_of(table)
             for number, first in enumerate(range(0, len(table), rows), 1):
                 chunk = np.ascontiguousarray(table[first : first + rows]).view(np.uint8).data
                 stream.write(chunk)
                 digest.update(chunk)
-                if number % (_MOST_RESIDENT // _CHUNK) == 0:
-                    _let_pages_go(table)
+                # Copying a table that was spilled to disk must not bring all of it into memory.
+                if number % (_MOST_RESIDENT // _CHUNK) == 0 and isinstance(pages, FilePages):
+                    pages.madvise(mmap.MADV_DONTNEED)
     return directory, digest.hexdigest()
 
 
@@ -44,15 +57,6 @@ def map_tables(file: Path, directory: dict[str, Any]) -> dict[str, np.ndarray]:
         name: np.ndarray(table["shape"], _rebuild(table["dtype"]), pages, table["at"])
         for name, table in directory.items()
     }
-
-
-def _let_pages_go(table: np.ndarray) -> None:
-    """Copying a table that was spilled to disk must not bring all of it into memory."""
-    owner = table
-    while isinstance(owner.base, np.ndarray):
-        owner = owner.base
-    if isinstance(owner, np.memmap) and owner.mode != "c" and isinstance(owner.base, mmap.mmap):
-        owner.base.madvise(mmap.MADV_DONTNEED)
 
 
 def _describe(dtype: np.dtype) -> Any:
