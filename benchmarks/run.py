@@ -101,6 +101,9 @@ def scale(_: Path, scratch: Path) -> None:
         f"a built trace of 55 million events takes {ten.seconds / one.seconds:.1f} times as long as a tenth "
         f"of it ({ten.seconds:.1f} s), in {ten.anonymous_mib} MiB of anonymous memory"
     )
+    build, count = SHAPES["requests"]
+    short = cost_of(*BPERF, "analyze", build(scratch / "short", count), "--no-cache")
+    print(f"{count:,} connections of ten events each take {short.anonymous_mib} MiB of anonymous memory")
 
 
 def shapes(_: Path, scratch: Path) -> None:
