@@ -4,7 +4,7 @@ import re
 
 from bperf_gui.events import tcp
 from bperf_gui.events.meaning import NUMBERED_ENTRY, NUMBERED_EXIT, Meaning, call_entry, call_exit
-from bperf_gui.formats.reader import NAME_NOTE, SWITCH_NOTE, EventType
+from bperf_gui.formats.reader import GROUP_NOTE, NAME_NOTE, SWITCH_NOTE, EventType
 from bperf_gui.tables.kinds import Kind
 
 _TASK = ("pid", "comm")
@@ -15,6 +15,7 @@ TABLE = {
     "sched_switch": Meaning(Kind.SWITCH, ("prev_pid", "next_pid", "prev_state", "prev_comm", "next_comm")),
     SWITCH_NOTE: Meaning(Kind.SWITCH, ("prev_pid", "next_pid", "prev_state")),
     NAME_NOTE: Meaning(Kind.THREAD_INFO, ("tid", "name", "pid")),
+    GROUP_NOTE: Meaning(Kind.CONTROL_GROUP, ("path",)),
     "sched_waking": Meaning(Kind.WAKING, _TASK),
     "sched_wakeup": Meaning(Kind.WAKEUP, _TASK),
     "sched_wakeup_new": Meaning(Kind.BIRTH, _TASK),

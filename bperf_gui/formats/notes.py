@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.formats.reader import NAME_NOTE, ROW, SWITCH_NOTE, EventType, Wanted
+from bperf_gui.formats.reader import GROUP_NOTE, NAME_NOTE, ROW, SWITCH_NOTE, EventType, Wanted
 from bperf_gui.tables.schema import MISSING
 
 NAME_TYPE = EventType(NAME_NOTE, ("tid", "name", "pid"), is_note=True)
 SWITCH_TYPE = EventType(SWITCH_NOTE, ("prev_pid", "next_pid", "prev_state"), is_note=True)
+GROUP_TYPE = EventType(GROUP_NOTE, ("path",), is_note=True)
 RUNNABLE, SLEEPING, DEAD = 0, 1, 16
 """Values of `prev_state`."""
 MADE_UP_CPUS = "has no CPU numbers, so those shown are made up; record with --sample-cpu"

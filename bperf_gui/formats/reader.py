@@ -58,6 +58,8 @@ NAME_NOTE = "thread name"
 """Has `tid`, `name` and `pid`."""
 SWITCH_NOTE = "context switch"
 """Has `prev_pid`, `next_pid` and `prev_state`, as sched_switch does. A thread that is not known is -1."""
+GROUP_NOTE = "control group"
+"""Has `path`: the group in which the row's thread runs from now on."""
 
 
 class Recording(NamedTuple):

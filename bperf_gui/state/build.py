@@ -20,7 +20,7 @@ from bperf_gui.state.identities import MOST_THREADS_IN_AN_EVENT, IdentityTracker
 from bperf_gui.state.interrupts import Cpus, InterruptTracker, track_interrupts
 from bperf_gui.state.losses import Windows, blur_spans
 from bperf_gui.state.messages import messages_of_calls, messages_of_tcp, place_retransmissions
-from bperf_gui.state.processes import find_processes
+from bperf_gui.state.processes import find_control_groups, find_processes
 from bperf_gui.state.schedule import Schedule, ScheduleTracker, track_schedule
 from bperf_gui.state.stacks.events import StackEventTracker
 from bperf_gui.state.tcp import Sightings, TcpTracker, track_tcp
@@ -47,6 +47,7 @@ _NOTED = {
         Kind.SOCKET_SEND,
         Kind.SOCKET_STATE,
         Kind.RETRANSMIT,
+        Kind.CONTROL_GROUP,
     ),
 }
 _IS_RARE = np.zeros(256, np.bool_)
@@ -114,6 +115,7 @@ class _Builder:
         self._irq_names: dict[int, int] = {}
         self._flags_interrupts = False
         self._binaries: list[Any] = []
+        self._control_groups: list[str] = []
         self._known_gaps = stream.losses, Windows.of_losses(stream.losses)
 
     def _gaps(self) -> Windows:
@@ -182,6 +184,7 @@ class _Builder:
         processes = find_processes(threads)
         notes = self._notes["rest"].finish()
         self._binaries = list_binaries(notes, threads, texts)
+        self._control_groups = find_control_groups(notes, threads, len(processes), texts)
 
         progress.report("Following descriptors", 0)
         (calls, descriptors), ((connections, transfers, uses), (spans, slices, interrupts)) = side_by_side(
@@ -283,6 +286,7 @@ class _Builder:
             "texts": [(key, reader.texts[key]) for key in names if key in reader.texts],
             "irq_names": [(number, reader.texts.get(key, "")) for number, key in self._irq_names.items()],
             "binaries": self._binaries,
+            "control_groups": self._control_groups,
             "warnings": warnings,
         }
 

@@ -5,8 +5,9 @@ from collections import Counter
 
 import numpy as np
 
+from bperf_gui.events.model import GROUP_PATH
 from bperf_gui.support.compiled import compiled
-from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import PROCESS
 
@@ -25,6 +26,18 @@ def find_processes(threads: np.ndarray) -> np.ndarray:
     """The processes. Fills in each thread's."""
     processes = np.zeros(len(threads), PROCESS)
     return processes[: _gather(threads, processes)].copy()
+
+
+def find_control_groups(
+    notes: np.ndarray, threads: np.ndarray, process_count: int, texts: dict[int, str]
+) -> list[str]:
+    """By process: the path of the last group that one of its threads was seen in, or an empty string."""
+    paths = [""] * process_count
+    seen = notes[(notes["kind"] == Kind.CONTROL_GROUP) & (notes["thread"] >= 0)]
+    processes, keys = threads["process"][seen["thread"]].tolist(), seen["slot"][:, GROUP_PATH].tolist()
+    for process, key in zip(processes, keys, strict=True):
+        paths[process] = texts.get(key, "")
+    return paths
 
 
 def name_processes(threads: np.ndarray, processes: np.ndarray, thread_names: list[str]) -> list[str]:

@@ -27,7 +27,7 @@ from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL, layout_digest
 from bperf_gui.tables.state import IDLE, SOFTIRQ_NAMES, STATE_TABLES, Context
 
-STATE_VERSION = 8
+STATE_VERSION = 9
 """Raise it when the tables are filled differently. A change of their columns rebuilds the cache anyway."""
 
 _COMM_LENGTH = 15
@@ -66,6 +66,8 @@ class Trace:
         self.types = [EventType(n, tuple(f), tuple(c), *rest) for n, f, c, *rest in facts["types"]]
         self.call_names: list[str] = facts["call_names"]
         self.binaries = [Binary(*binary) for binary in facts["binaries"]]
+        self.control_groups: list[str] = facts["control_groups"]
+        """By process: the path of the last group that it was seen running in, or an empty string."""
         self.texts: dict[int, str] = dict(facts["texts"])
         self._irq_names: dict[int, str] = dict(facts["irq_names"])
         self._kinds, self._ops = set(facts["recorded"]), set(facts["recorded_ops"])

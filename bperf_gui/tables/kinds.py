@@ -37,6 +37,7 @@ class Kind(IntEnum):
     RETRANSMIT = 30
     TCP_PROBE = 40  # a socket takes in a segment
     TCP_READ = 41  # in the system call that reads a socket
+    CONTROL_GROUP = 60  # the event's thread runs in this group from now on
 
 
 class Op(IntEnum):

@@ -1,4 +1,4 @@
-"""Merges the stretches that are in time order into rows, and follows threads' names and switches."""
+"""Merges the stretches that are in time order into rows, and follows threads' names, groups and switches."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from bperf_gui.formats.notes import DEAD, NAME_TYPE, RUNNABLE, SLEEPING, SWITCH_
 from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.records import AT_THE_END, Records, chain_and_raw, frame, sample_head, trailer
 from bperf_gui.formats.perf.survey import RUN, Survey, is_ordered
-from bperf_gui.formats.perf.words import i32, u16
+from bperf_gui.formats.perf.words import i32, u16, u64
 from bperf_gui.formats.reader import MAX_CPUS, ROW, SLOTS, Wanted
 from bperf_gui.formats.texts import TextNotes, key_of, learn_texts, text_key, text_notes
 from bperf_gui.support.compiled import Record, compiled
@@ -20,8 +20,11 @@ MOST_ROWS = 1 << 15
 
 _PID_MAX = 1 << 22
 _LOOKED_AHEAD = 256
-_THREAD = record(name="i8", announced="i8")
-_TOTALS = record(started="i8", active="i8", rows="i8", latest="i8", last_ns="i8", switch_kind="i8")
+_THREAD = record(name="i8", announced="i8", group="i8")
+_TOTALS = record(
+    **dict.fromkeys(("started", "active", "rows", "latest", "last_ns", "switch_kind", "group_type"), "i8")
+)
+_MOST_ROWS_OF_A_RECORD = 3
 
 
 class _Merge(NamedTuple):
@@ -39,11 +42,18 @@ class _Merge(NamedTuple):
 
 
 def merged_rows(
-    records: Records, survey: Survey, switch_kind: int, wanted: Sequence[Wanted], texts: dict[int, str]
+    records: Records,
+    survey: Survey,
+    switch_kind: int,
+    wanted: Sequence[Wanted],
+    texts: dict[int, str],
+    group_type: int = 0,
 ) -> Iterator[np.ndarray]:
     """`switch_kind` is the type of switch record that gives rows, or 0.
 
     `wanted` is for the notes, whose two types follow the attrs'. Samples' slots are left to fill.
+    With a `group_type`, a row of that type comes wherever a thread is seen in another control group than
+    before. Its first slot has the group's id.
     """
     note_slots = np.full((2, SLOTS), -1)
     for slots, fields, one in zip(note_slots, (NAME_TYPE.fields, SWITCH_TYPE.fields), wanted, strict=False):
@@ -51,6 +61,7 @@ def merged_rows(
     runs = survey.runs[np.argsort(survey.runs["time"], kind="stable")]
     totals = np.zeros(1, _TOTALS)
     totals["last_ns"], totals["switch_kind"] = survey.last_ns, switch_kind
+    totals["group_type"] = group_type
     threads, running = np.zeros(_PID_MAX + 1, _THREAD), np.zeros(MAX_CPUS, np.int32)
     threads["name"][0] = idle = key_of("swapper")
     texts[idle] = "swapper"
@@ -154,6 +165,14 @@ def _sample(records: Records, merge: _Merge, at: int, end: int) -> None:
     if ids:
         pid, tid = i32(records.data, ids, records.swapped), i32(records.data, ids + 4, records.swapped)
     _announce(records, merge, time, at, pid, tid)
+    # The id is that of the sample's own thread, also in an interrupt and as it is switched out.
+    if shape.last_group and merge.totals[0].group_type and 0 < tid <= _PID_MAX and not shape.is_off_cpu:
+        group = u64(records.data, max(end - shape.last_group, at), records.swapped)
+        if group and group != merge.threads[tid].group:
+            merge.threads[tid].group = group
+            note = _add_row(merge, time, at, merge.totals[0].group_type, -1, pid, tid)
+            for slot in range(SLOTS):
+                note.slot[slot] = MISSING if slot else group
     _add_row(merge, time, at, attr, cpu, pid, tid)
 
 
@@ -221,14 +240,16 @@ def _name(records: Records, merge: _Merge, at: int, end: int, kind: int) -> None
     elif kind == abi.FORK and 0 < tid <= _PID_MAX:
         parent = i32(data, at + 20, swapped)
         merge.threads[tid].name = merge.threads[parent].name if 0 < parent <= _PID_MAX else 0
-        merge.threads[tid].announced = 0
+        merge.threads[tid].announced = merge.threads[tid].group = 0
 
 
 @compiled
 def _merge(records: Records, merge: _Merge) -> None:
     total, heap, runs = merge.totals[0], merge.heap, merge.runs
     total.rows = 0
-    while total.rows + 2 <= len(merge.rows) and merge.notes.used[0] < len(merge.notes.sightings):
+    while total.rows + _MOST_ROWS_OF_A_RECORD <= len(merge.rows) and merge.notes.used[0] < len(
+        merge.notes.sightings
+    ):
         while total.started < len(runs) and (not total.active or runs[total.started].time <= heap[0].time):
             _push(heap, total.active, runs[total.started])
             total.started, total.active = total.started + 1, total.active + 1

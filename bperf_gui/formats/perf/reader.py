@@ -13,7 +13,7 @@ import numpy as np
 
 from bperf_gui.formats.census import Census
 from bperf_gui.formats.mapped import MappedFile
-from bperf_gui.formats.notes import MADE_UP_CPUS, NAME_TYPE, SWITCH_TYPE
+from bperf_gui.formats.notes import GROUP_TYPE, MADE_UP_CPUS, NAME_TYPE, SWITCH_TYPE
 from bperf_gui.formats.perf import abi, flattening, merging, side_records
 from bperf_gui.formats.perf import header as sections
 from bperf_gui.formats.perf.cursor import Overrun
@@ -33,6 +33,7 @@ from bperf_gui.formats.reader import (
     Selector,
     date_of,
 )
+from bperf_gui.formats.texts import key_of
 from bperf_gui.inputs.kinds import perf_folder_files
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -81,7 +82,7 @@ class PerfReader:
         self.types = [EventType(one.name, tuple(one.fields)) for one in self._described]
         stacks = [attr.sample_type & (abi.CALLCHAIN | abi.STACK_USER) for attr in header.attrs]
         self.has_stacks = np.append(
-            np.array(stacks, bool) | self._records.shapes["is_off_cpu"], [False, False]
+            np.array(stacks, bool) | self._records.shapes["is_off_cpu"], [False, False, False]
         )
         self.architecture = header.text(sections.ARCHITECTURE)
         host, kernel = header.text(sections.HOST), header.text(sections.KERNEL)
@@ -95,8 +96,9 @@ class PerfReader:
             return Census(counts, survey.first_ns, survey.last_ns, list(survey.last_by_cpu))
         cpus: set[int] = set()
         for rows in merging.merged_rows(self._records, survey, self._switch_kind, [], self.texts):
-            counts[-1] += np.count_nonzero(rows["type"] == len(counts) - 1)
+            counts += np.bincount(rows["type"], minlength=len(counts))
             cpus.update(np.unique(rows["cpu"]).tolist())
+        counts[self.types.index(NAME_TYPE)] = 0
         first, last = (survey.first_ns, survey.last_ns) if counts.any() else (None, None)
         return Census(counts, first, last, sorted(cpus - {-1}))
 
@@ -106,16 +108,29 @@ class PerfReader:
             [one.fields.get(name) if isinstance(name, str) else None for name in select(kind).slots[:SLOTS]]
             for one, kind in zip(self._described, self.types, strict=False)
         ]
-        notes = [select(kind) for kind in self.types[len(wanted) :]]
+        notes = [select(kind) for kind in self.types[len(wanted) :] if kind != GROUP_TYPE]
+        group_type = len(self.types) - 1 if self.types[-1] == GROUP_TYPE else 0
+        paths = side_records.control_groups_of(self._records, survey)
         filler = SlotFiller(self._records, wanted, merging.MOST_ROWS, self.texts, self._value_at)
         done, total = 0, max(int(survey.counts.sum() + survey.kinds[self._switch_kind]), 1)
-        for rows in merging.merged_rows(self._records, survey, self._switch_kind, notes, self.texts):
+        merged = merging.merged_rows(self._records, survey, self._switch_kind, notes, self.texts, group_type)
+        for rows in merged:
             progress.report("Reading events", _SURVEY_SHARE + (1 - _SURVEY_SHARE) * done / total)
             filler.fill(rows)
+            if group_type:
+                self._name_groups(rows, group_type, paths)
             self._file.check()
             done += len(rows)
             yield rows
         self._file.check()
+
+    def _name_groups(self, rows: np.ndarray, group_type: int, paths: dict[int, str]) -> None:
+        notes, slots = np.flatnonzero(rows["type"] == group_type), rows["slot"][:, 0]
+        ids, places = np.unique(slots[notes], return_inverse=True)
+        named = [paths.get(an_id, "") for an_id in ids.tolist()]
+        keys = list(map(key_of, named))
+        self.texts.update(zip(keys, named, strict=True))
+        slots[notes] = np.array(keys, np.int64)[places]
 
     def fields(self, place: int, type_index: int) -> dict[str, Any]:
         self._file.check()
@@ -254,6 +269,8 @@ class PerfReader:
             self.types.append(replace(SWITCH_TYPE, is_note=bool(names)))
             if not self._records.shapes["last_cpu"].any():
                 self._warn(MADE_UP_CPUS)
+        if survey.kinds[abi.CGROUP] and self._records.shapes["last_group"].any():
+            self.types.append(GROUP_TYPE)
 
     def _judge(self, survey: Survey) -> None:
         """Warns of each gap in the evidence, or refuses a recording with no usable record."""

@@ -20,7 +20,7 @@ _SHAPE = record(
     # From a sample's start, or for `last_*` back from another record's end. 0 where it is not recorded.
     **dict.fromkeys(_OFFSETS, "i8"),
     **dict.fromkeys(("sample_type", "read_head", "read_each", "branch_head", "branch_each"), "i8"),
-    **dict.fromkeys(("register_mask", "register_bytes", "fixed_period"), "i8"),
+    **dict.fromkeys(("register_mask", "register_bytes", "fixed_period", "last_group"), "i8"),
     is_group="?",
     is_off_cpu="?",
     is_tracepoint="?",
@@ -83,10 +83,18 @@ def _shape(attr: Attr) -> tuple[int, ...]:
         attr.register_mask,
         8 * (attr.register_mask % 2**64).bit_count(),
         attr.period,
+        _group_offset(attr.sample_type),
         bool(attr.read_format & abi.READ_GROUP),
         attr.name.partition(":")[0] == OFF_CPU_EVENT,
         attr.source == abi.TRACEPOINT,
     )
+
+
+def _group_offset(sample_type: int) -> int:
+    """Back from a sample's end. Only the bytes of a hardware trace, whose number varies, hide it."""
+    if not sample_type & abi.GROUP_ID or sample_type & abi.AUX:
+        return 0
+    return 8 + 8 * (sample_type & (abi.DATA_PAGE_SIZE | abi.CODE_PAGE_SIZE)).bit_count()
 
 
 @compiled

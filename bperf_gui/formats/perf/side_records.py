@@ -1,4 +1,4 @@
-"""What the records between the samples say: mappings, build ids and losses."""
+"""What the records between the samples say: mappings, build ids, control groups and losses."""
 
 import contextlib
 from collections import Counter
@@ -105,6 +105,16 @@ def new_spaces_of(records: Records, survey: Survey) -> list[NewSpace]:
             elif row["time"] > 0 and kind == abi.COMM and misc & abi.COMM_EXEC:
                 spaces.append(NewSpace(int(row["time"]), pid, None))
     return sorted(spaces, key=lambda space: space.time)
+
+
+def control_groups_of(records: Records, survey: Survey) -> dict[int, str]:
+    """Their paths, by id."""
+    paths = {}
+    for side in _sides(records, survey, abi.CGROUP):
+        with contextlib.suppress(Overrun):
+            an_id = side.body.number("q")
+            paths[an_id] = side.body.text()
+    return paths
 
 
 def losses_of(records: Records, survey: Survey, lacks_the_end: bool) -> list[Loss]:

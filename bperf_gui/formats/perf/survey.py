@@ -28,7 +28,10 @@ _CPU = record(last="i8", gaps="i8")
 _STEP_BYTES = 32 << 20
 _ROOM = 1 << 14
 _PROOF_RECORDS = 3
-_NOTED = (abi.MMAP, abi.MMAP2, abi.COMM, abi.FORK, abi.LOST, abi.LOST_SAMPLES, abi.BUILD_ID, abi.ID_INDEX)
+_NOTED = (
+    *(abi.MMAP, abi.MMAP2, abi.COMM, abi.FORK, abi.CGROUP),
+    *(abi.LOST, abi.LOST_SAMPLES, abi.BUILD_ID, abi.ID_INDEX),
+)
 _ORDERED = (abi.COMM, abi.FORK, abi.EXIT, abi.SWITCH, abi.SWITCH_CPU_WIDE)
 
 

@@ -76,6 +76,7 @@ class TraceOfHosts(Trace):
             "recorded_ops": set().union(*(part._ops for part in parts)),
             "texts": [text for part in parts for text in part.texts.items()],
             "irq_names": [],
+            "control_groups": [path for part in parts for path in part.control_groups],
             "binaries": [
                 one._replace(process=one.process + host.first_process * (one.process >= 0))
                 for host, part in each
