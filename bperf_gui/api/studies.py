@@ -123,6 +123,7 @@ class Comparison:
         return frame_of(
             comparison_json(self._found)["levels"],
             load="int64",
+            latency_ratio="float64",
             response_ratio="float64",
             change="object",
             p95_ratio="float64",

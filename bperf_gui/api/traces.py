@@ -13,7 +13,6 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.service import Service, path_of_tid
 from bperf_gui.report.files import check_writable
 from bperf_gui.report.listings import call_records, event_records, thread_records
-from bperf_gui.report.records import segment_records
 from bperf_gui.report.segments import path_records
 from bperf_gui.report.trace_events import write_trace_events
 from bperf_gui.study.overview import trace_info
@@ -77,26 +76,21 @@ class Trace(Closeable):
         thread: int | None = None,
         start_ns: int | None = None,
         end_ns: int | None = None,
-        latency: bool = False,
-        resources: bool = False,
     ) -> pd.DataFrame:
         """The critical path of the request with this id, or of the thread with this tid over a range.
 
-        A request's runs from its start to its end, or with `latency` from its arrival to its answer.
-        `resources` adds each segment's process, and the resource that the time is spent on.
+        A request's runs from its arrival to its answer. Each segment names the resource that it is spent on.
         """
         if request is not None and (thread, start_ns, end_ns) == (None, None, None):
             service = self._found.service
-            segments = self._found.path(self._found.row_of(request), whole_life=latency)
-        elif request is None and thread is not None and not latency:
+            segments = self._found.path(self._found.row_of(request))
+        elif request is None and thread is not None:
             self._range(start_ns, end_ns)
             service = Service(self._state)
             segments = path_of_tid(service, thread, start_ns, end_ns)
         else:
             raise BperfError("give either a request, or a thread and perhaps a range")
         kinds = {"tid": "Int64", "name": "object", "start_ns": "Int64", "end_ns": "Int64", "state": "object"}
-        if not resources:
-            return frame_of(segment_records(self._state, segments), **kinds)
         texts = ("process", "resource_process", "resource_kind", "resource_name")
         return frame_of(path_records(service, segments), **kinds, **dict.fromkeys(texts, "object"))
 

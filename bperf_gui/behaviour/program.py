@@ -131,18 +131,15 @@ class Behaviour:
             raise BperfError(f"{self.trace.source.shown_as}: has no request {request_id}; {there}")
         return int(rows[0])
 
-    def paths(self, rows: np.ndarray, whole_life: bool = True) -> Paths:
-        """These requests' critical paths: from arrival to answer, or else from start to end."""
-        return joined(list(self.service.walk(self.rows[rows], True, whole_life)))
+    def path(self, row: int) -> np.ndarray:
+        """The segments of its critical path, from arrival to answer."""
+        return joined(list(self.service.walk(self.rows[[row]], True))).segments
 
-    def path(self, row: int, whole_life: bool = True) -> np.ndarray:
-        return self.paths(np.array([row]), whole_life).segments
-
-    def sample_paths(self, rows: np.ndarray | None = None, whole_life: bool = True) -> Paths:
+    def sample_paths(self, rows: np.ndarray | None = None) -> Paths:
         """The paths of these requests, or of all; where that is too much, those of a fair sample."""
         chosen = np.random.default_rng(0).permutation(self.rows if rows is None else self.rows[rows])
         batches, segments = [], 0
-        for batch in self.service.walk(chosen[:_SAMPLED_REQUESTS], True, whole_life):
+        for batch in self.service.walk(chosen[:_SAMPLED_REQUESTS], True):
             batches.append(batch)
             if (segments := segments + len(batch.segments)) >= _SAMPLED_SEGMENTS:
                 break

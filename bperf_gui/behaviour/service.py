@@ -139,12 +139,9 @@ class Service:
         """The rows of the trace's spans in which an account's requests wait for it, in any tier."""
         return np.flatnonzero(account.waited[:-1] & (self.use.resource == self.resources.number(resource)))
 
-    def walk(self, rows: np.ndarray, into_holders: bool, whole_life: bool = True) -> Iterator[Paths]:
-        """These requests' paths: from arrival to answer, or else from start to end."""
-        starts, ends = (
-            (self.arrivals, self.departures) if whole_life else (self.requests["start"], self.requests["end"])
-        )
-        return walk_in_batches(self._graph, rows, starts[rows], ends[rows], into_holders)
+    def walk(self, rows: np.ndarray, into_holders: bool) -> Iterator[Paths]:
+        """These requests' paths, from arrival to answer."""
+        return walk_in_batches(self._graph, rows, self.arrivals[rows], self.departures[rows], into_holders)
 
     def thread_paths(self, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Iterator[Paths]:
         return walk_in_batches(self._graph, np.full(len(threads), NULL), starts, ends, True, threads)

@@ -198,10 +198,6 @@ def path(
     thread: Annotated[
         int | None, typer.Option(metavar="TID", help="Of this thread, over its life or the range.")
     ] = None,
-    latency: Annotated[
-        bool,
-        typer.Option("--latency", help="From the request's arrival to its answer, not from start to end."),
-    ] = False,
     start: flags.From = None,
     end: flags.To = None,
     process: flags.Process = None,
@@ -220,15 +216,13 @@ def path(
     if (request is None) == (thread is None):
         raise BperfError("give either --request ID or --thread TID")
     if request is not None and (start, end) != (None, None):
-        raise BperfError("--from and --to go with --thread; a request has its own start and end")
-    if latency and request is None:
-        raise BperfError("--latency goes with --request")
+        raise BperfError("--from and --to go with --thread; a request has its own range")
     found = None
     with progress_bar() as progress:
         if request is not None:
             with opened_behaviour(trace_path, process, rule, reader, not no_cache, progress) as found:
                 trace, service = found.trace, found.service
-                segments = found.path(found.row_of(request), whole_life=latency)
+                segments = found.path(found.row_of(request))
         elif thread is not None:
             with opened_trace(trace_path, reader, not no_cache, False, progress) as trace:
                 _range(trace, start, end)

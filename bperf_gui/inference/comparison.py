@@ -52,15 +52,8 @@ class LevelChange:
     mean: Change
     tail: Change
     """Of the latency, and of its 95th percentile. Where a side has no arrivals, of the response time."""
-    response: Change
-    response_tail: Change
-    """From start to end, in any case."""
     time_ms: dict[str, tuple[float, float]]
     """Where the latency goes, before and after, the largest change first."""
-    path_ms: dict[str, tuple[float, float]]
-    """The mean critical path by state, before and after, the largest change first."""
-    elsewhere_ms: tuple[float, float]
-    """The part of it in other threads."""
 
 
 @dataclass(frozen=True)
@@ -232,26 +225,9 @@ def _time_moved(before: Level, after: Level) -> dict[str, tuple[float, float]]:
 def _level_change(before: Level, after: Level) -> LevelChange | None:
     if not before.requests or not after.requests:
         return None
-    responses = _changes(before, after, "response_ms")
-    latencies = (
-        _changes(before, after, "latency_ms") if before.has_arrivals and after.has_arrivals else responses
-    )
-
-    def both(figure: str) -> tuple[float, float]:
-        return before.mean(lambda run: run.path_ms[figure]), after.mean(lambda run: run.path_ms[figure])
-
-    moved = sorted(
-        ((state, both(state)) for state in before.main.path_ms), key=lambda item: -abs(np.diff(item[1])[0])
-    )
+    component = "latency_ms" if before.has_arrivals and after.has_arrivals else "response_ms"
     return LevelChange(
-        before.load,
-        before,
-        after,
-        *latencies,
-        *responses,
-        _time_moved(before, after),
-        {state: times for state, times in moved if any(times)},
-        (before.mean(lambda run: run.path_elsewhere_ms), after.mean(lambda run: run.path_elsewhere_ms)),
+        before.load, before, after, *_changes(before, after, component), _time_moved(before, after)
     )
 
 

@@ -118,10 +118,6 @@ class Run:
     """Those that serve its requests."""
     busy_threads: float
     """The mean number of them that have a request."""
-    path_ms: dict[str, float]
-    """The mean critical path from start to end, by state."""
-    path_elsewhere_ms: float
-    """The part of it in other threads."""
     totals: dict[str, float | None]
     histograms: dict[str, dict[int, int]]
     """Sizes by the power of two at or above them, and page fallbacks by order."""

@@ -17,7 +17,7 @@ from bperf_gui.support.cores import side_by_side
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Kind, Op
-from bperf_gui.tables.requests import PathState, Stage
+from bperf_gui.tables.requests import Stage
 from bperf_gui.tables.schema import NULL
 
 _RESOURCES_KEPT = 6
@@ -59,7 +59,6 @@ def summarise(
             {cpu: Stats.of(times, MS) for cpu, times in seen.residency.items()},
         ),
     )
-    path = _mean_path(behaviour) if front is None else np.zeros((2, len(PathState)))
     programs, callers = service.resources.programs, requests["caller"][requests["caller"] != NULL]
     stages = service.stages.rows
     served = rows_at(
@@ -113,8 +112,6 @@ def summarise(
         },
         threads=int(np.count_nonzero(np.bincount(served["thread"] + 1))),
         busy_threads=share(lengths(served).sum(), behaviour.active.duration),
-        path_ms={state.label: float(path[:, state].sum()) for state in PathState},
-        path_elsewhere_ms=float(path[1].sum()),
         totals={
             key: float(value) if needs in recorded and value is not None else None
             for key, (needs, value) in totals.items()
@@ -144,15 +141,6 @@ def _contention(behaviour: Behaviour) -> dict[Resource, Stats | None]:
     account = behaviour.account
     waits = (one for one in account.totals if one.kind not in (ResourceKind.RUNNING, ResourceKind.UNKNOWN))
     return {one: Stats.of(account.by_request(one), MS) for one in itertools.islice(waits, _RESOURCES_KEPT)}
-
-
-def _mean_path(behaviour: Behaviour) -> np.ndarray:
-    """Milliseconds for each request, by [own thread, other threads] and by state."""
-    paths = behaviour.sample_paths(whole_life=False)
-    segments, count = paths.segments, len(PathState)
-    elsewhere = segments["thread"] != behaviour.service.requests["thread"][segments["request"]]
-    totals = np.bincount(elsewhere * count + segments["state"], lengths(segments), 2 * count)
-    return totals.reshape(2, count) / max(paths.walked, 1) / MS
 
 
 def _histogram(values: np.ndarray) -> dict[int, int]:

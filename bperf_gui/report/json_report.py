@@ -15,7 +15,7 @@ from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.tiers import tiers_of
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
-from bperf_gui.report.records import FIGURES, level_headline, level_totals, resource_json, rounded
+from bperf_gui.report.records import FIGURES, figure_of, level_headline, level_totals, resource_json, rounded
 
 SCHEMA = 1
 
@@ -52,12 +52,6 @@ def _level(level: Level) -> dict[str, Any]:
             "contention_ms": [
                 resource_json(resource) | (_stats(stats) or {}) for resource, stats in by_resource
             ],
-            "critical_path_ms": {
-                state: rounded(level.mean(lambda one, state=state: one.path_ms[state]))  # type: ignore[misc]
-                if level.requests
-                else None
-                for state in run.path_ms
-            },
         },
         "memory": memory,
         "messaging": messaging,
@@ -118,27 +112,24 @@ def analysis_json(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _both(before: float, after: float) -> dict[str, float | None]:
+def _both(before: float | None, after: float | None) -> dict[str, float | None]:
     return {"before": rounded(before), "after": rounded(after)}
 
 
 def _change(level: LevelChange) -> dict[str, Any]:
     return {
         "load": level.load,
-        "response_ratio": rounded(level.response.ratio),
+        "response_ratio": rounded(level.mean.ratio),
         "change": level.mean.direction,
-        "response_interval": level.response.interval,
-        "response_ms": _both(level.response.before_ms, level.response.after_ms),
         "latency_ratio": rounded(level.mean.ratio),
         "latency_interval": level.mean.interval,
         "latency_ms": _both(level.mean.before_ms, level.mean.after_ms),
-        "p95_ratio": rounded(level.response_tail.ratio),
+        "response_ms": _both(*(figure_of(side.response, "mean") for side in (level.before, level.after))),
+        "p95_ratio": rounded(level.tail.ratio),
         "p95_change": level.tail.direction,
-        "p95_interval": level.response_tail.interval,
-        "latency_p95_ratio": rounded(level.tail.ratio),
+        "p95_interval": level.tail.interval,
         "time_ms": [{"part": label} | _both(*times) for label, times in level.time_ms.items()],
         "throughput_per_s": _both(level.before.throughput, level.after.throughput),
-        "critical_path_ms": {state: _both(*times) for state, times in level.path_ms.items()},
     }
 
 

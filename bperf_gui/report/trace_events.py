@@ -88,22 +88,17 @@ def _threads(behaviour: Behaviour) -> Iterator[Event]:
 def _requests(behaviour: Behaviour) -> Iterator[Event]:
     """Each takes the first row that is free, with its critical path nested under it."""
     yield _named("process", "Requests and their critical paths", pid=_REQUESTS_PID)
-    with_path = set(np.argsort(-behaviour.responses, kind="stable")[:MOST_PATHS].tolist())
+    with_path = set(np.argsort(-behaviour.latencies, kind="stable")[:MOST_PATHS].tolist())
     free_from: list[int] = []
     for row, record in enumerate(request_records(behaviour)):
-        start, end = int(behaviour.requests["start"][row]), int(behaviour.requests["end"][row])
+        start, end = behaviour.life(row)
         lane = next((lane for lane, time in enumerate(free_from) if time <= start), len(free_from))
         ids = {"pid": _REQUESTS_PID, "tid": _REQUESTS_PID + 1 + lane}
         if lane == len(free_from):
             free_from.append(end)
             yield _named("thread", f"requests {lane + 1}", **ids)
         free_from[lane] = end
-        figures = {name: value for name, value in record.items() if name not in ("start_ns", "end_ns")}
-        yield _slice(behaviour, f"request {record['id']}", "request", start, end, args=figures, **ids)
-        for step in (
-            segment_records(behaviour.trace, behaviour.path(row, whole_life=False))
-            if row in with_path
-            else []
-        ):
+        yield _slice(behaviour, f"request {record['id']}", "request", start, end, args=record, **ids)
+        for step in segment_records(behaviour.trace, behaviour.path(row)) if row in with_path else []:
             name = f"{step['name']} {step['tid']}: {step['state']}"
             yield _slice(behaviour, name, "critical path", step["start_ns"], step["end_ns"], **ids)

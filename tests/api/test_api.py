@@ -34,7 +34,7 @@ def test_frames_hold_what_the_command_line_prints(bperf, sample):
             ("requests",): ("requests", trace.requests().drop(columns=["response_ms", "latency_ms"])),
             ("threads",): ("threads", trace.threads()),
             ("events", "--limit", 50): ("events", trace.events(limit=50)),
-            ("path", "--request", 4): ("segments", trace.path(4, resources=True)),
+            ("path", "--request", 4): ("segments", trace.path(4)),
         }
         assert trace.info() == bperf("info", level, "--json").json
     for command, (key, frame) in frames.items():
@@ -89,10 +89,9 @@ def test_a_range_that_runs_backwards_is_refused(sample):
                 ask(start_ns=5, end_ns=4)
 
 
-def test_a_path_has_its_released_columns_and_names_resources_when_asked(sample):
+def test_a_path_names_the_resources_of_the_whole_latency(sample):
     with bperf_gui.open_trace(sample("three-tiers-hot-row") / "load-8.txt") as trace:
-        plain, named = trace.path(20), trace.path(20, resources=True)
-    assert list(plain) == ["tid", "name", "start_ns", "end_ns", "state"]
+        named, latency_ms = trace.path(20), trace.requests()["latency_ms"][19]
     waited = (named.end_ns - named.start_ns).groupby([named.resource_process, named.resource_kind]).sum()
-    assert waited.sum() == (plain.end_ns - plain.start_ns).sum()
+    assert waited.sum() == round(1e6 * latency_ms)
     assert waited.idxmax() == ("postgres", "lock")

@@ -3,14 +3,10 @@ import pytest
 from bperf_gui.state.trace import Trace
 
 
-def test_a_path_runs_from_start_to_end_or_with_the_flag_from_arrival_to_answer(bperf, sample):
+def test_a_path_runs_from_arrival_to_answer(bperf, sample):
     level = next(sample("node-sync").glob("load-8*"))
     request = bperf("requests", level, "--json").json["requests"][40]
-    plain, whole = (
-        bperf("path", level, "--request", 41, "--json", *flag).json["segments"]
-        for flag in ([], ["--latency"])
-    )
-    assert (plain[0]["start_ns"], plain[-1]["end_ns"]) == (request["start_ns"], request["end_ns"])
+    whole = bperf("path", level, "--request", 41, "--json").json["segments"]
     assert (whole[0]["start_ns"], whole[-1]["end_ns"]) == (request["arrived_ns"], request["answered_ns"])
     queued = sum(one["end_ns"] - one["start_ns"] for one in whole if one["resource_kind"] == "thread")
     assert queued > 0.8 * (request["answered_ns"] - request["arrived_ns"])

@@ -52,7 +52,7 @@ def test_a_program_that_fails_under_the_heaviest_load_passes_nothing(tmp_path, f
     assert set(after.verdicts.values()) == {"cannot-tell"}
     assert "No request was found at the heaviest load, 8" in indicator(after, ID)["summary"]
     assert after.to_dict()["warnings"] == ["load-8: no request of server by the rule 'accept'"]
-    assert set(after.to_dict()["levels"][-1]["execution"]["critical_path_ms"].values()) == {None}
+    assert after.to_dict()["levels"][-1]["time_ms"] == []
     before = analysed(tmp_path / "before", lambda _: healthy)
     assert bperf_gui.compare(before, after).regressions == ["no request ends at load 8 any more"]
 

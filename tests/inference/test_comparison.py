@@ -26,8 +26,8 @@ def test_a_slowdown_has_an_interval_around_its_true_ratio(tmp_path):
     change = bperf_gui.compare(recorded(tmp_path / "a", 10, 0), recorded(tmp_path / "b", 15, 1, (2, 4, 8)))
     levels = change.to_dict()["levels"]
     assert [(level["load"], level["change"]) for level in levels] == [(2, "slower"), (4, "slower")]
-    assert all(low < 1.5 < high for low, high in (level["response_interval"] for level in levels))
-    assert next(iter(levels[-1]["critical_path_ms"])) == "timer"
+    assert all(low < 1.5 < high for low, high in (level["latency_interval"] for level in levels))
+    assert levels[-1]["time_ms"][0]["part"] == "server: sleeping"
     assert len(change.regressions) == 2
 
 
