@@ -8,6 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.imports import import_in_turns
 
 if TYPE_CHECKING:
     from bperf_gui.api.predictions import Model
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 __version__ = "1.0.0"
 __all__ = ["Analysis", "BperfError", "Comparison", "Model", "Trace", "analyze", "compare", "open_trace"]
+
+import_in_turns()
 
 
 def __getattr__(name: str) -> Any:

@@ -40,7 +40,6 @@ def analyze(
 ) -> None:
     """Say which antipattern is at work, on which resource, from which load on."""
     from bperf_gui.report.csv_report import write_levels_csv
-    from bperf_gui.report.pdf.loading import load_in_background
     from bperf_gui.study.study import Study
 
     gates = _gates(fail_on)
@@ -57,7 +56,6 @@ def analyze(
             from bperf_gui.study.flames import flames_for_report
             from bperf_gui.study.suspects import find_suspects
 
-            load_in_background()
             suspects = find_suspects(study, analysis, progress.part(0.7, 0.9))
             write_pdf(analysis, pdf, suspects, flames_for_report(study, analysis, progress.part(0.9, 1)))
     if csv:

@@ -1,5 +1,8 @@
 """Regressions and their intervals."""
 
+import functools
+import importlib
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -18,10 +21,16 @@ Numbers = Sequence[float] | np.ndarray
 
 
 def load_statsmodels() -> Any:
-    """Takes over a second, so callers that know they will need it start it early."""
     from statsmodels.regression.linear_model import WLS
 
     return WLS
+
+
+@functools.cache
+def preload_statsmodels() -> None:
+    """It takes over a second, and other imports wait meanwhile. So call it once the readers are loaded."""
+    importlib.import_module("bperf_gui.support.compiled.calling")  # A cached trace has not needed it yet.
+    threading.Thread(target=load_statsmodels, name="statsmodels").start()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -18,14 +17,14 @@ from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.indicator import LARGER_BUFFERS, not_recorded
 from bperf_gui.inference.levels import Run, levels_of
 from bperf_gui.inference.tiers import disturbed_levels
-from bperf_gui.inference.trends import load_statsmodels
+from bperf_gui.inference.trends import preload_statsmodels
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.jobs import Method, Summary, choose_subject, lightest_and_heaviest, summarise_levels
 from bperf_gui.study.layout import find_levels
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.cores import core_count, occupying_a_core
 from bperf_gui.support.errors import BperfError
-from bperf_gui.support.progress import CHECK_INTERVAL_S, Progress
+from bperf_gui.support.progress import Progress
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import plural
 from bperf_gui.symbols.search import SymbolOptions
@@ -139,9 +138,6 @@ class Study:
         An `executor` reads the levels in place of this process's threads.
         """
         count = len(self.layout.traces)
-        importing = threading.Thread(target=load_statsmodels, name="statsmodels")
-        if count > 1 or self.options.split:
-            importing.start()
         failures: dict[int, BperfError] = {}
         if executor:
             runs = self._read_with(executor, failures, on_run, progress)
@@ -150,10 +146,6 @@ class Study:
         if len(failures) == count:
             raise failures[0]
         progress.report("Fitting the trends", 1)
-        # The caller may load Qt next, which is not safe beside another import.
-        while importing.is_alive():
-            importing.join(CHECK_INTERVAL_S)
-            progress.check()
         return self._conclude(
             sorted(runs, key=lambda run: run.index),
             [f"{failures[index]}; this level is left out" for index in sorted(failures)],
@@ -168,10 +160,13 @@ class Study:
         @occupying_a_core()
         def opened(index: int) -> Trace | None:
             try:
-                return None if index in failures else self._open(index, steps[index].part(0, 0.8))
+                trace = None if index in failures else self._open(index, steps[index].part(0, 0.8))
             except BperfError as error:
                 failures[index] = error
                 return None
+            if len(traces) > 1 or self.options.split:
+                preload_statsmodels()
+            return trace
 
         @occupying_a_core()
         def summarised(index: int) -> list[Run]:
@@ -212,6 +207,8 @@ class Study:
         self.subject = choose_subject(
             executor, self._method, traces, options.process, options.requests, progress.part(0, 0.3)
         )
+        if len(traces) > 1:
+            preload_statsmodels()
         outcomes = summarise_levels(executor, self._method, traces, self.subject, progress.part(0.3, 1))
         with contextlib.closing(outcomes):
             for index, outcome in outcomes:

@@ -19,7 +19,6 @@ from bperf_gui.report.csv_report import write_levels_csv
 from bperf_gui.report.files import check_writable, text_file
 from bperf_gui.report.flames.files import SUFFIXES, write_flame
 from bperf_gui.report.json_report import analysis_json
-from bperf_gui.report.pdf.child import draw_in_child
 from bperf_gui.report.pdf.document import write_comparison_pdf, write_pdf
 from bperf_gui.report.trace_events import write_trace_events
 from bperf_gui.study.flames import flames_for_report
@@ -126,11 +125,11 @@ def _pdf(reading: Reading, file: Path, progress: Progress) -> None:
     suspects = reading.rank_suspects(progress.part(0, 0.7))
     flames = flames_for_report(reading.study, reading.analysis, progress.part(0.7, 0.9))
     progress.report("Writing", 0.9)
-    draw_in_child(file, partial(write_pdf, reading.analysis, file, suspects, flames))
+    write_pdf(reading.analysis, file, suspects, flames)
 
 
 def _comparison_pdf(comparison: Comparison, _reading: Reading, file: Path, _progress: Progress) -> None:
-    draw_in_child(file, partial(write_comparison_pdf, comparison, file))
+    write_comparison_pdf(comparison, file)
 
 
 def _csv(reading: Reading, file: Path, _progress: Progress) -> None:

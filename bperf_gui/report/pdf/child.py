@@ -1,4 +1,4 @@
-"""Draws a PDF in a process of its own, for a program that has a window.
+"""Draws a PDF in a process of its own, on behalf of a thread that is not the main one.
 
 Drawing connects and destroys QObjects with the GIL held. The window's thread may hold the same Qt mutex
 while it waits for the GIL, and then both would wait for ever.

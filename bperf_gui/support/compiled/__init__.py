@@ -30,9 +30,9 @@ class _Compiled:
 
     def __call__(self, *arguments: Any) -> Any:
         if self._entry is None:
-            with _lock:
-                from bperf_gui.support.compiled.calling import EntryPoint
+            from bperf_gui.support.compiled.calling import EntryPoint
 
+            with _lock:
                 self._entry = self._entry or EntryPoint(self, _announce)
         return self._entry(arguments)
 

@@ -4,6 +4,7 @@ import contextlib
 import enum
 import functools
 import hashlib
+import importlib.util
 import inspect
 import os
 import types
@@ -139,4 +140,12 @@ class CodeFile:
 
 @functools.cache
 def _compiler_digest() -> str:
-    return _digest(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
+    ours = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    return _digest(ours + repr([_installed("numba"), _installed("llvmlite"), np.__version__]).encode())
+
+
+def _installed(package: str) -> list[str]:
+    """Names that hold its version. Importing Numba to ask takes 0.3 s, and `importlib.metadata` 30 ms."""
+    spec = importlib.util.find_spec(package)
+    assert spec and spec.origin
+    return sorted(record.name for record in Path(spec.origin).parent.parent.glob(f"{package}-*-info"))
