@@ -13,6 +13,7 @@ import numpy as np
 
 from bperf_gui.formats.census import Census
 from bperf_gui.formats.mapped import MappedFile
+from bperf_gui.formats.namespace import OUTSIDERS, IdPairs, Namespace
 from bperf_gui.formats.notes import GROUP_TYPE, MADE_UP_CPUS, NAME_TYPE, SWITCH_TYPE
 from bperf_gui.formats.perf import abi, flattening, merging, side_records
 from bperf_gui.formats.perf import header as sections
@@ -42,6 +43,7 @@ from bperf_gui.tables.schema import MISSING
 
 _SURVEY_SHARE = 0.1
 _SCHED_SWITCH = "sched:sched_switch"
+_HOST_TID = "common_pid"
 
 
 class PerfReader:
@@ -111,18 +113,39 @@ class PerfReader:
         notes = [select(kind) for kind in self.types[len(wanted) :] if kind != GROUP_TYPE]
         group_type = len(self.types) - 1 if self.types[-1] == GROUP_TYPE else 0
         paths = side_records.control_groups_of(self._records, survey)
+        namespace = self._namespace(survey, select, progress)
         filler = SlotFiller(self._records, wanted, merging.MOST_ROWS, self.texts, self._value_at)
         done, total = 0, max(int(survey.counts.sum() + survey.kinds[self._switch_kind]), 1)
         merged = merging.merged_rows(self._records, survey, self._switch_kind, notes, self.texts, group_type)
         for rows in merged:
             progress.report("Reading events", _SURVEY_SHARE + (1 - _SURVEY_SHARE) * done / total)
             filler.fill(rows)
+            if namespace:
+                namespace.translate(rows)
             if group_type:
                 self._name_groups(rows, group_type, paths)
             self._file.check()
             done += len(rows)
             yield rows
         self._file.check()
+        if namespace and namespace.has_programs_outside:
+            self._warn(OUTSIDERS)
+
+    def _namespace(self, survey: Survey, select: Selector, progress: Progress) -> Namespace | None:
+        """Every tracepoint has the host's id of its thread."""
+        members = [described.members.get(_HOST_TID) for described in self._described]
+        wanted = [[member and Field(_HOST_TID, Form.INTEGER, member, 64, True)] for member in members]
+        if not any(member and count for member, count in zip(members, survey.counts.tolist(), strict=True)):
+            return None
+        filler, pairs = SlotFiller(self._records, wanted, merging.MOST_ROWS, {}, self._value_at), IdPairs()
+        for rows in merging.merged_rows(self._records, survey, self._switch_kind, [], {}):
+            progress.check()
+            filler.fill(rows)
+            pairs.add(rows, rows["slot"][:, 0])
+            if pairs.are_alike:
+                return None
+        recorded = self.types[: len(members)]
+        return pairs.namespace(recorded, list(map(select, recorded)))
 
     def _name_groups(self, rows: np.ndarray, group_type: int, paths: dict[int, str]) -> None:
         notes, slots = np.flatnonzero(rows["type"] == group_type), rows["slot"][:, 0]

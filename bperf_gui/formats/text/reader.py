@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bperf_gui.formats.namespace import OUTSIDERS
 from bperf_gui.formats.notes import MADE_UP_CPUS
 from bperf_gui.formats.reader import EventType, Loss, Selector, Wanted
 from bperf_gui.formats.text import scanning
@@ -56,7 +57,7 @@ class TextReader:
 
     def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
         parser, sides = Parser(self._lines, self._perf, self.texts), SideRecords(self.texts)
-        survey = Survey(self._lines, parser, sides, progress.part(0, _SURVEY_SHARE))
+        survey = Survey(self._lines, parser, sides, self._perf, progress.part(0, _SURVEY_SHARE))
         printed = parser.event_types()
         self.types[:] = sides.with_notes(printed)
         # ftrace's stacks are entries of their own, and may come after another CPU's event.
@@ -85,6 +86,7 @@ class TextReader:
             groups = self._in_time_order(groups, parser, progress)
         wanted = [select(kind) for kind in self.types]
         parser.want(wanted.__getitem__)
+        namespace = survey.ids.namespace(parser.event_types(), wanted)
         done = 0
         for starts, ends in groups:
             share = done / max(survey.events, 1)
@@ -96,7 +98,11 @@ class TextReader:
                     totals = rows[rows["time"].searchsorted(NO_TIME) :]
                     totals["time"], totals["cpu"] = survey.last_ns, -1
                 self._name_threads(rows)
+                if namespace:
+                    namespace.translate(rows)
                 yield rows
+        if namespace and namespace.has_programs_outside:
+            self.warnings.append(f"{self._lines.shown_as}: {OUTSIDERS}")
 
     def fields(self, place: int, type_index: int) -> dict[str, Any]:
         with self._lookup_lock:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bperf_gui.formats.namespace import SWITCH_FIELDS, IdPairs
+from bperf_gui.formats.reader import Wanted
 from bperf_gui.formats.text import scanning
 from bperf_gui.formats.text.heads import NO_TIME
 from bperf_gui.formats.text.lines import Lines
@@ -36,7 +38,9 @@ class _Skipped:
 
 
 class Survey:
-    def __init__(self, lines: Lines, parser: Parser, sides: SideRecords, progress: Progress) -> None:
+    def __init__(
+        self, lines: Lines, parser: Parser, sides: SideRecords, perf: bool, progress: Progress
+    ) -> None:
         self._lines, self._parser, self._sides = lines, parser, sides
         self._finder = LossFinder()
         self._unreadable, self._too_long = _Skipped(), _Skipped()
@@ -51,6 +55,10 @@ class Survey:
         self._last_type = 0
         self.end = lines.last_line_start()
         """Where the last line that counts ends."""
+        self.ids = IdPairs()
+        self.ids.are_alike = not perf
+        if perf:
+            parser.want(lambda _: SWITCH_FIELDS)
 
         for starts, ends in lines.groups(self.end):
             progress.report("Surveying the text", starts[0] / len(lines.data))
@@ -83,6 +91,10 @@ class Survey:
             times = rows["time"]
             timed = rows if times.max() < NO_TIME else rows[times < NO_TIME]
             self._finder.follow(timed)
+            if not self.ids.are_alike:
+                self.ids.add_switches(timed)
+                if self.ids.are_alike:
+                    self._parser.want(lambda _: Wanted())
             self.last_ns = max(self.last_ns, int(timed["time"].max(initial=0)))
             self.has_cpus = self.has_cpus or bool((timed["cpu"] >= 0).any())
             self.is_in_order &= bool(times[0] >= self._latest and (times[1:] >= times[:-1]).all())
