@@ -13,7 +13,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from io import FileIO
 from pathlib import Path
 
@@ -30,6 +30,8 @@ LACKS_TRACEPOINTS = re.compile(r"libtraceevent: *\[ *OFF")
 """In the answer to `perf version --build-options`."""
 # The highest kernel.perf_event_paranoid at which a plain user gets each of these.
 _ALL_CPUS, _OWN_CALLS, _OWN_SWITCHES = -1, 1, 2
+_CONTAINER_OPTIONS = ["--all-cgroups", "--namespaces"]
+_TRIAL = ["perf", "record", "--event=dummy", "--no-buildid", "--no-buildid-cache", "--output=/dev/null"]
 
 
 def _has_capabilities(program: str) -> bool:
@@ -63,6 +65,13 @@ def _refusal(highest: int) -> Diagnosis | None:
     return Diagnosis("perf", False, f"kernel.perf_event_paranoid is {paranoid}", remedy)
 
 
+def _works_here(command: list[str]) -> bool:
+    with contextlib.suppress(BperfError):
+        run_tool(command, patience=60)
+        return True
+    return False
+
+
 def lost_events(messages: str) -> str:
     lost = re.search(r"lost (\d+) chunks", messages)
     return f"{lost[1]} chunks of events" if lost else ""
@@ -76,6 +85,20 @@ class Perf(Tracer):
         super().__init__(plan)
         self._held = contextlib.ExitStack()
         self._compression = compression() if plan.stacks and is_local else []
+        self._container_options = _CONTAINER_OPTIONS
+
+    def try_options(self, works: Callable[[list[str]], bool]) -> None:
+        """Only a trial shows whether this perf, this kernel and this user can record containers."""
+        if not works([*_TRIAL, *_CONTAINER_OPTIONS, "--", "true"]):
+            self._container_options = [
+                option for option in _CONTAINER_OPTIONS if works([*_TRIAL, option, "--", "true"])
+            ]
+
+    @contextlib.contextmanager
+    def prepared(self, progress: Progress) -> Iterator[None]:
+        if not self.plan.pids:
+            self.try_options(_works_here)
+        yield
 
     @staticmethod
     def diagnose() -> Diagnosis:
@@ -91,7 +114,7 @@ class Perf(Tracer):
     ) -> list[str]:
         command = ["perf", "record", "--all-cpus", "--clockid=CLOCK_MONOTONIC", "--no-buildid-cache"]
         command += [f"--mmap-pages={self.buffer_mib}M", f"--output={trace}"]
-        command += self._compression
+        command += [*self._compression, *self._container_options]
         names = [*present(tracefs.TRACEPOINTS), *["cpu-clock"] * (self.plan.stacks is not False)]
         command += [f"--event={with_stacks(self.plan, name)}" for name in names]
         for name in present(tracefs.RAW_SYSCALLS):

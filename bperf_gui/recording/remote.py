@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from bperf_gui.recording import ftrace, lttng, machine, perf, tracefs
+from bperf_gui.recording.containers import Census
 from bperf_gui.recording.plan import Host, RecordingPlan
 from bperf_gui.recording.shell import Refused, Shell, reached
 from bperf_gui.recording.tracer import Tracer, last_line
+from bperf_gui.state.containers import Containers
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
@@ -42,6 +44,8 @@ class RemoteTracer(ABC):
             max(int(cpus), 1) if cpus.isdecimal() else 1,
         )
         self._plan = dataclasses.replace(plan, buffer_mib=self.buffer_mib)
+        self._census = Census(self._run)
+        self._census.take()
 
     @abstractmethod
     def start(self) -> None:
@@ -58,6 +62,11 @@ class RemoteTracer(ABC):
         self._progress = progress
         with _named(self.host):
             self._stop()
+
+    def containers(self) -> Containers:
+        with _named(self.host):
+            self._census.take()
+            return self._census.found()
 
     def fetch(self, target: Path) -> str:
         """Says what was lost."""
@@ -129,9 +138,9 @@ class _Perf(RemoteTracer):
         self._require("perf --version", "not installed")
         if perf.LACKS_TRACEPOINTS.search(self._run("perf version --build-options || :")):
             raise Refused("built without libtraceevent")
-        command = shlex.join(
-            [*perf.Perf(self._plan, is_local=False).command(self._trace, self._present), "cat"]
-        )
+        tracer = perf.Perf(self._plan, is_local=False)
+        tracer.try_options(lambda trial: self._shell.succeeds(shlex.join(trial), self._progress))
+        command = shlex.join([*tracer.command(self._trace, self._present), "cat"])
         self._shell.at_exit("exec 3>&-; wait", self._progress)
         self._run(f"mkfifo in out && {{ {command} <in >out 2>said & perf=$!; exec 3>in 4<out; }}")
         self._run("(echo >&3); read -r echo <&4 || { cat said; false; }")

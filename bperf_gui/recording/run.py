@@ -11,12 +11,14 @@ from pathlib import Path
 
 from bperf_gui.recording import machine, remote
 from bperf_gui.recording.child import Child, kept
+from bperf_gui.recording.containers import LocalCensus
 from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tracers
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
 from bperf_gui.recording.gathering import Gatherer
 from bperf_gui.recording.plan import RecordingPlan, Run
 from bperf_gui.recording.tracer import Tracer
 from bperf_gui.recording.waiting import wait_until
+from bperf_gui.state.containers import write_containers
 from bperf_gui.study.manifest import Manifest, write_manifest
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
@@ -144,6 +146,8 @@ class _Recorder:
     began: datetime.datetime = field(default_factory=lambda: datetime.datetime.now().astimezone())
     remote_tracers: dict[str, str] = field(default_factory=dict)
     gatherer: Gatherer | None = None
+    census: LocalCensus | None = None
+    """While this machine is traced."""
 
     def record(self, progress: Progress) -> None:
         if self.tracer and self.tracer.name == "perf" and self.plan.stacks is not False:
@@ -202,6 +206,11 @@ class _Recorder:
         if self.server:
             self.server.has_ended()  # A server that daemonises ends at once, with status 0.
 
+    def _look_around(self) -> None:
+        self._check_server()
+        if self.census:
+            self.census.look_for_newcomers()
+
     def _workload(self, run: Run, title: str) -> contextlib.AbstractContextManager[Child]:
         with self.folder.workload_log.open("a") as log:
             log.write(f"# {title}\n")
@@ -209,7 +218,7 @@ class _Recorder:
 
     def _wait_for(self, workload: Child, progress: Progress) -> bool:
         def has_ended() -> bool:
-            self._check_server()
+            self._look_around()
             return workload.has_ended()
 
         return wait_until(has_ended, progress, self.plan.time_limit)
@@ -224,7 +233,7 @@ class _Recorder:
         """Waits out the duration. Cancelling ends only that, so the rest needs a progress of its own."""
 
         def have_ended() -> bool:
-            self._check_server()
+            self._look_around()
             return bool(self.plan.pids) and not any(map(machine.is_running, self.plan.pids))
 
         try:
@@ -242,6 +251,10 @@ class _Recorder:
         progress.report(f"Recording {run.name}" if plan.command else "Starting to trace", 0.1)
         if self.gatherer:
             self.gatherer.begin()
+        if tracer:
+            self.census = LocalCensus()
+            self.census.take()
+        containers = {}
         with contextlib.ExitStack() as held:
             if plan.hosts:
                 self.folder.unfinished(name).mkdir(exist_ok=True)
@@ -263,6 +276,9 @@ class _Recorder:
                     tracer.stop()
                 for other in others:
                     other.stop(progress)
+                if self.census:
+                    self.census.take()
+                    containers[local], self.census = self.census.found(), None
             progress.report(f"Saving {run.name}", 0.8)
             losses = (
                 [(local, tracer.save(self.folder.unfinished(local), progress), tracer.buffer_mib)]
@@ -271,9 +287,13 @@ class _Recorder:
             )
             for other in others:
                 theirs = f"{name}/{other.host.name}{other.local.suffix}"
+                containers[theirs] = other.containers()
                 losses.append((theirs, other.fetch(self.folder.unfinished(theirs)), other.buffer_mib))
                 self.remote_tracers[other.host.name] = other.local.name
         self.folder.finish(name)
+        for trace, noted in containers.items():
+            if noted.groups or noted.names:
+                write_containers(self.folder.path / trace, noted)
         self.recording.levels[name] = run.load
         self.recording.tracer = self.recording.tracer or others[0].local.name
         if not in_time:

@@ -33,7 +33,16 @@ TRACEPOINTS = (
     "tcp:tcp_probe",
     "tcp:tcp_rcv_space_adjust",
     "sock:inet_sock_set_state",
+    "skb:kfree_skb",
     "kmem:mm_page_alloc_extfrag",
+    "vmscan:mm_vmscan_memcg_reclaim_begin",
+    "vmscan:mm_vmscan_memcg_reclaim_end",
+    "vmscan:mm_vmscan_direct_reclaim_begin",
+    "vmscan:mm_vmscan_direct_reclaim_end",
+    "io_uring:io_uring_submit_sqe",
+    "io_uring:io_uring_submit_req",  # Its name in newer kernels.
+    "io_uring:io_uring_file_get",
+    "io_uring:io_uring_complete",
 )
 RAW_SYSCALLS = ("raw_syscalls:sys_enter", "raw_syscalls:sys_exit")
 

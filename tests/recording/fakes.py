@@ -29,6 +29,7 @@ while :; do sleep 0.02; done
 PERF = r"""
 [ "$1" != --version ] || { echo "perf version 6.1"; exit; }
 [ "$1" != version ] || { cat "$FAKE/build-options"; exit; }
+case $* in *--event=dummy*) for word; do [ ! -e "$FAKE/refuse$word" ] || exit 129; done; exit ;; esac
 echo "perf $*" >>"$FAKE/calls"
 [ ! -e "$FAKE/refuse-record" ] || { printf 'Error:\nrefused\n' >&2; exit 255; }
 echo $$ >"$FAKE/perf-pid"
@@ -36,7 +37,7 @@ while [ "$1" != -- ]; do case $1 in --output=*) echo trace >"${1#--output=}" ;; 
 "$2"
 [ -z "$LOST" ] || echo "Processed 900 events and lost $LOST chunks!" >&2
 """
-SHELL_TOOLS = "cat", "grep", "id", "ls", "mkdir", "rm", "setsid", "sh", "sleep", "touch", "true"
+SHELL_TOOLS = "cat", "grep", "id", "ls", "mkdir", "rm", "sed", "setsid", "sh", "sleep", "touch", "true"
 
 
 class FakeMachine:

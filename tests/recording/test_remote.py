@@ -79,7 +79,8 @@ def test_any_bytes_arrive_whole_and_this_machine_needs_no_tracer(back, fake, tmp
 
     assert record(plan(tmp_path, back.host, tracer="perf", remote_only=True)).tracer == "perf"
 
-    assert [file.read_bytes() for file in (tmp_path / "s/load-1").iterdir()] == [content]
+    assert [file.read_bytes() for file in (tmp_path / "s/load-1").glob("*.*")] == [content]
+    assert (tmp_path / "s/load-1/containers/back.json").is_file()
 
 
 @pytest.mark.parametrize("tracer", ["lttng", "perf", "ftrace"])
