@@ -37,6 +37,8 @@ NEW_STATE, LOCAL_PORT, PEER_PORT = 1, 2, 3  # SOCKET_STATE, RETRANSMIT
 ERROR = 1  # RETRANSMIT: new kernels also log those that failed
 # CONTROL_GROUP
 GROUP_PATH = 0
+# RING_*. The value is the opcode, the descriptor or the result.
+RING, OPERATION, USER_DATA, RING_VALUE = range(4)
 # PAGE_FALLBACK
 ASKED_ORDER, FALLBACK_ORDER = range(2)
 

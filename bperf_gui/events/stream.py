@@ -83,7 +83,7 @@ class EventStream:
             done = 0 if has_raw_calls else _translate(rows, self.types, self._call_types(), kinds, False)
             if done < len(rows):
                 numbered = numbered or NumberedCalls(
-                    self.reader.architecture, self._native_calls(), self._call
+                    self.reader.architecture, self._native_calls(), self.call_index
                 )
                 numbered.resolve(rows[done:], self.types)
                 _translate(rows[done:], self.types, self._call_types(), kinds[done:], True)
@@ -108,7 +108,7 @@ class EventStream:
             return set(Op)
         return {op_of(name) for name in self._declared_calls}
 
-    def _call(self, name: str) -> int:
+    def call_index(self, name: str) -> int:
         if name not in self._call_index:
             self._call_index[name] = len(self.call_names)
             self.call_names.append(name)
@@ -124,7 +124,7 @@ class EventStream:
         for event in self.reader.types:
             meaning = meaning_of(event)
             virtual = "vtid" in event.context and "tid" not in event.context
-            call = -1 if meaning.call is None else self._call(meaning.call)
+            call = -1 if meaning.call is None else self.call_index(meaning.call)
             described.append((0, call, meaning.kind, VIRTUAL_IDS * virtual, _numbering(event, meaning)))
         self.types = np.array(described, _TYPE)
         self._declared_calls = set(self.call_names)

@@ -27,6 +27,7 @@ class Family(IntEnum):
     CLOSE_RANGE = auto()
     PRCTL = auto()
     SOCKETCALL = auto()  # 32-bit x86 and others: every socket call, with its arguments behind a pointer
+    RING_ENTER = auto()  # (ring, to submit, to wait for, ...)
     IPC = auto()  # the same for System V IPC, with its arguments one place later
 
 
@@ -82,6 +83,7 @@ _FAMILY_NAMES = {
     Family.CLOSE_RANGE: "close_range",
     Family.PRCTL: "prctl",
     Family.SOCKETCALL: "socketcall",
+    Family.RING_ENTER: "io_uring_enter",
     Family.IPC: "ipc",
 }
 _OP_OF = {name: op for op, names in _NAMES.items() for name in names.split()}
@@ -188,6 +190,8 @@ def interpret_arguments(entry: Record, op: int, family: int, numbered: bool) -> 
     elif family == Family.SOCKETCALL:
         op = _SOCKETCALL_OPS[first] if 0 <= first < len(_SOCKETCALL_OPS) else Op.OTHER.value
         subject, detail = MISSING, 0
+    elif family == Family.RING_ENTER and _as_int(third) == 0:
+        op = Op.OTHER.value  # it waits for nothing
     elif family == Family.IPC:
         op = op if first & 0xFFFF in (_SEMOP, _SEMTIMEDOP) else Op.OTHER.value
         subject, detail = second, 0

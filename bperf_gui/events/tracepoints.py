@@ -9,6 +9,8 @@ from bperf_gui.tables.kinds import Kind
 
 _TASK = ("pid", "comm")
 _PACKET = ("skbaddr", "len")
+_RING = ("ctx|ring", "req", "user_data")
+_RING_SUBMIT = Meaning(Kind.RING_SUBMIT, (*_RING, "opcode"))
 _SOCKET_SEND = Meaning(Kind.SOCKET_SEND, ("sk|arg1", "size|arg3"))
 
 TABLE = {
@@ -38,6 +40,14 @@ TABLE = {
     "tcp_sendmsg": _SOCKET_SEND,
     **tcp.TRACEPOINTS,
     "tcp_retransmit_skb": Meaning(Kind.RETRANSMIT, ("skaddr", "err", "sport", "dport")),
+    "io_uring_submit_sqe": _RING_SUBMIT,
+    "io_uring_submit_req": _RING_SUBMIT,
+    "io_uring_file_get": Meaning(Kind.RING_FILE, (*_RING, "fd")),
+    "io_uring_complete": Meaning(Kind.RING_COMPLETE, (*_RING, "res|result")),
+    "mm_vmscan_memcg_reclaim_begin": Meaning(Kind.RECLAIM_BEGIN),
+    "mm_vmscan_memcg_reclaim_end": Meaning(Kind.RECLAIM_END),
+    "mm_vmscan_direct_reclaim_begin": Meaning(Kind.RECLAIM_BEGIN),
+    "mm_vmscan_direct_reclaim_end": Meaning(Kind.RECLAIM_END),
     "sys_enter": NUMBERED_ENTRY,
     "sys_exit": NUMBERED_EXIT,
 }

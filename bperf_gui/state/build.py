@@ -20,10 +20,13 @@ from bperf_gui.state.identities import MOST_THREADS_IN_AN_EVENT, IdentityTracker
 from bperf_gui.state.interrupts import Cpus, InterruptTracker, track_interrupts
 from bperf_gui.state.losses import Windows, blur_spans
 from bperf_gui.state.messages import messages_of_calls, messages_of_tcp, place_retransmissions
+from bperf_gui.state.nat import join_rewritten_ends
 from bperf_gui.state.processes import find_control_groups, find_processes
+from bperf_gui.state.reclaims import RECLAIM_EVENTS, find_reclaims
+from bperf_gui.state.rings import RING_EVENTS, with_ring_operations
 from bperf_gui.state.schedule import Schedule, ScheduleTracker, track_schedule
 from bperf_gui.state.stacks.events import StackEventTracker
-from bperf_gui.state.tcp import Sightings, TcpTracker, track_tcp
+from bperf_gui.state.tcp import Sightings, TcpTracker, list_transfers, track_tcp
 from bperf_gui.state.unix_sockets import follow_passed_descriptors, pair_unix_sockets, unix_connections
 from bperf_gui.state.waits import explain_waits
 from bperf_gui.support.compiled import compiled
@@ -39,7 +42,9 @@ _INTERRUPT_THREAD = re.compile(r"irq/\d+-|ksoftirqd/\d|napi/")
 _NOTED = {
     "heap": (Kind.ALLOCATE, Kind.FREE),
     "functions": (Kind.FUNCTION_ENTRY, Kind.FUNCTION_EXIT),
+    "rings": RING_EVENTS,
     "rest": (
+        *RECLAIM_EVENTS,
         Kind.THREAD_INFO,
         Kind.DESCRIPTOR_INFO,
         Kind.BINARY_INFO,
@@ -88,10 +93,10 @@ def _track_events(
     for index in range(len(batch.rows)):
         row, kind = batch.rows[index], batch.kinds[index]
         owner = owners[index] = track_identities(register, row, kind)
-        track_interrupts(cpus, row, kind, owner)
+        sender = track_interrupts(cpus, row, kind, owner)
         track_schedule(schedule, row, kind)
         track_calls(calls, row, kind, owner)
-        track_tcp(sightings, row, kind, owner)
+        track_tcp(sightings, row, kind, owner, sender)
         if _IS_RARE[kind]:
             rare[rare_count] = index
             rare_count += 1
@@ -187,13 +192,15 @@ class _Builder:
         self._control_groups = find_control_groups(notes, threads, len(processes), texts)
 
         progress.report("Following descriptors", 0)
-        (calls, descriptors), ((connections, transfers, uses), (spans, slices, interrupts)) = side_by_side(
+        (calls, descriptors), ((connections, sightings), (spans, slices, interrupts)) = side_by_side(
             lambda: self._calls_and_descriptors(threads, processes),
             lambda: (self._tcp.finish(texts), self._intervals(len(threads))),
         )
         apply_state_dump(descriptors, notes, threads, texts)
-        bind_descriptors(uses, calls, descriptors, connections)
-        del uses
+        bind_descriptors(sightings, calls, descriptors, connections)
+        join_rewritten_ends(sightings, calls, descriptors, connections)
+        transfers = list_transfers(sightings, connections, workspace)
+        del sightings
 
         progress.report("Explaining waits", 0.5)
         sees_interrupts = self._flags_interrupts or Kind.IRQ_ENTRY in self.stream.recorded()
@@ -213,7 +220,8 @@ class _Builder:
             ends, sends = unix_connections(peers, descriptors, messages, len(connections))
             connections = np.concatenate([connections, ends], dtype=ends.dtype)
             transfers = joined_rows(transfers, sends)
-        time_messages(messages, descriptors, connections, transfers, workspace)
+        sees_data = Kind.TCP_PROBE in self.stream.recorded()
+        time_messages(messages, descriptors, connections, transfers, workspace, sees_data)
         blocks, heap_events = build_heap(self._notes["heap"].finish(), threads, workspace)
         frames = build_frames(self._notes["functions"].finish(), threads, workspace)
 
@@ -227,6 +235,7 @@ class _Builder:
             "stack_events": self._stack_events.finish(),
             "packets": self._interrupts.packets.finish(),
             "retransmissions": retransmissions,
+            "reclaims": find_reclaims(notes),
             "blocks": blocks,
             "heap_events": heap_events,
             "page_fallbacks": _page_fallbacks(notes),
@@ -248,6 +257,7 @@ class _Builder:
         self, threads: np.ndarray, processes: np.ndarray
     ) -> tuple[Grouped, np.ndarray]:
         calls = self._calls.finish(threads, self._last_ns, self._gaps())
+        calls = with_ring_operations(calls, self._notes["rings"].finish(), self.stream.call_index)
         descriptors = track_descriptors(calls, threads, processes, self._workspace)
         return group_rows(calls, calls["thread"], len(threads), self._workspace, consume=True), descriptors
 

@@ -6,7 +6,7 @@ from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.arrays import Grouped, Workspace, group_rows
 from bperf_gui.tables.kinds import INPUT_OPS, OUTPUT_OPS, Op
 from bperf_gui.tables.schema import MISSING, NULL
-from bperf_gui.tables.state import FdKind
+from bperf_gui.tables.state import IN_RING, FdKind
 
 
 def bind_descriptors(
@@ -40,6 +40,9 @@ def _bind(
         if following == calls.offsets[use.thread]:
             continue
         call = calls.rows[following - 1]
+        if following < calls.offsets[use.thread + 1] and calls.rows[following].flags & IN_RING:
+            if not _is_call(use.during, call.op) or call.end < use.time:
+                call = calls.rows[following]  # io_uring reads just before it completes the operation
         if call.end < use.time or call.descriptor < 0 or not _is_call(use.during, call.op):
             continue
         descriptor, connection = descriptors[call.descriptor], connections[use.connection]
@@ -56,6 +59,7 @@ def time_messages(
     connections: np.ndarray,
     transfers: np.ndarray,
     workspace: Workspace,
+    has_probes: bool,
 ) -> None:
     """Fills in each message's `wire` and `source`."""
     messages["wire"], messages["source"] = MISSING, NULL
@@ -64,7 +68,8 @@ def time_messages(
     of_message = descriptors["connection"][messages["descriptor"]]
     keys = 2 * transfers["connection"] + transfers["outgoing"]
     by_direction = group_rows(transfers, keys, 2 * len(connections), workspace)
-    _arrivals(messages, of_message, by_direction, by_direction.offsets[:-1:2].copy())
+    may_defer = (descriptors["kind"] == FdKind.ACCEPTED) & has_probes
+    _arrivals(messages, of_message, by_direction, by_direction.offsets[:-1:2].copy(), may_defer)
     next_sends = np.full(len(connections), np.iinfo(np.int64).max)
     _departures(messages, of_message, by_direction, by_direction.offsets[2::2].copy(), next_sends)
     earlier_send = workspace.zeros(len(messages), np.int32)
@@ -72,7 +77,13 @@ def time_messages(
 
 
 @compiled
-def _arrivals(messages: np.ndarray, of_message: np.ndarray, transfers: Grouped, cursors: np.ndarray) -> None:
+def _arrivals(
+    messages: np.ndarray,
+    of_message: np.ndarray,
+    transfers: Grouped,
+    cursors: np.ndarray,
+    may_defer: np.ndarray,
+) -> None:
     """A receive's first byte came with the first data since the receive before; with none, with the last."""
     for index in range(len(messages)):
         message, connection = messages[index], of_message[index]
@@ -86,7 +97,12 @@ def _arrivals(messages: np.ndarray, of_message: np.ndarray, transfers: Grouped, 
             elif message.wire == MISSING:
                 message.wire = transfers.rows[at].start
             at += 1
-        if at == cursors[connection] and at > first and transfers.rows[at - 1].size:
+        # With TCP_DEFER_ACCEPT the first data establishes the socket, and has no probe (tcp_check_req).
+        if (
+            message.wire == MISSING
+            and at > first
+            and (transfers.rows[at - 1].size or may_defer[message.descriptor])
+        ):
             message.wire = transfers.rows[at - 1].start
         cursors[connection] = at
 

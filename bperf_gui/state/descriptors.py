@@ -97,8 +97,8 @@ def apply_state_dump(
 
 
 def _close_at_exit(bindings: np.ndarray, descriptors: np.ndarray, processes: np.ndarray) -> None:
-    """A child that serves an inherited connection often just exits."""
-    held = bindings[bindings["inherited"] & (bindings["until"] == MISSING)]
+    """An exit closes all that a process still holds."""
+    held = bindings[bindings["until"] == MISSING]
     holders = processes[held["key"] >> 32]
     order = np.argsort(holders["died"], kind="stable")
     order = order[holders["died"][order] != MISSING]

@@ -22,7 +22,7 @@ _EXITS = Kind.IRQ_EXIT.value, Kind.SOFTIRQ_EXIT.value, Kind.TIMER_EXIT.value
 _DEPTH = 8
 _PACKETS_IN_FLIGHT = 1 << 14
 
-_LEVEL = record(sent="i8", sender="i4", number="i4", context="u1", cause="u1", network="?")
+_LEVEL = record(sent="i8", packet="i8", sender="i4", number="i4", context="u1", cause="u1", network="?")
 _FLIGHT = record(address="i8", sent="i8", sender="i4")
 
 
@@ -71,7 +71,7 @@ def _close_piece(cpus: Cpus, row: Record) -> None:
 @compiled
 def _enter(level: Record, context: int, number: int) -> None:
     level.context, level.number, level.sender = context, max(number, -1), NULL
-    level.cause = Cause.INTERRUPT.value
+    level.cause, level.packet = Cause.INTERRUPT.value, 0
     if context == Context.TIMER or (context == Context.SOFTIRQ and number in (_TIMER, _HRTIMER)):
         level.cause = Cause.TIMER.value
     elif context == Context.SOFTIRQ and number in (_NET_TX, _NET_RX):
@@ -97,8 +97,11 @@ def _explain_wakeup(row: Record, level: Record, depth: int, owner: int) -> None:
 
 
 @compiled
-def track_interrupts(cpus: Cpus, row: Record, kind: int, owner: int) -> None:
-    """Also fills in the cause of a wake-up, and flags an event that lies in an interrupt."""
+def track_interrupts(cpus: Cpus, row: Record, kind: int, owner: int) -> int:
+    """Gives the sender of the packet that the CPU is taking in, or NULL.
+
+    Also fills in the cause of a wake-up, and flags an event that lies in an interrupt.
+    """
     cpu, flights = max(row.cpu, 0), cpus.flights
     if kind == Kind.SWITCH or row.flags & ev.AFTER_GAP:
         cpus.depth[cpu] = 0
@@ -125,10 +128,12 @@ def track_interrupts(cpus: Cpus, row: Record, kind: int, owner: int) -> None:
         sender = level.sender if depth else max(owner, NULL)
         flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
         flight.address, flight.sender = row.slot[ev.ADDRESS], sender
-        flight.sent = level.sent if depth else row.time
+        flight.sent, level.packet = level.sent if depth else row.time, 0
         packet = new_row(cpus.packets)
         packet.time, packet.thread, packet.size = row.time, sender, max(row.slot[ev.SIZE], 0)
-    elif kind == Kind.PACKET_IN and depth:
+    elif kind == Kind.PACKET_IN and depth and level.packet != row.slot[ev.ADDRESS]:
+        # A bridge takes a packet in twice: on its port, and on itself (br_pass_frame_up of br_input.c).
+        level.packet = row.slot[ev.ADDRESS]
         flight = flights[first_slot(row.slot[ev.ADDRESS], len(flights))]
         same = flight.address == row.slot[ev.ADDRESS] and row.time - flight.sent < LONGEST_FLIGHT_NS
         level.sender, level.sent = flight.sender if same else NULL, flight.sent
@@ -142,3 +147,4 @@ def track_interrupts(cpus: Cpus, row: Record, kind: int, owner: int) -> None:
         depth = cpus.depth[cpu] = 0
     if depth:
         row.flags |= IN_SOFT_IRQ
+    return level.sender if depth else NULL

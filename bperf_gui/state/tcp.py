@@ -47,10 +47,8 @@ _SIGHTING = record(
 
 class Tcp(NamedTuple):
     connections: np.ndarray
-    transfers: np.ndarray
-    """In order of time within each connection and direction."""
-    uses: np.ndarray
-    """Events that lie in a system call on their socket: `time`, `thread`, `connection` and `during`."""
+    sightings: np.ndarray
+    """One whose `during` is set lies in that system call on its socket. A probe's `thread` is the sender."""
 
 
 class Sightings(NamedTuple):
@@ -70,15 +68,25 @@ class TcpTracker:
     def finish(self, texts: dict[int, str]) -> Tcp:
         sightings, zeros = self._sightings.finish(), self._workspace.zeros
         if not len(sightings):
-            return Tcp(np.zeros(0, CONNECTION), np.zeros(0, TRANSFER), sightings)
+            return Tcp(np.zeros(0, CONNECTION), sightings)
         _read_endpoints(sightings, texts)
         connections = zeros(len(sightings), CONNECTION)
         slots = zeros(hash_slots(len(sightings)), np.int32)
         connections = connections[: _identify(sightings, slots, connections)].copy()
-        transfers = zeros(3 * len(sightings), TRANSFER)
-        last_probes = np.full(len(connections), NULL, np.int64)
-        transfers = transfers[: _list_transfers(sightings, connections, last_probes, transfers)]
-        return Tcp(connections, transfers, sightings)
+        return Tcp(connections, sightings)
+
+
+def list_transfers(sightings: np.ndarray, connections: np.ndarray, workspace: Workspace) -> np.ndarray:
+    """In order of time within each connection and direction."""
+    transfers = workspace.zeros(3 * len(sightings), TRANSFER)
+    if not len(sightings):
+        return transfers
+    last_probes = np.full(len(connections), NULL, np.int64)
+    return transfers[: _list_transfers(sightings, connections, last_probes, transfers)]
+
+
+def probes_with_data(sightings: np.ndarray) -> np.ndarray:
+    return (sightings["what"] == _PROBED) & (sightings["size"] > 0)
 
 
 @functools.lru_cache(maxsize=_ADDRESSES_KEPT)
@@ -149,7 +157,7 @@ def _note_socket(sighting: Record, row: Record, kind: int, states: np.ndarray) -
 
 
 @compiled
-def track_tcp(sightings: Sightings, row: Record, kind: int, owner: int) -> None:
+def track_tcp(sightings: Sightings, row: Record, kind: int, owner: int, sender: int) -> None:
     """After the interrupts' tracker, which flags the events that lie in one."""
     if not (kind in _PACKET_EVENTS or kind in _SOCKET_EVENTS):
         return
@@ -162,6 +170,8 @@ def track_tcp(sightings: Sightings, row: Record, kind: int, owner: int) -> None:
         room.used[0] += _note_packet(sighting, row, kind == Kind.PACKET_OUT)
     else:
         room.used[0] += _note_socket(sighting, row, kind, sightings.states)
+    if kind == Kind.TCP_PROBE:
+        sighting.thread = sender
     if row.flags & (IN_HARD_IRQ | IN_SOFT_IRQ):
         sighting.during = Op.OTHER.value
 

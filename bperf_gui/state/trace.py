@@ -27,7 +27,7 @@ from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL, layout_digest
 from bperf_gui.tables.state import IDLE, SOFTIRQ_NAMES, STATE_TABLES, Context
 
-STATE_VERSION = 9
+STATE_VERSION = 10
 """Raise it when the tables are filled differently. A change of their columns rebuilds the cache anyway."""
 
 _COMM_LENGTH = 15
@@ -88,6 +88,7 @@ class Trace:
         self.packets, self.retransmissions = tables["packets"], tables["retransmissions"]
         self.blocks, self.heap_events = tables["blocks"], tables["heap_events"]
         self.page_fallbacks, self.losses = tables["page_fallbacks"], tables["losses"]
+        self.reclaims = tables["reclaims"]
         self.type_counts = tables["type_counts"]
         self.stack_events = tables["stack_events"]
         self._events = tables.get("events")

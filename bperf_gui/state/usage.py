@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.state.trace import Trace
-from bperf_gui.tables.state import WHOLE, State
+from bperf_gui.tables.state import HAS_ENTRY, HAS_EXIT, IN_RING, IS_PIECE, WHOLE, State
 
 
 class CallTotals(NamedTuple):
@@ -24,6 +24,19 @@ def time_on_cpu(trace: Trace, start_ns: int, end_ns: int) -> np.ndarray:
     return np.diff(np.append(0, np.cumsum(inside))[trace.spans.offsets])
 
 
+def _with_pieces_joined(calls: np.ndarray) -> np.ndarray:
+    """The first piece of a call that io_uring's operations divide stands for all of it."""
+    flags = calls["flags"]
+    edges = np.flatnonzero((flags & IS_PIECE > 0) & (flags & WHOLE > 0))
+    if not len(edges):
+        return calls
+    firsts, lasts, calls = edges[:-1], edges[1:], calls.copy()
+    paired = (flags[firsts] & HAS_ENTRY > 0) & (flags[lasts] & HAS_EXIT > 0)
+    paired &= calls["thread"][firsts] == calls["thread"][lasts]
+    calls["end"][firsts[paired]], calls["flags"][firsts[paired]] = calls["end"][lasts[paired]], WHOLE
+    return calls
+
+
 def call_totals(
     trace: Trace, start_ns: int, end_ns: int, threads: np.ndarray | None = None
 ) -> list[CallTotals]:
@@ -31,8 +44,12 @@ def call_totals(
 
     `threads` says, by thread, whose calls count.
     """
-    calls = trace.calls.rows
-    whole = (calls["flags"] & WHOLE == WHOLE) & (calls["start"] >= start_ns) & (calls["end"] <= end_ns)
+    calls = _with_pieces_joined(trace.calls.rows)
+    whole = (
+        (calls["flags"] & (WHOLE | IN_RING) == WHOLE)
+        & (calls["start"] >= start_ns)
+        & (calls["end"] <= end_ns)
+    )
     if threads is not None:
         whole &= threads[calls["thread"]]
     names, durations = calls["name"][whole].astype(np.intp), (calls["end"] - calls["start"])[whole]

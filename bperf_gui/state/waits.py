@@ -110,6 +110,8 @@ def _from_call(span: Record, call: Record, descriptors: np.ndarray, wait_of: np.
             span.wait = Wait.PIPE.value
         elif span.uninterruptible:
             span.wait = Wait.DISK.value
+        elif kind == FdKind.UNKNOWN and span.cause == Cause.THREAD:
+            span.wait = Wait.PIPE.value  # It is older than the trace, and only its other end can wake it.
     slept_out = call.op == Op.SLEEP and call.result == 0
     timed_out = (
         call.op in (Op.FUTEX_WAIT.value, Op.SLEEP.value)

@@ -37,6 +37,11 @@ class Kind(IntEnum):
     RETRANSMIT = 30
     TCP_PROBE = 40  # a socket takes in a segment
     TCP_READ = 41  # in the system call that reads a socket
+    RING_SUBMIT = 42  # io_uring takes an operation in
+    RING_FILE = 43  # and looks its descriptor up
+    RING_COMPLETE = 44
+    RECLAIM_BEGIN = 45  # a thread frees pages, as its group or the machine has none left
+    RECLAIM_END = 46
     CONTROL_GROUP = 60  # the event's thread runs in this group from now on
 
 

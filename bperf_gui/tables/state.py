@@ -138,7 +138,7 @@ INTERRUPT = declare(
 
 CALL = declare(
     "calls",
-    "Each system call.",
+    "Each system call, and each operation of io_uring that stands for one.",
     start=instant("Its entry"),
     end=instant("Its exit"),
     subject=raw("The descriptor's number, or the futex's address"),
@@ -148,9 +148,13 @@ CALL = declare(
     detail=quantity("i4", "A further argument, such as a flag or a port"),
     name=quantity("i2", "Its place among the trace's names of calls"),
     op=one_of(Op, "What it does"),
-    flags=quantity("u1", "1: its entry is in the trace; 2: its exit is; 4: it slept; 8: it sent a packet"),
+    flags=quantity(
+        "u1",
+        "1: its entry is in the trace; 2: its exit is; 4: it slept; 8: it sent a packet; "
+        "16: it is an operation of io_uring; 32: it is a piece of a call that such operations divide",
+    ),
 )
-HAS_ENTRY, HAS_EXIT, SLEPT, SENT_PACKET = 1, 2, 4, 8
+HAS_ENTRY, HAS_EXIT, SLEPT, SENT_PACKET, IN_RING, IS_PIECE = 1, 2, 4, 8, 16, 32
 WHOLE = HAS_ENTRY | HAS_EXIT
 
 DESCRIPTOR = declare(
@@ -222,6 +226,14 @@ RETRANSMISSION = declare(
     "Each TCP retransmission.",
     time=instant("When it was sent"),
     descriptor=row_of("descriptors", "Its socket"),
+)
+
+RECLAIM = declare(
+    "reclaims",
+    "A stretch of time in which a thread frees pages, as its control group or the machine has none left.",
+    start=_START,
+    end=_END,
+    thread=row_of("threads", "The thread"),
 )
 
 BLOCK = declare(

@@ -15,12 +15,21 @@ from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.progress import Progress
 from bperf_gui.tables.arrays import among, rows_at
-from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, TABLES, instant, quantity, row_of
 
 _READING_SHARE = 0.9
 _GROUPED = {"spans": "threads", "calls": "threads", "frames": "threads", "slices": "cpu", "interrupts": "cpu"}
-_IN_TIME_ORDER = "messages", "packets", "retransmissions", "heap_events", "page_fallbacks", "losses", "blocks"
+_IN_TIME_ORDER = (
+    "messages",
+    "packets",
+    "retransmissions",
+    "heap_events",
+    "page_fallbacks",
+    "losses",
+    "blocks",
+    "reclaims",
+)
 _BY_HOST = "threads", "processes", "descriptors", "connections", "transfers"
 _STACK_EVENT = {
     "time": instant("When it happened"),
@@ -110,6 +119,7 @@ class TraceOfHosts(Trace):
             tables["connections"],
             tables["transfers"],
             self.workspace,
+            any(part.records(Kind.TCP_PROBE) for part in parts),
         )
         name_remote_wakers(tables, self.hosts)
         return tables
