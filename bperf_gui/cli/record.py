@@ -73,6 +73,9 @@ def record(
         ),
     ] = None,
     stack_kib: Annotated[int, typer.Option(help="How much of each stack to copy.", metavar="KIB")] = 8,
+    names: Annotated[
+        bool, typer.Option("--names", help="Name endpoints, statuses and queries, without their values.")
+    ] = False,
     malloc: Annotated[bool, typer.Option("--malloc", help="Also record malloc and free.")] = False,
     functions: Annotated[
         bool, typer.Option("--functions", help="Also record functions built with -finstrument-functions.")
@@ -110,6 +113,7 @@ def record(
         server_wait=server_wait,
         stacks=stacks,
         stack_kib=stack_kib,
+        names=names,
         malloc=malloc,
         functions=functions,
         user_events=tuple(user_event or ()),

@@ -34,6 +34,11 @@ def stem_of(name: str) -> str:
     return _SUFFIXES.sub("", name)
 
 
+def file_beside(trace: Path, folder: str) -> Path:
+    """Where `bperf record` keeps what it notes of a trace."""
+    return trace.parent / folder / f"{stem_of(trace.name)}.json"
+
+
 def natural_order(name: str) -> list[str | int]:
     """A sort key under which `load-2` precedes `load-16`, and `500` precedes `1k`."""
     pieces = re.split(r"(\d{1,30}(?:k(?![a-z]))?)", name.casefold())

@@ -68,6 +68,8 @@ class RecordingPlan:
     """With None, perf records the cheap ones; see `stacks.py`. True needs perf."""
     stack_kib: int = 8
     """How much of a stack is copied."""
+    names: bool = False
+    """Reduce the messages that pass to endpoints, statuses and queries."""
 
     def __post_init__(self) -> None:
         for wrong, message in (*self._faults_of_scope(), *self._faults()):

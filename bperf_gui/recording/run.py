@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bperf_gui.recording import machine, remote
 from bperf_gui.recording.child import Child, kept
@@ -22,6 +23,9 @@ from bperf_gui.state.containers import write_containers
 from bperf_gui.study.manifest import Manifest, write_manifest
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
+
+if TYPE_CHECKING:
+    from bperf_gui.recording.names import Captures
 
 SERVER_PATIENCE_S = 120
 
@@ -94,6 +98,7 @@ def dry_run(plan: RecordingPlan) -> list[str]:
     preloads = tracer.preloads() if tracer else []
     preload = ["env", f"LD_PRELOAD={':'.join(preloads)}"] if preloads else []
     lines = [shlex.join(["mkdir", "-p", str(plan.output.absolute())])]
+    lines += ["# TCP packets are read meanwhile, and reduced to names"] if plan.names else []
     lines += [f"{shlex.join([*preload, *plan.server])} &"] if plan.server else []
     for position, run in enumerate(plan.runs()):
         command = plan.command_at(run.load) or ("sleep", f"{plan.duration:g}")
@@ -148,6 +153,7 @@ class _Recorder:
     gatherer: Gatherer | None = None
     census: LocalCensus | None = None
     """While this machine is traced."""
+    names: "Captures | None" = None
 
     def record(self, progress: Progress) -> None:
         if self.tracer and self.tracer.name == "perf" and self.plan.stacks is not False:
@@ -160,6 +166,10 @@ class _Recorder:
                 progress.report(f"Preparing {self.tracer.name}", 0)
                 with _starting():
                     held.enter_context(self.tracer.prepared(progress))
+            if self.plan.names:
+                from bperf_gui.recording.names import Captures  # Late, as it imports the parsers.
+
+                self.names = Captures(self.plan, held, self.recording.warnings, progress)
             held.enter_context(self._serving(progress))
             runs = self.plan.runs()
             for position, run in enumerate(runs):
@@ -251,6 +261,8 @@ class _Recorder:
         progress.report(f"Recording {run.name}" if plan.command else "Starting to trace", 0.1)
         if self.gatherer:
             self.gatherer.begin()
+        if self.names:
+            self.names.begin(progress)
         if tracer:
             self.census = LocalCensus()
             self.census.take()
@@ -304,6 +316,10 @@ class _Recorder:
             if lost
         ]
         self._write_manifest()
+        if self.names:
+            progress.report(f"Naming the requests of {run.name}", 0.85)
+            traces = {other.host.name: f"{name}/{other.host.name}{other.local.suffix}" for other in others}
+            self.names.save(self.folder.path, traces, local, progress)
         if self.gatherer:
             progress.report(f"Gathering the symbols of {run.name}", 0.9)
             self.gatherer.gather(self.folder.path / local, progress)
@@ -323,6 +339,7 @@ class _Recorder:
             "duration": plan.duration,
             "pids": list(plan.pids),
             "stacks": plan.stacks,
+            "names": plan.names,
             "malloc": plan.malloc,
             "functions": plan.functions,
             "user_events": _legible(plan.user_events),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bperf_gui.inputs.file_names import session_of, stem_of
+from bperf_gui.inputs.file_names import file_beside, session_of
 from bperf_gui.support.units import printable
 
 if TYPE_CHECKING:  # The recorder uses this module, and does without NumPy.
@@ -60,10 +60,6 @@ class Containers:
         return found
 
 
-def file_beside(trace: Path) -> Path:
-    return trace.parent / FOLDER / f"{stem_of(trace.name)}.json"
-
-
 def write_containers(trace: Path, containers: Containers) -> None:
     listed: dict[str, list[int]] = {group: [] for group in containers.names}
     for pid, group in sorted(containers.groups.items()):
@@ -72,7 +68,7 @@ def write_containers(trace: Path, containers: Containers) -> None:
         {"path": group, "container": containers.names.get(group), "pids": pids}
         for group, pids in sorted(listed.items())
     ]
-    file = file_beside(trace)
+    file = file_beside(trace, FOLDER)
     file.parent.mkdir(exist_ok=True)
     file.write_text(json.dumps({"format": FORMAT, "groups": groups}) + "\n", encoding="utf-8")
 
@@ -85,7 +81,7 @@ def load_containers(source: "Source") -> Containers:
         return Containers(names, {}, tuple(warning for host in each for warning in host.warnings))
     # A trace that was compressed on its own is read from the cache, far from its study.
     for trace in session_of(source.parts[0].absolute()), Path(source.shown_as).absolute():
-        file = file_beside(trace)
+        file = file_beside(trace, FOLDER)
         try:
             if file.is_file():
                 with file.open("rb") as stream:

@@ -41,6 +41,7 @@ _FIELDS = {
     "--tracer": "the tracer",
     "--buffer-mib": "a buffer (MiB) of",
     "--user-space-only": "Leaving the kernel out",
+    "--names": "Naming endpoints and queries",
     "--stacks": "Recording whole call stacks",
     "--malloc": "malloc",
     "--functions": "functions",
@@ -87,6 +88,8 @@ class RecordForm(QWidget):
         self.buffer = _count(0, LARGEST_BUFFER_MIB, "automatic", " MiB")
         self.stacks = QCheckBox("Whole c&all stacks (perf)")
         self.stacks.setToolTip("Names the code in which requests wait. It makes the traces larger.")
+        self.names = QCheckBox("E&ndpoints and queries")
+        self.names.setToolTip("Names them from the messages that pass. No value, header or body is kept.")
         self.malloc, self.functions = QCheckBox("&malloc and free"), QCheckBox("F&unctions")
         self.functions.setToolTip("Of a program built with -finstrument-functions")
         self.user_events = _line("Own events, such as shop:*")
@@ -118,7 +121,7 @@ class RecordForm(QWidget):
                 ),
             ),
             ("&Tracer", (self.tracer, *_beside("Bu&ffer for each CPU", self.buffer), None)),
-            ("", (self.stacks,)),
+            ("", (self.stacks, self.names, None)),
             ("User space (LTTng)", (self.malloc, self.functions, self.user_events)),
             ("", (self.user_space_only,)),
         ]
@@ -147,6 +150,7 @@ class RecordForm(QWidget):
             server=split_command(self.server.text()),
             server_port=self.port.value() or None,
             stacks=self.stacks.isChecked() or None,
+            names=self.names.isChecked(),
             malloc=self.malloc.isChecked(),
             functions=self.functions.isChecked(),
             user_events=tuple(self.user_events.text().replace(",", " ").split()),
@@ -162,7 +166,7 @@ class RecordForm(QWidget):
         names = {
             "text": ("command", "loads", "output", "server", "user_events"),
             "value": ("port", "repeats", "warm_up", "time_limit", "buffer"),
-            "checked": ("stacks", "malloc", "functions", "user_space_only"),
+            "checked": ("stacks", "names", "malloc", "functions", "user_space_only"),
             "currentText": ("tracer",),
         }
         return [(name, getattr(self, name), key) for key, some in names.items() for name in some]

@@ -13,3 +13,16 @@ MOST_USES_OF_A_RARE_WORD = 3
 """A route that is under load is asked for more often than this. A value of a variable seldom is."""
 MOST_ROUTES_BENEATH_A_PATH = 50
 """No program has so many routes directly beneath one path, however often each is asked for."""
+
+MESSAGE_BYTES = 16 << 10
+"""How much of a message is looked at. Servers refuse longer heads, and few statements are longer."""
+LONGEST_NAME = 1000
+"""Enough for a statement with several joins."""
+MOST_NAMES = 20_000
+"""Far more than a program has routes and statements, so the rest would be values that were not masked."""
+MOST_EXCHANGES = 2_000_000
+"""Of one run. A trace of so many has some hundred million events."""
+MOST_CONNECTIONS = 8192
+"""Followed at once. The one that has been silent longest is dropped, and is picked up again in mid-stream."""
+MOST_OPEN_ON_A_CONNECTION = 1024
+"""Of unanswered questions, and of prepared statements. Servers and drivers allow a few hundred."""

@@ -1,0 +1,1 @@
+"""Follows the messages of one connection, protocol by protocol."""
