@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bperf_gui.behaviour.figures import add_figures
+from bperf_gui.behaviour.nagle import held_back
 from bperf_gui.behaviour.requests.event_loops import find_event_loops
 from bperf_gui.behaviour.requests.round_trips import attribute_in_loops, find_round_trips
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, Rule
@@ -19,10 +20,8 @@ from bperf_gui.behaviour.waits.walk import Graph
 from bperf_gui.state.endpoints import endpoint_name
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import group_rows, rows_at
-from bperf_gui.tables.schema import MISSING, NULL
+from bperf_gui.tables.schema import NULL
 
-# Nagle's algorithm holds back less than one segment: 1,448 bytes on Ethernet, and up to this on loopback.
-_LARGEST_SEGMENT = 65_483
 _DEEPEST_TIER = 16
 
 
@@ -54,7 +53,7 @@ class Service:
             self.resources.program_of,
             self.use,
             self.requests,
-            np.append(self.held_back_sends(), False)[self.requests["answer"]],
+            np.append(held_back(trace) > 0, False)[self.requests["answer"]],
             self.assignments,
             self.stages,
             self.round_trips,
@@ -124,12 +123,6 @@ class Service:
         return self.resources.named(
             ResourceKind.NETWORK, trips["thread"], addresses << 16 | descriptors["peer_port"], name
         )
-
-    def held_back_sends(self) -> np.ndarray:
-        """By message: a send of less than a segment, right after another, that leaves only after its call."""
-        messages = self.trace.messages
-        late = (messages["wire"] != MISSING) & (messages["wire"] > messages["end"])
-        return messages["sent"] & messages["follows"] & late & (messages["size"] < _LARGEST_SEGMENT)
 
     def request_at(self, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
         """For each pair, the request that the thread is serving at that time, or NULL."""

@@ -6,6 +6,16 @@ from bperf_gui.inference.levels import Level
 from bperf_gui.support.thresholds.fixed import SMALL_COST_SHARE
 from bperf_gui.support.units import milliseconds, percent
 
+UNQUEUED_SHARE = "Their share of the latency, without the wait for a free thread"
+
+
+def share_sentence(of_latency: float, of_unqueued: float, load: int) -> str:
+    """The second share is of `Observation.unqueued_ns`."""
+    sentence = f"That is {percent(of_latency)} of its latency at load {load}"
+    if of_unqueued - of_latency >= SMALL_COST_SHARE:
+        sentence += f", or {percent(of_unqueued)} without the wait for a free thread"
+    return f"{sentence}."
+
 
 def cost_sentence(finding: Finding, level: Level) -> str:
     """`level` is the heaviest that has requests."""

@@ -8,7 +8,9 @@ from bperf_gui.behaviour import messaging
 from bperf_gui.behaviour.execution import cpu_use, residency
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import breakdown
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.findings import Example, PathStep
+from bperf_gui.inference.plots import Series
 from bperf_gui.inference.waterfall import has_waterfall, waterfall
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
@@ -29,7 +31,7 @@ class Observation:
         """Where `behaviour` is a tier behind the program under study, `front` is that program."""
         self.behaviour, self.run, self.limits, self._front = behaviour, run, limits, front or behaviour
         self.trace, self.requests = behaviour.trace, behaviour.requests
-        self.responses, self.latencies = behaviour.responses, behaviour.latencies
+        self.latencies = behaviour.latencies
 
     @functools.cached_property
     def network_cost(self) -> messaging.NetworkCost:
@@ -55,6 +57,28 @@ class Observation:
     def small_sends(self) -> np.ndarray:
         """By message of the trace."""
         return messaging.is_small(self.trace.messages, self.limits.small_message_bytes)
+
+    @functools.cached_property
+    def unqueued_ns(self) -> int:
+        """All the latencies, less the waits for a free thread of the program.
+
+        Those waits are spent behind like requests, so they shrink with whatever else is saved.
+        """
+        service, rows = self.behaviour.service, self.behaviour.rows
+        programs = {service.resources.programs[at] for at in np.unique(service.program_of[rows]).tolist()}
+        totals = self.behaviour.account.totals
+        queued = sum(totals.get(Resource(ResourceKind.THREAD, program), 0) for program in programs)
+        return int(self.latencies.sum() - queued)
+
+    def within_lives(self, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """For each interval: how much of it lies between the arrival and the answer of that request."""
+        arrivals, departures = self.behaviour.arrivals[rows], self.behaviour.departures[rows]
+        return ends.clip(arrivals, departures) - starts.clip(arrivals, departures)
+
+    def request_points(self, rows: np.ndarray, x: np.ndarray, times_ns: np.ndarray) -> Series:
+        """For a plot in which each point leads to its request."""
+        requests = [(self.run, number) for number in self.requests["id"][rows].tolist()]
+        return Series("requests", x.tolist(), (times_ns / MS).tolist(), "points", requests)
 
     def count_messages(self, chosen: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """By request: how many of the chosen messages are its own, or the sum of their weights."""

@@ -156,7 +156,7 @@ def _unknown_share(seen: Observation) -> float:
     """Of the requests' time; where there are none, a trace with gaps may have lost them all."""
     if not seen.trace.records(Kind.SWITCH) or not len(seen.requests):
         return float((~seen.trace.losses["user_space"]).any())
-    return share(seen.requests["unknown"].sum(), seen.responses.sum())
+    return share(seen.requests["unknown"].sum(), seen.behaviour.responses.sum())
 
 
 def _sends_per_second(seen: Observation, own: np.ndarray) -> float:
@@ -174,7 +174,7 @@ def _execution(seen: Observation, scheduled: bool) -> dict[str, Stats | None]:
     states = ("running", "preempted", "blocked", "unknown", "lock_wait")
     parts = {f"{state}_ms": _recorded(seen.requests[state], MS) if scheduled else None for state in states}
     latency = Stats.of(seen.latencies, MS) if seen.behaviour.has_arrivals else None
-    return {"response_ms": Stats.of(seen.responses, MS)} | parts | {"latency_ms": latency}
+    return {"response_ms": Stats.of(seen.behaviour.responses, MS)} | parts | {"latency_ms": latency}
 
 
 def _memory(seen: Observation, blocks: np.ndarray, rows: np.ndarray) -> dict[str, Stats | None]:

@@ -42,11 +42,11 @@ def find_suspects(
     if symbols:
         load_symbols(symbols)
     runs = [run for run in analysis.runs if run.requests]
-    responses = {level.load: stats.sample for level in analysis.levels if (stats := level.response)}
-    above_median = slow_ms is None and len(responses) > 1
+    latencies = {level.load: stats.sample for level in analysis.levels if (stats := level.latency)}
+    above_median = slow_ms is None and len(latencies) > 1
     yardsticks = {
         load: Yardstick.of_level(sample, above_median) if slow_ms is None else Yardstick(slow_ms)
-        for load, sample in responses.items()
+        for load, sample in latencies.items()
     }
     sample_size = max(_POINTS_ON_A_PLOT // max(len(runs), 1), _FEWEST_POINTS_OF_A_RUN)
 
@@ -60,10 +60,10 @@ def find_suspects(
             invocations[FUNCTION] = sampled
             from_samples.append(run)
         counted = fully_recorded(behaviour, with_functions=FUNCTION in invocations)
-        ids, response_ms = behaviour.requests["id"], behaviour.responses / 1e6
+        ids, latency_ms = behaviour.requests["id"], behaviour.latencies / 1e6
         yardstick = yardsticks[run.load]
         return tally_run(
-            run.index, ids, response_ms, counted, invocations, yardstick, sample_size
+            run.index, ids, latency_ms, counted, invocations, yardstick, sample_size
         ), names.unnamed
 
     results = study.each_run(runs, tally, progress.part(0, 0.8))

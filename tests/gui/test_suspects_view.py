@@ -67,7 +67,7 @@ def test_a_click_on_the_highest_point_goes_to_the_slowest_request(view, focus, r
     place = view.plot.place_of(1, slow.y.index(max(slow.y)))
     with qtbot.waitSignal(focus.timeline_wanted) as wanted:
         qtbot.mouseClick(view.plot.canvas.viewport(), Qt.MouseButton.LeftButton, pos=place)
-    responses = focus.level.behaviour.responses
+    responses = focus.level.behaviour.latencies
     assert (focus.level.run.load, tuple(wanted.args[0])) == (16, ("path", "threads"))
     assert responses[focus.selection.request] == pytest.approx(responses.max(), rel=0.02)
 

@@ -1,12 +1,16 @@
 """The other indicators: each antipattern beside the healthy program that looks like it."""
 
+import collections
+import itertools
 import random
 
 import pytest
 
+import bperf_gui
 from bperf_gui.inference.findings import Check
 from bperf_gui.support.units import percent
-from tests.simulator import MS, Lock, analysed, detected, indicator
+from tests import network
+from tests.simulator import MS, Lock, Machine, analysed, detected, indicator
 
 
 def study(folder, handle, **options):
@@ -159,6 +163,128 @@ def test_one_pause_and_a_long_tail_are_no_hiccups(tmp_path):
     once = analysed(tmp_path / "once", pausing([400]), loads=(4,), rounds=200)
     tail = study(tmp_path / "tail", lambda t, *_: t.sleep(10 + chance.expovariate(1 / 20) * MS), rounds=200)
     assert (once.verdicts["hiccups"], tail.verdicts["hiccups"]) == ("not-detected", "not-detected")
+
+
+def with_arrivals(folder, start, load, rounds, cpus=16):
+    """`start(machine, sockets)` sets the server up."""
+    machine = Machine(cpus)
+    start(machine, network.remote_clients(machine, load, rounds, think=2 * MS))
+    machine.run().write(folder / f"load-{load}")
+    return bperf_gui.analyze(folder, cache=False)
+
+
+@pytest.mark.parametrize(("job_ms", "found"), [(60, ["hiccups"]), (1, [])])
+def test_a_timer_that_blocks_the_event_loop_is_a_hiccup(tmp_path, job_ms, found):
+    def start(machine, sockets):
+        due = list(range(100 * MS, 800 * MS, 150 * MS))
+
+        def handle(thread, socket):
+            yield from thread.compute(200)
+            yield from socket.send(thread)
+            if due and machine.now > due[0]:
+                del due[0]
+                yield from thread.compute(job_ms * MS)
+
+        network.event_loop(machine, sockets, handle)
+
+    analysis = with_arrivals(tmp_path, start, load=2, rounds=220)
+    assert detected(analysis) == found
+    assert analysis.requests()["response_ms"].max() < 1
+    if found:
+        details = indicator(analysis, "hiccups")["details"]
+        assert (details["period_ms"], details["pause_ms"]) == pytest.approx((150, 60), abs=3)
+        assert (details["resource"]["kind"], details["thread"]) == ("thread", "server 100")
+
+
+@pytest.mark.parametrize(("work", "one_in", "cpus"), [("compute", 3, 1), ("compute", 8, 1), ("sleep", 8, 16)])
+def test_a_slow_kind_of_request_is_no_hiccup(tmp_path, work, one_in, cpus):
+    asked = collections.Counter()
+
+    def handle(thread, socket):
+        asked[socket] += 1
+        yield from getattr(thread, work)(200 if asked[socket] % one_in else 40 * MS)
+
+    analysis = with_arrivals(tmp_path, lambda *server: network.thread_for_each(*server, handle), 3, 48, cpus)
+    assert analysis.verdicts["hiccups"] == "not-detected"
+    assert indicator(analysis, "hiccups")["details"]["pauses"] == 0
+
+
+def test_a_ramp_behind_a_queue_is_put_down_to_the_work_that_grows(tmp_path):
+    numbers = itertools.count()
+
+    def handle(thread, socket):
+        yield from thread.compute(2 * MS + 50 * next(numbers))
+        yield from socket.send(thread)
+
+    analysis = with_arrivals(tmp_path, lambda *server: network.event_loop(*server, handle), 4, 25)
+    found = indicator(analysis, "ramp")
+    assert (found["verdict"], found["details"]["growing"]) == ("detected", "server: computing")
+    assert (found["details"]["first_ms"], found["details"]["last_ms"]) == pytest.approx((2.5, 6.5), rel=0.03)
+
+
+def test_polling_is_found_behind_a_long_queue_for_its_thread(tmp_path):
+    def handle(thread, socket):
+        for _ in range(10):
+            yield from thread.call("access", -2)
+            yield from thread.sleep(MS)
+        yield from socket.send(thread)
+
+    analysis = with_arrivals(tmp_path, lambda *server: network.event_loop(*server, handle), 8, 6)
+    assert analysis.verdicts["polling"] == "detected"
+
+
+@pytest.mark.parametrize(("back_ends", "each"), [(1, 9), (9, 1)])
+def test_round_trips_are_counted_for_each_back_end(tmp_path, back_ends, each):
+    def start(machine, sockets):
+        calls = []
+        for number in range(back_ends):
+            ours, theirs = network.connection(machine, 5000 + number)
+            network.thread_for_each(machine, [theirs], lambda t, _: t.compute(MS), f"b{number}", 500 + number)
+            calls += [ours] * each
+
+        def handle(thread, _):
+            for socket in calls:
+                yield from socket.send(thread)
+                yield from socket.receive(thread)
+
+        network.thread_for_each(machine, sockets, handle)
+
+    found = indicator(with_arrivals(tmp_path, start, 1, 8), "chatty-round-trips")
+    assert found["verdict"] == "detected"
+    assert found["details"]["peers"] == {f"b{n} (port {5000 + n})": each for n in range(back_ends)}
+
+
+@pytest.mark.parametrize(
+    ("leaving", "verdict"),
+    [
+        ([(0, 100), (41, 1000)], "detected"),
+        ([(ms, 1000) for ms in range(1, 42, 2)], "not-detected"),
+        ([(30, 1000), (55, 1000)], "not-detected"),
+    ],
+    ids=["nagle", "full-link", "slow-link"],
+)
+def test_only_a_send_that_leaves_after_a_silence_is_a_delayed_answer(tmp_path, leaving, verdict):
+    machine = Machine(4)
+    client, server = network.connection(machine, network.SERVER_PORT)
+
+    def ask(thread):
+        for _ in range(8):
+            yield from client.send(thread)
+            for _ in leaving:
+                yield from client.receive(thread)
+
+    def answer(thread):
+        while True:
+            yield from server.receive(thread)
+            for after_ms, size in leaving:
+                machine.later(after_ms * MS + 1, lambda size=size: client.deliver(size))
+            yield from thread.send(server.fd, sum(size for _, size in leaving[:-1]))
+            yield from thread.send(server.fd, leaving[-1][1])
+
+    machine.start(answer)
+    machine.start(ask, "client", 900)
+    machine.run().write(tmp_path / "load-1")
+    assert bperf_gui.analyze(tmp_path, process="server", cache=False).verdicts["delayed-answer"] == verdict
 
 
 @pytest.mark.parametrize(("order", "verdict"), [(3, "detected"), (10, "not-detected")])

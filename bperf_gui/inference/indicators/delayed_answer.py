@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bperf_gui.behaviour.nagle import held_back
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
@@ -25,10 +26,9 @@ class Delays:
 
 def measure(seen: Observation) -> Delays:
     behaviour, messages = seen.behaviour, seen.trace.messages
-    held = np.flatnonzero(behaviour.service.held_back_sends())
-    held = held[behaviour.message_requests[held] >= 0]
-    delays = messages["wire"][held] - messages["end"][held]
-    held, delays = (column[delays >= seen.limits.delayed_ack_ms * MS] for column in (held, delays))
+    silences = held_back(seen.trace)
+    held = np.flatnonzero((silences >= seen.limits.delayed_ack_ms * MS) & (behaviour.message_requests >= 0))
+    delays = silences[held]
     rows = behaviour.message_requests[held]
     by_request = behaviour.tally(rows, delays)
     return Delays(

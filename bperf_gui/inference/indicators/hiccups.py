@@ -1,6 +1,9 @@
-"""Hiccups: recurring pauses in which requests are under way and none ends."""
+"""Hiccups: recurring pauses in which something holds up all requests, so that none is answered.
 
-from dataclasses import dataclass
+Requests that are slow by their own work leave gaps between answers too, whenever all clients have drawn one.
+"""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,18 +13,12 @@ from bperf_gui.inference.code import pause_sentence, site_details, stack_during
 from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import Evidence, Indicator
 from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.inference.pauses import NO_CAUSE, Cause, find_cause, find_pauses
 from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.wording import name_of
-from bperf_gui.state.losses import Windows
-from bperf_gui.support.thresholds.fixed import (
-    IRREGULAR_PERIODS,
-    MOST_STALLED_SHARE,
-    PAUSE_WAIT_SHARE,
-    PAUSES_EXTENT,
-)
+from bperf_gui.inference.wording import activity, name_of
+from bperf_gui.support.thresholds.fixed import IRREGULAR_PERIODS, MOST_STALLED_SHARE, PAUSES_EXTENT
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
-from bperf_gui.tables.arrays import sorted_times
 
 ID = "hiccups"
 
@@ -42,99 +39,68 @@ class Pauses:
     extent: float
     time_share: float
     cost_ms: float
-    computing: bool
-    resource: Resource | None
-    thread: str | None
-    """The other thread that the stalled requests' path is in."""
-    times_s: list[float]
-    responses_ms: list[float]
-    ids: list[int]
-    example: Example | None
+    points: Series = field(repr=False)
+    cause: Cause = NO_CAUSE
+    example: Example | None = None
     stack: Typical = NO_STACK
 
 
-def _find_pauses(seen: Observation) -> tuple[np.ndarray, np.ndarray]:
-    """The stretches without an ending request, from when one was under way."""
-    ends = sorted_times(seen.requests["end"])
-    times, under_way = seen.behaviour.under_way
-    idle_until = np.append(times[1:][under_way[:-1] == 0], ends[-1:])
-    starts = ends[:-1].copy()
-    was_idle = under_way[times.searchsorted(starts, "right") - 1] == 0
-    starts[was_idle] = idle_until[np.minimum(idle_until.searchsorted(starts[was_idle]), len(idle_until) - 1)]
-    long = ends[1:] - starts >= max(
-        seen.limits.pause_factor * median(seen.responses), seen.limits.pause_ms * MS
-    )
-    gaps = Windows.of_losses(seen.trace.losses)
-    starts, ends = starts[long], ends[1:][long]
-    whole = gaps.known_until(starts, ends) == ends
-    return starts[whole], ends[whole]
-
-
 def measure(seen: Observation) -> Pauses:
-    requests = seen.requests
-    starts, ends = _find_pauses(seen)
-    middles = np.append((starts + ends) // 2, np.iinfo(np.int64).max)
-    stalled = middles[middles.searchsorted(requests["start"])] < requests["end"]
-    computing = bool(2 * requests["running"][stalled].sum() > seen.responses[stalled].sum())
-    # A lone request that computes for long is just a heavy one.
-    if stalled.sum() < 2 * len(starts) and computing:
-        starts, ends, stalled = starts[:0], ends[:0], stalled & False
-    resource = thread = example = None
-    if len(starts) >= seen.limits.pause_count:
-        waits = seen.behaviour.account_of(np.flatnonzero(stalled)).totals
-        resource = next(
-            (
-                one
-                for one, time in waits.items()
-                if one.kind != ResourceKind.RUNNING
-                and time >= PAUSE_WAIT_SHARE * seen.latencies[stalled].sum()
-            ),
-            None,
-        )
-    if resource and resource.kind == ResourceKind.CLIENT:  # it is the load generator that pauses
-        starts, ends, stalled, resource = starts[:0], ends[:0], stalled & False, None
-    if len(starts) >= seen.limits.pause_count:
-        lock = resource.address if resource else None
-        example = seen.typical(stalled, seen.responses, "requests", "path", "threads", lock=lock)
-        own = example and seen.trace.thread_label(
-            int(requests["thread"][seen.behaviour.row_of(example.request or 0)])
-        )
-        thread = (
-            next((name for name, _, _ in example.path_time[:1] if name != own), None) if example else None
-        )
-    periods = np.diff(starts)
-    stride = len(requests) // _POINTS + 1
-    shown = np.union1d(np.arange(0, len(requests), stride), np.flatnonzero(stalled)[:_POINTS])
+    behaviour, latencies, origin = seen.behaviour, seen.latencies, seen.trace.start_ns
+    pauses = find_pauses(seen)
+    stalled = pauses.overlaps(behaviour.arrivals, behaviour.departures) > 0
+    rows, lengths = np.flatnonzero(stalled), pauses.ends - pauses.starts
+    cause, example, stack = NO_CAUSE, None, NO_STACK
+    if len(lengths) >= seen.limits.pause_count:
+        cause, stack = find_cause(behaviour, pauses, rows), stack_during(behaviour, rows)
+        lock = cause.resource.address if cause.resource else None
+        example = seen.typical(stalled, latencies, "requests", "path", "threads", lock=lock)
+    # A pause seems to begin when the next request happens to come, but its end is its own.
+    periods = np.diff(pauses.ends)
+    shown = np.union1d(np.arange(0, len(stalled), len(stalled) // _POINTS + 1), rows[:_POINTS])
     return Pauses(
-        ((starts[:_PAUSES_LISTED] - seen.trace.start_ns) / 1e9).tolist(),
-        ((ends - starts)[:_PAUSES_LISTED] / MS).tolist(),
-        len(starts),
-        median(ends - starts) / MS,
+        ((pauses.starts[:_PAUSES_LISTED] - origin) / 1e9).tolist(),
+        (lengths[:_PAUSES_LISTED] / MS).tolist(),
+        len(lengths),
+        median(lengths) / MS,
         median(periods) / MS,
         share(periods.std(), periods.mean()) if len(periods) else 0.0,
-        share(stalled.sum(), len(stalled)),
-        min(share(len(starts) * median(periods), seen.behaviour.active.duration), 1.0),
-        share((ends - starts).sum(), seen.behaviour.active.duration),
-        seen.per_request((seen.responses[stalled] - median(seen.responses)).sum()) / MS,
-        computing,
-        resource,
-        thread,
-        ((requests["start"][shown] - seen.trace.start_ns) / 1e9).tolist(),
-        (seen.responses[shown] / MS).tolist(),
-        seen.requests["id"][shown].tolist(),
+        share(len(rows), len(stalled)),
+        min(share(len(lengths) * median(periods), behaviour.active.duration), 1.0),
+        share(pauses.duration, behaviour.active.duration),
+        seen.per_request((latencies[rows] - median(latencies)).clip(0).sum()) / MS,
+        seen.request_points(shown, (behaviour.arrivals[shown] - origin) / 1e9, latencies[shown]),
+        cause,
         example,
-        stack_during(seen.behaviour, np.flatnonzero(stalled)) if example else NO_STACK,
+        stack,
     )
 
 
 def _checks(found: Pauses, limits: Thresholds) -> list[Check]:
-    return [
+    checks = [
         Check.at_least("Pauses", found.count, limits.pause_count),
         Check.at_least("The part of the run over which they recur", found.extent, PAUSES_EXTENT, percent),
-        Check.at_most("Requests that meet one", found.stalled_share, MOST_STALLED_SHARE, percent),
         Check.at_least("Their share of the time under load", found.time_share, limits.pause_share, percent),
         Check.at_most("Variation of the period", found.irregularity, IRREGULAR_PERIODS, percent),
     ]
+    if not found.cause.is_from_outside:
+        checks.append(
+            Check.at_most("Requests that meet one", found.stalled_share, MOST_STALLED_SHARE, percent)
+        )
+    return checks
+
+
+def _cause_sentence(cause: Cause, evidence: Evidence) -> str:
+    def doing(resource: Resource) -> str:
+        return f"waiting for {evidence.describe(resource)}" if resource.is_queue else activity(resource)
+
+    if not cause.resource:
+        return "No one resource explains it."
+    sentence = f"They wait for {evidence.describe(cause.resource)}"
+    if cause.activity and (cause.is_one_request or cause.thread):
+        who = "one of them" if cause.is_one_request else f"the thread {cause.thread}"
+        sentence += f", while {who} is {doing(cause.activity)}"
+    return f"{sentence}."
 
 
 def judge(evidence: Evidence) -> Finding:
@@ -143,20 +109,15 @@ def judge(evidence: Evidence) -> Finding:
     runs = [run for run in evidence.runs if run.requests >= limits.series_requests]
     run = max(runs, key=lambda run: (all(check.met for check in _checks(run.measures[ID], limits)), run.load))
     found: Pauses = run.measures[ID]
-    checks = _checks(found, limits)
+    checks, resource = _checks(found, limits), found.cause.resource
     if detected := all(check.met for check in checks):
-        behind = " Their threads are busy meanwhile" if found.computing else " No one resource explains it"
-        behind = f" They wait for {evidence.describe(found.resource)}" if found.resource else behind
         summary = (
             f"Every {milliseconds(found.period_ms)}, all requests stall for {milliseconds(found.length_ms)}: "
-            f"{percent(found.time_share)} of the time at load {run.load}."
-            f"{behind}{f', behind the thread {found.thread}' if found.thread else ''}."
-        ) + pause_sentence(found.stack)
+            f"{percent(found.time_share)} of the time at load {run.load}. "
+            f"{_cause_sentence(found.cause, evidence)}{pause_sentence(found.stack)}"
+        )
     else:
         summary = f"No recurring pause stalls the requests, in {number(run.active_s)} s at load {run.load}."
-    points = Series(
-        "requests", found.times_s, found.responses_ms, "points", [(run.index, one) for one in found.ids]
-    )
     listed = [
         [f"{start:.3f} s", milliseconds(length)]
         for start, length in zip(found.starts_s, found.lengths_ms, strict=True)
@@ -165,8 +126,9 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         summary,
         f"Hiccups: a pause of {milliseconds(found.length_ms)} every {milliseconds(found.period_ms)}",
+        remedy=_remedy(found.cause),
         checks=checks,
-        plots=[Plot(f"Response time at load {run.load}", "Time (s)", "ms", [points], by_load=False)],
+        plots=[Plot(f"Latency at load {run.load}", "Time (s)", "ms", [found.points], by_load=False)],
         table=Table(["Pause at", "Length"], listed) if detected else None,
         example=found.example,
         cost_ms=found.cost_ms,
@@ -174,12 +136,23 @@ def judge(evidence: Evidence) -> Finding:
             "pauses": found.count,
             "period_ms": found.period_ms or None,
             "pause_ms": found.length_ms or None,
-            "resource": found.resource
-            and {"kind": str(found.resource.kind), "name": name_of(found.resource)},
-            "thread": found.thread,
+            "resource": resource and {"kind": str(resource.kind), "name": name_of(resource)},
+            "thread": found.cause.thread,
         }
         | site_details(found.stack),
     )
+
+
+def _remedy(cause: Cause) -> str:
+    if cause.resource and cause.resource.kind == ResourceKind.QUOTA:
+        return "Raise the CPU quota: the program uses it up early in a period, and is then stopped."
+    if cause.is_one_request:
+        return (
+            "One request at a time holds up the others. If it is of a slow kind, do its work outside the "
+            "lock, or on another thread. If any request may be the one, look for a job that runs within "
+            "requests, such as garbage collection or the refresh of a cache."
+        )
+    return INDICATOR.remedy
 
 
 INDICATOR = Indicator(
@@ -187,8 +160,8 @@ INDICATOR = Indicator(
     8,
     "Hiccups",
     "Hiccups",
-    "Find the periodic job behind the pause (garbage collection, a checkpoint, a reload). Do its work in "
-    "small steps, or on a copy outside the lock, and swap the result in.",
+    "Find the periodic job behind the pause (garbage collection, a checkpoint, a reload, a timer on the "
+    "event loop). Do its work in small steps, or on another thread and a copy, and swap the result in.",
     (),
     measure,
     judge,

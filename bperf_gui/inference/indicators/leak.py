@@ -53,7 +53,7 @@ def measure(seen: Observation) -> Retention:
     owner_ends = np.append(seen.requests["end"], MISSING)[
         seen.behaviour.request_at(blocks["thread"], blocks["start"])
     ]
-    outlives = (blocks["end"] == MISSING) | (freed > owner_ends + np.median(seen.responses))
+    outlives = (blocks["end"] == MISSING) | (freed > owner_ends + np.median(seen.latencies))
     blocks, freed = blocks[outlives], freed[outlives]
     counted_from = np.maximum(blocks["start"], owner_ends[outlives])
     served = np.linspace(0, len(ends), _PARTS + 1)[1:].round().astype(int)

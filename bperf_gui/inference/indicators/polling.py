@@ -9,6 +9,7 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.inference.code import site_details, site_sentence, stack_of_calls
+from bperf_gui.inference.costs import UNQUEUED_SHARE, share_sentence
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
@@ -24,11 +25,15 @@ class Polling:
     """For each request, of the commonest kind."""
     polling_ms: float
     time_share: float
+    unqueued_share: float
     sleep_ms: float
     calls: list[str]
     """One round: the check, and then the sleep."""
     example: Example | None
     stack: Typical = NO_STACK
+
+
+_NO_POLLING = Polling(0.0, 0.0, 0.0, 0.0, 0.0, [], None)
 
 
 def measure(seen: Observation) -> Polling:
@@ -43,7 +48,7 @@ def measure(seen: Observation) -> Polling:
         & (np.diff(at) <= LONGEST_POLLING_CHECK)
     )
     if not again.any():
-        return Polling(0.0, 0.0, 0.0, 0.0, [], None)
+        return _NO_POLLING
     before, after = at[:-1][again], at[1:][again]
 
     def in_round(values: np.ndarray) -> np.ndarray:
@@ -58,16 +63,17 @@ def measure(seen: Observation) -> Polling:
     # Asking a peer is a check too; writing with no answer is work.
     idle = (writes == 0) | (reads > 0)
     if not idle.any():
-        return Polling(0.0, 0.0, 0.0, 0.0, [], None)
+        return _NO_POLLING
     kinds, frequency = np.unique(signatures[idle], return_counts=True)
     chosen = np.flatnonzero(idle & (signatures == kinds[frequency.argmax()]))
     owners, before, after = rows[1:][again][chosen], before[chosen], after[chosen]
-    rounds = seen.behaviour.tally(owners)
-    time = seen.behaviour.tally(owners, calls["end"][after] - calls["end"][before])
+    time = seen.within_lives(owners, calls["end"][before], calls["end"][after])
+    rounds = seen.behaviour.tally(owners[time > 0])
     return Polling(
         seen.per_request(rounds.sum()),
         seen.per_request(time.sum()) / MS,
-        share(time.sum(), seen.responses.sum()),
+        share(time.sum(), seen.latencies.sum()),
+        share(time.sum(), seen.unqueued_ns),
         median(calls["end"][after] - calls["start"][after]) / MS,
         [seen.trace.call_names[name] for name in calls["name"][before[0] + 1 : after[0] + 1]],
         seen.typical(rounds > 0, rounds, "threads", "path", "waits"),
@@ -81,14 +87,15 @@ def judge(evidence: Evidence) -> Finding:
     top: Polling = measures[-1]
     checks = [
         Check.at_least("Rounds of the same check and sleep in a request", top.rounds, limits.polling_cycles),
-        Check.at_least("Their share of the response time", top.time_share, limits.waiting_share, percent),
+        Check.at_least(UNQUEUED_SHARE, top.unqueued_share, limits.waiting_share, percent),
     ]
     detected, loop = all(check.met for check in checks), ", ".join(top.calls)
     rounds = {"for each request": [one.rounds for one in measures]}
     return INDICATOR.finding(
         detected,
         f"A request sleeps for {milliseconds(top.sleep_ms)}, checks and sleeps again, {number(top.rounds)} "
-        f"times over ({loop}). That is {percent(top.time_share)} of its time at load {levels[-1].load}."
+        f"times over ({loop}). "
+        + share_sentence(top.time_share, top.unqueued_share, levels[-1].load)
         + site_sentence(top.stack, "It sleeps in")
         if detected
         else "Requests do not spend their time in rounds of sleeping and checking.",
@@ -102,7 +109,7 @@ def judge(evidence: Evidence) -> Finding:
             {
                 "Rounds a request": [number(one.rounds) for one in measures],
                 "Time in them": [milliseconds(one.polling_ms) for one in measures],
-                "Of the response": [percent(one.time_share) for one in measures],
+                "Of the latency": [percent(one.time_share) for one in measures],
             },
         ),
         example=top.example,

@@ -1,27 +1,43 @@
-"""The Ramp: the response time grows with the program's age, at constant load.
+"""The Ramp: the latency grows with the program's age, at constant load.
 
 Warm-up levels off, and a queue that builds up brings more requests under way; neither is a ramp.
+The waits for a thread or a CPU are left out: they only multiply the work, and blur its trend.
 """
 
+import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.trends import fit_line
-from bperf_gui.support.thresholds.fixed import RAMP_CORRELATION, RAMP_LATE_RISE
+from bperf_gui.inference.wording import activity, part_label
+from bperf_gui.support.thresholds.fixed import RAMP_CORRELATION, RAMP_LATE_RISE, SMALL_COST_SHARE
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
+from bperf_gui.tables.arrays import sorted_times
 
 ID = "ramp"
 
 _PARTS = 5
 _POINTS = 300
-_STATES = {"running": "computing", "preempted": "waiting for a CPU", "blocked": "blocked"}
+_WORK = ResourceKind.RUNNING, ResourceKind.TIMER
+_OUT_OF_SIGHT = ResourceKind.DISK, ResourceKind.NETWORK
+_RESOURCES_TRIED = 8
+
+
+class Growth(NamedTuple):
+    """A request's median time on one resource, in the first and in the last fifth."""
+
+    resource: Resource
+    first_ms: float
+    last_ms: float
 
 
 @dataclass(frozen=True)
@@ -29,12 +45,12 @@ class Ageing:
     medians_ms: list[float]
     """In each fifth of the requests."""
     in_flight: list[float]
-    """Likewise, the number under way when a request starts."""
+    """Likewise, the number under way when a request arrives."""
     correlation: float
-    growing: str
-    numbers: list[float]
-    responses_ms: list[float]
-    ids: list[int]
+    left_out: float
+    """The share of the latency in waits for a thread or a CPU."""
+    growth: Growth | None
+    points: Series
     example: Example | None
 
 
@@ -45,39 +61,66 @@ def _rank_correlation(values: np.ndarray) -> float:
     return 1 - share(6 * (shifts**2).sum(), count * (count**2 - 1.0)) if count > 1 else 0.0
 
 
+def _is_left_out(resource: Resource) -> bool:
+    """A named thread is a helper, which does the request's own work."""
+    return resource.kind == ResourceKind.CPU or (resource.kind == ResourceKind.THREAD and not resource.name)
+
+
+def _growth(seen: Observation, first: np.ndarray, last: np.ndarray, least_ms: float) -> Growth | None:
+    """The part of the latency that grows most. Work that grows by `least_ms` goes before any queue."""
+    account, parts = seen.behaviour.account, []
+    counted = (resource for resource in account.totals if not _is_left_out(resource))
+    for resource in itertools.islice(counted, _RESOURCES_TRIED):
+        times = account.by_request(resource)
+        parts.append(Growth(resource, median(times[first]) / MS, median(times[last]) / MS))
+    parts.sort(key=lambda part: part.first_ms - part.last_ms)
+    work = (
+        part
+        for part in parts
+        if part.resource.kind in (*_WORK, *_OUT_OF_SIGHT)
+        and part.last_ms >= seen.limits.ramp_growth * part.first_ms
+        and part.last_ms - part.first_ms >= least_ms > 0
+    )
+    return next(itertools.chain(work, parts), None)
+
+
 def measure(seen: Observation) -> Ageing:
-    count = len(seen.requests)
-    parts = np.array_split(np.arange(count), _PARTS)
-    times, under_way = seen.behaviour.under_way
-    in_flight = under_way[times.searchsorted(seen.requests["start"], "right") - 1]
-    added = {
-        state: median(seen.requests[state][parts[-1]]) - median(seen.requests[state][parts[0]])
-        for state in _STATES
-    }
-    shown = np.arange(0, count, count // _POINTS + 1)
+    behaviour, count = seen.behaviour, len(seen.requests)
+    order = np.argsort(behaviour.arrivals, kind="stable")
+    queued = behaviour.account.by_request(*filter(_is_left_out, behaviour.account.totals))
+    times = seen.latencies - queued
+    latencies, parts = times[order], np.array_split(np.arange(count), _PARTS)
+    answered = sorted_times(behaviour.departures).searchsorted(behaviour.arrivals[order], "right")
+    in_flight = [share((part + 1 - answered[part]).sum(), len(part)) for part in parts]
+    medians = [median(latencies[part]) / MS for part in parts]
+    correlation, growth = _rank_correlation(latencies), None
+    if correlation >= RAMP_CORRELATION:
+        # At a lock, each request also waits for the added work of all that are under way.
+        enough_ms = (medians[-1] - medians[0]) / (2 * max(in_flight[-1], 1))
+        growth = _growth(seen, order[parts[0]], order[parts[-1]], enough_ms)
+    shown, is_late = np.arange(0, count, count // _POINTS + 1), np.zeros(count, bool)
+    is_late[order[parts[-1]]] = True
     return Ageing(
-        [median(seen.responses[part]) / MS for part in parts],
-        [float(in_flight[part].mean()) if len(part) else 0.0 for part in parts],
-        _rank_correlation(seen.responses),
-        _STATES[max(added, key=added.__getitem__)],
-        (shown + 1.0).tolist(),
-        (seen.responses[shown] / MS).tolist(),
-        seen.requests["id"][shown].tolist(),
-        seen.typical(np.arange(count) >= count - len(parts[-1]), seen.responses, "requests", "path"),
+        medians,
+        in_flight,
+        correlation,
+        share(queued.sum(), seen.latencies.sum()),
+        growth,
+        seen.request_points(order[shown], shown + 1.0, latencies[shown]),
+        seen.typical(is_late, times, "requests", "path"),
     )
 
 
 def _checks(found: Ageing, limits: Thresholds) -> list[Check]:
     medians, steps = found.medians_ms, np.diff(found.medians_ms)
     rise = steps.clip(0).sum()
-    crowding = share(found.in_flight[-1], found.in_flight[1])
-    return [
+    checks = [
         Check.at_least(
             "The last fifth of the requests against the first",
             share(medians[-1], medians[0]),
             limits.ramp_growth,
         ),
-        Check.at_least("Rank correlation of response time with age", found.correlation, RAMP_CORRELATION),
+        Check.at_least("Rank correlation of latency with age", found.correlation, RAMP_CORRELATION),
         Check.at_least(
             "The part of the rise outside its largest step",
             1 - share(steps.max(), rise),
@@ -90,8 +133,22 @@ def _checks(found: Ageing, limits: Thresholds) -> list[Check]:
             RAMP_LATE_RISE,
             percent,
         ),
-        Check.at_most("Requests under way, late against early", crowding, 1 / limits.falling_behind, percent),
     ]
+    # At a fixed rate, slower work brings more requests under way too. But a mere queue adds no work.
+    if not (found.growth and found.growth.resource.kind in _WORK):
+        crowding, most = share(found.in_flight[-1], found.in_flight[1]), 1 / limits.falling_behind
+        checks.append(Check.at_most("Requests under way, late against early", crowding, most, percent))
+    return checks
+
+
+def _growth_sentence(growth: Growth | None, process: str) -> str:
+    if not growth or growth.resource.kind == ResourceKind.UNKNOWN:
+        return ""
+    where = "" if growth.resource.process in ("", process) else f" in {growth.resource.process}"
+    return (
+        f" The time spent {activity(growth.resource)}{where} grows from {milliseconds(growth.first_ms)} to "
+        f"{milliseconds(growth.last_ms)}."
+    )
 
 
 def judge(evidence: Evidence) -> Finding:
@@ -114,33 +171,30 @@ def judge(evidence: Evidence) -> Finding:
     checks, first, last = _checks(found, limits), found.medians_ms[0], found.medians_ms[-1]
     # A ramp shows most in the longest run; a short one may drift by chance.
     detected = strength(run)[0] and 2 * run.requests >= max(one.requests for one in runs)
-    line = fit_line(found.numbers, found.responses_ms) if detected else None
-    points = Series(
-        "requests", found.numbers, found.responses_ms, "points", [(run.index, one) for one in found.ids]
-    )
-    plot = Plot(f"Response time at load {run.load}", "Request", "ms", [points], by_load=False)
+    line = fit_line(found.points.x, found.points.y) if detected else None
+    plot = Plot(f"A request's own time at load {run.load}", "Request", "ms", [found.points], by_load=False)
+    what = "latency"
+    if found.left_out >= SMALL_COST_SHARE:
+        what = "latency without the waits for a thread or a CPU"
     change = (
         f"from {milliseconds(first)} to {milliseconds(last)} over {number(run.requests)} requests at load "
         f"{run.load}"
     )
     if not detected and all(check.met for check in checks[1:]) and last >= first * limits.ramp_growth**0.5:
-        why = (
-            f"The response time climbs steadily {change}, too little to tell from drift. Run the load for "
-            "longer."
-        )
+        why = f"The {what} climbs steadily {change}, too little to tell from drift. Run the load for longer."
         return INDICATOR.cannot_tell(why, checks=checks, plots=[plot], example=found.example)
     return INDICATOR.finding(
         detected,
-        f"The program slows down as it ages: the response time climbs {change}, and the added time is spent "
-        f"{found.growing}."
+        f"The program slows down as it ages: the {what} climbs {change}."
+        + _growth_sentence(found.growth, run.process)
         if detected
-        else f"The response time does not climb steadily with age: it goes {change}.",
-        f"The Ramp: the response time climbs from {milliseconds(first)} to {milliseconds(last)}",
+        else f"The {what} does not climb steadily with age: it goes {change}.",
+        f"The Ramp: a request's own time climbs from {milliseconds(first)} to {milliseconds(last)}",
         evidence=[f"Each request takes {line.describe('ms')} longer than the one before."] if line else [],
         checks=checks,
         plots=[line.drawn_on(plot) if line else plot],
         table=Table(
-            ["Fifth of the run", "Median response", "Under way"],
+            ["Fifth of the run", "Median own time", "Under way"],
             [
                 [str(at + 1), milliseconds(found.medians_ms[at]), number(found.in_flight[at])]
                 for at in range(_PARTS)
@@ -148,7 +202,13 @@ def judge(evidence: Evidence) -> Finding:
         ),
         example=found.example,
         cost_ms=float(np.mean(found.medians_ms)) - first,
-        details={"load": run.load, "first_ms": first, "last_ms": last, "slope_ms": line and line.slope},
+        details={
+            "load": run.load,
+            "first_ms": first,
+            "last_ms": last,
+            "slope_ms": line and line.slope,
+            "growing": part_label(found.growth.resource) if found.growth else None,
+        },
     )
 
 

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
-from bperf_gui.behaviour.requests.rules import FIRST_EPHEMERAL_PORT
-from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.code import site_details, site_sentence, stack_of_round_trips
+from bperf_gui.inference.costs import UNQUEUED_SHARE, share_sentence
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.inference.peers import count_peers
 from bperf_gui.support.units import milliseconds, number, percent, plural
 from bperf_gui.tables.arrays import rows_at
-from bperf_gui.tables.schema import NULL
+
+_PEERS_NAMED = 3
+_SIDE_BY_SIDE = (
+    "Call the back ends that do not depend on each other side by side, so that a request waits only for the "
+    "slowest. Cache the answers that seldom change."
+)
 
 
 @dataclass(frozen=True)
@@ -23,44 +28,49 @@ class RoundTrips:
     trip_ms: float
     total_ms: float
     time_share: float
-    peer: str
+    unqueued_share: float
+    peers: dict[str, float]
+    """The trips of a request to each, the most first."""
     example: Example | None
     stack: Typical = NO_STACK
 
 
 def measure(seen: Observation) -> RoundTrips:
     behaviour, service = seen.behaviour, seen.behaviour.service
-    rows = np.flatnonzero(behaviour.includes(service.round_trips.rows["request"]))
-    trips = rows_at(service.round_trips.rows, rows)
+    trips = rows_at(
+        service.round_trips.rows, np.flatnonzero(behaviour.includes(service.round_trips.rows["request"]))
+    )
+    owners = behaviour.rows.searchsorted(trips["request"])
+    before_answer = np.flatnonzero(trips["start"] < behaviour.departures[owners])
+    trips, owners = rows_at(trips, before_answer), owners[before_answer]
     # Queries that go out together, to one peer or several, make one trip.
-    together = (np.diff(trips["request"]) == 0) & (trips["start"][1:] < trips["end"][:-1])
+    together = (np.diff(owners) == 0) & (trips["start"][1:] < trips["end"][:-1])
     first = np.append(True, ~together)[: len(trips)]
-    lengths = trips["end"][np.roll(first, -1)] - trips["start"][first]
-    counts = behaviour.tally(behaviour.rows.searchsorted(trips["request"][first]))
+    # An answer that waits in its socket waits for a free thread, and no longer for the back end.
+    lengths = seen.within_lives(owners[first], trips["start"][first], trips["arrived"][np.roll(first, -1)])
+    counts = behaviour.tally(owners[first])
     return RoundTrips(
         seen.per_request(len(lengths)),
         median(lengths) / MS,
         seen.per_request(lengths.sum()) / MS,
-        share(lengths.sum(), seen.responses.sum()),
-        _peer(seen, trips) if len(trips) else "",
+        share(lengths.sum(), seen.latencies.sum()),
+        min(share(lengths.sum(), seen.unqueued_ns), 1.0),
+        {name: seen.per_request(count) for name, count in count_peers(behaviour, trips[first]).items()},
         seen.typical(counts > 0, counts, "path", "messages", "threads"),
         stack_of_round_trips(behaviour, trips),
     )
 
 
-def _peer(seen: Observation, trips: np.ndarray) -> str:
-    service = seen.behaviour.service
-    ports = seen.trace.descriptors["peer_port"][trips["descriptor"]]
-    port = int(np.bincount(ports).argmax())
-    callees = trips["callee"][(ports == port) & (trips["callee"] != NULL)]
-    if len(callees):
-        name = service.resources.programs[np.bincount(service.program_of[callees]).argmax()]
-    else:
-        peers = (
-            one for one in seen.behaviour.account.totals if one.kind == ResourceKind.NETWORK and one.name
-        )
-        name = next((one.name for one in peers), "a peer")
-    return f"{name} (port {port})" if 0 < port < FIRST_EPHEMERAL_PORT and str(port) not in name else name
+def _to_whom(found: RoundTrips) -> tuple[str, str]:
+    """Completes "9 round trips to …": in a few words, and in full."""
+    if len(found.peers) < 2:
+        name = next(iter(found.peers), "")
+        return name, name
+    listed = [f"{number(trips)} to {name}" for name, trips in found.peers.items()][:_PEERS_NAMED]
+    if len(found.peers) > _PEERS_NAMED:
+        listed.append(f"{number(sum(list(found.peers.values())[_PEERS_NAMED:]))} to the others")
+    several = f"{len(found.peers)} back ends"
+    return several, f"{several} ({', '.join(listed)})"
 
 
 def judge(evidence: Evidence) -> Finding:
@@ -70,33 +80,37 @@ def judge(evidence: Evidence) -> Finding:
     checks = [
         Check.at_least("Round trips in a request, one after another", top.trips, limits.round_trips),
         Check.at_least(
-            "Their share of the response time",
-            max(m.time_share for m in measures),
+            UNQUEUED_SHARE,
+            max(measure.unqueued_share for measure in measures),
             limits.waiting_share,
             percent,
         ),
     ]
+    briefly, in_full = _to_whom(top)
+    is_scattered = bool(top.peers) and 2 * max(top.peers.values()) < top.trips
     if detected := all(check.met for check in checks):
         summary = (
-            f"A request makes {number(top.trips)} round trips to {top.peer}, one after another, of "
-            f"{milliseconds(top.trip_ms)} each. That is {percent(top.time_share)} of its time at load "
-            f"{levels[-1].load}."
-        ) + site_sentence(top.stack, "They are made in")
+            f"A request makes {number(top.trips)} round trips to {in_full}, one after another, of "
+            f"{milliseconds(top.trip_ms)} each. "
+            + share_sentence(top.time_share, top.unqueued_share, levels[-1].load)
+            + site_sentence(top.stack, "They are made in")
+        )
     elif top.trips:
         summary = (
             f"A request makes {plural(top.trips, 'round trip')} to a back end, in {percent(top.time_share)} "
-            "of its time."
+            "of its latency."
         )
     else:
         summary = "Requests make no round trips to a back end."
     times = {
-        "response": [level.response.mean if level.response else 0.0 for level in levels],
+        "latency": [level.latency.mean if level.latency else 0.0 for level in levels],
         "in round trips": [one.total_ms for one in measures],
     }
     return INDICATOR.finding(
         detected,
         summary,
-        f"Circuitous Treasure Hunt: {number(top.trips)} calls to {top.peer} for each request",
+        f"Circuitous Treasure Hunt: {number(top.trips)} calls to {briefly} for each request",
+        remedy=_SIDE_BY_SIDE if is_scattered else INDICATOR.remedy,
         checks=checks,
         plots=[plot_by_load("Time in round trips", "ms", levels, times)] if top.trips else [],
         table=table_by_load(
@@ -105,14 +119,15 @@ def judge(evidence: Evidence) -> Finding:
                 "Trips a request": [number(one.trips) for one in measures],
                 "One trip": [milliseconds(one.trip_ms) for one in measures],
                 "All of them": [milliseconds(one.total_ms) for one in measures],
-                "Of the response": [percent(one.time_share) for one in measures],
+                "Of the latency": [percent(one.time_share) for one in measures],
             },
         ),
         example=top.example,
         cost_ms=max(top.total_ms - top.trip_ms, 0),
         details={
             "round_trips_per_request": top.trips,
-            "peer": top.peer or None,
+            "peer": next(iter(top.peers), None),
+            "peers": top.peers,
             "trip_ms": top.trip_ms or None,
         }
         | site_details(top.stack),

@@ -52,7 +52,7 @@ class Suspect:
     most_calls: int
     """In one request."""
     order: int | None = None
-    """Of the lowest polynomial that fits response time against count; None where the count hardly varies."""
+    """Of the lowest polynomial that fits latency against count; None where the count hardly varies."""
     monotone: bool = False
     """Whether that polynomial rises throughout."""
     cost_ms: float | None = None
@@ -62,7 +62,7 @@ class Suspect:
     stands_out: bool = False
     """Whether its trend is more than chance would give any of so many entities."""
     plot: "Plot | None" = None
-    """Response time against count, with the fit. Those far down a long ranking have none."""
+    """Latency against count, with the fit. Those far down a long ranking have none."""
     points: list[list[RequestPoint]] = field(default_factory=list)
     """`points[s][i]` is the request behind point i of the plot's series s. A fit's list is empty."""
 

@@ -62,19 +62,19 @@ class Tally:
 def tally_run(
     run: int,
     ids: np.ndarray,
-    response_ms: np.ndarray,
+    latency_ms: np.ndarray,
     counted: np.ndarray,
     invocations: dict[str, Invocations],
     yardstick: Yardstick,
     sample_size: int,
 ) -> Tally:
-    """`ids` and `response_ms` are by request; only the rows in `counted` are tallied."""
-    order = _sampling_order(counted, response_ms)
+    """`ids` and `latency_ms` are by request; only the rows in `counted` are tallied."""
+    order = _sampling_order(counted, latency_ms)
     place = np.full(len(ids), -1)
     place[order] = np.arange(len(order))
-    ids, response_ms = ids[order], response_ms[order]
-    slow, time = yardstick.is_slow(response_ms), response_ms - yardstick.origin_ms
-    figures = np.column_stack([slow, yardstick.slowness(response_ms), time])
+    ids, latency_ms = ids[order], latency_ms[order]
+    slow, time = yardstick.is_slow(latency_ms), latency_ms - yardstick.origin_ms
+    figures = np.column_stack([slow, yardstick.slowness(latency_ms), time])
 
     def points(requests: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
         some = np.zeros(len(requests), POINT)
@@ -171,9 +171,9 @@ def for_each_entity(partitions: np.ndarray, score: Callable[[np.ndarray], np.nda
     return scores
 
 
-def _sampling_order(rows: np.ndarray, response_ms: np.ndarray) -> np.ndarray:
+def _sampling_order(rows: np.ndarray, latency_ms: np.ndarray) -> np.ndarray:
     """The slowest few and then the rest, shuffled: the first of any subset are a sample of it."""
-    slowest = np.argsort(-response_ms[rows])[:_SLOWEST_SHOWN]
+    slowest = np.argsort(-latency_ms[rows])[:_SLOWEST_SHOWN]
     return np.concatenate([rows[slowest], np.random.default_rng(0).permutation(np.delete(rows, slowest))])
 
 

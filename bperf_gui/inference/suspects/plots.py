@@ -1,4 +1,4 @@
-"""A suspect's plot: response time against count."""
+"""A suspect's plot: latency against count."""
 
 import numpy as np
 
@@ -29,5 +29,5 @@ def plot_suspect(
         series.append(Series(label, x.tolist(), y.tolist(), "fit"))
         requests.append([])
     x_label = "Waits in one request" if suspect.kind == LOCK else "Calls in one request"
-    y_label = "Above its load's median (ms)" if above_median else "Response time (ms)"
+    y_label = "Above its load's median (ms)" if above_median else "Latency (ms)"
     return Plot(suspect.label, x_label, y_label, series, by_load=False), requests

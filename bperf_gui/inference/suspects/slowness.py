@@ -13,24 +13,24 @@ class Yardstick:
 
     limit_ms: float
     origin_ms: float = 0.0
-    """Subtracted from response times, so that several levels fit on one plot."""
+    """Subtracted from latencies, so that several levels fit on one plot."""
     peers_ms: np.ndarray | None = None
-    """The level's response times, in order. None where the user set the limit."""
+    """The level's latencies, in order. None where the user set the limit."""
 
     @staticmethod
     def of_level(ordered_ms: np.ndarray, among_others: bool) -> "Yardstick":
         median, limit = np.quantile(ordered_ms, [0.5, SLOW_QUANTILE]).tolist()
         return Yardstick(limit, median if among_others else 0.0, ordered_ms)
 
-    def is_slow(self, response_ms: np.ndarray) -> np.ndarray:
-        return response_ms > self.limit_ms
+    def is_slow(self, latency_ms: np.ndarray) -> np.ndarray:
+        return latency_ms > self.limit_ms
 
-    def slowness(self, response_ms: np.ndarray) -> np.ndarray:
+    def slowness(self, latency_ms: np.ndarray) -> np.ndarray:
         """The share of its level that is faster: the mean of `is_slow` over every limit one might set."""
         if self.peers_ms is None:
-            return self.is_slow(response_ms).astype(float)
+            return self.is_slow(latency_ms).astype(float)
         below, up_to = (
-            self.peers_ms.searchsorted(response_ms),
-            self.peers_ms.searchsorted(response_ms, "right"),
+            self.peers_ms.searchsorted(latency_ms),
+            self.peers_ms.searchsorted(latency_ms, "right"),
         )
         return (below + up_to) / (2 * len(self.peers_ms))

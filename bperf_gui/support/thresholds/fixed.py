@@ -130,7 +130,11 @@ IRREGULAR_PERIODS = 0.5
 PAUSES_EXTENT = 0.5
 """Of the run. Pauses in less of it are a warm-up, or one disturbance."""
 MOST_STALLED_SHARE = 0.3
-"""Of the requests. A server that answers in batches makes most of them wait, and that is no pause."""
+"""Of the requests. If more are slow, and one is at work in the pauses, they are a slow kind of request."""
+PAUSE_PROGRESS = 0.2
+"""Of a pause. A request that does this much more work than usual in it is slow, and has not stalled."""
+SEVERAL_REQUESTS = 1.5
+"""Under way on average: nearer to two than to one."""
 LONGEST_POLLING_CHECK = 16
 """In system calls. More between two sleeps is work, and no check."""
 SMALL_COST_SHARE = 0.1
@@ -140,7 +144,7 @@ RUN_TO_RUN_NOISE = 0.05
 SUPERLINEAR_EXPONENT = 1.1
 """Of latency against load. A closed loop at one lock gives 1, and noise a little more."""
 PAUSE_WAIT_SHARE = 1 / 3
-"""Of the stalled requests' latency. A resource with less is not what they stall on."""
+"""Of a pause. A wait that takes less is not what requests stall on."""
 NEARLY_EVERY_REQUEST = 0.9
 """A call that fails in this share of the requests is the test's fault, and not an occasional error."""
 

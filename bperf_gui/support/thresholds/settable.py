@@ -100,7 +100,7 @@ class Thresholds:
         1.5, "The last fifth of the requests against the first; drift stays below this."
     )
     pause_factor: float = _limit(
-        2.5, "No request ends for this many median response times, though some are due."
+        2.5, "No request is answered for this many median latencies, though some are due."
     )
     pause_ms: float = _limit(
         20, "A busy CPU hands out slices of a few milliseconds; a shorter pause may be a wait for a CPU."
@@ -111,9 +111,7 @@ class Thresholds:
         5, "Sleep-and-check rounds in one request. A retry with back-off takes fewer."
     )
     round_trips: float = _limit(8, "In one request. A handshake, a query and a commit take fewer.")
-    waiting_share: float = _limit(
-        0.2, "Of the response time, before polling or round trips are worth changing.", 1
-    )
+    waiting_share: float = _limit(0.2, "Of the latency, before polling or round trips are worth changing.", 1)
     model_error: float = _limit(
         0.2, "A model that misses a measured level by more, beyond chance, makes no prediction.", 1
     )
