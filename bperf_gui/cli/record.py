@@ -180,6 +180,8 @@ def _say(line: str) -> None:
 def _warn(recording: "Recording") -> None:
     for warning in recording.warnings:
         _say(f"warning: {warning}")
+    if recording.logs:
+        _say(recording.where_logs_are())
 
 
 def doctor(as_json: Json = False) -> None:

@@ -1,9 +1,11 @@
-"""The study's folder while it is being recorded: it only ever shows whole traces."""
+"""The study's folder while it is being recorded: it only ever shows whole traces, and only to its owner."""
 
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bperf_gui.recording import machine
@@ -18,10 +20,11 @@ def require_unused(folder: Path) -> None:
 
 
 class StudyFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.workload_log = path / "workload.log"
-        self.server_log = path / "server.log"
+    def __init__(self, path: Path, logs: Path) -> None:
+        """`logs` lies outside the study, as a program's output may hold any secret."""
+        self.path, self.logs = path, logs
+        self.workload_log = logs / "workload.log"
+        self.server_log = logs / "server.log"
         self.finished: list[str] = []
 
     def unfinished(self, name: str) -> Path:
@@ -31,6 +34,16 @@ class StudyFolder:
         self.unfinished(name).rename(self.path / name)
         self.finished.append(name)
 
+    def keeps_logs(self) -> bool:
+        return bool(self.finished) and any(_has_output(log) for log in (self.workload_log, self.server_log))
+
+
+def _has_output(log: Path) -> bool:
+    """Beyond the runs' titles."""
+    with contextlib.suppress(OSError), log.open("rb") as lines:
+        return any(not line.startswith((b"# load-", b"# warm-up at load ")) for line in lines)
+    return False
+
 
 @contextlib.contextmanager
 def claimed(path: Path) -> Iterator[StudyFolder]:
@@ -39,26 +52,42 @@ def claimed(path: Path) -> Iterator[StudyFolder]:
     made = [place for place in (path, *path.parents) if not place.exists()]
     path.mkdir(parents=True, exist_ok=True)
     (path / _UNFINISHED).mkdir()  # Of two recordings aimed at one folder, the second fails here.
-    folder = StudyFolder(path)
+    found = path.stat()
+    folder = StudyFolder(path, Path(tempfile.mkdtemp(prefix="bperf-logs-")))
     try:
+        _make_private([path, path / _UNFINISHED])
+        _hand_over([folder.logs])
         yield folder
     finally:
         shutil.rmtree(path / _UNFINISHED, ignore_errors=True)
-        if folder.finished:
-            _hand_over(folder, made)
+        if folder.keeps_logs():
+            _hand_over(folder.logs.iterdir())
         else:
-            folder.workload_log.unlink(missing_ok=True)
-            folder.server_log.unlink(missing_ok=True)
+            shutil.rmtree(folder.logs, ignore_errors=True)
+        if folder.finished:
+            # Each file by itself too, so that it stays private when it is copied or unpacked elsewhere.
+            _make_private(path.rglob("*"))
+            _hand_over([*path.rglob("*"), path, *made])
+        else:
+            with contextlib.suppress(OSError):
+                path.chmod(stat.S_IMODE(found.st_mode))
             for place in made:
                 with contextlib.suppress(OSError):
                     place.rmdir()
 
 
-def _hand_over(folder: StudyFolder, made: list[Path]) -> None:
-    """Under sudo, the study is the calling user's: tracers write files that only their owner can read."""
+def _make_private(places: Iterable[Path]) -> None:
+    for place in places:
+        with contextlib.suppress(OSError):  # Some file systems have no modes.
+            if not stat.S_ISLNK(mode := place.lstat().st_mode):
+                place.chmod(mode & stat.S_IRWXU)
+
+
+def _hand_over(places: Iterable[Path]) -> None:
+    """Under sudo, what is recorded is the calling user's."""
     user = machine.calling_user()
     if user is None:
         return
-    for place in (*folder.path.rglob("*"), *made):
+    for place in places:
         with contextlib.suppress(OSError):  # Some file systems have no owners.
             os.chown(place, user.uid, user.gid, follow_symlinks=False)

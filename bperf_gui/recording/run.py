@@ -11,16 +11,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bperf_gui.recording import machine, remote
+from bperf_gui.recording.blanking import blank_programs_bytes
 from bperf_gui.recording.child import Child, kept
 from bperf_gui.recording.containers import LocalCensus
 from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tracers
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
 from bperf_gui.recording.gathering import Gatherer
+from bperf_gui.recording.perf import Perf
 from bperf_gui.recording.plan import RecordingPlan, Run
 from bperf_gui.recording.tracer import Tracer
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.state.containers import write_containers
 from bperf_gui.study.manifest import Manifest, write_manifest
+from bperf_gui.support.commands import without_secrets
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
 
@@ -37,6 +40,11 @@ class Recording:
     levels: dict[str, int | None] = field(default_factory=dict)
     """The load of each finished run, where one was given, by its name in the folder."""
     warnings: list[str] = field(default_factory=list)
+    logs: Path | None = None
+    """A folder outside the study with what the command and the server printed, if they printed anything."""
+
+    def where_logs_are(self) -> str:
+        return f"What the programs printed is in {self.logs}, and not in the study, as it may hold secrets"
 
     def what_is_kept(self) -> str:
         return f"{', '.join(self.levels)} kept in {self.folder}" if self.levels else "nothing was recorded"
@@ -68,7 +76,8 @@ def record(plan: RecordingPlan, progress: Progress | None = None) -> Recording:
     tracer = next(tracers, None)
     recording = Recording(plan.output.absolute(), "")
     try:
-        with claimed(recording.folder) as folder:
+        with claimed(recording.folder) as folder, contextlib.ExitStack() as held:
+            held.callback(lambda: setattr(recording, "logs", folder.logs if folder.keeps_logs() else None))
             while True:
                 try:
                     _Recorder(plan, tracer, folder, recording).record(progress or Progress())
@@ -302,6 +311,10 @@ class _Recorder:
                 containers[theirs] = other.containers()
                 losses.append((theirs, other.fetch(self.folder.unfinished(theirs)), other.buffer_mib))
                 self.remote_tracers[other.host.name] = other.local.name
+        for trace, *_ in losses:
+            if trace.endswith(Perf.suffix) and self.folder.unfinished(trace).is_file():
+                progress.report(f"Blanking the programs' own bytes in {trace}", 0.85)
+                blank_programs_bytes(self.folder.unfinished(trace), progress)
         self.folder.finish(name)
         for trace, noted in containers.items():
             if noted.groups or noted.names:
@@ -331,8 +344,8 @@ class _Recorder:
             "host": _legible((platform.node(),))[0],
             "other_hosts": self.remote_tracers,
             "tracer": self.recording.tracer,
-            "command": _legible(plan.command),
-            "server": _legible(plan.server),
+            "command": without_secrets(plan.command),
+            "server": without_secrets(plan.server),
             "repeats": plan.repeats,
             "warm_up": plan.warm_up,
             "time_limit": plan.time_limit,

@@ -16,6 +16,7 @@ from typing import IO
 
 from bperf_gui.recording import machine
 from bperf_gui.recording.tracer import TOOL_PATIENCE_S, last_line
+from bperf_gui.support.commands import without_secrets
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
@@ -132,6 +133,5 @@ def _hang_up(process: subprocess.Popen[bytes], command: Sequence[str], warnings:
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-        warnings.append(
-            f"`{shlex.join(command)}` did not end, so a tracer or a folder bperf-* may be left there"
-        )
+        shown = " ".join(without_secrets(command))  # A warning is stored with the study.
+        warnings.append(f"`{shown}` did not end, so a tracer or a folder bperf-* may be left there")

@@ -40,7 +40,9 @@ def test_a_recording_opens_as_a_study_and_no_shell_sees_the_command(fake, user, 
     user.settle()
 
     assert "shop: One-Lane Bridge" in words(user.tabs.trends)
-    assert odd in (study / "workload.log").read_text() and fake.leftovers() == []
+    (log,) = fake.root.glob("scratch/bperf-logs-*/workload.log")
+    assert str(log.parent) in words(user.window.messages)
+    assert odd in log.read_text() and fake.leftovers() == []
     user.press("Ctrl+R")
     form = user.dialog().form
     assert (form.loads.text(), form.output.text()) == ("1 4 16", f"{study}-2")

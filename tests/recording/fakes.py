@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import time
 from pathlib import Path
 
@@ -67,6 +68,9 @@ class FakeMachine:
         monkeypatch.setenv("PATH", str(self.bin))
         monkeypatch.setenv("FAKE", str(root))
         monkeypatch.setenv("HOME", str(root / "home"))
+        (root / "scratch").mkdir()
+        monkeypatch.setenv("TMPDIR", str(root / "scratch"))
+        monkeypatch.setattr(tempfile, "tempdir", None)
         monkeypatch.setattr(machine, "PROC", self.proc)
         monkeypatch.setattr(machine, "is_root", lambda: True)
         self._imitate_instances(monkeypatch)

@@ -46,10 +46,10 @@ def test_each_load_becomes_a_trace_and_the_output_goes_to_a_log(fake, study, tra
 
     levels = {f"load-{load}{SUFFIXES[tracer]}": load for load in (1, 2)}
     assert (recording.levels, recording.warnings) == (levels, [])
-    assert contents(study) == [*levels, "study.toml", "workload.log"]
+    assert contents(study) == [*levels, "study.toml"]
     assert (manifest(study)["loads"], manifest(study)["process"]) == (levels, "shop")
     assert manifest(study)["recording"]["tracer"] == tracer
-    assert (study / "workload.log").read_text() == "# load-1\nout 1\nerr 1\n# load-2\nout 2\nerr 2\n"
+    assert (recording.logs / "workload.log").read_text() == "# load-1\nout 1\nerr 1\n# load-2\nout 2\nerr 2\n"
     assert capfd.readouterr() == ("", "")
     assert fake.leftovers() == []
 
@@ -65,10 +65,10 @@ def test_warm_ups_are_not_traced_and_repeats_are(fake, study):
 
 def test_arguments_reach_the_command_as_they_are(fake, study):
     odd = os.fsdecode(b"$(touch x); '\xff")
-    record(RecordingPlan((3,), study, ("sh", "-c", 'printf %s "$1"', "sh", odd), "ftrace"))
+    recording = record(RecordingPlan((3,), study, ("sh", "-c", 'printf %s "$1"', "sh", odd), "ftrace"))
 
-    assert (study / "workload.log").read_bytes() == b"# load-3\n$(touch x); '\xff"
-    assert manifest(study)["recording"]["command"][-1] == "$(touch x); '\ufffd"
+    assert (recording.logs / "workload.log").read_bytes() == b"# load-3\n$(touch x); '\xff"
+    assert manifest(study)["recording"]["command"] == ["sh", "…"]
 
 
 def test_ftrace_changes_only_its_own_instance(fake, study):
@@ -106,7 +106,7 @@ def test_a_failing_command_keeps_the_finished_levels(fake, study, tracer):
     with pytest.raises(BperfError, match=r"load-2: .* status 7: refused \(load-1.* kept in"):
         record(plan(study, script, loads=(1, 2, 4), tracer=tracer))
 
-    assert contents(study) == [f"load-1{SUFFIXES[tracer]}", "study.toml", "workload.log"]
+    assert contents(study) == [f"load-1{SUFFIXES[tracer]}", "study.toml"]
     assert list(manifest(study)["loads"].values()) == [1]
     assert fake.leftovers() == []
 
@@ -125,7 +125,7 @@ def test_cancelling_from_another_thread_keeps_the_finished_levels(fake, study, t
     with pytest.raises(Cancelled) as stop:
         outcome.result()
     assert list(stop.value.recording.levels.values()) == [1]
-    assert contents(study) == [f"load-1{SUFFIXES[tracer]}", "study.toml", "workload.log"]
+    assert contents(study) == [f"load-1{SUFFIXES[tracer]}", "study.toml"]
     assert fake.leftovers() == []
 
 
@@ -233,10 +233,12 @@ def test_under_sudo_the_command_and_the_study_are_the_calling_users(fake, study,
     monkeypatch.setenv("SUDO_UID", "54321")
     monkeypatch.setenv("SUDO_GID", "54322")
 
-    record(RecordingPlan((1,), study, ("/bin/sh", "-c", "/usr/bin/id -u; /usr/bin/id -G")))
+    recording = record(RecordingPlan((1,), study, ("/bin/sh", "-c", "/usr/bin/id -u; /usr/bin/id -G")))
 
-    assert (study / "workload.log").read_text() == "# load-1\n54321\n54322\n"
-    assert {path.stat().st_uid for path in (study.parent, study, *study.rglob("*"))} == {54321}
+    assert (recording.logs / "workload.log").read_text() == "# load-1\n54321\n54322\n"
+    assert {path.stat().st_uid for path in (study.parent, study, *study.rglob("*"), recording.logs)} == {
+        54321
+    }
     assert study.parent.parent.stat().st_uid == 0
 
 

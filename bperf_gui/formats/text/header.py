@@ -5,6 +5,7 @@ import re
 from datetime import datetime
 
 from bperf_gui.formats.reader import Recording
+from bperf_gui.support.commands import perf_command
 
 _LINE = re.compile(r"^# (arch|hostname|os release|captured on|cmdline) *: (.*\S)", re.MULTILINE)
 
@@ -15,5 +16,6 @@ def stated_in(head: bytes) -> tuple[str | None, Recording]:
     date = None
     with contextlib.suppress(KeyError, ValueError):
         date = datetime.strptime(stated["captured on"], "%a %b %d %H:%M:%S %Y").isoformat()
-    recording = Recording(stated.get("hostname"), stated.get("os release"), date, stated.get("cmdline"))
+    command = perf_command(stated.get("cmdline", "").split())
+    recording = Recording(stated.get("hostname"), stated.get("os release"), date, command)
     return stated.get("arch"), recording

@@ -59,6 +59,8 @@ class Prompts:
         if recording.warnings:
             self._window.messages.add("; ".join(recording.warnings))
         self._window.open([recording.folder])
+        if recording.logs:
+            self._window.messages.add(recording.where_logs_are())
 
     def save_study(self) -> None:
         assert self._library.current
