@@ -25,6 +25,8 @@ COLUMNS = {
 """With their types, as `array` and NumPy spell them."""
 UNKNOWN = -1
 """For an answer's time or status that was not seen."""
+UNSEEN_PATH = "(a path that was sent before the recording)"
+UNSEEN_STATEMENT = "(a statement that was prepared before the recording)"
 LARGEST_FILE = 512 << 20
 
 

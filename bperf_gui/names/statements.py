@@ -14,7 +14,6 @@ from bperf_gui.names.brief import without_columns
 from bperf_gui.support.thresholds.names import LONGEST_NAME
 
 OTHER = "(another statement)"
-UNSEEN = "(a statement that was prepared before the recording)"
 
 _KEPT_WHOLE = re.compile(
     r"select|insert|update|delete|with|replace|merge|call|execute|prepare|values|table|lock|unlock|truncate|"

@@ -4,8 +4,7 @@ import struct
 import pytest
 
 from bperf_gui.names import log, packets
-from bperf_gui.names.protocols import http2
-from bperf_gui.names.statements import UNSEEN
+from bperf_gui.names.file import UNSEEN_PATH, UNSEEN_STATEMENT
 from tests.names.traffic import Connection, exchanges, recorded, reduced
 
 SCAN = "select relname from pg_class where upper(relname::text) = upper(?) and oid in (…)"
@@ -20,9 +19,9 @@ def test_connections_that_are_open_already_are_picked_up():
     assert exchanges(content) == [
         *HTTP,
         *PSYCOPG,
-        (UNSEEN, "OK"),
+        (UNSEEN_STATEMENT, "OK"),
         *REDIS,
-        *[(http2.UNSEEN, None)] * 2,
+        *[(UNSEEN_PATH, None)] * 2,
         ("select ?, ? from mysql.db where Db = ?", "OK"),
         ("select * from mysql.missing", "1146"),
     ]

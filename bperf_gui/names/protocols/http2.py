@@ -5,7 +5,7 @@ import struct
 import hpack
 from hpack.table import HeaderTable
 
-from bperf_gui.names.file import Miss, Name, Protocol, Status
+from bperf_gui.names.file import UNSEEN_PATH, Miss, Name, Protocol, Status
 from bperf_gui.names.log import Ends, Log
 from bperf_gui.names.protocols.conversation import INCOMPLETE, Conversation, Malformed, remember
 from bperf_gui.names.protocols.http1 import http_status
@@ -25,7 +25,6 @@ _GRPC_CODES = (
 )
 _GRPC_STATUSES = {b"%d" % code: Status(text, code > 0) for code, text in enumerate(_GRPC_CODES)}
 _WAS_RESET = Status("reset", True)
-UNSEEN = "(a path that was sent before the recording)"
 
 
 class _LateTable(HeaderTable):
@@ -144,7 +143,7 @@ class Http2(Conversation):
         self._last_stream, path = stream, fields.get(b":path", b"").decode(errors="replace")
         if not path:
             self.log.counters[Miss.BEGAN_EARLIER] += 1
-            name = Name(UNSEEN, self.protocol)
+            name = Name(UNSEEN_PATH, self.protocol)
         elif fields.get(b"content-type", b"").startswith(b"application/grpc"):
             name = Name(grpc_name(path), Protocol.GRPC)
         else:

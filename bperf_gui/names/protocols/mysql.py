@@ -2,10 +2,10 @@
 
 import struct
 
-from bperf_gui.names.file import UNKNOWN, Miss, Protocol, Status
+from bperf_gui.names.file import UNKNOWN, UNSEEN_STATEMENT, Miss, Protocol, Status
 from bperf_gui.names.log import Ends, Log
 from bperf_gui.names.protocols.conversation import INCOMPLETE, LOGIN, OK, Conversation, remember
-from bperf_gui.names.statements import UNSEEN, starts_like_sql, statement_name
+from bperf_gui.names.statements import starts_like_sql, statement_name
 
 _HEADER = 4
 _QUERY, _PREPARE, _EXECUTE, _CLOSE, _ERROR = 0x03, 0x16, 0x17, 0x19, 0xFF
@@ -83,8 +83,8 @@ class MySql(Conversation):
             self.waiting.append(self.ask(f"(preparing) {name}"))
             remember(self._preparing, self.waiting[-1], name)
         elif command == _EXECUTE:
-            name = self._statements.get(struct.unpack_from("<I", body)[0], UNSEEN)
-            self.log.counters[Miss.BEGAN_EARLIER] += name == UNSEEN
+            name = self._statements.get(struct.unpack_from("<I", body)[0], UNSEEN_STATEMENT)
+            self.log.counters[Miss.BEGAN_EARLIER] += name == UNSEEN_STATEMENT
             self.waiting.append(self.ask(name))
         elif command == _CLOSE:
             self._statements.pop(struct.unpack_from("<I", body)[0], None)

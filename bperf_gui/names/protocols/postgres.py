@@ -3,10 +3,10 @@
 import re
 import struct
 
-from bperf_gui.names.file import UNKNOWN, Miss, Protocol, Status
+from bperf_gui.names.file import UNKNOWN, UNSEEN_STATEMENT, Miss, Protocol, Status
 from bperf_gui.names.log import Ends, Log
 from bperf_gui.names.protocols.conversation import INCOMPLETE, LOGIN, OK, Conversation, Malformed, remember
-from bperf_gui.names.statements import UNSEEN, starts_like_sql, statement_name
+from bperf_gui.names.statements import starts_like_sql, statement_name
 
 _HEADER = struct.Struct(">cI")
 _TYPES = b"123ACDEGHIKNRSTVWZcdnstv", b"BCDEFHPQSXcdfp"
@@ -92,10 +92,12 @@ class Postgres(Conversation):
             self._only_prepared = statement_name(second)
             remember(self._statements, label, self._only_prepared)
         elif kind == b"B":
-            remember(self._portals, label, self._statements.get(second[:_LONGEST_IDENTIFIER], UNSEEN))
+            remember(
+                self._portals, label, self._statements.get(second[:_LONGEST_IDENTIFIER], UNSEEN_STATEMENT)
+            )
         elif kind == b"E":
-            name, self._only_prepared = self._portals.get(label, UNSEEN), ""
-            self.log.counters[Miss.BEGAN_EARLIER] += name == UNSEEN
+            name, self._only_prepared = self._portals.get(label, UNSEEN_STATEMENT), ""
+            self.log.counters[Miss.BEGAN_EARLIER] += name == UNSEEN_STATEMENT
             self.waiting.append(self.ask(name))
         elif kind == b"S" and self._only_prepared:
             self._ask_until_ready(f"(preparing) {self._only_prepared}")

@@ -1,0 +1,1 @@
+"""Which endpoint each request is for, which queries it makes, and what each of those costs."""

@@ -1,0 +1,146 @@
+"""The name and the status of each request, and of each call that it makes."""
+
+import weakref
+from collections.abc import Sequence
+
+import numpy as np
+
+from bperf_gui.behaviour.names.exchanges import exchanges_of, latest, numbered
+from bperf_gui.behaviour.service import Service
+from bperf_gui.names.file import UNSEEN_PATH, UNSEEN_STATEMENT, Name, Status
+from bperf_gui.tables.arrays import record
+from bperf_gui.tables.schema import MISSING, NULL
+
+CALL = record(start="i8", end="i8", name="i4", status="i4", trip="i4", request="i4")
+"""A query, or a call to another service. A pipeline has several in one round trip."""
+
+PASSED_ON = " (passed on)"
+
+_known: "weakref.WeakKeyDictionary[Service, Names]" = weakref.WeakKeyDictionary()
+
+
+def names_of(service: Service) -> "Names":
+    """Made on first use. With no file of names, nothing has one until `give` is called."""
+    return _known.get(service) or _known.setdefault(service, Names(service))
+
+
+class Names:
+    """Requests and round trips go by their rows in the service's tables."""
+
+    def __init__(self, service: Service) -> None:
+        requests, trips = service.requests, service.round_trips.rows
+        self.exchanges = exchanges = exchanges_of(service.trace)
+        self.texts, self.statuses = list(exchanges.names), list(exchanges.statuses)
+        self.of_requests = np.full(len(requests), NULL, np.int32)
+        """By request: its place in `texts`, or NULL."""
+        self.status_of_requests = np.full(len(requests), NULL, np.int32)
+        """By request: its place in `statuses`. NULL says that it was not seen, and not that it failed."""
+        self.of_trips = np.full(len(trips), NULL, np.int32)
+        self.calls = np.zeros(0, CALL)
+        """In order of time."""
+        if len(exchanges.rows) and len(requests):
+            self._name_requests(exchanges.rows, service)
+            self._name_trips(exchanges.rows, service.trace.messages, trips)
+            self._name_by_call(service.front_count)
+
+    def give(
+        self, requests: np.ndarray, names: Sequence[str | None], statuses: Sequence[Status | None]
+    ) -> None:
+        """From another source, one for each of these requests. What the messages said stays."""
+        protocols = {name.text: name for name in self.texts}
+        is_inferred = np.array([*(name.text.endswith(PASSED_ON) for name in self.texts), False])
+        replaced = requests[is_inferred[self.of_requests[requests]] & np.array([*map(bool, names)], bool)]
+        self.of_requests[replaced] = NULL
+        given = [name and protocols.get(name, Name(name)) for name in names]
+        for column, known, values in (
+            (self.of_requests, self.texts, given),
+            (self.status_of_requests, self.statuses, statuses),
+        ):
+            rows = requests[np.array([bool(value) for value in values], bool)]
+            numbers = numbered(known, list(filter(None, values)))[:-1]
+            column[rows] = np.where(column[rows] == NULL, numbers, column[rows])
+
+    @property
+    def failed(self) -> np.ndarray:
+        """By request."""
+        return self.are_failures(self.status_of_requests)
+
+    def are_failures(self, statuses: np.ndarray) -> np.ndarray:
+        return np.array([*(status.failed for status in self.statuses), False])[statuses]
+
+    def spelt(self, numbers: np.ndarray) -> np.ndarray:
+        """Places in `texts` as strings, which are empty for NULL."""
+        return np.array([*(name.text for name in self.texts), ""], object)[numbers]
+
+    def spelt_statuses(self, numbers: np.ndarray) -> np.ndarray:
+        return np.array([*(status.text for status in self.statuses), ""], object)[numbers]
+
+    def text(self, number: int) -> str:
+        return "" if number == NULL else self.texts[number].text
+
+    def _name_requests(self, rows: np.ndarray, service: Service) -> None:
+        messages, requests = service.trace.messages, service.requests
+        owners = _by_question(rows["received"], requests["question"])
+        for end in "received", "sent":  # The second is for a program that is studied as a client.
+            left = np.flatnonzero((owners == NULL) & (rows[end] != NULL))
+            message = messages[rows[end][left]]
+            found = latest(requests["descriptor"], requests["start"], message["descriptor"], message["end"])
+            owners[left] = np.where(message["start"] <= requests["end"][found], found, NULL)
+        chosen = self._weightiest(rows, owners)
+        self._set(owners[chosen], rows[chosen])
+        # A request that goes by a thread or by the program's own events has no connection.
+        if (requests["descriptor"] == NULL).any():
+            rows = rows[rows["received"] != NULL]
+            readers = service.request_at(*(messages[name][rows["received"]] for name in ("thread", "end")))
+            chosen = self._weightiest(rows, np.where(requests["descriptor"][readers] == NULL, readers, NULL))
+            self._set(readers[chosen], rows[chosen])
+
+    def _name_by_call(self, front_count: int) -> None:
+        """A proxy that ends TLS passes each request on in clear text, in its only call."""
+        calls = self.calls[(self.calls["request"] >= 0) & (self.calls["request"] < front_count)]
+        is_http = np.array([not (name.is_query or _is_aside(name.text)) for name in self.texts])
+        is_only = np.bincount(calls["request"])[calls["request"]] == 1
+        calls = calls[is_only & is_http[calls["name"]] & (self.of_requests[calls["request"]] == NULL)]
+        if 2 * len(calls) > front_count:
+            passed = [name._replace(text=name.text + PASSED_ON) for name in self.texts]
+            self.of_requests[calls["request"]] = numbered(self.texts, passed)[calls["name"]]
+
+    def _set(self, requests: np.ndarray, rows: np.ndarray) -> None:
+        is_unseen = np.array([name.text in (UNSEEN_PATH, UNSEEN_STATEMENT) for name in self.texts])
+        self.of_requests[requests] = np.where(is_unseen[rows["name"]], NULL, rows["name"])
+        self.status_of_requests[requests] = rows["status"]
+
+    def _name_trips(self, rows: np.ndarray, messages: np.ndarray, trips: np.ndarray) -> None:
+        rows = rows[rows["sent"] != NULL]
+        sends = messages[rows["sent"]]
+        owners = latest(trips["descriptor"], -trips["start"], sends["descriptor"], -sends["start"])
+        rows, owners = rows[owners != NULL], owners[owners != NULL]
+        chosen = self._weightiest(rows, owners)
+        self.of_trips[owners[chosen]] = rows["name"][chosen]
+        self.calls = calls = np.zeros(len(rows), CALL)
+        calls["name"], calls["status"], calls["trip"] = rows["name"], rows["status"], owners
+        calls["request"], calls["start"] = trips["request"][owners], trips["start"][owners]
+        calls["end"] = trips["arrived"][owners]
+
+    def _weightiest(self, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """Of each owner's exchanges one: no greeting if it has another, then a failure, then the longest."""
+        is_aside = np.array([_is_aside(name.text) for name in self.texts])[rows["name"]]
+        length = np.where(rows["answered"] == MISSING, 0, rows["answered"] - rows["asked"])
+        order = np.lexsort((-length, ~self.are_failures(rows["status"]), is_aside, owners))
+        order = order[owners[order] != NULL]
+        return order[np.diff(owners[order], prepend=NULL) != 0]
+
+
+def _is_aside(name: str) -> bool:
+    return name.startswith("(") or name.upper().startswith(("BEGIN", "COMMIT", "START ", "MULTI", "EXEC"))
+
+
+def _by_question(received: np.ndarray, questions: np.ndarray) -> np.ndarray:
+    """By exchange: the request that begins with its receive. Where several share one, they pair in order."""
+    requests = np.argsort(questions, kind="stable")
+    first, stop = (questions[requests].searchsorted(received, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    order = np.argsort(received, kind="stable")
+    ranks = np.empty(len(received), np.int64)
+    ranks[order] = np.arange(len(received)) - received[order].searchsorted(received[order])
+    found = requests[np.minimum(first + ranks, stop - 1)]
+    return np.where((received != NULL) & (stop > first), found, NULL)
