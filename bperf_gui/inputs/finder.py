@@ -30,7 +30,7 @@ from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
-MANIFEST = "study.toml"
+MANIFEST, RESULTS, WORKLOAD_LOG = "study.toml", "results", "workload.log"
 MAX_VISITS = 20_000
 """How many files and folders the search looks at before it is refused. CTF streams do not count."""
 MAX_VISITS_TO_FIRST = 5_000
@@ -77,6 +77,8 @@ class Findings:
     """Warnings about files that were passed over for another form of the same trace."""
     manifests: dict[Path, Place] = field(default_factory=dict)
     """By the known path of their folder."""
+    with_results: dict[Path, Place] = field(default_factory=dict)
+    """The folders that hold a load tester's results, by their known path."""
 
 
 def search(path: Path, cache: Cache, progress: Progress) -> Findings:
@@ -139,6 +141,8 @@ class _Finder:
                 return replace(above, shown=place.shown)
         if (above.real / MANIFEST).is_file():
             self.findings.manifests[above.known] = above.child(MANIFEST)
+        if (above.real / RESULTS).is_dir() or (above.real / WORKLOAD_LOG).is_file():
+            self.findings.with_results[above.known] = above
         return replace(above.child(place.real.name), shown=place.shown)
 
     def visit(self, place: Place, depth: int) -> None:
@@ -180,6 +184,8 @@ class _Finder:
         folders, files = listing(place.real)
         if MANIFEST in files:
             self.findings.manifests[place.known] = place.child(MANIFEST)
+        if RESULTS in folders or WORKLOAD_LOG in files:
+            self.findings.with_results[place.known] = place
         before = len(self.findings.parts)
         if is_ctf_folder(place.real):
             self.findings.parts.append(Part(place, CTF, _unreadable_stream(place, files)))

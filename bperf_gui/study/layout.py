@@ -16,6 +16,7 @@ from bperf_gui.inputs.sources import Found, Source, joined, locate, traces_in, w
 from bperf_gui.study.hosts import gather_hosts
 from bperf_gui.study.manifest import Manifest, read_manifest
 from bperf_gui.study.naming import MAX_LOAD, SAY_LOADS, Ambiguous, has_number, loads_from_names, pattern_of
+from bperf_gui.study.results import ResultsFiles, find_results
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError, LoadsUnclear
 from bperf_gui.support.progress import Progress
@@ -28,6 +29,7 @@ class PlacedTrace:
     source: Source
     load: int | None
     """None, for every trace of the study, when there is no number to go by."""
+    results: ResultsFiles = field(default_factory=ResultsFiles)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,17 @@ def find_levels(
         listed = manifest.loads or _named_by_order(manifest, home, searches, found, cache, progress)
         whole = len(searches) == 1 and home.is_relative_to(searches[0].root.known)
         placed = _by_name(found, home, listed, whole, warnings)
-    traces = [PlacedTrace(_name(path, home), source, load) for path, source, load in _join(placed)]
+    runs = _join(placed)
+    results, unused = find_results(
+        [(path, load) for path, _, load in runs],
+        {known: place for findings in searches for known, place in findings.with_results.items()},
+        searches[0].root.known if len(searches) == 1 else None,
+    )
+    warnings += unused
+    traces = [
+        PlacedTrace(_name(path, home), source, load, files)
+        for (path, source, load), files in zip(runs, results, strict=True)
+    ]
     traces.sort(key=lambda trace: (trace.load or 0, natural_order(trace.name)))
     told_by_readers = {warning for trace in traces for warning in trace.source.warnings}
     warnings = [warning for warning in dict.fromkeys(warnings) if warning not in told_by_readers]

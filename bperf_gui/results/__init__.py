@@ -1,0 +1,1 @@
+"""What a load tester wrote, reduced to figures and masked names. Knows nothing of traces."""
