@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from bperf_gui import __version__
 from bperf_gui.formats.reader import Reader
+from bperf_gui.formats.trace_file import Build, TraceFile
 from bperf_gui.inputs.kinds import CTF
 from bperf_gui.inputs.sources import Source
+from bperf_gui.inputs.stamps import require_unchanged
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -21,10 +23,19 @@ class Opening(NamedTuple):
     choice: str
     progress: Progress
 
-    def derived(self, build: Callable[[Path], None]) -> Path:
-        """A folder that `build` has filled with a converted copy of the trace, now or earlier."""
-        key = f"converted-2:{__version__}:{self.source.fingerprint}"
-        return self.cache.folder(key, build, label=f"{self.source.shown_as} (converted)")
+    def file(self) -> TraceFile:
+        source = self.source
+        return TraceFile(
+            source.parts[0], source.shown_as, self._derived, self.progress, source.stamps, source.allowance
+        )
+
+    def _derived(self, build: Build) -> Path:
+        def checked(folder: Path) -> None:
+            build(folder)
+            require_unchanged(self.source.stamps)
+
+        key = f"converted-3:{__version__}:{self.source.fingerprint}"
+        return self.cache.folder(key, checked, label=f"{self.source.shown_as} (converted)")
 
 
 def open_reader(source: Source, cache: Cache, choice: str, progress: Progress) -> Reader:
@@ -32,6 +43,8 @@ def open_reader(source: Source, cache: Cache, choice: str, progress: Progress) -
     if choice not in READER_CHOICES:
         raise BperfError(f"there is no reader {choice!r}; choose from {', '.join(READER_CHOICES)}")
     try:
+        # What was read before, or cached, points into the files as they were then.
+        require_unchanged(source.stamps)
         reader = READERS[source.format](Opening(source, cache, choice, progress))
     except BperfError as error:
         error.args = (source.explain(str(error)),)
@@ -43,20 +56,19 @@ def open_reader(source: Source, cache: Cache, choice: str, progress: Progress) -
 def _open_text(opening: Opening) -> Reader:
     from bperf_gui.formats.text.opening import open_text
 
-    source = opening.source
-    return open_text(source.parts[0], source.format, source.shown_as, opening.derived, opening.progress)
+    return open_text(opening.file(), opening.source.format)
 
 
 def _open_perf(opening: Opening) -> Reader:
     from bperf_gui.formats.perf.reader import PerfReader
 
-    return PerfReader(opening.source.parts[0], opening.source.shown_as, opening.derived, opening.progress)
+    return PerfReader(opening.file())
 
 
 def _open_perfetto(opening: Opening) -> Reader:
     from bperf_gui.formats.perfetto.reader import PerfettoReader
 
-    return PerfettoReader(opening.source.parts[0], opening.source.shown_as, opening.derived, opening.progress)
+    return PerfettoReader(opening.file())
 
 
 def _open_ctf(opening: Opening) -> Reader:
@@ -67,7 +79,7 @@ def _open_ctf(opening: Opening) -> Reader:
     from bperf_gui.formats.ctf.reader import CtfReader
 
     try:
-        return CtfReader(opening.source.parts)
+        return CtfReader(opening.source.parts, opening.source.stamps)
     except UnsupportedLayout as unsupported:
         if opening.choice == "compiled":
             raise

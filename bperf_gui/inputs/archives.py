@@ -61,8 +61,13 @@ class Allowance:
     members: int
 
     @classmethod
-    def of(cls, archive: Path) -> "Allowance":
-        return cls(min(MAX_UNPACKED, max(ALWAYS_ALLOWED, MAX_RATIO * archive.stat().st_size)), MAX_MEMBERS)
+    def of(cls, packed_bytes: int) -> "Allowance":
+        return cls(min(MAX_UNPACKED, max(ALWAYS_ALLOWED, MAX_RATIO * packed_bytes)), MAX_MEMBERS)
+
+
+def unpacks_too_far(shown_as: str, remedy: str) -> BperfError:
+    excess = f"unpacks to more than {MAX_RATIO} times its size, or {MAX_UNPACKED >> 30} GiB"
+    return BperfError(f"{shown_as}: {excess}; if it is a real trace, {remedy}")
 
 
 def unpack(file: Path, shown_as: str, into: Path, allowance: Allowance, progress: Progress) -> None:
@@ -146,13 +151,12 @@ class _Writer:
         self._links: list[tuple[Path, Path]] = []
 
     def require(self, size: int, members: int) -> None:
+        remedy = "unpack it and open that"
         if size > self._allowance.size:
-            excess = f"unpacks to more than {MAX_RATIO} times its size, or {MAX_UNPACKED >> 30} GiB"
-        elif members > self._allowance.members:
+            raise unpacks_too_far(self.shown_as, remedy)
+        if members > self._allowance.members:
             excess = f"has more than {MAX_MEMBERS:,} members"
-        else:
-            return
-        raise BperfError(f"{self.shown_as}: {excess}; if it is a real trace, unpack it and open that")
+            raise BperfError(f"{self.shown_as}: {excess}; if it is a real trace, {remedy}")
 
     def admit(self, size: int) -> None:
         self.require(size, 1)

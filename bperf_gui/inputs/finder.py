@@ -289,7 +289,7 @@ class _Finder:
 
     def _unpack(self, place: Place) -> tuple[Place, list[tuple[Path, str]]]:
         origin, shown = place.fingerprint(), str(place.shown)
-        allowance = place.allowance or archives.Allowance.of(place.real)
+        allowance = place.allowance or archives.Allowance.of(place.real.stat().st_size)
         folder = self._cache.folder(
             f"unpacked-1:{origin}",
             lambda into: archives.unpack(place.real, shown, into, allowance, self._progress),

@@ -1,14 +1,17 @@
 """From a path to the traces at it."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from bperf_gui.inputs.archives import MAX_UNPACKED, Allowance
 from bperf_gui.inputs.file_names import is_user_space, natural_order, session_of, some_of
 from bperf_gui.inputs.finder import Findings, Part, search
 from bperf_gui.inputs.kinds import CTF
 from bperf_gui.inputs.places import digest_of
 from bperf_gui.inputs.sessions import kernel_traces_of
+from bperf_gui.inputs.stamps import Stamps, stamps_of
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -31,6 +34,10 @@ class Source:
     parts_shown_as: tuple[str, ...] = ()
     hosts: tuple[tuple[str, "Source"], ...] = ()
     """Where it is one run on several machines: each one's name and recording."""
+    stamps: Stamps = field(default_factory=dict, compare=False)
+    """Its files as they were found."""
+    allowance: int = field(default=MAX_UNPACKED, compare=False)
+    """How many bytes what is compressed within its files may unpack to."""
 
     def explain(self, message: str) -> str:
         """`message`, with the files named as the user knows them and not by their place in the cache."""
@@ -62,11 +69,35 @@ def traces_in(findings: Findings) -> list[Found]:
     folders = {path: [part.place.real for part in parts] for (path, ctf), parts in recordings.items() if ctf}
     for path, home in kernel_traces_of(folders).items():
         recordings[home, True] += recordings.pop((path, True))
-    found = [_assemble(path, parts, findings) for (path, _), parts in recordings.items()]
+    allowances = _allowances(findings.parts)
+    found = [
+        _assemble(path, parts, findings, allowances.get(parts[0].place.known, 0))
+        for (path, _), parts in recordings.items()
+    ]
     return sorted(found, key=lambda trace: [natural_order(name) for name in trace.path.parts])
 
 
-def _assemble(path: Path, parts: list[Part], findings: Findings) -> Found:
+def _allowances(parts: list[Part]) -> dict[Path, int]:
+    """By known path. The traces in an archive share what is left of its own allowance."""
+    allowances: dict[Path, int] = {}
+    sizes_by_archive: dict[int, tuple[Allowance, dict[Path, int]]] = {}
+    for place in (part.place for part in parts if part.format != CTF):
+        with contextlib.suppress(OSError):
+            files = place.real.iterdir() if place.real.is_dir() else [place.real]
+            size = sum(file.stat().st_size for file in files if file.is_file())
+            allowances[place.known] = Allowance.of(size).size
+            if place.allowance:
+                sizes_by_archive.setdefault(id(place.allowance), (place.allowance, {}))[1][place.known] = size
+    for shared, sizes in sizes_by_archive.values():
+        total = max(sum(sizes.values()), 1)
+        for path, size in sizes.items():
+            allowances[path] = min(
+                allowances[path], max(shared.size * size // total, shared.size // len(sizes))
+            )
+    return allowances
+
+
+def _assemble(path: Path, parts: list[Part], findings: Findings, allowance: int) -> Found:
     whole = [part.place for part in parts if not part.problem]
     warnings = []
     for part in parts:
@@ -81,10 +112,14 @@ def _assemble(path: Path, parts: list[Part], findings: Findings) -> Found:
     shown = root.shown / path.relative_to(root.known) if path.is_relative_to(root.known) else root.shown
     try:
         fingerprint = digest_of([[place.fingerprint() for place in whole], len(warnings)])
+        stamps = {file: stamp for place in whole for file, stamp in stamps_of(place.real).items()}
     except OSError as error:
         return Found(path, None, f"{error.filename}: cannot be read ({error.strerror})")
     reals, names = tuple(place.real for place in whole), tuple(str(place.shown) for place in whole)
-    return Found(path, Source(str(shown), parts[0].format, reals, fingerprint, tuple(warnings), names))
+    source = Source(
+        str(shown), parts[0].format, reals, fingerprint, tuple(warnings), names, (), stamps, allowance
+    )
+    return Found(path, source)
 
 
 def joined(sources: Sequence[Source], shown_as: str) -> Source:
@@ -95,7 +130,9 @@ def joined(sources: Sequence[Source], shown_as: str) -> Source:
     parts = tuple(sorted(names))
     fingerprint = digest_of(sorted({source.fingerprint for source in sources}))
     warnings = tuple(dict.fromkeys(warning for source in sources for warning in source.warnings))
-    return Source(shown_as, CTF, parts, fingerprint, warnings, tuple(names[part] for part in parts))
+    stamps = {file: stamp for source in sources for file, stamp in source.stamps.items()}
+    shown = tuple(names[part] for part in parts)
+    return Source(shown_as, CTF, parts, fingerprint, warnings, shown, stamps=stamps)
 
 
 def of_hosts(sources: Mapping[str, Source], shown_as: str) -> Source:

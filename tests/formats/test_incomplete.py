@@ -1,15 +1,8 @@
-"""A trace that lacks a file, or loses its end while it is open."""
+"""A trace that lacks a file."""
 
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
-
-from bperf_gui.support.errors import BperfError
-from tests.formats.perf.writer import busy
-from tests.formats.text.reading import ftrace
 
 
 @pytest.mark.parametrize(
@@ -34,28 +27,3 @@ def test_missing_files_do_not_turn_a_gate_green(bperf, sample, tmp_path):
     outcome = bperf("analyze", study, "--fail-on", "execution-serialization")
     assert outcome.status == 2
     assert "the gate cannot judge" in outcome.err
-
-
-@pytest.mark.parametrize("content", [busy().as_file(), ftrace("e: x=1").encode() * 500], ids=["perf", "text"])
-def test_a_trace_that_shrinks_while_it_is_open_is_refused(read, tmp_path, content):
-    trace = read(content)
-    os.truncate(tmp_path / "0/trace.txt", 10)
-    with pytest.raises(BperfError, match="has changed since it was opened"):
-        trace.fields(-1)
-
-
-def test_reading_pages_that_are_gone_does_not_end_the_process(tmp_path):
-    script = """if True:
-        import os, pathlib
-        from bperf_gui.formats.mapped import MappedFile
-        (file := pathlib.Path("trace")).write_bytes(b"x" * 100_000)
-        mapped = MappedFile(file, "it")
-        os.truncate(file, 0)
-        print(mapped.data.sum())
-        file.write_bytes(b"x" * 100_000)
-        mapped.check()
-    """
-    script = script.replace('"trace"', repr(str(tmp_path / "trace")))
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stdout) == (1, "0\n")
-    assert "it: has changed" in done.stderr

@@ -243,7 +243,7 @@ def test_a_readers_error_names_the_file_inside_the_archive(cache, find, tmp_path
 
 
 def test_only_auto_falls_back_on_babeltrace2(cache, find, sample, monkeypatch):
-    def unsupported(folders):
+    def unsupported(folders, stamps):
         raise UnsupportedLayout("an odd layout")
 
     source = find(sample("olb") / "load-1")

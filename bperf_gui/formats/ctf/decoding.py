@@ -15,6 +15,7 @@ from bperf_gui.formats.ctf.plan import Plan
 from bperf_gui.formats.ctf.streams import Stream, event_bits, loss_in
 from bperf_gui.formats.reader import MAX_CPUS, Loss
 from bperf_gui.formats.texts import learn_texts, text_notes
+from bperf_gui.inputs.stamps import has_changed
 from bperf_gui.support.errors import BperfError
 
 MAX_EVENT_BYTES = 64 << 20
@@ -40,12 +41,13 @@ def read_bytes(packet: Packet, start: int, into: np.ndarray) -> None:
         descriptor = os.open(packet.file, os.O_RDONLY)
         try:
             count = os.preadv(descriptor, [into.data], packet.offset + start)
+            is_same = packet.stamp.fits(descriptor)
         finally:
             os.close(descriptor)
     except OSError as cause:
         raise BperfError(f"{packet.file} cannot be read: {cause.strerror}") from None
-    if count < len(into):
-        raise BperfError(f"{packet.file} became shorter while it was being read")
+    if count < len(into) or not is_same:
+        raise has_changed(packet.file)
 
 
 class TextInbox:

@@ -13,6 +13,7 @@ from bperf_gui.formats.ctf.model import Role, integers_with
 from bperf_gui.formats.ctf.parts import Channel, Part
 from bperf_gui.formats.ctf.values import OutOfBytes, Undecodable, ValueReader
 from bperf_gui.formats.reader import MAX_CPUS
+from bperf_gui.inputs.stamps import Stamp, Stamps
 
 MAGIC = 0xC1FC1FC1
 _HEADER_READS = (256, 1 << 16)
@@ -29,6 +30,7 @@ _INDEX_MAGIC = 0xC1F1DCC1
 @dataclass(eq=False, slots=True)
 class Packet:
     file: Path
+    stamp: Stamp
     offset: int
     channel: Channel
     place: int
@@ -90,19 +92,20 @@ def _indexed_size(file: Path) -> int | None:
     return None
 
 
-def scan_file(file: Path, part: Part, place: int) -> Scan:
-    """A file that is no stream gives neither packets nor faults."""
+def scan_file(file: Path, part: Part, place: int, stamps: Stamps | None) -> Scan:
+    """A file that is no stream, or is newer than the `stamps`, gives neither packets nor faults."""
     try:
         with file.open("rb", buffering=0) as opened:
-            return _Scanner(file, opened.fileno(), part, place).scan()
+            stamp = stamps.get(file) if stamps else Stamp.of(opened.fileno())
+            return _Scanner(file, opened.fileno(), stamp, part, place).scan() if stamp else Scan()
     except OSError as cause:
         return Scan(faults=[f"cannot be read: {cause.strerror}"], start_missing=cpu_by_name(file) >= 0)
 
 
 class _Scanner:
-    def __init__(self, file: Path, descriptor: int, part: Part, place: int) -> None:
+    def __init__(self, file: Path, descriptor: int, stamp: Stamp, part: Part, place: int) -> None:
         self._file, self._descriptor, self._part, self._place = file, descriptor, part, place
-        self._size = os.fstat(descriptor).st_size
+        self._stamp, self._size = stamp, stamp.size
         self._false_starts = 0
         self._found = Scan()
         magics = integers_with(Role.MAGIC, part.trace.packet_header)
@@ -133,8 +136,11 @@ class _Scanner:
         self._check_cpus()
         return found
 
+    def _read(self, length: int, offset: int) -> bytes:
+        return os.pread(self._descriptor, max(min(length, self._size - offset), 0), offset)
+
     def _is_marked(self) -> bool:
-        start = os.pread(self._descriptor, _HEADER_READS[0], 0)
+        start = self._read(_HEADER_READS[0], 0)
         return any(mark and mark in start for mark in (self._magic, self._part.trace.uuid))
 
     def _unreadable(self, offset: int, resumed: Packet | None) -> str:
@@ -167,7 +173,7 @@ class _Scanner:
 
     def _search(self, offset: int) -> Packet | None:
         while self._magic and offset < self._size:
-            data = os.pread(self._descriptor, _SEARCH_BYTES + len(self._magic) - 1, offset)
+            data = self._read(_SEARCH_BYTES + len(self._magic) - 1, offset)
             at = -1
             while (at := data.find(self._magic, at + 1)) >= 0:
                 if packet := self._packet_at(offset + at):
@@ -181,7 +187,7 @@ class _Scanner:
     def _packet_at(self, offset: int) -> Packet | None:
         for length in _HEADER_READS:
             try:
-                return self._parse(ValueReader(os.pread(self._descriptor, length, offset)), offset)
+                return self._parse(ValueReader(self._read(length, offset)), offset)
             except OutOfBytes:
                 continue
             except Undecodable:
@@ -199,6 +205,7 @@ class _Scanner:
         bits = roles.get(Role.PACKET_SIZE, roles.get(Role.CONTENT_SIZE, (self._size - offset) * 8))
         return Packet(
             self._file,
+            self._stamp,
             offset,
             channel,
             place=self._place + offset * 8,

@@ -20,6 +20,7 @@ from bperf_gui.formats.ctf.parts import Channel, list_types, open_parts, recordi
 from bperf_gui.formats.ctf.plan import Plan, build_plan
 from bperf_gui.formats.ctf.streams import event_bits, survey
 from bperf_gui.formats.reader import ROW, Selector, Wanted
+from bperf_gui.inputs.stamps import Stamps
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
@@ -32,7 +33,8 @@ CALL_STACKS = ("callstack_kernel", "callstack_user")
 class CtfReader:
     """The folders of one recording, each with a `metadata` file, as one trace."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self, folders: Sequence[Path], stamps: Stamps | None = None) -> None:
+        """With `stamps`, it reads the files as they were then."""
         self.warnings: list[str] = []
         self.texts: dict[int, str] = {}
         parts = open_parts(folders, self.warnings)
@@ -45,7 +47,7 @@ class CtfReader:
         self.has_stacks = np.array(
             [any(f"{c}[0]" in kind.context for c in CALL_STACKS) for kind in self.types]
         )
-        found = survey(parts)
+        found = survey(parts, stamps)
         self._streams, self.losses = found.streams, found.losses
         self.warnings += found.warnings
         self._bits = sum(map(event_bits, self._streams))

@@ -10,6 +10,7 @@ from bperf_gui.formats.ctf.missing import missing_streams
 from bperf_gui.formats.ctf.packets import Packet, Scan, channel_by_name, cpu_by_name, scan_file
 from bperf_gui.formats.ctf.parts import Part, stream_files
 from bperf_gui.formats.reader import Loss
+from bperf_gui.inputs.stamps import Stamps
 
 Stream = list[Packet]
 _Scanned = tuple[Part, Path, Scan]
@@ -47,8 +48,8 @@ def _end_ns(packet: Packet) -> int:
     return packet.channel.clock.ns(packet.end_time or packet.begin_time or 0)
 
 
-def survey(parts: Sequence[Part]) -> Survey:
-    scans = list(_scans(parts))
+def survey(parts: Sequence[Part], stamps: Stamps | None = None) -> Survey:
+    scans = list(_scans(parts, stamps))
     groups = defaultdict(list)
     for part, _, scan in scans:
         if scan.packets:
@@ -80,12 +81,12 @@ def missing_files(parts: Sequence[Part], streams: list[Stream]) -> Survey:
     return Survey([], losses, warnings)
 
 
-def _scans(parts: Sequence[Part]) -> Iterator[_Scanned]:
+def _scans(parts: Sequence[Part], stamps: Stamps | None) -> Iterator[_Scanned]:
     place = 0
     for part in parts:
         scans = {}
         for file in stream_files(part.folder):
-            scans[file] = scan = scan_file(file, part, place)
+            scans[file] = scan = scan_file(file, part, place, stamps)
             if scan.packets:
                 place = scan.packets[-1].place + scan.packets[-1].size * 8
         channels = {channel_by_name(file) for file, scan in scans.items() if scan.packets}

@@ -10,6 +10,7 @@ EVENT_UPDATE, FEATURE, COMPRESSED, COMPRESSED2 = 78, 80, 81, 83
 TYPE_LIMIT = 128
 HEAD_BYTES = 8
 """A record starts with its type (4 bytes), `misc` (2) and its size (2)."""
+LONGEST_RECORD = 1 << 16
 
 # Bits of `misc`. What the high ones mean depends on the record.
 CPU_MODE, IN_KERNEL = 7, 1

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.formats import paged
 from bperf_gui.formats.notes import DEAD, NAME_TYPE, RUNNABLE, SLEEPING, SWITCH_TYPE
 from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.records import AT_THE_END, Records, chain_and_raw, frame, sample_head, trailer
@@ -20,9 +21,12 @@ MOST_ROWS = 1 << 15
 
 _PID_MAX = 1 << 22
 _LOOKED_AHEAD = 256
+_BLOCKS_AHEAD, _MOST_RUNS_AHEAD = 4, 1 << 13
 _THREAD = record(name="i8", announced="i8", group="i8")
 _TOTALS = record(
-    **dict.fromkeys(("started", "active", "rows", "latest", "last_ns", "switch_kind", "group_type"), "i8")
+    **dict.fromkeys(
+        ("started", "held", "active", "rows", "latest", "last_ns", "switch_kind", "group_type"), "i8"
+    )
 )
 _MOST_ROWS_OF_A_RECORD = 3
 
@@ -42,6 +46,7 @@ class _Merge(NamedTuple):
 
 
 def merged_rows(
+    file: paged.PagedFile,
     records: Records,
     survey: Survey,
     switch_kind: int,
@@ -51,7 +56,8 @@ def merged_rows(
 ) -> Iterator[np.ndarray]:
     """`switch_kind` is the type of switch record that gives rows, or 0.
 
-    `wanted` is for the notes, whose two types follow the attrs'. Samples' slots are left to fill.
+    `wanted` is for the notes, whose two types follow the attrs'. Samples' slots are left to fill: their
+    records are held until the next rows are asked for.
     With a `group_type`, a row of that type comes wherever a thread is seen in another control group than
     before. Its first slot has the group's id.
     """
@@ -67,11 +73,19 @@ def merged_rows(
     texts[idle] = "swapper"
     rows, notes = np.empty(MOST_ROWS, ROW), text_notes(MOST_ROWS)
     merge = _Merge(runs, np.empty(len(runs), RUN), totals, threads, running, rows, notes, note_slots)
-    while totals["active"][0] or totals["started"][0] < len(runs):
-        _merge(records, merge)
-        learn_texts(notes, records.data, texts)
-        if count := totals["rows"][0]:
-            yield rows[:count]
+    total, bytes_so_far = totals[0], np.cumsum(runs["end"] - runs["start"])
+    while total["active"] or total["started"] < len(runs):
+        started = min(int(total["started"]), len(runs) - 1)
+        ahead = bytes_so_far.searchsorted(bytes_so_far[started] + _BLOCKS_AHEAD * paged.BLOCK, "right")
+        total["held"] = min(ahead, started + _MOST_RUNS_AHEAD)
+        held = np.concatenate(
+            [merge.heap[: total["active"]], runs[total["started"] : total["held"]]], dtype=RUN
+        )
+        with file.holding(held["start"], held["end"] + abi.LONGEST_RECORD):
+            _merge(records, merge)
+            learn_texts(notes, records.data, texts)
+            if count := total["rows"]:
+                yield rows[:count]
 
 
 @compiled
@@ -193,8 +207,9 @@ def _lane(running: np.ndarray, tid: int) -> int:
 @compiled
 def _leaves_later(records: Records, at: int, tid: int) -> bool:
     """Whether one of the next records switches this thread out."""
+    held = min(at + abi.LONGEST_RECORD, len(records.data))
     for _ in range(_LOOKED_AHEAD):
-        kind, end = frame(records, at, len(records.data))
+        kind, end = frame(records, at, held)
         if end < 0:
             break
         if kind == abi.SWITCH and trailer(records, at, end)[4] == tid:
@@ -251,6 +266,8 @@ def _merge(records: Records, merge: _Merge) -> None:
         merge.notes.sightings
     ):
         while total.started < len(runs) and (not total.active or runs[total.started].time <= heap[0].time):
+            if total.started == total.held:
+                return
             _push(heap, total.active, runs[total.started])
             total.started, total.active = total.started + 1, total.active + 1
         if not total.active:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import shlex
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from bperf_gui.formats.census import Census
-from bperf_gui.formats.mapped import MappedFile
 from bperf_gui.formats.namespace import OUTSIDERS, IdPairs, Namespace
 from bperf_gui.formats.notes import GROUP_TYPE, MADE_UP_CPUS, NAME_TYPE, SWITCH_TYPE
+from bperf_gui.formats.paged import PagedFile
 from bperf_gui.formats.perf import abi, flattening, merging, side_records
 from bperf_gui.formats.perf import header as sections
 from bperf_gui.formats.perf.cursor import Overrun
@@ -35,6 +35,7 @@ from bperf_gui.formats.reader import (
     date_of,
 )
 from bperf_gui.formats.texts import key_of
+from bperf_gui.formats.trace_file import TraceFile
 from bperf_gui.inputs.kinds import perf_folder_files
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -49,33 +50,29 @@ _HOST_TID = "common_pid"
 class PerfReader:
     format = "perf-data"
 
-    def __init__(
-        self, path: Path, shown_as: str, derived: Callable[[Callable[[Path], None]], Path], progress: Progress
-    ) -> None:
-        """`path` is a file, or the folder of `perf record --threads`.
-
-        `derived(build)` returns a folder that `build` has filled, now or earlier.
-        """
+    def __init__(self, source: TraceFile) -> None:
+        path, shown_as = source.file, source.shown_as
         self.losses: list[Loss] = []
         self.texts: dict[int, str] = {}
         self.warnings: list[str] = []
         self._shown_as, self._lock = shown_as, threading.RLock()
         self._survey: Survey | None = None
         files = perf_folder_files(path) if path.is_dir() else [path]
-        self._file = MappedFile(files[0], shown_as)
-        self._header = header = sections.read_header(self._file.bytes, shown_as)
-        self._regions, self._faults = [(header.start, header.end)], list[str]()
+        self._file = PagedFile(files[0], shown_as, source.stamps.get(files[0]))
+        self._header = header = sections.read_header(self._file, shown_as)
+        self._contents = flattening.Contents([(header.start, header.end)], [], [])
         self._is_copy = header.is_compressed or len(files) > 1
         if self._is_copy:
             try:
-                folder = derived(functools.partial(flattening.flatten, files, header, shown_as, progress))
+                folder = source.derived(functools.partial(flattening.flatten, source, files, header))
             except OSError as error:
                 raise BperfError(f"{shown_as}: cannot be unpacked: {error.strerror}") from error
-            self._regions, self._faults = flattening.contents(folder)
-            self._file = MappedFile(folder / flattening.RECORDS, shown_as)
+            self._contents = flattening.contents(folder)
+            self._file = PagedFile(folder / flattening.RECORDS, shown_as)
         if header.is_directory:
             self._warn_of_missing_files(files)
         self.data, self.swapped = self._file.data, header.order == ">"
+        """`data` has only the samples that `portions` holds."""
         self._records = records_of(self.data, self.swapped, header.attrs)
         if len(header.attrs) > 1 and not self._records.id_offset:
             raise BperfError(f"{shown_as}: is damaged: its samples do not say which of its events they are")
@@ -97,7 +94,7 @@ class PerfReader:
             counts[: len(survey.counts)] = survey.counts
             return Census(counts, survey.first_ns, survey.last_ns, list(survey.last_by_cpu))
         cpus: set[int] = set()
-        for rows in merging.merged_rows(self._records, survey, self._switch_kind, [], self.texts):
+        for rows in merging.merged_rows(self._file, self._records, survey, self._switch_kind, [], self.texts):
             counts += np.bincount(rows["type"], minlength=len(counts))
             cpus.update(np.unique(rows["cpu"]).tolist())
         counts[self.types.index(NAME_TYPE)] = 0
@@ -112,11 +109,13 @@ class PerfReader:
         ]
         notes = [select(kind) for kind in self.types[len(wanted) :] if kind != GROUP_TYPE]
         group_type = len(self.types) - 1 if self.types[-1] == GROUP_TYPE else 0
-        paths = side_records.control_groups_of(self._records, survey)
+        paths = side_records.control_groups_of(survey)
         namespace = self._namespace(survey, select, progress)
         filler = SlotFiller(self._records, wanted, merging.MOST_ROWS, self.texts, self._value_at)
         done, total = 0, max(int(survey.counts.sum() + survey.kinds[self._switch_kind]), 1)
-        merged = merging.merged_rows(self._records, survey, self._switch_kind, notes, self.texts, group_type)
+        merged = merging.merged_rows(
+            self._file, self._records, survey, self._switch_kind, notes, self.texts, group_type
+        )
         for rows in merged:
             progress.report("Reading events", _SURVEY_SHARE + (1 - _SURVEY_SHARE) * done / total)
             filler.fill(rows)
@@ -124,7 +123,6 @@ class PerfReader:
                 namespace.translate(rows)
             if group_type:
                 self._name_groups(rows, group_type, paths)
-            self._file.check()
             done += len(rows)
             yield rows
         self._file.check()
@@ -138,7 +136,7 @@ class PerfReader:
         if not any(member and count for member, count in zip(members, survey.counts.tolist(), strict=True)):
             return None
         filler, pairs = SlotFiller(self._records, wanted, merging.MOST_ROWS, {}, self._value_at), IdPairs()
-        for rows in merging.merged_rows(self._records, survey, self._switch_kind, [], {}):
+        for rows in merging.merged_rows(self._file, self._records, survey, self._switch_kind, [], {}):
             progress.check()
             filler.fill(rows)
             pairs.add(rows, rows["slot"][:, 0])
@@ -156,10 +154,11 @@ class PerfReader:
         slots[notes] = np.array(keys, np.int64)[places]
 
     def fields(self, place: int, type_index: int) -> dict[str, Any]:
-        self._file.check()
-        parts = self.parts(np.array([place]))[0]
-        if parts["attr"] < 0:
-            return {}
+        with self._file.holding(place, place + abi.LONGEST_RECORD):
+            parts = self._held_parts(np.array([place]))[0]
+            return self._fields(parts) if parts["attr"] >= 0 else {}
+
+    def _fields(self, parts: Any) -> dict[str, Any]:
         values = {
             name: self._value(parts, field) for name, field in self._described[parts["attr"]].fields.items()
         }
@@ -179,16 +178,25 @@ class PerfReader:
             by_attr = [[wanted] if index == type_index else [] for index in range(len(self._described))]
             rows = np.zeros(min(len(places), merging.MOST_ROWS), ROW)
             filler = SlotFiller(self._records, by_attr, len(rows), self.texts, self._value_at)
-            for start in range(0, len(places), merging.MOST_ROWS):
-                some = rows[: len(places) - start]
-                some["place"], some["type"] = places[start : start + len(some)], type_index
+            for chosen in self.portions(places, merging.MOST_ROWS):
+                some = rows[: len(chosen)]
+                some["place"], some["type"] = places[chosen], type_index
                 filler.fill(some)
-                values[start : start + len(some)] = some["slot"][:, 0]
-        self._file.check()
+                values[chosen] = some["slot"][:, 0]
         return values
+
+    def portions(self, places: np.ndarray, most: int) -> Iterator[np.ndarray]:
+        """Indexes into `places`. Until the next are asked for, `data` has those samples."""
+        return self._file.portions(places, abi.LONGEST_RECORD, most)
 
     def parts(self, places: np.ndarray) -> np.ndarray:
         """For each place, where in `data` the sample's call chain, registers and copy of the stack lie."""
+        found = np.zeros(len(places), PARTS)
+        for some in self.portions(places, merging.MOST_ROWS):
+            found[some] = self._held_parts(places[some])
+        return found
+
+    def _held_parts(self, places: np.ndarray) -> np.ndarray:
         found = np.zeros(len(places), PARTS)
         find_parts(self._records, np.array(places, np.int64), found)
         return found
@@ -197,11 +205,11 @@ class PerfReader:
         return self._mappings
 
     def address_spaces(self) -> list[NewSpace]:
-        return side_records.new_spaces_of(self._records, self._surveyed(Progress()))
+        return side_records.new_spaces_of(self._surveyed(Progress()))
 
     @functools.cached_property
     def build_ids(self) -> dict[str, str]:
-        injected = side_records.injected_build_ids(self._records, self._surveyed(Progress()))
+        injected = side_records.injected_build_ids(self._surveyed(Progress()))
         return side_records.build_ids_in(self._header.cursor(sections.BUILD_IDS)) | injected
 
     @property
@@ -210,14 +218,11 @@ class PerfReader:
         return self.build_ids.get(KERNEL) or next(mapped, None)
 
     def close(self) -> None:
-        """The mapping lasts for as long as compiled code still reads it."""
         self._file.close()
-        self.data = self._file.data
-        self._records = self._records._replace(data=self.data)
 
     @functools.cached_property
     def _mappings(self) -> list[Mapping]:
-        return side_records.mappings_of(self._records, self._surveyed(Progress()), self.build_ids)
+        return side_records.mappings_of(self._surveyed(Progress()), self.build_ids)
 
     @functools.cached_property
     def _mappings_by_pid(self) -> dict[int, list[Mapping]]:
@@ -238,7 +243,7 @@ class PerfReader:
         return f"{address:x} [unknown] ({KERNEL if path.startswith(KERNEL) else path})"
 
     def _value_at(self, place: int, field: Field) -> int | str | None:
-        parts = self.parts(np.array([place]))[0]
+        parts = self._held_parts(np.array([place]))[0]
         return self._value(parts, field) if parts["attr"] >= 0 else None
 
     def _value(self, parts: Any, field: Field) -> int | str | None:
@@ -269,15 +274,22 @@ class PerfReader:
     def _surveyed(self, progress: Progress) -> Survey:
         with self._lock:
             if self._survey is None:
-                survey = Survey(self._records, self._regions, progress)
-                self._file.check()
+                survey = Survey(self._file, self._records, self._contents.regions, progress)
                 self._add_notes(survey)
-                is_cut = bool(self._header.lacks_records or self._faults or survey.breaks)
+                # Each CPU's buffer is written out in its turn, so they break off at different times.
+                is_cut = self._header.lacks_records or self._contents.faults or self._breaks(survey)
+                unflushed = {survey.last_cpus.get(end, -1) for end in self._contents.unflushed}
                 if survey.last_ns >= 0:
-                    self.losses += side_records.losses_of(self._records, survey, is_cut)
+                    self.losses += side_records.losses_of(
+                        self._records, survey, survey.last_by_cpu if is_cut else unflushed
+                    )
                 self._judge(survey)
                 self._survey = survey
             return self._survey
+
+    def _breaks(self, survey: Survey) -> list[int]:
+        """Without those that perf itself leaves in a whole recording."""
+        return [at for end, at in survey.breaks.items() if end not in self._contents.unflushed]
 
     def _add_notes(self, survey: Survey) -> None:
         """A recording of chosen threads has switch records both ways, but sched_switch only out."""
@@ -297,11 +309,9 @@ class PerfReader:
 
     def _judge(self, survey: Survey) -> None:
         """Warns of each gap in the evidence, or refuses a recording with no usable record."""
-        causes = [self._header.damage] if self._header.damage else list(self._faults)
-        if survey.breaks and not causes:
-            causes.append(
-                "ends within a record" if self._is_copy else f"is cut short at offset {survey.breaks[0]}"
-            )
+        causes = [self._header.damage] if self._header.damage else list(self._contents.faults)
+        if (breaks := self._breaks(survey)) and not causes:
+            causes.append("ends within a record" if self._is_copy else f"is cut short at offset {breaks[0]}")
         if survey.gaps:
             where = "" if self._is_copy else f", first at offset {survey.first_gap}"
             causes.append(f"is damaged: {plural(survey.gap_bytes, 'byte')} cannot be read{where}")

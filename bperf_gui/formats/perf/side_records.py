@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,10 +48,9 @@ class _Side(NamedTuple):
     row: Any
 
 
-def _sides(records: Records, survey: Survey, *kinds: int) -> Iterator[_Side]:
-    order = ">" if records.swapped else "<"
+def _sides(survey: Survey, *kinds: int) -> Iterator[_Side]:
     for row in survey.sides[np.isin(survey.sides["kind"], kinds)]:
-        body = Cursor(records.data[row["place"] : row["body_end"]].tobytes(), order)
+        body = survey.read(row["place"], row["body_end"])
         kind, misc, _ = body.numbers("IHH")
         yield _Side(kind, misc, body, row)
 
@@ -71,15 +70,15 @@ def build_ids_in(section: Cursor) -> dict[str, str]:
     return found
 
 
-def injected_build_ids(records: Records, survey: Survey) -> dict[str, str]:
+def injected_build_ids(survey: Survey) -> dict[str, str]:
     """Those that `perf inject -b` puts among the records."""
-    sides = _sides(records, survey, abi.BUILD_ID)
-    return build_ids_in(Cursor(b"".join(side.body.data for side in sides), ">" if records.swapped else "<"))
+    sides = _sides(survey, abi.BUILD_ID)
+    return build_ids_in(Cursor(b"".join(side.body.data for side in sides), survey.order))
 
 
-def mappings_of(records: Records, survey: Survey, build_ids: dict[str, str]) -> list[Mapping]:
+def mappings_of(survey: Survey, build_ids: dict[str, str]) -> list[Mapping]:
     mappings = []
-    for kind, misc, body, row in _sides(records, survey, abi.MMAP, abi.MMAP2):
+    for kind, misc, body, row in _sides(survey, abi.MMAP, abi.MMAP2):
         with contextlib.suppress(Overrun):
             pid, _, start, length, offset = body.numbers("iiQQQ")
             build_id, inode, executable = None, 0, not misc & abi.MMAP_DATA
@@ -95,9 +94,9 @@ def mappings_of(records: Records, survey: Survey, build_ids: dict[str, str]) -> 
     return sorted(mappings, key=lambda mapping: mapping.time)
 
 
-def new_spaces_of(records: Records, survey: Survey) -> list[NewSpace]:
+def new_spaces_of(survey: Survey) -> list[NewSpace]:
     spaces = []
-    for kind, misc, body, row in _sides(records, survey, abi.FORK, abi.COMM):
+    for kind, misc, body, row in _sides(survey, abi.FORK, abi.COMM):
         with contextlib.suppress(Overrun):
             pid, parent = body.numbers("ii")
             if row["time"] > 0 and kind == abi.FORK and pid != parent and not misc & abi.FORK_EXEC:
@@ -107,17 +106,18 @@ def new_spaces_of(records: Records, survey: Survey) -> list[NewSpace]:
     return sorted(spaces, key=lambda space: space.time)
 
 
-def control_groups_of(records: Records, survey: Survey) -> dict[int, str]:
+def control_groups_of(survey: Survey) -> dict[int, str]:
     """Their paths, by id."""
     paths = {}
-    for side in _sides(records, survey, abi.CGROUP):
+    for side in _sides(survey, abi.CGROUP):
         with contextlib.suppress(Overrun):
             an_id = side.body.number("q")
             paths[an_id] = side.body.text()
     return paths
 
 
-def losses_of(records: Records, survey: Survey, lacks_the_end: bool) -> list[Loss]:
+def losses_of(records: Records, survey: Survey, cut_cpus: Iterable[int]) -> list[Loss]:
+    """`cut_cpus` are those whose last events are missing."""
     first, last = survey.first_ns, survey.last_ns
 
     def loss(cpu: int, start: int, end: int, count: int | None) -> Loss:
@@ -129,15 +129,15 @@ def losses_of(records: Records, survey: Survey, lacks_the_end: bool) -> list[Los
         loss(cpu, before, time, None) for time, before, cpu in spoiled[["time", "before", "cpu"]].tolist()
     ]
     totals: Counter[int] = Counter()
-    cpu_of_id = _cpus_of_ids(records, survey) if survey.kinds[abi.LOST_SAMPLES] else {}
+    cpu_of_id = _cpus_of_ids(survey) if survey.kinds[abi.LOST_SAMPLES] else {}
     reported: Counter[int] = Counter()
-    for kind, misc, body, row in _sides(records, survey, abi.LOST, abi.LOST_SAMPLES):
+    for kind, misc, body, row in _sides(survey, abi.LOST, abi.LOST_SAMPLES):
         with contextlib.suppress(Overrun):
             count, cpu = body.numbers("QQ" if kind == abi.LOST else "Q")[-1], int(row["cpu"])
             if not 0 < count < _MOST_LOST or (kind == abi.LOST_SAMPLES and misc & abi.FILTERED_BY_BPF):
                 continue
             if kind == abi.LOST_SAMPLES and row["time"] <= 0:
-                totals[cpu_of_id.get(_id_of(records, row), -1)] += count
+                totals[cpu_of_id.get(_id_of(records, survey, row), -1)] += count
                 continue
             losses.append(
                 loss(cpu, int(row["before"]), int(row["time"] if row["time"] > 0 else row["before"]), count)
@@ -149,20 +149,21 @@ def losses_of(records: Records, survey: Survey, lacks_the_end: bool) -> list[Los
     losses += [
         loss(cpu, survey.last_by_cpu.get(cpu, last), last, n) for cpu, n in (totals - reported).items()
     ]
-    if lacks_the_end:  # Each CPU's buffer is written out in its turn, so they break off at different times.
-        losses += [loss(cpu, time, last, None) for cpu, time in survey.last_by_cpu.items() if time < last]
+    losses += [
+        loss(cpu, time, last, None) for cpu in cut_cpus if (time := survey.last_by_cpu.get(cpu, last)) < last
+    ]
     return sorted(losses, key=lambda one: one.start_ns)
 
 
-def _id_of(records: Records, row: Any) -> int | None:
-    head = Cursor(records.data[row["place"] :][: abi.HEAD_BYTES].tobytes(), ">" if records.swapped else "<")
-    at = row["place"] + head.numbers("IHH")[2] - records.last_id_offset
-    return Cursor(records.data[at:][:8].tobytes(), head.order).number("q") if records.last_id_offset else None
+def _id_of(records: Records, survey: Survey, row: Any) -> int | None:
+    place = int(row["place"])
+    at = place + survey.read(place, place + abi.HEAD_BYTES).numbers("IHH")[2] - records.last_id_offset
+    return survey.read(at, at + 8).number("q") if records.last_id_offset else None
 
 
-def _cpus_of_ids(records: Records, survey: Survey) -> dict[int | None, int]:
+def _cpus_of_ids(survey: Survey) -> dict[int | None, int]:
     cpus: dict[int | None, int] = {}
-    for side in _sides(records, survey, abi.ID_INDEX):
+    for side in _sides(survey, abi.ID_INDEX):
         with contextlib.suppress(Overrun):
             for _ in range(side.body.number("Q")):
                 an_id, _, cpu, _ = side.body.words(4)

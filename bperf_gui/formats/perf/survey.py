@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.formats import paged
 from bperf_gui.formats.perf import abi
+from bperf_gui.formats.perf.cursor import Cursor
 from bperf_gui.formats.perf.records import AT_THE_END, Records, frame, sample_head, trailer
 from bperf_gui.formats.perf.words import u16, u32
 from bperf_gui.formats.reader import MAX_CPUS
@@ -20,12 +22,11 @@ AFTER_DAMAGE = 0
 
 _TOTALS = record(
     **dict.fromkeys(("at", "runs", "sides", "latest", "first", "last", "first_switch", "last_switch"), "i8"),
-    **dict.fromkeys(("gaps", "first_gap", "gap_bytes", "strays"), "i8"),
+    **dict.fromkeys(("gaps", "first_gap", "gap_bytes", "strays", "cpu"), "i8"),
     is_in_run="?",
     is_in_gap="?",
 )
 _CPU = record(last="i8", gaps="i8")
-_STEP_BYTES = 32 << 20
 _ROOM = 1 << 14
 _PROOF_RECORDS = 3
 _NOTED = (
@@ -45,25 +46,34 @@ class _Work(NamedTuple):
 
 
 class Survey:
-    def __init__(self, records: Records, regions: list[tuple[int, int]], progress: Progress) -> None:
+    def __init__(
+        self, file: paged.PagedFile, records: Records, regions: list[tuple[int, int]], progress: Progress
+    ) -> None:
+        self._file, self.order = file, ">" if records.swapped else "<"
         self.counts = np.zeros(len(records.shapes), np.int64)
         """Of samples, by attr."""
         self.kinds = np.zeros(abi.TYPE_LIMIT, np.int64)
         """Of the other records, by type."""
-        self.breaks: list[int] = []
-        """Where a region's last whole record ends, if the region goes on."""
+        self.breaks: dict[int, int] = {}
+        """By a region's end: where its last whole record ends, if the region goes on."""
+        self.last_cpus: dict[int, int] = {}
+        """By a region's end: the CPU of its last sample, or -1."""
         cpus, totals = np.zeros(MAX_CPUS + 1, _CPU), np.zeros(1, _TOTALS)
         cpus["last"], totals["last"], totals["last_switch"] = -1, -1, -1
         totals["first"] = totals["first_switch"] = AT_THE_END
         work = _Work(totals, self.counts, self.kinds, cpus, np.empty(_ROOM, RUN), np.empty(_ROOM, SIDE))
         runs, sides, total = [work.runs[:0]], [work.sides[:0]], totals[0]
         for start, end in regions:
-            total["at"], total["is_in_gap"] = start, False
-            while total["at"] < end:
-                progress.report("Reading events", int(total["at"]) / len(records.data))
+            total["at"], total["is_in_gap"], total["cpu"] = start, False, -1
+            while (at := int(total["at"])) < end:
+                progress.report("Reading events", at / len(records.data))
                 total["runs"] = total["sides"] = total["is_in_run"] = 0
-                if (broken := _walk(records, min(int(total["at"]) + _STEP_BYTES, end), end, work)) >= 0:
-                    self.breaks.append(broken)
+                # A run ends with its step, so merging needs only a block or two for each CPU.
+                stop = min(at + paged.BLOCK, end)
+                with file.holding(at, stop + (_PROOF_RECORDS + 2) * abi.LONGEST_RECORD):
+                    if (broken := _walk(records, stop, end, work)) >= 0:
+                        self.breaks[end] = broken
+                self.last_cpus[end] = int(total["cpu"])
                 runs.append(work.runs[: total["runs"]].copy())
                 sides.append(work.sides[: total["sides"]].copy())
         self.runs, self.sides = np.concatenate(runs, dtype=RUN), np.concatenate(sides, dtype=SIDE)
@@ -79,6 +89,9 @@ class Survey:
         """Stretches of bytes that are no records."""
         self.strays = int(total["strays"])
         """Samples of no event that the header describes, or with an impossible time."""
+
+    def read(self, start: int, end: int) -> Cursor:
+        return Cursor(self._file[start:end], self.order)
 
 
 @compiled
@@ -151,7 +164,7 @@ def _walk(records: Records, stop: int, end: int, work: _Work) -> int:
                 work.counts[attr] += 1
                 _extend_run(work, total, at, following, time)
                 if time != AT_THE_END:
-                    seen = work.cpus[cpu]
+                    seen, total.cpu = work.cpus[cpu], cpu
                     if seen.gaps != total.gaps:
                         _note(work, at, at, AFTER_DAMAGE, time, cpu)
                     seen.last, seen.gaps = max(seen.last, time), total.gaps

@@ -11,21 +11,29 @@ from bperf_gui.formats.perfetto.bundles import BundleWriter
 from bperf_gui.formats.perfetto.packets import Packets
 from bperf_gui.formats.perfetto.store import as_text
 from bperf_gui.formats.reader import MAX_CPUS, Recording, date_of
-from bperf_gui.support.progress import Progress
+from bperf_gui.formats.trace_file import TraceFile
 from bperf_gui.support.units import plural
 
 _REALTIME = 1
 _COMM_LENGTH = 15
 
 
-def convert(file: Path, progress: Progress, folder: Path) -> None:
+def convert(source: TraceFile, folder: Path) -> None:
+    def check_size(size: int) -> None:
+        source.progress.check()
+        source.check_size(size, "unpack it with `traceconv decompress_packets` and open that")
+
     writer = store.Writer(folder)
-    conversion, size = _Conversion(writer), max(file.stat().st_size, 1)
-    with file.open("rb") as stream:
-        packets = Packets(stream)
+    conversion, size = _Conversion(writer), max(source.file.stat().st_size, 1)
+    with source.file.open("rb") as stream:
+        # Unpacking is far quicker than converting, so a pass of its own refuses early.
+        Packets(stream, check_size).unpack_all()
+        stream.seek(0)
+        packets = Packets(stream, check_size)
         for packet in packets:
-            progress.report("Reading packets", stream.tell() / size)
+            source.progress.report("Reading packets", stream.tell() / size)
             conversion.take(packet)
+            check_size(writer.size)
     writer.flush()
     (folder / store.FACTS).write_text(json.dumps(conversion.facts(packets)), encoding="ascii")
 

@@ -1,13 +1,12 @@
 """The reader of Perfetto's protobuf traces. An event's place is the index of its first value."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bperf_gui.formats.mapped import MappedFile
 from bperf_gui.formats.notes import NAME_TYPE, name_rows
 from bperf_gui.formats.perfetto import store
 from bperf_gui.formats.reader import (
@@ -21,7 +20,7 @@ from bperf_gui.formats.reader import (
     Recording,
     Selector,
 )
-from bperf_gui.support.errors import BperfError
+from bperf_gui.formats.trace_file import TraceFile
 from bperf_gui.support.progress import Progress
 from bperf_gui.tables.schema import MISSING
 
@@ -32,31 +31,27 @@ _LARGEST_ID = 2**31 - 1
 class PerfettoReader:
     format = "perfetto"
 
-    def __init__(
-        self, file: Path, shown_as: str, derived: Callable[[Callable[[Path], None]], Path], progress: Progress
-    ) -> None:
-        """`derived(build)` returns a folder that `build` has filled, now or earlier."""
-
+    def __init__(self, source: TraceFile) -> None:
         def build(folder: Path) -> None:
             from bperf_gui.formats.perfetto.conversion import convert
 
             try:
-                convert(file, progress, folder)
+                convert(source, folder)
             except OSError as error:
-                raise BperfError(f"{shown_as}: cannot be converted: {error.strerror}") from error
+                raise source.refusal(f"cannot be converted: {error.strerror}") from error
 
-        folder = derived(build)
+        folder = source.derived(build)
         facts = json.loads((folder / store.FACTS).read_bytes())
-        self._events = MappedFile(folder / store.EVENTS, shown_as).data.view(store.EVENT)
-        self._values = MappedFile(folder / store.VALUES, shown_as).data.view(np.int64)
+        self._events = _mapped(folder / store.EVENTS, store.EVENT)
+        self._values = _mapped(folder / store.VALUES, np.dtype(np.int64))
         if not len(self._events):
             lack = "has no kernel events; record with the data source linux.ftrace"
-            raise BperfError(f"{shown_as}: {facts['fault'] or lack}")
+            raise source.refusal(facts["fault"] or lack)
         self.types = [*(EventType(name, tuple(fields)) for name, fields, _ in facts["types"]), NAME_TYPE]
         self._kinds = [kinds for _, _, kinds in facts["types"]]
         self.texts: dict[int, str] = dict(facts["texts"])
         self.losses = [Loss(cpu, start, end, None) for cpu, start, end in facts["losses"]]
-        self.warnings = [f"{shown_as}: {warning}" for warning in facts["warnings"]]
+        self.warnings = [f"{source.shown_as}: {warning}" for warning in facts["warnings"]]
         self.architecture: str | None = facts["architecture"]
         self.recording = Recording(*facts["recording"])
         self._pids, self._names = (
@@ -119,6 +114,11 @@ class PerfettoReader:
     def close(self) -> None:
         """The mappings end with the last array that refers to them."""
         self._events, self._values = np.zeros(0, store.EVENT), np.zeros(0, np.int64)
+
+
+def _mapped(file: Path, dtype: np.dtype) -> np.ndarray:
+    """The cache's own files never change."""
+    return np.asarray(np.memmap(file, dtype, "r")) if file.stat().st_size else np.zeros(0, dtype)
 
 
 def _looked_up(pairs: np.ndarray, keys: np.ndarray, otherwise: int) -> np.ndarray:

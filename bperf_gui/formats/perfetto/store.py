@@ -24,6 +24,12 @@ class Writer:
         self.types: dict[tuple[str, tuple[str, ...], str], int] = {}
         """By name, fields, and a letter for each field's kind."""
         self.keys: dict[str | bytes, int] = {}
+        self._event_words = 0
+
+    @property
+    def size(self) -> int:
+        """In bytes, of what has been written."""
+        return 8 * (self._written + self._event_words)
 
     def type_of(self, name: str, fields: tuple[str, ...], kinds: str) -> int:
         return self.types.setdefault((name, fields, kinds), len(self.types))
@@ -59,6 +65,7 @@ class Writer:
 
     def flush(self) -> None:
         self._written += len(self._values)
+        self._event_words += len(self._events)
         for name, buffer in (EVENTS, self._events), (VALUES, self._values):
             with (self._folder / name).open("ab") as file:
                 buffer.tofile(file)

@@ -36,7 +36,7 @@ class Parser:
     """For one thread at a time."""
 
     def __init__(self, lines: Lines, perf: bool, texts: dict[int, str]) -> None:
-        self._data, self._bytes, self._shown_as = lines.data, lines.bytes, lines.shown_as
+        self._data, self._file, self._shown_as = lines.data, lines.file, lines.shown_as
         self._perf, self._texts = perf, texts
         self._failures: Counter[int] = Counter()
         self._types: list[_Type] = []
@@ -105,11 +105,11 @@ class Parser:
         if self._event_name().endswith(futex.EVENT) and isinstance(fields.get(futex.OPERATION), str):
             number = futex.operation_number(fields[futex.OPERATION])
             fields[futex.OPERATION] = fields[futex.OPERATION] if number is None else number
-        period = self._bytes[head["time_end"] + 1 : head["name_start"]].strip()
+        period = self._file[head["time_end"] + 1 : head["name_start"]].strip()
         return {"period": int(period)} | fields if period.isdigit() and len(period) <= 20 else fields
 
     def _value(self, step: layouts.Step, span: Any) -> int | str:
-        text = self._bytes[span["start"] : span["end"]]
+        text = self._file[span["start"] : span["end"]]
         if not span["is_number"]:
             return text.partition(b"\0")[0].decode(errors="replace")
         signed = step.reading == matching.RESULT or text.startswith(b"-")
@@ -133,7 +133,7 @@ class Parser:
     def _event_name(self) -> str:
         """Empty where the line only looks like an event."""
         head = self._work.head[0]
-        name = self._bytes[head["name_start"] : head["name_end"]].decode("ascii")
+        name = self._file[head["name_start"] : head["name_end"]].decode("ascii")
         if head["form"] == heads.FUNCTION:
             return "function"
         if head["form"] == heads.NAMED:
@@ -172,7 +172,7 @@ class Parser:
         self._grammar.types[bucket["type"]]["is_learning"] = False
 
     def _layout_for(self, kind: _Type, start: int, end: int) -> Layout | None:
-        payload = self._bytes[start:end]
+        payload = self._file[start:end]
         otherwise = layouts.ANY_TEXT if layouts.is_free_form(kind.event) else None
         if len(kind.layouts) >= _MOST_LAYOUTS_OF_A_TYPE:
             return otherwise

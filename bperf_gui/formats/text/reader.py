@@ -15,13 +15,14 @@ from bperf_gui.formats.reader import EventType, Loss, Selector, Wanted
 from bperf_gui.formats.text import scanning
 from bperf_gui.formats.text.header import stated_in
 from bperf_gui.formats.text.heads import NO_TIME
-from bperf_gui.formats.text.lines import Lines
+from bperf_gui.formats.text.lines import LINE_REACH, MOST_LINES, Lines
 from bperf_gui.formats.text.ordering import places_in_time_order
 from bperf_gui.formats.text.parser import Parser
 from bperf_gui.formats.text.side_records import SideRecords
 from bperf_gui.formats.text.stacks import StackLines
 from bperf_gui.formats.text.survey import Survey
 from bperf_gui.formats.texts import key_of
+from bperf_gui.inputs.stamps import Stamp
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.tables.schema import MISSING
@@ -38,6 +39,7 @@ class TextReader:
         shown_as: str,
         warnings: Sequence[str] = (),
         thread_names: Mapping[int, str] | None = None,
+        stamp: Stamp | None = None,
     ) -> None:
         """`thread_names` stand in where a line's head has no whole name."""
         self.format = format
@@ -47,13 +49,13 @@ class TextReader:
         self.warnings = list(warnings)
         self.has_stacks = np.zeros(0, bool)
         self.is_tentative = False
-        self._lines = Lines(file, shown_as)
+        self._lines = Lines(file, shown_as, stamp)
         self._perf = format.startswith("perf")
         self._thread_names = thread_names or {}
         self._lookups: Parser | None = None
         self._looked_up = Wanted()
         self._lookup_lock = threading.Lock()
-        self.architecture, self.recording = stated_in(self._lines.bytes[: scanning.LONGEST_LINE])
+        self.architecture, self.recording = stated_in(self._lines.file[: scanning.LONGEST_LINE])
 
     def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
         parser, sides = Parser(self._lines, self._perf, self.texts), SideRecords(self.texts)
@@ -105,23 +107,24 @@ class TextReader:
             self.warnings.append(f"{self._lines.shown_as}: {OUTSIDERS}")
 
     def fields(self, place: int, type_index: int) -> dict[str, Any]:
-        with self._lookup_lock:
-            parser = self._lookup_parser(Wanted())
-            starts, ends = next(self._lines.groups_at(np.array([place])))
+        starts = np.array([place], np.int64)
+        with self._lookup_lock, self._lines.file.holding(starts, starts + LINE_REACH):
+            parser, ends = self._lookup_parser(Wanted()), self._lines.ends_of(starts)
             if not len(parser.parse(starts, ends)[0]):
                 return {}
             fields = parser.last_fields()
         stack = self._stack_after(int(ends[0]))
-        self._lines.check()
+        self._lines.file.check()
         return {**fields, "stack": stack} if stack and "stack" not in fields else fields
 
     def column(self, places: np.ndarray, type_index: int, field: str) -> np.ndarray:
-        values, done = np.full(len(places), MISSING), 0
-        for starts, ends in self._lines.groups_at(places):
+        values = np.full(len(places), MISSING)
+        for some in self._lines.file.portions(places, LINE_REACH, MOST_LINES):
+            starts = places[some].astype(np.int64)
             with self._lookup_lock:
-                rows, verdicts = self._lookup_parser(Wanted((field,))).parse(starts, ends)
-                values[done : done + len(starts)][verdicts <= scanning.COUNTED_EVENT] = rows["slot"][:, 0]
-            done += len(starts)
+                parser = self._lookup_parser(Wanted((field,)))
+                rows, verdicts = parser.parse(starts, self._lines.ends_of(starts))
+                values[some[verdicts <= scanning.COUNTED_EVENT]] = rows["slot"][:, 0]
         return values
 
     def stack_lines(self) -> StackLines:
@@ -130,7 +133,7 @@ class TextReader:
     def close(self) -> None:
         with self._lookup_lock:
             self._lookups = None
-            self._lines.close()
+            self._lines.file.close()
 
     def _lookup_parser(self, wanted: Wanted) -> Parser:
         """A parser of its own, so that looking an event up needs no survey and disturbs no batch."""
@@ -171,7 +174,7 @@ class TextReader:
 
     def _stack_after(self, end: int) -> list[str]:
         frames = []
-        for line in self._lines.bytes[end + 1 : end + scanning.LONGEST_LINE].splitlines():
+        for line in self._lines.file[end + 1 : end + scanning.LONGEST_LINE].splitlines():
             if frame := _FRAME.match(line):
                 frames.append((frame[1] or frame[2]).strip().replace(b"\t", b" ").decode(errors="replace"))
             elif frames or not line.endswith(b"stack trace>"):

@@ -9,6 +9,7 @@ Compiled code numbers the distinct lines, so each is taken apart only once.
 """
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from bperf_gui.formats.text.characters import (
     is_digit,
     unsigned,
 )
-from bperf_gui.formats.text.lines import Lines
+from bperf_gui.formats.text.lines import MOST_LINES, Lines
 from bperf_gui.formats.text.scanning import LONGEST_LINE
 from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.interning import Pairs
@@ -39,6 +40,8 @@ NOWHERE = "[unknown]"
 """perf's word for an address in no mapping."""
 
 _DEEPEST = 1024
+_REACH = 1 << 20
+"""No more than this of the text after an event is looked at."""
 _FRAMES_AT_ONCE = 1 << 19
 # Entries of other CPUs may stand between an ftrace event and its stack.
 _MOST_ENTRIES_BETWEEN = 64
@@ -69,8 +72,16 @@ class StackLines:
         self._distinct = Pairs()
         self._found = np.empty(_FRAMES_AT_ONCE + _DEEPEST, _FRAME)
 
-    def read(self, places: np.ndarray, are_samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The depths of the first few events' stacks, and their places in `frames`, innermost first."""
+    def read(self, places: np.ndarray, are_samples: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """Some indexes into `places`, those stacks' depths, and their places in `frames`, innermost first."""
+        for portion in self._lines.file.portions(places, _REACH, MOST_LINES):
+            left = portion
+            while len(left):
+                depths, numbers = self._first_few(places[left], are_samples[left])
+                yield left[: len(depths)], depths, numbers
+                left = left[len(depths) :]
+
+    def _first_few(self, places: np.ndarray, are_samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         depths, head = np.zeros(len(places), np.int64), np.zeros(1, heads.HEAD)
         lines = self._lines
         done = _find_frames(
@@ -80,9 +91,8 @@ class StackLines:
         numbers = self._distinct.numbers(found["hash"], found["end"] - found["start"])
         fresh = np.flatnonzero(numbers >= len(self.frames))
         for _, start, end in found[fresh[np.unique(numbers[fresh], return_index=True)[1]]].tolist():
-            text = lines.bytes[start:end].decode(errors="replace")
+            text = lines.data[start:end].tobytes().decode(errors="replace")
             self.frames.append(_perf_frame(text) if self._perf else _ftrace_frame(text))
-        lines.check()
         return depths[:done], numbers
 
 

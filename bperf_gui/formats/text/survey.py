@@ -9,7 +9,7 @@ from bperf_gui.formats.namespace import SWITCH_FIELDS, IdPairs
 from bperf_gui.formats.reader import Wanted
 from bperf_gui.formats.text import scanning
 from bperf_gui.formats.text.heads import NO_TIME
-from bperf_gui.formats.text.lines import Lines
+from bperf_gui.formats.text.lines import LINE_REACH, Lines
 from bperf_gui.formats.text.losses import LossFinder
 from bperf_gui.formats.text.parser import Parser
 from bperf_gui.formats.text.side_records import SideRecords
@@ -65,8 +65,9 @@ class Survey:
             self._take(starts, ends, *parser.parse(starts, ends))
         parser.stop_learning()
         if self.end < len(lines.data):
-            self._take_unended_line()
-        lines.check()
+            with lines.file.holding(self.end, self.end + LINE_REACH):
+                self._take_unended_line()
+        lines.file.check()
         if not (self.events or sides.has_switches):
             raise BperfError(f"{lines.shown_as}: {self._why_no_events()}")
         self.losses = self._finder.losses()
@@ -103,7 +104,7 @@ class Survey:
             self.events += len(rows)
 
     def _is_explained(self, start: int, end: int, in_preamble: bool) -> bool:
-        text = self._lines.bytes[start : min(end, start + _LOOKED_AT)].rstrip()
+        text = self._lines.file[start : min(end, start + _LOOKED_AT)].rstrip()
         if b" PERF_RECORD_" in text:
             self._sides.read(text)
         return bool(
@@ -137,7 +138,7 @@ class Survey:
         return notes + self._notes
 
     def _why_no_events(self) -> str:
-        head = self._lines.bytes[: scanning.LONGEST_LINE]
+        head = self._lines.file[: scanning.LONGEST_LINE]
         if b"# tracer: function_graph" in head or b" latency trace v" in head:
             return "holds a call graph or a latency report, not events; record with `nop` in current_tracer"
         if UNTIMED_PERF.search(head):

@@ -9,7 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from bperf_gui.formats.text.conversion import TEXT, THREAD_NAMES, Source, warn
+from bperf_gui.formats.text.conversion import TEXT, THREAD_NAMES, warn
+from bperf_gui.formats.trace_file import TraceFile
 from bperf_gui.inputs.signatures import TRACE_DAT_MAGIC, sniff
 from bperf_gui.support.cache.store import mark_tentative
 
@@ -28,7 +29,7 @@ class _Outcome(NamedTuple):
     complaint: str
 
 
-def _run(source: Source, command: list[str], output: Path) -> _Outcome:
+def _run(source: TraceFile, command: list[str], output: Path) -> _Outcome:
     """Appends what the command prints to `output`."""
     tool = shutil.which(command[0])
     if tool is None:
@@ -46,7 +47,9 @@ def _run(source: Source, command: list[str], output: Path) -> _Outcome:
         try:
             while child.returncode is None:
                 written = output.stat().st_size
-                source.check_size(written + said.tell())
+                source.check_size(
+                    written + said.tell(), "print it with `trace-cmd report -t -l` and open that"
+                )
                 # The text's final size is unknown, so this only approaches 1.
                 source.progress.report(f"Converting with {command[0]}", written / (written + size))
                 try:
@@ -75,7 +78,7 @@ def _has_events(text: Path) -> bool:
         return any(not line.startswith((b"#", b"cpus=")) and sniff(line) for line in stream)
 
 
-def _salvage(source: Source, folder: Path, cause: str) -> None:
+def _salvage(source: TraceFile, folder: Path, cause: str) -> None:
     """A tool that gives up halfway has still printed whole events. The fault may be the tool's."""
     if not _has_events(folder / TEXT):
         raise source.refusal(cause)
@@ -83,7 +86,7 @@ def _salvage(source: Source, folder: Path, cause: str) -> None:
     warn(folder, f"{cause}; only the events before that were read")
 
 
-def convert_trace_dat(source: Source, folder: Path) -> None:
+def convert_trace_dat(source: TraceFile, folder: Path) -> None:
     header = _start_of(source.file).removeprefix(TRACE_DAT_MAGIC)
     version = header[:4].partition(b"\0")[0]
     _run(source, ["trace-cmd", "report", "--uname"], folder / TEXT)

@@ -6,13 +6,14 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bperf_gui.formats.text.conversion import TEXT, Source, warn
+from bperf_gui.formats.text.conversion import TEXT, warn
+from bperf_gui.formats.trace_file import TraceFile
 from bperf_gui.inputs import signatures
 
 _BLOCK = 1 << 18
 
 
-def unwrapper(source: Source, head: bytes) -> Callable[[Path], None] | None:
+def unwrapper(source: TraceFile, head: bytes) -> Callable[[Path], None] | None:
     """What fills a folder with the plain text, unless the file is plain already."""
     if compressed := signatures.COMPRESSED_ATRACE.match(head):
         return functools.partial(_inflate, source, compressed.end())
@@ -23,7 +24,7 @@ def unwrapper(source: Source, head: bytes) -> Callable[[Path], None] | None:
     return None
 
 
-def _pieces(source: Source, start: int = 0, by_line: bool = False) -> Iterator[bytes]:
+def _pieces(source: TraceFile, start: int = 0, by_line: bool = False) -> Iterator[bytes]:
     size, reported = source.file.stat().st_size, -_BLOCK
     with source.file.open("rb") as stream:
         at = stream.seek(start)
@@ -35,21 +36,21 @@ def _pieces(source: Source, start: int = 0, by_line: bool = False) -> Iterator[b
             yield piece
 
 
-def _recode(source: Source, codec: str, folder: Path) -> None:
+def _recode(source: TraceFile, codec: str, folder: Path) -> None:
     decoder = codecs.getincrementaldecoder(codec)(errors="replace")
     with (folder / TEXT).open("wb") as text:
         for block in _pieces(source):
             text.write(decoder.decode(block).encode())
 
 
-def _inflate(source: Source, start: int, folder: Path) -> None:
+def _inflate(source: TraceFile, start: int, folder: Path) -> None:
     inflater = zlib.decompressobj()
     with (folder / TEXT).open("wb") as text:
         try:
             for block in _pieces(source, start):
                 while not inflater.eof and (inflated := inflater.decompress(block, _BLOCK)):
                     text.write(inflated)
-                    source.check_size(text.tell())
+                    source.check_size(text.tell(), "record it without `-z`")
                     block = inflater.unconsumed_tail
         except zlib.error as error:
             if not text.tell():
@@ -58,7 +59,7 @@ def _inflate(source: Source, start: int, folder: Path) -> None:
         warn(folder, "its compressed text is cut short or damaged; what comes before that was read")
 
 
-def _extract(source: Source, folder: Path) -> None:
+def _extract(source: TraceFile, folder: Path) -> None:
     """A page has a block for each source of data. ftrace's starts with its header."""
     in_block = in_trace = False
     with (folder / TEXT).open("wb") as text:

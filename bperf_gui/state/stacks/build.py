@@ -9,7 +9,7 @@ from bperf_gui.formats.ctf.reader import CtfReader
 from bperf_gui.formats.perf.reader import PerfReader
 from bperf_gui.formats.reader import Reader
 from bperf_gui.formats.text.reader import TextReader
-from bperf_gui.state.stacks.collector import Collector
+from bperf_gui.state.stacks.collector import Collector, Numbered
 from bperf_gui.state.stacks.from_ctf import read_ctf_stacks
 from bperf_gui.state.stacks.from_perf import read_perf_stacks
 from bperf_gui.state.stacks.from_text import read_text_stacks
@@ -35,8 +35,8 @@ def build_stacks(
     """Facts that JSON can hold, and tables."""
     events, collector = trace.stack_events, Collector(search)
     numbers, done = np.full(len(events), NULL), 0
-    for some in _read(trace, reader, collector):
-        numbers[done : done + len(some)] = some
+    for some, own in _read(trace, reader, collector):
+        numbers[some] = own
         done += len(some)
         progress.report("Reading stacks", _READING_SHARE * done / len(events))
     named = collector.named(numbers, progress.part(_READING_SHARE, 1))
@@ -66,7 +66,7 @@ def build_stacks(
     return facts, tables
 
 
-def _read(trace: "Trace", reader: Reader, collector: Collector) -> Iterator[np.ndarray]:
+def _read(trace: "Trace", reader: Reader, collector: Collector) -> Iterator[Numbered]:
     if isinstance(reader, TextReader):
         return read_text_stacks(reader, trace.stack_events, collector)
     if isinstance(reader, PerfReader):

@@ -24,6 +24,8 @@ _THREAD_START = re.compile(
 
 Frames = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The depths of stacks; and each frame's mapping and address, innermost first."""
+Numbered = tuple[np.ndarray, np.ndarray]
+"""Some rows of a trace's `stack_events`, and the numbers that `Collector.add` gave their stacks."""
 
 
 class Named(NamedTuple):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bperf_gui.formats.ctf.reader import CALL_STACKS, CtfReader
-from bperf_gui.state.stacks.collector import Collector, Frames
+from bperf_gui.state.stacks.collector import Collector, Frames, Numbered
 from bperf_gui.state.stacks.events import CALLER
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.code import Binary
@@ -26,8 +26,7 @@ _EVENTS_AT_ONCE = 1 << 15
 _NO_ADDRESSES = (-1, 2**32 - 1, 0)
 
 
-def read_ctf_stacks(reader: CtfReader, trace: "Trace", collector: Collector) -> Iterator[np.ndarray]:
-    """The collector's numbers, for some events at a time."""
+def read_ctf_stacks(reader: CtfReader, trace: "Trace", collector: Collector) -> Iterator[Numbered]:
     kernel, unknown = collector.mapping(Mapped(KERNEL)), collector.mapping(Mapped(""))
     regions = list(_regions(reader, trace, collector))
     listed = {region.pid for region in regions}
@@ -39,7 +38,8 @@ def read_ctf_stacks(reader: CtfReader, trace: "Trace", collector: Collector) -> 
         processes = np.repeat(trace.process_of(events["thread"]), user_depths)
         mappings, offsets = spaces.locate(processes, np.zeros(len(outer), np.int64), outer)
         user: Frames = user_depths, np.where(mappings == NULL, unknown, mappings), offsets
-        yield collector.add_parts((depths, np.full(len(inner), kernel), inner), user)
+        numbers = collector.add_parts((depths, np.full(len(inner), kernel), inner), user)
+        yield np.arange(first, first + len(events)), numbers
 
 
 def _sequences(reader: CtfReader, events: np.ndarray, field: str) -> tuple[np.ndarray, np.ndarray]:

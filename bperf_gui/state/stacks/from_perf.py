@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bperf_gui.formats.perf.reader import PerfReader
-from bperf_gui.state.stacks.collector import Collector, Frames
+from bperf_gui.state.stacks.collector import Collector, Frames, Numbered
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.code import jit_path
 from bperf_gui.symbols.search import KERNEL, Mapped
@@ -24,11 +24,10 @@ _REGISTERS = {"x86_64": (8, 7, 6, None), "aarch64": (32, 31, 29, 30)}
 _ABI_64_BIT = 2
 
 
-def read_perf_stacks(reader: PerfReader, events: np.ndarray, collector: Collector) -> Iterator[np.ndarray]:
-    """The collector's numbers, for some events at a time."""
+def read_perf_stacks(reader: PerfReader, events: np.ndarray, collector: Collector) -> Iterator[Numbered]:
     stacks = _PerfStacks(reader, collector)
-    for first in range(0, len(events), _EVENTS_AT_ONCE):
-        yield stacks.read(events[first : first + _EVENTS_AT_ONCE])
+    for some in reader.portions(events["place"], _EVENTS_AT_ONCE):
+        yield some, stacks.read(events[some])
 
 
 class _PerfStacks:

@@ -13,7 +13,7 @@ _ALIGNMENT = 64
 _CHUNK = 1 << 20
 _MOST_RESIDENT = 64 << 20
 # Without it, Linux refuses a private map that is larger than memory. Python names it from 3.13 on.
-_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
+NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
 
 
 class FilePages(mmap.mmap):
@@ -52,7 +52,7 @@ def map_tables(file: Path, directory: dict[str, Any]) -> dict[str, np.ndarray]:
     """Writeable arrays whose changes never reach the file. They outlive its removal."""
     with file.open("rb") as stream:
         empty = file.stat().st_size == 0
-        pages = bytearray() if empty else mmap.mmap(stream.fileno(), 0, mmap.MAP_PRIVATE | _NO_RESERVE)
+        pages = bytearray() if empty else mmap.mmap(stream.fileno(), 0, mmap.MAP_PRIVATE | NO_RESERVE)
     return {
         name: np.ndarray(table["shape"], _rebuild(table["dtype"]), pages, table["at"])
         for name, table in directory.items()

@@ -262,7 +262,7 @@ def test_a_file_that_shrinks_after_opening_is_named(tmp_path):
     (tmp_path / "chan_0").write_bytes(stream()[:100])
 
     for reading in (lambda: all_rows(reader)), (lambda: reader.census(Progress())):
-        with pytest.raises(BperfError, match="chan_0 became shorter"):
+        with pytest.raises(BperfError, match="chan_0: has changed"):
             reading()
 
 

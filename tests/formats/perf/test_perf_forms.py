@@ -13,6 +13,7 @@ from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.side_records import NewSpace
 from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ, Loss
 from bperf_gui.formats.reader import Recording as Made
+from bperf_gui.inputs.packing import zstd_module
 from bperf_gui.support.errors import BperfError
 from tests.formats.perf.writer import Recording, busy
 
@@ -231,3 +232,20 @@ def test_reading_goes_on_after_damage(read):
 def test_a_refusal_names_its_cause(read, change, cause):
     with pytest.raises(BperfError, match=f"^trace.txt: [^\n]*{cause}[^\n]*$"):
         read(change(busy().as_file()))
+
+
+@pytest.mark.parametrize("is_full", [True, False])
+def test_perf_leaves_out_what_does_not_fit_its_last_compressed_record(read, is_full):
+    recording, compress = Recording(), zstd_module().compress
+    for time, cpu in (500, 0), (300, 2), (200, 1), (400, 1):
+        recording.sample(time, cpu)
+    packed = compress(b"".join(recording.records)[:-8]) + compress(
+        bytes(random.Random(0).choices(range(100), k=120_000))
+    )
+    recording.records = [recording.record(abi.COMPRESSED, packed[: 65_527 if is_full else 1000])]
+    trace = read(recording.as_file(27))
+    assert trace.rows["time"].tolist() == [200, 300, 500]
+    if is_full:
+        assert (trace.warnings, trace.losses) == ([], [Loss(1, 200, 500, None)])
+    else:
+        assert "ends within a record" in trace.warnings[0] and len(trace.losses) == 2

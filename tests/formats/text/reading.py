@@ -9,6 +9,7 @@ from bperf_gui.formats.perf.reader import PerfReader
 from bperf_gui.formats.perfetto.reader import PerfettoReader
 from bperf_gui.formats.reader import SLOTS, Wanted
 from bperf_gui.formats.text.opening import open_text
+from bperf_gui.formats.trace_file import TraceFile
 from bperf_gui.inputs.kinds import read_head
 from bperf_gui.inputs.signatures import sniff
 from bperf_gui.support.progress import Progress
@@ -26,11 +27,12 @@ def opened(file, scratch, format=None, progress=None):
         return folder
 
     format = format or sniff(read_head(file))
+    source = TraceFile(file, file.name, derived, progress or Progress(), {})
     if format == "perf-data":
-        return PerfReader(file, file.name, derived, progress or Progress())
+        return PerfReader(source)
     if format == "perfetto":
-        return PerfettoReader(file, file.name, derived, progress or Progress())
-    return open_text(file, format, file.name, derived, progress or Progress())
+        return PerfettoReader(source)
+    return open_text(source, format)
 
 
 class Trace:

@@ -122,7 +122,8 @@ def assert_read_as(trace, name, fields):
 def test_every_print_variant_gives_the_kernels_fields(read, event):
     name = event.partition(":")[0]
     assert_read_as(read(ftrace(event)), name, PAYLOADS[event])
-    assert_read_as(read(perf(f"system:{event}")), f"system:{name}", PAYLOADS[event])
+    line = perf(f"system:{event}").replace("     7 [", "   812 [")  # A switch is its own thread's event.
+    assert_read_as(read(line), f"system:{name}", PAYLOADS[event])
 
 
 @pytest.mark.parametrize("event", FTRACE_ONLY)
