@@ -2,8 +2,8 @@
 
 import contextlib
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from bperf_gui.formats.paged import PagedFile
 from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.cursor import Cursor, Overrun, text_of
 from bperf_gui.support.errors import BperfError
@@ -19,6 +19,14 @@ _KNOWN_ATTR_BYTES = 96
 _MOST_EVENTS = 1 << 15
 _SAMPLE_ID_ALL, _FREQUENCY = 18, 10
 _NAME_UPDATE = 2
+
+
+class Sliceable(Protocol):
+    """A file's bytes."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> bytes: ...
 
 
 @dataclass
@@ -66,7 +74,7 @@ class Header:
         return []
 
 
-def read_header(file: PagedFile, shown_as: str) -> Header:
+def read_header(file: Sliceable, shown_as: str) -> Header:
     if file[:8] == b"PERFFILE":
         raise BperfError(f"{shown_as}: is in perf's format of before 2012; print it with `perf script`")
     header = Header(">" if file[:8] == b"2ELIFREP" else "<")
@@ -88,7 +96,7 @@ def read_header(file: PagedFile, shown_as: str) -> Header:
     return header
 
 
-def _part(file: PagedFile, header: Header, start: int, size: int) -> Cursor:
+def _part(file: Sliceable, header: Header, start: int, size: int) -> Cursor:
     if start + size > len(file):
         raise Overrun
     return Cursor(file[start : start + size], header.order)
@@ -113,7 +121,7 @@ def _attr(described: bytes, order: str, ids: list[int]) -> Attr:
     )
 
 
-def _read_file(file: PagedFile, header: Header) -> None:
+def _read_file(file: Sliceable, header: Header) -> None:
     fixed = _part(file, header, 8, _OLDEST_HEADER_BYTES - 8)
     size, entry_bytes, attrs_start, attrs_bytes, header.start, data_bytes = fixed.numbers("6Q")
     if entry_bytes < _OLDEST_ATTR_BYTES + 16 or header.start > len(file):
@@ -145,7 +153,7 @@ def _read_file(file: PagedFile, header: Header) -> None:
         header.damage = f"is cut short at offset {len(file)}"
 
 
-def _listed_sections(file: PagedFile, header: Header) -> list[int]:
+def _listed_sections(file: Sliceable, header: Header) -> list[int]:
     """The bitmap is of the writer's longs. perf always lists the host, which shows their size."""
     for bits, layout in (64, "4Q"), (32, "8I"):
         longs = _part(file, header, _OLDEST_HEADER_BYTES, 32).numbers(layout)
@@ -155,7 +163,7 @@ def _listed_sections(file: PagedFile, header: Header) -> list[int]:
     return listed
 
 
-def _read_pipe(file: PagedFile, header: Header) -> None:
+def _read_pipe(file: Sliceable, header: Header) -> None:
     """In pipe mode all that describes the recording comes before its first sample."""
     at = header.start = _PIPE_HEADER_BYTES
     header.end = len(file)
