@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from bperf_gui.inputs.packing import packing_of
+from bperf_gui.support.plain_files import read_up_to
 
 HEAD = 256 << 10
 METADATA = "metadata"
@@ -22,8 +23,7 @@ _TSDL = re.compile(rb"\btypealias\s|\btrace\s*\{")
 
 
 def read_head(file: Path, size: int = HEAD) -> bytes:
-    with file.open("rb") as stream:
-        return stream.read(size)
+    return read_up_to(file, size)
 
 
 def kind_of(head: bytes) -> str | None:

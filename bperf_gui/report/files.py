@@ -2,12 +2,16 @@
 
 import contextlib
 import os
+import shutil
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
 from bperf_gui.inputs.kinds import kind_of, read_head
 from bperf_gui.support.errors import BperfError
+
+_PROFILE_START = b"\x0a\x04\x08\x01\x10\x02"
 
 
 def check_writable(file: Path, *inputs: Path) -> None:
@@ -34,9 +38,16 @@ def check_writable(file: Path, *inputs: Path) -> None:
 def _kind(file: Path) -> str | None:
     """By content, so that it holds for every trace, whether or not it is part of the open study."""
     with contextlib.suppress(OSError):
-        if file.is_file() and not (head := read_head(file)).startswith(b"%PDF-"):
+        if file.is_file() and not (head := read_head(file)).startswith(b"%PDF-") and not _is_profile(head):
             return kind_of(head)
     return None
+
+
+def _is_profile(head: bytes) -> bool:
+    """pprof's files are gzipped, and so look like archives. Ours all begin with the same type of sample."""
+    with contextlib.suppress(zlib.error):
+        return zlib.decompressobj(wbits=31).decompress(head, len(_PROFILE_START)) == _PROFILE_START
+    return False
 
 
 @contextlib.contextmanager
@@ -49,6 +60,9 @@ def text_file(file: Path) -> Iterator[TextIO]:
     draft = file if in_place else file.with_name(f".bperf-{os.getpid()}-{id(file):x}.part")
     try:
         with draft.open("w", encoding="utf-8", errors="replace", newline="") as stream:
+            if not in_place:
+                with contextlib.suppress(OSError):  # A report that its owner has made private stays so.
+                    shutil.copymode(file, draft)
             yield stream
         if not in_place:
             draft.replace(file)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bperf_gui.inputs.file_names import file_beside, session_of
+from bperf_gui.support.plain_files import read_up_to
 from bperf_gui.support.units import printable
 
 if TYPE_CHECKING:  # The recorder uses this module, and does without NumPy.
@@ -84,8 +85,7 @@ def load_containers(source: "Source") -> Containers:
         file = file_beside(trace, FOLDER)
         try:
             if file.is_file():
-                with file.open("rb") as stream:
-                    return _parsed(json.loads(stream.read(_MAX_SIZE)))
+                return _parsed(json.loads(read_up_to(file, _MAX_SIZE)))
         except OSError as error:
             return _left_out(source, file, f"cannot be read ({error.strerror})")
         except _NewerFormat:

@@ -16,6 +16,7 @@ from typing import Any
 from bperf_gui.study.naming import MAX_LOAD
 from bperf_gui.support.decoding import STRAYS_AS_CP1252, decoded
 from bperf_gui.support.errors import BadManifest, BperfError
+from bperf_gui.support.plain_files import has_content, read_up_to
 
 FORMAT = 1
 MAX_SIZE = 1 << 20
@@ -51,7 +52,14 @@ def read_manifest(file: Path, shown_as: str | None = None) -> Manifest:
         manifest = _interpret(_parse(_as_text(_read_bytes(file))))
     except _Mistake as mistake:
         raise BadManifest(f"{shown_as}: {mistake}") from mistake
+    if manifest.symbols and _could_block(file.parent / manifest.symbols):
+        unread = f"symbols names {manifest.symbols!r}, which is empty, a pipe or a device; it is not read"
+        manifest = replace(manifest, symbols=None, warnings=(*manifest.warnings, unread))
     return replace(manifest, warnings=tuple(f"{shown_as}: {warning}" for warning in manifest.warnings))
+
+
+def _could_block(path: Path) -> bool:
+    return os.path.exists(path) and not has_content(path) and not path.is_dir()  # noqa: PTH110
 
 
 def write_manifest(file: Path, manifest: Manifest) -> None:
@@ -119,8 +127,7 @@ def _read_bytes(file: Path) -> bytes:
     try:
         if file.exists() and not file.is_file():
             raise _Mistake("not a regular file")
-        with file.open("rb") as stream:
-            data = stream.read(MAX_SIZE + 1)
+        data = read_up_to(file, MAX_SIZE + 1)
     except OSError as error:
         raise _Mistake(f"cannot be read ({error.strerror})") from error
     if len(data) > MAX_SIZE:
@@ -236,6 +243,8 @@ def _trace_name(key: str) -> str:
 def _text(value: Any, key: str) -> str | None:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise _Mistake(f'{key} must be one text in quotes, as in {key} = "…", and not {_shown(value)}')
+    if "\0" in str(value):
+        raise _Mistake(f"{key} holds a NUL character")
     return str(value).strip() or None
 
 

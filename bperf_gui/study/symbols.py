@@ -14,6 +14,7 @@ import numpy as np
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.plain_files import has_content
 from bperf_gui.symbols.symbol_table import SymbolTable, read_symbols
 from bperf_gui.tables.schema import NULL
 
@@ -122,7 +123,7 @@ def _calls_by_binary(trace: Trace) -> dict[tuple[Binary | None, int], list[tuple
 
 def _on_disk(binary: Binary | None) -> SymbolTable | None:
     with contextlib.suppress(BperfError, OSError, ValueError):
-        if binary and (path := Path(binary.path)).is_absolute() and path.is_file():
+        if binary and (path := Path(binary.path)).is_absolute() and has_content(path):
             table = load_symbols(path)
             return table if table.image else None
     return None

@@ -20,3 +20,16 @@ class OtherSender(Notice):
         )
         notice.process = process
         return notice
+
+
+class LeftOut(Notice):
+    """A trace of the study is missing, or could not be read."""
+
+    trace: str
+    """Its path from the study's folder."""
+
+    @classmethod
+    def named(cls, trace: str, warning: str) -> Self:
+        notice = cls(warning)
+        notice.trace = trace
+        return notice

@@ -4,6 +4,8 @@ import struct
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from bperf_gui.support.plain_files import has_content
+
 _EXECUTABLE = 1
 _NO_BITS, _COMPRESSED = 8, 0x800
 _PROGRAM_LOAD = 1
@@ -48,7 +50,7 @@ def read_elf(path: Path) -> Elf | None:
     from elftools.elf.elffile import ELFFile
 
     try:
-        if not path.is_file():
+        if not has_content(path):
             return None
         with path.open("rb") as file:
             elf: Any = ELFFile(file)

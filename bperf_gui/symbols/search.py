@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from bperf_gui.support.plain_files import has_content, read_up_to
 from bperf_gui.symbols.elf import Elf, read_elf, same_build
 
 GATHERED = "symbols"
@@ -20,6 +21,7 @@ ANY_PROCESS = 0
 KALLSYMS = "kallsyms"
 KERNEL = "[kernel.kallsyms]"
 
+_LARGEST_INDEX = 256 << 20
 _DEBUG = "usr/lib/debug"
 _KERNEL_NOTES = Path("/sys/kernel/notes")
 
@@ -69,7 +71,7 @@ class Search:
     def _index(self) -> dict[tuple[int, str], Path]:
         for folder in self._gathered:
             with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):
-                listed = json.loads((folder / INDEX).read_text(encoding="utf-8"))
+                listed = json.loads(read_up_to(folder / INDEX, _LARGEST_INDEX))
                 return {
                     (int(pid), path): copy
                     for pid, files in listed.items()
@@ -126,7 +128,7 @@ class Search:
         root = self.options.root
         folders = [*self._gathered, *([root / "tmp", root] if root else []), self.trace.parent]
         folders += [Path("/tmp")] * self._is_this_boot()
-        return next((path for folder in folders if (path := folder / f"perf-{pid}.map").is_file()), None)
+        return next((path for folder in folders if has_content(path := folder / f"perf-{pid}.map")), None)
 
     def _is_this_boot(self) -> bool:
         """After a restart, the pid is another process's."""
@@ -142,7 +144,7 @@ class Search:
             path for path in (given, self._index.get((ANY_PROCESS, KERNEL))) if path and KALLSYMS in path.name
         ]
         yield from (
-            (path, False) for path in [*paths, *(one / KALLSYMS for one in folders)] if path.is_file()
+            (path, False) for path in [*paths, *(one / KALLSYMS for one in folders)] if has_content(path)
         )
         with contextlib.suppress(OSError, ValueError):
             if mapped.build_id and bytes.fromhex(mapped.build_id) in _KERNEL_NOTES.read_bytes():

@@ -10,6 +10,7 @@ from bperf_gui.formats.ctf.errors import BadMetadata, Unsupported, UnsupportedLa
 from bperf_gui.formats.ctf.model import TraceClass
 from bperf_gui.formats.ctf.tsdl import parse_tsdl
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.plain_files import read_up_to
 
 MAX_METADATA_BYTES = 32 << 20
 _MAX_FIELDS_IN_ALL = 1_000_000
@@ -37,7 +38,7 @@ def metadata_text(file: Path) -> str:
             raise BadMetadata("it is not a file")
         if file.stat().st_size > MAX_METADATA_BYTES:
             raise BadMetadata(f"it is larger than {MAX_METADATA_BYTES >> 20} MiB")
-        data = file.read_bytes()
+        data = read_up_to(file, MAX_METADATA_BYTES)
         if data[:4] in _BYTE_ORDERS:
             data = _unpacked(data)
         text = data.rstrip(b"\0").decode("utf-8-sig", errors="replace")
