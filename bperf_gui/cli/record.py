@@ -25,7 +25,10 @@ def record(
     ],
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[COMMAND]...", help="The workload, after --. Each {load} is filled in."),
+        typer.Argument(
+            metavar="[COMMAND]...",
+            help="The workload, after --. {load} is filled in, and {results} with a file for its results.",
+        ),
     ] = None,
     loads: Annotated[str, typer.Option(help="The loads to run, such as 1,2,4,8.", metavar="N,N,…")] = "",
     duration: Annotated[

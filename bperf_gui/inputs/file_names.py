@@ -3,6 +3,9 @@
 import re
 from pathlib import Path
 
+RESULTS, WORKLOAD_LOG = "results", "workload.log"
+"""Where a study has what its load tester wrote."""
+
 _LTTNG_DATE = r"\d{8}-\d{6}"
 _CHUNK_TIME = r"\d{8}T\d{6}(?:[+-]\d{4}|Z)?"
 _CHUNK = rf"{_CHUNK_TIME}(?:-{_CHUNK_TIME})?-\d+"

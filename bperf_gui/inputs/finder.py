@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bperf_gui.inputs import archives
-from bperf_gui.inputs.file_names import session_of, stem_of
+from bperf_gui.inputs.file_names import RESULTS, WORKLOAD_LOG, session_of, stem_of
 from bperf_gui.inputs.kinds import (
     CTF,
     CTF_COMPANION,
@@ -30,7 +30,7 @@ from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
-MANIFEST, RESULTS, WORKLOAD_LOG = "study.toml", "results", "workload.log"
+MANIFEST = "study.toml"
 MAX_VISITS = 20_000
 """How many files and folders the search looks at before it is refused. CTF streams do not count."""
 MAX_VISITS_TO_FIRST = 5_000

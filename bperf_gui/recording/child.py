@@ -18,6 +18,14 @@ _KEEPER = Path(__file__).with_name("keeper.py")
 _TAIL_BYTES = 4096
 
 
+class ExitedWithError(BperfError):
+    """The command ran, and ended by itself."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 class Child:
     """Made by `kept`. The keeper is up before `start`, so that its own start is not in the trace."""
 
@@ -57,7 +65,7 @@ class Child:
             if status < 0:
                 raise self._failure(f"was ended by signal {-status} ({signal.strsignal(-status)})")
             if status:
-                raise self._failure(f"ended with status {status}")
+                raise ExitedWithError(str(self._failure(f"ended with status {status}")), status)
         return self._ended
 
     def _failure(self, what: str) -> BperfError:

@@ -35,7 +35,10 @@ class StudyFolder:
         self.finished.append(name)
 
     def keeps_logs(self) -> bool:
-        return bool(self.finished) and any(_has_output(log) for log in (self.workload_log, self.server_log))
+        logs = self.workload_log, self.server_log
+        return bool(self.finished) and any(
+            file not in logs or _has_output(file) for file in self.logs.iterdir()
+        )
 
 
 def _has_output(log: Path) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bperf_gui.support.errors import BperfError
 
 TRACER_NAMES = ("lttng", "perf", "ftrace")
-LOAD_MARK = "{load}"
+LOAD_MARK, RESULTS_MARK = "{load}", "{results}"
 LARGEST_BUFFER_MIB = 4096
 LARGEST_STACK_KIB = 64
 _HOST_NAME = re.compile(r"\w[\w.-]{0,62}", re.ASCII)
@@ -36,7 +36,7 @@ class RecordingPlan:
     output: Path
     """The study's folder, which must be new or empty."""
     command: tuple[str, ...]
-    """The workload. Each `{load}` in it is filled in; no shell sees it. Empty with a `duration`."""
+    """The workload. `{load}` and `{results}` are filled in; no shell sees it. Empty with a `duration`."""
     tracer: str | None = None
     """One of TRACER_NAMES, or None for the first that works here."""
     repeats: int = 1
@@ -170,8 +170,14 @@ class RecordingPlan:
     def traces_user_space(self) -> bool:
         return self.malloc or self.functions or bool(self.user_events)
 
-    def command_at(self, load: int | None) -> tuple[str, ...]:
-        return tuple(word.replace(LOAD_MARK, str(load)) for word in self.command)
+    def command_at(self, load: int | None, results: Path) -> tuple[str, ...]:
+        return tuple(
+            word.replace(LOAD_MARK, str(load)).replace(RESULTS_MARK, str(results)) for word in self.command
+        )
+
+    @property
+    def asks_for_results(self) -> bool:
+        return any(RESULTS_MARK in word for word in self.command)
 
     def runs(self) -> list[Run]:
         """Repeats go round all the loads in turn, so that a drift of the machine does not pose as load."""

@@ -10,15 +10,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bperf_gui.inputs.file_names import RESULTS
 from bperf_gui.recording import machine, remote
 from bperf_gui.recording.blanking import blank_programs_bytes
-from bperf_gui.recording.child import Child, kept
+from bperf_gui.recording.child import Child, ExitedWithError, kept
 from bperf_gui.recording.containers import LocalCensus
 from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tracers
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
 from bperf_gui.recording.gathering import Gatherer
 from bperf_gui.recording.perf import Perf
 from bperf_gui.recording.plan import RecordingPlan, Run
+from bperf_gui.recording.results import ResultsKeeper
 from bperf_gui.recording.tracer import Tracer
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.state.containers import write_containers
@@ -107,10 +109,14 @@ def dry_run(plan: RecordingPlan) -> list[str]:
     preloads = tracer.preloads() if tracer else []
     preload = ["env", f"LD_PRELOAD={':'.join(preloads)}"] if preloads else []
     lines = [shlex.join(["mkdir", "-p", str(plan.output.absolute())])]
+    lines += [shlex.join(["mkdir", str(plan.output.absolute() / RESULTS)])] if plan.asks_for_results else []
     lines += ["# TCP packets are read meanwhile, and reduced to names"] if plan.names else []
     lines += [f"{shlex.join([*preload, *plan.server])} &"] if plan.server else []
     for position, run in enumerate(plan.runs()):
-        command = plan.command_at(run.load) or ("sleep", f"{plan.duration:g}")
+        command = plan.command_at(run.load, plan.output.absolute() / RESULTS / f"{run.name}.log") or (
+            "sleep",
+            f"{plan.duration:g}",
+        )
         lines.append(f"# {run.name}")
         lines += [shlex.join(command)] * _warm_ups(plan, position)
         traced = shlex.join(command if plan.server else [*preload, *command])
@@ -230,23 +236,32 @@ class _Recorder:
         if self.census:
             self.census.look_for_newcomers()
 
-    def _workload(self, run: Run, title: str) -> contextlib.AbstractContextManager[Child]:
-        with self.folder.workload_log.open("a") as log:
-            log.write(f"# {title}\n")
-        return kept("the command", self.plan.command_at(run.load), self.folder.workload_log)
+    def _workload(self, run: Run, results: ResultsKeeper) -> contextlib.AbstractContextManager[Child]:
+        return kept("the command", self.plan.command_at(run.load, results.file), self.folder.workload_log)
 
-    def _wait_for(self, workload: Child, progress: Progress) -> bool:
+    def _wait_for(self, workload: Child, results: ResultsKeeper, progress: Progress) -> bool:
         def has_ended() -> bool:
             self._look_around()
-            return workload.has_ended()
+            try:
+                return workload.has_ended()
+            except ExitedWithError as error:
+                if not results.has_summary():
+                    raise
+                ended = (
+                    f"{results.title}: the load tester ended with status {error.status}, after its summary"
+                )
+                self.recording.warnings.append(ended)
+                return True
 
         return wait_until(has_ended, progress, self.plan.time_limit)
 
     def _warm_up(self, run: Run, progress: Progress) -> None:
         progress.report(f"Warming up at load {run.load}", 0)
-        with self._workload(run, f"warm-up at load {run.load}") as workload:
+        results = ResultsKeeper(self.folder, run.name, f"warm-up at load {run.load}")
+        with self._workload(run, results) as workload:
             workload.start({})
-            self._wait_for(workload, progress)
+            self._wait_for(workload, results, progress)
+        results.discard()
 
     def _watch(self, progress: Progress) -> Progress:
         """Waits out the duration. Cancelling ends only that, so the rest needs a progress of its own."""
@@ -276,6 +291,7 @@ class _Recorder:
             self.census = LocalCensus()
             self.census.take()
         containers = {}
+        results = ResultsKeeper(self.folder, run.name) if plan.command else None
         with contextlib.ExitStack() as held:
             if plan.hosts:
                 self.folder.unfinished(name).mkdir(exist_ok=True)
@@ -284,13 +300,13 @@ class _Recorder:
             ]
             if tracer:
                 held.callback(tracer.release)
-            with self._workload(run, run.name) if plan.command else contextlib.nullcontext() as workload:
+            with self._workload(run, results) if results else contextlib.nullcontext() as workload:
                 if tracer:
                     with _starting():
                         tracer.start(self.folder.unfinished(local), progress)
-                if workload:
+                if workload and results:
                     workload.start({} if self.server else self._traced_environment())
-                    in_time = self._wait_for(workload, progress)
+                    in_time = self._wait_for(workload, results, progress)
                 else:
                     in_time, progress = True, self._watch(progress)
                 if tracer:
@@ -328,6 +344,8 @@ class _Recorder:
             for trace, lost, buffer_mib in losses
             if lost
         ]
+        if results:
+            warnings += results.keep(plan.asks_for_results, Progress())
         self._write_manifest()
         if self.names:
             progress.report(f"Naming the requests of {run.name}", 0.85)

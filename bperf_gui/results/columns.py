@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bperf_gui.results.endpoints import masked_column
-from bperf_gui.results.model import FIRST_ERROR_STATUS, ROW, Results, Unreadable, from_rows
+from bperf_gui.results.model import FIRST_ERROR_STATUS, Results, Unreadable
+from bperf_gui.results.rows import ROW, from_rows
 
 SECOND, MILLISECOND, MICROSECOND = 10**9, 10**6, 10**3
 _LATEST = 2**62

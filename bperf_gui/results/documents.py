@@ -4,10 +4,9 @@ import json
 from collections import Counter
 from typing import Any
 
-from bperf_gui.names.routes import endpoint_name
 from bperf_gui.results.model import Failure, Results, Unreadable
 from bperf_gui.results.summaries import vegeta_report
-from bperf_gui.results.totals import Total, by_endpoint
+from bperf_gui.results.totals import Total, by_endpoint, masked
 from bperf_gui.support.units import printable
 
 FORMAT = 1
@@ -80,12 +79,9 @@ def _own(document: dict[str, Any]) -> Results:
     def label(text: str) -> str:
         return printable(text)[:_LONGEST_LABEL]
 
-    def name(text: str) -> str:
-        return text and endpoint_name("", text)
-
     failures: Counter[Failure] = Counter()
     for failure in document["failures"]:
-        failures[Failure(name(failure["endpoint"]), label(failure["status"]))] += int(failure["count"])
+        failures[Failure(masked("", failure["endpoint"]), label(failure["status"]))] += int(failure["count"])
     figures: dict[str, Any] = {
         key: None if document.get(key) is None else float(document[key]) for key in _TIMES
     }
@@ -96,6 +92,6 @@ def _own(document: dict[str, Any]) -> Results:
         dict(+failures),
         connections=int(document.get("connections") or 0) or None,
         odd_lengths=int(document.get("odd_lengths", 0)),
-        endpoints={name(text): int(count) for text, count in document.get("endpoints", {}).items()},
+        endpoints={masked("", text): int(count) for text, count in document.get("endpoints", {}).items()},
         **figures,
     )

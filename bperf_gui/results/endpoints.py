@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bperf_gui.names.routes import endpoint_name, generalised
+from bperf_gui.names.routes import generalised
+from bperf_gui.results.totals import masked
 
 _QUERY = re.compile(r"[?#][^\0]*")
 # Numbers, UUIDs and hashes are masked in any case, so that one of them can stand for all.
@@ -25,14 +26,10 @@ def masked_column(methods: Any, urls: Any) -> tuple[np.ndarray, tuple[str, ...]]
     path_codes, paths = pd.factorize(np.array(joined.split("\0")[:-1], object))
     method_codes, verbs = (0, [""]) if methods is None else pd.factorize(np.asarray(methods, object))
     codes, pairs = pd.factorize(path_codes[url_codes] * len(verbs) + method_codes)
-    names = [_name(verbs[pair % len(verbs)], paths[pair // len(verbs)]) for pair in pairs.tolist()]
+    names = [masked(verbs[pair % len(verbs)], paths[pair // len(verbs)]) for pair in pairs.tolist()]
     uses: Counter[str] = Counter()
     for name, count in zip(names, np.bincount(codes).tolist(), strict=True):
         uses[name] += count
     general = generalised(uses)
     name_codes, kept = pd.factorize(np.array([general[name] for name in names], object))
     return name_codes[codes], tuple(kept)
-
-
-def _name(method: str, url: str) -> str:
-    return endpoint_name(method, url) if url.strip() else ""

@@ -1,13 +1,14 @@
 """Reads all the files of one run. A bad one costs a warning."""
 
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from bperf_gui.results.model import Results, Unreadable, left_out
-from bperf_gui.results.reading import NoResults, joined, read_file, read_output
-from bperf_gui.results.text import opened
+from bperf_gui.results.reading import NoResults, joined, read_file, read_text
+from bperf_gui.results.text import Text, opened
 from bperf_gui.support.progress import Progress
 
 # The output before a title may lack its line's end.
@@ -44,4 +45,4 @@ def _read_section(log: Path, title: str, progress: Progress) -> Results:
                 current = under
                 if under == title:
                     kept.append(output)
-    return read_output("".join(kept), progress)
+    return read_text(Text(io.StringIO("".join(kept)), progress))

@@ -1,69 +1,82 @@
-"""k6's and vegeta's JSON, with an object on each line."""
+"""k6's and vegeta's JSON, with an object on each line, as the rows that their CSV would have."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-import pandas as pd
-
-from bperf_gui.results import testers
-from bperf_gui.results.columns import Columns
-from bperf_gui.results.model import Results, Unreadable
+from bperf_gui.results.model import Unreadable
+from bperf_gui.results.tables import K6_GRPC, K6_HTTP
 from bperf_gui.results.text import Text
-from bperf_gui.support.thresholds.results import MOST_ROWS
 
 _K6_TAGS = ("status", "expected_response", "method", "name", "url")
 _VEGETA_TEXTS = ("error", "method", "url")
 
 
-def _objects(text: Text, wanted: Callable[[str], bool]) -> Iterator[list[Any]]:
-    """In batches, as one call parses many lines much faster than many calls do."""
-    count = 0
-    for chunk in text:
-        lines = list(filter(wanted, chunk.split("\n")))
-        if (count := count + len(lines)) > MOST_ROWS:
-            raise Unreadable(f"it has over {MOST_ROWS:,} requests; run the load for a shorter time")
-        if not text.tail.rstrip().endswith("}"):
-            raise Unreadable("it is cut short, or has a line that is not JSON")
-        try:
-            yield json.loads(f"[{','.join(lines)}]")
-        except (ValueError, RecursionError):
-            raise Unreadable("it is cut short, or has a line that is not JSON") from None
+class JsonLines(NamedTuple):
+    meaning: str
+    """Its function in `testers.py`."""
+    keys: frozenset[str]
+    """Every line has them."""
+    mark: str
+    """Only lines that hold it are parsed: k6 writes a dozen others for each request."""
+    columns: tuple[str, ...]
+    row: Callable[[Any], tuple[Any, ...] | None]
+
+    def rows(self, text: Text) -> Iterator[tuple[Any, ...]]:
+        for chunk in text:
+            lines = [line for line in chunk.split("\n") if self.mark in line]
+            try:
+                # One call parses many lines much faster than many calls do.
+                objects = json.loads(f"[{','.join(lines)}]")
+            except (ValueError, RecursionError):
+                objects = None
+            if objects is None or not text.tail.rstrip().endswith("}"):
+                raise Unreadable("it is cut short, or has a line that is not JSON")
+            try:
+                rows = list(filter(None, map(self.row, objects)))
+            except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
+                raise Unreadable("a line lacks the time or the duration of its request") from None
+            yield from rows
 
 
-def _table(rows: Iterator[tuple[Any, ...]], columns: tuple[str, ...]) -> Columns:
-    try:
-        return Columns(pd.DataFrame(list(rows), columns=columns))
-    except (KeyError, TypeError, AttributeError, ValueError):
-        raise Unreadable("a line lacks the time or the duration of its request") from None
-
-
-def read_k6(text: Text) -> Results:
-    def rows() -> Iterator[tuple[Any, ...]]:
-        for batch in _objects(text, lambda line: '_req_duration"' in line):
-            for point in batch:
-                if point["type"] == "Point":
-                    data = point["data"]
-                    tags = data.get("tags") or {}
-                    yield (
-                        point["metric"],
-                        data["time"],
-                        data["value"],
-                        *[str(tags.get(tag, "")) for tag in _K6_TAGS],
-                    )
-
-    return testers.k6(_table(rows(), ("metric_name", "timestamp", "metric_value", *_K6_TAGS)))
-
-
-def read_vegeta(text: Text) -> Results:
-    rows = (
-        (
-            row["timestamp"],
-            int(row["code"]),
-            row["latency"],
-            *[str(row.get(key) or "") for key in _VEGETA_TEXTS],
-        )
-        for batch in _objects(text, lambda line: bool(line.strip()))
-        for row in batch
+def _k6_row(point: Any) -> tuple[Any, ...] | None:
+    if point["type"] != "Point" or point["metric"] not in (K6_HTTP, K6_GRPC):
+        return None
+    data = point["data"]
+    tags = data.get("tags") or {}
+    return (
+        point["metric"],
+        str(data["time"]),
+        float(data["value"]),
+        *[str(tags.get(tag, "")) for tag in _K6_TAGS],
     )
-    return testers.vegeta(_table(rows, ("timestamp", "code", "latency", *_VEGETA_TEXTS)))
+
+
+def _vegeta_row(row: Any) -> tuple[Any, ...]:
+    texts = [str(row.get(key) or "") for key in _VEGETA_TEXTS]
+    return str(row["timestamp"]), int(row["code"]), int(row["latency"]), *texts
+
+
+_FORMS = (
+    JsonLines(
+        "k6",
+        frozenset({"metric", "type", "data"}),
+        '_req_duration"',
+        ("metric_name", "timestamp", "metric_value", *_K6_TAGS),
+        _k6_row,
+    ),
+    JsonLines(
+        "vegeta",
+        frozenset({"code", "timestamp", "latency"}),
+        "{",
+        ("timestamp", "code", "latency", *_VEGETA_TEXTS),
+        _vegeta_row,
+    ),
+)
+
+
+def json_form_of(head: str) -> JsonLines | None:
+    line = head.lstrip().partition("\n")[0]
+    keys = set(re.findall(r'"(\w+)"\s*:', line)) if line.startswith("{") else set()
+    return next((form for form in _FORMS if form.keys <= keys), None)

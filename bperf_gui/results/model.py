@@ -1,21 +1,20 @@
 """What the clients of one run saw. It holds no URL, body or header: only masked names."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
+if TYPE_CHECKING:  # `bperf record` runs without it.
+    import numpy as np
 
 NO_ANSWER = "no answer"
 FIRST_ERROR_STATUS = 400
+OF_NO_USE = re.compile(r"(?i)(_stats_history\.csv|_exceptions\.csv|\.html?|\.png|\.svg|\.pdf|\.md)\Z")
+"""Files that testers and people leave beside the results."""
 OWN_TESTER = "the load tester"
 """Its name, where a file does not tell it."""
-
-ROW = np.dtype(
-    [("start", "i8"), ("end", "i8"), ("connect", "i8"), ("name", "i4"), ("status", "i2"), ("failed", "?")]
-)
-"""Nanoseconds on the tester's clock. `connect` is the first part of that time. A status of 0 is none."""
 
 
 class Unreadable(Exception):
@@ -53,8 +52,8 @@ class Results:
     """The number of requests of each."""
     odd_lengths: int = 0
     """ab's answers of another length than the first. They may be dynamic pages or dropped connections."""
-    rows: np.ndarray | None = field(default=None, repr=False, compare=False)
-    """Of ROW, in order of end. Their `name` is a place in `names`."""
+    rows: "np.ndarray | None" = field(default=None, repr=False, compare=False)
+    """Of `rows.ROW`, in order of end. Their `name` is a place in `names`."""
     names: tuple[str, ...] = ()
     file: str = field(default="", compare=False)
 
@@ -102,32 +101,3 @@ def status_label(status: int) -> str:
     if status <= 0:
         return NO_ANSWER
     return str(status) if status >= FIRST_ERROR_STATUS else f"{status} and a failed check"
-
-
-def from_rows(tester: str, rows: np.ndarray, names: tuple[str, ...]) -> Results:
-    if not len(rows):
-        raise Unreadable("it lists no request")
-    rows = rows.take(np.argsort(rows["end"], kind="stable"))
-    succeeded = ~rows["failed"]
-    keys, counts = np.unique(
-        rows["name"][~succeeded].astype(np.int64) << 16 | rows["status"][~succeeded], return_counts=True
-    )
-    failures: Counter[Failure] = Counter()
-    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
-        failures[Failure(names[key >> 16], status_label(key & 0xFFFF))] += count
-    uses = np.bincount(rows["name"], minlength=len(names)).tolist()
-
-    def mean_ms(times: np.ndarray) -> float | None:
-        return float(times[succeeded].mean()) / 1e6 if succeeded.any() else None
-
-    return Results(
-        tester,
-        len(rows),
-        dict(failures),
-        mean_ms(rows["end"] - rows["start"]),
-        int(rows["end"][-1] - rows["start"].min()) / 1e9 or None,
-        connect_ms=mean_ms(rows["connect"]) or None,
-        endpoints={name: count for name, count in zip(names, uses, strict=True) if name and count},
-        rows=rows,
-        names=names,
-    )

@@ -1,6 +1,5 @@
 """Tells by its content which load tester wrote a file, and joins the files of one run."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -8,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from bperf_gui.results.documents import read_document
+from bperf_gui.results.json_lines import json_form_of
 from bperf_gui.results.model import NO_ANSWER, OWN_TESTER, Failure, Results, Unreadable
 from bperf_gui.results.summaries import read_summary, with_statuses
-from bperf_gui.results.tables import layout_of, read_table
+from bperf_gui.results.tables import layout_of
 from bperf_gui.results.text import Text, opened
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.thresholds.results import LONGEST_SUMMARY
@@ -34,25 +34,25 @@ class NoResults(Unreadable):
 def read_file(file: Path, progress: Progress) -> Results:
     """Raises `Unreadable`."""
     with opened(file, progress) as text:
-        return _checked(_read(text))
+        return read_text(text)
 
 
-def read_output(output: str, progress: Progress) -> Results:
-    """The same, of what a command printed."""
-    return _checked(_read(Text(io.StringIO(output, newline=None), progress)))
+def read_text(text: Text) -> Results:
+    # pandas is imported only for a table.
+    if form := json_form_of(text.head):
+        from bperf_gui.results.frames import read_json_lines
 
-
-def _read(text: Text) -> Results:
-    head = text.head.lstrip()
-    if not head:
-        raise NoResults("it is empty")
-    keys = set(re.findall(r'"(\w+)"\s*:', head.partition("\n")[0])) if head.startswith("{") else set()
-    if (is_k6 := {"metric", "type", "data"} <= keys) or {"code", "timestamp", "latency"} <= keys:
-        from bperf_gui.results.json_lines import read_k6, read_vegeta
-
-        return read_k6(text) if is_k6 else read_vegeta(text)
+        return _checked(read_json_lines(text, form))
     if layout := layout_of(text.head):
-        return read_table(text, layout)
+        from bperf_gui.results.frames import read_table
+
+        return _checked(read_table(text, layout))
+    return read_summary_in(text)
+
+
+def read_summary_in(text: Text) -> Results:
+    if not (head := text.head.lstrip()):
+        raise NoResults("it is empty")
     for pattern, advice in _OTHER_FORMS.items():
         if re.match(pattern, head):
             raise Unreadable(advice)
@@ -64,7 +64,7 @@ def _read(text: Text) -> Results:
         raise NoResults(_UNKNOWN_FORM)
     if not results.requests:
         raise Unreadable(f"{results.tester} made no request")
-    return results
+    return _checked(results)
 
 
 def _checked(results: Results) -> Results:

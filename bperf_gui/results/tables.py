@@ -1,22 +1,21 @@
-"""Tells a table by its header, or by the shape of its rows, and reads the columns that matter."""
+"""Tells a table by its header, or by the shape of its rows."""
 
 import csv
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from bperf_gui.results.model import Results, Unreadable
-from bperf_gui.results.text import Text
-from bperf_gui.support.thresholds.results import MOST_ROWS, MOST_TITLE_LINES
+from bperf_gui.support.thresholds.results import MOST_TITLE_LINES
 
 _DELIMITERS = ",\t;|"
 _LONGEST_HEADER = 4096
-_ROWS_AT_ONCE = 50_000
+K6_HTTP, K6_GRPC = "http_req_duration", "grpc_req_duration"
+JMETER_TRANSACTION = "Number of samples in transaction"
 
 
 class Form(NamedTuple):
     meaning: str
-    """Its function in `testers.py`, which is imported late for the sake of pandas."""
+    """Its function in `testers.py`."""
     needed: str
     optional: str = ""
     texts: str = ""
@@ -83,6 +82,12 @@ class Layout(NamedTuple):
     """Of all its columns, in order."""
     lines_above: int
 
+    @property
+    def places(self) -> dict[int, str]:
+        """The columns that matter."""
+        wanted = {*self.form.needed.split(","), *self.form.optional.split(",")} - {""}
+        return dict(sorted((self.names.index(name), name) for name in wanted if name in self.names))
+
 
 def _cells(line: str, delimiter: str) -> list[str]:
     """Bodies are shortened first, as the csv module refuses long cells."""
@@ -112,60 +117,7 @@ def layout_of(head: str) -> Layout | None:
     return next(_layouts(head), None)
 
 
-def read_table(text: Text, layout: Layout) -> Results:
-    import pandas as pd
-
-    from bperf_gui.results import testers
-    from bperf_gui.results.columns import Columns
-
-    form = layout.form
-    wanted = {*form.needed.split(","), *form.optional.split(",")} - {""}
-    places = {layout.names.index(name): name for name in wanted if name in layout.names}
-    text.skip_lines(layout.lines_above)
-    pieces, count = [], 0
-    try:
-        for piece in pd.read_csv(
-            text,
-            sep=layout.delimiter,
-            header=None,
-            index_col=False,
-            usecols=list(places),
-            dtype={place: object for place, name in places.items() if name in form.texts.split(",")},
-            na_filter=False,
-            skipinitialspace=True,
-            low_memory=False,
-            chunksize=_ROWS_AT_ONCE,
-        ):
-            pieces.append(_requests_in(piece.rename(columns=places), form))
-            if (count := count + len(pieces[-1])) > MOST_ROWS:
-                raise Unreadable(f"it has over {MOST_ROWS:,} requests; run the load for a shorter time")
-    except pd.errors.EmptyDataError:
-        if form.meaning == "locust_errors":
-            return Results("Locust", 0, {}, None, None)
-        raise Unreadable("it lists no request") from None
-    except ValueError:
-        raise Unreadable("it is cut short, or its rows do not fit its header") from None
-    if not text.tail.endswith("\n") and _is_cut(text.tail, layout):
-        raise Unreadable("it is cut short, in its last row")
-    table = Columns(pd.concat(pieces), decimal_comma=layout.delimiter != ",")
-    results: Results = getattr(testers, form.meaning)(table)
-    return results
-
-
-def _requests_in(piece: Any, form: Form) -> Any:
-    """Without k6's other metrics, and without the empty rows that a spreadsheet leaves."""
-    first = form.needed.partition(",")[0]
-    if piece[first].dtype.kind in "if":
-        return piece
-    cells = piece[first].unique()
-    if any(str(cell).strip().casefold() == first for cell in cells):
-        raise Unreadable("it holds several runs, one after another; keep only that of its trace")
-    if form.meaning == "k6":
-        return piece[piece[first].isin([cell for cell in cells if cell.endswith("_req_duration")])]
-    return piece[(piece != "").any(axis="columns")] if "" in cells else piece
-
-
-def _is_cut(tail: str, layout: Layout) -> bool:
+def is_cut(tail: str, layout: Layout) -> bool:
     """An editor may drop the last line's end, so that alone does not tell."""
     *_, before, last = [[], *(_cells(line, layout.delimiter) for line in tail.rsplit("\n", 2)[-2:])]
     if not any(last):

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from bperf_gui.names.routes import GRPC
 from bperf_gui.results.columns import MICROSECOND, MILLISECOND, SECOND, Columns, is_error, results_of
 from bperf_gui.results.model import OWN_TESTER, Results, Unreadable
 from bperf_gui.results.summaries import locust_status
+from bperf_gui.results.tables import JMETER_TRANSACTION, K6_GRPC, K6_HTTP
 from bperf_gui.results.totals import Total, by_endpoint
 
-K6_HTTP, K6_GRPC = "http_req_duration", "grpc_req_duration"
-_JMETER_TRANSACTION = "Number of samples in transaction"
 # gRPC's codes, as its own gateway turns them into HTTP's.
 _GRPC_AS_HTTP = np.array(
     [200, 499, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401]
@@ -62,7 +62,7 @@ def k6(table: Columns) -> Results:
         durations,
         statuses,
         ~table.truths("expected_response", by_status),
-        methods=table.texts("method"),
+        methods=table.texts("method") if is_http else np.full(len(names), GRPC, object),
         urls=np.where(names == "", table.texts("url"), names),
     )
 
@@ -89,7 +89,7 @@ def _covers_other_samples(table: Columns) -> np.ndarray:
     """By row: it is a transaction, or a page whose redirects and parts have rows of their own."""
     frame, covers = table.frame, np.zeros(len(table.frame), bool)
     if "responsemessage" in table:
-        messages = [text for text in frame["responsemessage"].unique() if _JMETER_TRANSACTION in text]
+        messages = [text for text in frame["responsemessage"].unique() if JMETER_TRANSACTION in text]
         covers |= frame["responsemessage"].isin(messages).to_numpy()
     labels = table.texts("label")
     if parents := [label[:-2] for label in frame["label"].unique() if label.endswith("-0")]:

@@ -64,6 +64,14 @@ def opened(file: Path, progress: Progress) -> Iterator[Text]:
 
 
 @contextlib.contextmanager
+def opened_from(log: Path, start: int, progress: Progress) -> Iterator[Text]:
+    """What a command has printed, from that byte on."""
+    with log.open("rb") as raw:
+        raw.seek(start)
+        yield Text(io.TextIOWrapper(raw, "utf-8", STRAYS_AS_CP1252), progress)
+
+
+@contextlib.contextmanager
 def _unpacked(file: Path, progress: Progress) -> Iterator[Text]:
     with file.open("rb") as raw:
         packing = packing_of(raw.read(512)) or ""

@@ -6,22 +6,18 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from bperf_gui.inputs.file_names import some_of, stem_of
-from bperf_gui.inputs.finder import RESULTS, WORKLOAD_LOG
+from bperf_gui.inputs.file_names import RESULTS, WORKLOAD_LOG, some_of, stem_of
 from bperf_gui.inputs.listing import listing
 from bperf_gui.inputs.places import Place
+from bperf_gui.results.model import OF_NO_USE, Results
 from bperf_gui.study.naming import Ambiguous, loads_from_names
 from bperf_gui.support.progress import Progress
-
-if TYPE_CHECKING:
-    from bperf_gui.results.model import Results
 
 _SUFFIXES = re.compile(
     r"(?:_stats|_failures)?(?:\.(?:csv|tsv|jsonl?|ndjson|jtl|xml|bin|gob|xlsx?))?\Z", re.IGNORECASE
 )
-_OF_NO_USE = re.compile(r"(?i)(_stats_history\.csv|_exceptions\.csv|\.html?|\.png|\.svg|\.pdf|\.md)\Z")
 _DEEPEST_TRACE = 3
 """Folders below its study's, as in `load-4/run-1/perf.data`."""
 
@@ -39,7 +35,7 @@ class ResultsFiles:
     section: str | None = None
     """Where the file is `workload.log`: the title above this run's output."""
 
-    def read(self, progress: Progress) -> "tuple[Results | None, list[str]]":
+    def read(self, progress: Progress) -> tuple[Results | None, list[str]]:
         """With a warning for each file that is left out."""
         if not self.files:
             return None, []
@@ -100,9 +96,7 @@ def _files_in(place: Place, depth: int = 1) -> dict[str, File]:
     except OSError:
         return {}
     files = {
-        name: File(place.real / name, str(place.shown / name))
-        for name in names
-        if not _OF_NO_USE.search(name)
+        name: File(place.real / name, str(place.shown / name)) for name in names if not OF_NO_USE.search(name)
     }
     for folder in folders if depth else ():
         files |= {

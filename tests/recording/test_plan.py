@@ -17,7 +17,8 @@ def plan(**changes):
 
 
 def test_only_the_load_is_filled_in():
-    assert plan(command=("{load}x{load}", "{other}", "$HOME")).command_at(4) == ("4x4", "{other}", "$HOME")
+    command = plan(command=("{load}x{load}", "{other}", "$HOME", "json={results}")).command_at(4, Path("/r"))
+    assert command == ("4x4", "{other}", "$HOME", "json=/r")
 
 
 def test_repeats_go_round_the_loads():
