@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.plain_files import read_up_to
 
 FOLDER, FORMAT = "names", 1
 COLUMNS = {
@@ -100,7 +101,7 @@ def read_names(path: Path, shown_as: str) -> NamesFile:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise BperfError(f"{shown_as}: is larger than {LARGEST_FILE >> 20} MiB")
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_up_to(path, LARGEST_FILE))
         if document["format"] != FORMAT:
             raise BperfError(f"{shown_as}: is not in format {FORMAT}, so it needs a later B-Perf")
         return _checked(document)

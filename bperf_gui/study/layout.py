@@ -19,6 +19,7 @@ from bperf_gui.study.naming import MAX_LOAD, SAY_LOADS, Ambiguous, has_number, l
 from bperf_gui.study.results import ResultsFiles, find_results
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError, LoadsUnclear
+from bperf_gui.support.notices import LeftOut
 from bperf_gui.support.progress import Progress
 
 
@@ -51,7 +52,7 @@ def find_levels(
     if loads and not all(1 <= load <= MAX_LOAD for load in loads):
         raise BperfError(f"--loads takes whole numbers from 1 up, and not {','.join(map(str, loads))}")
     searches, found, home, manifest = _search_all(paths, cache, progress)
-    warnings = [*manifest.warnings, *(f"{trace.problem}; it is left out" for trace in found if trace.problem)]
+    warnings = [*manifest.warnings, *(_left_out(trace, home) for trace in found if trace.problem)]
     for findings in searches:
         warnings += findings.twins + [text for _, text in findings.faults]
     if loads:
@@ -79,6 +80,10 @@ def find_levels(
     symbols = on_disk / manifest.symbols if manifest.symbols else None
     folder = home if _can_save_in(home, searches, found) else None
     return Layout(title, folder, traces, manifest, warnings, symbols)
+
+
+def _left_out(trace: Found, home: Path) -> LeftOut:
+    return LeftOut.named(_name(trace.path, home), f"{trace.problem}; it is left out")
 
 
 def trace_names(paths: Sequence[Path], cache: Cache, progress: Progress) -> list[str]:
@@ -262,7 +267,7 @@ def _by_name(
     names = {_name(trace.path, home) for trace in found}
     for name in listed if whole else ():
         if name not in names and not any(_covers(name, trace.path, home) for trace in found):
-            warnings.append(f"{file} lists {name!r}, but there is no such trace")
+            warnings.append(LeftOut.named(name, f"{file} lists {name!r}, but there is no such trace"))
     found = _without_aliases([trace for trace in found if trace.source], home, listed)
     paths = list(dict.fromkeys(trace.path for trace in found))
     loads = {path: _listed_load(path, home, listed) for path in paths}

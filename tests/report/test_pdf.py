@@ -152,7 +152,7 @@ def test_page_one_explains_a_queue_in_front_of_the_blamed_lock_and_gives_the_com
     write_pdf(found("java-two-limits")[0], pdf)
     first = pages(pdf)[0]
     assert "48.4 ms in its own queue, and the rest in the queues" in first
-    assert "Command: /usr/bin/perf record" in first
+    assert "Command: perf record … -- clients" in first
     assert "The next limit is" in first
 
 

@@ -14,6 +14,7 @@ from bperf_gui.formats.ctf.parts import Channel, Part
 from bperf_gui.formats.ctf.values import OutOfBytes, Undecodable, ValueReader
 from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.inputs.stamps import Stamp, Stamps
+from bperf_gui.support.plain_files import has_content
 
 MAGIC = 0xC1FC1FC1
 _HEADER_READS = (256, 1 << 16)
@@ -81,7 +82,7 @@ def _indexed_size(file: Path) -> int | None:
     """How long the file was when LTTng wrote its index."""
     with contextlib.suppress(OSError, struct.error, ValueError):
         name = file.parent / "index" / f"{file.name}.idx"
-        if name.is_file():
+        if has_content(name):
             with name.open("rb") as index:
                 magic, entry_size = _INDEX_HEADER.unpack(index.read(_INDEX_HEADER.size))
                 entries = (name.stat().st_size - _INDEX_HEADER.size) // max(entry_size, 1)

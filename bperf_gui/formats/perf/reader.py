@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import shlex
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,6 +36,7 @@ from bperf_gui.formats.reader import (
 from bperf_gui.formats.texts import key_of
 from bperf_gui.formats.trace_file import TraceFile
 from bperf_gui.inputs.kinds import perf_folder_files
+from bperf_gui.support.commands import perf_command
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import plural
@@ -85,7 +85,7 @@ class PerfReader:
         )
         self.architecture = header.text(sections.ARCHITECTURE)
         host, kernel = header.text(sections.HOST), header.text(sections.KERNEL)
-        self.recording = Recording(host, kernel, self._date(), shlex.join(header.command()) or None)
+        self.recording = Recording(host, kernel, self._date(), perf_command(header.command()))
 
     def census(self, progress: Progress) -> Census:
         survey = self._surveyed(progress)

@@ -42,6 +42,9 @@ def first_page(analysis: Analysis, overview: Overview, suspects: Ranking | None,
     if lossy := [str(level.load) for level in analysis.levels if level.has_gaps]:
         caution = f"Events were lost at load {', '.join(lossy)}, so the figures there are incomplete."
         page += blocks.paragraph(caution, BODY._replace(colour=ALARM))
+    if changes := analysis.thresholds.changes():
+        caution = f"These verdicts go by changed thresholds: {', '.join(changes.values())}."
+        page += blocks.paragraph(caution, BODY._replace(colour=ALARM))
     drawn = charts(first_plots(analysis, overview), _CHART_HEIGHT)
     others = [block for card in cards[1:] for block in card]
     fits = height_of(page + others + drawn) <= HEIGHT
@@ -85,7 +88,6 @@ def recording_lines(analysis: Analysis) -> list[str]:
         listed = " or ".join(filter(None, [", ".join(missing[:-1]), missing[-1]]))
         lines = [" ".join([*lines, f"The traces do not give the recording's {listed}."])]
     lines += filter(None, [hosts_sentence(analysis.levels)])
-    # The tracer comes first and the workload last; between them are the events.
     return lines + [f"Command: {NOTE.shortened(command, _COMMAND_LINES * WIDTH)}"] * bool(command)
 
 

@@ -1,6 +1,5 @@
 """The section on what was analysed, and how."""
 
-import dataclasses
 from collections.abc import Iterator
 
 from bperf_gui import __version__
@@ -9,7 +8,6 @@ from bperf_gui.inference.findings import Table
 from bperf_gui.report.cells import lost_text
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.pages import Block
-from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import duration, number
 
 HOW = (
@@ -38,19 +36,13 @@ def subject_facts(analysis: Analysis) -> list[list[str]]:
     recorded = [
         words for key, words in _RECORDED.items() if any(key in run.recorded for run in analysis.runs)
     ]
-    usual = dataclasses.asdict(Thresholds())
-    changed = [
-        f"{name} = {number(value)} in place of {number(usual[name])}"
-        for name, value in dataclasses.asdict(analysis.thresholds).items()
-        if value != usual[name]
-    ]
     return [
         *(["Read from", path] for path in analysis.paths),
         ["Process", (analysis.process or "all") + origin("process")],
         ["Request rule", analysis.request_rule + origin("request rule")],
         ["Load", "the measured number of concurrent requests" if analysis.loads_measured else "as given"],
         ["Recorded", ", ".join(recorded) or "nothing that the indicators use"],
-        ["Thresholds", "; ".join(changed) or "the defaults"],
+        ["Thresholds", "; ".join(analysis.thresholds.changes().values()) or "the defaults"],
     ]
 
 

@@ -122,6 +122,14 @@ class Thresholds:
     )
     least_gain: float = _limit(0.05, "Of the latency. Two runs of one load test can differ by less.", 1)
 
+    def changes(self) -> dict[str, str]:
+        """By name, for each that differs from its default: "min_levels = 2 in place of 3"."""
+        return {
+            field.name: f"{field.name} = {getattr(self, field.name):g} in place of {field.default:g}"
+            for field in dataclasses.fields(self)
+            if getattr(self, field.name) != field.default
+        }
+
     def changed(self, values: Mapping[str, float], origin: str) -> "Thresholds":
         """With these values in place. `origin` names where they were typed."""
         fields = {field.name: field for field in dataclasses.fields(self)}
