@@ -80,7 +80,17 @@ def time_bars(
 
 
 def disturbed_levels(levels: Sequence[Level], limits: Thresholds) -> list[str]:
-    """A warning for each level at which the same work takes far more CPU time than at any lighter one."""
+    """A warning for each."""
+    return [
+        f"Load {load}: a request takes {milliseconds(cost)} of CPU time, against at most "
+        f"{milliseconds(usual)} at lighter loads. Unless the program does more work under load, "
+        "the machine was disturbed; record that level again."
+        for load, (cost, usual) in disturbed_loads(levels, limits).items()
+    ]
+
+
+def disturbed_loads(levels: Sequence[Level], limits: Thresholds) -> dict[int, tuple[float, float]]:
+    """Where a request takes far more CPU time than at any lighter load: those two, in milliseconds."""
     levels = [
         level
         for level in levels
@@ -90,12 +100,10 @@ def disturbed_levels(levels: Sequence[Level], limits: Thresholds) -> list[str]:
         sum(time for one, time in level.time_ms.items() if one.kind == ResourceKind.RUNNING)
         for level in levels
     ]
-    return [
-        f"Load {level.load}: a request takes {milliseconds(cost)} of CPU time, against at most "
-        f"{milliseconds(max(costs[:at]))} at lighter loads. Unless the program does more work under load, "
-        "the machine was disturbed; record that level again."
+    return {
+        level.load: (cost, max(costs[:at]))
         for at, (level, cost) in enumerate(zip(levels, costs, strict=True))
         if at >= 2
         and cost >= limits.cpu_time_jump * max(costs[:at])
         and cost - max(costs[:at]) >= limits.cpu_time_matters * sum(levels[0].time_ms.values())
-    ]
+    }

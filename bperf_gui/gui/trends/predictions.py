@@ -143,8 +143,9 @@ class Controls(QWidget):
         self._usual_lanes = self.lanes.value() if math.isfinite(lanes) else lanes
 
     def _show_state(self) -> None:
-        self.lanes.setEnabled(not self.no_queue.isChecked() and self._chosen != self._cpus.resource)
-        self.cpus.setEnabled(not self.no_queue.isChecked() or self._chosen != self._cpus.resource)
+        is_cpus = self._chosen == self._cpus.resource
+        self.no_queue.setEnabled(not is_cpus)
+        self.lanes.setEnabled(not self.no_queue.isChecked() and not is_cpus)
         self._hold_text.setText(f"{self.hold.value()}%")
 
     def _choose(self) -> None:

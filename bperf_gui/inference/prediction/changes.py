@@ -1,7 +1,5 @@
 """From what a user types to a change of the model."""
 
-import math
-
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Predictor
@@ -53,7 +51,8 @@ def change_of(
     if not chosen and (lanes is not None or hold is not None):
         choices = ", ".join(key_of(predictor, one) for one in predictor.lanes)
         raise BperfError(f"{predictor.name}: no resource is blamed, so name the one to change: {choices}")
-    counts = [(subject, math.inf if fix else None), (chosen, lanes), (predictor.model.cpus.resource, cpus)]
+    enough = predictor.without_queue(subject, load) if fix and subject else None
+    counts = [(subject, enough), (chosen, lanes), (predictor.model.cpus.resource, cpus)]
     given = [(one, count) for one, count in counts if one and count is not None]
     if len(dict(given)) < len(given):
         raise BperfError(f"{predictor.name}: a resource's lanes are given twice; a fix gives it any number")

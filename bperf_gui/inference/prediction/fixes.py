@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bperf_gui.behaviour.waits.resources import ResourceKind
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Bound, Prediction, Predictor
+
+_ALWAYS_FINITE = ResourceKind.CPU, ResourceKind.DISK, ResourceKind.NETWORK
 
 
 class Fix(NamedTuple):
@@ -21,22 +23,22 @@ class Fix(NamedTuple):
 
 
 def _candidates(predictor: Predictor, load: int) -> Iterator[Change]:
-    """All that can be done about the limit; and more workers or CPUs, which are the usual first tries."""
+    """What can be done about all that is full; and more workers or CPUs, which are the usual first tries."""
     subject, use = predictor.subject(load), predictor.simulate(load).use
+    limit, front = predictor.limit(load), Resource(ResourceKind.THREAD, predictor.levels[-1].main.process)
     for resource, lanes in predictor.lanes.items():
         if math.isinf(lanes):
             continue
-        if resource == subject and resource.kind != ResourceKind.CPU:
+        is_limit = resource in (subject, limit and limit.resource)
+        is_full = use[resource] >= predictor.limits.resource_saturation
+        needs_instances = predictor.names.needs_instances(resource)
+        if resource == subject and resource.kind not in _ALWAYS_FINITE and not needs_instances:
             yield Change({resource: math.inf})
-        if resource == subject:
+        if is_limit or (is_full and resource.kind != ResourceKind.THREAD):
             yield Change(holds={resource: 0.5})
-        yield Change({resource: 2 * lanes if resource.kind != ResourceKind.QUOTA else round(2 * lanes, 2)})
-        if (
-            resource != subject
-            and resource.kind != ResourceKind.THREAD
-            and use[resource] >= predictor.limits.resource_saturation
-        ):
-            yield Change(holds={resource: 0.5})
+        is_usual = resource == front or resource.kind == ResourceKind.CPU
+        if is_limit or ((is_full or is_usual) and not needs_instances):
+            yield Change({resource: round(2 * lanes, 2)})
 
 
 def rank_fixes(predictor: Predictor, load: int) -> list[Fix]:

@@ -29,7 +29,7 @@ class Outlook(NamedTuple):
 
 
 def outlook(analysis: Analysis) -> Outlook | None:
-    """At the heaviest load, without the blamed queue or with twice the CPUs. None where nothing is blamed."""
+    """At the heaviest load, without the blamed queue. None where nothing is blamed."""
     if not analysis.finding(ID).resources:
         return None
     try:
@@ -38,8 +38,6 @@ def outlook(analysis: Analysis) -> Outlook | None:
         return Outlook(f"What a fix would gain cannot be predicted. {refusal.reason}", [], None)
     load = predictor.top_load
     fixes, change = rank_fixes(predictor, load), predictor.fix(load)
-    if (cpus := predictor.model.cpus).resource in change.lanes:
-        change = Change({cpus.resource: 2 * cpus.lanes})
     sentences = [paragraph(predictor, predictor.predict(load, change)), no_gain(fixes)]
     return Outlook(
         " ".join(filter(None, sentences)), curves(predictor, change, load), fixes_table(predictor, fixes)
@@ -75,6 +73,11 @@ def paragraph(predictor: Predictor, prediction: Prediction) -> str:
     ]
     if any(steps_of(work.run).settled for work in predictor.model.work):
         sentences.append("These figures leave out the exchanges that set each connection up.")
+    if loads := predictor.disturbed:
+        sentences.append(
+            f"Load {', '.join(map(str, loads))} is left out as disturbed. If the program does more work "
+            "under load, these figures are too good."
+        )
     if host := predictor.model.cpus.resource.name:
         sentences.append(f"Only the CPUs on {host}, the busiest, are in the model.")
     return " ".join(filter(None, sentences))
@@ -94,11 +97,10 @@ def _limit(predictor: Predictor, load: int, change: Change) -> str:
         return f"{words}."
     if now and predictor.is_rate and load > most:
         return f"{words}, at about {number(most)}/s: the backlog grows for as long as the load lasts."
-    return (
-        f"{words}, at about {number(most)}/s."
-        if now
-        else f"Nothing is full at this load. {words}, at about {number(most)}/s."
-    )
+    if not now:
+        return f"Nothing is full at this load. {words}, at about {number(most)}/s."
+    reached = predictor.simulate(load, change).figures.throughput >= predictor.limits.falling_behind * most
+    return f"{words}, {'at' if reached else 'which allows at most'} about {number(most)}/s."
 
 
 def no_gain(fixes: Sequence[Fix]) -> str:

@@ -16,6 +16,7 @@ from bperf_gui.inference.prediction.model import UNCHANGED, Change, Figures, Mod
 from bperf_gui.inference.prediction.validity import NoPrediction, require_reproduction, usable_levels
 from bperf_gui.inference.prediction.words import Names
 from bperf_gui.inference.queue_trends import ID
+from bperf_gui.inference.tiers import disturbed_loads
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.fixed import ALIKE_LEVELS, CROWDING_FACTOR, LEAST_MODEL_ERROR
 
@@ -24,6 +25,7 @@ _REQUESTS, _REQUESTS_FOR_A_BOUND = 1200, 300
 _SATURATING = 3
 # Times the heaviest level: the search for the load that keeps a latency ends there.
 _FURTHEST = 256
+_MOST_CPUS = 1024
 
 
 class Estimate(NamedTuple):
@@ -62,6 +64,8 @@ class Predictor:
     def __init__(self, analysis: Analysis) -> None:
         self.name, self.limits = analysis.name, analysis.thresholds
         self.levels = usable_levels(analysis)
+        self.disturbed = list(disturbed_loads(analysis.levels, self.limits))
+        """The loads that the model leaves out."""
         self.model = fit_model(self.levels, self.limits)
         self.reproduced = reproduce(self.model)
         blames = analysis.finding(ID).resources
@@ -74,6 +78,8 @@ class Predictor:
         self.is_rate = self.kind_of_load == Load.RATE
         misses = [[level.error(figure) for figure in Figures._fields] for level in self.reproduced]
         self._errors = np.sqrt(np.mean(np.log1p(misses) ** 2, axis=0) + LEAST_MODEL_ERROR**2)
+        self._best_throughput = max(level.throughput for level in analysis.levels)
+        self._unchanged: dict[int, Result] = {}
 
     def _check(self, load: int, change: Change) -> None:
         if not 1 <= load <= MOST_LOAD:
@@ -112,7 +118,26 @@ class Predictor:
     def simulate(self, load: int, change: Change = UNCHANGED) -> Result:
         """With no interval."""
         self._check(load, change)
-        return self._run(self._work_for(load, change), load, change)
+        result = self._run(self._work_for(load, change), load, change)
+        return result._replace(figures=Figures(*(result.figures * self._correction(load, result)).tolist()))
+
+    def _correction(self, load: int, result: Result) -> np.ndarray:
+        """By figure: a factor that takes out the model's error at a measured load.
+
+        So a change that does nothing gives what was measured, and each gain is one against that. The error
+        lies in the queues and fades with them. It says nothing of half or twice the load.
+        """
+        work = self.model.nearest(load)
+        nearness = 1 - abs(math.log2(max(work.load, 0.5) / load))
+        if nearness <= 0:
+            return np.ones(len(Figures._fields))
+        if work.load not in self._unchanged:
+            self._unchanged[work.load] = self._run(work, work.load, UNCHANGED)
+        unchanged = self._unchanged[work.load]
+        measured = next(level.measured for level in self.reproduced if level.load == work.load)
+        now, then = (sum(run.waits_ms.values()) / run.figures.latency for run in (unchanged, result))
+        left = min(then / now, 1) if now >= self.limits.queued_share else 1
+        return (np.array(measured) / np.array(unchanged.figures)) ** (nearness * left)
 
     def _run(self, work: Work, load: int, change: Change) -> Result:
         result = self.model.run(work, load, change, _REQUESTS)
@@ -156,6 +181,9 @@ class Predictor:
                     unseen[station.resource] = station.at_least
         margin = np.exp(2 * np.hypot(self._errors, np.array(central.spread) / value))
         low, high = np.nanmin([value, *others], axis=0) / margin, np.nanmax([value, *others], axis=0) * margin
+        corrected = value * self._correction(load, central)
+        corrected[2] = corrected[1:3].max()  # The two percentiles have a factor each.
+        value, low, high = corrected, np.minimum(low, corrected), np.maximum(high, corrected)
         mean, p95, p99, throughput = map(Estimate, value.tolist(), low.tolist(), high.tolist())
         return Prediction(load, change, mean, p95, p99, throughput, unseen)
 
@@ -164,14 +192,16 @@ class Predictor:
         return self._limit(self._work_for(load, change), load, change)
 
     def _limit(self, work: Work, load: int, change: Change) -> Bound | None:
-        """Of the resources that are full, the blamed one if its queue matters; else the costliest."""
+        """Of the resources that are full, the blamed one if its queue matters; else the costliest.
+
+        Its own queue may be short: the rest then waits in front, for the workers that wait for it.
+        """
         result, limits = self._run(work, load, change), self.limits
         latency, use = result.figures.latency, result.use
-        waits = {
-            one: wait for one, wait in result.waits_ms.items() if wait >= limits.least_wait_share * latency
-        }
-        full = [one for one in waits if use[one] >= limits.resource_saturation]
-        full = full or [one for one, wait in waits.items() if wait >= latency / 2]
+        waits = {resource: wait for resource, wait in result.waits_ms.items() if wait > 0}
+        full = [resource for resource in waits if use[resource] >= limits.resource_saturation]
+        if sum(waits[resource] for resource in full) < limits.least_wait_share * latency:
+            full = [resource for resource, wait in waits.items() if wait >= latency / 2]
         if not full:
             return None
 
@@ -201,13 +231,32 @@ class Predictor:
             return None
         heavy = max(min(round(_SATURATING * load / fullest), MOST_LOAD), load)
         bound = self._limit(work, heavy, change)
-        most = max(self._run(work, heavy, change).figures.throughput, now.figures.throughput)
+        most = max(
+            self._run(work, heavy, change).figures.throughput, self.simulate(load, change).figures.throughput
+        )
+        takes_away = any(lanes < self.lanes[resource] for resource, lanes in change.lanes.items())
+        if not takes_away and max(change.holds.values(), default=1) <= 1:
+            most = max(most, self._best_throughput)
         return (bound, most) if bound else None
 
     def fix(self, load: int) -> Change:
         """Nobody waits for the first blamed resource; where none is blamed, for the limit at this load."""
         resource = self.subject(load)
-        return Change({resource: math.inf}) if resource else UNCHANGED
+        return Change({resource: self.without_queue(resource, load)}) if resource else UNCHANGED
+
+    def _enough_cpus(self, load: int) -> int:
+        """Doubled until hardly anyone waits. Nobody can have any number of them."""
+        cpus, count = self.model.cpus.resource, 2 * self.model.cpus.lanes
+        while count < _MOST_CPUS:
+            result = self.simulate(load, Change({cpus: count}))
+            if result.waits_ms[cpus] < self.limits.least_wait_share * result.figures.latency:
+                break
+            count *= 2
+        return count
+
+    def without_queue(self, resource: Resource, load: int) -> float:
+        """The lanes with which nobody has to wait for it."""
+        return self._enough_cpus(load) if resource == self.model.cpus.resource else math.inf
 
     def subject(self, load: int) -> Resource | None:
         return self.blamed or ((bound := self.limit(load)) and bound.resource) or None

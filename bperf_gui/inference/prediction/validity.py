@@ -8,6 +8,7 @@ from bperf_gui.inference.levels import Level
 from bperf_gui.inference.prediction.fitting import Reproduction
 from bperf_gui.inference.prediction.model import Model
 from bperf_gui.inference.queue_trends import ID, queues_of
+from bperf_gui.inference.tiers import disturbed_loads
 from bperf_gui.inference.wording import part_label
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.settable import Thresholds
@@ -33,8 +34,13 @@ def usable_levels(analysis: Analysis) -> list[Level]:
         raise NoPrediction(
             analysis.name, "The traces lack the scheduler's events; `bperf record` records them."
         )
+    disturbed = disturbed_loads(analysis.levels, limits)
     whole = [
-        level for level in served if level.main.unknown_share <= limits.max_unknown_share and level.throughput
+        level
+        for level in served
+        if level.main.unknown_share <= limits.max_unknown_share
+        and level.throughput
+        and level.load not in disturbed
     ]
     if len(whole) < 2:
         cause = "Too many events were lost. " if len(served) >= 2 else ""

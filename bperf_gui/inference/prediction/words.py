@@ -43,6 +43,13 @@ class Names:
             return f"the {'pool or semaphore' if station and station.lanes > 1 else 'lock'}{where}"
         return describe(resource, None, self._symbols.get) + where
 
+    def needs_instances(self, resource: Resource) -> bool:
+        """No setting gives it more lanes: an event loop's only thread, or an interpreter's lock."""
+        station = self._stations.get(resource)
+        if not station:
+            return False
+        return station.holding == Holding.COMPUTING or (station.is_loop and station.lanes == 1)
+
     def sized(self, resource: Resource, lanes: float) -> str:
         """Such as "the 3 workers in java"."""
         where = f" in {resource.process}" if resource.process else ""
@@ -50,6 +57,8 @@ class Names:
             return ("the one CPU" if lanes == 1 else f"the {number(lanes)} CPUs") + _on_host(resource)
         if resource.kind == ResourceKind.QUOTA:
             return f"the quota of {plural(lanes, 'CPU')}{where}"
+        if self.needs_instances(resource) and lanes > 1:
+            return f"{self.of(resource)}, in each of {number(lanes)} instances"
         if resource.kind == ResourceKind.THREAD and not resource.name:
             return f"the only thread{where}" if lanes == 1 else f"the {number(lanes)} workers{where}"
         return self.of(resource) + (f" ({number(lanes)} at a time)" if lanes > 1 else "")
@@ -62,6 +71,11 @@ class Names:
 
     def _lanes(self, resource: Resource, lanes: float) -> str:
         where = f" in {resource.process}" if resource.process else ""
+        if math.isinf(lanes) and resource.kind == ResourceKind.QUOTA:
+            return f"no CPU quota{where}"
+        if self.needs_instances(resource) and lanes > 1:
+            count = "enough" if math.isinf(lanes) else number(lanes)
+            return f"{count} instances of {resource.process or 'the program'} that share the load"
         if math.isinf(lanes):
             return f"no queue for {self.of(resource)}"
         if resource.kind == ResourceKind.CPU:
@@ -70,7 +84,10 @@ class Names:
             return f"a quota of {plural(lanes, 'CPU')}{where}"
         if resource.kind == ResourceKind.THREAD and not resource.name:
             return f"{plural(lanes, 'worker')}{where}"
-        return f"{plural(lanes, 'lane')} for {self.of(resource)}"
+        station = self._stations.get(resource)
+        if resource.kind in LOCKS and station and station.lanes == 1 and lanes > 1:
+            return f"{self.of(resource)} split in {number(lanes)}"
+        return f"{self.of(resource)} serving {number(lanes)} at a time"
 
     def _hold(self, resource: Resource, factor: float) -> str:
         part = "half" if factor == 0.5 else f"{percent(factor)} of"

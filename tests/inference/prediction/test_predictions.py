@@ -69,6 +69,7 @@ def test_a_change_to_a_lock_does_what_was_predicted(locked, tmp_path, load, aske
 def test_more_cpus_do_what_was_predicted(tmp_path):
     model = analysed(tmp_path, computing, rounds=15, cpus=2).model()
     assert model.predict()["limit"]["kind"] == "cpu"
+    assert [(change["kind"], change["lanes"]) for change in model.predict(fix=True)["change"]] == [("cpu", 8)]
     assert_close(
         model.predict(cpus=4), *measured(tmp_path / "after", computing, 8, rounds=15, cpus=4), rel=0.08
     )
@@ -147,6 +148,29 @@ def test_the_fixes_are_ranked_and_more_workers_gain_nothing():
     assert model.resources == {"java:thread": 3, "java:lock": 1, "cpu": 2}
     both = model.predict(fix=True, resource="thread", lanes=8)
     assert both["latency_ms"] == pytest.approx(175, rel=0.1) and both["limit"] is None
+
+
+@pytest.mark.parametrize("name", ["java-two-limits", "shop", "node-sync", "three-tiers-hot-row"])
+def test_no_figure_contradicts_its_neighbours(name):
+    model, levels = recorded(name).model(), recorded(name).levels()
+    measured_ms = model.to_dict()["levels"][-1]["latency_ms"]["measured"]
+    now, fixes = model.predict(), model.fixes()
+    assert now["latency_ms"] == pytest.approx(measured_ms)
+    assert fixes["gain"].tolist() == pytest.approx(list(1 - fixes["latency_ms"] / measured_ms), abs=1e-6)
+    assert now["ceiling"]["throughput_per_s"] >= levels["throughput_per_s"].max() - 1e-6
+    assert model.predict(100)["limit"] == now["limit"]
+
+
+def test_a_disturbed_level_is_left_out_of_the_model(tmp_path):
+    costs_ms = iter((2, 2, 2, 20))
+
+    def program(_):
+        cost = next(costs_ms)
+        return lambda thread, *_: thread.compute(cost * MS)
+
+    model = analysed(tmp_path, program, cpus=2).model()
+    assert [level["load"] for level in model.to_dict()["levels"]] == [1, 2, 4]
+    assert model.predict(8)["ceiling"]["throughput_per_s"] == pytest.approx(1000, rel=0.1)
 
 
 def test_a_comparison_holds_the_real_gain_against_the_predicted_one():
