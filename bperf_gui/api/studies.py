@@ -20,6 +20,7 @@ from bperf_gui.report.files import check_writable
 from bperf_gui.report.json_report import analysis_json, comparison_json
 from bperf_gui.report.records import level_record
 from bperf_gui.report.suspects import suspects_json
+from bperf_gui.study.comparing import with_paths
 from bperf_gui.study.flames import flames_for_report
 from bperf_gui.study.study import Options, Study
 from bperf_gui.study.suspects import find_suspects
@@ -110,6 +111,8 @@ class Comparison:
         self.summary: str = self._found.summary
         self.regressions: list[str] = self._found.regressions
         """In words; empty if there is none."""
+        self.blind_spots: list[str] = self._found.blind_spots
+        """Why there may be a regression though none is listed."""
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.summary}>"
@@ -128,13 +131,15 @@ class Comparison:
             change="object",
             p95_ratio="float64",
             p95_change="object",
+            flaw="object",
         )
 
     def write_pdf(self, file: PathLike) -> None:
         from bperf_gui.report.pdf.document import write_comparison_pdf
 
         check_writable(as_path(file), *self.before._study.paths, *self.after._study.paths)
-        write_comparison_pdf(self._found, as_path(file))
+        found = with_paths(self._found, self.before._study, self.after._study, Progress())
+        write_comparison_pdf(found, as_path(file))
 
 
 def analyze(

@@ -103,7 +103,9 @@ def compare(
     pdf: flags.Pdf = None,
     fail_on: Annotated[
         str | None,
-        typer.Option(metavar="regression", help="Exit with 1 on a new antipattern or a slower level."),
+        typer.Option(
+            metavar="regression", help="Exit with 1 on a new antipattern or a slower level; 2 if unsure."
+        ),
     ] = None,
     loads: flags.Loads = None,
     split: flags.Split = False,
@@ -114,7 +116,7 @@ def compare(
     no_cache: flags.NoCache = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Show what a change did: the verdicts, the response times, and where the time moved."""
+    """Show what a change did: the verdicts, the latencies, and where the time moved."""
     from bperf_gui.cli.findings import print_comparison
     from bperf_gui.report.json_report import comparison_json
     from bperf_gui.study.comparing import compare_studies
@@ -124,6 +126,7 @@ def compare(
     if pdf:
         check_writable(pdf, before, after)
     options = flags.study_options(process, requests, reader, no_cache, loads, split, threshold)
+    options = dataclasses.replace(options, opened_again=bool(pdf))
     with progress_bar() as progress:
         comparison = compare_studies([before], [after], options, progress)
     if pdf:
@@ -135,9 +138,7 @@ def compare(
         print_json(comparison_json(comparison))
     else:
         print_comparison(comparison)
-    if fail_on and not comparison.levels:
-        raise BperfError(
-            f"{before} and {after} have no load with requests in common, so the gate cannot judge"
-        )
     if fail_on and comparison.regressions:
         raise typer.Exit(GATE_FAILED)
+    if fail_on and (reasons := comparison.blind_spots):
+        raise BperfError(f"{before} and {after}: the gate cannot judge, as {'; and '.join(reasons)}")

@@ -73,19 +73,20 @@ def print_comparison(comparison: Comparison) -> None:
     print()
     verdicts = ([before.id, before.verdict, after.verdict] for before, after in comparison.findings)
     print_table(["indicator", "before", "after"], verdicts, left=(0, 1, 2))
-    if comparison.levels:
+    if top := comparison.top:
         print()
         rows = (
-            [level.load, *_change_cells(level.mean), *_change_cells(level.tail)]
+            [level.label, *_change_cells(level.mean), *_change_cells(level.tail)]
             for level in comparison.levels
         )
         print_table(["load", "mean latency", "ratio (95%)", "change", "p95", "ratio (95%)", "change"], rows)
-        top = comparison.levels[-1]
         print()
         print_table([f"latency at load {top.load}", "before", "after", "change"], moved_cells(top), left=(0,))
-    if kinds := kinds_table(kind_changes(comparison)):
+    if top and (kinds := kinds_table(kind_changes(comparison))):
         print()
-        print_text(f"Each kind of request, at load {comparison.levels[-1].load}", bold=True)
+        print_text(f"Each kind of request, at load {top.load}", bold=True)
         print_table([column.lower() for column in kinds.columns], kinds.rows, left=(0,))
     for regression in comparison.regressions:
         print_text(f"REGRESSION  {regression}", bold=True)
+    for reason in comparison.blind_spots if comparison.levels else ():
+        print_text(f"CANNOT TELL  {reason}", bold=True)

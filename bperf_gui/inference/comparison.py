@@ -7,7 +7,8 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Blame, Finding, Verdict
+from bperf_gui.inference.findings import Blame, Example, Finding, Verdict
+from bperf_gui.inference.flaws import Flaw, flaw_of
 from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.prediction.gain import Gain, predicted_gain
@@ -19,6 +20,8 @@ Direction = Literal["faster", "slower", "same"]
 
 _RESAMPLES = 2000
 _FEWEST_REQUESTS = 2
+# A disturbed machine can bring these about. The others go by what the program does.
+_BY_TIME = "execution-serialization", "hiccups", "ramp"
 
 
 class Change(NamedTuple):
@@ -54,6 +57,38 @@ class LevelChange:
     """Of the latency, and of its 95th percentile. Where a side has no arrivals, of the response time."""
     time_ms: dict[str, tuple[float, float]]
     """Where the latency goes, before and after, the largest change first."""
+    flaws: tuple[Flaw | None, Flaw | None] = None, None
+    """Before and after."""
+
+    @property
+    def flaw(self) -> Flaw | None:
+        return self.flaws[1] or self.flaws[0]
+
+    @property
+    def label(self) -> str:
+        """For a table."""
+        if self.flaw:
+            return f"{self.load} ({self.flaw.label})"
+        return f"{self.load} (events lost)" if self.before.has_gaps or self.after.has_gaps else str(self.load)
+
+    @property
+    def may_seem_slower(self) -> bool:
+        before, after = self.flaws
+        return bool(after or (before and not before.only_slows))
+
+    @property
+    def may_seem_faster(self) -> bool:
+        before, after = self.flaws
+        return bool(before or (after and not after.only_slows))
+
+
+class TypicalPair(NamedTuple):
+    """A request of the same kind and load from each side."""
+
+    kind: str | None
+    """None where all requests are alike."""
+    before: Example
+    after: Example
 
 
 @dataclass(frozen=True)
@@ -68,6 +103,13 @@ class Comparison:
     warnings: list[str]
     predicted: Gain | None = None
     """What the study before predicts for the change that was made."""
+    typical: TypicalPair | None = None
+    """With their critical paths. Only a report needs them."""
+
+    @property
+    def top(self) -> LevelChange | None:
+        """The heaviest level that has no flaw; if each has one, the heaviest."""
+        return max(self.levels, key=lambda level: (not level.flaw, level.load), default=None)
 
     @property
     def fixed(self) -> list[Finding]:
@@ -75,28 +117,63 @@ class Comparison:
         return [before for before, after in self.findings if (before.verdict, after.verdict) == cured]
 
     @property
-    def new(self) -> list[Finding]:
+    def _appeared(self) -> list[tuple[Finding, str | None]]:
+        """The findings that only the later study has, each with the reason if it may not be new."""
+        flawed = {level.load: flaw for level in self.after.levels if (flaw := flaw_of(self.after, level))}
+
+        def doubt(before: Finding, after: Finding) -> str | None:
+            if before.verdict == Verdict.CANNOT_TELL:
+                return f"{self.before.name} cannot tell whether it had {after.id} too"
+            load = after.knee_load or (after.example and self.after.run(after.example.run).load)
+            is_timed = after.id in _BY_TIME and load in flawed
+            return f"{after.id} is detected, but {flawed[load].reason}" if load and is_timed else None
+
         return [
-            after for before, after in self.findings if after.verdict == Verdict.DETECTED != before.verdict
+            (after, doubt(before, after))
+            for before, after in self.findings
+            if after.verdict == Verdict.DETECTED != before.verdict
         ]
+
+    @property
+    def new(self) -> list[Finding]:
+        return [finding for finding, doubt in self._appeared if not doubt]
 
     @property
     def regressions(self) -> list[str]:
         """In words. Empty if there is none."""
         new = [f"{finding.headline} (new)" for finding in self.new]
+        worse = [words for level in self.levels if not level.may_seem_slower for words in self._worse(level)]
+        return new + self._stalls + worse
+
+    def _worse(self, level: LevelChange) -> list[str]:
         slower = [
             f"the {what} at load {level.load} is {number(change.ratio)} times as long"
-            for level in self.levels
             for what, change in (("mean latency", level.mean), ("95th percentile", level.tail))
-            if change.direction == "slower" and (change is level.mean or level.mean.direction != "slower")
+            if change.direction == "slower"
         ]
         behind = self.after.thresholds.falling_behind if _queues_in_front(self.after) else 0
-        fewer = [
-            _throughputs(level)
-            for level in self.levels
-            if level.after.throughput < behind * level.before.throughput
-        ]
-        return new + self._stalls + slower + fewer
+        fewer = [_throughputs(level)] if level.after.throughput < behind * level.before.throughput else []
+        return slower[:1] + fewer
+
+    @property
+    def blind_spots(self) -> list[str]:
+        """Why there may be a regression though none is listed. A gate passes only if there is neither."""
+        if not self.levels:
+            return ["the two have no load with requests in common"]
+        reasons = [doubt for _, doubt in self._appeared if doubt]
+        heaviest = self.levels[-1]
+        for level in self.levels:
+            seems_worse = level.may_seem_slower and self._worse(level)
+            if level.flaw and (seems_worse or (level is heaviest and level.may_seem_faster)):
+                reasons.append(level.flaw.reason)
+        before, after = self.before, self.after
+        if before.levels[-1].load > heaviest.load and not self._stalls:
+            reasons.append(f"load {before.levels[-1].load}, the heaviest of {before.name}, is not compared")
+        if before.request_rule != after.request_rule and not (
+            heaviest.before.has_arrivals and heaviest.after.has_arrivals
+        ):
+            reasons.append("the two go by different request rules, and lack the arrivals")
+        return reasons
 
     @property
     def _stalls(self) -> list[str]:
@@ -109,7 +186,7 @@ class Comparison:
         if not (before.resources and after.resources) or _is_same(before.resources[0], after.resources[0]):
             return None
         old, new = before.resources[0], after.resources[0]
-        times = self.after.levels[-1].time_ms
+        times = (self.top.after if self.top else self.after.levels[-1]).time_ms
         left = sum(
             time
             for one, time in times.items()
@@ -127,14 +204,15 @@ class Comparison:
     def summary(self) -> str:
         sentences = [f"Fixed: {finding.headline}." for finding in self.fixed]
         sentences += [f"New: {finding.headline}." for finding in self.new]
+        sentences += [f"Perhaps new: {finding.headline}." for finding, doubt in self._appeared if doubt]
         sentences += [
             self._moved(before, after) or f"Still there: {after.headline}."
             for before, after in self.findings
             if after.verdict == Verdict.DETECTED == before.verdict
         ]
-        if self.levels:
-            top = self.levels[-1]
+        if top := self.top:
             word = "no change beyond noise" if top.mean.direction == "same" else top.mean.direction
+            word = "that may mean nothing" if top.flaw else word
             sentences.append(
                 f"At load {top.load} the mean latency went from {milliseconds(top.mean.before_ms)} "
                 f"to {milliseconds(top.mean.after_ms)}: {word}."
@@ -174,7 +252,11 @@ def _throughputs(level: LevelChange) -> str:
 def compare_analyses(before: Analysis, after: Analysis, with_prediction: bool = True) -> Comparison:
     later = {level.load: level for level in after.levels}
     pairs = [(level, later[level.load]) for level in before.levels if level.load in later]
-    changes = [change for pair in pairs if (change := _level_change(*pair))]
+    changes = [
+        change
+        for old, new in pairs
+        if (change := _level_change(old, new, (flaw_of(before, old), flaw_of(after, new))))
+    ]
     findings = [(finding, after.finding(finding.id)) for finding in before.findings]
     findings.sort(
         key=lambda pair: (
@@ -222,13 +304,12 @@ def _time_moved(before: Level, after: Level) -> dict[str, tuple[float, float]]:
     }
 
 
-def _level_change(before: Level, after: Level) -> LevelChange | None:
+def _level_change(before: Level, after: Level, flaws: tuple[Flaw | None, Flaw | None]) -> LevelChange | None:
     if not before.requests or not after.requests:
         return None
     component = "latency_ms" if before.has_arrivals and after.has_arrivals else "response_ms"
-    return LevelChange(
-        before.load, before, after, *_changes(before, after, component), _time_moved(before, after)
-    )
+    mean, tail = _changes(before, after, component)
+    return LevelChange(before.load, before, after, mean, tail, _time_moved(before, after), flaws)
 
 
 def _redrawn(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bperf_gui.behaviour.kinds.traits import Family
-from bperf_gui.inference.comparison import Change, Comparison
+from bperf_gui.inference.comparison import Change, Comparison, TypicalPair
 from bperf_gui.inference.findings import Table
 from bperf_gui.inference.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.levels import Stats
@@ -22,15 +22,31 @@ class KindChange(NamedTuple):
 
 
 def kind_changes(comparison: Comparison) -> list[KindChange]:
-    """At the heaviest load that both have. Empty where neither has more than one kind."""
-    if not comparison.levels:
+    """At its top level. Empty where neither side has more than one kind."""
+    if not comparison.top:
         return []
-    load = comparison.levels[-1].load
-    old, new = (
-        [one for one in side.kinds if load in one.levels] for side in (comparison.before, comparison.after)
+    pairs = _pairs(comparison, comparison.top.load)
+    return [_change(comparison.top.load, *pair) for pair in pairs] if len(pairs) > 1 else []
+
+
+def typical_pair(comparison: Comparison, load: int) -> TypicalPair | None:
+    """The median request on each side, of the kind whose change moves the mean latency most."""
+    pairs = _pairs(comparison, load)
+    both = [(old.name, old.levels[load], new.levels[load]) for old, new in pairs if old and new]
+    if not both:
+        return None
+    name, before, after = max(
+        both, key=lambda kind: kind[1].share * abs(kind[2].latency.mean - kind[1].latency.mean)
     )
-    if max(len(old), len(new)) < 2:
-        return []
+    return TypicalPair(name if len(pairs) > 1 else None, before.example, after.example)
+
+
+def _pairs(comparison: Comparison, load: int) -> list[tuple[RequestKind | None, RequestKind | None]]:
+    old, new = (
+        [kind for kind in side.kinds if load in kind.levels] for side in (comparison.before, comparison.after)
+    )
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
     partners: dict[RequestKind, RequestKind] = {}
     for one, other in sorted(((a, b) for a in old for b in new), key=lambda pair: _distance(*pair)):
         if (
@@ -41,7 +57,7 @@ def kind_changes(comparison: Comparison) -> list[KindChange]:
             partners[one] = other
     pairs = [(one, partners.get(one)) for one in old]
     added = [(None, other) for other in new if other not in partners.values()]
-    return [_change(load, *pair) for pair in (*pairs, *added)]
+    return [*pairs, *added]
 
 
 def _distance(one: RequestKind, other: RequestKind) -> float:

@@ -104,30 +104,27 @@ class Observation:
         distances = np.abs(self.latencies[alike] - np.median(self.latencies[rows]))
         nearest = alike[distances == distances.min()]
         row = int(nearest[by[nearest].argmin()])
-        front, label = self._front, self.trace.thread_label
-        if front is not self.behaviour:
-            row = int(front.front_rows(self.behaviour.rows[[row]])[0])
-        request, segments = front.requests[row], front.path(row)
-        steps = [
-            PathStep(label(thread), PathState(state).label, start, end)
-            for start, end, thread, state in _simplified(segments)[
-                ["start", "end", "thread", "state"]
-            ].tolist()
-        ]
-        parts = [
-            (label(thread), state.label, time) for thread, state, time in breakdown(segments)[:_MOST_PARTS]
-        ]
-        return Example(
-            self.run,
-            int(request["id"]),
-            int(front.arrivals[row]),
-            int(front.departures[row]),
-            tracks,
-            steps,
-            parts,
-            lock,
-            waterfall(front, row) if "path" in tracks and has_waterfall(front, row) else [],
-        )
+        if self._front is not self.behaviour:
+            row = int(self._front.front_rows(self.behaviour.rows[[row]])[0])
+        return example_of(self._front, self.run, row, tracks, lock)
+
+
+def example_of(
+    behaviour: Behaviour, run: int, row: int, tracks: tuple[str, ...], lock: int | None = None
+) -> Example:
+    """One request, with its critical path."""
+    segments, label = behaviour.path(row), behaviour.trace.thread_label
+    drawn = _simplified(segments)[["start", "end", "thread", "state"]].tolist()
+    return Example(
+        run,
+        int(behaviour.requests["id"][row]),
+        *behaviour.life(row),
+        tracks,
+        [PathStep(label(thread), PathState(state).label, start, end) for start, end, thread, state in drawn],
+        [(label(thread), state.label, time) for thread, state, time in breakdown(segments)[:_MOST_PARTS]],
+        lock,
+        waterfall(behaviour, row) if "path" in tracks and has_waterfall(behaviour, row) else [],
+    )
 
 
 def _simplified(segments: np.ndarray) -> np.ndarray:

@@ -128,6 +128,7 @@ def _change(level: LevelChange) -> dict[str, Any]:
         "p95_ratio": rounded(level.tail.ratio),
         "p95_change": level.tail.direction,
         "p95_interval": level.tail.interval,
+        "flaw": level.flaw.reason if level.flaw else None,
         "time_ms": [{"part": label} | _both(*times) for label, times in level.time_ms.items()],
         "throughput_per_s": _both(level.before.throughput, level.after.throughput),
     }
@@ -163,5 +164,6 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "kinds": [kind_change_json(change) for change in kind_changes(comparison)],
         "predicted": comparison.predicted and _gain(comparison.predicted),
         "regressions": comparison.regressions,
+        "blind_spots": comparison.blind_spots,
         "warnings": comparison.warnings,
     }

@@ -1,9 +1,16 @@
 """Analyses two studies, to compare them."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Comparison, compare_analyses
+from bperf_gui.inference.findings import Example
+from bperf_gui.inference.kind_changes import typical_pair
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.observation import example_of
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
 
@@ -11,5 +18,23 @@ from bperf_gui.support.progress import Progress
 def compare_studies(
     before: Sequence[Path], after: Sequence[Path], options: Options, progress: Progress
 ) -> Comparison:
+    """With `options.opened_again`, it has the paths of its typical requests."""
     with Study(before, options, progress) as old, Study(after, options, progress) as new:
-        return compare_analyses(old.analyse(progress.part(0, 0.5)), new.analyse(progress.part(0.5, 1)))
+        comparison = compare_analyses(old.analyse(progress.part(0, 0.5)), new.analyse(progress.part(0.5, 1)))
+        return with_paths(comparison, old, new, Progress()) if options.opened_again else comparison
+
+
+def with_paths(comparison: Comparison, before: Study, after: Study, progress: Progress) -> Comparison:
+    """For the report: with a typical request of the same kind from each side, and their critical paths."""
+    if not comparison.top or not (pair := typical_pair(comparison, comparison.top.load)):
+        return comparison
+    old = _with_path(before, comparison.before, pair.before, progress.part(0, 0.5))
+    new = _with_path(after, comparison.after, pair.after, progress.part(0.5, 1))
+    return dataclasses.replace(comparison, typical=pair._replace(before=old, after=new))
+
+
+def _with_path(study: Study, analysis: Analysis, example: Example, progress: Progress) -> Example:
+    def walked(run: Run, behaviour: Behaviour) -> Example:
+        return example_of(behaviour, run.index, behaviour.row_of(example.request or 0), example.tracks)
+
+    return study.each_run([analysis.run(example.run)], walked, progress)[0]

@@ -43,13 +43,15 @@ class SummaryPage(Page):
             page.addWidget(self._predicted)
             if regressions := comparison.regressions:
                 page.addWidget(notice(printable(f"Regression: {'; '.join(regressions)}."), self._theme))
+            if comparison.levels and (reasons := comparison.blind_spots):
+                page.addWidget(notice(printable(f"Cannot tell: {'; '.join(reasons)}."), self._theme))
             if comparison.warnings:
                 page.addWidget(notice("\n".join(map(printable, comparison.warnings)), self._theme))
             if comparison.levels:
                 page.addWidget(self._plots(comparison))
                 page.addWidget(_card("Latency", _changes(comparison.levels)))
-            if kinds := kinds_table(kind_changes(comparison)):
-                title = f"Each kind of request, at load {comparison.levels[-1].load}"
+            if comparison.top and (kinds := kinds_table(kind_changes(comparison))):
+                title = f"Each kind of request, at load {comparison.top.load}"
                 rows = [list(map(printable, cells)) for cells in kinds.rows]
                 page.addWidget(_card(title, grid_table(kinds.columns, rows)))
             self._lower = row(_card("Verdicts", _verdicts(comparison.findings)))
@@ -113,7 +115,7 @@ def _changes(levels: list[LevelChange]) -> QLayout:
 
     rows = [
         [
-            f"{level.load}{' (events lost)' * (level.before.has_gaps or level.after.has_gaps)}",
+            level.label,
             *cells(level.mean),
             *cells(level.tail),
         ]

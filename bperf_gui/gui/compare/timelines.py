@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QSplitter, QWidget
 
@@ -13,6 +12,7 @@ from bperf_gui.gui.timeline.view import TRACKS, TimelineView
 from bperf_gui.gui.widgets.parts import OneLine, column, row
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison import Comparison, LevelChange
+from bperf_gui.inference.kind_changes import typical_pair
 from bperf_gui.inference.levels import Run
 from bperf_gui.support.units import duration, printable
 
@@ -35,8 +35,10 @@ class Side(QWidget):
         self.setLayout(layout)
         self.focus.selection_changed.connect(self._describe)
 
-    def show_run(self, when: str, study: OpenStudy, run: Run, tracks: tuple[str, ...]) -> None:
-        """At its median request."""
+    def show_run(
+        self, when: str, study: OpenStudy, run: Run, request: int | None, tracks: tuple[str, ...]
+    ) -> None:
+        """At the request with this id."""
         level = study.reading.levels.get(run.index)
         note = " (not read yet)" if not level else f" ({lost_words(run)})" if run.has_gaps else ""
         self.title.setText(printable(f"{when}: {study.name}, load {run.load}{note}"))
@@ -46,8 +48,8 @@ class Side(QWidget):
         if level:
             self.focus.add_level(level)
             self.timeline.set_function_names(study.reading.function_names[run.index])
-            if len(latencies := level.behaviour.latencies):
-                self.focus.select_request(int(np.argsort(latencies)[len(latencies) // 2]))
+            if request is not None:
+                self.focus.select_request(level.behaviour.row_of(request))
             self.timeline.restore_layout({"folded": [name for name in TRACKS if name not in tracks]})
             self.timeline.show_tracks(tracks)
 
@@ -87,10 +89,13 @@ class TwoTimelines(QSplitter):
         tracks = next((finding.example.tracks for finding in detected if finding.example), _USUAL_TRACKS)
         tracks = tuple(name for name in tracks if name != "threads")[:_MOST_TRACKS]
         shown = [side.focus.level for side in self.sides]
-        runs = level.before.main, level.after.main
+        runs: list[tuple[Run, int | None]] = [(level.before.main, None), (level.after.main, None)]
+        if typical := typical_pair(comparison, level.load):
+            examples = (comparison.before, typical.before), (comparison.after, typical.after)
+            runs = [(analysis.run(example.run), example.request) for analysis, example in examples]
         self._following = True
         for side, when, study, run in zip(self.sides, ("Before", "After"), pair, runs, strict=True):
-            side.show_run(when, study, run, tracks)
+            side.show_run(when, study, *run, tracks)
         self._following = False
         if shown != [side.focus.level for side in self.sides]:
             if not self._requests_fit():

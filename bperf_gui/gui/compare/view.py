@@ -17,6 +17,7 @@ from bperf_gui.gui.widgets.parts import button, centred, column, label, panel, r
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.inference.prediction.gain import predicted_gain
+from bperf_gui.study.study import Study
 from bperf_gui.support.units import printable
 
 _NEEDS_TWO = "Open the study from before a change and the one from after it, to see what the change did."
@@ -67,6 +68,11 @@ class CompareView(QWidget):
 
     def shown(self) -> QWidget:
         return self._pages.currentWidget() or self
+
+    @property
+    def compared_studies(self) -> list[Study]:
+        """Before and after."""
+        return [reading.study for reading in self._compared if reading.study]
 
     def showEvent(self, _event: QShowEvent) -> None:
         self._refresh()
@@ -135,9 +141,9 @@ class CompareView(QWidget):
         with QSignalBlocker(self.load):
             self.load.clear()
             for level in self.comparison.levels if self.comparison else []:
-                lost = " (events lost)" * (level.before.has_gaps or level.after.has_gaps)
-                self.load.addItem(f"At load {level.load}{lost}", level.load)
-            self.load.setCurrentIndex(self.load.count() - 1)
+                self.load.addItem(f"At load {level.label}", level.load)
+            if self.comparison and self.comparison.top:
+                self.load.setCurrentIndex(self.load.findData(self.comparison.top.load))
 
     def _show(self) -> None:
         comparison = self.comparison

@@ -21,7 +21,9 @@ from bperf_gui.report.flames.files import SUFFIXES, write_flame
 from bperf_gui.report.json_report import analysis_json
 from bperf_gui.report.pdf.document import write_comparison_pdf, write_pdf
 from bperf_gui.report.trace_events import write_trace_events
+from bperf_gui.study.comparing import with_paths
 from bperf_gui.study.flames import flames_for_report
+from bperf_gui.study.study import Study
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
@@ -40,7 +42,12 @@ class Exports:
         tabs = self._window.tabs
         if tabs.currentWidget() is tabs.compare and (comparison := tabs.compare.comparison):
             name = f"{comparison.before.name} vs {comparison.after.name}"
-            self._export("Export the comparison", name, "pdf", partial(_comparison_pdf, comparison))
+            self._export(
+                "Export the comparison",
+                name,
+                "pdf",
+                partial(_comparison_pdf, comparison, tabs.compare.compared_studies),
+            )
         else:
             self._export("Export the report", self._study.name, "pdf", _pdf)
 
@@ -128,8 +135,11 @@ def _pdf(reading: Reading, file: Path, progress: Progress) -> None:
     write_pdf(reading.analysis, file, suspects, flames)
 
 
-def _comparison_pdf(comparison: Comparison, _reading: Reading, file: Path, _progress: Progress) -> None:
-    write_comparison_pdf(comparison, file)
+def _comparison_pdf(
+    comparison: Comparison, studies: list[Study], _reading: Reading, file: Path, progress: Progress
+) -> None:
+    before, after = studies
+    write_comparison_pdf(with_paths(comparison, before, after, progress), file)
 
 
 def _csv(reading: Reading, file: Path, _progress: Progress) -> None:

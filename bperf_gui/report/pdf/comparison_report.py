@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Change, Comparison, LevelChange
-from bperf_gui.inference.findings import Example, Table, Verdict
+from bperf_gui.inference.findings import Table, Verdict
 from bperf_gui.inference.kind_changes import kind_changes, kinds_table
 from bperf_gui.inference.plots import AnyPlot, Part, StackedBars
 from bperf_gui.inference.wording import part_label
@@ -46,16 +46,16 @@ def comparison_report(comparison: Comparison) -> Iterator[Block]:
     yield from _outcome(comparison)
     yield from blocks.bullets(comparison.warnings, BODY._replace(colour=ALARM))
     plots: list[AnyPlot] = [plot for plot in comparison.plots if any(series.x for series in plot.series)]
-    if comparison.levels:
-        plots.insert(0, _moved_chart(comparison.levels[-1]))
+    if top := comparison.top:
+        plots.insert(0, _moved_chart(top))
     yield from charts(plots, height=150)
     yield from _paths(comparison)
     yield from _verdicts(comparison)
-    if comparison.levels:
-        yield from _moved(comparison.levels[-1])
+    if top:
+        yield from _moved(top)
         yield from _changes(comparison.levels)
-    if kinds := kinds_table(kind_changes(comparison)):
-        yield from blocks.heading("By kind of request")
+    if top and (kinds := kinds_table(kind_changes(comparison))):
+        yield from blocks.heading(f"By kind of request, at load {top.load}")
         yield from blocks.table(kinds)
     yield from blocks.heading("What was analysed, and how")
     yield from blocks.paragraph(HOW)
@@ -71,17 +71,19 @@ def _facts(side: Analysis) -> dict[str, str]:
 def _outcome(comparison: Comparison) -> list[Block]:
     if comparison.regressions:
         title, edge, wash = "A regression", ALARM, ALARM_WASH
-    elif comparison.fixed or any(level.mean.direction == "faster" for level in comparison.levels):
+    elif comparison.blind_spots:
+        title, edge, wash = "Cannot tell" if comparison.levels else "No load in common", MUTED, WASH
+    elif comparison.fixed or any(
+        level.mean.direction == "faster" and not level.may_seem_faster for level in comparison.levels
+    ):
         title, edge, wash = "An improvement", GOOD, GOOD_WASH
     else:
-        title, edge, wash = (
-            "No change beyond noise" if comparison.levels else "No load in common",
-            MUTED,
-            WASH,
-        )
+        title, edge, wash = "No change beyond noise", MUTED, WASH
     texts = [(title, LEAD._replace(bold=True, colour=edge)), (comparison.summary, LEAD)]
     if comparison.regressions:
         texts.append((f"What got worse: {'; '.join(comparison.regressions)}.", BODY))
+    if comparison.levels and comparison.blind_spots:
+        texts.append((f"What cannot be judged: {'; '.join(comparison.blind_spots)}.", BODY))
     remedies = [("Next to change", finding.remedy) for finding in comparison.after.detected[:1]]
     return blocks.card(texts, edge, wash, remedies)
 
@@ -103,7 +105,7 @@ def _verdicts(comparison: Comparison) -> Iterator[Block]:
 
 def _change_row(level: LevelChange, change: Change) -> list[str]:
     return [
-        f"{level.load}{' !' if level.before.has_gaps or level.after.has_gaps else ''}",
+        level.label,
         milliseconds(change.before_ms),
         milliseconds(change.after_ms),
         number(change.ratio),
@@ -121,11 +123,13 @@ def _changes(levels: list[LevelChange]) -> Iterator[Block]:
         ("Mean", [level.mean for level in levels]),
         ("95th percentile", [level.tail for level in levels]),
     ):
-        styles = {(row, len(columns) - 1): _DIRECTIONS[one.direction] for row, one in enumerate(changes)}
+        styles = {
+            (row, len(columns) - 1): _DIRECTIONS[change.direction]
+            for row, change in enumerate(changes)
+            if not levels[row].flaw
+        }
         yield from blocks.subheading(title)
         yield from blocks.table(Table(columns, list(map(_change_row, levels, changes))), styles=styles)
-    if any(level.before.has_gaps or level.after.has_gaps for level in levels):
-        yield from blocks.paragraph(findings.LOSS_NOTE, NOTE)
 
 
 def _moved_chart(level: LevelChange) -> StackedBars:
@@ -146,28 +150,17 @@ def _moved(level: LevelChange) -> Iterator[Block]:
     yield from blocks.table(Table(columns, moved_cells(level)))
 
 
-def _typical(analysis: Analysis, indicators: list[str]) -> Example | None:
-    """The example of the first of these indicators that has a path at the heaviest load."""
-    examples = [one for id_ in indicators if (one := analysis.finding(id_).example) and one.path]
-    return max(examples, key=lambda example: analysis.run(example.run).load, default=None)
-
-
 def _paths(comparison: Comparison) -> Iterator[Block]:
-    indicators = [before.id for before, _ in comparison.findings]
-    sides = [
-        (label, analysis, example)
-        for label, analysis in (("Before", comparison.before), ("After", comparison.after))
-        if (example := _typical(analysis, indicators))
-    ]
-    if not sides:
+    pair = comparison.typical
+    if not pair or not (pair.before.path and pair.after.path):
         return
+    sides = ("Before", comparison.before, pair.before), ("After", comparison.after, pair.after)
     spans = [example.end_ns - example.start_ns for _, _, example in sides]
     one_axis = max(spans) <= _MOST_RATIO_ON_ONE_AXIS * min(spans)
     section = blocks.heading("The critical path of a typical request")
-    if sides[1:]:
-        section += blocks.paragraph(
-            "Both are on one time scale." if one_axis else "The time scales differ.", NOTE
-        )
+    scales = "Both are on one time scale." if one_axis else "The time scales differ."
+    kind = f"Each is the median of the kind that changed most: {pair.kind}. " if pair.kind else ""
+    section += blocks.paragraph(kind + scales, NOTE)
     for label, analysis, example in sides:
         section += blocks.subheading(f"{label}: {analysis.name}")
         section += blocks.paragraph(findings.request_words(analysis, example), NOTE)
