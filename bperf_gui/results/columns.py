@@ -24,7 +24,7 @@ class Columns:
         return name in self.frame
 
     def where(self, kept: np.ndarray) -> "Columns":
-        return Columns(self.frame[kept], self._decimal_comma)
+        return self if kept.all() else Columns(self.frame[kept], self._decimal_comma)
 
     def _require(self, name: str, right: Any, what: str) -> None:
         if not np.all(right):
@@ -40,8 +40,9 @@ class Columns:
         if whole and values.dtype.kind == "f":
             # 1.234 may have been 1,234, and 1.79861E+12 has lost the digits that matter.
             self._require(name, (values % 1 == 0) & (values < 2**31), "a whole number with all its digits")
-        self._require(name, (values >= 0) & (values < _LATEST), "a number from 0 up")
-        return values.to_numpy()
+        numbers = values.to_numpy()
+        self._require(name, (numbers >= 0) & (numbers < _LATEST), "a number from 0 up")
+        return numbers
 
     def nanoseconds(self, name: str, unit: int, whole: bool = False) -> np.ndarray:
         values = self.numbers(name, whole)
@@ -69,7 +70,7 @@ class Columns:
         return np.asarray(self.frame[name], object) if name in self else np.full(len(self.frame), "", object)
 
     def _each(self, name: str, meaning: Any) -> np.ndarray:
-        codes, words = pd.factorize(self.frame[name], use_na_sentinel=False)
+        codes, words = pd.factorize(self.frame[name].to_numpy())
         return np.array([meaning(str(word).strip().lower()) for word in words], np.int64)[codes]
 
     def statuses(self, name: str) -> np.ndarray:
@@ -79,7 +80,11 @@ class Columns:
             digits = word.removesuffix(".0")
             return int(digits) if len(digits) <= len(str(_LAST_STATUS)) and digits.isdecimal() else 0
 
-        return self._each(name, status) if name in self else np.zeros(len(self.frame), np.int64)
+        if name not in self:
+            return np.zeros(len(self.frame), np.int64)
+        if (values := self.frame[name]).dtype.kind == "i":
+            return values.to_numpy().clip(0, _LAST_STATUS)
+        return self._each(name, status)
 
     def truths(self, name: str, default: np.ndarray) -> np.ndarray:
         """The default counts where the column or a cell is empty."""
@@ -105,7 +110,7 @@ def results_of(
     statuses: np.ndarray,
     failed: np.ndarray | None = None,
     *,
-    connects: np.ndarray | int = 0,
+    connects: np.ndarray | None = None,
     methods: np.ndarray | None = None,
     urls: np.ndarray | None = None,
 ) -> Results:
@@ -113,7 +118,8 @@ def results_of(
         raise Unreadable(f"the request in row {int(durations.argmin()) + 1:,} ends before it starts")
     rows = np.zeros(len(starts), ROW)
     rows["start"], rows["end"], rows["status"] = starts, starts + durations, statuses
-    rows["connect"] = np.minimum(connects, durations)
+    if connects is not None:
+        rows["connect"] = np.minimum(connects, durations)
     rows["failed"] = is_error(statuses) if failed is None else failed
     names: tuple[str, ...] = ("",)
     if urls is not None and len(rows):

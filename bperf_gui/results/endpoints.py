@@ -1,32 +1,68 @@
 """From a column of URLs to masked names, without masking each of a million different ones."""
 
-import re
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bperf_gui.names.routes import generalised
 from bperf_gui.results.totals import masked
+from bperf_gui.support.compiled import compiled
 
-_QUERY = re.compile(r"[?#][^\0]*")
-# Numbers, UUIDs and hashes are masked in any case, so that one of them can stand for all.
-_PLAIN_ID = re.compile(r"/(?:\d+|[0-9a-fA-F-]{16,})(?=[/\0])")
+_SLASH, _SPACE, _DOT, _QUERY, _FRAGMENT = b"/ .?#"
+_ZERO, _NINE, _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z = b"09AZaz"
+_DIGITS_OF_A_VALUE, _LENGTH_OF_A_TOKEN = 5, 16
+_PRIME, _VALUE = 1_099_511_628_211, 256
+_ROWS_AT_ONCE = 20_000
 
 
-def masked_column(methods: Any, urls: Any) -> tuple[np.ndarray, tuple[str, ...]]:
-    """By row, the place of its name among the names. Both are columns of text; `methods` may be None."""
-    url_codes, distinct = pd.factorize(np.asarray(urls, object))
-    joined = "\0".join(distinct) + "\0"
-    if joined.count("\0") > len(distinct):
-        joined = "\0".join(url.replace("\0", " ") for url in distinct) + "\0"
-    # A password that was not escaped may hold a question mark, which only `endpoint_name` can tell.
-    joined = _PLAIN_ID.sub("/0", joined if "@" in joined else _QUERY.sub("", joined))
-    path_codes, paths = pd.factorize(np.array(joined.split("\0")[:-1], object))
-    method_codes, verbs = (0, [""]) if methods is None else pd.factorize(np.asarray(methods, object))
-    codes, pairs = pd.factorize(path_codes[url_codes] * len(verbs) + method_codes)
-    names = [masked(verbs[pair % len(verbs)], paths[pair // len(verbs)]) for pair in pairs.tolist()]
+@compiled
+def _hash_routes(text: np.ndarray, hashes: np.ndarray) -> None:
+    """Adds each URL, which ends with a NUL, to its row's hash: without its query and its plainest ids."""
+    at, size = 0, len(text)
+    for row in range(len(hashes)):
+        whole, byte = hashes[row], _SLASH
+        while at < size and byte in (_SLASH, _SPACE):
+            part, extension, length, digits, has_upper, has_lower = 0, 0, 0, 0, False, False
+            while at < size:
+                byte = text[at]
+                at += 1
+                if byte in (0, _SLASH, _SPACE, _QUERY, _FRAGMENT):
+                    break
+                part, length = (part ^ byte) * _PRIME, length + 1
+                extension = _DOT if byte == _DOT else extension and (extension ^ byte) * _PRIME
+                digits += _ZERO <= byte <= _NINE
+                has_upper |= _UPPER_A <= byte <= _UPPER_Z
+                has_lower |= _LOWER_A <= byte <= _LOWER_Z
+            is_token = length >= _LENGTH_OF_A_TOKEN and digits > 0 and has_upper and has_lower
+            if is_token or digits >= _DIGITS_OF_A_VALUE or 0 < digits == length:
+                part = extension ^ _VALUE
+            whole = ((whole ^ part) * _PRIME ^ (byte == _SPACE)) * _PRIME + 1
+        while at < size and byte != 0:
+            byte = text[at]
+            at += 1
+        hashes[row] = whole
+
+
+def _add_to(hashes: np.ndarray, column: np.ndarray) -> None:
+    for first in range(0, len(column), _ROWS_AT_ONCE):
+        texts = column[first : first + _ROWS_AT_ONCE].tolist()
+        text = np.frombuffer("\0".join(texts).encode(errors="replace"), np.uint8)
+        if len(text) - np.count_nonzero(text) >= len(texts):
+            joined = "\0".join(cell.replace("\0", " ") for cell in texts)
+            text = np.frombuffer(joined.encode(errors="replace"), np.uint8)
+        _hash_routes(text, hashes[first : first + _ROWS_AT_ONCE])
+
+
+def masked_column(methods: np.ndarray | None, urls: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """By row, the place of its name among the names. Of the URLs that are alike, one is masked for all."""
+    hashes = np.zeros(len(urls), np.int64)
+    for column in (urls,) if methods is None else (methods, urls):
+        _add_to(hashes, column)
+    codes, distinct = pd.factorize(hashes)
+    examples = np.empty(len(distinct), np.int64)
+    examples[codes] = np.arange(len(codes))
+    names = [masked("" if methods is None else methods[row], urls[row]) for row in examples.tolist()]
     uses: Counter[str] = Counter()
     for name, count in zip(names, np.bincount(codes).tolist(), strict=True):
         uses[name] += count

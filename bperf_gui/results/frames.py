@@ -13,7 +13,7 @@ from bperf_gui.results.tables import K6_GRPC, K6_HTTP, Form, Layout, is_cut
 from bperf_gui.results.text import Text
 from bperf_gui.support.thresholds.results import MOST_ROWS
 
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 100_000
 _TOO_MANY = f"it has over {MOST_ROWS:,} requests; run the load for a shorter time"
 
 

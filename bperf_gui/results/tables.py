@@ -26,7 +26,7 @@ _JMETER = Form(
     "jmeter",
     "timestamp,elapsed,label,success",
     "responsecode,responsemessage,url,connect",
-    "label,success,responsecode,responsemessage,url",
+    "label,responsemessage,url",
 )
 _VEGETA = Form("vegeta", "timestamp,code,latency", "error,method,url", "error,method,url")
 _H2LOAD = Form("h2load", "start,status,duration")
@@ -38,7 +38,7 @@ _BY_HEADER = (
         "k6",
         "metric_name,timestamp,metric_value",
         "status,expected_response,method,name,url",
-        "metric_name,status,expected_response,method,name,url",
+        "metric_name,expected_response,method,name,url",
     ),
     Form(
         "locust",

@@ -20,8 +20,8 @@ def hey(table: Columns) -> Results:
         "hey",
         table.nanoseconds("offset", SECOND),
         table.nanoseconds("response-time", SECOND),
-        table.numbers("status-code", whole=True).clip(0, 999),
-        connects=table.nanoseconds("dns+dialup", SECOND) if "dns+dialup" in table else 0,
+        table.statuses("status-code"),
+        connects=table.nanoseconds("dns+dialup", SECOND) if "dns+dialup" in table else None,
     )
 
 
@@ -80,7 +80,7 @@ def jmeter(table: Columns) -> Results:
         durations,
         statuses,
         ~table.truths("success", ~is_error(statuses)),
-        connects=table.nanoseconds("connect", MILLISECOND, whole=True) if "connect" in table else 0,
+        connects=table.nanoseconds("connect", MILLISECOND, whole=True) if "connect" in table else None,
         urls=np.where((urls == "") | (urls == "null"), table.texts("label"), urls),
     )
 
@@ -99,7 +99,7 @@ def _covers_other_samples(table: Columns) -> np.ndarray:
 
 
 def locust(table: Columns) -> Results:
-    table = table.where(table.frame["response_time_ms"].to_numpy() != "")
+    table = table.where((table.frame["response_time_ms"] != "").to_numpy())
     return results_of(
         "Locust",
         table.instants("timestamp"),
@@ -145,7 +145,7 @@ def plain(table: Columns) -> Results:
         table.nanoseconds("end_ns", 1, whole=True) - starts,
         statuses,
         table.truths("failed", is_error(statuses) & ("status" in table)),
-        connects=table.nanoseconds("connect_ns", 1, whole=True) if "connect_ns" in table else 0,
+        connects=table.nanoseconds("connect_ns", 1, whole=True) if "connect_ns" in table else None,
         methods=table.texts("method"),
         urls=table.texts(named[0]) if named else None,
     )

@@ -167,3 +167,11 @@ def test_damage_gives_figures_or_a_message(tmp_path_factory, name, at, length, j
 def test_the_files_of_one_run_complete_each_other(names, requests, failures):
     results, warnings = read_all([(DATA / "real" / name, name) for name in names], None, Progress())
     assert (results.requests, results.failures, warnings) == (requests, failures, [])
+
+
+def test_routes_that_differ_stay_apart_and_ids_do_not(saved):
+    paths = ["/v1/a/7", "/v2/a/7", "/v1/a/8?q=1", "/v1/b/7", "/v1/a/123456.png", "/v1/a/123456.css", "/v1/a"]
+    rows = "".join(f"1,2,{method},{path}\n" for path in paths for method in ("GET", "PUT"))
+    endpoints = read(saved(f"start_ns,end_ns,method,path\n{rows}")).endpoints
+    assert len(endpoints) == 12
+    assert endpoints["GET /v1/a/{id}"] == endpoints["PUT /v1/a/{id}"] == 2
