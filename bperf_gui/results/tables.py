@@ -97,20 +97,28 @@ def _cells(line: str, delimiter: str) -> list[str]:
     ]
 
 
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
 def _layouts(head: str) -> Iterator[Layout]:
-    for number, line in enumerate(head.split("\n", MOST_TITLE_LINES)[:MOST_TITLE_LINES]):
+    lines = head.split("\n", MOST_TITLE_LINES)[:MOST_TITLE_LINES]
+    for number, line in enumerate(lines):
         for delimiter in _DELIMITERS:
             cells = _cells(line, delimiter)
-            names = [cell.casefold() for cell in cells]
             for form in _BY_HEADER:
+                known = {_letters(name): name for name in f"{form.needed},{form.optional}".split(",")}
+                names = [known.get(_letters(cell), "") for cell in cells]
                 if set(form.needed.split(",")) <= set(names):
                     yield Layout(form, delimiter, names, number + 1)
             row = ",".join(cell.replace(",", " ") for cell in cells)[:_LONGEST_HEADER]
             for form, shape, columns in _BY_SHAPE:
                 if re.fullmatch(shape, row):
-                    yield Layout(
-                        form, delimiter, (columns.split(",") + [""] * len(cells))[: len(cells)], number
-                    )
+                    names = (columns.split(",") + [""] * len(cells))[: len(cells)]
+                    # A damaged first row must not pass for a title.
+                    above = (_cells(title, delimiter)[1:2] for title in lines[:number])
+                    first = next((at for at, cell in enumerate(above) if "".join(cell).isdecimal()), number)
+                    yield Layout(form, delimiter, names, first)
 
 
 def layout_of(head: str) -> Layout | None:

@@ -115,12 +115,12 @@ def locust_totals(table: Columns) -> Results:
     is_total = table.texts("name") == "Aggregated"
     if not is_total.any():
         raise Unreadable("it is cut short: Locust's row `Aggregated` is missing")
+    whole, table = table.where(is_total), table.where(np.cumsum(is_total) == 0)
     counts, failed = (
         table.numbers(name, whole=True).astype(int) for name in ("request count", "failure count")
     )
     totals = zip(table.texts("type"), table.texts("name"), counts.tolist(), failed.tolist(), strict=True)
-    endpoints, failures = by_endpoint(Total(*total) for total in totals if total[1] != "Aggregated")
-    whole = table.where(is_total)
+    endpoints, failures = by_endpoint(Total(*total) for total in totals)
     rate, requests = float(whole.numbers("requests/s")[0]), sum(endpoints.values())
     mean = float(whole.numbers("average response time")[0])
     seconds = requests / rate if rate else None

@@ -126,6 +126,7 @@ def test_a_file_as_people_save_it(how, saved):
         ("real/hey.csv", lambda text: gzip.compress(text.encode())[:-20], "cut short"),
         ("real/hey.csv", lambda text: text.replace("0.0211", "PLANTED"), "row 8 is not a number"),
         ("real/h2load.tsv", lambda text: text[:-3], "cut short"),
+        ("real/h2load.tsv", lambda text: f"#N/A{text[16:]}", "row 1 is not a number"),
         ("written/k6.json", lambda text: text[:-30], "cut short"),
         ("written/jmeter.csv", lambda text: text.replace("1798611544025", "1.79861E+12"), "all its digits"),
         ("real/wrk.txt", lambda text: text.partition("  Non-2xx")[0], "cut short"),
