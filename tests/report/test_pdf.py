@@ -22,6 +22,7 @@ from bperf_gui.inference.levels import levels_of
 from bperf_gui.inference.plots import Band, Histogram, Mark, Part, Plot, Series, StackedBars
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.report.pdf.document import write_comparison_pdf, write_pdf
+from bperf_gui.study.comparing import compare_studies
 from bperf_gui.study.study import Options, Study
 from bperf_gui.study.suspects import find_suspects
 from bperf_gui.support.errors import BperfError
@@ -290,8 +291,8 @@ def test_a_worker_thread_writes_dark_on_white_under_a_dark_theme(found, pdf, qap
         ("olb", "olb", "No change beyond noise", "same"),
     ],
 )
-def test_a_comparison(found, pdf, before, after, outcome, change):
-    comparison = compare_analyses(found(before)[0], found(after)[0])
+def test_a_comparison(sample, pdf, before, after, outcome, change):
+    comparison = compare_studies([sample(before)], [sample(after)], Options(opened_again=True), Progress())
     write_comparison_pdf(comparison, pdf)
     texts = pages(pdf)
     for words in f"{before} → {after}", outcome, comparison.summary, "Where the time goes at load 16":
