@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.requests.subject import pick_subject
+from bperf_gui.behaviour.requests.choice import pick_subject
+from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.events.stream import wanted_of
 from bperf_gui.formats.registry import open_reader
 from bperf_gui.inference.analysis import infer
@@ -40,7 +41,7 @@ def time_stages(path: Path) -> dict[str, float]:
         with stage("state, with the two above"):
             trace = Trace(source, cache, "auto", False, Progress())
         with stage("choosing the process and the rule"):
-            subject = pick_subject([trace], None, None)
+            subject = pick_subject([trace], Named(), None)
         with stage("requests"):
             behaviour = Behaviour(trace, subject)
         with stage("critical paths, projections and measures"):

@@ -155,6 +155,8 @@ def analyze(
     progress: OnProgress | None = None,
     symfs: PathLike | None = None,
     executor: Executor | None = None,
+    container: str | None = None,
+    port: int | None = None,
 ) -> Analysis:
     """Judges a study. The arguments are the command line's flags; bad input raises `BperfError`.
 
@@ -162,6 +164,8 @@ def analyze(
     """
     options = Options(
         process=as_process(process),
+        container=container,
+        port=port,
         requests=requests,
         loads=None if loads is None else [int(load) for load in loads],
         thresholds=dict(thresholds or {}),

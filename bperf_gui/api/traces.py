@@ -10,6 +10,7 @@ from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, a
 from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.behaviour.service import Service, path_of_tid
 from bperf_gui.report.files import check_writable
 from bperf_gui.report.listings import call_records, event_records, thread_records
@@ -44,11 +45,11 @@ class Trace(Closeable):
         return trace_info(self._path, self._reader, self._cache, Progress())
 
     def threads(self, *, start_ns: int | None = None, end_ns: int | None = None) -> pd.DataFrame:
-        records = thread_records(self._state, None, *self._range(start_ns, end_ns))
+        records = thread_records(self._state, Named(), *self._range(start_ns, end_ns))
         return frame_of(records, tid="Int64", pid="Int64", name="object", on_cpu_ns="Int64")
 
     def syscalls(self, *, start_ns: int | None = None, end_ns: int | None = None) -> pd.DataFrame:
-        records = call_records(self._state, None, *self._range(start_ns, end_ns))
+        records = call_records(self._state, Named(), *self._range(start_ns, end_ns))
         return frame_of(
             records, name="object", count="Int64", min_ns="Int64", max_ns="Int64", total_ns="Int64"
         )
@@ -63,7 +64,7 @@ class Trace(Closeable):
     ) -> pd.DataFrame:
         """`name` is a glob. Events are decoded one by one, so narrow them down in a large trace."""
         self._range(start_ns, end_ns)
-        records = event_records(self._state, name, None, start_ns, end_ns, limit)
+        records = event_records(self._state, name, Named(), start_ns, end_ns, limit)
         return frame_of(records, time_ns="Int64", cpu="Int64", tid="Int64", name="object", fields="object")
 
     def requests(self) -> pd.DataFrame:
@@ -116,10 +117,19 @@ def open_trace(
     reader: str = "auto",
     cache: bool = True,
     progress: OnProgress | None = None,
+    container: str | None = None,
+    port: int | None = None,
 ) -> Trace:
     """Reads one trace. The arguments are the command line's flags; bad input raises `BperfError`."""
     place, held = as_path(path), contextlib.ExitStack()
     found = held.enter_context(
-        opened_behaviour(place, as_process(process), requests, as_reader(reader), cache, Progress(progress))
+        opened_behaviour(
+            place,
+            Named(as_process(process), container, port),
+            requests,
+            as_reader(reader),
+            cache,
+            Progress(progress),
+        )
     )
     return Trace(found, held, place, reader, cache)

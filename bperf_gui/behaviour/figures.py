@@ -36,11 +36,6 @@ def _add_up(rows: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
             totals[rows[index]] += weights[index] if len(weights) else 1
 
 
-def message_times(messages: np.ndarray) -> np.ndarray:
-    """An instant of each at which its thread serves its request: a blocking receive begins before that."""
-    return np.where(messages["sent"], messages["start"], messages["end"])
-
-
 def _add_states(trace: Trace, requests: np.ndarray, on_lock: np.ndarray) -> None:
     spans = trace.spans
     passed = np.flatnonzero(requests["handover"] > requests["start"])

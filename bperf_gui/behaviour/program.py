@@ -6,9 +6,12 @@ import functools
 import numpy as np
 
 from bperf_gui.behaviour.coverage import concurrency
-from bperf_gui.behaviour.figures import message_times, tally
+from bperf_gui.behaviour.figures import tally
+from bperf_gui.behaviour.requests.exchanges import message_times
+from bperf_gui.behaviour.requests.programs import in_full
 from bperf_gui.behaviour.requests.rules import PlainRule
 from bperf_gui.behaviour.requests.subject import Subject, processes_of
+from bperf_gui.behaviour.requests.tiers import Wanted
 from bperf_gui.behaviour.service import Service
 from bperf_gui.behaviour.waits.account import Account
 from bperf_gui.behaviour.waits.paths import Paths, joined
@@ -17,6 +20,7 @@ from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.fixed import FEWEST_FOR_A_LULL, LULL_FACTOR, LULL_SHARE
 from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.requests import Role
 from bperf_gui.tables.schema import MISSING, NULL
 
 # Paths overlap, so all of them together can be quadratic in the trace.
@@ -38,16 +42,18 @@ def _under_load(starts: np.ndarray, ends: np.ndarray) -> Windows:
 class Behaviour:
     """What a program did for its requests. A request is known here by its row in `requests`."""
 
-    def __init__(self, trace: Trace, subject: Subject) -> None:
+    def __init__(self, trace: Trace, subject: Subject, load: int | None = None) -> None:
+        """`load` is the number of clients, or their rate, where the user gives it."""
         self.trace, self.losses = trace, trace.losses
         """Of a part of the trace, only the losses that touch it."""
-        self._choose(subject)
-        self.service = Service(trace, subject.rule, self.members)
-        self._view(np.arange(self.service.front_count), None)
+        self._choose(subject, processes_of(trace, subject.named))
+        self.service = service = Service(trace, Wanted(subject.rule, self.members, subject.port, load))
+        exchanges = service.requests[service.requests["role"] == Role.INSEPARABLE]
+        active = _under_load(exchanges["start"], exchanges["end"]) if len(exchanges) else None
+        self._view(np.arange(service.front_count), active)
 
-    def _choose(self, subject: Subject) -> None:
-        self.subject = subject
-        self.processes = processes_of(self.trace, subject.process)
+    def _choose(self, subject: Subject, processes: np.ndarray) -> None:
+        self.subject, self.processes = subject, processes
         """By process: whether it belongs to the program."""
         self.members = np.append(
             self.processes[self.trace.threads["process"]], [False, subject.process is None]
@@ -85,10 +91,18 @@ class Behaviour:
         programs, firsts = np.unique(service.program_of[behind], return_index=True)
         for program in programs[np.argsort(firsts)].tolist():
             tier = copy.copy(self)
-            tier._choose(Subject(service.resources.programs[program], PlainRule.MESSAGE))
+            processes = service.resources.program_of[self.trace.processes["main"]] == program
+            tier._choose(Subject(service.resources.programs[program], PlainRule.MESSAGE), processes)
             tier._view(behind[service.program_of[behind] == program], self.active)
             tiers.append(tier)
         return tiers
+
+    @property
+    def program(self) -> str | None:
+        """The process, with the container and the port that narrow it down."""
+        return self.subject.process and in_full(
+            self.subject.process, self.subject.container, self.subject.port
+        )
 
     def includes(self, service_rows: np.ndarray) -> np.ndarray:
         return self._row_of[service_rows] != NULL

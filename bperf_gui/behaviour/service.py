@@ -1,51 +1,68 @@
 """All tiers of a service in one trace: their requests, who serves which, and what each waits for."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 
 from bperf_gui.behaviour.figures import add_figures
 from bperf_gui.behaviour.nagle import held_back
+from bperf_gui.behaviour.requests.attributions import list_attributions
 from bperf_gui.behaviour.requests.event_loops import find_event_loops
-from bperf_gui.behaviour.requests.round_trips import attribute_in_loops, find_round_trips
-from bperf_gui.behaviour.requests.rules import SERVING_RULES, Rule
-from bperf_gui.behaviour.requests.serving import find_assignments, find_handovers, find_touches, request_at
+from bperf_gui.behaviour.requests.helpers import with_helpers
+from bperf_gui.behaviour.requests.round_trips import attribute_in_loops, find_callees, mark_overlaps
+from bperf_gui.behaviour.requests.rules import SERVING_RULES
+from bperf_gui.behaviour.requests.serving import (
+    Touches,
+    find_assignments,
+    find_handovers,
+    find_touches,
+    request_at,
+)
 from bperf_gui.behaviour.requests.stages import find_stages
-from bperf_gui.behaviour.requests.tiers import Found, find_requests, lives, no_requests
+from bperf_gui.behaviour.requests.tiers import Found, Wanted, find_requests, lives, no_requests
 from bperf_gui.behaviour.waits.account import Account
+from bperf_gui.behaviour.waits.back_ends import classify_calls
 from bperf_gui.behaviour.waits.paths import Paths, joined, walk_in_batches
-from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind, Resources
+from bperf_gui.behaviour.waits.resources import LOCKS, PLACE, Resource, ResourceKind, Resources
 from bperf_gui.behaviour.waits.spans import classify_spans
 from bperf_gui.behaviour.waits.walk import Graph
-from bperf_gui.state.endpoints import endpoint_name
+from bperf_gui.state.endpoints import crosses_a_link
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import group_rows, rows_at
-from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.requests import Role
+from bperf_gui.tables.schema import MISSING, NULL
 
 _DEEPEST_TIER = 16
 
 
 class Service:
-    """A request is known here by its row in `requests`. Those of the program under study come first."""
+    """A request is known here by its row in `requests`. Those of the load come first."""
 
-    def __init__(self, trace: Trace, rule: Rule | None = None, members: np.ndarray | None = None) -> None:
-        """With no rule it has no requests, and gives only the paths of threads."""
+    def __init__(self, trace: Trace, wanted: Wanted | None = None) -> None:
+        """With nothing wanted it has no requests, and gives only the paths of threads."""
         self.trace = trace
+        self.resources = Resources(trace, wanted and wanted.members[trace.processes["main"]])
+        self.searches_given_up = 0
         self._assign(
-            find_requests(trace, rule, members) if rule and members is not None else no_requests(trace)
+            find_requests(trace, wanted, self.resources.program_of) if wanted else no_requests(trace)
         )
-        if rule in SERVING_RULES and members is not None and len(inner := self._called_by_itself(members)):
-            self._assign(find_requests(trace, rule, members, inner))
-        self.stages = find_stages(trace, self.requests, self.assignments, self.loops)
+        if wanted and wanted.rule in SERVING_RULES and len(inner := self._called_by_itself(wanted.members)):
+            self._assign(find_requests(trace, wanted, self.resources.program_of, inner))
+        self.stages, given_up = find_stages(trace, self.requests, self.owners, self.assignments, self.loops)
         """By request."""
+        self.searches_given_up += given_up
         self.arrivals, self.departures = lives(self.requests)
-        self.resources = Resources(trace)
         self.use, self.retries = classify_spans(trace, self.requests, self.assignments, self.resources)
         self.program_of = self.resources.program_of[self.requests["thread"]]
         """By request: its place in `resources.programs`."""
         self.roots = self._link_tiers()
-        """By request: the one of the program under study that it is made for, or NULL."""
+        """By request: the one of the load that it is made for, or NULL."""
         add_figures(trace, self.requests, self.assignments, self.resources.are(*LOCKS)[self.use.resource])
+        call_waits, self.pools = classify_calls(
+            trace, self.requests, self.round_trips, self.stages, self.resources
+        )
         self._graph = Graph(
             trace.spans,
             trace.interrupts,
@@ -53,36 +70,72 @@ class Service:
             self.resources.program_of,
             self.use,
             self.requests,
-            np.append(held_back(trace) > 0, False)[self.requests["answer"]],
+            self._on_the_way(),
             self.assignments,
             self.stages,
             self.round_trips,
-            self._peers(),
+            call_waits,
         )
 
     def _assign(self, found: Found) -> None:
-        trace, requests, owners = self.trace, found.requests, found.owners
-        self.requests, self.front_count = requests, found.front_count
+        trace, requests, trips = self.trace, found.requests, found.trips
+        self.requests, self.front_count, self.left_open = requests, found.front_count, found.left_open
+        self.owners, self._trips = found.ownership.owners, trips
+        """By message: the request whose question or answer it is, or NULL."""
         self.loops = find_event_loops(trace, requests)
-        touches = find_touches(trace, found.by_descriptor)
+        touches = find_touches(trace, found.ownership)
         requests["handover"] = find_handovers(trace, requests, touches)
         self.assignments = find_assignments(trace, requests, touches, self.loops)
         """By thread: when it serves which request."""
-        trips = find_round_trips(trace, requests, owners)
-        if len(trips.rows):
-            trips.rows["request"] = self.request_at(trips.rows["thread"], trips.rows["start"])
-            attribute_in_loops(trace, requests, owners, trips, self.loops)
-            on_trip = np.flatnonzero((trips.of_message != NULL) & (owners == NULL))
-            touches.request[trace.messages["call"][on_trip]] = trips.rows["request"][
-                trips.of_message[on_trip]
-            ]
+        rows = trips.rows
+        if len(rows):
+            find_callees(trace, trips, self.owners)
+            mark_overlaps(trace, requests, trips, self.assignments)
+            is_open = rows["request"] == NULL
+            rows["request"][is_open] = self.request_at(rows["thread"][is_open], rows["start"][is_open])
+            rows["guessed"] = is_open & self.loops.runs_loop[rows["thread"]]
+            self.searches_given_up = attribute_in_loops(trace, requests, self.owners, trips, self.loops)
+            self._touch_back_ends(touches)
             self.assignments = find_assignments(trace, requests, touches, self.loops)
-        ordered = rows_at(trips.rows, np.argsort(trips.rows["start"], kind="stable"))
+        has_requests = np.diff(self.assignments.offsets) > 0
+        self.assignments = with_helpers(
+            trace, requests, self.owners, self.assignments, self.loops, self.resources.program_of
+        )
+        self.is_helper = np.append((np.diff(self.assignments.offsets) > 0) & ~has_requests, [False, False])
+        """By thread: it works for requests without touching their connections."""
+        by_helpers = np.flatnonzero(self.is_helper[rows["thread"]])
+        rows["request"][by_helpers] = self.request_at(rows["thread"][by_helpers], rows["start"][by_helpers])
+        self._begin_with_first_try(rows)
+        ordered = rows_at(rows, np.argsort(rows["start"], kind="stable"))
         self.round_trips = group_rows(ordered, ordered["request"], len(requests))
         """By request."""
 
+    def _touch_back_ends(self, touches: Touches) -> None:
+        """A thread serves the request for which it connects, calls or reads a reply."""
+        trace, trips, calls = self.trace, self._trips, self.trace.calls.rows
+        on_trip = np.flatnonzero((trips.of_message != NULL) & (self.owners == NULL))
+        callers, messages = trips.rows["request"][trips.of_message[on_trip]], rows_at(trace.messages, on_trip)
+        in_time = (messages["end"] >= self.requests["start"][callers]) & (
+            messages["start"] <= self.requests["end"][callers]
+        )
+        touches.request[messages["call"]] = np.where(in_time, callers, NULL)
+        firsts = trips.rows[(trips.rows["connected"] != MISSING) & (trips.rows["request"] != NULL)]
+        firsts = firsts[firsts["connected"] >= self.requests["start"][firsts["request"]]]
+        if len(firsts):
+            made_for = np.full(len(trace.descriptors) + 1, NULL, np.int32)
+            made_for[firsts["descriptor"]] = firsts["request"]
+            connects = np.flatnonzero(trace.call_ops == Op.CONNECT)
+            connects = connects[made_for[calls["descriptor"][connects]] != NULL]
+            touches.request[connects] = made_for[calls["descriptor"][connects]]
+
+    def _begin_with_first_try(self, trips: np.ndarray) -> None:
+        """A call that a full backlog turned away reached its back end with its connect."""
+        arrivals = np.append(self.requests["arrived"], MISSING)[trips["callee"]]
+        turned_away = (arrivals == trips["connected"]) & (arrivals != MISSING)
+        trips["start"][turned_away] = arrivals[turned_away]
+
     def _called_by_itself(self, members: np.ndarray) -> np.ndarray:
-        """The connections on which the program serves its own requests: two tiers can both be `python3`.
+        """The connections on which the program serves its own requests.
 
         It may call itself through a proxy. A proxy that only stands in front of it is a client.
         """
@@ -105,24 +158,25 @@ class Service:
         for _ in range(_DEEPEST_TIER if len(requests) > self.front_count else 0):
             behind = roots >= self.front_count
             roots[behind] = requests["caller"][roots[behind]]
-        for program in np.unique(self.program_of[self.front_count :]):
-            rows = self.front_count + np.flatnonzero(self.program_of[self.front_count :] == program)
+        self.searches_given_up += int(np.count_nonzero(roots >= self.front_count))
+        is_behind = requests["role"] == Role.BEHIND
+        for program in np.unique(self.program_of[is_behind]):
+            rows = np.flatnonzero(is_behind & (self.program_of == program))
             requests["id"][rows] = np.arange(1, len(rows) + 1)
         return np.where(roots < self.front_count, roots, NULL)[:-1]
 
-    def _peers(self) -> np.ndarray:
-        trips, trace = self.round_trips.rows, self.trace
-        descriptors = rows_at(trace.descriptors, trips["descriptor"])
-        addresses = np.append(trace.connections["peer_address"], 0)[descriptors["connection"]].astype(
-            np.int64
-        )
+    def _on_the_way(self) -> np.ndarray:
+        requests = self.requests
+        is_far = crosses_a_link(self.trace)[requests["descriptor"]]
+        places = np.where(is_far, PLACE[ResourceKind.LINK], PLACE[ResourceKind.CLIENT]).astype(np.uint8)
+        places[np.append(held_back(self.trace) > 0, False)[requests["answer"]]] = PLACE[
+            ResourceKind.DELAYED_ACK
+        ]
+        return places
 
-        def name(key: int) -> str:
-            return endpoint_name(*divmod(key, 1 << 16))
-
-        return self.resources.named(
-            ResourceKind.NETWORK, trips["thread"], addresses << 16 | descriptors["peer_port"], name
-        )
+    @functools.cached_property
+    def attributions(self) -> np.ndarray:
+        return list_attributions(self.trace.messages, self.requests, self.owners, self._trips, self.loops)
 
     def request_at(self, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
         """For each pair, the request that the thread is serving at that time, or NULL."""
@@ -135,6 +189,10 @@ class Service:
     def walk(self, rows: np.ndarray, into_holders: bool) -> Iterator[Paths]:
         """These requests' paths, from arrival to answer."""
         return walk_in_batches(self._graph, rows, self.arrivals[rows], self.departures[rows], into_holders)
+
+    def walk_between(self, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Iterator[Paths]:
+        """A stretch of each of these requests' paths."""
+        return walk_in_batches(self._graph, rows, starts, ends, False)
 
     def thread_paths(self, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Iterator[Paths]:
         return walk_in_batches(self._graph, np.full(len(threads), NULL), starts, ends, True, threads)

@@ -33,6 +33,8 @@ def analyze(
     symbols: flags.Symbols = None,
     symfs: flags.Symfs = None,
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     requests: flags.Rule = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
@@ -46,7 +48,15 @@ def analyze(
     for file in filter(None, (pdf, csv)):
         check_writable(file, *paths)
     options = flags.study_options(
-        process, requests, reader, no_cache, loads, split, threshold, symbols, symfs
+        flags.named(process, container, port),
+        requests,
+        reader,
+        no_cache,
+        loads,
+        split,
+        threshold,
+        symbols,
+        symfs,
     )
     options = dataclasses.replace(options, opened_again=bool(pdf))
     with progress_bar() as progress, Study(paths, options, progress) as study:
@@ -111,6 +121,8 @@ def compare(
     split: flags.Split = False,
     threshold: flags.Threshold = None,
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     requests: flags.Rule = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
@@ -125,7 +137,9 @@ def compare(
         raise BperfError(f"--fail-on: compare knows only 'regression', not {fail_on!r}")
     if pdf:
         check_writable(pdf, before, after)
-    options = flags.study_options(process, requests, reader, no_cache, loads, split, threshold)
+    options = flags.study_options(
+        flags.named(process, container, port), requests, reader, no_cache, loads, split, threshold
+    )
     options = dataclasses.replace(options, opened_again=bool(pdf))
     with progress_bar() as progress:
         comparison = compare_studies([before], [after], options, progress)

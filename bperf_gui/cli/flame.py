@@ -44,6 +44,8 @@ def flame(
     symfs: flags.Symfs = None,
     loads: flags.Loads = None,
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     requests: flags.Rule = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
@@ -63,7 +65,9 @@ def flame(
     files = {form: file for form, file in (("svg", svg), ("pprof", pprof)) if file}
     for file in files.values():
         check_writable(file, *paths)
-    options = flags.study_options(process, requests, reader, no_cache, loads, symbols=symbols, symfs=symfs)
+    options = flags.study_options(
+        flags.named(process, container, port), requests, reader, no_cache, loads, symbols=symbols, symfs=symfs
+    )
     time = Time(threads.value) if threads else None
     with progress_bar() as progress, Study(paths, options, progress) as study:
         analysis = study.analyse(progress.part(0, 0.6))

@@ -23,6 +23,8 @@ def window(
     symbols: flags.Symbols = None,
     symfs: flags.Symfs = None,
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     requests: flags.Rule = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
@@ -39,7 +41,15 @@ def window(
     from bperf_gui.gui.shell.app import run_window
 
     options = flags.study_options(
-        process, requests, reader, no_cache, loads, split, threshold, symbols, symfs
+        flags.named(process, container, port),
+        requests,
+        reader,
+        no_cache,
+        loads,
+        split,
+        threshold,
+        symbols,
+        symfs,
     )
     raise typer.Exit(run_window(paths or [], options, demo))
 

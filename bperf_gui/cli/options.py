@@ -9,6 +9,7 @@ import typer
 from bperf_gui.support.errors import BperfError
 
 if TYPE_CHECKING:
+    from bperf_gui.behaviour.requests.subject import Named
     from bperf_gui.study.study import Options
 
 
@@ -38,6 +39,13 @@ Process = Annotated[
     typer.Option(
         metavar="NAME|PID", help="The program under study. Default: the one whose requests follow the load."
     ),
+]
+Container = Annotated[
+    str | None, typer.Option(metavar="NAME|ID", help="Only the program in this container or pod.")
+]
+Port = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, max=65535, help="Only the program that listens on this port."),
 ]
 Rule = Annotated[
     str | None,
@@ -85,8 +93,14 @@ To = Annotated[
 ]
 
 
+def named(process: str | None, container: str | None, port: int | None) -> "Named":
+    from bperf_gui.behaviour.requests.subject import Named
+
+    return Named(process, container, port)
+
+
 def study_options(
-    process: str | None,
+    program: "Named",
     requests: str | None,
     reader: ReaderChoice,
     no_cache: bool,
@@ -100,7 +114,9 @@ def study_options(
     from bperf_gui.study.study import Options
 
     return Options(
-        process=process,
+        process=program.process,
+        container=program.container,
+        port=program.port,
         requests=requests,
         loads=None if loads is None else parse_loads(loads),
         thresholds=dict(map(_threshold, thresholds or [])),

@@ -46,6 +46,8 @@ def predict(
     threshold: flags.Threshold = None,
     symbols: flags.Symbols = None,
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     requests: flags.Rule = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
@@ -59,7 +61,9 @@ def predict(
     from bperf_gui.report import predictions as report
     from bperf_gui.study.study import Study
 
-    options = flags.study_options(process, requests, reader, no_cache, loads, split, threshold, symbols)
+    options = flags.study_options(
+        flags.named(process, container, port), requests, reader, no_cache, loads, split, threshold, symbols
+    )
     targets = {
         figure: ms
         for figure, ms in zip(_TARGETS, (max_latency, max_p95, max_p99), strict=True)
@@ -97,7 +101,7 @@ def predict(
     from bperf_gui.cli.findings import subject_line
 
     print_text(analysis.name, bold=True)
-    print_text(subject_line(analysis.process, analysis.request_rule, analysis.chosen))
+    print_text(subject_line(analysis.program, analysis.request_rule, analysis.chosen))
     print()
     for figure, found in heaviest.items():
         print_text(target_sentence(predictor, _TARGETS[figure], targets[figure], change, found), bold=True)

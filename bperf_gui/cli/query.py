@@ -29,6 +29,8 @@ def query(
     loads: flags.Loads = None,
     split: flags.Split = False,
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     requests: flags.Rule = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
@@ -44,7 +46,9 @@ def query(
     check_statement(sql)
     if csv:
         check_writable(csv, *paths)
-    options = flags.study_options(process, requests, reader, no_cache, loads, split)
+    options = flags.study_options(
+        flags.named(process, container, port), requests, reader, no_cache, loads, split
+    )
     with progress_bar() as progress, Study(paths, options, progress) as study:
         analysis = study.analyse(progress.part(0, 0.7))
         with opened_runs(study, analysis, load, progress.part(0.7, 0.9)) as runs:

@@ -34,6 +34,8 @@ def suspects(
     loads: flags.Loads = None,
     split: flags.Split = False,
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     requests: flags.Rule = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
@@ -45,7 +47,14 @@ def suspects(
     from bperf_gui.study.suspects import find_suspects
 
     options = flags.study_options(
-        process, requests, reader, no_cache, loads, split, symbols=symbols, symfs=symfs
+        flags.named(process, container, port),
+        requests,
+        reader,
+        no_cache,
+        loads,
+        split,
+        symbols=symbols,
+        symfs=symfs,
     )
     options = dataclasses.replace(options, opened_again=True)
     with progress_bar() as progress, Study(paths, options, progress) as study:
@@ -64,7 +73,7 @@ def _print_ranking(analysis: "Analysis", ranking: Ranking, top: int) -> None:
     from bperf_gui.report.suspects import WORD_COLUMNS, summary, suspects_table
 
     print_text(analysis.name, bold=True)
-    print_text(subject_line(analysis.process, analysis.request_rule, analysis.chosen))
+    print_text(subject_line(analysis.program, analysis.request_rule, analysis.chosen))
     print()
     if sentence := summary(ranking):
         print_text(sentence, bold=True)

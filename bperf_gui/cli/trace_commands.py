@@ -33,17 +33,17 @@ def _range(trace: "Trace", start: int | None, end: int | None) -> tuple[int, int
 
 
 def _print_subject(behaviour: "Behaviour", process: str | None, rule: str | None) -> None:
-    from bperf_gui.behaviour.requests.subject import left_to_choose
+    from bperf_gui.behaviour.requests.choice import left_to_choose
     from bperf_gui.cli.findings import subject_line
 
-    print_text(
-        subject_line(behaviour.subject.process, str(behaviour.subject.rule), left_to_choose(process, rule))
-    )
+    print_text(subject_line(behaviour.program, str(behaviour.subject.rule), left_to_choose(process, rule)))
 
 
 def info(
     path: flags.TracePath,
     process: flags.Unused = None,
+    container: flags.Unused = None,
+    port: flags.Unused = None,
     requests: flags.UnusedRule = None,
     reader: flags.Reader = AUTO,
     no_cache: flags.NoCache = False,
@@ -76,6 +76,8 @@ def threads(
     start: flags.From = None,
     end: flags.To = None,
     process: flags.OnlyProcess = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     requests: flags.UnusedRule = None,
     reader: flags.Reader = AUTO,
     no_cache: flags.NoCache = False,
@@ -87,7 +89,8 @@ def threads(
 
     with progress_bar() as progress, opened_trace(path, reader, not no_cache, False, progress) as trace:
         stretch = _range(trace, start, end)
-        listed, calls = thread_records(trace, process, *stretch), call_records(trace, process, *stretch)
+        named = flags.named(process, container, port)
+        listed, calls = thread_records(trace, named, *stretch), call_records(trace, named, *stretch)
     warn(trace.warnings)
     if as_json:
         return print_json({"threads": listed, "syscalls": calls, "warnings": trace.warnings})
@@ -110,6 +113,8 @@ def events(
     end: flags.To = None,
     limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="At most this many.")] = None,
     process: flags.OnlyProcess = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     requests: flags.UnusedRule = None,
     reader: flags.Reader = AUTO,
     no_cache: flags.NoCache = False,
@@ -129,7 +134,7 @@ def events(
         _range(trace, start, end)
         if not trace.type_counts[named_types(trace, name)].any():
             warn([f"{trace.source.shown_as} has no event named {name!r}; `bperf info` lists them"])
-        records = event_records(trace, name, process, start, end, limit)
+        records = event_records(trace, name, flags.named(process, container, port), start, end, limit)
         # A trace may hold millions, so they are printed as they are decoded.
         if as_json:
             print('{"events": [', end="")
@@ -148,6 +153,8 @@ def events(
 def requests(
     path: flags.TracePath,
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     rule: flags.Rule = None,
     reader: flags.Reader = AUTO,
     no_cache: flags.NoCache = False,
@@ -159,7 +166,9 @@ def requests(
 
     with (
         progress_bar() as progress,
-        opened_behaviour(path, process, rule, reader, not no_cache, progress) as found,
+        opened_behaviour(
+            path, flags.named(process, container, port), rule, reader, not no_cache, progress
+        ) as found,
     ):
         records = request_records(found)
     warn(found.trace.warnings)
@@ -201,6 +210,8 @@ def path(
     start: flags.From = None,
     end: flags.To = None,
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     rule: flags.Rule = None,
     reader: flags.Reader = AUTO,
     no_cache: flags.NoCache = False,
@@ -220,7 +231,9 @@ def path(
     found = None
     with progress_bar() as progress:
         if request is not None:
-            with opened_behaviour(trace_path, process, rule, reader, not no_cache, progress) as found:
+            with opened_behaviour(
+                trace_path, flags.named(process, container, port), rule, reader, not no_cache, progress
+            ) as found:
                 trace, service = found.trace, found.service
                 segments = found.path(found.row_of(request))
         elif thread is not None:
@@ -268,6 +281,8 @@ def export(
         Path, typer.Option("--output", "-o", metavar="FILE", help="The JSON file to write.", readable=False)
     ],
     process: flags.Process = None,
+    container: flags.Container = None,
+    port: flags.Port = None,
     rule: flags.Rule = None,
     reader: flags.Reader = AUTO,
     no_cache: flags.NoCache = False,
@@ -281,7 +296,9 @@ def export(
     check_writable(output, trace_path)
     with (
         progress_bar() as progress,
-        opened_behaviour(trace_path, process, rule, reader, not no_cache, progress) as found,
+        opened_behaviour(
+            trace_path, flags.named(process, container, port), rule, reader, not no_cache, progress
+        ) as found,
     ):
         progress.report("Writing", 1)
         write_trace_events(found, output)

@@ -3,6 +3,8 @@
 import functools
 from dataclasses import dataclass, field, replace
 
+from bperf_gui.behaviour.requests.programs import in_full
+from bperf_gui.inference.blame.assessment import Assessment, assess
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import Indicator, all_indicators
 from bperf_gui.inference.kinds import RequestKind, kinds_of
@@ -30,6 +32,15 @@ class Analysis:
     """Every indicator's: the detected ones first, the costliest of them at the top."""
     thresholds: Thresholds
     warnings: list[str] = field(default_factory=list)
+    container: str | None = None
+    """That of the program under study, where it has one."""
+    port: int | None = None
+    """Where only the requests on this one are studied."""
+
+    @property
+    def program(self) -> str | None:
+        """The process, with its container and port."""
+        return self.process and in_full(self.process, self.container, self.port)
 
     @property
     def detected(self) -> list[Finding]:
@@ -39,6 +50,11 @@ class Analysis:
     def kinds(self) -> list[RequestKind]:
         """Of request, the most frequent first. Where all requests are alike, there is one."""
         return kinds_of(self.levels)
+
+    @functools.cached_property
+    def assessment(self) -> Assessment | None:
+        """Which resources are full, and which are to blame. The verdict on serialization uses it."""
+        return assess(self.levels, self.thresholds)
 
     def run(self, index: int) -> Run:
         return {run.index: run for run in self.runs}[index]

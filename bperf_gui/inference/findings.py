@@ -82,7 +82,7 @@ class Blame:
     kind: str
     name: str
     lanes: int
-    share: float
+    share: float | None
     """Of the latency at the heaviest load, with the queues that it causes in front of it."""
     symbol: str | None = None
     process: str = ""
@@ -90,6 +90,8 @@ class Blame:
     """None where the queue itself is not in the trace."""
     host: str | None = None
     """Where several machines were traced: the one that it is on, or a list of them with commas."""
+    container: str | None = None
+    """Its name, or else its short id."""
     waits_in: list[str] | None = None
     """The functions of the stack in which requests mostly wait, innermost first. None without stacks."""
     holder_in: list[str] | None = None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.findings import Finding, Table, Verdict
 from bperf_gui.inference.levels import Level, Run
@@ -52,6 +53,9 @@ _HOW_TO_RECORD = {
 _HOW_TO_RECORD["messages"] = ("Sends on sockets", *_HOW_TO_RECORD["calls"][1:])
 
 
+_NO_REQUESTS_TO_TRUST = Doubt.UNSEEN_SERVER, Doubt.UNEXPLAINED_BYTES
+
+
 class CannotTell(Exception):
     """The message says what is missing, and how to record it."""
 
@@ -73,6 +77,10 @@ class Indicator:
     """Runs on the study. It may raise `CannotTell`."""
     in_every_tier: bool = False
     """Whether the programs behind the one under study are measured and judged too."""
+    depends_on: tuple[Doubt, ...] = ()
+    """Where the heaviest run raises one of these counters, there is no verdict."""
+    clears_without: tuple[Doubt, ...] = ()
+    """Where it raises one of these, the antipattern may be detected, but not ruled out."""
 
     def finding(self, detected: bool, summary: str, headline: str = "", **rest: Any) -> Finding:
         """`headline`, the blame and the cost count only where it is detected."""
@@ -96,9 +104,11 @@ class Indicator:
     def conclude(self, levels: list[Level], limits: Thresholds, lock_name: LockNamer) -> Finding:
         try:
             evidence = Evidence(self, levels, limits, lock_name)
+            evidence.require_none_of(*_NO_REQUESTS_TO_TRUST, *self.depends_on)
             finding = self.judge(evidence)
             if finding.verdict == Verdict.NOT_DETECTED:
                 evidence.require_heaviest()
+                evidence.require_none_of(*self.clears_without)
             return finding
         except CannotTell as missing:
             return self.cannot_tell(str(missing))
@@ -164,8 +174,14 @@ class Evidence:
         lost = f"{plural(count, 'event')} {verb} lost" if count else "Events are missing"
         return f"{lost} at load {loads}, enough to change the answer. {LARGER_BUFFERS}"
 
+    def require_none_of(self, *doubts: Doubt) -> None:
+        heaviest = self.readable[-1].main
+        for doubt in filter(heaviest.raises, doubts):
+            raise CannotTell(heaviest.doubt(doubt))
+
     def require_levels(self, count: float, seen: str = "") -> None:
         """`seen` is a sentence on what the levels at hand do show."""
+        self.require_none_of(Doubt.INSEPARABLE_REQUESTS)
         if len(self.levels) >= count:
             return
         if self._lossy:
@@ -216,7 +232,7 @@ class Evidence:
                 if self._lossy
                 else f"Load {heaviest} lacks events that the others have; record it again."
             )
-        if self.levels and self.levels[-1].load < heaviest:
+        if self.levels and self.levels[-1].load < heaviest and not self.readable[-1].main.is_inseparable:
             ended = self.readable[-1].requests
             raise CannotTell(
                 f"The heaviest load, {heaviest}, has only {plural(ended, 'request')}. Run it for longer."

@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bperf_gui.behaviour.counters import Counts, Doubt, in_words, is_raised
 from bperf_gui.behaviour.failed_calls import FailedCalls
 from bperf_gui.behaviour.kinds.sample import RequestSample
 from bperf_gui.behaviour.machine import Machine
+from bperf_gui.behaviour.requests.programs import Program
 from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.formats.reader import Recording
@@ -128,11 +130,26 @@ class Run:
     recording: Recording
     hosts: Hosts
     """Empty where one machine was traced."""
+    programs: dict[str, Program]
+    """By the name that resources and tiers go by."""
+    counts: Counts
     machine: Machine | None = None
     wait_for: WaitFor | None = None
     """Only where system calls show no requests."""
     sample: RequestSample | None = None
     failed_calls: Sequence[FailedCalls] = ()
+
+    def raises(self, doubt: Doubt) -> bool:
+        return is_raised(doubt, self.counts)
+
+    def doubt(self, doubt: Doubt) -> str:
+        """What a counter says of this run, and what to do about it."""
+        return f"At load {self.load}, {in_words(doubt, self.counts[doubt])}"
+
+    @property
+    def is_inseparable(self) -> bool:
+        """It serves requests, but they cannot be told apart, so it has none."""
+        return Doubt.INSEPARABLE_REQUESTS in self.counts
 
     @property
     def throughput(self) -> float:

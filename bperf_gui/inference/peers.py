@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.requests.rules import FIRST_EPHEMERAL_PORT
+from bperf_gui.behaviour.requests.exchanges import FIRST_EPHEMERAL_PORT
 from bperf_gui.state.endpoints import endpoint_name
 from bperf_gui.tables.arrays import column_at
 from bperf_gui.tables.schema import NULL

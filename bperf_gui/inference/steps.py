@@ -8,10 +8,7 @@ import numpy as np
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import joined
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource
-from bperf_gui.inference.levels import Stats
 from bperf_gui.inference.observation import MS
-from bperf_gui.inference.set_up import find_set_up
-from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import OWN_THREAD_SHARE
 from bperf_gui.tables.arrays import among, record, rows_at, sorted_times
 from bperf_gui.tables.requests import QUEUE_STAGES, Stage
@@ -43,13 +40,6 @@ class Pool(NamedTuple):
     """For each turn: the thread's time on no request's path, before it can take the next."""
 
 
-class Settled(NamedTuple):
-    """A run without the exchanges that set its connections up."""
-
-    latency_ms: Stats
-    active_s: float
-
-
 @dataclass(frozen=True)
 class Steps:
     resources: list[Resource]
@@ -65,8 +55,6 @@ class Steps:
     wake_ups_ms: np.ndarray
     """By segment: its end, from the start of the load."""
     machine_cpus: int
-    settled: Settled | None
-    """None where there are no such exchanges. If there are, all of the above leaves them out."""
 
     def pauses_ms(self, clients: int) -> np.ndarray:
         """From a response to the next request. Some are below 0 if there are more clients than this."""
@@ -107,13 +95,6 @@ class _Timeline:
 
 
 def sample_steps(behaviour: Behaviour) -> Steps | None:
-    settled = None
-    if len(set_up := find_set_up(behaviour)):
-        rows = np.delete(np.arange(len(behaviour.requests)), set_up)
-        starts = behaviour.active.starts.clip(behaviour.arrivals[rows].min(), behaviour.active.ends)
-        behaviour = behaviour.part(rows, Windows(starts, behaviour.active.ends))
-        latency = Stats.of(behaviour.latencies, MS)
-        settled = Settled(latency, behaviour.active.duration / 1e9) if latency else None
     segments = _sampled_segments(behaviour)
     if not len(segments):
         return None
@@ -141,7 +122,6 @@ def sample_steps(behaviour: Behaviour) -> Steps | None:
         under_load(behaviour.departures),
         (ends - active.starts[0]) / MS,
         len(behaviour.trace.cpus),
-        settled,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bperf_gui.behaviour import memory, messaging
+from bperf_gui.behaviour.checks import check_requests
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
@@ -59,11 +60,14 @@ def summarise(
             {cpu: Stats.of(times, MS) for cpu, times in seen.residency.items()},
         ),
     )
-    programs, callers = service.resources.programs, requests["caller"][requests["caller"] != NULL]
+    programs, trips = service.resources.programs, service.round_trips.rows
+    calls = trips[behaviour.includes(trips["callee"]) & (trips["callee"] >= service.front_count)]
+    callers = service.resources.program_of[calls["thread"][np.unique(calls["callee"], return_index=True)[1]]]
     stages = service.stages.rows
     served = rows_at(
         stages, np.flatnonzero((stages["kind"] == Stage.SERVED) & behaviour.includes(stages["request"]))
     )
+    served = served[~service.is_helper[served["thread"]]] if service.is_helper.any() else served
     totals = {
         "heap_peak_bytes": ("heap", in_use.max(initial=0)),
         "heap_final_bytes": ("heap", in_use[-1:].sum()),
@@ -107,9 +111,7 @@ def summarise(
             tier.subject.process or "": summarise(tier, index, name, load, limits, behaviour)
             for tier in (behaviour.tiers() if front is None else ())
         },
-        callers={
-            programs[program]: count for program, count in _histogram(service.program_of[callers]).items()
-        },
+        callers={programs[program]: count for program, count in _histogram(callers).items()},
         threads=int(np.count_nonzero(np.bincount(served["thread"] + 1))),
         busy_threads=share(lengths(served).sum(), behaviour.active.duration),
         totals={
@@ -129,6 +131,8 @@ def summarise(
         warnings=trace.warnings,
         recording=trace.recording,
         hosts=trace.hosts,
+        programs=service.resources.homes,
+        counts=check_requests(behaviour) if front is None else {},
     )
     return run if front else with_overview(run, seen)
 

@@ -15,6 +15,12 @@ _NAMES = {
     ResourceKind.RUNTIME: "something inside the runtime",
     ResourceKind.CPU: "the CPUs",
     ResourceKind.QUOTA: "the CPU quota",
+    ResourceKind.CONNECTIONS: "the connections to a back end",
+    ResourceKind.MEMORY: "memory",
+    ResourceKind.COLLECTOR: "the garbage collector",
+    ResourceKind.LINK: "the link to its clients",
+    ResourceKind.BACKLOG: "the listen backlog",
+    ResourceKind.PIPE: "a pipe",
     ResourceKind.DISK: "the disk",
     ResourceKind.NETWORK: "the network",
     ResourceKind.RUNNING: "computing",
@@ -34,6 +40,15 @@ _ACTIVITIES = {
     ResourceKind.QUOTA: "throttled by the CPU quota",
     ResourceKind.RUNTIME: "parked in the runtime",
     ResourceKind.UNKNOWN: "not in the trace",
+    ResourceKind.COLLECTOR: "stopped by the garbage collector",
+    ResourceKind.BACKLOG: "turned away by the listen backlog",
+}
+_WITH_NAME = {
+    ResourceKind.NETWORK: "the peer {}",
+    ResourceKind.LINK: "the link to {}",
+    ResourceKind.THREAD: "a helper thread of {}",
+    ResourceKind.CONNECTIONS: "the connections to {}",
+    ResourceKind.PIPE: "the pipe to {}",
 }
 
 
@@ -49,10 +64,8 @@ def name_of(resource: Resource) -> str:
         )
     if resource.kind == ResourceKind.FILE_LOCK and resource.name:
         return PurePosixPath(resource.name).name
-    if resource.kind == ResourceKind.NETWORK and resource.name:
-        return f"the peer {resource.name}"
-    if resource.kind == ResourceKind.THREAD and resource.name:
-        return f"a helper thread of {resource.name}"
+    if resource.kind in _WITH_NAME and resource.name:
+        return _WITH_NAME[resource.kind].format(resource.name)
     return _NAMES[resource.kind] + of_host(resource)
 
 
@@ -87,6 +100,10 @@ def activity(resource: Resource) -> str:
     """What a request does while it spends time on it."""
     if resource.kind in _ACTIVITIES:
         return _ACTIVITIES[resource.kind] + of_host(resource)
+    if resource.kind == ResourceKind.LINK:
+        return f"on the network to {resource.name or 'its clients'}"
+    if resource.kind == ResourceKind.CONNECTIONS:
+        return f"waiting for a connection to {resource.name or 'a back end'}"
     return f"waiting for {describe(resource)}"
 
 
@@ -108,4 +125,10 @@ def holder_activity(doing: Resource, held: Resource) -> str:
     """What the holder of one resource does, where its own path is on another."""
     if doing.process != held.process and held.process and doing.process:
         return f"waiting for {doing.process}"
+    if doing.name and doing.kind in (ResourceKind.LINK, ResourceKind.NETWORK):
+        return f"waiting for {doing.name}"
     return "waiting for another lock" if doing.kind in LOCKS and held.kind in LOCKS else activity(doing)
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

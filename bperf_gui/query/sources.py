@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.checks import check_requests
+from bperf_gui.behaviour.counters import Counts, counter_table
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import Paths
 from bperf_gui.behaviour.waits.resources import Resources
@@ -23,6 +25,8 @@ class OpenRun(NamedTuple):
     behaviour: Behaviour
     is_part: bool = False
     """It is one level of a trace that was split, and has only the rows of its own time."""
+    counts: Counts | None = None
+    """Those of its run. Without them, the ones that a trace shows by itself."""
 
 
 def _of_threads(trace: Trace) -> list[str]:
@@ -44,7 +48,12 @@ _NAMES: dict[str, tuple[object, Callable[[Trace], list[Any]]]] = {
 def select_from(connection: Any, table: SqlTable, run: OpenRun, place: int) -> str | None:
     """The statement that gives this run's rows of a table, or None where it has no such table."""
     trace = run.behaviour.trace
-    rows = _rows(table.name, run.behaviour)
+    if table.name == "counters":
+        rows: np.ndarray | None = counter_table(
+            check_requests(run.behaviour) if run.counts is None else run.counts
+        )
+    else:
+        rows = _rows(table.name, run.behaviour)
     if rows is None or not len(rows):
         return None
     stored = {column.stored: rows[column.stored] for column in table.columns if column.stored}
@@ -88,6 +97,7 @@ def _resources(resources: Resources) -> np.ndarray:
             MISSING if one.address is None else one.address,
             str(one.kind),
             one.process,
+            resources.homes[one.process].container,
             name_of(one),
             activity(one),
         )

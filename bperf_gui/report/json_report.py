@@ -5,13 +5,13 @@ from collections import Counter
 from typing import Any
 
 from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.blame.queues import queues_of
 from bperf_gui.inference.comparison import Comparison, LevelChange
 from bperf_gui.inference.findings import Blame, Finding
 from bperf_gui.inference.kind_changes import kind_changes
 from bperf_gui.inference.levels import Level, Run, Stats
 from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.inference.prediction.gain import Gain
-from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.tiers import tiers_of
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
@@ -43,8 +43,16 @@ def _level(level: Level) -> dict[str, Any]:
     by_resource = run.contention_ms.items()
     return level_headline(level) | {
         "time_ms": [resource_json(one) | {"ms": rounded(time)} for one, time in level.time_ms.items()],
-        "tiers": [tier._asdict() | {"host": _host_of(run, tier.process)} for tier in tiers_of(run)],
+        "tiers": [
+            tier._asdict()
+            | {"host": _host_of(run, tier.process), "container": run.programs[tier.process].container}
+            for tier in tiers_of(run)
+        ],
         "hosts": host_records(run.hosts),
+        "counters": [
+            {"name": doubt.value, "count": count.failed, "total": count.total, "raised": run.raises(doubt)}
+            for doubt, count in run.counts.items()
+        ],
         "traces": [one.name for one in level.runs],
         "execution": execution
         | {
@@ -102,6 +110,7 @@ def analysis_json(analysis: Analysis) -> dict[str, Any]:
         "schema": SCHEMA,
         "study": analysis.name,
         "process": analysis.process,
+        "container": analysis.container,
         "request_rule": analysis.request_rule,
         "loads_measured": analysis.loads_measured,
         "overview": overview_json(overview_of(analysis)),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.behaviour.requests.subject import threads_of
+from bperf_gui.behaviour.requests.subject import Named, threads_of
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import call_totals, time_on_cpu
 from bperf_gui.tables.kinds import Kind
@@ -16,7 +16,7 @@ from bperf_gui.tables.schema import MISSING
 _STEP = 1 << 16
 
 
-def thread_records(trace: Trace, process: str | None, start_ns: int, end_ns: int) -> list[dict[str, Any]]:
+def thread_records(trace: Trace, named: Named, start_ns: int, end_ns: int) -> list[dict[str, Any]]:
     """Those that exist within the range."""
     threads, on_cpu = trace.threads, time_on_cpu(trace, start_ns, end_ns).tolist()
     ended = np.maximum(threads["exited"], threads["died"])
@@ -31,12 +31,12 @@ def thread_records(trace: Trace, process: str | None, start_ns: int, end_ns: int
             "on_cpu_ns": on_cpu[at] if scheduled else None,
             **trace.hosts.key(at),
         }
-        for at in np.flatnonzero(alive & threads_of(trace, process)[: len(threads)]).tolist()
+        for at in np.flatnonzero(alive & threads_of(trace, named)[: len(threads)]).tolist()
     ]
 
 
-def call_records(trace: Trace, process: str | None, start_ns: int, end_ns: int) -> list[dict[str, Any]]:
-    totals = call_totals(trace, start_ns, end_ns, None if process is None else threads_of(trace, process))
+def call_records(trace: Trace, named: Named, start_ns: int, end_ns: int) -> list[dict[str, Any]]:
+    totals = call_totals(trace, start_ns, end_ns, threads_of(trace, named) if any(named) else None)
     return [
         dict(zip(("name", "count", "min_ns", "max_ns", "total_ns"), call, strict=True)) for call in totals
     ]
@@ -47,17 +47,17 @@ def named_types(trace: Trace, glob: str) -> np.ndarray:
 
 
 def event_records(
-    trace: Trace, glob: str, process: str | None, start_ns: int | None, end_ns: int | None, limit: int | None
+    trace: Trace, glob: str, named: Named, start_ns: int | None, end_ns: int | None, limit: int | None
 ) -> Iterator[dict[str, Any]]:
     """Both ends of the range count. Each event's fields are decoded as it is asked for."""
-    named = named_types(trace, glob)
-    skews, members = np.array([event.skew_ns for event in trace.types]), threads_of(trace, process)
+    is_named = named_types(trace, glob)
+    skews, members = np.array([event.skew_ns for event in trace.types]), threads_of(trace, named)
 
     def chosen() -> Iterator[np.void]:
         for begin in range(0, len(trace.events), _STEP):
             events = trace.events[begin : begin + _STEP]
             wanted, times = (
-                named[events["type"]] & members[events["thread"]],
+                is_named[events["type"]] & members[events["thread"]],
                 events["time"] + skews[events["type"]],
             )
             if start_ns is not None:

@@ -40,9 +40,9 @@ def _bind(
         if following == calls.offsets[use.thread]:
             continue
         call = calls.rows[following - 1]
-        if following < calls.offsets[use.thread + 1] and calls.rows[following].flags & IN_RING:
-            if not _is_call(use.during, call.op) or call.end < use.time:
-                call = calls.rows[following]  # io_uring reads just before it completes the operation
+        is_before_ring = following < calls.offsets[use.thread + 1] and calls.rows[following].flags & IN_RING
+        if is_before_ring and (call.end < use.time or not _is_call(use.during, call.op)):
+            call = calls.rows[following]  # io_uring reads just before it completes the operation
         if call.end < use.time or call.descriptor < 0 or not _is_call(use.during, call.op):
             continue
         descriptor, connection = descriptors[call.descriptor], connections[use.connection]

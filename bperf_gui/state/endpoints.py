@@ -49,3 +49,12 @@ def _program(trace: Trace, connection: int, time_ns: int) -> str:
     nearest = rows[np.abs(trace.descriptors["opened"][rows].astype(float) - time_ns).argmin()]
     process = trace.descriptors["process"][nearest]
     return trace.process_names[process] if process >= 0 else ""
+
+
+def crosses_a_link(trace: Trace) -> np.ndarray:
+    """By descriptor, with a place for NULL: its peer has another address than its own."""
+    ends = trace.connections
+    is_far = np.append(
+        (ends["local_address"] != ends["peer_address"]) & (ends["peer_address"] >> 24 != 127), False
+    )
+    return np.append(is_far[trace.descriptors["connection"]], False)

@@ -12,6 +12,7 @@ from bperf_gui import __version__
 from bperf_gui.formats.reader import EventType, Reader, Recording
 from bperf_gui.formats.registry import open_reader
 from bperf_gui.inputs.sources import Source
+from bperf_gui.state.containers import load_containers
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.identities import FROM_EXEC
 from bperf_gui.state.machines import Hosts
@@ -66,13 +67,16 @@ class Trace:
         self.types = [EventType(n, tuple(f), tuple(c), *rest) for n, f, c, *rest in facts["types"]]
         self.call_names: list[str] = facts["call_names"]
         self.binaries = [Binary(*binary) for binary in facts["binaries"]]
-        self.control_groups: list[str] = facts["control_groups"]
         """By process: the path of the last group that it was seen running in, or an empty string."""
         self.texts: dict[int, str] = dict(facts["texts"])
         self._irq_names: dict[int, str] = dict(facts["irq_names"])
         self._kinds, self._ops = set(facts["recorded"]), set(facts["recorded_ops"])
 
         self.threads, self.processes = tables["threads"], tables["processes"]
+        self.containers = load_containers(source)
+        self.control_groups = self.containers.groups_of(self.processes, facts["control_groups"])
+        """By process: the path of its control group, or an empty string."""
+        self.warnings += self.containers.warnings
         self.spans = Grouped(tables["spans"], tables["spans_offsets"])
         """By thread. A thread has none before its birth, after its death, or if it was never scheduled."""
         self.calls = Grouped(tables["calls"], tables["calls_offsets"])

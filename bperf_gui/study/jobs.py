@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 
 from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_load
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.requests.subject import Subject, pick_subject
+from bperf_gui.behaviour.requests.choice import pick_subject
+from bperf_gui.behaviour.requests.subject import Named, Subject
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.summarise import summarise
 from bperf_gui.state.hosts.opening import open_run
@@ -55,7 +56,7 @@ class Method(NamedTuple):
         """The behaviour is left in `keep`, under this index."""
         progress.report("Finding requests", 0)
         with contextlib.closing(trace):
-            whole = Behaviour(trace, subject)
+            whole = Behaviour(trace, subject, placed.load)
         if keep is not None:
             keep[index] = whole
         progress.report("Following critical paths", 0.3)
@@ -78,12 +79,12 @@ def choose_subject(
     executor: Executor,
     method: Method,
     traces: Sequence[PlacedTrace],
-    process: str | None,
+    named: Named,
     rule: str | None,
     progress: Progress,
 ) -> Subject:
     progress.report("Choosing the program", 0)
-    (done,) = _as_they_end([executor.submit(_subject_job, method, list(traces), process, rule)], progress)
+    (done,) = _as_they_end([executor.submit(_subject_job, method, list(traces), named, rule)], progress)
     return done.result()
 
 
@@ -127,7 +128,7 @@ def lightest_and_heaviest(
     return dict(sorted(found.items()))
 
 
-def _subject_job(method: Method, traces: list[PlacedTrace], process: str | None, rule: str | None) -> Subject:
+def _subject_job(method: Method, traces: list[PlacedTrace], named: Named, rule: str | None) -> Subject:
     failures: list[BperfError] = []
 
     def opened(index: int) -> Trace | None:
@@ -140,7 +141,7 @@ def _subject_job(method: Method, traces: list[PlacedTrace], process: str | None,
     with Cache(method.cached) as cache, contextlib.ExitStack() as held:
         if not (ends := lightest_and_heaviest(opened, len(traces))):
             raise failures[0]
-        return pick_subject(list(ends.values()), process, rule)
+        return pick_subject(list(ends.values()), named, rule)
 
 
 @occupying_a_core()

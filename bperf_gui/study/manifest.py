@@ -20,8 +20,9 @@ from bperf_gui.support.plain_files import has_content, read_up_to
 
 FORMAT = 1
 MAX_SIZE = 1 << 20
-_TEXTS = ("name", "process", "requests", "symbols")
-_KEYS = ("format", *_TEXTS, "loads", "hosts", "thresholds", "recording")
+_LAST_PORT = 65535
+_TEXTS = ("name", "process", "requests", "symbols", "container")
+_KEYS = ("format", *_TEXTS, "port", "loads", "hosts", "thresholds", "recording")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Manifest:
     warnings: tuple[str, ...] = field(default=(), compare=False)
     hosts: dict[str, str] = field(default_factory=dict)
     """By a machine's name: the word that marks the paths of its traces."""
+    container: str | None = None
+    port: int | None = None
 
 
 class _Mistake(Exception):
@@ -91,7 +94,7 @@ def write_manifest(file: Path, manifest: Manifest) -> None:
 
 
 def _values(manifest: Manifest) -> dict[str, Any]:
-    return {key: getattr(manifest, key) for key in _TEXTS} | {
+    return {key: getattr(manifest, key) for key in (*_TEXTS, "port")} | {
         "loads": manifest.loads or list(manifest.loads_in_order),
         "hosts": manifest.hosts,
         "thresholds": manifest.thresholds,
@@ -197,7 +200,7 @@ def _interpret(document: dict[str, Any]) -> Manifest:
         for key in _TEXTS:
             if isinstance(entries.get(key), str) and not entries[key].strip().isdecimal():
                 raise _Mistake(f"{key} stands under [{table}]; move it above the first [table]")
-    name, process, requests, symbols = (_text(given.get(key, ""), key) for key in _TEXTS)
+    name, process, requests, symbols, container = (_text(given.get(key, ""), key) for key in _TEXTS)
     return Manifest(
         name,
         process,
@@ -209,7 +212,15 @@ def _interpret(document: dict[str, Any]) -> Manifest:
         tuple(_whole_number(load, "each of loads") for load in in_order),
         tuple(warnings),
         {key: _text(mark, key) or key for key, mark in _flat(_table(given, "hosts")).items() if key},
+        container,
+        _port(given["port"]) if "port" in given else None,
     )
+
+
+def _port(value: Any) -> int:
+    if (port := _whole_number(value, "port")) > _LAST_PORT:
+        raise _Mistake(f"port must be at most {_LAST_PORT}, and not {port}")
+    return port
 
 
 def _unknown(key: str) -> str:

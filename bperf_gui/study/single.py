@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.choice import pick_subject
 from bperf_gui.behaviour.requests.rules import EventRule, parse_rule
-from bperf_gui.behaviour.requests.subject import pick_subject
+from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.state.hosts.opening import open_run
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import find_levels, locate_run
@@ -28,23 +29,29 @@ def opened_trace(
 
 @contextlib.contextmanager
 def opened_behaviour(
-    path: Path, process: str | None, rule: str | None, reader: str, cached: bool, progress: Progress
+    path: Path, named: Named, rule: str | None, reader: str, cached: bool, progress: Progress
 ) -> Iterator[Behaviour]:
     """What is not given comes from its study's `study.toml`, so that request ids agree with the study's."""
     with Cache(cached) as cache:
         source = locate_run(path, cache, progress)
-        stored = Manifest() if process and rule else _manifest(path, cache, progress)
+        stored, load = _place_in_study(path, cache, progress)
         rule = rule or stored.requests
         trace = open_run(source, cache, reader, isinstance(rule and parse_rule(rule), EventRule), progress)
         with contextlib.closing(trace):
-            yield Behaviour(trace, pick_subject([trace], process or stored.process, rule))
+            yield Behaviour(trace, pick_subject([trace], named_or_stored(named, stored), rule), load)
 
 
-def _manifest(path: Path, cache: Cache, progress: Progress) -> Manifest:
+def named_or_stored(named: Named, stored: Manifest) -> Named:
+    """A flag that names a program replaces all that `study.toml` says of which one it is."""
+    return named if any(named) else Named(stored.process, stored.container, stored.port)
+
+
+def _place_in_study(path: Path, cache: Cache, progress: Progress) -> tuple[Manifest, int | None]:
     try:
-        return find_levels([path], None, cache, progress).manifest
+        layout = find_levels([path], None, cache, progress)
     except BadManifest:
         raise
     except BperfError:
         # A name that gives no clear load does not matter for one trace.
-        return Manifest()
+        return Manifest(), None
+    return layout.manifest, layout.traces[0].load

@@ -11,16 +11,20 @@ from typing import Self, TypeVar
 
 from bperf_gui.behaviour.concurrency import part_of, split_by_load
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.choice import left_to_choose, pick_subject
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, EventRule, parse_rule
-from bperf_gui.behaviour.requests.subject import Subject, left_to_choose, pick_subject
+from bperf_gui.behaviour.requests.subject import Named, Subject
 from bperf_gui.inference.analysis import Analysis, infer
+from bperf_gui.inference.blame.checks import with_counters
 from bperf_gui.inference.indicator import LARGER_BUFFERS, not_recorded
 from bperf_gui.inference.levels import Run, levels_of
+from bperf_gui.inference.overview.counters import counter_warnings
 from bperf_gui.inference.tiers import disturbed_levels
 from bperf_gui.inference.trends import preload_statsmodels
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.jobs import Method, Summary, choose_subject, lightest_and_heaviest, summarise_levels
 from bperf_gui.study.layout import find_levels
+from bperf_gui.study.single import named_or_stored
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.cores import core_count, occupying_a_core
 from bperf_gui.support.errors import BperfError
@@ -53,6 +57,12 @@ class Options:
     """Index the single events in the same pass, as the window needs them."""
     opened_again: bool = False
     """More work on the runs follows the analysis, so keep those that would be costly to open again."""
+    container: str | None = None
+    port: int | None = None
+
+    @property
+    def named(self) -> Named:
+        return Named(self.process, self.container, self.port)
 
 
 class Study:
@@ -67,9 +77,12 @@ class Study:
             manifest, folder = self.layout.manifest, self.layout.folder
             stored = Thresholds().changed(manifest.thresholds, f"{folder or self.layout.name}/study.toml")
             self.thresholds = stored.changed(options.thresholds, "--threshold")
+            named = named_or_stored(options.named, manifest)
             self.options = dataclasses.replace(
                 options,
-                process=options.process or manifest.process,
+                process=named.process,
+                container=named.container,
+                port=named.port,
                 requests=options.requests or manifest.requests,
                 symbols=options.symbols or self.layout.symbols,
             )
@@ -191,7 +204,7 @@ class Study:
             if not (probes := lightest_and_heaviest(opened, len(traces), pool.map)):
                 return []
             self.subject = subject = pick_subject(
-                list(probes.values()), self.options.process, self.options.requests
+                list(probes.values()), self.options.named, self.options.requests
             )
             order = sorted(range(len(traces)), key=lambda index: index not in probes)
             return [run for some in pool.map(summarised, order) for run in some]
@@ -205,7 +218,7 @@ class Study:
     ) -> list[Run]:
         traces, options, runs = self.layout.traces, self.options, []
         self.subject = choose_subject(
-            executor, self._method, traces, options.process, options.requests, progress.part(0, 0.3)
+            executor, self._method, traces, options.named, options.requests, progress.part(0, 0.3)
         )
         if len(traces) > 1:
             preload_statsmodels()
@@ -222,7 +235,9 @@ class Study:
         """Opens a run again, from the cache where there is one."""
         assert self.subject
         index = self._trace_of_run[run.index]
-        whole = self._kept.get(index) or Behaviour(self._open(index, progress), self.subject)
+        whole = self._kept.get(index) or Behaviour(
+            self._open(index, progress), self.subject, self.layout.traces[index].load
+        )
         return part_of(whole, dict(split_by_load(whole))[run.load]) if self.options.split else whole
 
     def each_run(
@@ -253,8 +268,9 @@ class Study:
 
     def _conclude(self, runs: list[Run], left_out: list[str]) -> Analysis:
         assert self.subject
-        levels = levels_of(runs)
         measured = self.options.split or self.layout.traces[0].load is None
+        runs = with_counters(runs, self.thresholds, not measured and self.subject.rule in SERVING_RULES)
+        levels = levels_of(runs)
         warnings = [*self.layout.warnings, *self._warnings, *left_out]
         warnings += [warning for run in runs for warning in run.warnings]
         for level in levels:
@@ -266,9 +282,9 @@ class Study:
                 )
                 advice = f" {LARGER_BUFFERS}" if level.lost_events else ""
                 warnings.append(f"Load {level.load}: {lost}; that time shows as unknown.{advice}")
-        empty = [run.name for run in runs if not run.requests]
+        empty = [run.name for run in runs if not run.requests and not run.is_inseparable]
         if 0 < len(empty) < len(runs):
-            process, rule = self.subject
+            process, rule = self.subject.process, self.subject.rule
             by_pid = process and process.isdigit()
             warnings.append(
                 f"{', '.join(empty)}: no request of {process or 'any process'} by the rule '{rule}'"
@@ -278,6 +294,7 @@ class Study:
             warnings.append(
                 "The load is the measured number of concurrent requests; give `--loads` to set it."
             )
+        warnings += counter_warnings(runs)
         warnings += disturbed_levels(levels, self.thresholds)
         top = levels[-1].main
         if (
@@ -312,6 +329,8 @@ class Study:
             findings=findings,
             thresholds=self.thresholds,
             warnings=list(dict.fromkeys(warnings)),
+            container=top.programs[top.process].container if top.process in top.programs else None,
+            port=self.subject.port,
         )
 
 

@@ -11,6 +11,40 @@ class Opening(IntEnum):
     NOTHING = 0
     QUESTION = 1  # from the request's client
     ANSWER = 2  # from a back end
+    TASK = 3  # a helper takes it from its pool's queue
+    RESULT = 4  # a helper that works on many at once is done with it
+
+
+class Role(IntEnum):
+    """What an exchange is to the load."""
+
+    LOAD = 0
+    BEHIND = 1  # another program, or another port, serves it
+    GREETING = 2  # a handshake or a login, with which a long-lived connection begins
+    PROBE = 3  # a health check
+    STREAM = 4
+    LONG_POLL = 5
+    INSEPARABLE = 6  # its connection carries several requests at once, and nothing tells them apart
+
+
+class Evidence(IntEnum):
+    """Why a message is taken to be part of a request."""
+
+    RULE = 0  # it is on the request's connection, between the rule's start and end
+    TURNS = 1  # question and answer take turns on the connection
+    THREAD = 2  # its thread serves the request
+    WAY_BACK = 3  # the back end's answer is followed by the request's
+    ORDER = 4  # only the order of an event loop's calls says so
+    CLIENTS_LOG = 5  # the load tester's log has a request with these bounds
+
+
+class MessagePart(IntEnum):
+    """What a message is to its request."""
+
+    QUESTION = 0
+    ANSWER = 1
+    CALL = 2  # to a back end
+    REPLY = 3  # from it
 
 
 class Stage(IntEnum):
@@ -21,6 +55,7 @@ class Stage(IntEnum):
     PARKED = 4  # no thread has it: it awaits a back end, or something inside the program
     AWAITING_CLIENT = 5
     SENDING = 6  # its answer is written, and has not left yet
+    TURNED_AWAY = 7  # the listener's queue was full, and its client tries again
 
 
 QUEUE_STAGES = Stage.IN_SOCKET.value, Stage.HANDED_OVER.value
@@ -67,6 +102,17 @@ REQUEST = declare(
     question=row_of("messages", "The first receive of its question"),
     answer=row_of("messages", "The last send of its answer"),
     caller=row_of("requests", "The request of the tier in front for which it is made"),
+    role=one_of(Role, "What it is to the load"),
+    evidence=one_of(Evidence, "What its bounds rest on"),
+)
+
+ATTRIBUTION = declare(
+    "attributions",
+    "Which request each message belongs to, and why. A message that belongs to none has no row.",
+    message=row_of("messages", "The message"),
+    request=row_of("requests", "Its request"),
+    part=one_of(MessagePart, "What it is to that"),
+    evidence=one_of(Evidence, "What says so"),
 )
 
 ROUND_TRIP = declare(
@@ -75,11 +121,13 @@ ROUND_TRIP = declare(
     start=instant("The question's last send"),
     arrived=instant("When the answer's last part came; where that is not known, when it was read"),
     end=instant("When it was read"),
+    connected=instant("When its connection began to be made, if it is the first on that", nullable=True),
     descriptor=row_of("descriptors", "The connection"),
     thread=row_of("threads", "The thread that asks"),
     request=row_of("requests", "The request for which it is asked"),
     callee=row_of("requests", "The request that it is in the back end"),
     guessed=flag("An event loop asks it, and only the order of its calls says for which request"),
+    overlaps=flag("Its connection carries the calls of several requests at once"),
 )
 
 ASSIGNMENT = declare(
@@ -109,6 +157,7 @@ RESOURCE = declare(
     address=raw("A futex's address"),
     kind=text("Its kind, as in the JSON: `running`, `cpu`, `futex`, `file-lock`, `lock`, `thread` and so on"),
     process=text("The program that it lies in, or that waits for it"),
+    container=text("That program's container"),
     name=text("Its name, as in the JSON"),
     description=text("What a request does while it spends time on it"),
 )
@@ -137,4 +186,15 @@ LINK = declare(
     thread=row_of("threads", "The waiter"),
     request=row_of("requests", "The request that waits, where it is known"),
     resource=row_of("resources", "What it queues for; null for a call or a join"),
+)
+
+COUNTER = declare(
+    "counters",
+    "Each assumption about the program and the trace, and how often it failed.",
+    count=quantity("i8", "How often it failed"),
+    total=quantity("i8", "Of how many"),
+    name=text("The counter's name"),
+    severity=text("`info`, `warning` or `error`"),
+    about=text("What it counts"),
+    raised=flag("It failed so often that the figures and verdicts which rest on it are withheld"),
 )

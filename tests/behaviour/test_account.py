@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bperf_gui
+from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.behaviour.waits.paths import lengths, sums
 from bperf_gui.behaviour.waits.resources import LOCKS
 from bperf_gui.gui.details.request import wait_section
@@ -242,7 +243,7 @@ def test_segments_tile_each_request_and_all_views_agree(tmp_path_factory, seed, 
         thread_for_each(machine, clients, handle)
     folder = machine.run().write(tmp_path_factory.mktemp("random") / "trace")
     with opened_behaviour(
-        folder, "proxy" if upstreams else "server", "message", "auto", False, Progress()
+        folder, Named("proxy" if upstreams else "server"), "message", "auto", False, Progress()
     ) as found:
         assert len(found.requests) == 6 * load
         assert (np.diff(found.service.round_trips.offsets)[: 6 * load] == bool(upstreams)).all()
@@ -251,7 +252,7 @@ def test_segments_tile_each_request_and_all_views_agree(tmp_path_factory, seed, 
 
 def test_the_views_agree_on_three_real_tiers(sample):
     with opened_behaviour(
-        sample("three-tiers-hot-row") / "load-8.txt", None, None, "auto", True, Progress()
+        sample("three-tiers-hot-row") / "load-8.txt", Named(), None, "auto", True, Progress()
     ) as found:
         assert_one_account(found)
 
@@ -259,7 +260,7 @@ def test_the_views_agree_on_three_real_tiers(sample):
 @pytest.mark.parametrize("tier", ["nginx", "gunicorn", "postgres"])
 def test_any_tier_can_be_studied_and_has_each_of_the_clients_requests(sample, tier):
     with opened_behaviour(
-        sample("three-tiers-hot-row") / "load-8.txt", tier, None, "auto", True, Progress()
+        sample("three-tiers-hot-row") / "load-8.txt", Named(tier), None, "auto", True, Progress()
     ) as found:
         assert len(found.requests) == 48
         assert_one_account(found)

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bperf_gui.behaviour.execution import residency
+from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.study.single import opened_behaviour
 from bperf_gui.support.progress import Progress
 from bperf_gui.tables.state import State
@@ -38,7 +39,7 @@ def record(folder, script, load, cpus, workers, loss):
 )
 def test_intervals_and_paths_tile_time(tmp_path_factory, script, load, cpus, workers, loss):
     folder = record(tmp_path_factory.mktemp("schedule"), script, load, cpus, workers, loss)
-    with opened_behaviour(folder, "server", "accept", "auto", False, Progress()) as found:
+    with opened_behaviour(folder, Named("server"), "accept", "auto", False, Progress()) as found:
         trace, requests = found.trace, found.requests
 
     for thread in range(len(trace.threads)):

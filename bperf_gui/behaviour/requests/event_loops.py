@@ -14,6 +14,7 @@ from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import MOVED_SHARE
 from bperf_gui.tables.arrays import among
 from bperf_gui.tables.kinds import OUTPUT_OPS, Op
+from bperf_gui.tables.requests import Evidence
 from bperf_gui.tables.schema import NULL
 
 
@@ -32,6 +33,13 @@ def find_event_loops(trace: Trace, requests: np.ndarray) -> EventLoops:
     idle = ops == Op.ACCEPT
     takes_work = idle.copy()
     takes_work[trace.messages["call"][requests["question"][asked]]] = True
+    # On a shared connection no read is any one request's.
+    is_shared = np.zeros(len(trace.descriptors) + 1, bool)
+    is_shared[requests["descriptor"][requests["evidence"] == Evidence.WAY_BACK]] = True
+    if is_shared.any():
+        takes_work[
+            trace.messages["call"][is_shared[trace.messages["descriptor"]] & ~trace.messages["sent"]]
+        ] = True
     polls = np.flatnonzero(ops == Op.POLL)
     runs_loop, moves_tasks = np.zeros((2, len(trace.threads) + 2), bool)
     if not len(polls) or not len(requests):
@@ -46,6 +54,7 @@ def find_event_loops(trace: Trace, requests: np.ndarray) -> EventLoops:
 
     answered = requests["answer"] != NULL
     readers, writers = (trace.messages["thread"][requests[end][answered]] for end in ("question", "answer"))
+    readers = np.where(asked[answered], readers, requests["starter"][answered])
     moved = (readers != writers) & runs_loop[readers] & runs_loop[writers]
     counts = [np.bincount(processes[readers], weights, len(trace.processes)) for weights in (moved, None)]
     moves_tasks[:-2] = (counts[0] > MOVED_SHARE * counts[1])[processes]

@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.requests.event_loops import EventLoops
-from bperf_gui.behaviour.requests.rules import served_connections
+from bperf_gui.behaviour.requests.exchanges import message_order, served_connections
+from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import Record, compiled
-from bperf_gui.tables.arrays import record
+from bperf_gui.support.thresholds.fixed import FEWEST_OVERLAPS
+from bperf_gui.tables.arrays import Grouped, record, rows_at
 from bperf_gui.tables.requests import ROUND_TRIP
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import SLEPT
@@ -25,50 +27,56 @@ _STEP = record(turn="i8", owner="i4", trip="i4", earlier="i4")
 """Of a message: its loop iteration, its request or round trip, and its thread's message before it."""
 
 
+class _Search(NamedTuple):
+    requests: np.ndarray
+    steps: np.ndarray
+    confirmed: np.ndarray
+    """By request: the way back has shown one of its round trips."""
+    given_up: np.ndarray  # one number
+
+
 class RoundTrips(NamedTuple):
     rows: np.ndarray
     of_message: np.ndarray
     """By message: its round trip, or NULL."""
 
 
-def find_round_trips(trace: Trace, requests: np.ndarray, owners: np.ndarray) -> RoundTrips:
-    """Those of the processes that have requests. None has its `request` yet."""
+def find_round_trips(trace: Trace, callers: np.ndarray) -> RoundTrips:
+    """Those of the processes that `callers` marks. None has its `request` or its `callee` yet."""
     messages = trace.messages
-    has_requests = np.zeros(len(trace.processes) + 1, bool)
-    has_requests[trace.process_of(requests["thread"])] = True
     outgoing = (
-        ~served_connections(trace)[messages["descriptor"]]
-        & has_requests[trace.process_of(messages["thread"])]
+        ~served_connections(trace)[messages["descriptor"]] & callers[trace.process_of(messages["thread"])]
     )
     trips = np.zeros(int(np.count_nonzero(outgoing & messages["sent"])), ROUND_TRIP)
     of_message = np.full(len(messages), NULL, np.int32)
     if len(trips):
         latest = np.full(len(trace.descriptors), NULL, np.int32)
-        trips = trips[: _pair(messages, outgoing, owners, latest, of_message, trips)]
-        answered = np.append(trips["end"] != MISSING, False)
+        count = _pair(messages, message_order(trace), trace.descriptors, outgoing, latest, of_message, trips)
+        answered = np.append(trips["end"][:count] != MISSING, False)
         of_message = np.where(answered, np.cumsum(answered) - 1, NULL).astype(np.int32)[of_message]
-        trips = trips[answered[:-1]]
+        trips = rows_at(trips, np.flatnonzero(answered))
     return RoundTrips(trips, of_message)
 
 
 @compiled
 def _pair(
     messages: np.ndarray,
+    order: np.ndarray,
+    descriptors: np.ndarray,
     outgoing: np.ndarray,
-    owners: np.ndarray,
     latest: np.ndarray,
     of_message: np.ndarray,
     trips: np.ndarray,
 ) -> int:
     count = 0
-    for index in range(len(messages)):
+    for index in order:
         if not outgoing[index]:
             continue
         message = messages[index]
-        if message.sent and (
-            latest[message.descriptor] == NULL or trips[latest[message.descriptor]].end != MISSING
-        ):
+        before = latest[message.descriptor]
+        if message.sent and (before == NULL or trips[before].end != MISSING):
             latest[message.descriptor], trips[count].end = count, MISSING
+            trips[count].connected = descriptors[message.descriptor].opened if before == NULL else MISSING
             count += 1
         if latest[message.descriptor] == NULL:
             continue
@@ -80,42 +88,66 @@ def _pair(
         else:
             trip.end = max(message.end, trip.start)
             trip.arrived = trip.end if message.wire == MISSING else max(message.wire, trip.start)
-            if message.source != NULL:
-                trip.callee = owners[message.source]
     return count
 
 
+def find_callees(trace: Trace, trips: RoundTrips, owners: np.ndarray) -> None:
+    """Each is the request that sent the last part of its reply."""
+    replies = np.flatnonzero((trips.of_message != NULL) & (trace.messages["source"] != NULL))
+    trips.rows["callee"][trips.of_message[replies]] = owners[trace.messages["source"][replies]]
+
+
+def mark_overlaps(trace: Trace, requests: np.ndarray, trips: RoundTrips, assignments: Grouped) -> None:
+    """On such a connection, one request's call is sent while another's awaits its reply."""
+    messages = trace.messages
+    sends = np.flatnonzero((trips.of_message != NULL) & messages["sent"])
+    if len(sends) == len(trips.rows):
+        return
+    sends = sends[np.argsort(trips.of_message[sends], kind="stable")]
+    senders = request_at(assignments, messages["thread"][sends], messages["start"][sends])
+    joins = (np.diff(trips.of_message[sends]) == 0) & (np.diff(senders) != 0)
+    joins &= (senders[1:] != NULL) & (senders[:-1] != NULL)
+    joins &= requests["end"][senders[:-1]] > messages["start"][sends[1:]]
+    counts = np.bincount(messages["descriptor"][sends[1:][joins]], minlength=len(trace.descriptors))
+    trips.rows["overlaps"] = counts[trips.rows["descriptor"]] >= FEWEST_OVERLAPS
+
+
 def attribute_in_loops(
-    trace: Trace,
-    requests: np.ndarray,
-    owners: np.ndarray,
-    trips: RoundTrips,
-    loops: EventLoops,
-) -> None:
-    """Settles the `request` of the round trips that event loops make."""
+    trace: Trace, requests: np.ndarray, owners: np.ndarray, trips: RoundTrips, loops: EventLoops
+) -> int:
+    """Settles the `request` of the round trips that are `guessed`. Gives how many searches gave up."""
     messages, rows = trace.messages, trips.rows
-    rows["guessed"] = loops.runs_loop[rows["thread"]]
+    search = _Search(requests, np.zeros(0, _STEP), np.zeros(len(requests), np.bool_), np.zeros(1, np.int64))
     if rows["guessed"].any():
         rows["request"][rows["guessed"]] = NULL
-        steps = np.zeros(len(messages), _STEP)
-        steps["turn"] = np.cumsum(loops.idle & (trace.calls.rows["flags"] & SLEPT > 0))[messages["call"]]
-        steps["owner"], steps["trip"] = owners, trips.of_message
+        search = search._replace(steps=np.zeros(len(messages), _STEP))
+        turns = np.cumsum(loops.idle & (trace.calls.rows["flags"] & SLEPT > 0))
+        search.steps["turn"], search.steps["owner"] = turns[messages["call"]], owners
+        search.steps["trip"] = trips.of_message
         last_of_thread = np.full(len(trace.threads), NULL, np.int32)
-        prior, confirmed = np.full(len(rows), NULL, np.int32), np.zeros(len(requests), np.bool_)
-        used = np.zeros(len(trace.descriptors), np.bool_)
-        _attribute(messages, trace.descriptors, steps, last_of_thread, requests, rows, prior, confirmed, used)
+        prior = np.full(len(rows), NULL, np.int32)
+        _attribute(messages, message_order(trace), trace.descriptors, search, last_of_thread, rows, prior)
     starts, ends = (requests[edge][rows["request"]] for edge in ("start", "end"))
     rows["request"][(rows["start"] < starts) | (rows["start"] > ends)] = NULL
+    return int(search.given_up[0])
+
+
+@compiled
+def _is_stale(search: _Search, trips: np.ndarray, trip: int, time: int) -> bool:
+    """A reply that was left unread may be read long after its request has ended."""
+    return trip != NULL and trips[trip].request != NULL and search.requests[trips[trip].request].end < time
 
 
 @compiled
 def _way_out(
-    messages: np.ndarray, steps: np.ndarray, last: int, since: int, trips: np.ndarray, trip: Record
+    messages: np.ndarray, search: _Search, last: int, since: int, trips: np.ndarray, trip: Record
 ) -> int:
     """Takes the request of what was read last before `since`. Gives that read's round trip, if it has one."""
-    for _ in range(_TURN_LENGTH):
-        if last == NULL or messages[last].end <= since:
-            break
+    steps, searched = search.steps, 0
+    while last != NULL and (messages[last].end > since or _is_stale(search, trips, steps[last].trip, since)):
+        if (searched := searched + 1) > _TURN_LENGTH:
+            search.given_up[0] += 1
+            return NULL
         last = steps[last].earlier
     if last == NULL:
         return NULL
@@ -128,60 +160,54 @@ def _way_out(
 
 
 @compiled
-def _way_back(
-    messages: np.ndarray,
-    steps: np.ndarray,
-    answer: int,
-    request: Record,
-    trips: np.ndarray,
-    confirmed: np.ndarray,
-) -> int:
+def _way_back(messages: np.ndarray, search: _Search, answer: int, request: Record, trips: np.ndarray) -> int:
     """The round trip behind this response: its own by `_way_out`, or else the iteration's oldest."""
+    steps = search.steps
     oldest, last, owner = NULL, steps[answer].earlier, steps[answer].owner
     for _ in range(_TURN_LENGTH):
-        if last == NULL or steps[last].turn != steps[answer].turn:
-            break
+        if last == NULL or steps[last].turn != steps[answer].turn or messages[last].end < request.start:
+            return oldest
         trip = steps[last].trip
         if trip != NULL and not messages[last].sent and trips[trip].start >= request.start:
             if trips[trip].request == owner:
                 return trip
-            if trips[trip].guessed and not confirmed[owner]:
+            if trips[trip].guessed and not search.confirmed[owner]:
                 oldest = trip
         last = steps[last].earlier
+    search.given_up[0] += not search.confirmed[owner]
     return oldest
 
 
 @compiled
 def _attribute(
     messages: np.ndarray,
+    order: np.ndarray,
     descriptors: np.ndarray,
-    steps: np.ndarray,
+    search: _Search,
     last_of_thread: np.ndarray,
-    requests: np.ndarray,
     trips: np.ndarray,
     prior: np.ndarray,
-    confirmed: np.ndarray,
-    used: np.ndarray,
 ) -> None:
     begun = 0
-    for index in range(len(messages)):
-        message, step = messages[index], steps[index]
+    for index in order:
+        message, step = messages[index], search.steps[index]
         if step.owner == NULL and step.trip == NULL:
             continue
         step.earlier = last_of_thread[message.thread]
-        if step.trip >= begun:
-            begun, trip = step.trip + 1, trips[step.trip]
-            if trip.guessed:
-                descriptor, last, since = descriptors[message.descriptor], step.earlier, message.start
-                if not used[message.descriptor] and descriptor.opened != MISSING:
+        if step.trip != NULL and message.sent:
+            # A send whose reply nobody awaits runs into the next one's round trip, so the last send decides.
+            trip, last, since = trips[step.trip], step.earlier, message.start
+            goes_on = last != NULL and search.steps[last].trip == step.trip
+            if trip.guessed and not goes_on:
+                if trip.connected != MISSING and step.trip >= begun:
                     # On a new connection the query is sent one iteration after the connect.
-                    last, since = last_of_thread[descriptor.opener], descriptor.opened
-                prior[step.trip] = _way_out(messages, steps, last, since, trips, trip)
-            used[message.descriptor] = True
+                    last, since = last_of_thread[descriptors[message.descriptor].opener], trip.connected
+                prior[step.trip] = _way_out(messages, search, last, since, trips, trip)
+            begun = max(begun, step.trip + 1)
         elif step.trip == NULL and message.sent:
-            request = requests[step.owner]
-            found = _way_back(messages, steps, index, request, trips, confirmed)
+            request = search.requests[step.owner]
+            found = _way_back(messages, search, index, request, trips)
             while found != NULL and trips[found].guessed and trips[found].start >= request.start:
-                trips[found].request, trips[found].guessed, confirmed[step.owner] = step.owner, False, True
-                found = prior[found]
+                trips[found].request, trips[found].guessed = step.owner, False
+                search.confirmed[step.owner], found = True, prior[found]
         last_of_thread[message.thread] = index

@@ -1,19 +1,15 @@
 """The five rules that say where a request begins and ends."""
 
 import difflib
-import functools
-import weakref
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 
+from bperf_gui.behaviour.requests.exchanges import BOUNDS, find_exchanges, once_a_trace
 from bperf_gui.state.trace import Trace
-from bperf_gui.support.compiled import compiled
 from bperf_gui.support.errors import BperfError
-from bperf_gui.support.thresholds.fixed import LISTENS_FIRST_SHARE
-from bperf_gui.tables.arrays import record, rows_at
+from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import FdKind
 
@@ -47,12 +43,6 @@ RULE_WORDS: dict[str, str] = {
     PlainRule.THREAD: "thread start → exit",
 }
 
-FIRST_EPHEMERAL_PORT = 32768
-"""From here on the kernel picks ports, for the ends that connect."""
-
-BOUNDS = record(start="i8", end="i8", starter="i4", thread="i4", descriptor="i4")
-"""`starter` begins a request and `thread` ends it."""
-
 
 def parse_rule(rule: str) -> Rule:
     if rule in tuple(PlainRule):
@@ -66,30 +56,14 @@ def parse_rule(rule: str) -> Rule:
     return EventRule(*names)
 
 
-def _once_a_trace(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-    """Choosing the program and analysing it ask the same. The result must not be changed."""
-    known: weakref.WeakKeyDictionary[Trace, dict[tuple[object, ...], np.ndarray]] = (
-        weakref.WeakKeyDictionary()
-    )
-
-    @functools.wraps(function)
-    def remembered(trace: Trace, *arguments: object) -> np.ndarray:
-        results = known.setdefault(trace, {})
-        if arguments not in results:
-            results[arguments] = function(trace, *arguments)
-        return results[arguments]
-
-    return remembered
-
-
-@_once_a_trace
+@once_a_trace
 def find_bounds(trace: Trace, rule: Rule) -> np.ndarray:
     """The requests of all processes that begin and end within the trace, in order of start."""
     if isinstance(rule, EventRule):
         found = _between_events(trace, rule)
     else:
         finders = {
-            PlainRule.MESSAGE: _questions,
+            PlainRule.MESSAGE: _answered,
             PlainRule.ACCEPT: _accepted,
             PlainRule.CONNECT: _connected,
             PlainRule.THREAD: _threads,
@@ -116,7 +90,14 @@ def _connections(trace: Trace, chosen: np.ndarray) -> np.ndarray:
 
 
 def _accepted(trace: Trace) -> np.ndarray:
-    return _connections(trace, trace.descriptors["kind"] == FdKind.ACCEPTED)
+    found, exchanges = (
+        _connections(trace, trace.descriptors["kind"] == FdKind.ACCEPTED),
+        find_exchanges(trace),
+    )
+    for column in "asked", "answered", "pauses":
+        totals = np.bincount(exchanges["descriptor"], exchanges[column], len(trace.descriptors))
+        found[column] = totals[found["descriptor"]].clip(max=np.iinfo(np.int32).max)
+    return found
 
 
 def _connected(trace: Trace) -> np.ndarray:
@@ -133,60 +114,9 @@ def _threads(trace: Trace) -> np.ndarray:
     return _bounds(threads["born"][chosen], ends[chosen], chosen, chosen)
 
 
-@_once_a_trace
-def served_connections(trace: Trace) -> np.ndarray:
-    """By descriptor: whether its process answers on it.
-
-    One that is older than the trace is told by its ports, or else by which end sends first.
-    """
-    descriptors, messages = trace.descriptors, trace.messages
-    served = descriptors["kind"] == FdKind.ACCEPTED
-    older = (descriptors["kind"] == FdKind.SOCKET) & (descriptors["opened"] == MISSING)
-    on_older = np.flatnonzero(older[messages["descriptor"]])
-    used, firsts = np.unique(messages["descriptor"][on_older], return_index=True)
-    listens_first, owners = ~messages["sent"][on_older[firsts]], descriptors["process"][used]
-    count = len(trace.processes)
-    often = np.bincount(owners, listens_first, count) >= LISTENS_FIRST_SHARE * np.bincount(
-        owners, minlength=count
-    )
-    only_older = np.bincount(descriptors["process"][served], minlength=count) == 0
-    own_is_chosen, peers_is_chosen = (
-        descriptors[port][used] >= FIRST_EPHEMERAL_PORT for port in ("local_port", "peer_port")
-    )
-    served[used] = np.where(
-        own_is_chosen != peers_is_chosen, peers_is_chosen, listens_first | (often & only_older)[owners]
-    )
-    # A TCP server's old Unix sockets are the channels between its own processes.
-    names = np.unique(np.array(trace.process_names, object), return_inverse=True)[1][descriptors["process"]]
-    on_tcp = descriptors["local_port"] > 0
-    served[used] &= on_tcp[used] | ~np.isin(names[used], names[served & on_tcp])
-    return served
-
-
-def _questions(trace: Trace) -> np.ndarray:
-    found = np.zeros(int(np.count_nonzero(~trace.messages["sent"])), BOUNDS)
-    asked = np.full(len(trace.descriptors), NULL, np.int64)
-    found = found[: _pair_messages(trace.messages, served_connections(trace), asked, found)]
-    return rows_at(found, np.flatnonzero(found["end"] != MISSING))
-
-
-@compiled
-def _pair_messages(messages: np.ndarray, served: np.ndarray, asked: np.ndarray, found: np.ndarray) -> int:
-    count = 0
-    for message in messages:
-        if not served[message.descriptor]:
-            continue
-        current = asked[message.descriptor]
-        if message.sent:
-            if current >= 0:
-                found[current].end, found[current].thread = message.end, message.thread
-        elif current < 0 or found[current].end != MISSING:
-            question = found[count]
-            question.start, question.end = message.end, MISSING
-            question.starter, question.descriptor = message.thread, message.descriptor
-            asked[message.descriptor] = count
-            count += 1
-    return count
+def _answered(trace: Trace) -> np.ndarray:
+    exchanges = find_exchanges(trace)
+    return rows_at(exchanges, np.flatnonzero(exchanges["end"] != MISSING))
 
 
 def _events_named(trace: Trace, name: str) -> np.ndarray:

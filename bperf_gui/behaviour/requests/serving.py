@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.requests.event_loops import EventLoops
-from bperf_gui.behaviour.requests.tiers import request_on
+from bperf_gui.behaviour.requests.ownership import Ownership, request_on
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.tables.arrays import Grouped, group_rows, record, rows_at
@@ -28,18 +28,21 @@ class Touches(NamedTuple):
     message: np.ndarray
 
 
-def find_touches(trace: Trace, by_descriptor: Grouped) -> Touches:
+def find_touches(trace: Trace, ownership: Ownership) -> Touches:
     touches = Touches(*np.full((2, len(trace.calls.rows) + 1), NULL, np.int32))
     touches.message[trace.messages["call"]] = np.arange(len(trace.messages))
-    _touch(trace.calls.rows, by_descriptor, touches.request)
+    _touch(trace.calls.rows, ownership.by_descriptor, touches.request)
+    touches.request[trace.messages["call"]] = ownership.owners
+    touches.request[NULL] = NULL
     return touches
 
 
 @compiled
 def _touch(calls: np.ndarray, by_descriptor: Grouped, touched: np.ndarray) -> None:
     for index in range(len(calls) if len(by_descriptor.rows) else 0):
-        if not MISSING < calls[index].result < 0:
-            touched[index] = request_on(by_descriptor, calls[index])
+        call = calls[index]
+        if not MISSING < call.result < 0:
+            touched[index] = request_on(by_descriptor, call.descriptor, call.start, call.end)
 
 
 def _marks(

@@ -5,17 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.requests.event_loops import EventLoops
-from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
-from bperf_gui.tables.arrays import Grouped, group_rows, latest_row, record
-from bperf_gui.tables.kinds import Op
+from bperf_gui.support.thresholds.fixed import LARGE_SEND_BYTES
+from bperf_gui.tables.arrays import Grouped, group_rows, latest_row, record, rows_at
 from bperf_gui.tables.requests import STAGE, Opening, Stage
 from bperf_gui.tables.schema import MISSING, NULL
-from bperf_gui.tables.state import Cause, State, Wait
+from bperf_gui.tables.state import Cause, State
 
 _MOST_STAGES_IN_A_GAP = 6
-# Of a thread's spans or calls: how far back its last sleep, or its last result, is looked for.
+# Of a thread's spans: how far back its last sleep is looked for.
 _SEARCHED = 256
 
 _TURN = record(start="i8", row="i8")
@@ -23,41 +22,36 @@ _TURN = record(start="i8", row="i8")
 
 class _Builder(NamedTuple):
     spans: Grouped
-    calls: Grouped
+    messages: np.ndarray
+    large_sends: Grouped
+    """By request."""
     assignments: np.ndarray
     loops: EventLoops
-    is_worker: np.ndarray
     stages: np.ndarray
     cursor: np.ndarray
 
 
-def find_stages(trace: Trace, requests: np.ndarray, assignments: Grouped, loops: EventLoops) -> Grouped:
-    """By request, from its arrival or its start to its answer or its end, whichever reach further."""
+def find_stages(
+    trace: Trace, requests: np.ndarray, owners: np.ndarray, assignments: Grouped, loops: EventLoops
+) -> tuple[Grouped, int]:
+    """By request, from its arrival or its start to its answer or its end, whichever reach further.
+
+    Also gives how many searches gave up.
+    """
     rows = assignments.rows
     turns = np.zeros(len(rows), _TURN)
     turns["row"] = np.argsort(rows["start"], kind="stable")
     turns["start"] = rows["start"][turns["row"]]
     by_request = group_rows(turns, rows["request"][turns["row"]], len(requests))
-    stages = np.empty((_MOST_STAGES_IN_A_GAP + 1) * len(rows) + 3 * len(requests), STAGE)
-    cursor = np.zeros(1, record(time="i8", count="i8", request="i8"))
-    builder = _Builder(
-        trace.spans, trace.calls, rows, loops, _workers(trace, assignments, loops), stages, cursor
-    )
+    stages = np.empty((_MOST_STAGES_IN_A_GAP + 1) * len(rows) + 4 * len(requests), STAGE)
+    cursor = np.zeros(1, record(time="i8", count="i8", request="i8", given_up="i8"))
+    messages = trace.messages
+    large = np.flatnonzero(messages["sent"] & (messages["size"] >= LARGE_SEND_BYTES))
+    large_sends = group_rows(rows_at(messages, large), owners[large], len(requests))
+    builder = _Builder(trace.spans, messages, large_sends, rows, loops, stages, cursor)
     offsets = np.zeros(len(requests) + 1, np.int64)
     _build(builder, requests, by_request, offsets)
-    return Grouped(trace.workspace.kept(stages[: offsets[-1]]), offsets)
-
-
-def _workers(trace: Trace, assignments: Grouped, loops: EventLoops) -> np.ndarray:
-    """By thread: an event loop wakes it for requests, and it never touches their connections."""
-    spans, is_worker = trace.spans.rows, np.zeros(len(trace.threads) + 2, bool)
-    woken = np.flatnonzero(
-        (spans["wait"] == Wait.FUTEX) & (loops.runs_loop & ~loops.moves_tasks)[spans["waker"]]
-    )
-    woken = woken[request_at(assignments, spans["waker"][woken], spans["end"][woken]) != NULL]
-    is_worker[spans["thread"][woken]] = True
-    is_worker[:-2] &= np.diff(assignments.offsets) == 0
-    return is_worker
+    return Grouped(trace.workspace.kept(stages[: offsets[-1]]), offsets), int(cursor["given_up"][0])
 
 
 @compiled
@@ -70,15 +64,19 @@ def _until(builder: _Builder, end: int, kind: int, thread: int) -> None:
 
 
 @compiled
-def _last_sleep(spans: Grouped, thread: int, after: int, before: int) -> int:
+def _last_sleep(builder: _Builder, thread: int, after: int, before: int) -> int:
     """The thread's last blocked span that ends between the two times, or NULL."""
+    spans = builder.spans
     index = latest_row(spans.rows, spans.offsets, thread, before - 1)
-    for at in range(index, max(index - _SEARCHED, spans.offsets[thread] - 1), -1):
+    for at in range(index, spans.offsets[thread] - 1, -1):
         span = spans.rows[at]
         if span.end <= after:
             break
         if span.state == State.BLOCKED and span.end <= before:
             return at
+        if index - at == _SEARCHED:
+            builder.cursor[0].given_up += 1
+            break
     return NULL
 
 
@@ -90,33 +88,22 @@ def _wait_for_thread(builder: _Builder, row: int, start: int, kind: int) -> None
         earlier = builder.assignments[row - 1]
         if earlier.request != turn.request:
             # The first sleep after its last request; a later one is on the way, such as on the pool's mutex.
-            busy_until, sleep = start, _last_sleep(builder.spans, turn.thread, max(earlier.end, now), start)
+            busy_until, sleep = start, _last_sleep(builder, turn.thread, max(earlier.end, now), start)
             while sleep != NULL:
                 span = builder.spans.rows[sleep]
                 if span.cause != Cause.TIMER:
                     busy_until = max(span.start, earlier.end)
-                sleep = _last_sleep(builder.spans, turn.thread, max(earlier.end, now), span.start)
+                sleep = _last_sleep(builder, turn.thread, max(earlier.end, now), span.start)
             _until(builder, min(busy_until, start), kind, turn.thread)
     _until(builder, start, Stage.WAKE_UP.value, turn.thread)
 
 
 @compiled
-def _with_worker(builder: _Builder, worker: int, done: int) -> None:
-    """It took the request on when the loop woke it, or else when it had reported its last result."""
-    now = builder.cursor[0].time
-    taken, calls = now, builder.calls
-    reporting = latest_row(calls.rows, calls.offsets, worker, done)
-    for at in range(reporting - 1, max(reporting - _SEARCHED, calls.offsets[worker] - 1), -1):
-        if calls.rows[at].end <= now or calls.rows[at].op == Op.WRITE:
-            taken = max(calls.rows[at].end, now)
-            break
-    sleep = _last_sleep(builder.spans, worker, taken, done)
-    while sleep != NULL and not builder.loops.runs_loop[builder.spans.rows[sleep].waker]:
-        sleep = _last_sleep(builder.spans, worker, taken, builder.spans.rows[sleep].start)
-    _until(
-        builder, taken if sleep == NULL else builder.spans.rows[sleep].end, Stage.HANDED_OVER.value, worker
-    )
-    _until(builder, done, Stage.SERVED.value, worker)
+def _sending_until(builder: _Builder) -> int:
+    """A loop leaves a large answer when the socket is full, and goes on when some has left."""
+    cursor, sends = builder.cursor[0], builder.large_sends
+    index = latest_row(sends.rows, sends.offsets, cursor.request, cursor.time)
+    return MISSING if index < 0 else sends.rows[index].wire
 
 
 @compiled
@@ -124,19 +111,21 @@ def _fill_gap(builder: _Builder, row: int, start: int, last_thread: int) -> None
     """From the end of one thread's work on the request to the start of the next one's."""
     turn = builder.assignments[row]
     unready = Stage.AWAITING_CLIENT.value if turn.opening == Opening.QUESTION else Stage.PARKED.value
-    if turn.ready != MISSING:
+    if turn.opening == Opening.RESULT:
+        _until(builder, start, Stage.PARKED.value, turn.thread)
+    elif turn.opening == Opening.TASK:
+        _until(builder, min(turn.ready, start), Stage.PARKED.value, last_thread)
+        _until(builder, start, Stage.HANDED_OVER.value, turn.thread)
+    elif turn.ready != MISSING:
         _until(builder, min(turn.ready, start), unready, last_thread)
     elif builder.loops.runs_loop[turn.thread]:
+        _until(builder, min(_sending_until(builder), start), Stage.SENDING.value, last_thread)
         # While the loop slept, the request cannot have been ready.
-        sleep = _last_sleep(builder.spans, turn.thread, builder.cursor[0].time, start)
+        sleep = _last_sleep(builder, turn.thread, builder.cursor[0].time, start)
         while sleep != NULL and not builder.loops.idle[builder.spans.rows[sleep].call]:
-            sleep = _last_sleep(
-                builder.spans, turn.thread, builder.cursor[0].time, builder.spans.rows[sleep].start
-            )
+            sleep = _last_sleep(builder, turn.thread, builder.cursor[0].time, builder.spans.rows[sleep].start)
         if sleep != NULL:
             span = builder.spans.rows[sleep]
-            if turn.opening == Opening.NOTHING and builder.is_worker[span.waker]:
-                _with_worker(builder, span.waker, span.end)
             _until(builder, span.end, unready, last_thread)
     waiting = Stage.HANDED_OVER.value if turn.opening == Opening.NOTHING else Stage.IN_SOCKET.value
     _wait_for_thread(builder, row, start, waiting)
@@ -150,6 +139,9 @@ def _build(builder: _Builder, requests: np.ndarray, turns: Grouped, offsets: np.
         cursor.request = number
         cursor.time = request.start if request.arrived == MISSING else min(request.arrived, request.start)
         thread = request.starter
+        if request.question != NULL and request.arrived != MISSING:
+            admitted = min(builder.messages[request.question].wire, request.start)
+            _until(builder, admitted, Stage.TURNED_AWAY.value, thread)
         if first == last or turns.rows[first].start > request.start:
             _until(builder, request.start, Stage.IN_SOCKET.value, thread)
         for at in range(first, last):

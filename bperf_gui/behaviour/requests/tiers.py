@@ -4,47 +4,94 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.requests.rules import BOUNDS, SERVING_RULES, PlainRule, Rule, find_bounds
+from bperf_gui.behaviour.requests.exchanges import message_order
+from bperf_gui.behaviour.requests.ownership import Ownership, find_ownership, takes_turns
+from bperf_gui.behaviour.requests.roles import LeftOpen, count_left_open, find_roles
+from bperf_gui.behaviour.requests.round_trips import RoundTrips, find_round_trips
+from bperf_gui.behaviour.requests.rules import SERVING_RULES, PlainRule, Rule, find_bounds
+from bperf_gui.behaviour.requests.shared import Chains, find_chains, has_more_clients_than_connections
 from bperf_gui.state.trace import Trace
-from bperf_gui.support.compiled import Record, compiled
-from bperf_gui.tables.arrays import Grouped, group_rows, latest_row, record, rows_at
-from bperf_gui.tables.requests import REQUEST
+from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.arrays import joined_rows, rows_at
+from bperf_gui.tables.requests import REQUEST, Evidence, Role
 from bperf_gui.tables.schema import MISSING, NULL
 
-_INTERVAL = record(start="i8", end="i8", request="i8")
+
+class Wanted(NamedTuple):
+    """Which requests are those of the program under study."""
+
+    rule: Rule
+    members: np.ndarray
+    """By thread."""
+    port: int | None = None
+    load: int | None = None
+    """None where it is not given."""
 
 
 class Found(NamedTuple):
     requests: np.ndarray
-    """Of all tiers."""
+    """The load's come first, in order of start."""
     front_count: int
-    """How many of them, at the front, are those of the program under study."""
-    by_descriptor: Grouped
-    owners: np.ndarray
-    """By message: the request on whose own connection it is, or NULL."""
+    ownership: Ownership
+    trips: RoundTrips
+    """Only those on shared connections have their `request` yet."""
+    left_open: LeftOpen = LeftOpen(0, 0)
 
 
 def no_requests(trace: Trace) -> Found:
-    return _with_messages(trace, np.zeros(0, REQUEST), 0)
+    requests, nobody = np.zeros(0, REQUEST), np.zeros(len(trace.processes) + 1, bool)
+    return Found(requests, 0, find_ownership(trace, requests), find_round_trips(trace, nobody))
 
 
-def find_requests(trace: Trace, rule: Rule, members: np.ndarray, inner: np.ndarray | None = None) -> Found:
-    """`inner` are the program's descriptors that belong to a tier behind."""
-    bounds = find_bounds(trace, rule)
-    own = rows_at(bounds, np.flatnonzero(members[bounds["starter"]] | members[bounds["thread"]]))
+def find_requests(
+    trace: Trace, wanted: Wanted, program_of: np.ndarray, inner: np.ndarray | None = None
+) -> Found:
+    """`program_of` is by thread. `inner` are the program's descriptors that belong to a tier behind."""
+    own = _own_bounds(trace, wanted, inner)
+    if not len(own):
+        return no_requests(trace)
+    behind = _asked_on_this_machine(trace, own)
+    trips = find_round_trips(trace, _callers(trace, own, behind))
+    front, chains, left_open = _front(trace, wanted, own, trips)
+    parts, chained = [front], [(0, chains)] if chains else []
+    programs = program_of[behind["thread"]]
+    asked_in_all = (
+        np.bincount(program_of[find_bounds(trace, PlainRule.MESSAGE)["thread"]]) if len(behind) else programs
+    )
+    for program in np.flatnonzero(np.bincount(programs)).tolist():
+        exchanges = rows_at(behind, np.flatnonzero(programs == program))
+        # Where a program has other clients too, their requests make calls that these do not explain.
+        is_whole = len(exchanges) == asked_in_all[program]
+        if chains := find_chains(trace, trips, exchanges, False) if is_whole else None:
+            chained.append((sum(map(len, parts)), chains))
+        parts.append(_of_chains(trace, chains) if chains else _as_requests(exchanges, Evidence.TURNS))
+        parts[-1]["role"] = Role.BEHIND
+    for first, chains in chained:
+        trips.rows["request"] = np.where(
+            chains.of_trip == NULL, trips.rows["request"], first + chains.of_trip
+        )
+
+    requests = _load_first(joined_rows(*parts) if len(parts) > 1 else front, trips)
+    requests, front_count = (
+        trace.workspace.kept(requests),
+        int(np.count_nonzero(requests["role"] == Role.LOAD)),
+    )
+    requests["id"][:front_count] = np.arange(1, front_count + 1)
+    ownership = find_ownership(trace, requests)
+    serves = takes_turns(requests) & ((requests["role"] != Role.LOAD) | (wanted.rule in SERVING_RULES))
+    _time_exchanges(trace.messages, message_order(trace), ownership.owners, serves, requests)
+    _arrive_at_first_try(trace, requests)
+    return Found(requests, front_count, ownership, trips, left_open)
+
+
+def _own_bounds(trace: Trace, wanted: Wanted, inner: np.ndarray | None) -> np.ndarray:
+    bounds = find_bounds(trace, wanted.rule)
+    chosen = wanted.members[bounds["starter"]] | wanted.members[bounds["thread"]]
     if inner is not None:
-        own = rows_at(own, np.flatnonzero(~np.isin(own["descriptor"], inner)))
-    behind = _asked_on_this_machine(trace, own) if len(own) else own
-    requests = trace.workspace.kept(np.zeros(len(own) + len(behind), REQUEST))
-    for field in BOUNDS.names or ():
-        requests[field] = np.concatenate([own[field], behind[field]])
-    requests["id"][: len(own)] = np.arange(1, len(own) + 1)
-    requests["caller"] = requests["question"] = requests["answer"] = NULL
-    requests["arrived"] = requests["answered"] = MISSING
-    serves = np.arange(len(requests)) >= (0 if rule in SERVING_RULES else len(own))
-    found = _with_messages(trace, requests, len(own))
-    _time_exchanges(trace.messages, found.owners, serves, requests)
-    return found
+        chosen &= ~np.isin(bounds["descriptor"], inner)
+    if wanted.port and wanted.rule in SERVING_RULES:
+        chosen &= trace.descriptors["local_port"][bounds["descriptor"]] == wanted.port
+    return rows_at(bounds, np.flatnonzero(chosen))
 
 
 def _asked_on_this_machine(trace: Trace, own: np.ndarray) -> np.ndarray:
@@ -57,38 +104,75 @@ def _asked_on_this_machine(trace: Trace, own: np.ndarray) -> np.ndarray:
     return rows_at(questions, np.flatnonzero(local[questions["descriptor"]]))
 
 
-def _with_messages(trace: Trace, requests: np.ndarray, front_count: int) -> Found:
-    intervals = np.zeros(len(requests), _INTERVAL)
-    intervals["start"], intervals["end"] = requests["start"], requests["end"]
-    intervals["request"] = np.arange(len(requests))
-    by_descriptor = group_rows(intervals, requests["descriptor"], len(trace.descriptors))
-    owners = np.full(len(trace.messages), NULL, np.int32)
-    _find_owners(trace.messages, by_descriptor, owners)
-    return Found(requests, front_count, by_descriptor, owners)
+def _callers(trace: Trace, own: np.ndarray, behind: np.ndarray) -> np.ndarray:
+    """By process: it has requests, or it asks a tier behind, as a broker's consumer does."""
+    callers = np.zeros(len(trace.processes) + 1, bool)
+    callers[trace.process_of(own["thread"])] = callers[trace.process_of(behind["thread"])] = True
+    connections = trace.descriptors["connection"]
+    asking = np.zeros(len(trace.connections) + 1, bool)
+    asking[trace.connections["mirror"][connections[behind["descriptor"]]]] = True
+    callers[trace.descriptors["process"][asking[connections]]] = True
+    return callers
 
 
-@compiled
-def request_on(by_descriptor: Grouped, use: Record) -> int:
-    """For a call or a message: the request on whose own connection it is, or NULL."""
-    if use.descriptor < 0:
-        return NULL
-    found = latest_row(by_descriptor.rows, by_descriptor.offsets, use.descriptor, use.end)
-    if found >= 0 and use.start <= by_descriptor.rows[found].end:
-        return by_descriptor.rows[found].request
-    return NULL
+def _front(
+    trace: Trace, wanted: Wanted, own: np.ndarray, trips: RoundTrips
+) -> tuple[np.ndarray, Chains | None, LeftOpen]:
+    by_message = wanted.rule == PlainRule.MESSAGE
+    requests = _as_requests(own, Evidence.TURNS if by_message else Evidence.RULE)
+    if wanted.rule not in SERVING_RULES:
+        return requests, None, LeftOpen(0, 0)
+    requests["role"] = find_roles(trace, own, by_message)
+    is_load = requests["role"] == Role.LOAD
+    load = own if is_load.all() else rows_at(own, np.flatnonzero(is_load))
+    if by_message:
+        is_shared = has_more_clients_than_connections(load, wanted.load)
+        if chains := find_chains(trace, trips, load, is_shared):
+            return _of_chains(trace, chains), chains, LeftOpen(0, 0)
+        if is_shared:
+            requests["role"][is_load] = Role.INSEPARABLE
+            return requests, None, LeftOpen(0, 0)
+    return requests, None, count_left_open(trace, wanted.members, load)
 
 
-@compiled
-def _find_owners(messages: np.ndarray, by_descriptor: Grouped, owners: np.ndarray) -> None:
-    for index in range(len(messages)):
-        owners[index] = request_on(by_descriptor, messages[index])
+def _blank(count: int, evidence: Evidence) -> np.ndarray:
+    requests = np.zeros(count, REQUEST)
+    requests["caller"] = requests["question"] = requests["answer"] = NULL
+    requests["arrived"] = requests["answered"] = MISSING
+    requests["evidence"] = evidence
+    return requests
+
+
+def _as_requests(bounds: np.ndarray, evidence: Evidence) -> np.ndarray:
+    requests = _blank(len(bounds), evidence)
+    for column in "start", "end", "starter", "thread", "descriptor":
+        requests[column] = bounds[column]
+    return requests
+
+
+def _of_chains(trace: Trace, chains: Chains) -> np.ndarray:
+    requests = _blank(len(chains.rows), Evidence.WAY_BACK)
+    for column in "start", "starter", "answer":
+        requests[column] = chains.rows[column]
+    for column in "end", "thread", "descriptor":
+        requests[column] = trace.messages[column][requests["answer"]]
+    return requests
+
+
+def _load_first(requests: np.ndarray, trips: RoundTrips) -> np.ndarray:
+    is_other = requests["role"] != Role.LOAD
+    if (is_other[1:] >= is_other[:-1]).all():
+        return requests
+    order = np.argsort(is_other, kind="stable")
+    trips.rows["request"] = np.append(np.argsort(order), NULL)[trips.rows["request"]]
+    return rows_at(requests, order)
 
 
 @compiled
 def _time_exchanges(
-    messages: np.ndarray, owners: np.ndarray, serves: np.ndarray, requests: np.ndarray
+    messages: np.ndarray, order: np.ndarray, owners: np.ndarray, serves: np.ndarray, requests: np.ndarray
 ) -> None:
-    for index in range(len(messages)):
+    for index in order:
         if owners[index] == NULL or not serves[owners[index]]:
             continue
         message, request = messages[index], requests[owners[index]]
@@ -100,6 +184,26 @@ def _time_exchanges(
                 request.answered = max(
                     message.end if message.wire == MISSING else message.wire, request.arrived
                 )
+
+
+def _arrive_at_first_try(trace: Trace, requests: np.ndarray) -> None:
+    """A client that had to send again before it was accepted had reached a listener whose queue was full."""
+    descriptors, again = trace.descriptors, trace.retransmissions
+    if not len(again):
+        return
+    first_retry = np.full(len(descriptors) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(first_retry, again["descriptor"], again["time"])
+    first_retry[NULL] = np.iinfo(np.int64).max
+    rows = np.flatnonzero(requests["arrived"] != MISSING)
+    rows = rows[np.argsort(requests["start"][rows], kind="stable")]
+    rows = rows[np.unique(requests["descriptor"][rows], return_index=True)[1]]
+    sources = trace.messages["source"][requests["question"][rows]]
+    clients = np.where(sources == NULL, NULL, trace.messages["descriptor"][sources])
+    accepted, tried = descriptors["opened"][requests["descriptor"][rows]], descriptors["opened"][clients]
+    was_dropped = (first_retry[clients] <= np.minimum(accepted, requests["arrived"][rows])) & (
+        tried != MISSING
+    )
+    requests["arrived"][rows[was_dropped]] = tried[was_dropped]
 
 
 def lives(requests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

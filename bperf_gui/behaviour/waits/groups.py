@@ -20,7 +20,9 @@ COMPUTING = Group("computing", frozenset({ResourceKind.RUNNING}), PathState.RUNN
 CPU_WAIT = Group("CPU wait", frozenset({ResourceKind.CPU, ResourceKind.QUOTA}), PathState.PREEMPTED)
 LOCK_WAIT = Group("lock wait", LOCKS, PathState.BLOCKED)
 WORKER_WAIT = Group(
-    "worker wait", frozenset({ResourceKind.THREAD, ResourceKind.RUNTIME}), PathState.INTERRUPTED
+    "worker wait",
+    frozenset({ResourceKind.THREAD, ResourceKind.CONNECTIONS, ResourceKind.RUNTIME, ResourceKind.BACKLOG}),
+    PathState.INTERRUPTED,
 )
 _NAMED = (
     COMPUTING,
@@ -29,10 +31,10 @@ _NAMED = (
     WORKER_WAIT,
     Group(
         "network",
-        frozenset({ResourceKind.NETWORK, ResourceKind.CLIENT, ResourceKind.DELAYED_ACK}),
+        frozenset({ResourceKind.NETWORK, ResourceKind.LINK, ResourceKind.CLIENT, ResourceKind.DELAYED_ACK}),
         PathState.NETWORK,
     ),
-    Group("disk", frozenset({ResourceKind.DISK}), PathState.BLOCK_DEVICE),
+    Group("disk", frozenset({ResourceKind.DISK, ResourceKind.MEMORY}), PathState.BLOCK_DEVICE),
     Group("timer", frozenset({ResourceKind.TIMER}), PathState.TIMER),
 )
 GROUPS = (

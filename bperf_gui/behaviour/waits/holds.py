@@ -1,5 +1,6 @@
 """How a resource is used: by how many at once, for how long, and when someone waits for it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,11 +35,12 @@ def holds_of(starts: np.ndarray, ends: np.ndarray, threads: np.ndarray) -> np.nd
     return holds
 
 
-def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray) -> Use:
+def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray, holders: Sequence[np.ndarray]) -> Use:
     """`waits` are its waiters' spans, by thread and in order.
 
     A hold runs from the wake-up that grants the lock to the last wake-up with which that thread hands it on,
-    within the same request. The lanes are the mean number of holds under way while someone waits.
+    for the same holder. Each of `holders` says, by request, who that is: a transaction holds its row across
+    several. The lanes are the mean number of holds under way while someone waits.
     """
     queue, lengths = Windows.of(waits), (waits["end"] - waits["start"]).astype(float)
     # Far shorter waits are on other locks that cannot be told from this one, such as the pool's own mutex.
@@ -47,24 +49,30 @@ def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray) -> Use:
     )
     handed = np.flatnonzero((waits["cause"] == Cause.THREAD) & (waits["waker"] >= 0))
     wakers, times = waits["waker"][handed], waits["end"][handed]
-    # A lock may be released after the answer has been sent.
-    request = _last_request(assignments, wakers, times)
     grants = group_rows(waits, waits["thread"], len(trace.threads)).latest(wakers, times - 1)
     granted = waits["end"][grants]
-    had_waited = (grants >= 0) & (granted < times) & (request != NULL)
-    had_waited &= _last_request(assignments, wakers, granted) == request
-    if np.count_nonzero(had_waited) <= HANDED_ON_SHARE * len(handed):
-        # The wakers never wait here, so this is a work queue and no lock. Each waker is a lane.
+    # A lock may be released after the answer has been sent.
+    releasing, taking = (_last_request(assignments, wakers, at) for at in (times, granted))
+    for holder_of in holders:
+        holder, taker = column_at(holder_of, releasing), column_at(holder_of, taking)
+        had_waited = (grants >= 0) & (granted < times) & (holder != NULL) & (holder == taker)
+        if np.count_nonzero(had_waited) > HANDED_ON_SHARE * len(handed):
+            break
+    else:
+        # The wakers never wait here. If they serve no requests, it is their work queue, and each is a lane.
         counts = np.unique(wakers, return_counts=True)[1]
         lanes = max(int((counts >= MINOR_WAKER * counts.max(initial=0)).sum()), 1)
-        return Use(queue, holds_of(times[:0], times[:0], wakers[:0]), lanes, None)
+        is_sure = lanes == 1 or 2 * np.count_nonzero(releasing == NULL) > len(releasing)
+        return Use(queue, holds_of(times[:0], times[:0], wakers[:0]), lanes if is_sure else None, None)
 
-    keys = np.where(had_waited, grants, np.where(request == NULL, -1 - handed, len(waits) + request))
+    # One release may wake many. Where the trace cuts the holder's request, its last wait stands for that.
+    cut = -2 - (grants * len(trace.threads) + wakers + len(trace.threads))
+    keys = np.where(had_waited, grants, np.where(releasing == NULL, cut, len(waits) + releasing))
     latest_first = np.argsort(-times, kind="stable")
     last = latest_first[np.unique(keys[latest_first], return_index=True)[1]]
     known = had_waited[last]
     seen = (times - granted)[last[known]]
-    hold_ns = float(seen.sum() / len(np.unique(request[last[known]])))
+    hold_ns = float(seen.sum() / len(np.unique(releasing[last[known]])))
     holds = holds_of(
         np.where(known, granted[last], times[last] - int(seen.mean())), times[last], wakers[last]
     )

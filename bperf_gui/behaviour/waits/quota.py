@@ -15,23 +15,46 @@ from bperf_gui.support.thresholds.fixed import (
 from bperf_gui.tables.state import IDLE, State
 
 
-def throttled_spans(trace: Trace) -> np.ndarray:
-    """The spans in which a thread wants a CPU while that CPU idles, if they end in a steady rhythm."""
+def throttled_spans(trace: Trace, program_of: np.ndarray) -> np.ndarray:
+    """The spans in which a thread wants a CPU while that CPU idles, if they end in a steady rhythm.
+
+    Each control group's period has an offset of its own (init_cfs_bandwidth of kernel/sched/fair.c).
+    """
     spans = trace.spans.rows
     long = spans["end"][:-1] - spans["start"][:-1] >= SHORTEST_THROTTLE_NS
     rows = np.flatnonzero(long & (spans["state"][:-1] == State.PREEMPTED) & (spans["cpu"][1:] >= 0))
     rows = rows[spans["thread"][rows] == spans["thread"][rows + 1]]
     if len(rows) < FEWEST_QUOTA_PERIODS:
         return rows[:0]
-    starts, ends = spans["start"][rows], spans["end"][rows]
+    threads, starts, ends = (spans[column][rows] for column in ("thread", "start", "end"))
     idle = Coverage(trace.slices, spans["cpu"][rows + 1], starts, ends).total(
         trace.slices.rows["thread"] == IDLE
     )
-    rows = rows[2 * idle > ends - starts]
-    gaps = np.diff(np.sort(spans["end"][rows]))
+    was_idle = 2 * idle > ends - starts
+    paths, of_process = np.unique(np.array(trace.control_groups, object), return_inverse=True)
+    groups = of_process[trace.threads["process"][threads]]
+    candidates = [groups == group for group in np.unique(groups[was_idle]).tolist()]
+    # Where the trace has no groups, the programs stand for them.
+    unknown = was_idle & (paths == "")[groups]
+    candidates += [program_of[threads] == program for program in np.unique(program_of[threads[unknown]])]
+    throttled = np.zeros(len(rows), bool)
+    for own in candidates:
+        if period := _period(ends[own & was_idle]):
+            throttled |= own & (was_idle | _is_on_the_beat(ends, np.sort(ends[own & was_idle]), period))
+    return rows[throttled]
+
+
+def _period(ends: np.ndarray) -> float | None:
+    gaps = np.diff(np.sort(ends))
     gaps = gaps[gaps >= SHORTEST_THROTTLE_NS]
     if len(gaps) < FEWEST_QUOTA_PERIODS - 1:
-        return rows[:0]
-    periods = gaps / np.median(gaps[gaps <= ONE_PERIOD_FACTOR * np.quantile(gaps, SHORT_GAP_QUANTILE)])
-    steady = np.abs(periods - periods.round()) <= QUOTA_PERIOD_TOLERANCE
-    return rows if steady.mean() >= QUOTA_STEADY_SHARE else rows[:0]
+        return None
+    period = float(np.median(gaps[gaps <= ONE_PERIOD_FACTOR * np.quantile(gaps, SHORT_GAP_QUANTILE)]))
+    steady = np.abs(gaps / period - (gaps / period).round()) <= QUOTA_PERIOD_TOLERANCE
+    return period if steady.mean() >= QUOTA_STEADY_SHARE else None
+
+
+def _is_on_the_beat(ends: np.ndarray, known: np.ndarray, period: float) -> np.ndarray:
+    """Other groups may keep the CPU busy during a throttle, but it still ends with the period."""
+    periods = (ends - known[(known.searchsorted(ends) - 1).clip(0)]) / period
+    return np.abs(periods - periods.round()) <= QUOTA_PERIOD_TOLERANCE / 3

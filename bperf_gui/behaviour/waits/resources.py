@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.requests.programs import Program, find_programs, name_programs
 from bperf_gui.state.trace import Trace
 
 
@@ -14,11 +15,17 @@ class ResourceKind(StrEnum):
     FILE_LOCK = "file-lock"
     LOCK = "lock"  # known only by how it is handed on
     THREAD = "thread"
+    CONNECTIONS = "connections"  # a program's, to one back end
     RUNTIME = "runtime"  # something inside the program that the kernel never sees
     CPU = "cpu"
     QUOTA = "quota"
+    MEMORY = "memory"
+    COLLECTOR = "collector"
     DISK = "disk"
-    NETWORK = "network"
+    LINK = "link"  # data is on its way between two ends
+    NETWORK = "network"  # a peer whose requests are not in the trace
+    BACKLOG = "backlog"
+    PIPE = "pipe"
     RUNNING = "running"
     TIMER = "timer"
     CLIENT = "client"
@@ -30,11 +37,17 @@ class ResourceKind(StrEnum):
 LOCKS = frozenset({ResourceKind.FUTEX, ResourceKind.FILE_LOCK, ResourceKind.LOCK})
 QUEUES = LOCKS | {
     ResourceKind.THREAD,
+    ResourceKind.CONNECTIONS,
     ResourceKind.RUNTIME,
     ResourceKind.CPU,
     ResourceKind.QUOTA,
+    ResourceKind.MEMORY,
+    ResourceKind.COLLECTOR,
     ResourceKind.DISK,
+    ResourceKind.LINK,
     ResourceKind.NETWORK,
+    ResourceKind.BACKLOG,
+    ResourceKind.PIPE,
 }
 """What requests can queue for."""
 
@@ -49,7 +62,7 @@ class Resource(NamedTuple):
     address: int | None = None
     """A futex's."""
     name: str = ""
-    """A locked file's path, the call that waits for a lock, a peer's address, or the helpers' program."""
+    """A locked file's path, the call that waits for a lock, a peer, or the helpers' program."""
     site: str = ""
     """The function that waits for a lock, where stacks tell it from others of its program."""
 
@@ -61,12 +74,20 @@ class Resource(NamedTuple):
 class Resources:
     """Numbers the resources of one trace. First come each program's plain ones, one of every kind."""
 
-    def __init__(self, trace: Trace) -> None:
-        names, of_process = np.unique(np.array([*trace.process_names, ""], object), return_inverse=True)
+    def __init__(self, trace: Trace, subject: np.ndarray | None = None) -> None:
+        """`subject` marks the processes under study."""
+        found = find_programs(trace)
+        labels = name_programs(found, subject)
+        names, places = np.unique(np.array([*labels, ""], object), return_inverse=True)
         self.programs: list[str] = names.tolist()
-        self.program_of = np.append(of_process[trace.threads["process"]], [of_process[-1]] * 2).astype(
-            np.int32
-        )
+        """Their names, each different."""
+        self.homes: dict[str, Program] = {"": Program("")}
+        """By name. Several that are studied together have no one container."""
+        for label, program in zip(labels, found.each, strict=True):
+            is_alone = self.homes.setdefault(label, program)[:2] == program[:2]
+            self.homes[label] = self.homes[label] if is_alone else Program(program.name)
+        of_thread = places[found.of_process][trace.threads["process"]]
+        self.program_of = np.append(of_thread, [places[-1]] * 2).astype(np.int32)
         """By thread, with places for IDLE and NULL."""
         self._plain = len(KINDS) * len(self.programs)
         self._named: list[Resource] = []

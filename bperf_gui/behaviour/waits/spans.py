@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.requests.serving import request_at
+from bperf_gui.behaviour.waits.collectors import find_pauses, stopped_spans
 from bperf_gui.behaviour.waits.file_locks import Retries, file_keys, file_name, find_retries
 from bperf_gui.behaviour.waits.lock_sites import lock_sites
 from bperf_gui.behaviour.waits.quota import throttled_spans
-from bperf_gui.behaviour.waits.resources import ResourceKind, Resources
+from bperf_gui.behaviour.waits.reclaim import memory_spans
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind, Resources
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork
 from bperf_gui.events.syscalls import IS_MUTEX
+from bperf_gui.state.endpoints import crosses_a_link
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.waits import CONDVAR_WORD
 from bperf_gui.support.compiled import compiled
@@ -54,7 +57,7 @@ def classify_spans(
         numbers[states == State.PREEMPTED] = resources.named(
             ResourceKind.CPU, waiters, trace.hosts.of_threads(waiters), trace.hosts.name
         )
-    throttled = throttled_spans(trace)
+    throttled = throttled_spans(trace, resources.program_of)
     numbers[throttled] = resources.plain(ResourceKind.QUOTA, threads[throttled])
     blocked = np.flatnonzero(states == State.BLOCKED)
     is_queue = np.zeros(len(spans), bool)
@@ -66,6 +69,12 @@ def classify_spans(
 
     holders = np.where(states == State.BLOCKED, spans["waker"], NULL).astype(np.int32)
     held_until = spans["end"] - spans["flight"]
+    short = memory_spans(trace, resources.program_of)
+    numbers[short], is_queue[short] = resources.plain(ResourceKind.MEMORY, threads[short]), True
+    for pauses in find_pauses(trace):
+        stopped = stopped_spans(trace, pauses)
+        numbers[stopped], is_queue[stopped] = resources.plain(ResourceKind.COLLECTOR, threads[stopped]), True
+        holders[stopped] = pauses.collector
     retries = find_retries(trace, assignments)
     refusals = rows_at(trace.calls.rows, retries.refused)
     numbers[retries.spans], is_queue[retries.spans] = _file_locks(trace, resources, refusals), True
@@ -109,7 +118,10 @@ def _tell_locks_apart(trace: Trace, resources: Resources, numbers: np.ndarray) -
         locks, sites = lock_sites(trace, own)
         distinct = np.unique(locks).tolist()
         for lock in distinct if len(distinct) > 1 or sites[distinct[0]] in tuple(RuntimeWork) else ():
-            numbers[own[locks == lock]] = resources.number(resources[number]._replace(site=sites[lock]))
+            named = resources[number]._replace(site=sites[lock])
+            if sites[lock] == RuntimeWork.COLLECTOR:
+                named = Resource(ResourceKind.COLLECTOR, named.process)
+            numbers[own[locks == lock]] = resources.number(named)
 
 
 def _file_locks(trace: Trace, resources: Resources, calls: np.ndarray) -> np.ndarray:
@@ -136,13 +148,24 @@ def _of_waits(
 
     plain((wait == Wait.SLEEP) | ((cause == Cause.TIMER) & (wait != Wait.FUTEX)), ResourceKind.TIMER)
     plain(wait == Wait.DISK, ResourceKind.DISK)
+    writes = among(np.append(trace.call_ops, 0)[spans["call"]], OUTPUT_OPS)
+    rows = decide((wait == Wait.PIPE) & writes)
+    readers = resources.program_of[wakers[rows]]
+    numbers[rows] = resources.named(ResourceKind.PIPE, threads[rows], readers, resources.programs.__getitem__)
     # A worker between two requests, and a thread that awaits one which it has started.
-    passive = decide((serves[threads] & (request == NULL)) | among(wait, (Wait.JOIN, Wait.CHILD, Wait.PIPE)))
+    passive = decide(
+        (serves[threads] & (request == NULL))
+        | among(wait, (Wait.JOIN, Wait.CHILD, Wait.PIPE))
+        | _awaits_news(trace, spans, serves)
+    )
     rows = decide(wait == Wait.FILE_LOCK)
     numbers[rows] = _file_locks(trace, resources, rows_at(trace.calls.rows, spans["call"][rows]))
 
     on_socket = among(wait, SOCKET_WAITS) | (cause == Cause.NETWORK) | _woken_by_send(trace, spans, undecided)
-    plain(on_socket & _is_client(trace, requests, request, spans, serves), ResourceKind.CLIENT)
+    for_client = on_socket & _is_client(trace, requests, request, spans, serves)
+    is_far = crosses_a_link(trace)[np.where(wait == Wait.SOCKET, spans["resource"], NULL).clip(NULL)]
+    plain(for_client & writes & is_far, ResourceKind.LINK)
+    plain(for_client, ResourceKind.CLIENT)
     rows = decide(on_socket)
     peers = resources.program_of[wakers[rows]]
     numbers[rows] = resources.named(
@@ -171,6 +194,14 @@ def _of_waits(
     is_queue = ~undecided
     is_queue[passive] = False
     return numbers, is_queue
+
+
+def _awaits_news(trace: Trace, spans: np.ndarray, serves: np.ndarray) -> np.ndarray:
+    """A poll that a child process ends, by its exit or through a pipe. Only a server polls for a lock."""
+    waiters, wakers = trace.process_of(spans["thread"]), trace.process_of(spans["waker"])
+    by_child = np.append(trace.processes["parent"], NULL)[wakers] == waiters
+    is_poll = (spans["wait"] == Wait.POLL) & (spans["cause"] == Cause.THREAD)
+    return is_poll & ~serves[spans["waker"]] & (by_child | ~serves[spans["thread"]])
 
 
 def _woken_by_send(trace: Trace, spans: np.ndarray, undecided: np.ndarray) -> np.ndarray:

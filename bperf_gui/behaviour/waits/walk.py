@@ -12,15 +12,13 @@ from bperf_gui.behaviour.waits.resources import KINDS, PLACE, ResourceKind
 from bperf_gui.behaviour.waits.spans import SpanUse
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.tables.arrays import Grouped, latest_row, record
-from bperf_gui.tables.requests import QUEUE_STAGES, PathState, Stage
+from bperf_gui.tables.requests import QUEUE_STAGES, Evidence, PathState, Stage
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import Cause, State, Wait
 
 _KIND_COUNT = len(KINDS)
-_THREAD, _RUNTIME, _NETWORK = (PLACE[ResourceKind(name)] for name in ("thread", "runtime", "network"))
-_CLIENT, _DELAYED_ACK, _UNKNOWN = (PLACE[ResourceKind(name)] for name in ("client", "delayed-ack", "unknown"))
-# Of a request's round trips that began later: how many may have ended before one that is still awaited.
-_PARALLEL_TRIPS = 16
+_THREAD, _RUNTIME = PLACE[ResourceKind.THREAD], PLACE[ResourceKind.RUNTIME]
+_CLIENT, _BACKLOG, _UNKNOWN = (PLACE[ResourceKind(name)] for name in ("client", "backlog", "unknown"))
 
 FRAME = record(
     floor="i8", thread="i4", request="i4", tier_request="i4", resource="i4", behind="i4", link="i4"
@@ -38,13 +36,13 @@ class Graph(NamedTuple):
     program_of: np.ndarray
     use: SpanUse
     requests: np.ndarray
-    held_back: np.ndarray
-    """By request: Nagle's algorithm delays its answer."""
+    on_the_way: np.ndarray
+    """By request: the place among the kinds of what its written answer waits for."""
     assignments: Grouped
     stages: Grouped
     trips: Grouped
-    trip_peers: np.ndarray
-    """By round trip: its resource, where the back end is not in the trace."""
+    call_waits: np.ndarray
+    """By round trip."""
 
 
 class Walk(NamedTuple):
@@ -120,10 +118,11 @@ def _has_room(walk: Walk) -> bool:
 def _awaited_trip(graph: Graph, request: int, time: int) -> int:
     """The request's round trip that is under way just before that time, or NULL."""
     index = latest_row(graph.trips.rows, graph.trips.offsets, request, time - 1)
-    for at in range(index, max(index - _PARALLEL_TRIPS, graph.trips.offsets[request] - 1), -1):
-        if graph.trips.rows[at].end >= time:
-            return at
-    return NULL
+    if index < 0 or graph.call_waits[index].reach < time:
+        return NULL
+    while graph.trips.rows[index].end < time:
+        index -= 1
+    return index
 
 
 @compiled
@@ -138,9 +137,12 @@ def _call(graph: Graph, walk: Walk, index: int, floor: int, thread: int, span: i
     ends = callee.end if callee.answered == MISSING else callee.answered
     if begins < time <= ends:
         _follow(walk, _enter(walk, max(floor, begins), NULL, trip.callee), thread, span, trip.request, NULL)
+    elif time <= begins and callee.evidence == Evidence.WAY_BACK:
+        # Its question came on a shared connection, and waited inside the back end.
+        _step_back(walk, floor, thread, PathState.BLOCKED, span, _plain(graph, callee.thread, _RUNTIME))
     else:
         start = max(floor, ends) if time > ends else floor
-        _step_back(walk, start, thread, PathState.NETWORK, span, _plain(graph, thread, _NETWORK))
+        _step_back(walk, start, thread, PathState.NETWORK, span, graph.call_waits[index].link)
     return True
 
 
@@ -148,13 +150,22 @@ def _call(graph: Graph, walk: Walk, index: int, floor: int, thread: int, span: i
 def _parked(graph: Graph, walk: Walk, stage: Record) -> None:
     time = walk.cursor[0].time
     index = _awaited_trip(graph, stage.request, time)
-    if index == NULL:
-        earlier = latest_row(graph.trips.rows, graph.trips.offsets, stage.request, time - 1)
-        start = max(stage.start, graph.trips.rows[earlier].end if earlier >= 0 else MISSING)
-        _step_back(walk, start, stage.thread, PathState.BLOCKED, NULL, _plain(graph, stage.thread, _RUNTIME))
-    elif not _call(graph, walk, index, stage.start, stage.thread, NULL):
-        start = max(stage.start, graph.trips.rows[index].start)
-        _step_back(walk, start, stage.thread, PathState.NETWORK, NULL, graph.trip_peers[index])
+    if index != NULL:
+        if not _call(graph, walk, index, stage.start, stage.thread, NULL):
+            start = max(stage.start, graph.trips.rows[index].start)
+            _step_back(walk, start, stage.thread, PathState.NETWORK, NULL, graph.call_waits[index].link)
+        return
+    earlier = latest_row(graph.trips.rows, graph.trips.offsets, stage.request, time - 1)
+    start = max(stage.start, graph.call_waits[earlier].reach if earlier >= 0 else MISSING)
+    following = earlier + 1 if earlier >= 0 else graph.trips.offsets[stage.request]
+    resource = _plain(graph, stage.thread, _RUNTIME)
+    if following < graph.trips.offsets[stage.request + 1]:
+        call = graph.call_waits[following]
+        if call.begun < time:  # Its connection is being made.
+            _step_back(walk, max(start, call.begun), stage.thread, PathState.NETWORK, NULL, call.link)
+            return
+        resource = resource if call.pool == NULL else call.pool
+    _step_back(walk, start, stage.thread, PathState.BLOCKED, NULL, resource)
 
 
 @compiled
@@ -175,7 +186,9 @@ def _step_in_request(graph: Graph, walk: Walk, frame: Record) -> None:
     elif stage.kind == Stage.PARKED:
         _parked(graph, walk, stage)
     else:
-        place = _DELAYED_ACK if stage.kind == Stage.SENDING and graph.held_back[frame.request] else _CLIENT
+        place = _BACKLOG if stage.kind == Stage.TURNED_AWAY else _CLIENT
+        if stage.kind == Stage.SENDING:
+            place = graph.on_the_way[frame.request]
         _step_back(
             walk, stage.start, stage.thread, PathState.NETWORK, NULL, _plain(graph, stage.thread, place)
         )
@@ -222,7 +235,8 @@ def _wait_back(graph: Graph, walk: Walk, index: int, begin: int) -> None:
         if trip != NULL:
             if _call(graph, walk, trip, begin, span.thread, index):
                 return
-            resource, is_queue = graph.trip_peers[trip], True
+            peer = graph.call_waits[trip].peer
+            resource, is_queue = resource if peer == NULL else peer, True
     if holder < 0 or not _has_room(walk) or (is_queue and not cursor.into_holders):
         _step_back(walk, begin, span.thread, state_of_wait(span), index, resource)
         return

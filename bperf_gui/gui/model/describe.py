@@ -11,6 +11,7 @@ from bperf_gui.state.endpoints import connection_name
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import duration, plural, printable, size
 from bperf_gui.tables.kinds import Op
+from bperf_gui.tables.requests import Role
 from bperf_gui.tables.schema import MISSING
 from bperf_gui.tables.state import HAS_ENTRY, HAS_EXIT, Cause, FdKind, State, Wait
 
@@ -72,7 +73,9 @@ def process_name(trace: Trace, process: int) -> str:
 
 
 def why_no_requests(behaviour: Behaviour) -> str:
-    process, rule = behaviour.subject
+    process, rule = behaviour.program, behaviour.subject.rule
+    if (behaviour.service.requests["role"] == Role.INSEPARABLE).any():
+        return printable(f"The requests of {process} share their connections, and cannot be told apart.")
     lost = "Lost events may hide them; else choose" if len(behaviour.trace.losses) else "Choose"
     none = f"{process or 'This trace'} has no requests by the rule “{RULE_WORDS.get(str(rule), rule)}”."
     return printable(f"{none} {lost} another process or rule.")

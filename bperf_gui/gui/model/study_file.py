@@ -43,6 +43,8 @@ def save_study_file(reading: Reading) -> Path:
     }
     shown = {
         "process": study.options.process or analysis.process,
+        "container": study.subject and study.subject.container,
+        "port": analysis.port,
         "requests": analysis.request_rule,
         "symbols": os.path.relpath(symbols, folder) if symbols else stored.symbols,
     }

@@ -7,34 +7,41 @@ that is full, and added time that is spent waiting for it. The blame goes to the
 
 from typing import Any
 
+from bperf_gui.behaviour.counters import MEANINGS, Doubt
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.inference.blame.assessment import Assessment, Limit, assess
+from bperf_gui.inference.blame.plots import latency_samples, shown_with
+from bperf_gui.inference.blame.queues import ID, as_queue, measure_queues, queues_of
+from bperf_gui.inference.blame.words import (
+    holder_shares,
+    queue_phrase,
+    remedy,
+    short_name,
+    use_sentence,
+    with_container,
+)
 from bperf_gui.inference.code import queue_evidence, queue_sentence
 from bperf_gui.inference.findings import Blame, Check, Finding
-from bperf_gui.inference.indicator import Evidence, Indicator
-from bperf_gui.inference.queue_in_front import UnseenQueue, find_unseen_queue
-from bperf_gui.inference.queue_plots import shown_with
-from bperf_gui.inference.queue_trends import ID, Limit, QueueTrends, queues_of
-from bperf_gui.inference.queue_words import holder_shares, queue_phrase, remedy, short_name
-from bperf_gui.inference.queues import Queue, as_queue, measure_queues
+from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator, plot_by_load
+from bperf_gui.inference.trends import response_growth
 from bperf_gui.inference.wording import activity, name_of, of_host
-from bperf_gui.support.units import milliseconds, number, percent, plural
+from bperf_gui.support.units import milliseconds, number, percent
 
 _RECORD_CALLS = (
     "Record system calls too (`lttng enable-event -k --syscall --all`), to see what they wait for."
 )
 _LEAST_SHARE_NAMED = 0.05
+_THROUGHPUT = "Throughput for each unit of load, against the lightest level"
 
 
 def judge(evidence: Evidence) -> Finding:
-    evidence.require_levels(max(evidence.limits.min_levels, 2))
-    trends = QueueTrends(evidence)
-    limits, growth = trends.limits, trends.growth
-    blamed = [
-        limit
-        for limit in trends.find_limits()
-        if limit.share >= limits.resource_share
-        and (limit.resource.kind != ResourceKind.CPU or trends.is_full(limit.resource))
-    ]
+    least, limits = max(evidence.limits.min_levels, 2), evidence.limits
+    assessment = assess(evidence.readable, limits)
+    if assessment and not assessment.has_requests and len(assessment.levels) >= least:
+        return _without_requests(evidence, assessment)
+    evidence.require_levels(least)
+    assert assessment
+    blamed, growth = assessment.blamed(), response_growth(assessment.loads, latency_samples(assessment))
     explained = min(sum(limit.share for limit in blamed), 1.0)
     slower = Check(
         "Latency, heaviest level against lightest",
@@ -42,77 +49,124 @@ def judge(evidence: Evidence) -> Finding:
         f"at least {number(limits.response_growth)} times, and a rising fit",
         growth.ratio >= limits.response_growth and growth.line.rises,
     )
-    what = "Throughput for each unit of load, against the lightest level"
-    bounded = behind = Check.at_most(what, trends.efficiency[-1], limits.falling_behind, percent)
-    if not behind.met and blamed and trends.is_full(blamed[0].resource):
-        # Where the load is a rate, throughput follows it right up to the capacity.
-        fullness = trends.queues[blamed[0].resource].fullness
-        bounded = Check.at_least(
-            "The resource's use at the heaviest level", fullness, limits.resource_saturation, percent
-        )
+    bounded = behind = Check.at_most(_THROUGHPUT, assessment.efficiency[-1], limits.falling_behind, percent)
+    if not behind.met and blamed and assessment.is_full(blamed[0].resource):
+        # Throughput follows a rate, and clients that pause for long, right up to the capacity.
+        use = percent(assessment.queues[blamed[0].resource].fullness)
+        bounded = Check("The resource's use at the heaviest level", use, "full", True)
     waiting = Check.at_least(
         "Added time spent waiting for a few resources", explained, limits.blame_share, percent
     )
     checks = [slower, bounded, waiting]
     if all(check.met for check in checks):
-        return _bridge(trends, blamed, checks)
-    if behind.met and (unseen := find_unseen_queue(trends, behind)):
-        return _bridge_in_front(trends, unseen)
+        _require_sight_of(evidence, assessment, blamed[0].resource)
+        return _bridge(evidence, assessment, blamed, checks)
 
+    top = assessment.top.main
+    what = "latency" if top.has_arrivals else "response time"
     change = (
-        f"from {milliseconds(trends.latencies[0])} to {milliseconds(trends.latencies[-1])} "
-        f"between load {trends.loads[0]} and {trends.loads[-1]}"
+        f"from {milliseconds(assessment.latencies[0])} to {milliseconds(assessment.latencies[-1])} "
+        f"between load {assessment.loads[0]} and {assessment.loads[-1]}"
     )
-    shown: dict[str, Any] = shown_with(trends, None, None) | {
+    shown: dict[str, Any] = shown_with(assessment, None, None) | {
         "checks": checks,
-        "example": queues_of(trends.top.main).example,
+        "example": queues_of(top).example,
     }
+    if behind.met and (generator := queues_of(top).generator) and top.raises(Doubt.BUSY_GENERATOR):
+        return INDICATOR.cannot_tell(
+            f"The load generator {generator.program} is the limit, so nothing was learnt about "
+            f"{top.process}. At load {top.load} its threads are busy {percent(generator.busy)} of the time, "
+            f"while {top.process} has only {number(top.in_flight)} requests under way. "
+            f"{MEANINGS[Doubt.BUSY_GENERATOR].advice}",
+            **shown,
+        )
     if slower.met and behind.met:
         return INDICATOR.cannot_tell(
-            f"The latency grows {change} and throughput falls behind, but the added time is not spent "
-            f"queueing for one resource. {_where_else(trends)}",
+            f"The {what} grows {change} and throughput falls behind, but the added time is not spent "
+            f"queueing for one resource. {_where_else(assessment)}",
             **shown,
         )
     if slower.met and waiting.met:
-        grows = f"The latency grows {change}, as requests wait for {evidence.describe(blamed[0].resource)}"
-        if explained * trends.added_ms > limits.blame_share * trends.latencies[-1]:
+        grows = f"The {what} grows {change}, as requests wait for {evidence.describe(blamed[0].resource)}"
+        if explained * assessment.added_ms > limits.blame_share * assessment.latencies[-1]:
             return INDICATOR.cannot_tell(
                 f"{grows}. That is not full yet, and throughput follows the load; record heavier loads.",
                 **shown,
             )
         return INDICATOR.finding(False, f"{grows}, but throughput still follows the load.", **shown)
+    if behind.met and not top.has_arrivals and top.raises(Doubt.SHARED_CONNECTIONS):
+        raise CannotTell(
+            "Throughput falls behind the load, and nothing is seen to be full. "
+            f"{top.doubt(Doubt.SHARED_CONNECTIONS)}"
+        )
+    throughput = "" if behind.met else " Throughput follows the load."
+    return INDICATOR.finding(False, f"Requests do not queue: the {what} goes {change}.{throughput}", **shown)
+
+
+def _require_sight_of(evidence: Evidence, assessment: Assessment, resource: Resource) -> None:
+    """What a request seems to wait for inside a program may be its call on a shared connection."""
+    top, queue = assessment.top.main, assessment.queues[resource]
+    is_vague = resource.kind == ResourceKind.RUNTIME or (
+        resource.kind in (*LOCKS, ResourceKind.THREAD) and not queue.hold_ms
+    )
+    doubts = [Doubt.SHARED_CALLS] if is_vague else []
+    if resource.kind in LOCKS and not queue.lanes:
+        doubts.append(Doubt.UNSEEN_HOLDS)
+    for doubt in filter(top.raises, doubts):
+        raise CannotTell(
+            f"The latency grows from {milliseconds(assessment.latencies[0])} to "
+            f"{milliseconds(assessment.latencies[-1])}, as requests wait for {evidence.describe(resource)}. "
+            f"{top.doubt(doubt)}"
+        )
+
+
+def _without_requests(evidence: Evidence, assessment: Assessment) -> Finding:
+    """The bytes that are answered stand for the throughput."""
+    top, blamed = assessment.top.main, assessment.blamed()
+    behind = Check.at_most(
+        f"{_THROUGHPUT}, in bytes", assessment.efficiency[-1], evidence.limits.falling_behind, percent
+    )
+    rates = [queues_of(level.main).answered_bytes_per_s / 1e3 for level in assessment.levels]
+    shown: dict[str, Any] = {
+        "checks": [behind],
+        "plots": [plot_by_load("Answers", "kB/s", assessment.levels, {"sent": rates})],
+    }
+    if not behind.met:
+        return INDICATOR.finding(
+            False, "Requests do not queue: the bytes that are answered follow the load.", **shown
+        )
+    if not blamed:
+        return INDICATOR.cannot_tell(
+            "The bytes that are answered fall behind the load, and no CPU, quota or thread is full. "
+            f"{top.doubt(Doubt.INSEPARABLE_REQUESTS)}",
+            **shown,
+        )
+    resource, knee = blamed[0].resource, assessment.knee(blamed[0])
+    summary, headline, lanes = _in_words(evidence, assessment, resource, knee)
     return INDICATOR.finding(
-        False,
-        f"Requests do not queue: the latency goes {change}. {_throughput(trends, behind)}".strip(),
+        True,
+        f"{summary} The requests share their connections, so how long they wait is not known.",
+        headline,
+        antipattern=_name(lanes),
+        remedy=remedy(assessment, resource),
+        resources=[_blame(evidence, assessment, blamed[0])],
+        knee_load=knee,
         **shown,
     )
 
 
-def _throughput(trends: QueueTrends, behind: Check) -> str:
-    if not behind.met:
-        return "Throughput follows the load."
-    between_requests = trends.cycles_ms[-1] - trends.cycles_ms[0] - trends.added_ms
-    if between_requests < trends.cycles_ms[0]:
-        return ""
-    return "Throughput falls behind, as the clients take over twice as long between requests."
-
-
-def _where_else(trends: QueueTrends) -> str:
-    if "calls" not in trends.top.main.recorded:
+def _where_else(assessment: Assessment) -> str:
+    if "calls" not in assessment.top.main.recorded:
         return _RECORD_CALLS
-    before, after = trends.levels[0].time_ms, trends.top.time_ms
+    before, after = assessment.levels[0].time_ms, assessment.top.time_ms
     most = max(after, key=lambda resource: after[resource] - before.get(resource, 0))
     if most.kind == ResourceKind.TIMER:
-        return "They sleep for longer: they may be polling for a lock that the kernel does not see."
+        return "Requests sleep for longer: they may be polling for a lock that the kernel does not see."
     if most.kind == ResourceKind.CPU:
-        use = (
-            trends.of(as_queue(most), "fullness")[-1]
-            if most.name
-            else trends.top.mean(lambda run: run.cpu_use)
-        )
         return (
-            f"They wait longer for a CPU{of_host(most)}, though those are only {percent(use)} busy. Look for "
-            "pinned threads, or CPUs that were not traced; or else record heavier loads."
+            f"Requests wait longer for a CPU{of_host(most)}, though the CPUs are only "
+            f"{percent(assessment.use(as_queue(most)) or 0)} busy. Look for pinned threads, or CPUs that "
+            "were not traced; or else record heavier loads."
         )
     return f"Most of it is {activity(most)} in {most.process}; `bperf flame --against` shows in which code."
 
@@ -121,129 +175,105 @@ def _name(lanes: int) -> str:
     return "One-Lane Bridge" if lanes == 1 else f"N-Lane Bridge ({lanes} lanes)"
 
 
-def _process_of(trends: QueueTrends, resource: Resource) -> str:
-    """For the CPUs, the program that uses them most."""
-    if resource.kind != ResourceKind.CPU:
-        return resource.process
-    there = (one for one in trends.top.time_ms if not resource.name or resource.name in trends.hosts_of(one))
-    return next((one.process for one in there if one.kind == ResourceKind.RUNNING), trends.top.main.process)
-
-
-def _blame(trends: QueueTrends, limit: Limit) -> Blame:
-    resource = limit.resource
-    symbol = trends.evidence.lock_name(resource.address) if resource.address is not None else None
-    share = trends.waits(limit)[-1] / trends.latencies[-1]
-    process = _process_of(trends, resource)
-    lanes, code = trends.lanes(resource), trends.queues[resource].code
+def _blame(evidence: Evidence, assessment: Assessment, limit: Limit) -> Blame:
+    resource, front = limit.resource, assessment.in_front
+    program, code = (
+        assessment.top.main.programs[assessment.program_of(resource)],
+        assessment.queues[resource].code,
+    )
+    is_unseen = not assessment.has_requests or (front and front.resource in (resource, *limit.symptoms))
     return Blame(
         resource.kind,
         name_of(resource),
-        lanes,
-        share,
-        symbol,
-        process,
-        resource,
-        ", ".join(trends.hosts_of(resource)) or None,
+        assessment.lanes(resource),
+        limit.waits_ms[-1] / assessment.latencies[-1] if assessment.has_requests else None,
+        evidence.lock_name(resource.address) if resource.address is not None else None,
+        program.name,
+        None if is_unseen else resource,
+        ", ".join(assessment.hosts_of(resource)) or None,
+        program.container,
         **(code.fields if code else {}),
     )
 
 
-def _holding(resource: Resource, queue: Queue) -> str:
-    doing = next(iter(holder_shares(resource, queue)), None)
-    if not doing or not queue.hold_ms:
-        return ""
-    if resource.kind in LOCKS:
-        return f" A request holds it for {milliseconds(queue.hold_ms)}, mostly {doing}."
-    return f" Each request keeps a thread for {milliseconds(queue.hold_ms)}, mostly {doing}."
+def _in_words(
+    evidence: Evidence, assessment: Assessment, resource: Resource, knee: int
+) -> tuple[str, str, int]:
+    """The summary's first sentences, the headline, and the lanes."""
+    top, queue, lanes = assessment.top.main, assessment.queues[resource], assessment.lanes(resource)
+    place, hosts = with_container(resource.process, top), ", ".join(assessment.hosts_of(resource))
+    where = "" if place in ("", top.process) else f" in {place}"
+    if hosts and resource.kind != ResourceKind.CPU:
+        where += f" on {hosts}"
+    described = evidence.describe(resource._replace(process=top.process))
+    has_symbol = resource.address is not None and evidence.lock_name(resource.address)
+    is_nameless_lock = resource.kind in LOCKS and lanes == 1 and not has_symbol
+    named = (is_nameless_lock and queue.code and queue.code.lock_name) or described
+    return (
+        f"From load {knee}, requests queue {queue_phrase(resource, queue, lanes, described, where)}."
+        f"{use_sentence(assessment, resource)}{queue_sentence(resource, queue.code)}",
+        f"{_name(lanes)} on {short_name(resource, queue, lanes, named)}{where}, from load {knee}",
+        lanes,
+    )
 
 
-def _bridge(trends: QueueTrends, blamed: list[Limit], checks: list[Check]) -> Finding:
-    first, top, describe = blamed[0], trends.top, trends.evidence.describe
-    resource, queue, waits = first.resource, trends.queues[first.resource], trends.waits(first)
-    blames = [_blame(trends, limit) for limit in blamed]
-    lanes = blames[0].lanes
-    queued = [
-        max(shares)
-        for shares in zip(*(trends.of(one, "queued") for one in (resource, *first.symptoms)), strict=True)
-    ]
-    knee = trends.knee(queued, waits, trends.of(resource, "fullness"), lanes)
-    where = f" in {resource.process}" if resource.process not in ("", top.main.process) else ""
-    if blames[0].host and resource.kind != ResourceKind.CPU:
-        where += f" on {blames[0].host}"
-    described = describe(resource._replace(process=top.main.process))
-    holder = holder_shares(resource, queue)
-
-    notes = []
-    if queue.hold_ms and holder:
+def _notes(evidence: Evidence, assessment: Assessment, blamed: list[Limit]) -> list[str]:
+    first, describe, latency = blamed[0], evidence.describe, assessment.latencies[-1]
+    queue, notes = assessment.queues[first.resource], []
+    if queue.hold_ms and (holder := holder_shares(first.resource, queue)):
         doing = ", ".join(
             f"{percent(part)} {words}" for words, part in holder.items() if part >= _LEAST_SHARE_NAMED
         )
         notes.append(f"While a request holds it: {doing}.")
     for symptom in first.symptoms:
-        if (wait := trends.of(symptom, "wait_ms")[-1]) >= _LEAST_SHARE_NAMED * trends.latencies[-1]:
+        if (wait := assessment.queueing_ms(symptom)[-1]) >= _LEAST_SHARE_NAMED * latency:
             gain = "more workers" if symptom.kind == ResourceKind.THREAD else "widening that"
             notes.append(
                 f"Of the wait, {milliseconds(wait)} is for {describe(symptom)}, whose holders "
-                f"wait for {describe(resource)}: {gain} would gain nothing."
+                f"wait for {describe(first.resource)}: {gain} would gain nothing."
             )
-    if "calls" not in top.main.recorded and resource.kind != ResourceKind.CPU:
+    if "calls" not in assessment.top.main.recorded and first.resource.kind != ResourceKind.CPU:
         notes.append(_RECORD_CALLS)
-    if resource.kind == ResourceKind.CPU:
-        notes.append(
-            f"The CPUs{of_host(resource)} are busy {percent(queue.fullness)} of the time; "
-            f"{blames[0].process} uses them most."
-        )
-    if resource.kind == ResourceKind.QUOTA:
-        used = (
-            trends.throughputs[-1]
-            * top.time_ms.get(Resource(ResourceKind.RUNNING, resource.process), 0)
-            / 1e3
-        )
-        notes.append(f"Its requests get {number(used)} of a CPU.")
-    notes += [
-        f"Another {percent(blame.share)} is spent waiting for {describe(limit.resource)}."
-        for limit, blame in zip(blamed[1:], blames[1:], strict=True)
+    return notes + [
+        f"Another {percent(limit.waits_ms[-1] / latency)} is spent waiting for {describe(limit.resource)}."
+        for limit in blamed[1:]
     ]
 
-    shown = shown_with(trends, knee, (waits, queued))
-    shown["evidence"][:0] = notes + queue_evidence(queue.code)
-    is_nameless_lock = resource.kind in LOCKS and lanes == 1 and not blames[0].symbol
-    named = (is_nameless_lock and queue.code and queue.code.lock_name) or described
-    shown["details"] |= {"hold_ms": queue.hold_ms, "holder": holder, "use": queue.fullness}
+
+def _bridge(evidence: Evidence, assessment: Assessment, blamed: list[Limit], checks: list[Check]) -> Finding:
+    first, top, latency = blamed[0], assessment.top, assessment.latencies[-1]
+    resource, queue, wait = first.resource, assessment.queues[first.resource], first.waits_ms[-1]
+    knee = assessment.knee(first)
+    summary, headline, lanes = _in_words(evidence, assessment, resource, knee)
+    shown = shown_with(assessment, knee, (first.waits_ms, assessment.queued(first)))
+    shown["evidence"][:0] = _notes(evidence, assessment, blamed) + queue_evidence(queue.code)
+    shown["details"] |= {
+        "hold_ms": queue.hold_ms,
+        "holder": holder_shares(resource, queue),
+        "use": queue.fullness,
+    }
+    cost = (
+        f"At load {top.load}, {percent(wait / latency)} of the latency ({milliseconds(wait)} of "
+        f"{milliseconds(latency)}) is spent waiting for it."
+    )
+    if assessment.in_front:
+        shown["details"]["unseen_wait_ms"] = assessment.unseen_ms[-1]
+        cost = (
+            f"They queue before they begin, out of the trace's sight. By the throughput, a client at load "
+            f"{top.load} waits about {milliseconds(wait)} for it, and {milliseconds(latency)} in all."
+        )
     return INDICATOR.finding(
         True,
-        f"From load {knee}, requests queue {queue_phrase(resource, queue, lanes, described, where)}."
-        f"{queue_sentence(resource, queue.code)}{_holding(resource, queue)} "
-        f"At load {top.load}, {percent(blames[0].share)} of the latency "
-        f"({milliseconds(waits[-1])} of {milliseconds(trends.latencies[-1])}) is spent waiting for it.",
-        f"{_name(lanes)} on {short_name(resource, queue, lanes, named)}{where}, from load {knee}",
+        f"{summary} {cost}",
+        headline,
         antipattern=_name(lanes),
-        remedy=(queue.code and queue.code.remedy) or remedy(resource, queue, lanes),
-        resources=blames,
+        remedy=remedy(assessment, resource),
+        resources=[_blame(evidence, assessment, limit) for limit in blamed],
         knee_load=knee,
         checks=checks,
         example=queue.example or queues_of(top.main).example,
-        cost_ms=waits[-1],
+        cost_ms=wait,
         **shown,
-    )
-
-
-def _bridge_in_front(trends: QueueTrends, unseen: UnseenQueue) -> Finding:
-    blame, knee = unseen.blame, unseen.knee
-    return INDICATOR.finding(
-        True,
-        f"From load {knee}, requests queue before they are read: {blame.name} can serve only "
-        f"{plural(blame.lanes, 'request')} at a time. Clients wait longer than these figures show, by about "
-        f"{milliseconds(unseen.wait_ms)} at load {trends.top.load}.",
-        f"{_name(blame.lanes)} on {blame.name}, from load {knee}",
-        antipattern=_name(blame.lanes),
-        remedy=remedy(Resource(ResourceKind(blame.kind), blame.process), Queue(0, 0), blame.lanes),
-        resources=[blame],
-        knee_load=knee,
-        checks=unseen.checks,
-        example=queues_of(trends.top.main).example,
-        cost_ms=unseen.wait_ms,
-        **unseen.shown,
     )
 
 
@@ -256,4 +286,6 @@ INDICATOR = Indicator(
     ("schedule",),
     measure_queues,
     judge,
+    depends_on=(Doubt.CUT_REQUESTS,),
+    clears_without=(Doubt.MISSING_TIME, Doubt.UNANSWERED_REQUESTS, Doubt.SEARCHES_GIVEN_UP),
 )

@@ -2,17 +2,24 @@
 
 from dataclasses import dataclass
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.blame.assessment import Assessment
+from bperf_gui.inference.blame.queues import CPUS, ID, queues_of
 from bperf_gui.inference.findings import Verdict
 from bperf_gui.inference.indicator import not_recorded
 from bperf_gui.inference.kinds import RequestKind
 from bperf_gui.inference.levels import Level, Run
 from bperf_gui.inference.overview import kinds, machine, service
-from bperf_gui.inference.overview.fullness import Fullness, fullness_of
+from bperf_gui.inference.overview.counters import counters_section
+from bperf_gui.inference.overview.resources import (
+    Fullness,
+    list_resources,
+    resource_sentences,
+    resources_section,
+)
 from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.plots import AnyPlot
-from bperf_gui.inference.queue_trends import ID
-from bperf_gui.inference.queues import CPUS
 from bperf_gui.inference.tiers import time_chart
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import percent
@@ -29,7 +36,7 @@ class Overview:
     plots: list[AnyPlot]
     """Where the time goes, the latency's distribution and the tiers; or else who wants the CPUs."""
     sections: list[Section]
-    """By id, of: time, resources, tiers, kinds, slow, held-up, failed-calls, wait-for, cpus, code."""
+    """By id: time, resources, tiers, kinds, slow, held-up, failed-calls, wait-for, cpus, code, counters."""
     resources: list[Fullness]
     kinds: list[RequestKind]
 
@@ -38,27 +45,40 @@ class Overview:
 
 
 def overview_of(analysis: Analysis) -> Overview:
-    level = next((one for one in reversed(analysis.levels) if one.requests), analysis.levels[-1])
+    level = next(
+        (one for one in reversed(analysis.levels) if one.requests or one.main.is_inseparable),
+        analysis.levels[-1],
+    )
     run, limits, verdict = level.main, analysis.thresholds, analysis.finding(ID).verdict
     is_served = bool(run.requests) and not _requests_are_incidental(analysis, run)
-    blamed = [blame.resource for blame in analysis.finding(ID).resources]
-    resources = fullness_of(run, limits, blamed) if is_served else []
+    assessment = analysis.assessment if is_served or run.is_inseparable else None
+    assessment = assessment if assessment and assessment.top.load == level.load else None
+    resources = list_resources(assessment, verdict == Verdict.DETECTED) if assessment else []
+    on_resources = resource_sentences(assessment, resources) if assessment else []
+    if (generator := queues_of(run).generator) and run.raises(Doubt.BUSY_GENERATOR):
+        on_resources.append(
+            f"The load generator {generator.program} is busy {percent(generator.busy)} of the time, and "
+            "holds the load back."
+        )
+    # Advice that a counter has undermined is withheld here too.
+    is_sound = not any(map(run.raises, (Doubt.CUT_REQUESTS, Doubt.SHARED_CALLS, Doubt.BUSY_GENERATOR)))
     sentences: list[str] = []
     plots: list[AnyPlot] = []
     sections: list[Section] = []
     if is_served:
         sentences += service.latency_sentences(level, analysis.process)
-        sentences += service.fullness_sentences(resources, run)
+        sentences += on_resources
         plots += filter(None, [time_chart(analysis.levels), service.latency_histogram(level)])
         plots.append(service.tier_map(run, resources))
         sections += [service.time_section(level), service.tiers_section(run)]
-        if resources:
-            sections.append(service.resources_section(resources, run, verdict == Verdict.CANNOT_TELL))
         sentences += kinds.kind_sentences(analysis.kinds, run, limits) + kinds.failure_sentences(run)
-        sections += _kind_sections(analysis, run)
     elif run.machine:
         sentences += machine.machine_sentences(run.machine, limits)
         plots.append(machine.cpu_chart(run.machine))
+    if assessment and resources:
+        sections.append(resources_section(assessment, resources, verdict == Verdict.CANNOT_TELL and is_sound))
+    if is_served:
+        sections += _kind_sections(analysis, run)
     if run.machine and run.wait_for:
         sentences.append(machine.knot_sentence(run.wait_for))
         sections += [machine.wait_for_section(run.wait_for, run.machine)] * bool(run.wait_for.waits)
@@ -67,7 +87,10 @@ def overview_of(analysis: Analysis) -> Overview:
         sections += [machine.code_section(run.machine)] * bool(run.machine.hot_code)
     if not is_served:
         sentences.append(_why_no_requests(run))
-    headline = _headline(run, resources, limits) if verdict == Verdict.CANNOT_TELL else ""
+    sections += filter(None, [counters_section(run)])
+    headline = (
+        _headline(run, assessment, resources, limits) if verdict == Verdict.CANNOT_TELL and is_sound else ""
+    )
     return Overview(level, headline, sentences, plots, sections, resources, analysis.kinds)
 
 
@@ -88,19 +111,22 @@ def _requests_are_incidental(analysis: Analysis, run: Run) -> bool:
     return guessed and run.machine is not None and run.machine.users[0].process != run.process
 
 
-def _headline(run: Run, resources: list[Fullness], limits: Thresholds) -> str:
-    first = next((one for one in resources if one.is_full and not one.is_symptom), None)
-    if first and first.resource != CPUS:
-        awaited = service.resource_words(first, run.process)
-        further = ", or for those that it holds up" * bool(first.caused_share)
+def _headline(run: Run, assessment: Assessment | None, resources: list[Fullness], limits: Thresholds) -> str:
+    first = next((full for full in resources if full.is_limit), None)
+    if assessment and assessment.has_requests and first and first.resource != CPUS:
+        limit = next(limit for limit in assessment.candidates() if limit.resource == first.resource)
+        further = ", or for those that it holds up" if any(full.is_symptom for full in resources) else ""
         return (
-            f"{percent(first.share + first.caused_share)} of the time goes to waiting for {awaited}{further}"
+            f"{percent(limit.waits_ms[-1] / assessment.latencies[-1])} of the time goes to waiting for "
+            f"{first.words}{further}"
         )
-    use = first.use if first else run.machine and run.machine.use
+    use = first.use if first and first.resource == CPUS else run.machine and run.machine.use
     return f"the CPUs are {percent(use)} busy" if use and use >= limits.cpu_saturation else ""
 
 
 def _why_no_requests(run: Run) -> str:
+    if run.is_inseparable:
+        return run.doubt(Doubt.INSEPARABLE_REQUESTS)
     if "calls" in run.recorded:
         return "No request was found: `--process` and `--requests` say what one is."
     seen = f"No request can be seen{f', but for the threads that {run.process} starts' * bool(run.requests)}."

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.inference.blame.loads import is_rate
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.simulation import Workload
 from bperf_gui.inference.prediction.stations import steps_of
 from bperf_gui.support.thresholds.fixed import (
     FEWEST_PAUSES,
     LATE_PAUSES_FACTOR,
-    RATE_TOLERANCE,
-    UNEVEN_PAUSES,
 )
 
 MOST_LOAD = 100_000
@@ -41,7 +40,7 @@ class Test(NamedTuple):
 
 def kind_of_load(runs: Sequence[Run]) -> Load:
     repeated = [run for run in runs if len(steps_of(run).arrivals_ms) > run.load > 1]
-    if _is_rate(runs):
+    if is_rate(runs):
         return Load.RATE
     # Clients of a service with no queue keep in step too, but each goes on as soon as it has its own answer.
     in_waves = repeated and all((_between_waves(run) >= 0).all() for run in repeated)
@@ -58,21 +57,6 @@ def _between_waves(run: Run) -> np.ndarray:
     steps, size = steps_of(run), max(run.load, 1)
     firsts = steps.arrivals_ms[size::size]
     return firsts - steps.answers_ms[size - 1 :: size][: len(firsts)]
-
-
-def _is_rate(runs: Sequence[Run]) -> bool:
-    """Clients that await their answers never have more requests under way than they are, and pause alike."""
-    arrivals = [steps_of(run).arrivals_ms for run in runs]
-    rates = [
-        1e3 * (len(times) - 1) / (times[-1] - times[0]) if times[-1] > times[0] else 0 for times in arrivals
-    ]
-    if not all(
-        abs(rate - run.load) <= run.load * (RATE_TOLERANCE + 3 / math.sqrt(len(times)))
-        for rate, run, times in zip(rates, runs, arrivals, strict=True)
-    ):
-        return False
-    pauses = [steps_of(run).pauses_ms(run.load) for run in runs if run.requests > run.load]
-    return any(len(some) and (some.min() < -1 or some.std() > UNEVEN_PAUSES * some.mean()) for some in pauses)
 
 
 def _drawn(values: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

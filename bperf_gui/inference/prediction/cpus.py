@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.blame.queues import CPUS, queues_of
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.stations import steps_of
-from bperf_gui.inference.queue_trends import queues_of
-from bperf_gui.inference.queues import CPUS
 from bperf_gui.support.thresholds.settable import Thresholds
 
 

@@ -18,7 +18,6 @@ from bperf_gui.inference.prediction.stations import (
     find_pools,
     find_queues,
     find_quota,
-    settled,
 )
 from bperf_gui.support.thresholds.fixed import TOUCHED_LOCK_FACTOR, WAIT_FOR_EACH_HOLD
 from bperf_gui.support.thresholds.settable import Thresholds
@@ -62,7 +61,7 @@ def reproduce(model: Model) -> list[Reproduction]:
 
 def fit_model(levels: Sequence[Level], limits: Thresholds) -> Model:
     """Each level has requests, and its main run has steps."""
-    runs = [settled(level.main) for level in levels]
+    runs = [level.main for level in levels]
     clear, touched = find_queues(runs, limits)
     stations, quota, kind = (
         find_pools(runs, limits) + clear,

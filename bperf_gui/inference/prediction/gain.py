@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.blame.queues import ID, queues_of
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Estimate, Predictor
-from bperf_gui.inference.prediction.stations import settled, steps_of
+from bperf_gui.inference.prediction.stations import steps_of
 from bperf_gui.inference.prediction.validity import NoPrediction, usable_levels
-from bperf_gui.inference.queue_trends import ID, queues_of
 from bperf_gui.support.thresholds.fixed import CHANGED_HOLD
 from bperf_gui.support.units import milliseconds, percent
 
@@ -88,7 +88,7 @@ def predicted_gain(before: Analysis, after: Analysis) -> Gain | None:
         predicted = predictor.predict(work.load, change).latency_ms
     except NoPrediction:
         return None
-    old, new = work.run.latency, settled(later[work.load]).latency
+    old, new = work.run.latency, later[work.load].latency
     assert old and new
     is_expected = predicted.value <= (1 - predictor.limits.least_gain) * old.mean
     return Gain(work.load, predictor.names.change(change), old.mean, predicted, new.mean, is_expected)

@@ -7,8 +7,9 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.blame.assessment import same_resource
 from bperf_gui.inference.levels import Run
-from bperf_gui.inference.prediction.stations import Holding, Station, same_lock, steps_of
+from bperf_gui.inference.prediction.stations import Holding, Station, steps_of
 from bperf_gui.inference.steps import STEP
 from bperf_gui.support.thresholds.fixed import (
     ALWAYS_CONTENDED,
@@ -45,7 +46,7 @@ class Sample:
 
     def on(self, resource: Resource) -> np.ndarray:
         """By segment."""
-        ours = same_lock(resource, self.top, self.run)
+        ours = same_resource(resource, self.top, self.run)
         return np.array([one == ours for one in self.steps.resources])[self.segments["of"]]
 
     def of_kind(self, *kinds: ResourceKind) -> np.ndarray:

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.blame.queues import ID
 from bperf_gui.inference.findings import Table
 from bperf_gui.inference.plots import Band, Plot, Series
 from bperf_gui.inference.prediction.fixes import Fix, rank_fixes
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Estimate, Prediction, Predictor
-from bperf_gui.inference.prediction.stations import steps_of
 from bperf_gui.inference.prediction.validity import NoPrediction
-from bperf_gui.inference.queue_trends import ID
 from bperf_gui.support.units import milliseconds, number, percent
 
 _POINTS_BETWEEN_LEVELS = 6
@@ -71,8 +70,6 @@ def paragraph(predictor: Predictor, prediction: Prediction) -> str:
         f"{threads} or any number more."
         for resource, threads in prediction.unseen.items()
     ]
-    if any(steps_of(work.run).settled for work in predictor.model.work):
-        sentences.append("These figures leave out the exchanges that set each connection up.")
     if loads := predictor.disturbed:
         sentences.append(
             f"Load {', '.join(map(str, loads))} is left out as disturbed. If the program does more work "

@@ -10,12 +10,12 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.blame.queues import ID
 from bperf_gui.inference.prediction.clients import MOST_LOAD, Load
 from bperf_gui.inference.prediction.fitting import fit_model, reproduce
 from bperf_gui.inference.prediction.model import UNCHANGED, Change, Figures, Model, Result, Work
 from bperf_gui.inference.prediction.validity import NoPrediction, require_reproduction, usable_levels
 from bperf_gui.inference.prediction.words import Names
-from bperf_gui.inference.queue_trends import ID
 from bperf_gui.inference.tiers import disturbed_loads
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.fixed import ALIKE_LEVELS, CROWDING_FACTOR, LEAST_MODEL_ERROR

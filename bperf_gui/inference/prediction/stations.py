@@ -1,6 +1,5 @@
 """Which of a study's resources the model treats as queues, and how many each serves at once."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -8,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.inference.blame.assessment import same_resource
+from bperf_gui.inference.blame.queues import queues_of
 from bperf_gui.inference.levels import Run
-from bperf_gui.inference.queue_trends import queues_of
 from bperf_gui.inference.steps import Pool, Steps
 from bperf_gui.support.thresholds.fixed import ONE_PERIOD_FACTOR, SAMPLED_GAP_QUANTILE
 from bperf_gui.support.thresholds.settable import Thresholds
@@ -46,36 +45,6 @@ def steps_of(run: Run) -> Steps:
     steps = queues_of(run).steps
     assert steps
     return steps
-
-
-def settled(run: Run) -> Run:
-    """With the figures of the requests that the model is made of."""
-    steps = steps_of(run)
-    if not steps.settled:
-        return run
-    latency, active_s = steps.settled
-    times = np.bincount(steps.segments["of"], lengths(steps.segments)) / steps.count
-    return dataclasses.replace(
-        run,
-        requests=latency.count,
-        active_s=active_s,
-        in_flight=latency.mean * latency.count / active_s / 1e3,
-        execution=run.execution | {"latency_ms": latency},
-        time_ms={steps.resources[at]: float(times[at]) for at in np.argsort(-times).tolist()},
-    )
-
-
-def same_lock(resource: Resource, top: Run, run: Run) -> Resource:
-    """A restarted program's locks move, and a light load may not show that a lock has one address."""
-    if resource in run.time_ms or resource.kind not in LOCKS:
-        return resource
-
-    def unmatched(these: Run, those: Run) -> list[Resource]:
-        locks = (one for one in these.time_ms if one.kind in LOCKS and one.process == resource.process)
-        return [one for one in locks if one not in those.time_ms]
-
-    pairs = zip(unmatched(top, run), unmatched(run, top), strict=False)
-    return next((theirs for ours, theirs in pairs if ours == resource), resource)
 
 
 def find_pools(runs: Sequence[Run], limits: Thresholds) -> list[Station]:
@@ -121,7 +90,10 @@ def find_queues(runs: Sequence[Run], limits: Thresholds) -> tuple[list[Station],
         is_pool = resource.kind == ResourceKind.THREAD and not resource.name
         if not resource.is_queue or is_pool or resource.kind in _NEVER_STATIONS:
             continue
-        unloaded, queue = lightest.time_ms.get(same_lock(resource, top, lightest), 0), queues.get(resource)
+        unloaded, queue = (
+            lightest.time_ms.get(same_resource(resource, top, lightest) or resource, 0),
+            queues.get(resource),
+        )
         grows = wait - unloaded >= limits.queued_share * latency and wait >= limits.response_growth * unloaded
         if grows and queue and queue.is_interpreter_lock:
             clear.append(Station(resource, Holding.COMPUTING, 1))

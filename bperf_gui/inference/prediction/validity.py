@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.blame.queues import ID, queues_of
 from bperf_gui.inference.levels import Level
 from bperf_gui.inference.prediction.fitting import Reproduction
 from bperf_gui.inference.prediction.model import Model
-from bperf_gui.inference.queue_trends import ID, queues_of
 from bperf_gui.inference.tiers import disturbed_loads
 from bperf_gui.inference.wording import part_label
 from bperf_gui.support.errors import BperfError

@@ -23,16 +23,106 @@ LULL_SHARE = 0.05
 """Of the load's duration. A shorter gap is a pause within the load."""
 FEWEST_FOR_A_LULL = 4
 """With fewer requests there is no usual gap."""
-MOST_SET_UP_EXCHANGES = 6
-"""A TLS handshake and a database login together take no more."""
-SET_UP_SHORTER = 4
-"""A greeting is this many times quicker than a request, on every connection."""
-SET_UP_LONGER = 4
-"""A handshake's cryptography takes this many times a request's CPU time."""
-SET_UP_CPU_SHARE = 0.1
-"""Of the usual latency. Less CPU time than this is no handshake."""
+FOLLOWS_CLOSELY = 2
+"""The rate, or the requests under way, at the heaviest level against the lightest. Contention gives less."""
+
+ASKED_BY_SERVERS_SHARE = 0.25
+"""Of a program's questions. A broker hears as much from its consumers, which serve nobody."""
+
 LISTENS_FIRST_SHARE = 0.25
 """Of a server's connections from before the trace. The trace may catch the others in mid-response."""
+
+# What is no request of the load
+
+MOST_GREETINGS = 6
+"""A TLS handshake and a database login together take no more exchanges."""
+
+GREETING_FACTOR = 4
+"""A greeting is this many times quicker than a request, or computes this many times as long."""
+
+GREETING_CPU_SHARE = 0.1
+"""Of the usual latency. Less CPU time than this is no handshake."""
+
+BESIDE_THE_LOAD_SHARE = 0.25
+"""Of the exchanges. More probes, streams or long polls than this are the load themselves."""
+
+FAR_LONGER = 20
+"""Times the usual request. The slow kinds of one service seldom differ by more, unless they wait for news."""
+
+FEWEST_PUSHES = 3
+"""A head, a body and a trailer make two pauses in one answer."""
+
+LARGEST_PUSH_BYTES = 4096
+"""An event of a stream is smaller on average. The pieces of a download fill a socket's buffer."""
+
+SHORTEST_LONG_POLL_NS = 1_000_000_000
+"""A client that is answered sooner might as well poll."""
+
+# Connections that carry several requests at once
+
+CLIENTS_ON_A_CONNECTION = 1.5
+"""Some clients of a short test may never get their turn, so a few more than connections prove nothing."""
+
+SHARED_CONNECTION_USE = 0.75
+"""Of the time. A connection that is idle for longer seldom has a second request on it."""
+
+OUT_OF_TURN_SHARE = 0.25
+"""With two requests under way on a connection, half of what follows a question belongs to the other."""
+
+CHAINED_SHARE = 0.7
+"""Of the exchanges. Pings and window updates make some that have no call."""
+
+FEWEST_OVERLAPS = 2
+"""One send for another request may be a mistake about which request a thread serves."""
+
+# Helpers, brokers and pools of connections
+
+LARGEST_REPORT_BYTES = 8
+"""A thread wakes an event loop through an eventfd, which takes 8 bytes, or with one byte in a pipe."""
+
+RELAY_DELAY_SHARE = 0.25
+"""Of the wait. A broker passes a result on at once, unless it has to wait for a CPU."""
+
+RELAYED_SHARE = 0.7
+"""Of the time for which a program waits at a broker. Chance gives far less."""
+
+FULL_POOL_SHARE = 0.75
+"""Of the time in which requests are parked. A connection is free for a moment between two holds."""
+
+PROMPT_SHARE = 0.25
+"""Of the wait. A freed connection is taken at once; after a timer, one has been free for any time."""
+
+UNPROMPTED_SHARE = 0.25
+"""Of the calls that follow a wait. On a shared connection none is sent without a new question."""
+
+LARGE_SEND_BYTES = 8192
+"""A smaller one does not fill a socket's buffer, which starts at 16 kB (tcp_wmem)."""
+
+FEWEST_RECLAIMS = 10
+"""Any program frees pages now and then, as the page cache fills the memory."""
+
+# When a counter is raised
+
+CUT_SHARE = 1 / 3
+"""Of the requests. A trace with so many cut is at most four latencies long, and shows no steady state."""
+
+UNANSWERED_SHARE = 0.05
+"""Of the requests. So many would reach the 95th percentile."""
+
+UNEXPLAINED_SHARE = 0.5
+"""With more outside the requests, they are not what the program mainly does."""
+
+GIVEN_UP_SHARE = 0.25
+"""Of the requests. Fewer cannot move the blame, which needs half of the added time."""
+
+BUSY_GENERATOR_USE = 0.85
+"""As for a CPU: above this, a client waits for its generator several times as long as that works for it."""
+
+NOTABLE_CPUS = 0.25
+"""Daemons and timers together use less."""
+
+STALL_SHARE = 0.25
+"""Of the time. A throttle, a pause or a full pipe is no service, so it need not last to be a limit."""
 
 # The load within one trace
 

@@ -4,32 +4,40 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.indicator import plot_by_load, table_by_load
 from bperf_gui.inference.levels import Level
 from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.queue_trends import QueueTrends
 from bperf_gui.inference.trends import fit_scalability, response_growth
 from bperf_gui.support.units import milliseconds, number, percent
 
 
+def latency_samples(assessment: Assessment) -> list[np.ndarray]:
+    """By level, with any queueing before requests begin."""
+    pairs = zip(assessment.levels, assessment.unseen_ms, strict=True)
+    return [level.latency.sample + unseen for level, unseen in pairs if level.latency]
+
+
 def shown_with(
-    trends: QueueTrends, knee: int | None, queue: tuple[list[float], list[float]] | None
+    assessment: Assessment, knee: int | None, queue: tuple[list[float], list[float]] | None
 ) -> dict[str, Any]:
     """What every verdict has. `queue` is the blamed one's wait and share of the requests, by level."""
-    levels = trends.levels
+    levels = assessment.levels
     # The fit starts at the last level that does not queue: before it, the line is flat.
-    flat = max(trends.loads.index(knee) - 1, 0) if knee else 0
-    growth = response_growth(trends.loads[flat:], [stats.sample for stats in trends.stats[flat:]])
+    flat = max(assessment.loads.index(knee) - 1, 0) if knee else 0
+    growth = response_growth(assessment.loads[flat:], latency_samples(assessment)[flat:])
     curves: dict[str, Any] = {
-        "mean": trends.latencies,
-        "95th percentile": [stats.p95 for stats in trends.stats],
+        "mean": assessment.latencies,
+        "95th percentile": [float(np.quantile(sample, 0.95)) for sample in latency_samples(assessment)],
     }
     columns = {
         "Requests": [number(level.requests) for level in levels],
-        "Latency": [milliseconds(mean) for mean in trends.latencies],
-        "Requests/s": [number(rate) for rate in trends.throughputs],
-        "Of linear scaling": [percent(share) for share in trends.efficiency],
-        "In service": [number(count) for count in trends.in_service],
+        "Latency": [milliseconds(mean) for mean in assessment.latencies],
+        "Requests/s": [number(rate) for rate in assessment.throughputs],
+        "Of linear scaling": [percent(share) for share in assessment.efficiency],
+        "In service": [number(count) for count in assessment.in_service],
     }
     if queue:
         curves["waiting for it"] = queue[0]
@@ -38,9 +46,9 @@ def shown_with(
     response = replace(growth.line.drawn_on(plot_by_load("Latency", "ms", levels, curves)), knee=knee)
     pace = "; the latency grows faster than the load" if growth.superlinear else ""
     evidence = [
-        f"From load {trends.loads[flat]} on, each unit of load adds {growth.line.describe('ms')}{pace}."
+        f"From load {assessment.loads[flat]} on, each unit of load adds {growth.line.describe('ms')}{pace}."
         if growth.line.rises
-        else f"From load {trends.loads[flat]} on, the measured latency shows no rise with the load."
+        else f"From load {assessment.loads[flat]} on, the measured latency shows no rise with the load."
     ]
     details: dict[str, object] = {
         "slope_ms": growth.line.slope,

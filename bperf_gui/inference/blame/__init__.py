@@ -1,0 +1,1 @@
+"""Which resource limits a service: the full one beneath which nothing is full."""

@@ -1,0 +1,39 @@
+"""The overview's part on what the trace does not show, and on what was set aside."""
+
+from collections.abc import Sequence
+
+from bperf_gui.behaviour.counters import MEANINGS, Severity
+from bperf_gui.inference.findings import Table
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.overview.section import Section
+
+
+def counter_warnings(runs: Sequence[Run]) -> list[str]:
+    """Each counter that is raised, at the heaviest load that raises it."""
+    heaviest = {
+        doubt: run
+        for run in sorted(runs, key=lambda run: run.load)
+        for doubt in run.counts
+        if run.raises(doubt)
+    }
+    return [f"{run.doubt(doubt)} [{doubt}]" for doubt, run in heaviest.items()]
+
+
+def counters_section(run: Run) -> Section | None:
+    rows = [
+        [
+            doubt.value,
+            "raised"
+            if run.raises(doubt)
+            else "set aside"
+            if meaning.severity == Severity.INFO
+            else "too few to matter",
+            f"{count.failed:,} of {count.total:,} {meaning.counts}",
+        ]
+        for doubt, meaning in MEANINGS.items()
+        if (count := run.counts.get(doubt))
+    ]
+    table = Table(["Counter", "State", "What was counted"], rows)
+    return (
+        Section("counters", "What was not seen, or set aside", table=table, text_columns=3) if rows else None
+    )
