@@ -1,6 +1,6 @@
 """The machine as a whole, with or without requests: who uses the CPUs, and who waits for them."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ class HotCode(NamedTuple):
     function: str
     """The innermost frame; with no symbol, its file in brackets."""
     share: float
-    """Of the CPU samples."""
+    """Of the CPU samples, by their periods."""
 
 
 class Machine(NamedTuple):
@@ -69,9 +69,9 @@ def measure_machine(behaviour: Behaviour) -> Machine | None:
         _add_up(trace.spans.rows, resources.program_of, start, end, totals)
     elif len(trace.stack_events):
         samples = trace.stacks.samples.rows
-        threads = samples["thread"][(samples["start"] >= start) & (samples["start"] <= end)]
-        totals["running"] = np.bincount(resources.program_of[threads], minlength=len(totals))
-        totals["running"] *= trace.stacks.sample_ns
+        samples = samples[(samples["start"] >= start) & (samples["start"] <= end)]
+        threads = samples["thread"]
+        totals["running"] = np.bincount(resources.program_of[threads], samples["ns"], len(totals))
         totals["threads"] = np.bincount(resources.program_of[np.unique(threads)], minlength=len(totals))
     if not totals["running"].any():
         return None
@@ -122,11 +122,15 @@ def _hot_code(trace: Trace, programs: list[str], program_of: np.ndarray) -> list
     stacks = trace.stacks
     samples = stacks.samples.rows[stacks.samples.rows["call_site"] >= 0]
     frames = stacks.call_sites["frame"][samples["call_site"]].astype(np.int64)
-    keys, counts = np.unique(frames * len(programs) + program_of[samples["thread"]], return_counts=True)
-    found: Counter[tuple[str, str]] = Counter()
-    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
+    keys, which = np.unique(frames * len(programs) + program_of[samples["thread"]], return_inverse=True)
+    shares: dict[tuple[str, str], float] = defaultdict(float)
+    for key, ns in zip(keys.tolist(), np.bincount(which, samples["ns"]).tolist(), strict=True):
         frame = stacks.frame(key // len(programs))
-        found[programs[key % len(programs)], "[kernel]" if frame.origin == Origin.KERNEL else frame.name] += (
-            count
-        )
-    return [HotCode(*place, count / len(samples)) for place, count in found.most_common(_FUNCTIONS_KEPT)]
+        shares[
+            programs[key % len(programs)], "[kernel]" if frame.origin == Origin.KERNEL else frame.name
+        ] += ns
+    whole, hottest = (
+        float(samples["ns"].sum()),
+        sorted(shares, key=lambda place: -shares[place])[:_FUNCTIONS_KEPT],
+    )
+    return [HotCode(*place, shares[place] / whole) for place in hottest]

@@ -160,7 +160,7 @@ def code_on_cpus(behaviour: Behaviour, program: str | None = None) -> Code | Non
     samples = trace.stacks.samples.rows
     chosen = resources.program_of[samples["thread"]] == resources.programs.index(program)
     chosen &= active.overlaps(samples["start"], samples["start"] + 1) > 0
-    return Code(holder=typical_stack(trace, samples["call_site"][chosen], np.ones(np.count_nonzero(chosen))))
+    return Code(holder=typical_stack(trace, samples["call_site"][chosen], samples["ns"][chosen]))
 
 
 def stack_during(behaviour: Behaviour, rows: np.ndarray) -> Typical:

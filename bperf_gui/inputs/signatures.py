@@ -18,7 +18,8 @@ NO_EVENT = re.compile(
     rb"""
       \s*(?:\#|=>|```|\x1a|$)                                  # comments, stacks, a pasted block's fence
     | \s+[0-9a-f]{1,16}\s\S.*\)$                               # a call chain that is indented with spaces
-    | \s+\S+:\d+$                                              # perf script -F +srcline
+    | \s+\S*(?::\d+|\[[0-9a-f]+\])(?:\ \([a-z]+\ ?\d*\))*$     # perf script -F +srcline
+    | \|\d+(?:\s|$)                                            # perf script -F +srccode
     | (?:cpus=\d+|version\ =\ \d+|CPU\ \d+\ is\ empty|TRACE:|capturing\ trace.*)$
     | (?:.*:\ +)?PERF_RECORD_[A-Z]                             # side records, which are no samples
     | .*:\ <(?:user\ )?stack\ trace>$

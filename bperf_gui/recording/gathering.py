@@ -113,13 +113,17 @@ class Gatherer:
             name = elf.build_id or hashlib.file_digest(content, "sha1").hexdigest()
         if not (self._folder / name).exists():
             with_lines = is_program(path)
+            search, debug = Search(SymbolOptions(root=root), self._folder), None
             self._copy(elf, name, with_lines)
             if elf.build_id and not (elf.has_lines if with_lines else ".symtab" in elf.sections):
-                others = Search(SymbolOptions(root=root), self._folder).binaries(Mapped(path, elf.build_id))
+                others = search.binaries(Mapped(path, elf.build_id))
                 if debug := next(
                     (one for one in others if one.is_debug_file and ".symtab" in one.sections), None
                 ):
                     self._copy(debug, f"{name}.debug", with_lines)
+            shared = search.shared_debug_file(debug or elf) if with_lines else None
+            if shared and not (self._folder / f"{shared.build_id}.debug").exists():
+                self._copy(shared, f"{shared.build_id}.debug", with_lines)
         return name
 
     def _copy(self, elf: Elf, name: str, with_lines: bool) -> None:

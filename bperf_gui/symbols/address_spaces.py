@@ -49,6 +49,11 @@ class AddressSpaces:
             self._births[birth.pid].append(birth)
         self._layers: dict[tuple[int, int], list[_Layer]] = {}
 
+    @property
+    def highest_address(self) -> int:
+        ends = (region.end for regions in self._regions.values() for region in regions)
+        return max((end - 1 for end in ends if end <= _FOREVER), default=0)
+
     def locate(
         self, pids: np.ndarray, times: np.ndarray, addresses: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -4,17 +4,18 @@ import bisect
 import contextlib
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
 from bperf_gui.support.errors import BperfError
-from bperf_gui.symbols.elf import Elf
-from bperf_gui.symbols.frame_rules import FrameRules
+from bperf_gui.symbols.elf import FRAME_TABLES, Elf, read_sections
+from bperf_gui.symbols.frame_rules import FrameRules, Rule
 from bperf_gui.symbols.names import Function, jit_function, native_function, origin_of_file
 from bperf_gui.symbols.search import KERNEL, Mapped, Search
+from bperf_gui.symbols.shared_names import inlined_names
 from bperf_gui.symbols.symbol_table import SymbolTable, read_symbols
 from bperf_gui.tables.stacks import Origin
 
@@ -50,7 +51,8 @@ def code_of(mapped: Mapped, search: Search) -> Code:
         return Kernel(mapped, search)
     if jit := _JIT_MAP.fullmatch(mapped.path):
         return JitCode(search.jit_map(int(jit[1])))
-    return Binary(mapped, search.binaries(mapped))
+    found = search.binaries(mapped)
+    return Binary(mapped, found, next(filter(None, map(search.shared_debug_file, found)), None))
 
 
 def stamp(path: Path) -> tuple[str, int, int]:
@@ -70,16 +72,22 @@ def _symbols(stamped: tuple[str, int, int]) -> SymbolTable | None:
 
 
 @functools.lru_cache(_FILES_KEPT)
-def _derived(stamped: tuple[str, int, int], what: str) -> Any:
+def _frame_rules(stamped: tuple[str, int, int]) -> FrameRules:
+    try:
+        with Path(stamped[0]).open("rb") as file:
+            return FrameRules(read_sections(file, FRAME_TABLES))
+    except OSError:
+        return FrameRules(())
+
+
+@functools.lru_cache(_FILES_KEPT)
+def _lines(stamped: tuple[str, int, int]) -> Any:
     """Kept, since every level of a study has the same binaries."""
     from symbolic.debuginfo import Archive
     from symbolic.exceptions import SymbolicError
 
     try:
-        held = next(Archive.open(stamped[0]).iter_objects())
-        return (
-            held.make_symcache() if what == "lines" else FrameRules(held.make_cficache().open_stream().read())
-        )
+        return next(Archive.open(stamped[0]).iter_objects()).make_symcache()
     except (SymbolicError, StopIteration, UnicodeError):
         return None
 
@@ -87,10 +95,11 @@ def _derived(stamped: tuple[str, int, int], what: str) -> Any:
 class Binary:
     """A program or shared library. Its addresses are offsets in its file."""
 
-    def __init__(self, mapped: Mapped, found: list[Elf]) -> None:
+    def __init__(self, mapped: Mapped, found: list[Elf], shared: Elf | None = None) -> None:
+        """`shared` is the file that `dwz` has made of some of its debug information."""
         self.origin = origin_of_file(mapped.path)
-        self.files = [elf.path for elf in found]
-        self._mapped, self._found = mapped, found
+        self.files = [elf.path for elf in (*found, shared) if elf]
+        self._mapped, self._found, self._shared = mapped, found, shared
         self._segments = self._code_segments()
 
     def _code_segments(self) -> list[tuple[int, int, int]]:
@@ -129,27 +138,45 @@ class Binary:
         fullest_first = sorted(self._found, key=lambda elf: ".symtab" not in elf.sections)
         table = next(filter(None, (_symbols(stamp(elf.path)) for elf in fullest_first)), None)
         symbols = table.functions_holding(linked) if table else [None] * len(linked)
-        # The lines of a runtime are of no use to its user, and take seconds to index.
-        debug = next((elf for elf in self._found if elf.has_lines and self.origin != Origin.RUNTIME), None)
-        lines = _derived(stamp(debug.path), "lines") if debug else None
         found = []
-        for address, symbol in zip(linked.tolist(), symbols, strict=True):
-            places = lines.lookup(address - debug.base) if debug and lines and address else []
-            named = [(one.symbol, one.full_path or None, one.line or None) for one in places]
+        for named, symbol in zip(self._sources(linked.tolist()), symbols, strict=True):
             if not any(line for *_, line in named):
                 named = [(symbol, None, None)] if symbol else []
             elif symbol:
                 named[-1] = (symbol, *named[-1][1:])
-            found.append([native_function(name, self.origin, file, line) for name, file, line in named])
+            found.append(
+                [native_function(name, self.origin, file, line) for name, file, line in named if name]
+            )
         return found
 
-    def rules(self, offsets: np.ndarray) -> list[tuple[int, ...] | None]:
+    def _sources(self, addresses: list[int]) -> list[list[tuple[str, str | None, int | None]]]:
+        """For each: the name, file and line of what is inlined there, and then of what holds it."""
+        # The lines of a runtime are of no use to its user, and take seconds to index.
+        debug = next((elf for elf in self._found if elf.has_lines and self.origin != Origin.RUNTIME), None)
+        if not debug or not (lines := _lines(stamp(debug.path))):
+            return [[] for _ in addresses]
+        places = {at: lines.lookup(at - debug.base) if at else [] for at in addresses}
+        names = {at: [place.symbol for place in own] for at, own in places.items()}
+        if self._shared and (nameless := [at for at in names if not all(names[at][:-1])]):
+            for at, inlined in inlined_names(debug.path, self._shared.path, nameless).items():
+                if len(inlined) == len(names[at]) - 1:
+                    names[at][:-1] = inlined
+        return [
+            [
+                (name, place.full_path or None, place.line or None)
+                for name, place in zip(names[at], places[at], strict=True)
+            ]
+            for at in addresses
+        ]
+
+    def rules(self, offsets: np.ndarray) -> list[Rule | None]:
         """How to get to the caller from each offset; None where the binary has no table for it."""
-        for elf in self._found:
-            has_table = {".eh_frame", ".debug_frame", ".zdebug_frame"} & elf.sections
-            if has_table and (rules := _derived(stamp(elf.path), "rules")):
-                return [rules.at(address - elf.base) for address in self.linked(offsets).tolist()]
-        return [None] * len(offsets)
+        files = [elf.path for elf in self._found if elf.sections.intersection(FRAME_TABLES)]
+        tables = [_frame_rules(stamp(file)) for file in files]
+        return [
+            next(filter(None, (table.at(address) for table in tables)), None)
+            for address in self.linked(offsets).tolist()
+        ]
 
     def why_unnamed(self) -> str:
         path, build = self._mapped.path, self._mapped.build_id
@@ -202,13 +229,24 @@ class JitCode:
         """Where code has replaced other code, the later line holds."""
         order = np.argsort(addresses)
         ordered, symbols = addresses[order].tolist(), np.full(len(addresses), None, object)
+        for start, end, symbol in self._listed():
+            symbols[order[bisect.bisect_left(ordered, start) : bisect.bisect_left(ordered, end)]] = symbol
+        return [[jit_function(symbol)] if symbol else [] for symbol in symbols]
+
+    def is_trampoline(self, address: int) -> bool:
+        """With `-X perf`, CPython calls each function through one."""
+        before = bisect.bisect_left(self._trampolines, (address + 1,)) - 1
+        return before >= 0 and address < self._trampolines[before][1]
+
+    @functools.cached_property
+    def _trampolines(self) -> list[tuple[int, int]]:
+        return sorted((start, end) for start, end, symbol in self._listed() if symbol.startswith("py::"))
+
+    def _listed(self) -> Iterator[tuple[int, int, str]]:
         for file in self.files:
             with contextlib.suppress(OSError), file.open(encoding="utf-8", errors="replace") as lines:
                 for found in filter(None, map(_JIT_LINE.match, lines)):
-                    start = int(found[1], 16)
-                    inside = (bisect.bisect_left(ordered, at) for at in (start, start + int(found[2], 16)))
-                    symbols[order[slice(*inside)]] = found[3]
-        return [[jit_function(symbol)] if symbol else [] for symbol in symbols]
+                    yield int(found[1], 16), int(found[1], 16) + int(found[2], 16), found[3]
 
     def why_unnamed(self) -> str:
         if self.files:

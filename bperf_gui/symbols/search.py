@@ -97,6 +97,14 @@ class Search:
             found += filter(None, (_fitting(path, own, False) for path in linked if link))
         return list(dict.fromkeys(found))
 
+    def shared_debug_file(self, elf: Elf) -> Elf | None:
+        """The one that `dwz` has made, if this file's debug information refers to one."""
+        if not elf.shared_build_id:
+            return None
+        wanted = Mapped(os.path.normpath(elf.path.resolve().parent / elf.shared_path), elf.shared_build_id)
+        found = (read_elf(path, has_code=False) for path, _ in self._candidates(wanted))
+        return next((one for one in found if one and same_build(one.build_id, wanted.build_id)), None)
+
     def _candidates(self, mapped: Mapped) -> Iterator[tuple[Path, bool]]:
         """Each with whether it may be trusted without a build id."""
         (given, root), path, build = self.options, PurePosixPath(mapped.path), mapped.build_id

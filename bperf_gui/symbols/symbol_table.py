@@ -12,6 +12,7 @@ import numpy as np
 
 from bperf_gui.support.decoding import encoding_of
 from bperf_gui.support.errors import BperfError
+from bperf_gui.symbols.elf import PACKED_SYMBOLS, read_sections
 from bperf_gui.symbols.names import demangle
 from bperf_gui.tables.arrays import record
 
@@ -158,7 +159,7 @@ def _read_elf(path: Path, file: BinaryIO) -> SymbolTable:
 
 
 def _fullest_symbols(elf: Any) -> tuple[np.ndarray, bytes]:
-    """Its own; or if it is stripped, those of its installed debug file; or else those that it exports."""
+    """Its own; or if it is stripped, those of its installed debug file; or else the few that it has kept."""
     if section := next(elf.iter_sections("SHT_SYMTAB"), None):
         return _symbols_in(section, elf)
     notes = (note for section in elf.iter_sections("SHT_NOTE") for note in section.iter_notes())
@@ -168,7 +169,13 @@ def _fullest_symbols(elf: Any) -> tuple[np.ndarray, bytes]:
             if section := next(type(elf)(file).iter_sections("SHT_SYMTAB"), None):
                 return _symbols_in(section, elf)
     section = next(elf.iter_sections("SHT_DYNSYM"), None)
-    return _symbols_in(section, elf) if section else (np.zeros(0, SYMBOL), b"")
+    symbols, names = _symbols_in(section, elf) if section else (np.zeros(0, SYMBOL), b"")
+    for packed in read_sections(elf.stream, (PACKED_SYMBOLS,)):  # It has only those that are not exported.
+        if section := next(type(elf)(io.BytesIO(packed.content)).iter_sections("SHT_SYMTAB"), None):
+            own, own_names = _symbols_in(section, elf)
+            own["name"] += len(names)
+            symbols, names = np.concatenate([symbols, own], dtype=SYMBOL), names + own_names
+    return symbols, names
 
 
 def _symbols_in(section: Any, elf: Any) -> tuple[np.ndarray, bytes]:

@@ -8,23 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.symbols.address_spaces import AddressSpaces
-from bperf_gui.symbols.code import Binary, Code
+from bperf_gui.symbols.code import Binary, Code, JitCode
 from bperf_gui.symbols.frame_rules import (
     BY_FRAME_POINTER,
+    BY_TRAMPOLINE,
     FRAME_POINTER,
     OUTERMOST,
+    TRAMPOLINE,
     UNCHANGED,
     UNREADABLE,
     Rule,
 )
 from bperf_gui.tables.interning import Pairs
-from bperf_gui.tables.stacks import Cut
+from bperf_gui.tables.stacks import DEEPEST, Cut
 
-_DEEPEST = 256
 _WORD = 8
-# arm64 keeps a return address's signature in its top bits.
-_ADDRESS_BITS = (1 << 48) - 1
+
+Locate = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""From pids, times and addresses to mappings and offsets."""
 
 
 class Copies(NamedTuple):
@@ -50,8 +51,8 @@ class Unwound(NamedTuple):
 
 
 class Unwinder:
-    def __init__(self, spaces: AddressSpaces, code: Callable[[int], Code]) -> None:
-        self._spaces, self._code = spaces, code
+    def __init__(self, locate: Locate, code: Callable[[int], Code], is_x86: bool) -> None:
+        self._locate, self._code, self._is_x86 = locate, code, is_x86
         self._places = Pairs()
         self._rules = np.zeros((0, len(Rule._fields) + 1), np.int64)
 
@@ -70,8 +71,8 @@ class Unwinder:
             is_copied = (inside >= 0) & (inside <= sizes[alive] - _WORD)
             return words[np.where(is_copied, copies.start[alive] + inside, 0)], is_copied
 
-        for depth in range(_DEEPEST):
-            mappings, offsets = self._spaces.locate(copies.pid[alive], copies.time[alive], at)
+        for depth in range(DEEPEST):
+            mappings, offsets = self._locate(copies.pid[alive], copies.time[alive], at)
             known = mappings >= 0
             cuts[alive[~known]] = if_astray[alive[~known]]
             alive, top, frame, link, mappings, offsets = (
@@ -85,10 +86,11 @@ class Unwinder:
             caller = np.where(base == FRAME_POINTER, frame, top) + offset
             at, is_copied = saved(caller + return_at)
             in_register = return_at == UNCHANGED
-            at, link = np.where(in_register, link, at) & _ADDRESS_BITS, np.zeros_like(link)
+            at, link = np.where(in_register, link, at), np.zeros_like(link)
             restored, has_frame = saved(caller + frame_at)
             ends = (base == OUTERMOST) | ((base == FRAME_POINTER) & (frame == 0))
             rises = (base != UNREADABLE) & ((caller > top) | (in_register & (caller == top)))
+            has_frame &= (base != TRAMPOLINE) | (frame == top)
             # Within its last instructions, a function has restored the register from below the stack pointer.
             frame, top = np.where(has_frame, restored, frame), caller
             is_short = ~is_copied & ~in_register
@@ -99,6 +101,7 @@ class Unwinder:
             cuts[alive[lost]] = np.where(is_deep, Cut.COPY_TOO_SMALL, astray)[lost]
             going = ~ends & ~lost & (at != 0)
             alive, at, top, frame, link = (column[going] for column in (alive, at, top, frame, link))
+        cuts[alive] = Cut.TOO_DEEP
         owners, mappings, offsets = map(np.concatenate, zip(*steps, strict=True))
         order = np.argsort(owners, kind="stable")
         return Unwound(np.bincount(owners, minlength=len(sizes)), mappings[order], offsets[order], cuts)
@@ -110,13 +113,16 @@ class Unwinder:
         if len(mappings):
             fresh = np.zeros((len(mappings), self._rules.shape[1]), np.int64)
             for mapping in np.unique(mappings).tolist():
-                fresh[mappings == mapping] = _rules(self._code(mapping), offsets[mappings == mapping])
+                fresh[mappings == mapping] = self._rules_in(self._code(mapping), offsets[mappings == mapping])
             self._rules = np.concatenate([self._rules, fresh])
         return self._rules[numbers]
 
-
-def _rules(code: Code, offsets: np.ndarray) -> Sequence[tuple[int, ...]]:
-    if not isinstance(code, Binary):
-        return [(*BY_FRAME_POINTER, Cut.NO_FRAME_POINTERS)] * len(offsets)
-    guess = (*BY_FRAME_POINTER, Cut.NO_FRAME_POINTERS if code.is_found else Cut.NO_BINARY)
-    return [(*rule, Cut.WHOLE) if rule else guess for rule in code.rules(offsets)]
+    def _rules_in(self, code: Code, offsets: np.ndarray) -> Sequence[tuple[int, ...]]:
+        rules: list[Rule | None] = [None] * len(offsets)
+        if isinstance(code, Binary):
+            rules = code.rules(offsets)
+        elif isinstance(code, JitCode) and self._is_x86:
+            rules = [BY_TRAMPOLINE if code.is_trampoline(address) else None for address in offsets.tolist()]
+        is_missing = isinstance(code, Binary) and not code.is_found
+        guess = (*BY_FRAME_POINTER, Cut.NO_BINARY if is_missing else Cut.NO_FRAME_POINTERS)
+        return [(*rule, Cut.WHOLE) if rule else guess for rule in rules]

@@ -25,6 +25,12 @@ class Cut(IntEnum):
     COPY_TOO_SMALL = 3
     NO_BINARY = 4
     KERNEL_ONLY = 5
+    TRACERS_LIMIT = 6  # the tracer records no more frames
+    TOO_DEEP = 7  # deeper than DEEPEST
+
+
+DEEPEST = 1024
+"""No more frames of a stack are read from a text, or unwound."""
 
 
 class Occasion(IntEnum):
@@ -82,7 +88,12 @@ _TAKEN = {
     "thread": row_of("threads", "Whose stack it is"),
     "call_site": row_of("call_sites", "The stack"),
 }
-CPU_SAMPLE = declare("cpu_samples", "Each sample of a running thread's stack.", **_TAKEN)
+CPU_SAMPLE = declare(
+    "cpu_samples",
+    "Each sample of a running thread's stack.",
+    **_TAKEN,
+    ns=quantity("f8", "The running time that it stands for, by its period", "ns"),
+)
 CALL_STACK = declare("call_stacks", "Each stack that was taken at a system call's entry.", **_TAKEN)
 ALLOCATION_STACK = declare("allocation_stacks", "Each stack that was taken at an allocation.", **_TAKEN)
 WAKING_STACK = declare("waking_stacks", "Each stack of a thread as it wakes another.", **_TAKEN)

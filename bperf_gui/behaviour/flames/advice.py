@@ -3,8 +3,9 @@
 import numpy as np
 
 from bperf_gui.state.stacks.model import Stacks
+from bperf_gui.support.units import percent
 from bperf_gui.tables.interning import nearest_marked, summed_down, summed_up
-from bperf_gui.tables.stacks import Cut, Origin
+from bperf_gui.tables.stacks import DEEPEST, Cut, Origin
 
 NO_STACKS = "The trace has no call stacks for this time. `bperf record --stacks` records them."
 _CUTS = {
@@ -17,6 +18,12 @@ _CUTS = {
     Cut.NO_BINARY: "cannot be unwound, since their binaries are not here. Give them with `--symfs`, or use "
     "`bperf record --stacks`, which keeps what is needed",
     Cut.KERNEL_ONLY: "have only the kernel's frames. `bperf record --stacks` records the program's too",
+}
+# A graph shows these under the wrong callers, so any of them is worth saying.
+_DEPTH_CUTS = {
+    Cut.TRACERS_LIMIT: "are deeper than the tracer records, and lack their outer frames. perf takes 127 "
+    "frames unless kernel.perf_event_max_stack is raised, LTTng 128, and ftrace 8 of a program's",
+    Cut.TOO_DEEP: f"have more than {DEEPEST:,} frames, and only that many of the innermost are read",
 }
 _JVM_INTERPRETER, _PYTHON_INTERPRETER = "Interpreter", "_PyEval_EvalFrameDefault"
 _INTERPRETED = (
@@ -44,6 +51,11 @@ def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
         text.endswith("/libjvm.so") for text in stacks.texts
     ):
         notes[0] += " The JVM also needs `-XX:+PreserveFramePointer`."
+    notes += [
+        f"Stacks with {percent(by_cut[cut])} of the time {why}."
+        for cut, why in _DEPTH_CUTS.items()
+        if by_cut[cut]
+    ]
     frames = stacks.frames[sites["frame"]]
     if _JVM_INTERPRETER in stacks.texts:
         is_interpreted = frames["function"] == stacks.texts.index(_JVM_INTERPRETER)

@@ -29,4 +29,4 @@ def sampled_functions(behaviour: Behaviour) -> Invocations | None:
     counted = (sites != NULL) & (requests != NULL)
     names, entity = np.unique(frames["function"][sites[counted]], return_inverse=True)
     entities = [Entity(FUNCTION, stacks.texts[name]) for name in names.tolist()]
-    return Invocations(entities, entity, requests[counted], np.full(len(entity), stacks.sample_ns))
+    return Invocations(entities, entity, requests[counted], np.rint(samples["ns"][counted]).astype(np.int64))

@@ -38,7 +38,7 @@ def flame_of_threads(
         weighted = weigh_intervals(trace, threads, starts, ends)
     else:
         source, rows = taken_within(stacks.samples, threads, starts, ends)
-        running, ns = np.full(len(rows), State.RUNNING), np.full(len(rows), float(stacks.sample_ns))
+        running, ns = np.full(len(rows), State.RUNNING), stacks.samples.rows["ns"][rows]
         weighted = Weighted(source, stacks.samples.rows["call_site"][rows], running, ns)
     is_running = weighted.state == State.RUNNING
     # A wait without a stack began before the trace did, in a thread that may have been idle for days.

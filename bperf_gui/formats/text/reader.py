@@ -1,6 +1,5 @@
 """The reader of perf's and ftrace's text. An event's place is the offset of its line."""
 
-import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -27,7 +26,6 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.tables.schema import MISSING
 
-_FRAME = re.compile(rb"\s+([0-9a-f]+\s.*\))\s*$| ?=> (.*)")
 _SURVEY_SHARE = 0.4
 
 
@@ -54,6 +52,7 @@ class TextReader:
         self._thread_names = thread_names or {}
         self._lookups: Parser | None = None
         self._looked_up = Wanted()
+        self._looked_up_stacks = self.stack_lines()
         self._lookup_lock = threading.Lock()
         self.architecture, self.recording = stated_in(self._lines.file[: scanning.LONGEST_LINE])
 
@@ -113,8 +112,7 @@ class TextReader:
             if not len(parser.parse(starts, ends)[0]):
                 return {}
             fields = parser.last_fields()
-        stack = self._stack_after(int(ends[0]))
-        self._lines.file.check()
+            stack = self._looked_up_stacks.printed_after(int(place))
         return {**fields, "stack": stack} if stack and "stack" not in fields else fields
 
     def column(self, places: np.ndarray, type_index: int, field: str) -> np.ndarray:
@@ -171,12 +169,3 @@ class TextReader:
                 keys[index] = key = key_of(name)
                 self.texts.setdefault(key, name)
         rows["comm"][nameless] = keys[tid_of_row]
-
-    def _stack_after(self, end: int) -> list[str]:
-        frames = []
-        for line in self._lines.file[end + 1 : end + scanning.LONGEST_LINE].splitlines():
-            if frame := _FRAME.match(line):
-                frames.append((frame[1] or frame[2]).strip().replace(b"\t", b" ").decode(errors="replace"))
-            elif frames or not line.endswith(b"stack trace>"):
-                break
-        return frames

@@ -25,22 +25,24 @@ from bperf_gui.formats.text.characters import (
     SPACE,
     TAB,
     after_blanks,
+    before_blanks,
+    digits_before,
     hex_number,
     is_blank,
     is_digit,
     unsigned,
 )
-from bperf_gui.formats.text.lines import MOST_LINES, Lines
+from bperf_gui.formats.text.lines import LINE_REACH, MOST_LINES, Lines
 from bperf_gui.formats.text.scanning import LONGEST_LINE
 from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.interning import Pairs
+from bperf_gui.tables.stacks import DEEPEST
 
 KERNEL = "[kernel.kallsyms]"
 NOWHERE = "[unknown]"
 """perf's word for an address in no mapping."""
 
-_DEEPEST = 1024
-_REACH = 1 << 20
+_REACH = 4 << 20
 """No more than this of the text after an event is looked at."""
 _FRAMES_AT_ONCE = 1 << 19
 # Entries of other CPUs may stand between an ftrace event and its stack.
@@ -48,6 +50,7 @@ _MOST_ENTRIES_BETWEEN = 64
 _FNV_PRIME = 0x100000001B3
 _STACK_TRACE = np.frombuffer(b"stack trace", np.uint8)
 _FRAME = np.dtype([("hash", "i8"), ("start", "i8"), ("end", "i8")])
+_STACK = np.dtype([("depth", "i8"), ("is_cut", "?")], align=True)
 _PERF = re.compile(
     r"(?P<address>[0-9a-f]{1,16})(?:\s(?P<name>.*?)(?:\+0x[0-9a-f]+)?)??(?: \((?P<path>inlined|[/\[].*)\))?"
 )
@@ -70,30 +73,52 @@ class StackLines:
         self.frames: list[PrintedFrame] = []
         self._lines, self._perf = lines, perf
         self._distinct = Pairs()
-        self._found = np.empty(_FRAMES_AT_ONCE + _DEEPEST, _FRAME)
+        self._found = np.empty(_FRAMES_AT_ONCE + DEEPEST + 1, _FRAME)
 
     def read(self, places: np.ndarray, are_samples: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        """Some indexes into `places`, those stacks' depths, and their places in `frames`, innermost first."""
+        """Some indexes into `places`, and of those stacks: their depths, their frames' places in `frames`,
+        innermost first, and whether they go on beyond that."""
         for portion in self._lines.file.portions(places, _REACH, MOST_LINES):
             left = portion
             while len(left):
-                depths, numbers = self._first_few(places[left], are_samples[left])
-                yield left[: len(depths)], depths, numbers
+                depths, found, are_cut = self._first_few(places[left], are_samples[left])
+                yield left[: len(depths)], depths, self._numbered(found), are_cut
                 left = left[len(depths) :]
 
-    def _first_few(self, places: np.ndarray, are_samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        depths, head = np.zeros(len(places), np.int64), np.zeros(1, heads.HEAD)
-        lines = self._lines
+    def printed_after(self, place: int) -> list[str]:
+        """The lines of one event's stack."""
+        with self._lines.file.holding(place, place + _REACH):
+            _, found, are_cut = self._first_few(np.array([place], np.int64), np.zeros(1, bool))
+            texts = [self._text(start, end).replace("\t", " ") for _, start, end in found.tolist()]
+        return [*texts, "…"] if are_cut[0] else texts
+
+    def periods(self, places: np.ndarray) -> np.ndarray:
+        """Those that perf has printed before its events' names, or else 0."""
+        periods, lines = np.zeros(len(places), np.int64), self._lines
+        for some in lines.file.portions(places, LINE_REACH, MOST_LINES) if self._perf else ():
+            own = places[some]
+            _read_periods(lines.data, lines.newline[0], own, np.zeros(1, heads.HEAD))
+            periods[some] = own
+        return periods
+
+    def _first_few(self, places: np.ndarray, are_samples: np.ndarray) -> tuple[np.ndarray, ...]:
+        stacks, head, lines = np.zeros(len(places), _STACK), np.zeros(1, heads.HEAD), self._lines
         done = _find_frames(
-            lines.data, lines.newline[0], self._perf, places, are_samples, head, self._found, depths
+            lines.data, lines.newline[0], self._perf, places, are_samples, head, self._found, stacks
         )
-        found = self._found[: depths.sum()]
+        depths = stacks["depth"][:done].copy()
+        return depths, self._found[: depths.sum()], stacks["is_cut"][:done]
+
+    def _text(self, start: int, end: int) -> str:
+        return self._lines.data[start:end].tobytes().decode(errors="replace")
+
+    def _numbered(self, found: np.ndarray) -> np.ndarray:
         numbers = self._distinct.numbers(found["hash"], found["end"] - found["start"])
         fresh = np.flatnonzero(numbers >= len(self.frames))
         for _, start, end in found[fresh[np.unique(numbers[fresh], return_index=True)[1]]].tolist():
-            text = lines.data[start:end].tobytes().decode(errors="replace")
+            text = self._text(start, end)
             self.frames.append(_perf_frame(text) if self._perf else _ftrace_frame(text))
-        return depths[:done], numbers
+        return numbers
 
 
 def _perf_frame(text: str) -> PrintedFrame:
@@ -142,7 +167,7 @@ def _perf_chain(
     data: np.ndarray, newline: int, at: int, head: np.ndarray, found: np.ndarray, first: int
 ) -> int:
     count = first
-    while at < len(data) and is_blank(data[at]) and count - first < _DEEPEST:
+    while at < len(data) and is_blank(data[at]) and count - first <= DEEPEST:
         has_tab = data[at] == TAB
         start, end, at = _line(data, at, newline)
         after = hex_number(data, start, end)[1]
@@ -182,7 +207,7 @@ def _opens_a_stack(data: np.ndarray, start: int, end: int) -> bool:
 @compiled
 def _ftrace_stack(data: np.ndarray, newline: int, at: int, cpu: int, found: np.ndarray, first: int) -> int:
     count, others, is_ours = first, 0, False
-    while at < len(data) and count - first < _DEEPEST and others < _MOST_ENTRIES_BETWEEN:
+    while at < len(data) and count - first <= DEEPEST and others < _MOST_ENTRIES_BETWEEN:
         start, end, at = _line(data, at, newline)
         if end - start > 2 and data[start] == EQUALS and data[start + 1] == GREATER:
             if is_ours:
@@ -205,7 +230,7 @@ def _find_frames(
     are_samples: np.ndarray,
     head: np.ndarray,
     found: np.ndarray,
-    depths: np.ndarray,
+    stacks: np.ndarray,
 ) -> int:
     count = 0
     for event in range(len(places)):
@@ -214,16 +239,29 @@ def _find_frames(
         if not 0 <= places[event] < len(data):
             continue
         start, end, following = _line(data, places[event], newline)
-        first = count
+        first, held = count, data[: places[event] + _REACH]
         if not perf:
-            count = _ftrace_stack(data, newline, following, _cpu_of(data, start, end), found, first)
+            count = _ftrace_stack(held, newline, following, _cpu_of(data, start, end), found, first)
         else:
-            count = _perf_chain(data, newline, following, head, found, first)
+            count = _perf_chain(held, newline, following, head, found, first)
             # A sample without a call chain has its one frame on its own line.
             if count == first and are_samples[event] and heads.read_head(data, start, end, True, head[0]):
                 start = head[0].payload_start
                 if hex_number(data, start, end)[1] > start:
                     _note(data, start, end, found, count)
                     count += 1
-        depths[event] = count - first
+        stacks[event].is_cut = count - first > DEEPEST
+        count = min(count, first + DEEPEST)
+        stacks[event].depth = count - first
     return len(places)
+
+
+@compiled
+def _read_periods(data: np.ndarray, newline: int, places: np.ndarray, head: np.ndarray) -> None:
+    """Puts each in the stead of its line's place."""
+    for index in range(len(places)):
+        start, end, _ = _line(data, min(max(places[index], 0), len(data)), newline)
+        places[index] = 0
+        if heads.read_head(data, start, end, True, head[0]):
+            start = head[0].time_end + 1
+            places[index] = digits_before(data, start, before_blanks(data, start, head[0].name_start))[0]

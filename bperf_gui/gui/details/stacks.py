@@ -2,8 +2,6 @@
 
 from pathlib import PurePosixPath
 
-import numpy as np
-
 from bperf_gui.behaviour.flames.typical import typical_stack
 from bperf_gui.gui.details.page import Fact, Section
 from bperf_gui.state.stacks.weights import taken_within
@@ -20,12 +18,12 @@ def span_stacks(trace: Trace, row: int) -> list[Section]:
     if not stacks:
         return []
     if span["state"][0] == State.RUNNING:
-        sites = stacks.samples.rows["call_site"][
+        samples = stacks.samples.rows[
             taken_within(stacks.samples, span["thread"], span["start"], span["end"])[1]
         ]
-        places = typical_stack(trace, sites, np.ones(len(sites))).places
+        places = typical_stack(trace, samples["call_site"], samples["ns"]).places
         facts = [Fact(place.function, note=place.source or "") for place in places[:_MOST_FRAMES]]
-        return [Section(f"Mostly in, by {plural(len(sites), 'sample')}", facts)] if facts else []
+        return [Section(f"Mostly in, by {plural(len(samples), 'sample')}", facts)] if facts else []
     sites = zip(("Stack", "Waker's stack"), stacks.of_spans[row].item(), strict=True)
     return [_section(trace, title, site) for title, site in sites if site >= 0]
 

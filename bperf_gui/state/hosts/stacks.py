@@ -29,6 +29,5 @@ def join_stacks(parts: Sequence[Stacks], joiner: Joiner, event_order: np.ndarray
         of_events.append(part.of_events.copy())
         shift(of_events[-1], starts["call_sites"][host])
     tables["event_sites"] = np.concatenate(of_events)[event_order]
-    most_sampled = max(parts, key=lambda part: len(part.samples.rows))
     texts = [text for part in parts for text in part.texts]
-    return Stacks({"texts": texts, "sample_ns": most_sampled.sample_ns}, tables)
+    return Stacks({"texts": texts}, tables)

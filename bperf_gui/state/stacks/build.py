@@ -13,20 +13,19 @@ from bperf_gui.state.stacks.collector import Collector, Numbered
 from bperf_gui.state.stacks.from_ctf import read_ctf_stacks
 from bperf_gui.state.stacks.from_perf import read_perf_stacks
 from bperf_gui.state.stacks.from_text import read_text_stacks
+from bperf_gui.state.stacks.periods import sample_times
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.code import stamp
 from bperf_gui.symbols.search import Search
 from bperf_gui.tables.arrays import Grouped, group_rows
 from bperf_gui.tables.schema import NULL
-from bperf_gui.tables.stacks import BY_THREAD, CPU_SAMPLE, SPAN_STACK, Occasion
+from bperf_gui.tables.stacks import BY_THREAD, CALL_STACK, CPU_SAMPLE, SPAN_STACK, Occasion
 from bperf_gui.tables.state import Cause, State
 
 if TYPE_CHECKING:
     from bperf_gui.state.trace import Trace
 
 _READING_SHARE = 0.7
-# perf's own, for a trace with too few samples to tell.
-_USUAL_SAMPLE_NS = 250_000
 
 
 def build_stacks(
@@ -42,8 +41,11 @@ def build_stacks(
     named = collector.named(numbers, progress.part(_READING_SHARE, 1))
 
     def by_thread(occasion: Occasion, key: str = "thread") -> Grouped:
-        chosen = (events["occasion"] == occasion) & ((named.sites >= 0) | (occasion == Occasion.CPU_SAMPLE))
-        rows = np.zeros(np.count_nonzero(chosen), CPU_SAMPLE)
+        are_samples = occasion == Occasion.CPU_SAMPLE
+        chosen = (events["occasion"] == occasion) & ((named.sites >= 0) | are_samples)
+        rows = np.zeros(np.count_nonzero(chosen), CPU_SAMPLE if are_samples else CALL_STACK)
+        if are_samples:
+            rows["ns"] = sample_times(reader, trace.types, events[chosen])
         rows["start"], rows["thread"] = events["time"][chosen], events["thread"][chosen]
         rows["call_site"] = named.sites[chosen]
         return group_rows(rows, events[key][chosen], len(trace.threads))
@@ -57,7 +59,6 @@ def build_stacks(
     )
     facts = {
         "texts": named.texts,
-        "sample_ns": _sample_ns(events[events["occasion"] == Occasion.CPU_SAMPLE]),
         "sources": [
             (collector.mapped[mapping], list(map(stamp, code.files)))
             for mapping, code in collector.codes.items()
@@ -93,11 +94,3 @@ def _span_stacks(spans: np.ndarray, switches: Grouped, wake_ups: Grouped) -> np.
         fits &= (spans["cause"] == Cause.THREAD) | (spans["cause"] == Cause.NETWORK)
         stacks["waker_site"][fits] = waking["call_site"][fits]
     return stacks
-
-
-def _sample_ns(samples: np.ndarray) -> int:
-    """The time that one sample stands for: the usual gap on a CPU, or else in a thread."""
-    keys = samples["cpu"] if (samples["cpu"] >= 0).all() else samples["thread"]
-    order = np.argsort(keys, kind="stable")
-    gaps = np.diff(samples["time"][order])[np.diff(keys[order]) == 0]
-    return int(np.median(gaps)) if len(gaps) else _USUAL_SAMPLE_NS

@@ -16,6 +16,9 @@ from bperf_gui.tables.interning import Pairs, ancestries, kept_depths, ranges, s
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.stacks import CALL_SITE, MAPPING, STACK_FRAME, Cut, Origin
 
+PERF_DEEPEST = 127
+"""How many frames perf's call chains have at most, unless kernel.perf_event_max_stack was changed."""
+
 _MAPPING_BITS = 24
 _THREAD_START = re.compile(
     r"_*(start|clone3?|start_thread|thread_start|libc_start_\w+|runtime\.(goexit|m\w+))"
@@ -78,6 +81,10 @@ class Collector:
         firsts = np.cumsum(depths) - depths
         strays = np.concatenate([[0], np.cumsum(mappings < 0)])
         kept = strays[1:] == np.repeat(strays[firsts], depths)
+        if cuts is not None:  # A walk that has gone astray can go on for ever.
+            cuts = np.where(
+                (cuts >= Cut.TRACERS_LIMIT) & (kept_depths(depths, kept) < depths), Cut.WHOLE, cuts
+            )
         # A return address lies after its call, and so perhaps in the next line or function.
         returns = np.concatenate([[False], (mappings[:-1] == self.kernel) == (mappings[1:] == self.kernel)])
         returns = returns[: len(mappings)]
@@ -176,7 +183,7 @@ def _cuts(tree: Pairs, frames: np.ndarray, mappings: np.ndarray, texts: list[str
     """What the unwinder said; or else what the stack's shape shows."""
     parents, own = tree.firsts, frames[tree.seconds]
     said = NULL - summed_down(parents, np.minimum(parents, 0))
-    outermost = frames[summed_down(parents, np.where(parents < 0, tree.seconds, 0))]
+    outermost = frames[outermost_rows := summed_down(parents, np.where(parents < 0, tree.seconds, 0))]
     in_user_space = summed_down(parents, own["origin"] != Origin.KERNEL)
     if not in_user_space.any():
         return np.full(len(tree), Cut.KERNEL_ONLY)
@@ -184,12 +191,18 @@ def _cuts(tree: Pairs, frames: np.ndarray, mappings: np.ndarray, texts: list[str
     starts = [number for number, text in enumerate(texts) if _THREAD_START.fullmatch(text)]
     is_short = (in_user_space > 0) & (in_user_space < FEWEST_FRAMES_OF_A_WALK)
     is_short &= (summed_down(parents, own["origin"] == Origin.PROGRAM) == 0) & (compiled == 0)
+    # With a higher limit than perf's own, the deepest stacks end in code that is called elsewhere.
+    depths = summed_down(parents, ~own["inlined"])
+    is_deepest = (depths == depths.max()) & (depths > PERF_DEEPEST)
+    if is_deepest.any():
+        is_deepest &= np.isin(outermost_rows, tree.seconds[parents >= 0])
     return np.select(
         [
             said != Cut.WHOLE,
+            is_deepest,
             mappings["is_jit"][outermost["mapping"]] & (compiled == 1) & (in_user_space > 1),
             is_short & ~np.isin(outermost["function"], starts),
         ],
-        [said, Cut.AT_JIT_CODE, Cut.NO_FRAME_POINTERS],
+        [said, Cut.TRACERS_LIMIT, Cut.AT_JIT_CODE, Cut.NO_FRAME_POINTERS],
         Cut.WHOLE,
     )

@@ -16,14 +16,14 @@ from bperf_gui.symbols.code import Binary
 from bperf_gui.symbols.search import KERNEL, Mapped
 from bperf_gui.tables.interning import kept_depths, ranges
 from bperf_gui.tables.schema import NULL
-from bperf_gui.tables.stacks import Occasion
+from bperf_gui.tables.stacks import Cut, Occasion
 
 if TYPE_CHECKING:
     from bperf_gui.state.trace import Trace
 
 _EVENTS_AT_ONCE = 1 << 15
-# They end a stack that was cut, on 64 and on 32 bits; and a walk may end in zero.
-_NO_ADDRESSES = (-1, 2**32 - 1, 0)
+# They end a stack that was cut, on 64 and on 32 bits.
+_CUT_MARKS = (-1, 2**32 - 1)
 
 
 def read_ctf_stacks(reader: CtfReader, trace: "Trace", collector: Collector) -> Iterator[Numbered]:
@@ -34,15 +34,20 @@ def read_ctf_stacks(reader: CtfReader, trace: "Trace", collector: Collector) -> 
     spaces = AddressSpaces(regions, [birth for birth in births if birth.pid not in listed])
     for first in range(0, len(trace.stack_events), _EVENTS_AT_ONCE):
         events = trace.stack_events[first : first + _EVENTS_AT_ONCE]
-        (depths, inner), (user_depths, outer) = (_sequences(reader, events, field) for field in CALL_STACKS)
+        (depths, inner, _), (user_depths, outer, cuts) = (
+            _sequences(reader, events, field) for field in CALL_STACKS
+        )
         processes = np.repeat(trace.process_of(events["thread"]), user_depths)
         mappings, offsets = spaces.locate(processes, np.zeros(len(outer), np.int64), outer)
         user: Frames = user_depths, np.where(mappings == NULL, unknown, mappings), offsets
-        numbers = collector.add_parts((depths, np.full(len(inner), kernel), inner), user)
+        numbers = collector.add_parts((depths, np.full(len(inner), kernel), inner), user, cuts)
         yield np.arange(first, first + len(events)), numbers
 
 
-def _sequences(reader: CtfReader, events: np.ndarray, field: str) -> tuple[np.ndarray, np.ndarray]:
+def _sequences(
+    reader: CtfReader, events: np.ndarray, field: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Their lengths, their addresses, and why each was cut."""
     depths, firsts = np.zeros(len(events), np.int64), np.zeros(len(events), np.int64)
     parts = [np.zeros(0, np.int64)]
     for kind in np.unique(events["type"]).tolist():
@@ -57,8 +62,10 @@ def _sequences(reader: CtfReader, events: np.ndarray, field: str) -> tuple[np.nd
             depths[at], firsts[at] = 1, sum(map(len, parts)) + np.arange(len(at))
             parts.append(reader.column(events["place"][at], kind, CALLER) - 1)  # within the call
     words = np.concatenate(parts)[ranges(firsts, depths)]
-    kept = ~np.isin(words, _NO_ADDRESSES)
-    return kept_depths(depths, kept), words[kept]
+    is_mark = np.isin(words, _CUT_MARKS)
+    kept = ~is_mark & (words != 0)  # A walk may end in zero.
+    cuts = np.where(kept_depths(depths, is_mark) > 0, Cut.TRACERS_LIMIT, Cut.WHOLE)
+    return kept_depths(depths, kept), words[kept], cuts
 
 
 def _regions(reader: CtfReader, trace: "Trace", collector: Collector) -> Iterator[Region]:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from bperf_gui.formats.perf.reader import PerfReader
-from bperf_gui.state.stacks.collector import Collector, Frames, Numbered
+from bperf_gui.state.stacks.collector import PERF_DEEPEST, Collector, Frames, Numbered
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.code import jit_path
 from bperf_gui.symbols.search import KERNEL, Mapped
 from bperf_gui.symbols.unwinding import Copies, Unwinder
 from bperf_gui.tables.interning import kept_depths, ranges
 from bperf_gui.tables.schema import NULL
-from bperf_gui.tables.stacks import Occasion
+from bperf_gui.tables.stacks import Cut, Occasion
 
 _EVENTS_AT_ONCE = 1 << 14
 _ANONYMOUS = re.compile(r"//anon|/dev/zero|/anon_hugepage|/SYSV|/memfd:|\[(heap|stack|anon)")
@@ -22,6 +22,7 @@ _IN_KERNEL, _IN_USER_SPACE, _LOWEST_MARKER = -128, -512, -4095
 # perf's numbers for the instruction, stack and frame pointers, and the link register.
 _REGISTERS = {"x86_64": (8, 7, 6, None), "aarch64": (32, 31, 29, 30)}
 _ABI_64_BIT = 2
+_ARM64, _NARROWEST_ARM64_BITS = "aarch64", 39
 
 
 def read_perf_stacks(reader: PerfReader, events: np.ndarray, collector: Collector) -> Iterator[Numbered]:
@@ -40,7 +41,10 @@ class _PerfStacks:
         self._kernel = collector.mapping(Mapped(KERNEL, reader.kernel_build_id or "", offset=text))
         births = [Birth(time, pid, parent or NULL) for time, pid, parent in reader.address_spaces()]
         self._spaces = AddressSpaces(self._regions(), births)
-        self._unwinder = Unwinder(self._spaces, collector.code)
+        self._unwinder = Unwinder(self._locate, collector.code, reader.architecture == "x86_64")
+        # arm64 signs a return address above the kernel's width of addresses, and all code lies within that.
+        width = max(self._spaces.highest_address.bit_length(), _NARROWEST_ARM64_BITS)
+        self._address_mask = (1 << width) - 1 if reader.architecture == _ARM64 else -1
 
     def _regions(self) -> Iterator[Region]:
         for one in self._reader.mappings():
@@ -60,12 +64,12 @@ class _PerfStacks:
         copied = self._have_copies(parts)
         depths, addresses, contexts = self._chains(parts, events["occasion"] == Occasion.CPU_SAMPLE)
         inner = contexts == _IN_KERNEL
+        cuts = np.where(kept_depths(depths, contexts != 0) == PERF_DEEPEST, Cut.TRACERS_LIMIT, Cut.WHOLE)
         kernel = kept_depths(depths, inner), np.full(np.count_nonzero(inner), self._kernel), addresses[inner]
         outer = (contexts == _IN_USER_SPACE) & ~np.repeat(copied, depths)
         depths = kept_depths(depths, outer)
         pids, times = (np.repeat(parts[name], depths) for name in ("pid", "time"))
-        user: Frames = (depths, *self._spaces.locate(pids, times, addresses[outer]))
-        cuts = np.zeros(len(parts), np.uint8)
+        user: Frames = (depths, *self._locate(pids, times, addresses[outer]))
         if copied.any():
             unwound = self._unwinder.unwind(self._reader.data, self._copies(parts[copied]))
             owners = np.append(
@@ -78,7 +82,6 @@ class _PerfStacks:
                 np.append(user[1], unwound.mappings)[order],
                 np.append(user[2], unwound.offsets)[order],
             )
-        self._give_jit_code_its_process(user[1], np.repeat(parts["pid"], depths))
         return self._collector.add_parts(kernel, user, cuts)
 
     def _chains(
@@ -117,9 +120,13 @@ class _PerfStacks:
             parts["pid"], parts["time"], instruction, top, frame, link, parts["stack"], parts["stack_size"]
         )
 
-    def _give_jit_code_its_process(self, mappings: np.ndarray, pids: np.ndarray) -> None:
-        """A forked process has its parent's pages, and writes a map of its own."""
+    def _locate(
+        self, pids: np.ndarray, times: np.ndarray, addresses: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        mappings, offsets = self._spaces.locate(pids, times, addresses & self._address_mask)
+        # A forked process has its parent's pages of JIT code, and writes a map of its own.
         at = np.flatnonzero(mappings == self._any_jit)
         distinct, which = np.unique(pids[at], return_inverse=True)
         own = [self._collector.mapping(Mapped(jit_path(pid))) for pid in distinct.tolist()]
         mappings[at] = np.array(own, np.int64)[which]
+        return mappings, offsets

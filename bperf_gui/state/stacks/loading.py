@@ -16,6 +16,7 @@ from bperf_gui.tables.schema import NULL, layout_digest
 from bperf_gui.tables.stacks import (
     BY_THREAD,
     CALL_SITE,
+    CALL_STACK,
     CPU_SAMPLE,
     MAPPING,
     SPAN_STACK,
@@ -26,7 +27,7 @@ from bperf_gui.tables.stacks import (
 if TYPE_CHECKING:
     from bperf_gui.state.trace import Trace
 
-STACKS_VERSION = 4
+STACKS_VERSION = 5
 """Raise it when stacks are read or named differently."""
 
 
@@ -57,10 +58,9 @@ def _has_same_sources(facts: dict[str, Any], search: Search) -> bool:
 
 def _none(trace: "Trace") -> Stacks:
     kinds = {"mappings": MAPPING, "stack_frames": STACK_FRAME, "call_sites": CALL_SITE}
-    tables = {
-        name: np.zeros(0, kind) for name, kind in (kinds | dict.fromkeys(BY_THREAD, CPU_SAMPLE)).items()
-    }
+    kinds |= dict.fromkeys(BY_THREAD, CALL_STACK) | {"cpu_samples": CPU_SAMPLE}
+    tables = {name: np.zeros(0, kind) for name, kind in kinds.items()}
     tables |= {f"{name}_offsets": np.zeros(len(trace.threads) + 1, np.int64) for name in BY_THREAD}
     tables["event_sites"] = np.zeros(0, np.int32)
     tables["span_stacks"] = np.broadcast_to(np.array((NULL, NULL), SPAN_STACK), len(trace.spans.rows))
-    return Stacks({"texts": [], "sample_ns": 0}, tables)
+    return Stacks({"texts": []}, tables)

@@ -39,8 +39,6 @@ class Stacks:
 
         self.tables = tables
         self.texts: list[str] = facts["texts"]
-        self.sample_ns: int = facts["sample_ns"]
-        """The time that one CPU sample stands for."""
         self.mappings, self.frames = tables["mappings"], tables["stack_frames"]
         self.call_sites = tables["call_sites"]
         self.of_spans = tables["span_stacks"]

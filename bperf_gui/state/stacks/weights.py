@@ -1,7 +1,8 @@
 """Turns stretches of threads' time into weighted stacks.
 
-Time off the CPU has the stack of its switch-out. Running time is shared among the CPU samples in it. Most
-runs on a CPU are shorter than the gap between two samples, so a whole group's samples share the group's time.
+Time off the CPU has the stack of its switch-out. Running time is shared among the CPU samples in it, by
+their periods. Most runs on a CPU are shorter than the gap between two samples, so a whole group's samples
+share the group's time.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -65,16 +66,19 @@ def weigh_spans(
         np.zeros(len(running)) if groups is None else groups[running], trace.process_of(threads)
     )
     holder, samples = taken_within(stacks.samples, threads, starts[running], ends[running])
-    counts = np.bincount(pools[holder], minlength=len(running))
-    each = np.bincount(pools, lengths[running], len(running)) / np.maximum(counts, 1)
+    weights = stacks.samples.rows["ns"][samples]
+    sampled = np.bincount(pools[holder], weights, len(running))
+    shares = (
+        np.bincount(pools, lengths[running], len(running))[pools[holder]] * weights / sampled[pools[holder]]
+    )
     is_whole = lengths > 0
-    is_whole[running[counts[pools] > 0]] = False
+    is_whole[running[sampled[pools] > 0]] = False
     whole = np.flatnonzero(is_whole)
     source = np.concatenate([whole, running[holder]])
     sites = np.concatenate(
         [stacks.of_spans["call_site"][rows[whole]], stacks.samples.rows["call_site"][samples]]
     )
-    return Weighted(source, sites, states[source], np.concatenate([lengths[whole], each[pools[holder]]]))
+    return Weighted(source, sites, states[source], np.concatenate([lengths[whole], shares]))
 
 
 def taken_within(
