@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.report.records import request_columns
+from bperf_gui.report.records import name_columns, request_columns
 from bperf_gui.tables.schema import NULL
 
 
@@ -18,7 +18,7 @@ def requests_frame(behaviour: Behaviour) -> pd.DataFrame:
     )
     frame.insert(4, "response_ms", behaviour.responses / 1e6)
     frame["latency_ms"] = behaviour.latencies / 1e6 if behaviour.has_arrivals else float("nan")
-    return frame
+    return frame.assign(**name_columns(behaviour))
 
 
 def frame_of(records: Iterable[Mapping[str, Any]], **kinds: str) -> pd.DataFrame:

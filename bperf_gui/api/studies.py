@@ -157,6 +157,7 @@ def analyze(
     executor: Executor | None = None,
     container: str | None = None,
     port: int | None = None,
+    kind: str | None = None,
 ) -> Analysis:
     """Judges a study. The arguments are the command line's flags; bad input raises `BperfError`.
 
@@ -172,6 +173,7 @@ def analyze(
         symbols=None if symbols is None else as_path(symbols),
         symfs=None if symfs is None else as_path(symfs),
         split=split,
+        kind=kind,
         reader=as_reader(reader),
         cache=cache,
     )

@@ -36,6 +36,7 @@ def analyze(
     container: flags.Container = None,
     port: flags.Port = None,
     requests: flags.Rule = None,
+    kind: flags.Kind = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
     as_json: flags.Json = False,
@@ -57,6 +58,7 @@ def analyze(
         threshold,
         symbols,
         symfs,
+        kind=kind,
     )
     options = dataclasses.replace(options, opened_again=bool(pdf))
     with progress_bar() as progress, Study(paths, options, progress) as study:
@@ -124,6 +126,7 @@ def compare(
     container: flags.Container = None,
     port: flags.Port = None,
     requests: flags.Rule = None,
+    kind: flags.Kind = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
     as_json: flags.Json = False,
@@ -138,7 +141,7 @@ def compare(
     if pdf:
         check_writable(pdf, before, after)
     options = flags.study_options(
-        flags.named(process, container, port), requests, reader, no_cache, loads, split, threshold
+        flags.named(process, container, port), requests, reader, no_cache, loads, split, threshold, kind=kind
     )
     options = dataclasses.replace(options, opened_again=bool(pdf))
     with progress_bar() as progress:

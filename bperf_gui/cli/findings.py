@@ -34,6 +34,8 @@ def _print_detected(finding: Finding, analysis: Analysis) -> None:
 def print_analysis(analysis: Analysis) -> None:
     print_text(analysis.name, bold=True)
     print_text(subject_line(analysis.program, analysis.request_rule, analysis.chosen))
+    if analysis.kind:
+        print_text(f"Only the requests {analysis.kind}")
     if hosts := hosts_sentence(analysis.levels):
         print_text(hosts)
     overview = overview_of(analysis)

@@ -47,6 +47,7 @@ def flame(
     container: flags.Container = None,
     port: flags.Port = None,
     requests: flags.Rule = None,
+    kind: flags.Kind = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
     as_json: flags.Json = False,
@@ -66,7 +67,14 @@ def flame(
     for file in files.values():
         check_writable(file, *paths)
     options = flags.study_options(
-        flags.named(process, container, port), requests, reader, no_cache, loads, symbols=symbols, symfs=symfs
+        flags.named(process, container, port),
+        requests,
+        reader,
+        no_cache,
+        loads,
+        symbols=symbols,
+        symfs=symfs,
+        kind=kind,
     )
     time = Time(threads.value) if threads else None
     with progress_bar() as progress, Study(paths, options, progress) as study:

@@ -47,6 +47,12 @@ Port = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, max=65535, help="Only the program that listens on this port."),
 ]
+Kind = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TEXT", help="Only one endpoint or kind of request: its name, a URL, or its letter."
+    ),
+]
 Rule = Annotated[
     str | None,
     typer.Option(
@@ -109,6 +115,7 @@ def study_options(
     thresholds: list[str] | None = None,
     symbols: Path | None = None,
     symfs: Path | None = None,
+    kind: str | None = None,
 ) -> "Options":
     from bperf_gui.recording.plan import parse_loads
     from bperf_gui.study.study import Options
@@ -122,6 +129,7 @@ def study_options(
         thresholds=dict(map(_threshold, thresholds or [])),
         symbols=symbols,
         symfs=symfs,
+        kind=kind,
         split=split,
         reader=reader.value,
         cache=not no_cache,

@@ -32,6 +32,7 @@ def query(
     container: flags.Container = None,
     port: flags.Port = None,
     requests: flags.Rule = None,
+    kind: flags.Kind = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
     as_json: flags.Json = False,
@@ -47,7 +48,7 @@ def query(
     if csv:
         check_writable(csv, *paths)
     options = flags.study_options(
-        flags.named(process, container, port), requests, reader, no_cache, loads, split
+        flags.named(process, container, port), requests, reader, no_cache, loads, split, kind=kind
     )
     with progress_bar() as progress, Study(paths, options, progress) as study:
         analysis = study.analyse(progress.part(0, 0.7))

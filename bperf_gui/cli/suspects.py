@@ -37,6 +37,7 @@ def suspects(
     container: flags.Container = None,
     port: flags.Port = None,
     requests: flags.Rule = None,
+    kind: flags.Kind = None,
     reader: flags.Reader = flags.ReaderChoice.AUTO,
     no_cache: flags.NoCache = False,
     as_json: flags.Json = False,
@@ -55,6 +56,7 @@ def suspects(
         split,
         symbols=symbols,
         symfs=symfs,
+        kind=kind,
     )
     options = dataclasses.replace(options, opened_again=True)
     with progress_bar() as progress, Study(paths, options, progress) as study:

@@ -156,6 +156,7 @@ def requests(
     container: flags.Container = None,
     port: flags.Port = None,
     rule: flags.Rule = None,
+    kind: flags.Kind = None,
     reader: flags.Reader = AUTO,
     no_cache: flags.NoCache = False,
     as_json: flags.Json = False,
@@ -167,7 +168,7 @@ def requests(
     with (
         progress_bar() as progress,
         opened_behaviour(
-            path, flags.named(process, container, port), rule, reader, not no_cache, progress
+            path, flags.named(process, container, port), rule, reader, not no_cache, progress, kind
         ) as found,
     ):
         records = request_records(found)
@@ -184,21 +185,35 @@ def _request_table(
     found: "Behaviour", records: list[dict[str, Any]]
 ) -> tuple[list[str], Iterator[list[Any]]]:
     from bperf_gui.behaviour.waits.groups import GROUPS, times_by_group
+    from bperf_gui.names.brief import brief
 
     times = times_by_group(found.account, found.service.resources, len(records))
     used = times.sum(axis=0) > 0
+    named = [name for name in ("status", "name") if any(record.get(name) for record in records)]
     titles = [group.name for group, is_used in zip(GROUPS, used, strict=True) if is_used]
     lives = zip(found.arrivals.tolist(), found.latencies.tolist(), found.responses.tolist(), strict=True)
     rows = (
         [one["id"], one["tid"], arrival, duration(latency)]
         + [time and duration(time) for time in parts]
         + [duration(response), one["allocations"], one["sends"], one["bytes_sent"]]
+        + [one[name] and brief(one[name]) for name in named]
         for one, (arrival, latency, response), parts in zip(
             records, lives, times[:, used].tolist(), strict=True
         )
     )
     since = "arrival (ns)" if found.has_arrivals else "start (ns)"
-    return ["id", "tid", since, "latency", *titles, "response", "allocations", "sends", "bytes sent"], rows
+    return [
+        "id",
+        "tid",
+        since,
+        "latency",
+        *titles,
+        "response",
+        "allocations",
+        "sends",
+        "bytes sent",
+        *named,
+    ], rows
 
 
 def path(

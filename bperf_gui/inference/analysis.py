@@ -9,6 +9,7 @@ from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import Indicator, all_indicators
 from bperf_gui.inference.kinds import RequestKind, kinds_of
 from bperf_gui.inference.levels import Level, Run, levels_of
+from bperf_gui.inference.named_limit import with_names
 from bperf_gui.inference.wording import LockNamer
 from bperf_gui.support.thresholds.settable import Thresholds
 
@@ -36,6 +37,8 @@ class Analysis:
     """That of the program under study, where it has one."""
     port: int | None = None
     """Where only the requests on this one are studied."""
+    kind: str | None = None
+    """Where only the requests of this one are."""
 
     @property
     def program(self) -> str | None:
@@ -85,7 +88,10 @@ def _in_any_tier(
 
 
 def infer(levels: list[Level], limits: Thresholds, lock_name: LockNamer) -> list[Finding]:
-    findings = [_in_any_tier(indicator, levels, limits, lock_name) for indicator in all_indicators()]
+    findings = [
+        with_names(_in_any_tier(indicator, levels, limits, lock_name), levels)
+        for indicator in all_indicators()
+    ]
     return sorted(
         findings, key=lambda finding: (list(Verdict).index(finding.verdict), -(finding.cost_ms or 0))
     )

@@ -9,6 +9,7 @@ from bperf_gui.inference.comparison import Change, Comparison, TypicalPair
 from bperf_gui.inference.findings import Table
 from bperf_gui.inference.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.levels import Stats
+from bperf_gui.names.brief import brief
 from bperf_gui.support.thresholds.fixed import FARTHEST_SAME_KIND, WEIGHT_OF_SIZES
 from bperf_gui.support.units import milliseconds, number, percent
 
@@ -61,7 +62,9 @@ def _pairs(comparison: Comparison, load: int) -> list[tuple[RequestKind | None, 
 
 
 def _distance(one: RequestKind, other: RequestKind) -> float:
-    """From 0 to 1: how much their traits differ, each family counting once."""
+    """From 0 to 1: how much their traits differ, each family counting once. Endpoints go by their names."""
+    if one.is_named and other.is_named:
+        return 0 if one.name == other.name else math.inf
     gaps: dict[Family, list[float]] = {}
     for trait in one.profile.keys() | other.profile.keys():
         low, high = sorted(kind.profile.get(trait, 0) for kind in (one, other))
@@ -98,7 +101,7 @@ def kinds_table(changes: Sequence[KindChange]) -> Table | None:
             (mean.direction if mean.interval else "too few") if mean else "gone" if change.before else "new"
         )
         return [
-            change.names[0] or change.names[1] or "",
+            brief(change.names[0] or change.names[1] or ""),
             " → ".join(percent(one.share) if one else "–" for one in sides),
             " → ".join(milliseconds(one.latency.mean) if one else "–" for one in sides),
             number(mean.ratio) + within if mean else "–",

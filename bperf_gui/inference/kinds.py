@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.kinds.grouping import Conditions, find_kinds, meeting
+from bperf_gui.behaviour.kinds.grouping import Endpoints, KindRule, find_kinds, meeting
 from bperf_gui.behaviour.kinds.names import Profile, name_kinds
 from bperf_gui.behaviour.kinds.sample import RequestSample
 from bperf_gui.behaviour.kinds.traits import Traits
+from bperf_gui.behaviour.names.figures import UNNAMED
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.findings import Example
 from bperf_gui.inference.levels import Level, Run, Stats
 from bperf_gui.support.thresholds.fixed import FEWEST_FOR_A_TAIL
+
+MOST_NAMED_KINDS = 12
+OTHER_ENDPOINTS = "(other endpoints)"
 
 _MOST_TO_GROUP = 6000
 
@@ -47,10 +51,15 @@ class KindAtLevel:
 @dataclass(frozen=True, eq=False)
 class RequestKind:
     name: str
-    conditions: Conditions
+    rule: KindRule
     profile: Profile
     levels: dict[int, KindAtLevel]
     """By load, wherever it occurs."""
+
+    @property
+    def is_named(self) -> bool:
+        """It is an endpoint, and was not inferred from what its requests do."""
+        return isinstance(self.rule, Endpoints)
 
 
 class _Part(NamedTuple):
@@ -65,28 +74,48 @@ def kinds_of(levels: Sequence[Level]) -> list[RequestKind]:
     samples = [run.sample for level in levels for run in level.runs if run.sample]
     if not samples:
         return []
-    traits, count = _pooled(samples)
-    found = sorted(find_kinds(traits, count), key=lambda one: -meeting(one, traits, count).sum())
+    traits, endpoints = _pooled(samples)
+    named = _by_name(samples)
+    # One endpoint, such as GraphQL's, can still serve requests that do very different things.
+    inferred = find_kinds(traits, len(endpoints)) if len(named) < 2 else []
+    rules: list[KindRule] = [*inferred] if inferred[1:] or not named else [*named]
+    members = {rule: _members(rule, traits, endpoints) for rule in rules}
+    rules.sort(key=lambda rule: -members[rule].sum())
     profiles = [
-        {trait: float(np.median(values[met])) for trait, values in traits.items()}
-        for met in (meeting(conditions, traits, count) for conditions in found)
+        {trait: float(np.median(values[met])) for trait, values in traits.items() if met.any()}
+        for met in map(members.__getitem__, rules)
     ]
     by_load = {
-        level.load: [_Part(run, run.sample, _classify(found, run.sample)) for run in level.runs if run.sample]
+        level.load: [_Part(run, run.sample, _classify(rules, run.sample)) for run in level.runs if run.sample]
         for level in levels
     }
+    names = [named[rule] for rule in rules if isinstance(rule, Endpoints)] or name_kinds(profiles)
     return [
         RequestKind(
             name,
-            found[kind],
+            rules[kind],
             profiles[kind],
             {load: own for load, parts in by_load.items() if (own := _at_level(kind, load, parts))},
         )
-        for kind, name in enumerate(name_kinds(profiles))
+        for kind, name in enumerate(names)
     ]
 
 
-def _pooled(samples: Sequence[RequestSample]) -> tuple[Traits, int]:
+def _by_name(samples: Sequence[RequestSample]) -> dict[Endpoints, str]:
+    """The endpoints that take most time, and the rest as one. Empty unless most requests have a name."""
+    names = np.concatenate([sample.endpoints for sample in samples])
+    if 2 * np.count_nonzero(names == UNNAMED) > len(names):
+        return {}
+    distinct, which = np.unique(names, return_inverse=True)
+    times = np.bincount(which, np.concatenate([sample.latencies_ms for sample in samples]))
+    chosen = distinct[np.argsort(-times, kind="stable")[:MOST_NAMED_KINDS]].tolist()
+    kinds = {Endpoints(frozenset([name])): name for name in chosen}
+    if len(distinct) > len(chosen):
+        kinds[Endpoints(frozenset(chosen), are_left_out=True)] = OTHER_ENDPOINTS
+    return kinds
+
+
+def _pooled(samples: Sequence[RequestSample]) -> tuple[Traits, np.ndarray]:
     counts = [len(sample.members) for sample in samples]
     stride = sum(counts) // _MOST_TO_GROUP + 1
     picks = np.random.default_rng(0).permutation(sum(counts))[::stride]
@@ -96,11 +125,15 @@ def _pooled(samples: Sequence[RequestSample]) -> tuple[Traits, int]:
         )[picks]
         for trait in dict.fromkeys(trait for sample in samples for trait in sample.traits)
     }
-    return traits, len(picks)
+    return traits, np.concatenate([sample.endpoints for sample in samples])[picks]
 
 
-def _classify(kinds: Sequence[Conditions], sample: RequestSample) -> np.ndarray:
-    return np.argmax([meeting(one, sample.traits, len(sample.members)) for one in kinds], axis=0)
+def _members(rule: KindRule, traits: Traits, endpoints: np.ndarray) -> np.ndarray:
+    return rule.hold(endpoints) if isinstance(rule, Endpoints) else meeting(rule, traits, len(endpoints))
+
+
+def _classify(rules: Sequence[KindRule], sample: RequestSample) -> np.ndarray:
+    return np.argmax([_members(rule, sample.traits, sample.endpoints) for rule in rules], axis=0)
 
 
 def _at_level(kind: int, load: int, parts: Sequence[_Part]) -> KindAtLevel | None:

@@ -11,6 +11,7 @@ from bperf_gui.behaviour.counters import Counts, Doubt, in_words, is_raised
 from bperf_gui.behaviour.failed_calls import FailedCalls
 from bperf_gui.behaviour.kinds.sample import RequestSample
 from bperf_gui.behaviour.machine import Machine
+from bperf_gui.behaviour.names.figures import NameFigures
 from bperf_gui.behaviour.requests.programs import Program
 from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
@@ -138,6 +139,8 @@ class Run:
     """Only where system calls show no requests."""
     sample: RequestSample | None = None
     failed_calls: Sequence[FailedCalls] = ()
+    names: NameFigures | None = None
+    """None where no request or call has a name."""
 
     def raises(self, doubt: Doubt) -> bool:
         return is_raised(doubt, self.counts)

@@ -1,22 +1,26 @@
 """A request and its calls to other tiers, each under its caller, with the critical path through them."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import joined
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.wording import activity
 from bperf_gui.state.endpoints import peer_name
+from bperf_gui.support.units import plural
 from bperf_gui.tables.requests import Stage
 from bperf_gui.tables.schema import NULL
 
 GUESS_NOTE = "An event loop makes the calls marked “?”; only their order says which request they are for."
 
 _MOST_CALLS_APART = 4
+_MOST_NAMES_APART = 8
 _DEEPEST = 16
 _FILLED = 0.75
 
@@ -45,10 +49,13 @@ class Row(NamedTuple):
     """In order. Those of all rows together have no gap and no overlap."""
     guessed: bool = False
     is_traced: bool = True
+    name: str = ""
+    """Its endpoint or query."""
 
     @property
     def label(self) -> str:
-        return f"{self.program}{f' ×{len(self.calls)}' * (len(self.calls) > 1)}{' ?' * self.guessed}"
+        count = f" ×{len(self.calls)}" if self.calls[1:] else ""
+        return f"{self.program}{count}{' ?' if self.guessed else ''}"
 
     @property
     def time_ns(self) -> int:
@@ -94,34 +101,36 @@ def _rows_of(
     life = int(service.arrivals[request]), int(service.departures[request])
     program = service.resources.programs[service.program_of[request]] or "(unnamed)"
     pieces = _pieces(behaviour, request, segments[owners == request])
-    calls = []
-    for trip in _trips(behaviour, request, depth):
+    calls, names = [], names_of(service)
+    for row in _trips(behaviour, request, depth):
+        trip = service.round_trips.rows[row]
         callee, is_guess = int(trip["callee"]), bool(trip["guessed"])
         if callee in (NULL, request) or callee < service.front_count:
             times = [(int(trip["start"]), int(trip["arrived"]))]
             peer = peer_name(behaviour.trace, int(trip["descriptor"])) or "a peer"
-            calls.append([Row(peer, depth + 1, times, [], is_guess, is_traced=False)])
+            calls.append([Row(peer, depth + 1, times, [], is_guess, False, names.text(names.of_trips[row]))])
         else:
             calls.append(_rows_of(behaviour, segments, owners, callee, depth + 1, is_guess))
-    return [Row(program, depth, [life], pieces, guessed), *_shortened(calls)]
+    own = Row(program, depth, [life], pieces, guessed, name=names.text(names.of_requests[request]))
+    return [own, *_shortened(calls)]
 
 
-def _trips(behaviour: Behaviour, request: int, depth: int) -> list[np.void]:
-    """One for each request that it makes, although that may take several round trips."""
-    trips = behaviour.service.round_trips.of(request)
+def _trips(behaviour: Behaviour, request: int, depth: int) -> list[int]:
+    """The row of one round trip for each request that it makes, although that may take several."""
+    trips = behaviour.service.round_trips
     if depth >= _DEEPEST:
         return []
-    firsts: dict[object, np.void] = {}
-    for at, trip in enumerate(trips):
-        firsts.setdefault((at,) if trip["callee"] == NULL else int(trip["callee"]), trip)
+    firsts: dict[object, int] = {}
+    for row, callee in enumerate(trips.of(request)["callee"].tolist(), int(trips.offsets[request])):
+        firsts.setdefault((row,) if callee == NULL else callee, row)
     return list(firsts.values())
 
 
 def _family(behaviour: Behaviour, request: int, depth: int) -> Iterator[int]:
     yield request
-    for trip in _trips(behaviour, request, depth):
-        if trip["callee"] >= behaviour.service.front_count and trip["callee"] != request:
-            yield from _family(behaviour, int(trip["callee"]), depth + 1)
+    for callee in behaviour.service.round_trips.rows["callee"][_trips(behaviour, request, depth)].tolist():
+        if callee >= behaviour.service.front_count and callee != request:
+            yield from _family(behaviour, callee, depth + 1)
 
 
 def _pieces(behaviour: Behaviour, request: int, segments: np.ndarray) -> list[Piece]:
@@ -151,9 +160,20 @@ def _shortened(calls: list[list[Row]]) -> Iterator[Row]:
         if len(alike) <= _MOST_CALLS_APART:
             yield from itertools.chain(*alike)
             continue
-        for rows in zip(*alike, strict=True):
+        # Calls that repeat one query get a row of their own, wherever they stand among the others.
+        by_name: dict[str, list[list[Row]]] = {}
+        for call in alike:
+            by_name.setdefault(call[0].name, []).append(call)
+        parts = by_name.values() if len(by_name) <= _MOST_NAMES_APART else [alike]
+        for rows in (rows for part in parts for rows in zip(*part, strict=True)):
             yield rows[0]._replace(
                 calls=[call for row in rows for call in row.calls],
                 pieces=sorted((piece for row in rows for piece in row.pieces), key=lambda one: one.start_ns),
                 guessed=any(row.guessed for row in rows),
+                name=_common_name([row.name for row in rows]),
             )
+
+
+def _common_name(names: list[str]) -> str:
+    (name, _), *others = Counter(names).most_common()
+    return f"{name} and {plural(len(others), 'other')}" if name and others else name

@@ -7,11 +7,17 @@ import numpy as np
 
 from bperf_gui.behaviour.checks import check_requests
 from bperf_gui.behaviour.counters import Counts, counter_table
+from bperf_gui.behaviour.names.figures import NameFigures
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import Paths
 from bperf_gui.behaviour.waits.resources import Resources
+from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.findings import Blame
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.named_limit import limit_of
 from bperf_gui.inference.wording import activity, name_of
 from bperf_gui.query.catalogue import SqlTable
+from bperf_gui.query.names import table_of_names
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.requests import RESOURCE
@@ -27,6 +33,17 @@ class OpenRun(NamedTuple):
     """It is one level of a trace that was split, and has only the rows of its own time."""
     counts: Counts | None = None
     """Those of its run. Without them, the ones that a trace shows by itself."""
+    is_one_kind: bool = False
+    """It has only the requests of one kind, and what is made for them."""
+    names: NameFigures | None = None
+    limit: Blame | None = None
+
+    @staticmethod
+    def of(run: Run, behaviour: Behaviour, analysis: Analysis | None, is_part: bool) -> "OpenRun":
+        kind, limit = (analysis.kind, limit_of(analysis.findings)) if analysis else (None, None)
+        return OpenRun(
+            run.index, run.load, run.name, behaviour, is_part, run.counts, bool(kind), run.names, limit
+        )
 
 
 def _of_threads(trace: Trace) -> list[str]:
@@ -53,6 +70,8 @@ def select_from(connection: Any, table: SqlTable, run: OpenRun, place: int) -> s
             check_requests(run.behaviour) if run.counts is None else run.counts
         )
     else:
+        rows = table_of_names(table.name, run.behaviour.service, run.names, run.limit)
+    if rows is None:
         rows = _rows(table.name, run.behaviour)
     if rows is None or not len(rows):
         return None
@@ -61,7 +80,11 @@ def select_from(connection: Any, table: SqlTable, run: OpenRun, place: int) -> s
         if column.references == "calls":
             stored[f"_{name}_name"] = np.append(trace.calls.rows["name"], NULL).take(rows[name])
     source = f"_{table.name}_{place}"
-    connection.register(source, stored | {"_row": np.arange(len(rows), dtype=np.uint32)})
+    stored["_row"] = np.arange(len(rows), dtype=np.uint32)
+    if run.is_one_kind and (table.name == "requests" or "request" in stored):
+        is_kept = run.behaviour.front_rows(stored.get("request", stored["_row"])) != NULL
+        stored = {name: values[is_kept] for name, values in stored.items()}
+    connection.register(source, stored)
     for names in {column.names for column in table.columns if column.names}:
         _set_names(connection, f"{names}_{place}", names, trace)
     given = {"load": str(run.load), "run": str(run.number)}

@@ -24,5 +24,5 @@ def opened_runs(
         for at, run in enumerate(runs):
             behaviour = study.behaviour(run, progress.part(at / len(runs), (at + 1) / len(runs)))
             stack.callback(behaviour.trace.close)
-            opened.append(OpenRun(run.index, run.load, run.name, behaviour, study.options.split, run.counts))
+            opened.append(OpenRun.of(run, behaviour, found, study.options.split))
         yield opened

@@ -41,7 +41,7 @@ class Capture:
         self._log = Log()
         self._reports: queue.SimpleQueue[dict[str, int] | Exception] = queue.SimpleQueue()
         self._go_on = threading.Semaphore(0)
-        self._is_closed = False
+        self._is_closed, self._blocks = False, 0
         self._reader = threading.Thread(target=self._read, name="names", daemon=True)
         self._reader.start()
 
@@ -56,6 +56,7 @@ class Capture:
                 body = self._records.read(min(length, sniffer.BLOCK_BYTES))
                 if kind == sniffer.BLOCK:
                     _read_block(reassembler, ring, offset, body)
+                    self._blocks += 1
                 else:
                     self._reports.put(json.loads(body))
                     self._go_on.acquire()  # The log is the caller's meanwhile.
@@ -66,8 +67,11 @@ class Capture:
     def _caught_up(self, order: bytes, progress: Progress) -> Iterator[dict[str, int]]:
         with contextlib.suppress(BrokenPipeError):
             os.write(self._orders.fileno(), order)
-        if not wait_until(lambda: not self._reports.empty(), progress, TOOL_PATIENCE_S):
-            raise BperfError(f"the capture gave no answer in {TOOL_PATIENCE_S} s")
+        heard = self._blocks
+        while not wait_until(lambda: not self._reports.empty(), progress, TOOL_PATIENCE_S):
+            if heard == self._blocks:
+                raise BperfError(f"the capture gave no answer in {TOOL_PATIENCE_S} s")
+            heard = self._blocks
         if isinstance(report := self._reports.get(), Exception):
             self._complaints.seek(0)
             said = last_line(self._complaints.read().decode(errors="replace"))

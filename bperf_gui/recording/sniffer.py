@@ -29,7 +29,7 @@ BLOCK_HEADER = struct.Struct("=8xIIII")  # tpacket_block_desc: status, packets, 
 BLOCK_BYTES, RETIRE_MS = 128 << 10, 100
 MOST_NAMESPACES = 256
 SNAP_BYTES = 66_000
-TRICKLE_BYTES_PER_S = 2 << 20
+TRICKLE_BYTES_PER_S = 1 << 20
 """What is sent on during a run once half of the memory is used. Reducing it takes about a tenth of a CPU."""
 SSH_PORT = 22
 

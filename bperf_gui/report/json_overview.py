@@ -9,6 +9,7 @@ from bperf_gui.inference.kind_changes import KindChange
 from bperf_gui.inference.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.overview.kinds import is_flagged
 from bperf_gui.inference.overview.study import Overview
+from bperf_gui.report.json_names import names_json
 from bperf_gui.report.records import FIGURES, resource_json, rounded
 
 
@@ -88,6 +89,7 @@ def overview_json(overview: Overview) -> dict[str, Any]:
             }
             for kind in overview.kinds
         ],
+        **names_json(run.names, overview.limit),
         "failed_calls": [_record(one) | {"flagged": is_flagged(one)} for one in run.failed_calls],
         "machine": run.machine and _machine(run.machine),
         "wait_for": run.wait_for and _wait_for(run.wait_for),

@@ -112,6 +112,7 @@ def analysis_json(analysis: Analysis) -> dict[str, Any]:
         "process": analysis.process,
         "container": analysis.container,
         "request_rule": analysis.request_rule,
+        "kind": analysis.kind,
         "loads_measured": analysis.loads_measured,
         "overview": overview_json(overview_of(analysis)),
         "levels": [_level(level) for level in analysis.levels],

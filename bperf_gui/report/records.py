@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.levels import Level, Stats
@@ -47,11 +48,23 @@ def request_columns(behaviour: Behaviour) -> dict[str, np.ndarray]:
     }
 
 
-def request_records(behaviour: Behaviour) -> list[dict[str, int | None]]:
+def name_columns(behaviour: Behaviour) -> dict[str, list[str | None]]:
+    """Empty where nothing has a name or a status."""
+    names, rows = names_of(behaviour.service), behaviour.rows
+    if not (names.texts or names.statuses):
+        return {}
+    columns = {
+        "name": names.spelt(names.of_requests[rows]),
+        "status": names.spelt_statuses(names.status_of_requests[rows]),
+    }
+    return {title: [text or None for text in texts] for title, texts in columns.items()}
+
+
+def request_records(behaviour: Behaviour) -> list[dict[str, Any]]:
     columns = {
         name: [None if value == NULL else value for value in values.tolist()]
         for name, values in request_columns(behaviour).items()
-    }
+    } | name_columns(behaviour)
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 

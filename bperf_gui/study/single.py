@@ -29,7 +29,13 @@ def opened_trace(
 
 @contextlib.contextmanager
 def opened_behaviour(
-    path: Path, named: Named, rule: str | None, reader: str, cached: bool, progress: Progress
+    path: Path,
+    named: Named,
+    rule: str | None,
+    reader: str,
+    cached: bool,
+    progress: Progress,
+    kind: str | None = None,
 ) -> Iterator[Behaviour]:
     """What is not given comes from its study's `study.toml`, so that request ids agree with the study's."""
     with Cache(cached) as cache:
@@ -38,7 +44,20 @@ def opened_behaviour(
         rule = rule or stored.requests
         trace = open_run(source, cache, reader, isinstance(rule and parse_rule(rule), EventRule), progress)
         with contextlib.closing(trace):
-            yield Behaviour(trace, pick_subject([trace], named_or_stored(named, stored), rule), load)
+            whole = Behaviour(trace, pick_subject([trace], named_or_stored(named, stored), rule), load)
+            yield _of_kind(whole, kind) if kind else whole
+
+
+def _of_kind(whole: Behaviour, text: str) -> Behaviour:
+    from bperf_gui.behaviour.kinds.grouping import rows_of_kind
+    from bperf_gui.inference.chosen_kind import choose_kind
+    from bperf_gui.inference.levels import levels_of
+    from bperf_gui.inference.summarise import summarise
+    from bperf_gui.support.thresholds.settable import Thresholds
+
+    name = whole.trace.source.shown_as
+    chosen = choose_kind(text, levels_of([summarise(whole, 0, name, 1, Thresholds())]), name)
+    return whole.part(rows_of_kind(whole, chosen.rule), whole.active)
 
 
 def named_or_stored(named: Named, stored: Manifest) -> Named:

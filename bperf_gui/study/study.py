@@ -10,15 +10,18 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from bperf_gui.behaviour.concurrency import part_of, split_by_load
+from bperf_gui.behaviour.kinds.grouping import rows_of_kind
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.choice import left_to_choose, pick_subject
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, EventRule, parse_rule
 from bperf_gui.behaviour.requests.subject import Named, Subject
 from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.blame.checks import with_counters
+from bperf_gui.inference.chosen_kind import ChosenKind, choose_kind, within_whole
 from bperf_gui.inference.indicator import LARGER_BUFFERS, not_recorded
 from bperf_gui.inference.levels import Run, levels_of
 from bperf_gui.inference.overview.counters import counter_warnings
+from bperf_gui.inference.summarise import summarise
 from bperf_gui.inference.tiers import disturbed_levels
 from bperf_gui.inference.trends import preload_statsmodels
 from bperf_gui.state.trace import Trace
@@ -59,6 +62,8 @@ class Options:
     """More work on the runs follows the analysis, so keep those that would be costly to open again."""
     container: str | None = None
     port: int | None = None
+    kind: str | None = None
+    """Only the requests of this endpoint or inferred kind."""
 
     @property
     def named(self) -> Named:
@@ -109,6 +114,7 @@ class Study:
         """Known from before the first run is reported."""
         self._trace_of_run: dict[int, int] = {}
         self._can_split = False
+        self._kind: ChosenKind | None = None
 
     def _check_symbols(self, given: bool) -> list[str]:
         """A study may have been moved away from the file that its `study.toml` names; it still opens."""
@@ -152,6 +158,7 @@ class Study:
         """
         count = len(self.layout.traces)
         failures: dict[int, BperfError] = {}
+        self._kind, on_run = None, None if self.options.kind else on_run
         if executor:
             runs = self._read_with(executor, failures, on_run, progress)
         else:
@@ -162,6 +169,7 @@ class Study:
         return self._conclude(
             sorted(runs, key=lambda run: run.index),
             [f"{failures[index]}; this level is left out" for index in sorted(failures)],
+            progress,
         )
 
     def _read_here(
@@ -238,7 +246,17 @@ class Study:
         whole = self._kept.get(index) or Behaviour(
             self._open(index, progress), self.subject, self.layout.traces[index].load
         )
-        return part_of(whole, dict(split_by_load(whole))[run.load]) if self.options.split else whole
+        level = part_of(whole, dict(split_by_load(whole))[run.load]) if self.options.split else whole
+        return level.part(rows_of_kind(level, self._kind.rule), level.active) if self._kind else level
+
+    def _of_kind(self, runs: list[Run], text: str, progress: Progress) -> list[Run]:
+        """Kinds are told apart over all levels, so this takes a second pass."""
+
+        def narrowed(run: Run, part: Behaviour) -> Run:
+            return within_whole(summarise(part, run.index, run.name, run.load, self.thresholds), run)
+
+        self._kind = choose_kind(text, levels_of(runs), self.name)
+        return self.each_run(runs, narrowed, progress.part(1, 1))
 
     def each_run(
         self, runs: Sequence[Run], work: Callable[[Run, Behaviour], Result], progress: Progress
@@ -266,10 +284,12 @@ class Study:
             on_run(run)  # type: ignore[misc]
         return summary.runs
 
-    def _conclude(self, runs: list[Run], left_out: list[str]) -> Analysis:
+    def _conclude(self, runs: list[Run], left_out: list[str], progress: Progress) -> Analysis:
         assert self.subject
         measured = self.options.split or self.layout.traces[0].load is None
         runs = with_counters(runs, self.thresholds, not measured and self.subject.rule in SERVING_RULES)
+        if self.options.kind:
+            runs = self._of_kind(runs, self.options.kind, progress)
         levels = levels_of(runs)
         warnings = [*self.layout.warnings, *self._warnings, *left_out]
         warnings += [warning for run in runs for warning in run.warnings]
@@ -331,6 +351,7 @@ class Study:
             warnings=list(dict.fromkeys(warnings)),
             container=top.programs[top.process].container if top.process in top.programs else None,
             port=self.subject.port,
+            kind=self._kind.name if self._kind else None,
         )
 
 

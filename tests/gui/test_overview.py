@@ -33,26 +33,25 @@ def test_one_trace_says_what_is_full_and_gets_no_tick(user, tmp_path):
 
 def test_a_click_on_a_kind_filters_the_views_until_it_is_undone(user, tmp_path):
     user.open(served(with_reports(), 4, rounds=25).run().write(tmp_path / "trace"))
-    card = next(one for one in user.tabs.trends.cards if getattr(one, "kind_buttons", None))
     table, chip = user.docks.requests.table, user.window.findChild(KindChip)
 
-    def choose_reports():
-        user.click(card.kind_buttons[1])
-        user.settle()
-        assert table.model().rowCount() == 10 and "sleeps" in chip.text()
+    def card():
+        return next(one for one in user.tabs.trends.cards if getattr(one, "kind_buttons", None))
 
-    choose_reports()
+    user.click(card().kind_buttons[user.library.analysis.kinds[1].name])
+    user.settle()
+    assert table.model().rowCount() == 10 and "sleeps" in chip.text()
     assert user.focus.level.behaviour.responses.min() > 100e6 and "10 requests" in user.window.place.text()
+    assert user.library.analysis.levels[0].requests == 10
     user.click(chip)
     user.settle()
     assert table.model().rowCount() == 100 and not chip.isVisible()
 
-    choose_reports()
-    user.click(next(one for one in card.findChildren(QPushButton) if one.text() == "Show one"))
+    user.click(next(one for one in card().findChildren(QPushButton) if one.text() == "Show one"))
     user.settle()
     typical = user.library.analysis.kinds[0].levels[4].example.request
     assert user.focus.level.behaviour.requests["id"][user.focus.selection.request] == typical
-    assert (user.tabs.current_name, chip.isVisible()) == ("Timeline", False)
+    assert user.tabs.current_name == "Timeline"
 
 
 def test_a_graph_runs_from_left_to_right_with_its_knot_marked(qtbot):

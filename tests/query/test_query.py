@@ -71,7 +71,7 @@ def test_enums_threads_and_calls_have_names_and_nulls_are_null(runs):
 def test_every_declared_table_has_a_source_and_segments_tile_their_requests(runs):
     behaviour = runs[0].behaviour
     missing = {name for name in schema.TABLES if sources._rows(name, behaviour) is None}
-    assert missing == set()
+    assert missing == {"counters", "endpoints", "queries", "named_requests", "named_calls"}  # made on demand
     sql = "SELECT request, sum(duration_ns) FROM segments GROUP BY 1 ORDER BY 1"
     assert rows(sql, runs[:1]) == list(enumerate((behaviour.departures - behaviour.arrivals).tolist()))
 

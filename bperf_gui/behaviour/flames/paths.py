@@ -6,9 +6,11 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.builder import FlameBuilder
 from bperf_gui.behaviour.flames.tree import ROOT, Flame, Label, Role
+from bperf_gui.behaviour.names.table import Names, names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import Paths, lengths
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.names.brief import brief
 from bperf_gui.state.stacks.weights import weigh_spans
 from bperf_gui.tables.interning import Pairs, depths_in
 from bperf_gui.tables.schema import NULL
@@ -44,9 +46,10 @@ def flame_of_requests(behaviour: Behaviour, rows: np.ndarray | None = None) -> F
     trace, segments, resources = behaviour.trace, paths.segments, behaviour.service.resources
     builder = FlameBuilder(trace, "a request")
     ends, programs = _waiters(behaviour, paths, builder)
-    nodes, _ = _enter_programs(
-        behaviour, builder, ends[segments["link"]], programs[segments["link"]], segments["thread"]
-    )
+    roots = _endpoints(behaviour, builder, segments["request"])
+    above = np.where(ends[segments["link"]] == ROOT, roots, ends[segments["link"]])
+    nodes, _ = _enter_programs(behaviour, builder, above, programs[segments["link"]], segments["thread"])
+    nodes = _statements(behaviour, builder, nodes, segments)
 
     in_span, spanless = np.flatnonzero(segments["span"] != NULL), np.flatnonzero(segments["span"] == NULL)
     inside = segments[in_span]
@@ -78,6 +81,8 @@ def _waiters(behaviour: Behaviour, paths: Paths, builder: FlameBuilder) -> tuple
     order = np.argsort(depths, kind="stable")
     for depth, at in enumerate(np.split(order, np.flatnonzero(np.diff(depths[order])) + 1)):
         ends[at], programs[at] = ends[parents[at]], programs[parents[at]]
+        if not depth:
+            ends[at] = _endpoints(behaviour, builder, steps["request"][at])
         if depth < _MOST_STEPS:
             # A request that no thread has yet waits in the program of the thread that will end it.
             own = np.append(behaviour.service.requests["thread"], NULL)[steps["request"][at]]
@@ -87,6 +92,35 @@ def _waiters(behaviour: Behaviour, paths: Paths, builder: FlameBuilder) -> tuple
             labels = [_step(resources[one] if one != NULL else None) for one in numbers.tolist()]
             ends[at] = builder.below(builder.stacks(nodes, sites[steps["span"][at]]), labels, which)
     return np.append(ends[kept], ROOT), np.append(programs[kept], NULL)
+
+
+def _named(builder: FlameBuilder, nodes: np.ndarray, names: Names, numbers: np.ndarray) -> np.ndarray:
+    distinct, which = np.unique(numbers, return_inverse=True)
+    labels = [Label(brief(names.text(number)), Role.PROCESS) for number in distinct.tolist()]
+    return builder.below(nodes, labels, np.where(numbers == NULL, NULL, which))
+
+
+def _endpoints(behaviour: Behaviour, builder: FlameBuilder, requests: np.ndarray) -> np.ndarray:
+    """For requests of any tier: the frame of the endpoint that each is made for, or else the root."""
+    names, nodes = names_of(behaviour.service), builder.roots(len(requests))
+    if not names.texts:
+        return nodes
+    roots = np.append(behaviour.service.roots, NULL)[requests]
+    return _named(builder, nodes, names, np.append(names.of_requests, NULL)[roots])
+
+
+def _statements(
+    behaviour: Behaviour, builder: FlameBuilder, nodes: np.ndarray, segments: np.ndarray
+) -> np.ndarray:
+    """Adds a frame for the query that a database's thread is serving."""
+    service, names = behaviour.service, names_of(behaviour.service)
+    if not names.texts:
+        return nodes
+    served = service.request_at(segments["thread"], segments["start"])
+    served = np.where(segments["behind"] == NULL, segments["tier_request"], served)
+    numbers = np.append(names.of_requests, NULL)[np.where(served < service.front_count, NULL, served)]
+    is_query = np.array([*(name.is_query for name in names.texts), False])
+    return _named(builder, nodes, names, np.where(is_query[numbers], numbers, NULL))
 
 
 def _enter_programs(

@@ -5,11 +5,13 @@ noise in CPU time, a log that is flushed now and then, or an id of one more digi
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from bperf_gui.behaviour.kinds.traits import Family, Trait, Traits, traits_of
+from bperf_gui.behaviour.names.figures import endpoints_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.support.thresholds.fixed import (
     FEWEST_OF_A_KIND,
@@ -41,10 +43,26 @@ def meeting(conditions: Conditions, traits: Traits, count: int) -> np.ndarray:
     return met
 
 
-def rows_of_kind(behaviour: Behaviour, conditions: Conditions) -> np.ndarray:
+@dataclass(frozen=True)
+class Endpoints:
+    """The requests with one of these names, or else all others."""
+
+    names: frozenset[str]
+    are_left_out: bool = False
+
+    def hold(self, names: np.ndarray) -> np.ndarray:
+        return np.fromiter((name in self.names for name in names), bool, len(names)) != self.are_left_out
+
+
+KindRule = Conditions | Endpoints
+
+
+def rows_of_kind(behaviour: Behaviour, rule: KindRule) -> np.ndarray:
     """Of all its requests, and not only of a sample."""
-    count = len(behaviour.requests)
-    return np.flatnonzero(meeting(conditions, traits_of(behaviour, np.arange(count)) if count else {}, count))
+    rows = np.arange(len(behaviour.requests))
+    if isinstance(rule, Endpoints):
+        return rows[rule.hold(endpoints_of(behaviour, rows))]
+    return rows[meeting(rule, traits_of(behaviour, rows) if len(rows) else {}, len(rows))]
 
 
 def find_kinds(traits: Traits, count: int) -> list[Conditions]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour.kinds.traits import Traits, traits_of
+from bperf_gui.behaviour.names.figures import endpoints_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource
@@ -20,6 +21,8 @@ _HOLD_UP = record(ms="f8", waiter="i4", holder="i4")
 class RequestSample:
     members: np.ndarray
     """Those that are `counted` are the sample. The others are here because they hold one of them up."""
+    endpoints: np.ndarray
+    """By member: its name."""
     traits: Traits
     time_ms: dict[Resource, np.ndarray]
     hold_ups: np.ndarray
@@ -51,7 +54,13 @@ def sample_requests(behaviour: Behaviour) -> RequestSample:
     hold_ups = np.zeros(len(pairs), _HOLD_UP)
     hold_ups["ms"] = np.bincount(pair, times[known]) / 1e6
     hold_ups["waiter"], hold_ups["holder"] = np.divmod(pairs, len(rows))
-    return RequestSample(members, traits_of(behaviour, rows), _times(behaviour, place, len(rows)), hold_ups)
+    return RequestSample(
+        members,
+        endpoints_of(behaviour, rows),
+        traits_of(behaviour, rows),
+        _times(behaviour, place, len(rows)),
+        hold_ups,
+    )
 
 
 def _hold_ups(behaviour: Behaviour, rows: np.ndarray) -> tuple[np.ndarray, ...]:

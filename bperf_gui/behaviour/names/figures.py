@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.names.exchanges import latest
+from bperf_gui.behaviour.names.exchanges import latest, numbered
 from bperf_gui.behaviour.names.table import PASSED_ON, Names, names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.service import Service
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource
+from bperf_gui.names.file import Miss
 from bperf_gui.state.endpoints import peer_name
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import NULL
@@ -72,6 +73,8 @@ class NameFigures:
     requests: int
     serves_queries: bool
     """The program is itself a database."""
+    is_sampled: bool
+    """There was too much traffic to name it all, so the named requests stand for the others."""
 
     def calls_per_request(self, endpoint: str) -> dict[Query, float]:
         """The most frequent first."""
@@ -84,28 +87,29 @@ class NameFigures:
         return {name: count / self.endpoints[name].number for name, count in own.most_common()}
 
 
+def endpoints_of(behaviour: Behaviour, rows: np.ndarray) -> np.ndarray:
+    """These requests' names, as strings."""
+    names = names_of(behaviour.service)
+    spelt = np.array([*(name.text for name in names.texts), UNNAMED], object)
+    return spelt[names.of_requests[behaviour.rows[rows]]]
+
+
 def name_figures(behaviour: Behaviour) -> NameFigures | None:
     """None where nothing has a name."""
     service, names = behaviour.service, names_of(behaviour.service)
-    own = names.of_requests[behaviour.rows]
-    if (own == NULL).all() and not len(names.calls):
+    if not names.texts or not len(behaviour.rows):
         return None
-    queries = Queries(service, names)
-    calls = names.calls[queries.of_calls != NULL]
-    roots = behaviour.front_rows(calls["request"])
-    numbers, calls, roots = (
-        column[roots != NULL] for column in (queries.of_calls[queries.of_calls != NULL], calls, roots)
-    )
-    if (own == NULL).all() and not len(calls):
+    queries, roots = Queries(service, names), behaviour.front_rows(names.calls["request"])
+    counted = (queries.of_calls != NULL) & (roots != NULL)
+    calls, numbers, roots = names.calls[counted], queries.of_calls[counted], roots[counted]
+    served, own = np.unique(names.of_requests[behaviour.rows], return_inverse=True)
+    if served[-1] == NULL and not len(calls):
         return None
-    # One path can go by two protocols.
-    texts, own = np.unique(
-        np.where(own == NULL, UNNAMED, names.spelt(own)).astype(object), return_inverse=True
-    )
+    texts: list[str] = []  # One path can go by two protocols.
+    own = numbered(texts, [names.text(number) or UNNAMED for number in served.tolist()])[own]
     endpoints = _tallies(names, own, names.status_of_requests[behaviour.rows], behaviour.latencies)
     asked = _tallies(names, numbers, calls["status"], calls["end"] - calls["start"])
     pairs, counts = np.unique(np.stack([own[roots], numbers]), axis=1, return_counts=True)
-    served = np.unique(names.of_requests[behaviour.rows]).tolist()
     return NameFigures(
         {texts[number]: tally for number, tally in endpoints.items()},
         {queries.each[number]: tally for number, tally in asked.items()},
@@ -117,6 +121,7 @@ def name_figures(behaviour: Behaviour) -> NameFigures | None:
         _uses(behaviour, names, queries),
         len(own),
         any(names.texts[number].is_query for number in served if number != NULL),
+        any(names.exchanges.counters.get(miss) for miss in (Miss.SKIPPED_PACKETS, Miss.OVER_LIMIT)),
     )
 
 
@@ -141,12 +146,12 @@ class Queries:
 
     def __init__(self, service: Service, names: Names) -> None:
         self._service, trips = service, service.round_trips.rows
-        peers, peer_of_trips = _peers(service)
+        peers, peer_of_trips = peers_of(service)
         spelt = [name.text for name in names.texts]
         same = np.append(np.unique(np.array(spelt, object), return_inverse=True)[1], NULL)
         numbers: dict[Query, int] = {}
 
-        def numbered(texts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        def number(texts: np.ndarray, rows: np.ndarray) -> np.ndarray:
             is_own = (texts != NULL) & (same[texts] != same[names.of_requests[trips["request"][rows]]])
             keys, which = np.unique(
                 np.where(is_own, texts * len(peers) + peer_of_trips[rows], NULL), return_inverse=True
@@ -161,8 +166,8 @@ class Queries:
             )
             return np.fromiter(found, np.int64)[which]
 
-        self.of_calls = numbered(names.calls["name"].astype(np.int64), names.calls["trip"])
-        self._of_trips = np.append(numbered(names.of_trips.astype(np.int64), np.arange(len(trips))), NULL)
+        self.of_calls = number(names.calls["name"].astype(np.int64), names.calls["trip"])
+        self._of_trips = np.append(number(names.of_trips.astype(np.int64), np.arange(len(trips))), NULL)
         self.each = list(numbers)
 
     def under_way(self, roots: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -180,7 +185,7 @@ class Queries:
         return self._of_trips[trip]
 
 
-def _peers(service: Service) -> tuple[list[str], np.ndarray]:
+def peers_of(service: Service) -> tuple[list[str], np.ndarray]:
     """The back ends, and each round trip's. One that is not traced goes by its address."""
     trace, trips = service.trace, service.round_trips.rows
     descriptors = rows_at(trace.descriptors, trips["descriptor"])

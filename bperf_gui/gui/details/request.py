@@ -5,6 +5,7 @@ import collections
 import numpy as np
 
 from bperf_gui.behaviour import memory
+from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.behaviour.waits.paths import breakdown, lengths, sums
@@ -15,6 +16,7 @@ from bperf_gui.gui.tables.locks import threads_in_words
 from bperf_gui.gui.tables.measure import Scope
 from bperf_gui.inference.waterfall import GUESS_NOTE, has_waterfall, waterfall
 from bperf_gui.inference.wording import distinct_name, holder_activity
+from bperf_gui.names.brief import brief
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.state.endpoints import peer_name
 from bperf_gui.support.units import duration, number, percent, plural, size
@@ -57,9 +59,37 @@ def request_page(behaviour: Behaviour, row: int, waits: Section) -> Page:
     span = "From arrival to answer." if request["answered"] != MISSING else "From start to end."
     return Page(
         f"Request {request['id']}: {duration(int(behaviour.latencies[row]))}",
-        span + " Events were lost during it." * bool(lost),
-        [*time, _memory(behaviour, row), _messages(behaviour, row), Section("Bounds", bounds)],
+        _title(behaviour, row) + span + " Events were lost during it." * bool(lost),
+        [
+            *time[:1],
+            *_queries(behaviour, row),
+            *time[1:],
+            _memory(behaviour, row),
+            _messages(behaviour, row),
+            Section("Bounds", bounds),
+        ],
     )
+
+
+def _title(behaviour: Behaviour, row: int) -> str:
+    names, request = names_of(behaviour.service), behaviour.rows[row]
+    status = names.spelt_statuses(names.status_of_requests[[request]])[0]
+    said = ", ".join(filter(None, [names.text(names.of_requests[request]), status and f"answered {status}"]))
+    return f"{said}. " if said else ""
+
+
+def _queries(behaviour: Behaviour, row: int) -> list[Section]:
+    """With their whole text, by which they are found in the code."""
+    names = names_of(behaviour.service)
+    calls = names.calls[behaviour.front_rows(names.calls["request"]) == row]
+    calls = calls[calls["name"] != names.of_requests[behaviour.rows[row]]]
+    facts = []
+    for name, time in list(sums(calls["name"], calls).items())[:_MOST_LISTED]:
+        statuses = calls["status"][calls["name"] == name]
+        failures = collections.Counter(names.spelt_statuses(statuses[names.are_failures(statuses)]).tolist())
+        failed = "".join(f", {count} failed with {status}" for status, count in failures.items())
+        facts.append(Fact(plural(len(statuses), "call") + failed, duration(time), names.text(name)))
+    return [Section("Queries and calls", facts)] if facts else []
 
 
 def part_fact(resource: Resource, time: float, whole: float, subject: str | None, note: str = "") -> Fact:
@@ -114,7 +144,8 @@ def _tiers(behaviour: Behaviour, row: int) -> list[Section]:
         )
         note = f"adds {duration(own)}" + f", {duration(unread)} of it in the socket" * bool(unread)
         label = "› " * one.depth + one.label
-        facts.append(Fact(label, duration(one.time_ns), note if one.is_traced else "not traced"))
+        notes = brief(one.name), note if one.is_traced else "not traced"
+        facts.append(Fact(label, duration(one.time_ns), ": ".join(filter(None, notes))))
     return [Section("Tiers", facts, GUESS_NOTE * any(one.guessed for one in rows))] if rows[1:] else []
 
 

@@ -59,7 +59,7 @@ def views_of(level: OpenLevel, study: OpenStudy, others: list[OpenStudy]) -> lis
     if not level.run.requests:
         return threads
     views = [View("Critical path")]
-    served = [one for one in list(study.reading.shown_levels.values()) if one.run.requests]
+    served = [one for one in list(study.reading.levels.values()) if one.run.requests]
     if (lightest := min(served, key=lambda one: one.run.load, default=level)).run.load < level.run.load:
         views.append(View(f"What grew since load {lightest.run.load}", other=lightest))
     for other in others:

@@ -14,7 +14,6 @@ from bperf_gui.gui.model.jobs import Job, Jobs
 from bperf_gui.gui.model.loading import Preparers, Reading, group_paths, read
 from bperf_gui.gui.model.window_focus import Place, WindowFocus
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.kinds import RequestKind
 from bperf_gui.inputs.file_names import stem_of
 from bperf_gui.study.study import Options
 
@@ -87,22 +86,9 @@ class Library(QObject):
         self.current = study
         self._update()
 
-    def show_kind(self, kind: RequestKind | None) -> None:
-        """Has every view show only this kind of request, or again all."""
-        assert self.current
-        self.current.reading.kind = kind
-        if kind and kind not in self.current.reading.of_kinds:
-            self.resume()
-        self._update()
-
     def visit(self, run: int, action: Callable[[], None] | None = None) -> None:
-        """Shows a level of the current study, or runs the action there: now, or as soon as it is open.
-
-        An action may select any request, so it clears the filter by kind.
-        """
+        """Shows a level of the current study, or runs the action there: now, or as soon as it is open."""
         assert self.current
-        if action:
-            self.current.reading.kind = None
         self._pending_visit = run, action or partial(self.focus.show_level, run)
         self.current.reading.wanted_run = run
         if run not in self.current.reading.levels:
@@ -123,6 +109,8 @@ class Library(QObject):
         """`changes` are fields of `Options`. If that fails, the study stays as it is."""
         study, level = self.current, self.focus.level
         assert study
+        if changes.keys() & {"process", "requests", "container", "port"}:
+            changes["kind"] = None  # Other requests have other kinds.
         options = dataclasses.replace((study.successor or study.reading).options, **changes)
         self._stop(study)
         same_levels = level and not changes.keys() & {"loads", "split"}
@@ -194,11 +182,6 @@ class Library(QObject):
             if not study.analysis:
                 self.close(study)
                 return
-            if study.reading.kind is not study.reading.shown_kind:  # The user chose it after the job.
-                if job.error:
-                    study.reading.kind = None
-                else:
-                    self._start(study, study.reading)
         self._update()
 
     def _release(self, reading: Reading) -> None:
@@ -235,10 +218,10 @@ class Library(QObject):
             if self._shown:
                 self._shown.place = focus.place()
             self._shown, self._pending_visit = reading, None
-            focus.enter(dict(reading.shown_levels) if reading else {}, reading.place if reading else Place())
+            focus.enter(dict(reading.levels) if reading else {}, reading.place if reading else Place())
         if not reading:
             return
-        focus.replace_levels(dict(reading.shown_levels))
+        focus.levels = dict(reading.levels)
         if reading.analysis and reading.start_run in focus.levels:
             start, reading.start_run = reading.start_run, None
             if start is not None and not focus.can_go_back and reading.wanted_run is None:

@@ -8,14 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bperf_gui.behaviour.kinds.grouping import rows_of_kind
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.window_focus import Place
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.kinds import RequestKind
 from bperf_gui.inference.levels import Run
-from bperf_gui.inference.summarise import summarise
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import time_on_cpu
@@ -52,18 +49,6 @@ class Reading:
     wanted_run: int | None = None
     """The level that the user is waiting for."""
     place: Place = field(default_factory=Place)
-    kind: RequestKind | None = None
-    """The only kind of request that the user wants to see."""
-    of_kinds: dict[RequestKind, dict[int, OpenLevel]] = field(default_factory=dict)
-    """For each kind that has been asked for: the levels with its requests alone."""
-
-    @property
-    def shown_kind(self) -> RequestKind | None:
-        return self.kind if self.kind in self.of_kinds else None
-
-    @property
-    def shown_levels(self) -> dict[int, OpenLevel]:
-        return self.of_kinds[self.shown_kind] if self.shown_kind else self.levels
 
     @property
     def runs(self) -> list[Run]:
@@ -97,24 +82,6 @@ def read(
         job.progress.report(f"Preparing load {waiting[first].load}", done)
         _open_level(reading, waiting[first], preparers, job.progress)
         job.post(grew)
-    while (kind := reading.kind) and kind not in reading.of_kinds:
-        job.progress.report("Picking out one kind of request", _OPENED)
-        reading.of_kinds[kind] = {
-            index: _of_kind(level, kind, analysis, preparers, job.progress)
-            for index, level in reading.levels.items()
-        }
-
-
-def _of_kind(
-    level: OpenLevel, kind: RequestKind, analysis: Analysis, preparers: Preparers, progress: Progress
-) -> OpenLevel:
-    whole, run = level.behaviour, level.run
-    part = whole.part(rows_of_kind(whole, kind.conditions), whole.active)
-    level = OpenLevel(summarise(part, run.index, run.name, run.load, analysis.thresholds), part)
-    for prepare in preparers:
-        progress.check()
-        prepare(level)
-    return level
 
 
 def _analyse(

@@ -22,13 +22,6 @@ class WindowFocus(Focus):
         self.levels, self._past, self._future = levels, place.past, place.future
         self._arrive(place.now)
 
-    def replace_levels(self, levels: dict[int, OpenLevel]) -> None:
-        """Where the level on show gives way to one with other requests, only the range is kept."""
-        self.levels = levels
-        if self.level and (level := levels.get(self.level.run.index, self.level)) is not self.level:
-            self._past, self._future = [], []
-            self._arrive(_Step(level, self.view))
-
     def start_at(self, run: int) -> None:
         """Shows a level without a step that Back would undo."""
         if (level := self.levels[run]) is not self.level:

@@ -183,6 +183,6 @@ def _ask(sql: str, reading: Reading, load: int | None, job: Job) -> tuple[Answer
         if load in (None, run.load):
             level = reading.levels.get(run.index)
             behaviour = level.behaviour if level else reading.study.behaviour(run, job.progress)
-            runs.append(OpenRun(run.index, run.load, run.name, behaviour, reading.options.split, run.counts))
+            runs.append(OpenRun.of(run, behaviour, reading.analysis, reading.options.split))
     job.progress.report("Running", 0)
     return ask(sql, runs, job.progress, MOST_ROWS), runs

@@ -20,9 +20,9 @@ class KindChip(QPushButton):
         self.hide()
 
     def _show_all(self) -> None:
-        self._library.show_kind(None)
+        self._library.reanalyse(kind=None)
 
     def _refresh(self) -> None:
-        kind = self._library.current.reading.shown_kind if self._library.current else None
+        kind = self._library.analysis.kind if self._library.analysis else None
         self.setVisible(kind is not None)
-        self.setText(menu_text(printable(f"Only: {kind.name[:_LONGEST_NAME]}  ✕")) if kind else "")
+        self.setText(menu_text(printable(f"Only: {kind[:_LONGEST_NAME]}  ✕")) if kind else "")

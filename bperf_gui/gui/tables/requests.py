@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QLabel, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
+from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.groups import (
     COMPUTING,
@@ -25,6 +26,7 @@ from bperf_gui.gui.tables.panel import TablePanel
 from bperf_gui.gui.tables.sheet import DASH, Column, Sheet, figures
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.wording import activity
+from bperf_gui.names.brief import brief
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.support.units import duration, number, percent, plural, printable, size
 from bperf_gui.tables.kinds import Kind
@@ -112,9 +114,10 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
         trace, "Arrival" if behaviour.has_arrivals else "Start", "from_ns", behaviour.arrivals
     )
     own = {f"{name}_ns": known(requests[name]) for name in ("running", "preempted", "blocked")}
+    named = _name_columns(behaviour)
     columns = [
         figures("Id", "id", requests["id"], str, 5),
-        thread_column(trace, requests["thread"]),
+        named[0] if named else thread_column(trace, requests["thread"]),
         with_exports(arrival, start_ns=requests["start"], end_ns=requests["end"]),
         figures("Latency", "latency_ns", latencies, duration, 8, _LATENCY[behaviour.has_arrivals]),
         Column(
@@ -126,6 +129,7 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
             numeric=False,
             tip="The latency's parts, in any tier. Sorts by the share that computes.",
         ),
+        *([named[1], thread_column(trace, requests["thread"])] if named else []),
         Column("Mostly", mostly, lambda: main, {"mostly": mostly}, 30, False, "The longest part"),
         spent(COMPUTING, "computing_ns", "On a CPU, in any tier"),
         spent(CPU_WAIT, "cpu_wait_ns", "For a CPU or for the CPU quota, in any tier"),
@@ -142,6 +146,30 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
         figures("Sent", "bytes_sent", requests["bytes_sent"], size, 7),
     ]
     return Sheet(columns, len(requests), why_no_requests(behaviour))
+
+
+def _name_columns(behaviour: Behaviour) -> list[Column]:
+    """The endpoint and the status; none where no request has a name."""
+    names = names_of(behaviour.service)
+    own, statuses = names.of_requests[behaviour.rows], names.status_of_requests[behaviour.rows]
+    if (own == NULL).all():
+        return []
+
+    def column(title: str, numbers: np.ndarray, known: list[str], width: int) -> Column:
+        texts = [*known, ""]
+        return Column(
+            title,
+            lambda row: printable(brief(texts[numbers[row]])) or DASH,
+            lambda: np.unique(np.array(texts, object), return_inverse=True)[1][numbers],
+            {title.lower(): lambda row: texts[numbers[row]] or None},
+            width,
+            False,
+        )
+
+    return [
+        column("Endpoint", own, [name.text for name in names.texts], 20),
+        column("Status", statuses, [status.text for status in names.statuses], 6),
+    ]
 
 
 class _Bars(QStyledItemDelegate):

@@ -15,17 +15,17 @@ from bperf_gui.inference.overview.study import Overview
 from bperf_gui.support.units import printable
 
 _WITH_THE_GIST = {"resources", "wait-for"}
-_OF_REQUESTS = {"kinds", "held-up", "slow", "failed-calls"}
+_OF_REQUESTS = {"endpoints", "queries", "kinds", "held-up", "slow", "failed-calls"}
 
 
 class SectionsCard(Card):
-    kind_clicked = Signal(int)
-    """Its place among the analysis's."""
+    kind_clicked = Signal(str)
+    """Its name."""
 
     def __init__(self, title: str, gist: str, sections: list[Section], theme: Theme) -> None:
         super().__init__(title, printable(gist.replace("`", "")), None, theme)
         self._sections = sections
-        self.kind_buttons: dict[int, QPushButton] = {}
+        self.kind_buttons: dict[str, QPushButton] = {}
 
     def _build(self) -> Iterator[None]:
         for section in self._sections:
@@ -46,9 +46,11 @@ class SectionsCard(Card):
         end = grid.columnCount()
         for down, kind in enumerate(section.kinds, 1):
             self.kind_buttons[kind] = only = button("Only these", partial(self.kind_clicked.emit, kind))
-            only.setToolTip("Show only this kind of request in the timeline, the tables and the flame graph")
+            only.setToolTip("Show only this kind of request in every view and verdict")
             grid.addLayout(row(only, margin=2), down, end + 1)
         for down, example in enumerate(section.examples, 1):
+            if not example:
+                continue
             show = button("Show one", partial(self.request_clicked.emit, example.run, example.request))
             show.setToolTip("Open the timeline at the critical path of such a request")
             grid.addLayout(row(show, margin=2), down, end)
@@ -76,7 +78,7 @@ def overview_cards(overview: Overview, analysis: Analysis, theme: Theme) -> list
     cards: list[SectionsCard] = [OverviewCard(overview, title, first, theme)]
     if own := [section for section in shown if section.id in _OF_REQUESTS]:
         cards.append(SectionsCard("Requests", _titles(own), own, theme))
-        cards[-1].set_open(len(overview.kinds) > 1)
+        cards[-1].set_open(bool(overview.level.main.names) or len(overview.kinds) > 1)
     if rest := [section for section in shown if section not in (*first, *own)]:
         cards.append(SectionsCard("Resources", _titles(rest), rest, theme))
         cards[-1].set_open(not overview.section("time"))

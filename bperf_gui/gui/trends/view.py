@@ -107,6 +107,11 @@ class TrendsView(Page):
             page.addWidget(
                 notice(text, self._theme, ("Undo", partial(reanalyse, split=False)), warning=False)
             )
+        if analysis.kind:
+            text = printable(f"Every view and verdict is of these requests alone: {analysis.kind}")
+            page.addWidget(
+                notice(text, self._theme, ("Show all", partial(reanalyse, kind=None)), warning=False)
+            )
         sender = _other_sender(analysis)
         offered = OtherSender if sender else ()
         warnings = [printable(one) for one in analysis.warnings if not isinstance(one, offered)]
@@ -140,9 +145,8 @@ class TrendsView(Page):
         example = Example(run, request, 0, 0, ("path",))
         self._library.visit(run, partial(self._library.focus.show_example, example))
 
-    def _show_kind(self, place: int) -> None:
-        assert isinstance(self._shown, Analysis)
-        self._library.show_kind(self._shown.kinds[place])
+    def _show_kind(self, name: str) -> None:
+        self._library.reanalyse(kind=name)
 
     def _show_load(self, load: int) -> None:
         assert isinstance(self._shown, Analysis)

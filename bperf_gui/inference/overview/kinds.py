@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bperf_gui.behaviour.failed_calls import FailedCalls
 from bperf_gui.behaviour.waits.resources import Resource
+from bperf_gui.inference.chosen_kind import kind_label
 from bperf_gui.inference.findings import Table
 from bperf_gui.inference.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.levels import Run
@@ -11,6 +12,7 @@ from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.plots import AnyPlot, Plot, Series
 from bperf_gui.inference.tiers import time_bars
 from bperf_gui.inference.wording import activity
+from bperf_gui.names.brief import brief
 from bperf_gui.support.thresholds.fixed import NEARLY_EVERY_REQUEST
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
@@ -19,20 +21,16 @@ _PARTS_SAID, _PART_SAID = 2, 0.15
 _FAILURES_LISTED = 8
 
 
-def kind_label(place: int) -> str:
-    """For where there is no room for its name."""
-    return chr(ord("A") + place)
-
-
 def _at(kinds: Sequence[RequestKind], load: int) -> list[tuple[int, KindAtLevel]]:
     return [(place, kind.levels[load]) for place, kind in enumerate(kinds) if load in kind.levels]
 
 
-def _title(kinds: Sequence[RequestKind], place: int) -> str:
-    return f"{kind_label(place)}: {kinds[place].name}" if len(kinds) > 1 else kinds[place].name
+def kind_title(kinds: Sequence[RequestKind], place: int) -> str:
+    name = brief(kinds[place].name) if kinds[place].is_named else kinds[place].name
+    return f"{kind_label(place)}: {name}" if len(kinds) > 1 else name
 
 
-def _mostly(times: dict[Resource, float], whole: float, process: str) -> str:
+def mostly(times: dict[Resource, float], whole: float, process: str) -> str:
     return "; ".join(
         f"{milliseconds(ms)} {activity(one)}" + f" in {one.process}" * (one.process not in ("", process))
         for at, (one, ms) in enumerate(list(times.items())[:_PARTS_SAID])
@@ -44,8 +42,8 @@ def kinds_section(kinds: Sequence[RequestKind], run: Run) -> Section:
     present = _at(kinds, run.load)
     rows = [
         [
-            _title(kinds, place),
-            _mostly(own.time_ms, own.latency.mean, run.process),
+            kind_title(kinds, place),
+            mostly(own.time_ms, own.latency.mean, run.process),
             number(own.requests),
             percent(own.share),
             *map(milliseconds, (own.latency.mean, own.latency.p50, own.latency.p95)),
@@ -59,7 +57,7 @@ def kinds_section(kinds: Sequence[RequestKind], run: Run) -> Section:
     if any(len(kind.levels) > 1 for kind in kinds):
         series = [
             Series(
-                _title(kinds, at),
+                kind_title(kinds, at),
                 [*map(float, kind.levels)],
                 [one.latency.mean for one in kind.levels.values()],
             )
@@ -76,7 +74,7 @@ def kinds_section(kinds: Sequence[RequestKind], run: Run) -> Section:
         plots,
         table,
         2,
-        kinds=[place for place, _ in present],
+        kinds=[kinds[place].name for place, _ in present],
         examples=[own.example for _, own in present],
     )
 
@@ -89,8 +87,8 @@ def slow_section(kinds: Sequence[RequestKind], run: Run, limits: Thresholds) -> 
     ]
     rows = [
         [
-            _title(kinds, place),
-            _mostly(tail.added_ms, tail.slow_ms - tail.usual_ms, run.process),
+            kind_title(kinds, place),
+            mostly(tail.added_ms, tail.slow_ms - tail.usual_ms, run.process),
             milliseconds(tail.usual_ms),
             milliseconds(tail.slow_ms),
         ]
@@ -104,8 +102,8 @@ def slow_section(kinds: Sequence[RequestKind], run: Run, limits: Thresholds) -> 
 def held_up_section(kinds: Sequence[RequestKind], run: Run, limits: Thresholds) -> Section | None:
     rows = [
         [
-            _title(kinds, place),
-            _title(kinds, holder),
+            kind_title(kinds, place),
+            kind_title(kinds, holder),
             milliseconds(ms),
             percent(min(ms / own.latency.mean, 1)),
         ]
@@ -130,9 +128,15 @@ def kind_sentences(kinds: Sequence[RequestKind], run: Run, limits: Thresholds) -
     holder = max(caused, key=caused.__getitem__)
 
     def those(place: int) -> str:
-        return f'the kind that "{kinds[place].name}" ({percent(present[place].share)} of the requests)'
+        name = (
+            f"`{brief(kinds[place].name)}`"
+            if kinds[place].is_named
+            else f'the kind that "{kinds[place].name}"'
+        )
+        return f"{name} ({percent(present[place].share)} of the requests)"
 
-    said = f"Of {len(present)} kinds of request, {those(costliest)} takes "
+    opening = "" if kinds[costliest].is_named else f"Of {len(present)} kinds of request, "
+    said = f"{opening}{those(costliest)} takes "
     said += f"{percent(times[costliest] / whole)} of the time"
     if caused[holder] >= limits.queued_share * whole:
         behind = "it" if holder == costliest else those(holder)

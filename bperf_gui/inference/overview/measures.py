@@ -5,6 +5,8 @@ import dataclasses
 from bperf_gui.behaviour.failed_calls import failed_calls
 from bperf_gui.behaviour.kinds.sample import sample_requests
 from bperf_gui.behaviour.machine import loaded_range, measure_machine
+from bperf_gui.behaviour.names.figures import name_figures
+from bperf_gui.behaviour.names.gaps import name_warnings
 from bperf_gui.behaviour.wait_for import wait_for_graph
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.observation import Observation
@@ -16,6 +18,8 @@ def with_overview(run: Run, seen: Observation) -> Run:
     return dataclasses.replace(
         run,
         sample=sample_requests(behaviour) if run.requests else None,
+        names=name_figures(behaviour),
+        warnings=[*run.warnings, *name_warnings(behaviour)],
         failed_calls=failed_calls(behaviour),
         machine=measure_machine(behaviour),
         wait_for=wait_for_graph(behaviour.service, *loaded_range(behaviour)) if needs_graph else None,

@@ -17,7 +17,7 @@ class Section(NamedTuple):
     """The table's first so many columns hold words, and the others figures."""
     is_drawn: bool = False
     """Whether a plot of the overview shows all that the table has, so that only text needs it."""
-    kinds: Sequence[int] = ()
-    """Where each row is a kind of request: its place among the analysis's."""
-    examples: Sequence[Example] = ()
-    """Where each row has one: a request that shows it."""
+    kinds: Sequence[str] = ()
+    """Where each row is a kind of request: its name."""
+    examples: Sequence[Example | None] = ()
+    """By row, where they have any: a request that shows it."""

@@ -6,12 +6,14 @@ from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import CPUS, ID, queues_of
-from bperf_gui.inference.findings import Verdict
+from bperf_gui.inference.findings import Blame, Verdict
 from bperf_gui.inference.indicator import not_recorded
 from bperf_gui.inference.kinds import RequestKind
 from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.named_limit import limit_of
 from bperf_gui.inference.overview import kinds, machine, service
 from bperf_gui.inference.overview.counters import counters_section
+from bperf_gui.inference.overview.names import name_sections
 from bperf_gui.inference.overview.resources import (
     Fullness,
     list_resources,
@@ -36,9 +38,11 @@ class Overview:
     plots: list[AnyPlot]
     """Where the time goes, the latency's distribution and the tiers; or else who wants the CPUs."""
     sections: list[Section]
-    """By id: time, resources, tiers, kinds, slow, held-up, failed-calls, wait-for, cpus, code, counters."""
+    """By id: time, resources, tiers, endpoints, queries, kinds, slow, held-up, failed-calls, wait-for,
+    cpus, code, counters."""
     resources: list[Fullness]
     kinds: list[RequestKind]
+    limit: Blame | None
 
     def section(self, wanted: str) -> Section | None:
         return next((section for section in self.sections if section.id == wanted), None)
@@ -91,18 +95,22 @@ def overview_of(analysis: Analysis) -> Overview:
     headline = (
         _headline(run, assessment, resources, limits) if verdict == Verdict.CANNOT_TELL and is_sound else ""
     )
-    return Overview(level, headline, sentences, plots, sections, resources, analysis.kinds)
+    return Overview(
+        level, headline, sentences, plots, sections, resources, analysis.kinds, limit_of(analysis.findings)
+    )
 
 
 def _kind_sections(analysis: Analysis, run: Run) -> list[Section]:
     found, limits = analysis.kinds, analysis.thresholds
     sections = [
-        kinds.kinds_section(found, run) if len(found) > 1 else None,
+        *name_sections(found, run, limit_of(analysis.findings)),
+        kinds.kinds_section(found, run) if len(found) > 1 and not found[0].is_named else None,
         kinds.held_up_section(found, run, limits) if len(found) > 1 else None,
         kinds.slow_section(found, run, limits),
         kinds.failures_section(run),
     ]
-    return [section for section in sections if section]
+    # A kind within a kind cannot be chosen.
+    return [section._replace(kinds=()) if analysis.kind else section for section in sections if section]
 
 
 def _requests_are_incidental(analysis: Analysis, run: Run) -> bool:

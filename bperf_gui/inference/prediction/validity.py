@@ -24,6 +24,8 @@ class NoPrediction(BperfError):
 
 
 def usable_levels(analysis: Analysis) -> list[Level]:
+    if analysis.kind:
+        raise NoPrediction(analysis.name, "The model needs all requests, as the kinds compete.")
     limits = analysis.thresholds
     served = [
         level

@@ -39,6 +39,7 @@ def subject_facts(analysis: Analysis) -> list[list[str]]:
     return [
         *(["Read from", path] for path in analysis.paths),
         ["Process", (analysis.process or "all") + origin("process")],
+        *([["Only the requests", analysis.kind]] if analysis.kind else []),
         ["Request rule", analysis.request_rule + origin("request rule")],
         ["Load", "the measured number of concurrent requests" if analysis.loads_measured else "as given"],
         ["Recorded", ", ".join(recorded) or "nothing that the indicators use"],

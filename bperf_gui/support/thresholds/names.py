@@ -26,3 +26,14 @@ MOST_CONNECTIONS = 8192
 """Followed at once. The one that has been silent longest is dropped, and is picked up again in mid-stream."""
 MOST_OPEN_ON_A_CONNECTION = 1024
 """Of unanswered questions, and of prepared statements. Servers and drivers allow a few hundred."""
+
+UNNAMED_SHARE = 0.05
+"""Of the requests, or of the calls to one back end. Fewer are handshakes, or are cut by the trace's edges."""
+DOMINANT_SHARE = 0.6
+"""Of a limit. With less, a second endpoint may have nearly as much, and is named too."""
+SHARE_WORTH_NAMING = 0.2
+"""Of a limit. A smaller user of it is not what has to be changed."""
+HELD_UP_SHARE = 0.3
+"""Of an endpoint's latency. One that waits so long in queues is a victim of whoever fills them."""
+FEWEST_REPEATS = 2
+"""Of one query in a request, from which a loop is the likely cause."""

@@ -16,6 +16,7 @@ from bperf_gui.gui.timeline.rows import RowTrack
 from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.gui.timeline.track import Key
 from bperf_gui.inference.waterfall import GUESS_NOTE, Piece, Row, waterfall
+from bperf_gui.names.brief import brief
 from bperf_gui.support.units import duration, percent, plural, printable
 from bperf_gui.tables.arrays import Grouped, record
 
@@ -84,7 +85,8 @@ class CallsTrack(RowTrack):
         calls = f", {plural(sum(len(row.calls) for row in others), 'call')}" * bool(others)
         guess = "; ? marks a guess" * any(row.guessed for row in others)
         request = self.scene.data.behaviour.requests["id"][self._request]
-        return f"Request {request}: {duration(own.time_ns)}{calls}{guess}"
+        name = f", {printable(brief(own.name))}" if own.name else ""
+        return f"Request {request}{name}: {duration(own.time_ns)}{calls}{guess}"
 
     def keys(self) -> list[Key]:
         totals = self.shown.totals if self.shown else np.zeros(0)
@@ -109,9 +111,12 @@ class CallsTrack(RowTrack):
             middles = np.full(len(lefts), top + self.row_px // 2 - 2)
             brush.boxes(lefts, middles, np.maximum(rights - lefts, 1), 4, faded(colours.muted, 0.4))
             self.draw_intervals(brush, shown.intervals, at, GROUP_STYLES, top, lambda _: "")
+            name = "" if at == 0 or self._name_beside(brush, at) else brief(shown.rows[at].name)
             for piece in shown.rows[at].to_label(axis.ns(_GAP_IN_A_LABEL_PX)):
                 left, right = max(axis.x(piece.start_ns), axis.left), min(axis.x(piece.end_ns), axis.right)
                 words, style = printable(piece.words), GROUP_STYLES[GROUPS.index(group_of(piece.resource))]
+                if name and right - left > 2 * _SHORTEST_LABEL_PX:
+                    words, name = f"{printable(name)}: {words}", ""
                 if right - left - 6 >= min(brush.lettering.width(words), _SHORTEST_LABEL_PX):
                     colour, middle = text_on(style, colours).name(), top + self.row_px / 2
                     brush.text(words, (left + right) / 2, middle, colour, right - left - 6, "centre")
@@ -121,6 +126,21 @@ class CallsTrack(RowTrack):
             xs = axis.xs(shown.starts[hops])
             tails, heads = (self.row_middles(shown.places[rows]) for rows in (hops - 1, hops))
             brush.arrows(np.column_stack([xs, tails]), np.column_stack([xs, heads]), faded(colours.text, 0.7))
+
+    def _name_beside(self, brush: Brush, at: int) -> bool:
+        """Writes a call's endpoint or query before or after its bars. False if there is no room for that."""
+        assert self.shown
+        row, axis = self.shown.rows[at], brush.axis
+        name, middle = printable(brief(row.name)), self.row_top(at) + self.row_px / 2
+        first, last = min(axis.x(row.calls[0][0]), axis.right), max(axis.x(row.calls[-1][1]), axis.left)
+        before, after = first - axis.left - 12, axis.right - last - 12
+        if max(before, after) < min(brush.lettering.width(name), 2 * _SHORTEST_LABEL_PX):
+            return False
+        if after >= min(before, brush.lettering.width(name)):
+            brush.text(name, last + 6, middle, brush.colours.text, after)
+        else:
+            brush.text(name, first - 6, middle, brush.colours.text, before, "right")
+        return True
 
     def draw_names(self, brush: Brush) -> None:
         for at in self.rows_in_sight():
@@ -132,6 +152,7 @@ class CallsTrack(RowTrack):
 
     def _facts(self, row: Row) -> Facts:
         facts = [("Tier", printable(row.program))]
+        facts += [("Name", printable(brief(row.name)))] if row.name else []
         facts += [("Calls", str(len(row.calls)))] * (len(row.calls) > 1)
         facts.append(("Arrival to answer" if row.is_traced else "Question to answer", duration(row.time_ns)))
         facts += [("Note", "its own work is not in the trace")] * (not row.is_traced)

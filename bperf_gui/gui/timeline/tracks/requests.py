@@ -6,6 +6,7 @@ import math
 import numpy as np
 from PySide6.QtCore import QPointF, Qt
 
+from bperf_gui.behaviour.names.figures import UNNAMED, endpoints_of
 from bperf_gui.gui.model.describe import Facts, describe_stretch, exact_time, thread_name, why_no_requests
 from bperf_gui.gui.timeline.bar_styles import faded
 from bperf_gui.gui.timeline.brush import Brush
@@ -13,6 +14,7 @@ from bperf_gui.gui.timeline.charts import Scale, ScatterChart, Series, ceiling
 from bperf_gui.gui.timeline.gestures import REACH_PX, Hit
 from bperf_gui.gui.timeline.series import Marks
 from bperf_gui.inference.wording import part_label
+from bperf_gui.names.brief import brief
 from bperf_gui.support.units import duration, number, percent, plural, printable
 
 _MOST_LINES = 120
@@ -82,9 +84,11 @@ class RequestsTrack(ScatterChart):
     def _describe(self, row: int) -> Facts:
         behaviour = self.scene.data.behaviour
         trace, request, life = behaviour.trace, behaviour.requests[row], behaviour.life(row)
+        (endpoint,) = endpoints_of(behaviour, np.array([row]))
         parts = list(behaviour.account_of(np.array([row])).totals.items())[:_MOST_PARTS]
         return [
             ("Request", str(request["id"])),
+            *([("Endpoint", printable(brief(endpoint)))] if endpoint != UNNAMED else []),
             ("Thread", thread_name(trace, request["thread"])),
             ("Latency", duration(life[1] - life[0])),
             *describe_stretch(trace, *life)[:2],
