@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bperf_gui.behaviour.names.exchanges import exchanges_of, latest, numbered
+from bperf_gui.behaviour.requests.ownership import takes_turns
 from bperf_gui.behaviour.service import Service
 from bperf_gui.names.file import UNSEEN_PATH, UNSEEN_STATEMENT, Name, Status
 from bperf_gui.tables.arrays import record
@@ -80,11 +81,17 @@ class Names:
 
     def _name_requests(self, rows: np.ndarray, service: Service) -> None:
         messages, requests = service.trace.messages, service.requests
-        owners = _by_question(rows["received"], requests["question"])
+        # On a shared connection several requests are under way, so the time alone says nothing.
+        turns = np.where(takes_turns(requests), requests["descriptor"], NULL)
+        owners = _by_message(rows["reply"], np.where(turns == NULL, requests["answer"], NULL))
+        left = owners == NULL
+        owners[left] = _by_message(
+            rows["received"][left], np.where(turns == NULL, NULL, requests["question"])
+        )
         for end in "received", "sent":  # The second is for a program that is studied as a client.
             left = np.flatnonzero((owners == NULL) & (rows[end] != NULL))
             message = messages[rows[end][left]]
-            found = latest(requests["descriptor"], requests["start"], message["descriptor"], message["end"])
+            found = latest(turns, requests["start"], message["descriptor"], message["end"])
             owners[left] = np.where(message["start"] <= requests["end"][found], found, NULL)
         chosen = self._weightiest(rows, owners)
         self._set(owners[chosen], rows[chosen])
@@ -135,12 +142,12 @@ def _is_aside(name: str) -> bool:
     return name.startswith("(") or name.upper().startswith(("BEGIN", "COMMIT", "START ", "MULTI", "EXEC"))
 
 
-def _by_question(received: np.ndarray, questions: np.ndarray) -> np.ndarray:
-    """By exchange: the request that begins with its receive. Where several share one, they pair in order."""
-    requests = np.argsort(questions, kind="stable")
-    first, stop = (questions[requests].searchsorted(received, side) for side in ("left", "right"))  # type: ignore[call-overload]
-    order = np.argsort(received, kind="stable")
-    ranks = np.empty(len(received), np.int64)
-    ranks[order] = np.arange(len(received)) - received[order].searchsorted(received[order])
+def _by_message(of_exchanges: np.ndarray, of_requests: np.ndarray) -> np.ndarray:
+    """By exchange: the request that has the same message. Where several share one, they pair in order."""
+    requests = np.argsort(of_requests, kind="stable")
+    first, stop = (of_requests[requests].searchsorted(of_exchanges, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    order = np.argsort(of_exchanges, kind="stable")
+    ranks = np.empty(len(of_exchanges), np.int64)
+    ranks[order] = np.arange(len(of_exchanges)) - of_exchanges[order].searchsorted(of_exchanges[order])
     found = requests[np.minimum(first + ranks, stop - 1)]
-    return np.where((received != NULL) & (stop > first), found, NULL)
+    return np.where((of_exchanges != NULL) & (stop > first), found, NULL)
