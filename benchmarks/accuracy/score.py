@@ -1,4 +1,4 @@
-"""FdKind B-Perf's verdicts to what is known of the studies that `job.sh` records.
+"""Compares B-Perf's verdicts to what is known of the studies that `job.sh` records.
 
 Usage: python benchmarks/accuracy/score.py FOLDER...
 """

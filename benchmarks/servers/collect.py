@@ -1,11 +1,9 @@
-"""Turns a job's out/ into packed studies, clients.json, truth/ and sweeps.json: collect.py OUT TARGET"""
+"""Rewrites sweeps.json from the clients' logs in a job's out/: collect.py OUT"""
 
 import csv
 import json
-import shutil
 import statistics
 import sys
-import tarfile
 from pathlib import Path
 
 EXPECTED = json.loads(Path(__file__).with_name("expected.json").read_text())
@@ -28,22 +26,6 @@ def figures(log: Path) -> dict:
 
 def load_of(log: Path) -> int:
     return int(log.stem.split("-")[1])
-
-
-def pack(out: Path, name: str, servers: Path) -> dict:
-    """Packs one study and its clients' logs, and returns each level's count and mean."""
-    archive = servers / f"{name}.tar.xz"
-    if not archive.exists() or archive.stat().st_mtime < (out / f"{name}.done").stat().st_mtime:
-        with tarfile.open(archive, "w:xz", preset=1) as packed:
-            packed.add(out / name, name)
-    truth = servers / "truth" / name
-    truth.mkdir(parents=True, exist_ok=True)
-    levels = {}
-    for log in sorted((out / "truth" / name).glob("*.log"), key=load_of):
-        shutil.copy(log, truth / f"{log.stem}.csv")
-        seen = figures(log)
-        levels[load_of(log)] = {"requests": seen["requests"], "mean_ms": seen["mean_ms"]}
-    return levels
 
 
 def change_of(study: str, label: str) -> dict:
@@ -76,22 +58,10 @@ def sweeps(out: Path) -> list[dict]:
     ]
 
 
-def write_by_line(path: Path, entries: dict | list) -> None:
-    if isinstance(entries, dict):
-        brackets, lines = "{}", [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items()]
-    else:
-        brackets, lines = "[]", [json.dumps(entry) for entry in entries]
-    path.write_text(f"{brackets[0]}\n " + ",\n ".join(lines) + f"\n{brackets[1]}\n")
-
-
-def main(out: Path, target: Path) -> None:
-    servers = target / "servers"
-    servers.mkdir(parents=True, exist_ok=True)
-    recorded = {name: known for name, known in EXPECTED.items() if (out / f"{name}.done").exists()}
-    write_by_line(servers / "clients.json", {name: pack(out, name, servers) for name in recorded})
-    write_by_line(servers / "expected.json", recorded)
-    write_by_line(target / "sweeps.json", sweeps(out))
+def main(out: Path) -> None:
+    lines = ",\n ".join(json.dumps(sweep) for sweep in sweeps(out))
+    Path(__file__).with_name("sweeps.json").write_text(f"[\n {lines}\n]\n")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]))
