@@ -1,5 +1,6 @@
 """The machine as a whole, with or without requests: who uses the CPUs, and who waits for them."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -50,6 +51,10 @@ class Machine(NamedTuple):
     """The few that use or want the CPUs most."""
     hot_code: list[HotCode]
     """Only where there are no requests."""
+    is_whole: bool = True
+    """False for a profile of chosen programs, which leaves out what else the CPUs do."""
+    knows_cpus: bool = True
+    """Else `cpus` is only the fewest that there can be."""
 
 
 def loaded_range(behaviour: Behaviour) -> tuple[int, int]:
@@ -86,7 +91,8 @@ def measure_machine(behaviour: Behaviour) -> Machine | None:
         )
 
     ranked = np.argsort(-(totals["running"] + totals["queued"]), kind="stable")[:_PROGRAMS_KEPT]
-    cpus = max(len(trace.cpus), 1)
+    stated = max(len(trace.cpus), trace.recording.cpus or 0)
+    cpus = stated or math.ceil(totals["running"].sum() / length)
     return Machine(
         length / 1e9,
         cpus,
@@ -97,6 +103,8 @@ def measure_machine(behaviour: Behaviour) -> Machine | None:
         _hot_code(trace, resources.programs, resources.program_of)
         if len(trace.stack_events) and not len(behaviour.requests)
         else [],
+        is_whole=bool(trace.cpus),
+        knows_cpus=bool(stated),
     )
 
 

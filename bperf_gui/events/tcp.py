@@ -13,13 +13,13 @@ FLAGS_SHIFT, SEQUENCE_SHIFT = 20, 32
 """HEADER holds the payload's length, and above it the flags and the sequence number."""
 FIN, SYN, ACK = 0x01, 0x02, 0x10
 
-# TCP_PROBE. LOCAL and PEER are texts, with their ports.
+# TCP_PROBE. LOCAL and PEER are texts, with their ports. Perfetto drops the addresses, and has only ports.
 LOCAL, PEER, DATA_LENGTH, NEXT_TO_SEND = range(4)
 # TCP_READ and SOCKET_STATE have LOCAL_PORT and PEER_PORT too. Addresses are texts.
 LOCAL_ADDRESS, PEER_ADDRESS = 0, 4
 
 TRACEPOINTS = {
-    "tcp_probe": Meaning(Kind.TCP_PROBE, ("src", "dest", "data_len", "snd_nxt")),
+    "tcp_probe": Meaning(Kind.TCP_PROBE, ("src|sport", "dest|dport", "data_len", "snd_nxt")),
     "tcp_rcv_space_adjust": Meaning(Kind.TCP_READ, ("saddr_v6", "", "sport", "dport", "daddr_v6")),
     "inet_sock_set_state": Meaning(Kind.SOCKET_STATE, ("skaddr", "newstate", "sport", "dport", "daddr_v6")),
 }

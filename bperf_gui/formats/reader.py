@@ -71,6 +71,8 @@ class Recording(NamedTuple):
     date: str | None = None
     """ISO 8601."""
     command: str | None = None
+    cpus: int | None = None
+    """How many the machine had online, unless only some of them were recorded."""
 
 
 def date_of(unix_ns: int) -> str | None:

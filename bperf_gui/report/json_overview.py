@@ -18,7 +18,11 @@ def _record(values: NamedTuple) -> dict[str, Any]:
 
 
 def _machine(machine: Machine) -> dict[str, Any]:
-    return _record(machine) | {
+    figures = _record(machine)
+    del figures["is_whole"], figures["knows_cpus"]
+    if not machine.knows_cpus:
+        figures |= {"cpus": None, "use": None}
+    return figures | {
         "users": [_record(user) for user in machine.users],
         "hot_code": [_record(code) for code in machine.hot_code],
     }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.state.tcp import probes_with_data
+from bperf_gui.state.tcp import packets_with_data, probes_with_data
 from bperf_gui.tables.arrays import Grouped, among, rows_at
 from bperf_gui.tables.kinds import OUTPUT_OPS
 from bperf_gui.tables.schema import NULL
@@ -15,6 +15,7 @@ def join_rewritten_ends(
     if np.count_nonzero(connections["mirror"] == NULL) > 1:
         _join(connections, *_by_caller(connections))
         _join(connections, *_by_packet(sightings, calls, descriptors, connections))
+        _join(connections, *_by_sequence(sightings, connections))
 
 
 def _join(connections: np.ndarray, these: np.ndarray, those: np.ndarray) -> None:
@@ -53,3 +54,13 @@ def _by_packet(
     fits = among(sends["op"], OUTPUT_OPS) & (sends["end"] >= probes["time"]) & alone[senders]
     fits &= (senders != probes["connection"]) & (sends["result"] >= probes["size"])
     return senders[fits], probes["connection"][fits]
+
+
+def _by_sequence(sightings: np.ndarray, connections: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """LTTng shows a packet's sequence number at both ends."""
+    alone = connections["mirror"][sightings["connection"]] == NULL
+    sent, received = (sightings[alone & chosen] for chosen in packets_with_data(sightings))
+    keys = (packets["sequence"].astype(np.int64) << 20 | packets["size"] for packets in (sent, received))
+    _, left, arrived = np.intersect1d(*keys, return_indices=True)
+    senders, receivers = sent["connection"][left], received["connection"][arrived]
+    return senders[senders != receivers], receivers[senders != receivers]

@@ -29,6 +29,10 @@ _LOW_WORD = (1 << 32) - 1
 _ADDRESSES_KEPT = 1024
 
 _SENT, _RECEIVED, _PROBED, _OPENED, _MENTIONED = range(5)
+_AT_SOCKET, _OUT_OF_DEVICE, _INTO_DEVICE, _PASSING = range(4)
+_RECENT_PACKETS = 1 << 14
+# A packet is passed on at once. A timer that sends it again takes longer.
+_LONGEST_HOP_NS = 5_000_000
 _SIGHTING = record(
     time="i8",
     local="i8",  # an endpoint, or the key of its text
@@ -42,6 +46,7 @@ _SIGHTING = record(
     what="u1",
     during="u1",  # the Op of the call on this socket that it must lie in, or OTHER
     in_words="?",
+    hop="u1",
 )
 
 
@@ -69,6 +74,7 @@ class TcpTracker:
         sightings, zeros = self._sightings.finish(), self._workspace.zeros
         if not len(sightings):
             return Tcp(np.zeros(0, CONNECTION), sightings)
+        sightings = sightings[: _keep_ends(sightings, np.full(_RECENT_PACKETS, NULL, np.int64))]
         _read_endpoints(sightings, texts)
         connections = zeros(len(sightings), CONNECTION)
         slots = zeros(hash_slots(len(sightings)), np.int32)
@@ -87,6 +93,11 @@ def list_transfers(sightings: np.ndarray, connections: np.ndarray, workspace: Wo
 
 def probes_with_data(sightings: np.ndarray) -> np.ndarray:
     return (sightings["what"] == _PROBED) & (sightings["size"] > 0)
+
+
+def packets_with_data(sightings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which sightings are of one that is sent, and which of one that is received."""
+    return sightings["what"] == _SENT, sightings["what"] == _RECEIVED
 
 
 @functools.lru_cache(maxsize=_ADDRESSES_KEPT)
@@ -132,7 +143,36 @@ def _note_packet(sighting: Record, row: Record, outgoing: bool) -> bool:
     else:
         return False
     sighting.during = during if outgoing else Op.OTHER.value
-    return outgoing or size > 0
+    sighting.hop = _OUT_OF_DEVICE if outgoing else _INTO_DEVICE
+    return True
+
+
+@compiled
+def _keep_ends(sightings: np.ndarray, recent: np.ndarray) -> int:
+    """A packet shows on every device that it crosses. Keeps where it sets out and where it ends up.
+
+    NAT changes its addresses and ports on the way, but not its sequence number or its size.
+    """
+    for index in range(len(sightings)):
+        seen = sightings[index]
+        if seen.hop == _AT_SOCKET:
+            continue
+        slot = first_slot(np.int64(seen.sequence) << 20 | seen.size, len(recent))
+        before, recent[slot] = recent[slot], index
+        earlier = sightings[max(before, 0)]
+        is_same = before != NULL and earlier.sequence == seen.sequence and earlier.size == seen.size
+        if is_same and seen.time - earlier.time < _LONGEST_HOP_NS:
+            if earlier.hop == _INTO_DEVICE:
+                earlier.hop = _PASSING
+            if seen.hop == _OUT_OF_DEVICE:
+                seen.hop = _PASSING
+    count = 0
+    for index in range(len(sightings)):
+        seen = sightings[index]
+        if seen.hop != _PASSING and (seen.hop != _INTO_DEVICE or seen.size > 0):
+            sightings[count] = seen
+            count += 1
+    return count
 
 
 @compiled
@@ -141,6 +181,8 @@ def _note_socket(sighting: Record, row: Record, kind: int, states: np.ndarray) -
     if kind == Kind.TCP_PROBE:
         sighting.local, sighting.peer, sighting.what = row.slot[tcp.LOCAL], row.slot[tcp.PEER], _PROBED
         sighting.size, sighting.sequence = max(row.slot[tcp.DATA_LENGTH], 0), row.slot[tcp.NEXT_TO_SEND]
+        if 0 <= sighting.local <= _PORT:
+            sighting.local_port, sighting.peer_port = sighting.local, sighting.peer
         return True
     sighting.local, sighting.peer = MISSING, row.slot[tcp.PEER_ADDRESS]
     sighting.local_port, sighting.peer_port = row.slot[ev.LOCAL_PORT], row.slot[ev.PEER_PORT]
@@ -165,7 +207,7 @@ def track_tcp(sightings: Sightings, row: Record, kind: int, owner: int, sender: 
     sighting = room.rows[room.used[0]]
     sighting.time, sighting.thread, sighting.during = row.time, owner, Op.OTHER.value
     sighting.size = sighting.sequence = sighting.local_port = sighting.peer_port = 0
-    sighting.in_words = False
+    sighting.in_words, sighting.hop = False, _AT_SOCKET
     if kind in _PACKET_EVENTS:
         room.used[0] += _note_packet(sighting, row, kind == Kind.PACKET_OUT)
     else:

@@ -155,7 +155,7 @@ class Binary:
         debug = next((elf for elf in self._found if elf.has_lines and self.origin != Origin.RUNTIME), None)
         if not debug or not (lines := _lines(stamp(debug.path))):
             return [[] for _ in addresses]
-        places = {at: lines.lookup(at - debug.base) if at else [] for at in addresses}
+        places: dict[int, list[Any]] = {at: lines.lookup(at - debug.base) if at else [] for at in addresses}
         names = {at: [place.symbol for place in own] for at, own in places.items()}
         if self._shared and (nameless := [at for at in names if not all(names[at][:-1])]):
             for at, inlined in inlined_names(debug.path, self._shared.path, nameless).items():

@@ -10,7 +10,7 @@ from bperf_gui.support.errors import BperfError
 
 # Sections that follow the records, or in pipe mode come first as records of their own.
 TRACING_DATA, BUILD_IDS, HOST, KERNEL, ARCHITECTURE, COMMAND, EVENT_NAMES = 1, 2, 3, 4, 6, 11, 12
-CLOCK_DATA, DIRECTORY, COMPRESSION = 29, 24, 27
+CPU_COUNTS, CLOCK_DATA, DIRECTORY, COMPRESSION = 7, 29, 24, 27
 
 _PIPE_HEADER_BYTES = 16
 _OLDEST_HEADER_BYTES = 72
@@ -66,6 +66,12 @@ class Header:
         with contextlib.suppress(Overrun):
             return self.cursor(section).sized_text() or None
         return None
+
+    def cpus_online(self) -> int:
+        """0 where it does not say."""
+        with contextlib.suppress(Overrun):
+            return self.cursor(CPU_COUNTS).numbers("II")[1]
+        return 0
 
     def command(self) -> list[str]:
         cursor = self.cursor(COMMAND)

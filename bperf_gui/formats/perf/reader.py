@@ -16,6 +16,7 @@ from bperf_gui.formats.notes import GROUP_TYPE, MADE_UP_CPUS, NAME_TYPE, SWITCH_
 from bperf_gui.formats.paged import PagedFile
 from bperf_gui.formats.perf import abi, flattening, merging, side_records
 from bperf_gui.formats.perf import header as sections
+from bperf_gui.formats.perf.command import cpus_recorded
 from bperf_gui.formats.perf.cursor import Overrun
 from bperf_gui.formats.perf.event_types import describe
 from bperf_gui.formats.perf.fields import Field, Form, member_value
@@ -85,7 +86,8 @@ class PerfReader:
         )
         self.architecture = header.text(sections.ARCHITECTURE)
         host, kernel = header.text(sections.HOST), header.text(sections.KERNEL)
-        self.recording = Recording(host, kernel, self._date(), perf_command(header.command()))
+        cpus = cpus_recorded(header.cpus_online(), command := header.command())
+        self.recording = Recording(host, kernel, self._date(), perf_command(command), cpus)
 
     def census(self, progress: Progress) -> Census:
         survey = self._surveyed(progress)

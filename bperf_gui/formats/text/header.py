@@ -4,10 +4,11 @@ import contextlib
 import re
 from datetime import datetime
 
+from bperf_gui.formats.perf.command import cpus_recorded
 from bperf_gui.formats.reader import Recording
 from bperf_gui.support.commands import perf_command
 
-_LINE = re.compile(r"^# (arch|hostname|os release|captured on|cmdline) *: (.*\S)", re.MULTILINE)
+_LINE = re.compile(r"^# (arch|hostname|os release|captured on|cmdline|nrcpus online) *: (.*\S)", re.MULTILINE)
 
 
 def stated_in(head: bytes) -> tuple[str | None, Recording]:
@@ -16,6 +17,7 @@ def stated_in(head: bytes) -> tuple[str | None, Recording]:
     date = None
     with contextlib.suppress(KeyError, ValueError):
         date = datetime.strptime(stated["captured on"], "%a %b %d %H:%M:%S %Y").isoformat()
-    command = perf_command(stated.get("cmdline", "").split())
-    recording = Recording(stated.get("hostname"), stated.get("os release"), date, command)
+    words, online = stated.get("cmdline", "").split(), stated.get("nrcpus online", "")
+    cpus = cpus_recorded(int(online), words) if re.fullmatch("[0-9]{1,5}", online) else None
+    recording = Recording(stated.get("hostname"), stated.get("os release"), date, perf_command(words), cpus)
     return stated.get("arch"), recording

@@ -26,10 +26,11 @@ def machine_sentences(machine: Machine, limits: Thresholds) -> list[str]:
     ]
     are = "CPU is" if machine.cpus == 1 else f"{machine.cpus} CPUs are"
     full = "full: " * (machine.use >= limits.cpu_saturation)
-    said = [
-        f"The {are} {full}{percent(machine.use)} busy over {number(machine.seconds)} s."
-        + f" CPUs in use: {listed(users)}." * bool(users)
-    ]
+    use = f"The {are} {full}{percent(machine.use)} busy"
+    if not machine.is_whole:
+        of_all = f" of the machine's {machine.cpus}" if machine.knows_cpus else ""
+        use = f"The recorded programs keep {plural(busy, 'CPU')}{of_all} busy"
+    said = [f"{use} over {number(machine.seconds)} s." + f" CPUs in use: {listed(users)}." * bool(users)]
     waiter = max(machine.users, key=lambda user: user.waiting or 0)
     if waiter.waiting and waiter.waiting >= _SAID_SHARE * waiter.cpus:
         said.append(
@@ -49,6 +50,8 @@ def cpu_section(machine: Machine) -> Section:
         [user.process or _UNNAMED, number(user.threads), number(user.cpus), percent(user.cpus / machine.cpus)]
         for user in users
     ]
+    if not machine.knows_cpus:
+        columns, rows = columns[:-1], [row[:-1] for row in rows]
     note = "These figures come from CPU samples, which do not show who waits."
     if machine.waiting is not None:
         columns += ["Threads waiting for one", "Mean wait", "Longest wait"]
@@ -70,9 +73,8 @@ def cpu_chart(machine: Machine) -> StackedBars:
     if machine.waiting is not None:
         parts.append(Part("waiting for a CPU", [user.waiting or 0 for user in users], "preempted"))
     names = [user.process or _UNNAMED for user in users]
-    return StackedBars(
-        f"Who wants the {plural(machine.cpus, 'CPU')}", "", "Threads, on average", names, parts
-    )
+    cpus = plural(machine.cpus, "CPU") if machine.knows_cpus else "CPUs"
+    return StackedBars(f"Who wants the {cpus}", "", "Threads, on average", names, parts)
 
 
 def code_section(machine: Machine) -> Section:

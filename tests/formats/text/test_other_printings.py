@@ -84,7 +84,7 @@ def test_the_header_tells_of_the_recording(read):
     header = "# captured on    : Fri Dec  4 12:51:44 2026\n"
     header += "# hostname : db1\n# os release : 6.1.0\n# cmdline : perf record -a \n"
     made = read(header + perf("e: x=1")).reader.recording
-    assert made == Recording("db1", "6.1.0", "2026-12-04T12:51:44", "perf record -a")
+    assert made == Recording("db1", "6.1.0", "2026-12-04T12:51:44", "perf record …")
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-32", "utf-32-be"])

@@ -56,3 +56,33 @@ def test_a_stack_that_was_cut_gets_a_note_however_rare(tmp_path, depth, cut):
     assert trace.stacks.call_sites["cut"][trace.stacks.of_events[0]] == cut
     assert len(flame_of_threads(trace, Time.ON_CPU).notes) == (cut != Cut.WHOLE)
     assert trace.event_fields(trace.events[0])["stack"][DEEPEST:] == (["…"] if depth > DEEPEST else [])
+
+
+@pytest.mark.parametrize(
+    ("header", "cpus"),
+    [
+        ("", None),
+        ("# nrcpus online : 16\n", 16),
+        ("# nrcpus online : 16\n# cmdline : perf record -C 3\n", None),
+    ],
+)
+def test_a_profile_of_one_process_does_not_fill_the_machine(bperf, tmp_path, header, cpus):
+    lines = (
+        f"app 7/{tid} {1 + time / 1000:.6f}: 1000000 cpu-clock: \n" for time in range(200) for tid in (8, 9)
+    )
+    (tmp_path / "profile.txt").write_text(header + "\t1100 work (/app)\n\n".join([*lines, ""]))
+    machine = bperf("analyze", tmp_path / "profile.txt", "--json").json["overview"]["machine"]
+    assert machine["users"][0]["cpus"] == pytest.approx(2, abs=0.02)
+    assert (machine["cpus"], machine["use"]) == (cpus, cpus and pytest.approx(2 / cpus, abs=0.01))
+    assert "full" not in bperf("analyze", tmp_path / "profile.txt").out
+
+
+def test_perf_data_says_how_many_cpus_there_are(tmp_path):
+    class WithCount(Recording):
+        def _sections(self, *flags):
+            return dict(sorted((super()._sections(*flags) | {7: self.pack("II", 32, 16)}).items()))
+
+    recording = WithCount(with_cpu=False)
+    recording.sample(5)
+    (tmp_path / "perf.data").write_bytes(recording.as_file())
+    assert state_of(tmp_path / "perf.data").recording.cpus == 16
