@@ -43,9 +43,10 @@ def analyze(
 ) -> None:
     """Say which antipattern is at work, on which resource, from which load on."""
     from bperf_gui.report.csv_report import write_levels_csv
+    from bperf_gui.study.gates import blind_spots, fails, parse_gates
     from bperf_gui.study.study import Study
 
-    gates = _gates(fail_on)
+    gates = parse_gates(fail_on)
     for file in filter(None, (pdf, csv)):
         check_writable(file, *paths)
     options = flags.study_options(
@@ -73,15 +74,10 @@ def analyze(
     if csv:
         write_levels_csv(analysis, csv)
     _print(analysis, as_json)
-    if any(finding.id in gates for finding in analysis.detected):
+    if fails(analysis, gates):
         raise typer.Exit(GATE_FAILED)
-    if gates and analysis.levels:
-        heaviest, most_unknown = analysis.levels[-1], analysis.thresholds.max_unknown_share
-        if all(
-            run.has_gaps and (run.unknown_share > most_unknown or not run.requests) for run in heaviest.runs
-        ):
-            lack = f"too many events are missing at load {heaviest.load}, the heaviest"
-            raise BperfError(f"{paths[0]}: {lack}, so the gate cannot judge")
+    if reason := next(blind_spots(analysis, study.layout, gates), None):
+        raise BperfError(f"{paths[0]}: the gate cannot judge, as {reason}")
 
 
 def _print(analysis: "Analysis", as_json: bool) -> None:
@@ -93,18 +89,6 @@ def _print(analysis: "Analysis", as_json: bool) -> None:
         print_json(analysis_json(analysis))
     else:
         print_analysis(analysis)
-
-
-def _gates(fail_on: str | None) -> set[str]:
-    from bperf_gui.inference.indicator import all_indicators
-
-    known = [indicator.id for indicator in all_indicators()]
-    named = set() if fail_on is None else {name.strip() for name in fail_on.split(",")}
-    if unknown := sorted(named - {*known, "any"}):
-        raise BperfError(
-            f"--fail-on: there is no indicator {unknown[0]!r}; choose from any, {', '.join(known)}"
-        )
-    return set(known) if "any" in named else named
 
 
 def compare(

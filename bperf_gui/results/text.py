@@ -9,6 +9,7 @@ from typing import IO
 from bperf_gui.inputs.packing import DECOMPRESSORS, decompressed, head_of, packing_of
 from bperf_gui.results.model import Unreadable
 from bperf_gui.support.decoding import STRAYS_AS_CP1252, encoding_of
+from bperf_gui.support.plain_files import has_content
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.thresholds.results import LONGEST_LINE, MOST_INFLATION
 
@@ -55,6 +56,9 @@ def opened(file: Path, progress: Progress) -> Iterator[Text]:
     try:
         if not file.is_file():
             raise Unreadable("it is not a plain file")
+        if not has_content(file):
+            yield Text(io.StringIO(), progress)
+            return
         with _unpacked(file, progress) as text:
             yield text
     except OSError as error:

@@ -44,6 +44,8 @@ class Layout:
     warnings: list[str] = field(default_factory=list)
     symbols: Path | None = None
     """Where the manifest's symbols lie on disk."""
+    archive_faults: Sequence[str] = ()
+    """Why parts of an archive were not unpacked. Whole levels may have been there."""
 
 
 def find_levels(
@@ -79,7 +81,8 @@ def find_levels(
     on_disk = next((one.manifests[home].real.parent for one in searches if home in one.manifests), home)
     symbols = on_disk / manifest.symbols if manifest.symbols else None
     folder = home if _can_save_in(home, searches, found) else None
-    return Layout(title, folder, traces, manifest, warnings, symbols)
+    faults = [text for findings in searches for _, text in findings.faults]
+    return Layout(title, folder, traces, manifest, warnings, symbols, archive_faults=faults)
 
 
 def _left_out(trace: Found, home: Path) -> LeftOut:
