@@ -23,12 +23,14 @@ class Socket:
             self.machine.now, cpu, "tcp_probe", **ends, data_len=size, snd_nxt=self.sent
         )
 
-    def deliver(self, size, cpu=0):
+    def deliver(self, size, cpu=0, packet=None):
         if self.on_data:  # on another machine
             return self.on_data()
         log, now = self.machine.recording, lambda: self.machine.now
         self.unread.append(size)
         log.event(now(), cpu, "irq_softirq_entry", vec=NET_RX)
+        for _ in range(2 if packet else 0):  # A bridge takes it in twice.
+            log.event(now(), cpu, "net_if_receive_skb", skbaddr=packet, len=size)
         self.probe(cpu, size)
         if (reader := self.reader) and reader.asleep:
             reader.asleep = False

@@ -41,7 +41,8 @@ def print_analysis(analysis: Analysis) -> None:
     overview = overview_of(analysis)
     print_gist(overview, analysis)
     load = "measured load" if analysis.loads_measured else "load"
-    columns = [load, "requests", "mean latency", "median", "p95", "p99", "requests/s", "lost events"]
+    mean = "mean latency" if overview.level.has_arrivals else "mean response time"
+    columns = [load, "requests", mean, "median", "p95", "p99", "requests/s", "lost events"]
     rows = ([*level_cells(one, "-"), lost_text(one.lost_events, one.has_gaps)] for one in analysis.levels)
     if overview.level.requests:
         print()

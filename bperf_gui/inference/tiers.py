@@ -32,7 +32,7 @@ class Tier(NamedTuple):
 
 def tiers_of(run: Run) -> list[Tier]:
     """The program under study first."""
-    not_queues = {ResourceKind.NETWORK, ResourceKind.DISK, ResourceKind.RUNTIME}
+    not_queues = {ResourceKind.NETWORK, ResourceKind.LINK, ResourceKind.DISK, ResourceKind.RUNTIME}
 
     def tier(own: Run) -> Tier:
         parts = {one: time for one, time in run.time_ms.items() if one.process == own.process}

@@ -2,6 +2,7 @@
 
 import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
@@ -147,3 +148,18 @@ def test_saving_reverts_no_edit_that_was_made_meanwhile(user, folder):
     user.press("Ctrl+S")
 
     assert file.read_text() == text.replace("16", "20")
+
+
+def test_the_chooser_lists_services_with_their_containers_and_studies_the_one_chosen(user):
+    user.open(Path(__file__).parents[1] / "inference/data/pods-one-throttled.tar.xz")
+    chooser, throttled = user.window.commands.choosers.process, user.library.analysis.container
+    services = [chooser.itemText(row) for row in (1, 2)]
+    assert all(
+        service.startswith("gunicorn in ") and service.endswith(" on port 8000") for service in services
+    )
+
+    user.type(chooser, next(service for service in services if throttled not in service), ENTER)
+    user.settle()
+
+    assert user.library.analysis.container not in (throttled, None)
+    assert not user.library.analysis.finding("execution-serialization").resources

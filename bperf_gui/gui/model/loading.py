@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from bperf_gui.behaviour.requests.programs import find_programs
+from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.window_focus import Place
@@ -41,8 +43,8 @@ class Reading:
     levels: dict[int, OpenLevel] = field(default_factory=dict)
     """By the run's index."""
     function_names: dict[int, Callable[[int, int], str]] = field(default_factory=dict)
-    processes: list[str] = field(default_factory=list)
-    """The busiest first."""
+    programs: dict[str, Named] = field(default_factory=dict)
+    """What the user may choose to study, by its label. The services come first, and then the busiest."""
     suspects: Ranking | None = None
     start_run: int | None = None
     """The level to show until the user chooses one."""
@@ -112,14 +114,20 @@ def _open_level(reading: Reading, run: Run, preparers: Preparers, progress: Prog
         progress.check()
         prepare(level)
     reading.function_names[run.index] = function_namer(reading.study, level.trace)
-    reading.processes = list(dict.fromkeys(reading.processes + _busiest(level.trace)))[:_MOST_PROCESSES]
+    reading.programs = dict(list((reading.programs | _choices(level.trace)).items())[:_MOST_PROCESSES])
     reading.levels[run.index] = level
 
 
-def _busiest(trace: Trace) -> list[str]:
-    busy = np.bincount(trace.threads["process"], time_on_cpu(trace, trace.start_ns, trace.end_ns))
-    order = np.argsort(-busy, kind="stable")[: max(np.count_nonzero(busy), 1)]
-    return [name for process in order.tolist() if (name := trace.process_names[process])]
+def _choices(trace: Trace) -> dict[str, Named]:
+    programs, of_process = find_programs(trace)
+    time = time_on_cpu(trace, trace.start_ns, trace.end_ns)
+    busy = np.bincount(of_process[trace.threads["process"]], time, len(programs))
+    order = np.argsort(-busy, kind="stable")[: max(np.count_nonzero(busy), 1)].tolist()
+    return {
+        program.label: Named(program.name, program.container, program.port or None)
+        for program in sorted((programs[place] for place in order), key=lambda program: not program.port)
+        if program.name
+    }
 
 
 def group_paths(paths: Sequence[Path], options: Options, progress: Progress) -> list[list[Path]]:

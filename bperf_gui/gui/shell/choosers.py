@@ -5,6 +5,7 @@ from PySide6.QtGui import QKeyEvent, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from bperf_gui.behaviour.requests.rules import RULE_WORDS
+from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.gui.model.library import Library
 from bperf_gui.gui.widgets.parts import label, row
 from bperf_gui.study.manifest import Manifest
@@ -39,6 +40,7 @@ class Chooser(QComboBox):
             self._offered = values, current
             self.clear()
             self.addItems(list(values))
+            self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 2 * self.fontMetrics().height())
             self.revert()
 
     def revert(self) -> None:
@@ -70,7 +72,7 @@ class Choosers(QWidget):
     def __init__(self, library: Library) -> None:
         super().__init__()
         self._library = library
-        self.process = Chooser("Process", "The program under study. Choose one, or type a name or a PID.", 16)
+        self.process = Chooser("Process", "The program under study. Choose one, or type a name or a PID.", 20)
         self.rule = Chooser(
             "Request rule",
             "Where a request begins and ends. Choose one, or type events:START,END[,FIELD].",
@@ -83,22 +85,28 @@ class Choosers(QWidget):
             line.addSpacing(6)
             line.addLayout(row(name, chooser, spacing=6))
         self.setLayout(line)
-        self.process.chosen.connect(lambda process: library.reanalyse(process=process))
+        self.process.chosen.connect(self._study)
         self.rule.chosen.connect(lambda rule: library.reanalyse(requests=rule))
         library.changed.connect(self._refresh)
         self._was_pending = False
         self._refresh()
 
+    def _study(self, choice: str | None) -> None:
+        """`choice` is a program's label, or else a name or a pid that the user has typed."""
+        assert self._library.current
+        named = self._library.current.reading.programs.get(choice or "", Named(choice))
+        self._library.reanalyse(**named._asdict())
+
     def _refresh(self) -> None:
         study, analysis = self._library.current, self._library.analysis
         self.setEnabled(bool(analysis))
-        processes = {printable(name): name for name in study.reading.processes} if study else {}
+        processes = {printable(label): label for label in study.reading.programs} if study else {}
         rules = {words: rule for rule, words in RULE_WORDS.items()}
         rule = analysis.request_rule if analysis else ""
         stored = study.reading.study.layout.manifest if study and study.reading.study else Manifest()
         self.process.offer(
             {_AS_STORED if stored.process else _AUTOMATIC: None, **processes},
-            printable(analysis.process or "") if analysis else "",
+            printable(analysis.program or "") if analysis else "",
         )
         self.rule.offer(
             {_AS_STORED if stored.requests else _AUTOMATIC: None, **rules, _EVENTS_PATTERN: None},

@@ -24,7 +24,7 @@ def latency_sentences(level: Level, process: str | None) -> list[str]:
     assert latency
     said = [
         f"{process or 'The program'} serves {plural(level.throughput, 'request')} a second. "
-        f"{'From arrival to answer, one' if level.has_arrivals else 'One'} takes "
+        f"{'From arrival to answer' if level.has_arrivals else 'Once it has begun'}, one takes "
         f"{milliseconds(latency.mean)} on average; the median is {milliseconds(latency.p50)}, and the 95th "
         f"percentile {milliseconds(latency.p95)}."
     ]
