@@ -40,7 +40,11 @@ def us(nanoseconds):
 
 def steps(path):
     """A critical path's frame as (tid, state, start, end)."""
-    return [(tid, state, us(start), us(end)) for tid, _, start, end, state in path.astype(object).values]
+    joined = []
+    for tid, state, start, end in path[["tid", "state", "start_ns", "end_ns"]].astype(object).values:
+        goes_on = joined and joined[-1][:2] == (tid, state)
+        joined.append((tid, state, joined.pop()[2] if goes_on else us(start), us(end)))
+    return joined
 
 
 class Recording:

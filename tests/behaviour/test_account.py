@@ -89,7 +89,7 @@ def test_the_blame_goes_through_the_proxy_to_the_lock_behind_it(tmp_path):
 
 def test_a_proxy_that_sends_the_next_question_before_the_answer_is_followed_by_the_way_back(tmp_path):
     analysis = study(tmp_path, behind_a_proxy(sleeps, upstreams=2))
-    assert limit(analysis) == ("proxy", "runtime", 2)
+    assert limit(analysis) == ("proxy", "connections", 2)
     assert parts(analysis)["app", "timer"] == pytest.approx(20, rel=0.01)
 
 

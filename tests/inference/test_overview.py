@@ -52,7 +52,7 @@ def test_the_terminal_begins_with_the_overview_and_gives_a_remedy_without_a_verd
     text = bperf("analyze", served(bridge(), 4).run().write(tmp_path / "trace")).out
 
     places = [
-        text.index(words) for words in ("Overview", "Futex 0x4040 is full", "To relieve", "Cannot tell")
+        text.index(words) for words in ("Overview", "The limit is futex 0x4040", "To relieve", "Cannot tell")
     ]
     assert places == sorted(places) and "DETECTED" not in text
 

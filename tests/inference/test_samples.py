@@ -103,4 +103,4 @@ def test_both_readers_give_the_same_requests(sample):
 def test_a_servers_analysis_points_to_the_client_that_sends_half_empty_trucks(sample):
     analysis = bperf_gui.analyze(sample("est"), process="sink", requests="accept")
     assert analysis.verdicts["small-message-overhead"] == "not-detected"
-    assert analysis.warnings[0].startswith("Another program, subject, makes runs of small sends.")
+    assert analysis.warnings[-1].startswith("Another program, subject, makes runs of small sends.")

@@ -28,7 +28,7 @@ def recorded(name):
         ("java-two-limits-fixed", "java", 415, ("java", "thread", 3)),
         ("go-mutex", "ledger", 319, ("ledger", "runtime", 1)),
         ("nginx-quota", "nginx", 1130, ("nginx", "quota", 1)),
-        ("haproxy-maxconn", "haproxy", 622, ("haproxy", "runtime", 2)),
+        ("haproxy-maxconn", "haproxy", 622, ("haproxy", "connections", 2)),
         ("php-few-children", "nginx", 403, ("php-fpm8.2", "thread", 3)),
         ("three-tiers-small-pool", "nginx", 852, ("gunicorn", "lock", 2)),
         ("three-tiers-hot-row", "nginx", 1125, ("postgres", "lock", 1)),

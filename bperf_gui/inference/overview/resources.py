@@ -50,7 +50,8 @@ def list_resources(assessment: Assessment, is_detected: bool) -> list[Fullness]:
             continue
         is_full = (is_detected and resource in blamed) or assessment.is_full(resource)
         # One that is always in use and seldom waited for may just have as many lanes as the load needs.
-        if is_full and not is_cpu and inner not in blamed:
+        is_minor = resource not in blamed and wait_ms < limits.resource_share * latency
+        if is_full and not is_cpu and (is_minor or inner not in blamed):
             is_full = None
         words = short_name(resource, queue, queue.lanes or 1, describe(resource))
         place = with_container(resource.process, run)
