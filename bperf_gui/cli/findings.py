@@ -38,6 +38,8 @@ def print_analysis(analysis: Analysis) -> None:
         print_text(f"Only the requests {analysis.kind}")
     if hosts := hosts_sentence(analysis.levels):
         print_text(hosts)
+    if changes := analysis.thresholds.changes():
+        print_text(f"Changed thresholds: {', '.join(changes.values())}")
     overview = overview_of(analysis)
     print_gist(overview, analysis)
     load = "measured load" if analysis.loads_measured else "load"
