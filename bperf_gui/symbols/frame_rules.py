@@ -26,7 +26,7 @@ _PLT_EXPRESSION = re.compile(rb"\x0b\x77\x08\x80\0\x3f\x1a([\x30-\x3f])\x2a\x33\
 _POINTER_FORMS = {0: "Q", 2: "H", 3: "I", 4: "Q", 10: "h", 11: "i", 12: "q"}
 _RELATIVE = 0x10
 _UNDEFINED, _ELSEWHERE = UNCHANGED + 1, UNCHANGED + 2
-_DAMAGE = (IndexError, KeyError, ValueError, struct.error)
+_DAMAGE = (IndexError, KeyError, OverflowError, ValueError, struct.error)
 
 # The first three have their operand in their low six bits.
 _ADVANCE, _OFFSET, _RESTORE = 0x40, 0x80, 0xC0

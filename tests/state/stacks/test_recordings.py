@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
+from bperf_gui.formats import paged
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.elf import read_elf
 from bperf_gui.tables.stacks import Cut, Origin
+from tests.opening import state_of
 from tests.state.stacks.printing import names
 
 PROGRAM = "opt/bin/ledger"
@@ -147,3 +149,16 @@ def test_an_address_is_in_what_its_process_had_mapped_at_that_time():
     }
     mappings, offsets = spaces.locate(*np.array(list(asked)).T)
     assert (mappings.tolist(), offsets[:3].tolist()) == (list(asked.values()), [60, 20, 20])
+
+
+@pytest.mark.parametrize("name", ["study/load-4.data", "script.txt"])
+def test_small_blocks_give_the_same_stacks(recorded, monkeypatch, name):
+    def stacks_of_events():
+        stacks = state_of(recorded / name).stacks
+        named = {site: tuple(stacks.stack(site)) for site in np.unique(stacks.of_events).tolist()}
+        return [named[site] for site in stacks.of_events.tolist()], stacks.samples.rows["ns"].tolist()
+
+    usual = stacks_of_events()
+    monkeypatch.setattr(paged, "BLOCK", 1 << 18)
+    monkeypatch.setattr(paged, "BLOCKS_KEPT", 4)
+    assert any(usual[0]) and stacks_of_events() == usual

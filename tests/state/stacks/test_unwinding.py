@@ -4,6 +4,7 @@
 it 8 bytes into a frame of 32. `dwz/app` and `packed/app` inline two helpers into `handle_request`.
 """
 
+import random
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,7 +15,7 @@ import pytest
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
 from bperf_gui.formats.perf import abi
 from bperf_gui.symbols.code import code_of
-from bperf_gui.symbols.elf import Section, copy_without_code
+from bperf_gui.symbols.elf import FRAME_TABLES, Section, copy_without_code, read_sections
 from bperf_gui.symbols.frame_rules import OUTERMOST, STACK_POINTER, UNREADABLE, FrameRules, Rule
 from bperf_gui.symbols.search import Mapped, Search, SymbolOptions
 from bperf_gui.tables.stacks import DEEPEST, Cut
@@ -174,3 +175,16 @@ def test_inlined_functions_have_their_names_from_dwzs_file_or_are_left_out(binar
 def test_a_stripped_file_has_names_in_gnu_debugdata(binaries, tmp_path):
     gathered(binaries / "packed/app", tmp_path / "app")
     assert functions_at(binaries / "packed") == functions_at(tmp_path) == ["handle_request"]
+
+
+def test_damaged_rules_give_a_rule_or_none(binaries):
+    with (binaries / "dwz/app").open("rb") as file:
+        (section,) = read_sections(file, FRAME_TABLES)
+    chance, bases = random.Random(0), set()
+    for _ in range(1000):
+        content, at = bytearray(section.content), chance.randrange(len(section.content))
+        content[at : at + 9] = chance.choice([chance.randbytes(9), b"\x0f" + b"\xff" * 8])
+        rules = FrameRules([section._replace(content=bytes(content))])
+        found = [rule for address in range(0x590, 0x6E0, 16) if (rule := rules.at(address))]
+        bases.update(np.array(found, np.int64).reshape(-1, 4)[:, 0].tolist())
+    assert {STACK_POINTER, OUTERMOST, UNREADABLE} <= bases
