@@ -19,7 +19,21 @@ def messages_of_calls(calls: np.ndarray, descriptors: np.ndarray, workspace: Wor
     room = np.count_nonzero(among(calls["op"], OUTPUT_OPS + INPUT_OPS))
     messages = workspace.zeros(int(room), MESSAGE)
     messages = messages[: _collect(calls, descriptors, np.zeros(len(descriptors), np.int64), messages)]
-    return rows_at(messages, np.argsort(messages["start"], kind="stable"))
+    messages = rows_at(messages, np.argsort(messages["start"], kind="stable"))
+    _end_runs_at_receives(messages, np.full((2, len(descriptors)), MISSING))
+    return messages
+
+
+@compiled
+def _end_runs_at_receives(messages: np.ndarray, latest: np.ndarray) -> None:
+    """In Go, another thread may read the reply between a thread's two sends."""
+    for message in messages:
+        sent, received = latest[0, message.descriptor], latest[1, message.descriptor]
+        if message.sent:
+            message.follows &= not sent < received <= message.start
+            latest[0, message.descriptor] = message.start
+        else:
+            latest[1, message.descriptor] = message.end
 
 
 @compiled

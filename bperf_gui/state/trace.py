@@ -28,7 +28,7 @@ from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL, layout_digest
 from bperf_gui.tables.state import IDLE, SOFTIRQ_NAMES, STATE_TABLES, Context
 
-STATE_VERSION = 11
+STATE_VERSION = 12
 """Raise it when the tables are filled differently. A change of their columns rebuilds the cache anyway."""
 
 _COMM_LENGTH = 15

@@ -104,7 +104,8 @@ def _from_call(span: Record, call: Record, descriptors: np.ndarray, wait_of: np.
     span.resource = call.subject if call.op in (Op.FUTEX_WAIT.value, Op.SEMAPHORE.value) else call.descriptor
     if call.op in (Op.WRITE.value, Op.READ.value) and call.descriptor >= 0:
         kind = descriptors[call.descriptor].kind
-        if kind in SOCKETS:
+        # sendfile reads its file inside the call, and a write from a mapped file may fault.
+        if kind in SOCKETS and not (span.uninterruptible and (call.detail >= 0 or span.cause == Cause.DISK)):
             span.wait = Wait.SOCKET.value
         elif kind == FdKind.PIPE:
             span.wait = Wait.PIPE.value

@@ -97,7 +97,9 @@ def test_a_bounded_pool_queues_in_front_of_accept(tmp_path, workers, knee):
     )
     assert analysis.levels()["response_ms"].tolist() == pytest.approx([20] * 5, rel=0.01)
     assert blame(analysis) == ("thread", workers, knee)
-    assert indicator(analysis, ID)["details"]["unseen_wait_ms"] == pytest.approx(20 * (16 / workers - 1), rel=0.05)
+    assert indicator(analysis, ID)["details"]["unseen_wait_ms"] == pytest.approx(
+        20 * (16 / workers - 1), rel=0.05
+    )
 
 
 def test_two_levels_cannot_tell(tmp_path):

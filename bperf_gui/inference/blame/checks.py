@@ -42,7 +42,11 @@ def with_counters(runs: Sequence[Run], limits: Thresholds, counts_clients: bool)
         for run in level.runs:
             added[run.index] |= _unexplained_cpu(assessment.levels[0].main, run)
             is_explained = assessment.in_front or Doubt.BUSY_GENERATOR in added[run.index]
-            if counts_clients and not is_explained and assessment.missing_ms[at] >= limits.queued_share * assessment.cycles_ms[at] >= 0.1:
+            if (
+                counts_clients
+                and not is_explained
+                and assessment.missing_ms[at] >= limits.queued_share * assessment.cycles_ms[at] >= 0.1
+            ):
                 missing = Count(round(assessment.missing_ms[at]), round(assessment.cycles_ms[at]))
                 added[run.index][Doubt.MISSING_TIME] = missing
     is_shared = any(Doubt.SHARED_CONNECTIONS in run.counts or run.is_inseparable for run in runs)
