@@ -37,6 +37,12 @@ class Doubt(StrEnum):
     UNANSWERED_REQUESTS = "unanswered-requests"
     UNSEEN_HOLDS = "unseen-holds"
     SEARCHES_GIVEN_UP = "searches-given-up"
+    UNSEEN_REQUESTS = "unseen-requests"
+    OTHER_REQUESTS = "other-requests"
+    QUEUE_OUTSIDE = "queue-outside"
+    CLIENTS_FASTER = "clients-faster"
+    TIME_OUTSIDE = "time-outside"
+    UNBOUNDED_REQUESTS = "unbounded-requests"
     GUESSED_CALLS = "guessed-calls"
     GREETINGS = "greetings"
     PROBES = "probes"
@@ -134,6 +140,20 @@ MEANINGS = {
         "requests have a stage or a call for which the search gave up at its limit",
         "A lighter load gives shorter turns of the event loop.",
         GIVEN_UP_SHARE,
+    ),
+    Doubt.UNSEEN_REQUESTS: Meaning(Severity.WARNING, "answers that the load tester had are not in the trace"),
+    Doubt.OTHER_REQUESTS: Meaning(Severity.WARNING, "requests in the trace are not the load tester's"),
+    Doubt.QUEUE_OUTSIDE: Meaning(
+        Severity.WARNING, "ms that the clients wait lie outside the trace, and that time grows with the load"
+    ),
+    Doubt.CLIENTS_FASTER: Meaning(
+        Severity.WARNING, "ms of the requests' time are not in the clients' latency"
+    ),
+    Doubt.TIME_OUTSIDE: Meaning(
+        Severity.INFO, "ms that the clients wait are spent in the network or in the load generator"
+    ),
+    Doubt.UNBOUNDED_REQUESTS: Meaning(
+        Severity.INFO, "requests on shared connections have no row in the load tester's log, and are left out"
     ),
     Doubt.GUESSED_CALLS: Meaning(
         Severity.INFO, "calls to back ends are given to a request only by the order of an event loop's work"

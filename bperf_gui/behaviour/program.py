@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 
+from bperf_gui.behaviour.clients import Served, hold_against
 from bperf_gui.behaviour.coverage import concurrency
 from bperf_gui.behaviour.figures import tally
 from bperf_gui.behaviour.requests.exchanges import message_times
@@ -15,12 +16,13 @@ from bperf_gui.behaviour.requests.tiers import Wanted
 from bperf_gui.behaviour.service import Service
 from bperf_gui.behaviour.waits.account import Account
 from bperf_gui.behaviour.waits.paths import Paths, joined
+from bperf_gui.results.model import Results
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.fixed import FEWEST_FOR_A_LULL, LULL_FACTOR, LULL_SHARE
 from bperf_gui.tables.arrays import rows_at
-from bperf_gui.tables.requests import Role
+from bperf_gui.tables.requests import Evidence, Role
 from bperf_gui.tables.schema import MISSING, NULL
 
 # Paths overlap, so all of them together can be quadratic in the trace.
@@ -42,15 +44,26 @@ def _under_load(starts: np.ndarray, ends: np.ndarray) -> Windows:
 class Behaviour:
     """What a program did for its requests. A request is known here by its row in `requests`."""
 
-    def __init__(self, trace: Trace, subject: Subject, load: int | None = None) -> None:
+    def __init__(
+        self, trace: Trace, subject: Subject, load: int | None = None, results: Results | None = None
+    ) -> None:
         """`load` is the number of clients, or their rate, where the user gives it."""
         self.trace, self.losses = trace, trace.losses
         """Of a part of the trace, only the losses that touch it."""
         self._choose(subject, processes_of(trace, subject.named))
-        self.service = service = Service(trace, Wanted(subject.rule, self.members, subject.port, load))
+        self.service = service = Service(
+            trace, Wanted(subject.rule, self.members, subject.port, load, results and results.rows)
+        )
         exchanges = service.requests[service.requests["role"] == Role.INSEPARABLE]
         active = _under_load(exchanges["start"], exchanges["end"]) if len(exchanges) else None
         self._view(np.arange(service.front_count), active)
+        self.clients = results and hold_against(results, self._served(load))
+        """What the load tester wrote. A part of the trace, and a tier behind the program, have none."""
+
+    def _served(self, load: int | None) -> Served:
+        connections = len(np.unique(self.requests["descriptor"]))
+        are_bounded = not (self.requests["evidence"] == Evidence.WAY_BACK).any()
+        return Served(self.arrivals, self.departures, connections, load, are_bounded)
 
     def _choose(self, subject: Subject, processes: np.ndarray) -> None:
         self.subject, self.processes = subject, processes
@@ -79,6 +92,7 @@ class Behaviour:
         """The same with only these requests, which keep their ids."""
         part = copy.copy(self)
         part._view(self.rows[rows], active)
+        part.clients = None
         starts, ends = self.losses["start"], self.losses["end"] + 1
         part.losses = self.losses[active.known_until(starts, ends) < ends]
         return part
@@ -91,6 +105,7 @@ class Behaviour:
         programs, firsts = np.unique(service.program_of[behind], return_index=True)
         for program in programs[np.argsort(firsts)].tolist():
             tier = copy.copy(self)
+            tier.clients = None
             processes = service.resources.program_of[self.trace.processes["main"]] == program
             tier._choose(Subject(service.resources.programs[program], PlainRule.MESSAGE), processes)
             tier._view(behind[service.program_of[behind] == program], self.active)
@@ -120,6 +135,19 @@ class Behaviour:
     def latencies(self) -> np.ndarray:
         """From arrival to answer; where the trace has neither, from start to end."""
         return self.departures - self.arrivals
+
+    @property
+    def failed(self) -> np.ndarray | None:
+        """By request. None where that is not known."""
+        if not self.clients or not self.clients.pairing:
+            return None
+        return self.clients.column("failed") & (self.clients.pairing.rows >= 0)
+
+    @property
+    def is_status_sure(self) -> np.ndarray:
+        """By request."""
+        pairing = self.clients and self.clients.pairing
+        return pairing.sure if pairing else np.zeros(len(self.rows), bool)
 
     @functools.cached_property
     def under_way(self) -> tuple[np.ndarray, np.ndarray]:

@@ -93,5 +93,10 @@ def infer(levels: list[Level], limits: Thresholds, lock_name: LockNamer) -> list
         for indicator in all_indicators()
     ]
     return sorted(
-        findings, key=lambda finding: (list(Verdict).index(finding.verdict), -(finding.cost_ms or 0))
+        findings,
+        key=lambda finding: (
+            list(Verdict).index(finding.verdict),
+            not finding.comes_first,
+            -(finding.cost_ms or 0),
+        ),
     )

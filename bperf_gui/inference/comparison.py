@@ -1,5 +1,6 @@
 """Before and after a change: the verdicts, the limit, the latency, and where the time went."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,6 +11,8 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Blame, Example, Finding, Verdict
 from bperf_gui.inference.flaws import Flaw, flaw_of
 from bperf_gui.inference.levels import Level, Stats
+from bperf_gui.inference.outcome_changes import more_failures, why_unlike
+from bperf_gui.inference.outcomes import ID as FAILURES
 from bperf_gui.inference.plots import Plot, Series
 from bperf_gui.inference.prediction.gain import Gain, predicted_gain
 from bperf_gui.inference.wording import describe, part_label
@@ -141,9 +144,21 @@ class Comparison:
     @property
     def regressions(self) -> list[str]:
         """In words. Empty if there is none."""
-        new = [f"{finding.headline} (new)" for finding in self.new]
+        new = [
+            f"{finding.headline} (new)"
+            for finding in self.new
+            if not (finding.id == FAILURES and self._more_failures)
+        ]
         worse = [words for level in self.levels if not level.may_seem_slower for words in self._worse(level)]
-        return new + self._stalls + worse
+        return self._more_failures + new + self._stalls + worse
+
+    @functools.cached_property
+    def _more_failures(self) -> list[str]:
+        return more_failures(self.before, self.after)
+
+    @functools.cached_property
+    def _unlike(self) -> str | None:
+        return why_unlike(self.before, self.after)
 
     def _worse(self, level: LevelChange) -> list[str]:
         slower = [
@@ -161,6 +176,7 @@ class Comparison:
         if not self.levels:
             return ["the two have no load with requests in common"]
         reasons = [doubt for _, doubt in self._appeared if doubt]
+        reasons += filter(None, [self._unlike])
         heaviest = self.levels[-1]
         for level in self.levels:
             seems_worse = level.may_seem_slower and self._worse(level)
@@ -202,7 +218,8 @@ class Comparison:
 
     @property
     def summary(self) -> str:
-        sentences = [f"Fixed: {finding.headline}." for finding in self.fixed]
+        sentences = [f"More requests fail: {words}." for words in self._more_failures]
+        sentences += [f"Fixed: {finding.headline}." for finding in self.fixed]
         sentences += [f"New: {finding.headline}." for finding in self.new]
         sentences += [f"Perhaps new: {finding.headline}." for finding, doubt in self._appeared if doubt]
         sentences += [
@@ -212,7 +229,8 @@ class Comparison:
         ]
         if top := self.top:
             word = "no change beyond noise" if top.mean.direction == "same" else top.mean.direction
-            word = "that may mean nothing" if top.flaw else word
+            is_misleading = top.mean.direction == "faster" and (self._more_failures or self._unlike)
+            word = "that may mean nothing" if top.flaw or is_misleading else word
             sentences.append(
                 f"At load {top.load} the mean latency went from {milliseconds(top.mean.before_ms)} "
                 f"to {milliseconds(top.mean.after_ms)}: {word}."
@@ -255,7 +273,9 @@ def compare_analyses(before: Analysis, after: Analysis, with_prediction: bool = 
     changes = [
         change
         for old, new in pairs
-        if (change := _level_change(old, new, (flaw_of(before, old), flaw_of(after, new))))
+        if (
+            change := _level_change(old.succeeded, new.succeeded, (flaw_of(before, old), flaw_of(after, new)))
+        )
     ]
     findings = [(finding, after.finding(finding.id)) for finding in before.findings]
     findings.sort(
@@ -341,7 +361,7 @@ def _plots(before: Analysis, after: Analysis) -> list[Plot]:
     def overlaid(title: str, unit: str, figure: str) -> Plot:
         series = []
         for label, side in ("before", before), ("after", after):
-            levels = [level for level in side.levels if level.latency]
+            levels = [level.succeeded for level in side.levels if level.succeeded.latency]
             values = [
                 level.throughput if figure == "throughput" else getattr(level.latency, figure)
                 for level in levels

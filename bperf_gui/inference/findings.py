@@ -122,6 +122,8 @@ class Finding:
     example: Example | None = None
     cost_ms: float | None = None
     """What it adds to a request at the heaviest load, where that can be told."""
+    comes_first: bool = False
+    """Where it is detected, it matters more than any cost in time."""
     costs_cpu_time: bool = False
     """Where it cannot: whether the cost is part of the requests' CPU time, which then bounds it."""
     details: dict[str, object] = field(default_factory=dict)

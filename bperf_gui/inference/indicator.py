@@ -81,6 +81,8 @@ class Indicator:
     """Where the heaviest run raises one of these counters, there is no verdict."""
     clears_without: tuple[Doubt, ...] = ()
     """Where it raises one of these, the antipattern may be detected, but not ruled out."""
+    rests_on_traces: bool = True
+    """Otherwise no level is left out for what its trace lacks, and `judge` sees to its `needs` itself."""
 
     def finding(self, detected: bool, summary: str, headline: str = "", **rest: Any) -> Finding:
         """`headline`, the blame and the cost count only where it is detected."""
@@ -104,9 +106,10 @@ class Indicator:
     def conclude(self, levels: list[Level], limits: Thresholds, lock_name: LockNamer) -> Finding:
         try:
             evidence = Evidence(self, levels, limits, lock_name)
-            evidence.require_none_of(*_NO_REQUESTS_TO_TRUST, *self.depends_on)
+            if self.rests_on_traces:
+                evidence.require_none_of(*_NO_REQUESTS_TO_TRUST, *self.depends_on)
             finding = self.judge(evidence)
-            if finding.verdict == Verdict.NOT_DETECTED:
+            if finding.verdict == Verdict.NOT_DETECTED and self.rests_on_traces:
                 evidence.require_heaviest()
                 evidence.require_none_of(*self.clears_without)
             return finding
@@ -144,7 +147,7 @@ class Evidence:
     ) -> None:
         self.limits, self.lock_name, self._id, self._all = limits, lock_name, indicator.id, levels
         runs = [run for level in levels for run in level.runs]
-        for need in indicator.needs:
+        for need in indicator.needs if indicator.rests_on_traces else ():
             # A text trace cannot list an event that never occurred; another level of the study may.
             silent = need == "page-fallbacks" and any(need in run.recorded for run in runs)
             if not (having := [run for run in runs if silent or need in run.recorded]):
@@ -156,8 +159,12 @@ class Evidence:
         self.readable = [level for level in kept if level.runs]
         """With or without requests."""
         self.levels = [level for level in self.readable if level.requests >= limits.min_requests]
-        if not self.readable:
+        if not self.readable and indicator.rests_on_traces:
             raise CannotTell(self._why_lost())
+
+    @property
+    def every_level(self) -> list[Level]:
+        return self._all
 
     def describe(self, resource: Resource) -> str:
         return describe(resource, self._all[-1].main.process, self.lock_name)

@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bperf_gui.behaviour.kinds.traits import Family
 from bperf_gui.inference.comparison import Change, Comparison, TypicalPair
 from bperf_gui.inference.findings import Table
+from bperf_gui.inference.kind_pairs import paired_kinds
 from bperf_gui.inference.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.levels import Stats
 from bperf_gui.names.brief import brief
-from bperf_gui.support.thresholds.fixed import FARTHEST_SAME_KIND, WEIGHT_OF_SIZES
 from bperf_gui.support.units import milliseconds, number, percent
 
 
@@ -26,13 +25,13 @@ def kind_changes(comparison: Comparison) -> list[KindChange]:
     """At its top level. Empty where neither side has more than one kind."""
     if not comparison.top:
         return []
-    pairs = _pairs(comparison, comparison.top.load)
+    pairs = paired_kinds(comparison.before, comparison.after, comparison.top.load)
     return [_change(comparison.top.load, *pair) for pair in pairs] if len(pairs) > 1 else []
 
 
 def typical_pair(comparison: Comparison, load: int) -> TypicalPair | None:
     """The median request on each side, of the kind whose change moves the mean latency most."""
-    pairs = _pairs(comparison, load)
+    pairs = paired_kinds(comparison.before, comparison.after, load)
     both = [(old.name, old.levels[load], new.levels[load]) for old, new in pairs if old and new]
     if not both:
         return None
@@ -40,40 +39,6 @@ def typical_pair(comparison: Comparison, load: int) -> TypicalPair | None:
         both, key=lambda kind: kind[1].share * abs(kind[2].latency.mean - kind[1].latency.mean)
     )
     return TypicalPair(name if len(pairs) > 1 else None, before.example, after.example)
-
-
-def _pairs(comparison: Comparison, load: int) -> list[tuple[RequestKind | None, RequestKind | None]]:
-    old, new = (
-        [kind for kind in side.kinds if load in kind.levels] for side in (comparison.before, comparison.after)
-    )
-    if len(old) == len(new) == 1:
-        return [(old[0], new[0])]
-    partners: dict[RequestKind, RequestKind] = {}
-    for one, other in sorted(((a, b) for a in old for b in new), key=lambda pair: _distance(*pair)):
-        if (
-            one not in partners
-            and other not in partners.values()
-            and _distance(one, other) <= FARTHEST_SAME_KIND
-        ):
-            partners[one] = other
-    pairs = [(one, partners.get(one)) for one in old]
-    added = [(None, other) for other in new if other not in partners.values()]
-    return [*pairs, *added]
-
-
-def _distance(one: RequestKind, other: RequestKind) -> float:
-    """From 0 to 1: how much their traits differ, each family counting once. Endpoints go by their names."""
-    if one.is_named and other.is_named:
-        return 0 if one.name == other.name else math.inf
-    gaps: dict[Family, list[float]] = {}
-    for trait in one.profile.keys() | other.profile.keys():
-        low, high = sorted(kind.profile.get(trait, 0) for kind in (one, other))
-        if high:
-            gaps.setdefault(trait.family, []).append(1 - low / high)
-    weights = {family: WEIGHT_OF_SIZES if family >= Family.ANSWER else 1 for family in gaps}
-    return sum(weights[family] * sum(own) / len(own) for family, own in gaps.items()) / (
-        sum(weights.values()) or 1
-    )
 
 
 def _change(load: int, old: RequestKind | None, new: RequestKind | None) -> KindChange:

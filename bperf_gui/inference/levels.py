@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from bperf_gui.behaviour.requests.programs import Program
 from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.formats.reader import Recording
+from bperf_gui.results.model import Results, pooled
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.machines import Hosts
 
@@ -61,10 +62,10 @@ class Stats:
             ]
             for part in known
         ]
-        pooled = Stats.of(np.concatenate(spread))
-        assert pooled
+        merged = Stats.of(np.concatenate(spread))
+        assert merged
         return dataclasses.replace(
-            pooled, count=int(counts.sum()), mean=mean, deviation=float(np.sqrt(variance))
+            merged, count=int(counts.sum()), mean=mean, deviation=float(np.sqrt(variance))
         )
 
 
@@ -73,6 +74,15 @@ def _between(ordered: np.ndarray, place: float) -> float:
     return float(
         ordered[below] + (place - below) * (ordered[min(below + 1, len(ordered) - 1)] - ordered[below])
     )
+
+
+class ClientFigures(NamedTuple):
+    results: Results
+    """Without its rows."""
+    latency: Stats | None
+    """Of the rows that succeeded."""
+    paired: int
+    """Our requests that have a row."""
 
 
 @dataclass(frozen=True)
@@ -141,13 +151,22 @@ class Run:
     failed_calls: Sequence[FailedCalls] = ()
     names: NameFigures | None = None
     """None where no request or call has a name."""
+    clients: ClientFigures | None = None
+    reasons: dict[Doubt, str] = dataclasses.field(default_factory=dict)
+    """For the counters on which the clients' figures tell more than their general meaning."""
+    shares_connections: bool = False
+    """In this run or another of its study, so that the trace gives no latency."""
+    without_failures: "Run | None" = None
+    """Where some requests failed: the same with the count, the latency and its parts of the others."""
+    latency_has_failures: bool = False
+    """Of such a run: only the number of failures is known, and not which requests they are."""
 
     def raises(self, doubt: Doubt) -> bool:
         return is_raised(doubt, self.counts)
 
     def doubt(self, doubt: Doubt) -> str:
         """What a counter says of this run, and what to do about it."""
-        return f"At load {self.load}, {in_words(doubt, self.counts[doubt])}"
+        return self.reasons.get(doubt) or f"At load {self.load}, {in_words(doubt, self.counts[doubt])}"
 
     @property
     def is_inseparable(self) -> bool:
@@ -193,6 +212,27 @@ class Level:
     @property
     def requests(self) -> int:
         return sum(run.requests for run in self.runs)
+
+    @property
+    def succeeded(self) -> "Level":
+        """For the throughput and the latency that are reported. Resources are used by all requests."""
+        return Level(self.load, [run.without_failures or run for run in self.runs])
+
+    @property
+    def clients(self) -> Results | None:
+        """What the load tester saw. None unless each run has it."""
+        parts = [run.clients.results for run in self.runs if run.clients]
+        return pooled(parts) if len(parts) == len(self.runs) else None
+
+    @property
+    def clients_latency(self) -> Stats | None:
+        """None for a summary."""
+        return Stats.merged([run.clients and run.clients.latency for run in self.runs])
+
+    @property
+    def goes_by_clients(self) -> bool:
+        """Requests cannot be told apart, so the latency that is reported is the load tester's."""
+        return self.main.shares_connections and self.clients is not None
 
     @property
     def lost_events(self) -> int:

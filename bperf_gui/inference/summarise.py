@@ -10,6 +10,7 @@ from bperf_gui.behaviour.checks import check_requests
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.clients import with_clients
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels import Run, Stats
 from bperf_gui.inference.observation import MS, Observation, share
@@ -134,7 +135,7 @@ def summarise(
         programs=service.resources.homes,
         counts=check_requests(behaviour) if front is None else {},
     )
-    return run if front else with_overview(run, seen)
+    return run if front else with_clients(with_overview(run, seen), seen)
 
 
 def _measures(seen: Observation, is_front: bool) -> dict[str, Any]:

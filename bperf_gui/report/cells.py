@@ -11,12 +11,23 @@ _MOST_PARTS, _LEAST_PART = 8, 0.005
 def level_cells(level: Level, missing: str = "–") -> list[str]:
     """The load, and then what `LEVEL_COLUMNS` names."""
     figures = [missing] * 5
-    if stats := level.latency:
+    if stats := level.succeeded.latency:
         figures = [
             *map(milliseconds, (stats.mean, stats.p50, stats.p95, stats.p99)),
-            number(level.throughput),
+            number(level.succeeded.throughput),
         ]
-    return [str(level.load), number(level.requests), *figures]
+    if not (level.goes_by_clients and (clients := level.clients)):
+        return [str(level.load), number(level.requests), *figures]
+    waits = level.clients_latency
+    times = [clients.latency_ms, *((waits.p50, waits.p95, waits.p99) if waits else [None] * 3)]
+    rate = number((clients.requests - clients.failed) / clients.seconds) if clients.seconds else missing
+    cells = [missing if time is None else milliseconds(time) for time in times]
+    return [
+        str(level.load),
+        number(level.requests or clients.requests),
+        *cells,
+        figures[-1] if stats else rate,
+    ]
 
 
 def lost_text(count: int, has_gaps: bool) -> str:

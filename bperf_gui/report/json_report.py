@@ -15,7 +15,16 @@ from bperf_gui.inference.prediction.gain import Gain
 from bperf_gui.inference.tiers import tiers_of
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
-from bperf_gui.report.records import FIGURES, figure_of, level_headline, level_totals, resource_json, rounded
+from bperf_gui.report.records import (
+    FIGURES,
+    clients_record,
+    figure_of,
+    level_headline,
+    level_totals,
+    resource_json,
+    rounded,
+    time_records,
+)
 
 SCHEMA = 1
 
@@ -42,7 +51,8 @@ def _level(level: Level) -> dict[str, Any]:
     )
     by_resource = run.contention_ms.items()
     return level_headline(level) | {
-        "time_ms": [resource_json(one) | {"ms": rounded(time)} for one, time in level.time_ms.items()],
+        "time_ms": time_records(level),
+        "clients": clients_record(level),
         "tiers": [
             tier._asdict()
             | {"host": _host_of(run, tier.process), "container": run.programs[tier.process].container}

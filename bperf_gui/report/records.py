@@ -6,7 +6,7 @@ import numpy as np
 
 from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.resources import Resource
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.inference.wording import name_of
 from bperf_gui.state.trace import Trace
@@ -97,24 +97,56 @@ def figure_of(stats: Stats | None, figure: str) -> float | None:
 
 
 def level_headline(level: Level) -> dict[str, Any]:
-    response = level.response
-    return {
+    succeeded = level.succeeded
+    response = succeeded.response
+    headline = {
         "load": level.load,
         "requests": level.requests,
         "response_ms": figure_of(response, "mean"),
         **{f"{figure}_ms": figure_of(response, figure) for figure in FIGURES[1:]},
         **{
             f"latency_{figure}_ms".replace("_mean", ""): figure_of(
-                level.latency if level.has_arrivals else None, figure
+                succeeded.latency if level.has_arrivals else None, figure
             )
             for figure in FIGURES
         },
-        "throughput_per_s": rounded(level.throughput) if response else None,
+        "throughput_per_s": rounded(succeeded.throughput) if level.response else None,
         "lost_events": level.lost_events,
         "has_gaps": level.has_gaps,
         "repeats": len(level.runs),
-        "in_service": rounded(level.mean(lambda run: run.in_flight)) if response else None,
+        "in_service": rounded(level.mean(lambda run: run.in_flight)) if level.response else None,
         "cpu_use": None if level.main.cpu_use is None else rounded(level.mean(lambda run: run.cpu_use)),
+    }
+    if level.goes_by_clients and (clients := clients_record(level)):
+        waits = level.clients_latency
+        headline |= {f"latency_{figure}_ms": figure_of(waits, figure) for figure in FIGURES[1:]}
+        headline["latency_ms"] = clients["latency_ms"]
+        headline["throughput_per_s"] = headline["throughput_per_s"] or clients["throughput_per_s"]
+    return headline
+
+
+def time_records(level: Level) -> list[dict[str, Any]]:
+    """The parts of the latency. Of the load tester's, the trace shows only some."""
+    parts = dict(level.succeeded.time_ms)
+    if level.goes_by_clients and level.clients and level.clients.latency_ms:
+        unknown = Resource(ResourceKind.UNKNOWN, level.main.process)
+        parts[unknown] = parts.get(unknown, 0) + max(level.clients.latency_ms - sum(parts.values()), 0)
+    ordered = sorted(parts.items(), key=lambda part: -part[1])
+    return [resource_json(resource) | {"ms": rounded(time)} for resource, time in ordered]
+
+
+def clients_record(level: Level) -> dict[str, Any] | None:
+    if not (clients := level.clients):
+        return None
+    succeeded = clients.requests - clients.failed
+    return {
+        "requests": clients.requests,
+        "failed": clients.failed,
+        "latency_ms": rounded(clients.latency_ms),
+        "latency_has_failures": clients.latency_has_failures,
+        "throughput_per_s": rounded(succeeded / clients.seconds) if clients.seconds else None,
+        "paired": sum(run.clients.paired for run in level.runs if run.clients),
+        "tester": clients.tester,
     }
 
 
@@ -131,4 +163,5 @@ def level_record(level: Level) -> dict[str, Any]:
     for component in (*run.execution, *run.memory, *run.messaging)[1:]:
         stats = level.stats(component)
         record |= {f"{component}_{figure}": figure_of(stats, figure) for figure in FIGURES}
-    return record
+    clients = clients_record(level) or {}
+    return record | {f"clients_{name}": clients.get(name) for name in ("requests", "failed", "latency_ms")}

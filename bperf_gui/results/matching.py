@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.results.rows import tick_of
 from bperf_gui.support.thresholds import results as limits
 
 _NEIGHBOURS = np.arange(-6, 6)
@@ -26,13 +27,6 @@ class Pairing(NamedTuple):
     """Added to a row's end, it gives the time at which the answer left."""
 
 
-def tick_of(rows: np.ndarray) -> int:
-    """The resolution of the tester's times, in nanoseconds."""
-    some = rows[:: len(rows) // 1000 + 1]
-    ticks = (np.gcd.reduce(np.diff(some[edge])) for edge in ("start", "end"))
-    return int(max(*ticks, np.gcd.reduce(some["end"] - some["start"]), 1)) if len(rows) > 2 else 1
-
-
 def spacing_of(times: np.ndarray) -> float:
     return float(np.ptp(times)) / max(len(times) - 1, 1)
 
@@ -45,6 +39,32 @@ def nearest(ordered: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def evenly(count: int, most: int) -> np.ndarray:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+
+
+def align(theirs: np.ndarray, ours: np.ndarray, floor: int, within: tuple[int, int] | None = None) -> int:
+    """The offset that brings their times closest to some of ours. Both are in order, and ours may be more."""
+    some = theirs[evenly(len(theirs), _SAMPLE)]
+    if within:
+        firsts = some[evenly(len(some), _ANCHORS)]
+        near = (ours.searchsorted(firsts + within[0])[:, None] + np.arange(_PARTNERS)).clip(max=len(ours) - 1)
+        offsets = (ours[near] - firsts[:, None]).ravel().clip(*within)
+    else:
+        edges = [ours[: 4 * _PARTNERS] - theirs[0], ours[-4 * _PARTNERS :] - theirs[-1]]
+        pauses = (_largest(np.diff(times, prepend=times[0]), _PARTNERS) for times in (ours, theirs))
+        offsets = np.concatenate(
+            [*edges, np.subtract.outer(ours[next(pauses)], theirs[next(pauses)]).ravel()]
+        )
+    spacing = max(spacing_of(ours), floor)
+
+    def distances(offset: int) -> np.ndarray:
+        return ours[nearest(ours, some + offset)] - some - offset
+
+    def score(offset: int) -> float:
+        return float(np.log(1 + spacing / (np.abs(distances(offset)) + floor / 4)).sum())
+
+    best = max(np.unique(offsets).tolist(), key=score)
+    best += int(_densest(distances(best)))
+    return int(np.clip(best, *within)) if within else best
 
 
 class _Sides:

@@ -13,6 +13,21 @@ ROW = np.dtype(
 """Nanoseconds on the tester's clock. `connect` is the first part of that time. A status of 0 is none."""
 
 
+def tick_of(rows: np.ndarray) -> int:
+    """The resolution of the tester's times, in nanoseconds."""
+    some = rows[:: len(rows) // 1000 + 1]
+    ticks = (np.gcd.reduce(np.diff(some[edge])) for edge in ("start", "end"))
+    return int(max(*ticks, np.gcd.reduce(some["end"] - some["start"]), 1)) if len(rows) > 2 else 1
+
+
+def most_at_once(rows: np.ndarray) -> int:
+    # Rounded times make one client's requests seem to overlap.
+    ends = np.sort(np.maximum(rows["start"], rows["end"] - 2 * tick_of(rows)))
+    return int(
+        (np.arange(1, len(rows) + 1) - ends.searchsorted(np.sort(rows["start"]), "right")).max(initial=1)
+    )
+
+
 def from_rows(tester: str, rows: np.ndarray, names: tuple[str, ...]) -> Results:
     if not len(rows):
         raise Unreadable("it lists no request")

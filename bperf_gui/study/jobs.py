@@ -1,6 +1,7 @@
 """The work on one level: a function from a trace to a small `Run`. Both pickle, so any executor can do it."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import NamedTuple, TypeVar
@@ -56,7 +57,8 @@ class Method(NamedTuple):
         """The behaviour is left in `keep`, under this index."""
         progress.report("Finding requests", 0)
         with contextlib.closing(trace):
-            whole = Behaviour(trace, subject, placed.load)
+            results, warnings = placed.results.read(progress)
+            whole = Behaviour(trace, subject, placed.load, results)
         if keep is not None:
             keep[index] = whole
         progress.report("Following critical paths", 0.3)
@@ -71,6 +73,7 @@ class Method(NamedTuple):
         else:
             load = measured_load(whole) if placed.load is None else placed.load
             runs = [summarise(whole, index, placed.name, load, self.thresholds)]
+        runs = [dataclasses.replace(run, warnings=[*run.warnings, *warnings]) for run in runs]
         progress.report("Done", 1)
         return Summary(runs, not self.split and len(parts) >= self.thresholds.min_levels)
 

@@ -12,6 +12,7 @@ from bperf_gui.state.hosts.opening import open_run
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import find_levels, locate_run
 from bperf_gui.study.manifest import Manifest
+from bperf_gui.study.results import ResultsFiles
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BadManifest, BperfError
 from bperf_gui.support.progress import Progress
@@ -40,11 +41,12 @@ def opened_behaviour(
     """What is not given comes from its study's `study.toml`, so that request ids agree with the study's."""
     with Cache(cached) as cache:
         source = locate_run(path, cache, progress)
-        stored, load = _place_in_study(path, cache, progress)
+        stored, load, results = _place_in_study(path, cache, progress)
         rule = rule or stored.requests
         trace = open_run(source, cache, reader, isinstance(rule and parse_rule(rule), EventRule), progress)
         with contextlib.closing(trace):
-            whole = Behaviour(trace, pick_subject([trace], named_or_stored(named, stored), rule), load)
+            subject = pick_subject([trace], named_or_stored(named, stored), rule)
+            whole = Behaviour(trace, subject, load, results.read(progress)[0])
             yield _of_kind(whole, kind) if kind else whole
 
 
@@ -65,12 +67,14 @@ def named_or_stored(named: Named, stored: Manifest) -> Named:
     return named if any(named) else Named(stored.process, stored.container, stored.port)
 
 
-def _place_in_study(path: Path, cache: Cache, progress: Progress) -> tuple[Manifest, int | None]:
+def _place_in_study(
+    path: Path, cache: Cache, progress: Progress
+) -> tuple[Manifest, int | None, ResultsFiles]:
     try:
         layout = find_levels([path], None, cache, progress)
     except BadManifest:
         raise
     except BperfError:
         # A name that gives no clear load does not matter for one trace.
-        return Manifest(), None
-    return layout.manifest, layout.traces[0].load
+        return Manifest(), None, ResultsFiles()
+    return layout.manifest, layout.traces[0].load, layout.traces[0].results

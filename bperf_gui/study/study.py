@@ -243,8 +243,9 @@ class Study:
         """Opens a run again, from the cache where there is one."""
         assert self.subject
         index = self._trace_of_run[run.index]
+        placed = self.layout.traces[index]
         whole = self._kept.get(index) or Behaviour(
-            self._open(index, progress), self.subject, self.layout.traces[index].load
+            self._open(index, progress), self.subject, placed.load, placed.results.read(progress)[0]
         )
         level = part_of(whole, dict(split_by_load(whole))[run.load]) if self.options.split else whole
         return level.part(rows_of_kind(level, self._kind.rule), level.active) if self._kind else level

@@ -25,6 +25,7 @@ class Role(IntEnum):
     STREAM = 4
     LONG_POLL = 5
     INSEPARABLE = 6  # its connection carries several requests at once, and nothing tells them apart
+    UNLISTED = 7  # the others on its shared connection have their bounds from a log, which lacks it
 
 
 class Evidence(IntEnum):

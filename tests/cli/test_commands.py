@@ -26,6 +26,7 @@ INDICATORS = {
     "polling",
     "chatty-round-trips",
     "delayed-answer",
+    "failures",
 }
 
 

@@ -35,7 +35,9 @@ def find_event_loops(trace: Trace, requests: np.ndarray) -> EventLoops:
     takes_work[trace.messages["call"][requests["question"][asked]]] = True
     # On a shared connection no read is any one request's.
     is_shared = np.zeros(len(trace.descriptors) + 1, bool)
-    is_shared[requests["descriptor"][requests["evidence"] == Evidence.WAY_BACK]] = True
+    is_shared[
+        requests["descriptor"][among(requests["evidence"], (Evidence.WAY_BACK, Evidence.CLIENTS_LOG))]
+    ] = True
     if is_shared.any():
         takes_work[
             trace.messages["call"][is_shared[trace.messages["descriptor"]] & ~trace.messages["sent"]]

@@ -5,13 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.requests.exchanges import message_order
+from bperf_gui.behaviour.requests.logged import find_logged, unlisted_greetings
 from bperf_gui.behaviour.requests.ownership import Ownership, find_ownership, takes_turns
 from bperf_gui.behaviour.requests.roles import LeftOpen, count_left_open, find_roles
 from bperf_gui.behaviour.requests.round_trips import RoundTrips, find_round_trips
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, PlainRule, Rule, find_bounds
 from bperf_gui.behaviour.requests.shared import Chains, find_chains, has_more_clients_than_connections
+from bperf_gui.results.rows import most_at_once
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
+from bperf_gui.support.thresholds.results import SHARING
 from bperf_gui.tables.arrays import joined_rows, rows_at
 from bperf_gui.tables.requests import REQUEST, Evidence, Role
 from bperf_gui.tables.schema import MISSING, NULL
@@ -26,6 +29,8 @@ class Wanted(NamedTuple):
     port: int | None = None
     load: int | None = None
     """None where it is not given."""
+    log: np.ndarray | None = None
+    """The load tester's rows."""
 
 
 class Found(NamedTuple):
@@ -127,11 +132,16 @@ def _front(
     load = own if is_load.all() else rows_at(own, np.flatnonzero(is_load))
     if by_message:
         is_shared = has_more_clients_than_connections(load, wanted.load)
-        if chains := find_chains(trace, trips, load, is_shared):
+        chains = find_chains(trace, trips, load, is_shared)
+        if wanted.log is not None and (found := _from_log(trace, wanted.log, load, chains, is_shared)):
+            return *found, LeftOpen(0, 0)
+        if chains:
             return _of_chains(trace, chains), chains, LeftOpen(0, 0)
         if is_shared:
             requests["role"][is_load] = Role.INSEPARABLE
             return requests, None, LeftOpen(0, 0)
+        if wanted.log is not None:
+            requests["role"][np.flatnonzero(is_load)[unlisted_greetings(wanted.log, load)]] = Role.GREETING
     return requests, None, count_left_open(trace, wanted.members, load)
 
 
@@ -157,6 +167,34 @@ def _of_chains(trace: Trace, chains: Chains) -> np.ndarray:
     for column in "end", "thread", "descriptor":
         requests[column] = trace.messages[column][requests["answer"]]
     return requests
+
+
+def _from_log(
+    trace: Trace, log: np.ndarray, exchanges: np.ndarray, chains: Chains | None, is_shared: bool
+) -> tuple[np.ndarray, Chains | None] | None:
+    """The requests and their calls. None where connections are not shared, or the log does not fit."""
+    descriptors = np.unique(exchanges["descriptor"])
+    if not (chains or is_shared or most_at_once(log) > SHARING * len(descriptors)):
+        return None
+    logged = find_logged(trace, log, descriptors, chains.rows if chains else None)
+    if logged is None:
+        return None
+    requests = _blank(len(logged), Evidence.CLIENTS_LOG)
+    for column in "question", "answer", "arrived", "answered":
+        requests[column] = logged[column]
+    questions, answers = (rows_at(trace.messages, logged[end]) for end in ("question", "answer"))
+    requests["start"], requests["starter"] = questions["end"], questions["thread"]
+    for column in "end", "thread", "descriptor":
+        requests[column] = answers[column]
+    if not chains:
+        return requests, None
+    request_of = np.full(len(chains.rows) + 1, NULL)
+    request_of[logged["chain"]], request_of[NULL] = np.arange(len(logged)), NULL
+    left = np.flatnonzero(request_of[:-1] == NULL)
+    request_of[left] = len(logged) + np.arange(len(left))
+    unlisted = _of_chains(trace, chains)[left]
+    unlisted["role"] = Role.UNLISTED
+    return joined_rows(requests, unlisted), chains._replace(of_trip=request_of[chains.of_trip])
 
 
 def _load_first(requests: np.ndarray, trips: RoundTrips) -> np.ndarray:

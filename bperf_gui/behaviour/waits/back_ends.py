@@ -12,7 +12,7 @@ from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import FULL_POOL_SHARE, PROMPT_SHARE, UNPROMPTED_SHARE
 from bperf_gui.tables.arrays import Grouped, column_at, record, rows_at
-from bperf_gui.tables.requests import Stage
+from bperf_gui.tables.requests import Evidence, Stage
 from bperf_gui.tables.schema import MISSING, NULL
 
 CALL_WAITS = record(begun="i8", reach="i8", peer="i4", link="i4", pool="i4")
@@ -92,7 +92,10 @@ def _parked_before_calls(trips: Grouped, waits: np.ndarray, stages: Grouped) -> 
 
 def _holds(trips: np.ndarray, begun: np.ndarray, requests: np.ndarray) -> np.ndarray:
     order = np.lexsort((trips["start"], trips["descriptor"]))
-    trips, clients = rows_at(trips, order), requests["descriptor"][trips["request"][order]]
+    trips = rows_at(trips, order)
+    # On a shared connection, each request is a client of its own.
+    is_logged = requests["evidence"][trips["request"]] == Evidence.CLIENTS_LOG
+    clients = np.where(is_logged, NULL - 1 - trips["request"], requests["descriptor"][trips["request"]])
     is_first = (np.diff(trips["descriptor"], prepend=NULL) != 0) | (np.diff(clients, prepend=NULL) != 0)
     holds = np.zeros(np.count_nonzero(is_first), _HOLD)
     holds["start"], holds["thread"] = begun[order][is_first], trips["thread"][is_first]

@@ -196,11 +196,11 @@ class LevelsCard(Card):
         self._levels = analysis.levels
 
     def _build(self) -> Iterator[None]:
-        served = [(level, latency) for level in self._levels if (latency := level.latency)]
+        served = [(level, latency) for level in self._levels if (latency := level.succeeded.latency)]
         if len(served) > 1:
             levels = [level for level, _ in served]
             times = {"mean": [r.mean for _, r in served], "95th percentile": [r.p95 for _, r in served]}
-            rates = {"measured": [level.throughput for level in levels]}
+            rates = {"measured": [level.succeeded.throughput for level in levels]}
             yield from self._add_plots(
                 [
                     plot_by_load("Latency", "ms", levels, dict(times)),

@@ -76,6 +76,10 @@ def overview_cards(overview: Overview, analysis: Analysis, theme: Theme) -> list
     first = [section for section in shown if section.id in _WITH_THE_GIST and not analysis.detected]
     title = "Overview" + f", at load {overview.level.load}" * (len(analysis.levels) > 1)
     cards: list[SectionsCard] = [OverviewCard(overview, title, first, theme)]
+    if clients := overview.section("clients"):
+        shown.remove(clients)
+        cards.append(SectionsCard(clients.title, "Its figures beside ours, at each load.", [clients], theme))
+        cards[-1].set_open(True)
     if own := [section for section in shown if section.id in _OF_REQUESTS]:
         cards.append(SectionsCard("Requests", _titles(own), own, theme))
         cards[-1].set_open(bool(overview.level.main.names) or len(overview.kinds) > 1)

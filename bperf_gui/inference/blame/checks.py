@@ -9,6 +9,7 @@ from bperf_gui.behaviour.requests.subject import is_tracer
 from bperf_gui.behaviour.waits.resources import LOCKS
 from bperf_gui.inference.blame.assessment import assess
 from bperf_gui.inference.blame.queues import queues_of
+from bperf_gui.inference.disagreement import with_disagreements
 from bperf_gui.inference.levels import Run, levels_of
 from bperf_gui.support.thresholds.fixed import BUSY_GENERATOR_USE, NOTABLE_CPUS
 from bperf_gui.support.thresholds.settable import Thresholds
@@ -50,15 +51,18 @@ def with_counters(runs: Sequence[Run], limits: Thresholds, counts_clients: bool)
                 missing = Count(round(assessment.missing_ms[at]), round(assessment.cycles_ms[at]))
                 added[run.index][Doubt.MISSING_TIME] = missing
     is_shared = any(Doubt.SHARED_CONNECTIONS in run.counts or run.is_inseparable for run in runs)
-    return [
-        dataclasses.replace(
-            run,
-            counts={**run.counts, **added[run.index]},
-            # With one client such a connection seems to take turns, but its pings pass for requests too.
-            execution=run.execution | {"latency_ms": None} if is_shared else run.execution,
-        )
-        for run in runs
-    ]
+    counted = [dataclasses.replace(run, counts={**run.counts, **added[run.index]}) for run in runs]
+    return with_disagreements([_without_latency(run) for run in counted] if is_shared else counted)
+
+
+def _without_latency(run: Run) -> Run:
+    """With one client a shared connection seems to take turns, but its pings pass for requests too."""
+    return dataclasses.replace(
+        run,
+        execution=run.execution | {"latency_ms": None},
+        without_failures=run.without_failures and _without_latency(run.without_failures),
+        shares_connections=True,
+    )
 
 
 def _busy_generator(run: Run, counts_clients: bool) -> dict[Doubt, Count]:

@@ -287,5 +287,10 @@ INDICATOR = Indicator(
     measure_queues,
     judge,
     depends_on=(Doubt.CUT_REQUESTS,),
-    clears_without=(Doubt.MISSING_TIME, Doubt.UNANSWERED_REQUESTS, Doubt.SEARCHES_GIVEN_UP),
+    clears_without=(
+        Doubt.QUEUE_OUTSIDE,
+        Doubt.MISSING_TIME,
+        Doubt.UNANSWERED_REQUESTS,
+        Doubt.SEARCHES_GIVEN_UP,
+    ),
 )

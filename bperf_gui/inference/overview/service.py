@@ -20,10 +20,13 @@ _BINS, _WIDE_SPREAD = 30, 20
 
 
 def latency_sentences(level: Level, process: str | None) -> list[str]:
+    failed, level = level.requests - level.succeeded.requests, level.succeeded
     latency, whole = level.latency, sum(level.time_ms.values()) or 1
-    assert latency
+    if not latency:
+        return ["Every request fails."]
+    besides = f", and fails {number(failed / sum(run.active_s for run in level.runs))} more" if failed else ""
     said = [
-        f"{process or 'The program'} serves {plural(level.throughput, 'request')} a second. "
+        f"{process or 'The program'} serves {plural(level.throughput, 'request')} a second{besides}. "
         f"{'From arrival to answer' if level.has_arrivals else 'Once it has begun'}, one takes "
         f"{milliseconds(latency.mean)} on average; the median is {milliseconds(latency.p50)}, and the 95th "
         f"percentile {milliseconds(latency.p95)}."

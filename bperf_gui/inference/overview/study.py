@@ -12,6 +12,7 @@ from bperf_gui.inference.kinds import RequestKind
 from bperf_gui.inference.levels import Level, Run
 from bperf_gui.inference.named_limit import limit_of
 from bperf_gui.inference.overview import kinds, machine, service
+from bperf_gui.inference.overview.clients import clients_section
 from bperf_gui.inference.overview.counters import counters_section
 from bperf_gui.inference.overview.names import name_sections
 from bperf_gui.inference.overview.resources import (
@@ -38,8 +39,8 @@ class Overview:
     plots: list[AnyPlot]
     """Where the time goes, the latency's distribution and the tiers; or else who wants the CPUs."""
     sections: list[Section]
-    """By id: time, resources, tiers, endpoints, queries, kinds, slow, held-up, failed-calls, wait-for,
-    cpus, code, counters."""
+    """By id: clients, time, resources, tiers, endpoints, queries, kinds, slow, held-up, failed-calls,
+    wait-for, cpus, code, counters."""
     resources: list[Fullness]
     kinds: list[RequestKind]
     limit: Blame | None
@@ -89,6 +90,8 @@ def overview_of(analysis: Analysis) -> Overview:
     if run.machine:
         sections.append(machine.cpu_section(run.machine))
         sections += [machine.code_section(run.machine)] * bool(run.machine.hot_code)
+    if clients := clients_section(analysis.levels):
+        sections.insert(0, clients)
     if not is_served:
         sentences.append(_why_no_requests(run))
     sections += filter(None, [counters_section(run)])

@@ -106,6 +106,7 @@ def _tally(analysis: Analysis) -> str:
 
 
 def _scaling(served: Sequence[Level]) -> str:
+    served = [level.succeeded for level in served if level.succeeded.latency]
     if not served:
         return ""
     light, heavy = served[0], served[-1]

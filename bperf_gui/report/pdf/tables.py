@@ -33,7 +33,7 @@ def tables_section(
     at_load = f", at load {overview.level.load}" * bool(analysis.levels[1:])
     for section in overview.sections:
         if section.table and section.table.rows:
-            yield from blocks.subheading(section.title + at_load)
+            yield from blocks.subheading(section.title + ("" if section.id == "clients" else at_load))
             for sentence in () if section.plots else section.sentences:
                 yield from blocks.kept(blocks.paragraph(sentence, NOTE))
             yield from blocks.table(section.table, range(section.text_columns))

@@ -31,6 +31,17 @@ CUT_SHARE = 0.1
 SHARING = 1.5
 """Requests under way for each connection. With more, several share one."""
 
+BOUND_ERROR = 0.1
+"""Of a row's duration. On a shared connection, a message lies at most this far from where the row has it."""
+CHANCE_DISTANCE = 0.1
+"""Of the time between two sends. By chance, half of all moments lie within 0.25 to 0.35 of it from one."""
+RECEIVES_SEARCHED = 64
+"""Before a request's first call, for its question."""
+MOST_GREETINGS = 3
+"""Exchanges before a connection's first request: two for TLS, and one for HTTP/2's settings."""
+FEWEST_UNANSWERED = 3
+"""In a trace. One or two may be a port scan, or a client that was stopped."""
+
 # The clients' figures against ours
 
 UNLIKE = 1.3
@@ -51,6 +62,6 @@ CHANCE = 0.01
 """That two runs of one build differ as much in their failures, or in the sizes of their answers."""
 CHANGED_SHARE = 0.03
 """Of the requests. A kind that is rarer may be a health check, and hardly moves the mean."""
-SAME_SIZE = 0.1
-SAME_SIZE_BYTES = 8
+SAME_SIZE = 0.02
+SAME_SIZE_BYTES = 3
 """Answers that differ by less than this share and these bytes differ as ids and dates do."""

@@ -112,6 +112,9 @@ class Thresholds:
     )
     round_trips: float = _limit(8, "In one request. A handshake, a query and a commit take fewer.")
     waiting_share: float = _limit(0.2, "Of the latency, before polling or round trips are worth changing.", 1)
+    failure_share: float = _limit(
+        0.001, "Of any level's requests. Fewer are within the usual objective of 99.9%.", 1
+    )
     model_error: float = _limit(
         0.2, "A model that misses a measured level by more, beyond chance, makes no prediction.", 1
     )
