@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from bperf_gui.behaviour.clients import Served, hold_against
+from bperf_gui.behaviour.clients import Clients
 from bperf_gui.behaviour.coverage import concurrency
 from bperf_gui.behaviour.figures import tally
 from bperf_gui.behaviour.requests.exchanges import message_times
@@ -22,7 +22,7 @@ from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.fixed import FEWEST_FOR_A_LULL, LULL_FACTOR, LULL_SHARE
 from bperf_gui.tables.arrays import rows_at
-from bperf_gui.tables.requests import Evidence, Role
+from bperf_gui.tables.requests import Role
 from bperf_gui.tables.schema import MISSING, NULL
 
 # Paths overlap, so all of them together can be quadratic in the trace.
@@ -52,18 +52,11 @@ class Behaviour:
         """Of a part of the trace, only the losses that touch it."""
         self._choose(subject, processes_of(trace, subject.named))
         self.service = service = Service(
-            trace, Wanted(subject.rule, self.members, subject.port, load, results and results.rows)
+            trace, Wanted(subject.rule, self.members, subject.port, load, results)
         )
         exchanges = service.requests[service.requests["role"] == Role.INSEPARABLE]
         active = _under_load(exchanges["start"], exchanges["end"]) if len(exchanges) else None
         self._view(np.arange(service.front_count), active)
-        self.clients = results and hold_against(results, self._served(load))
-        """What the load tester wrote. A part of the trace, and a tier behind the program, have none."""
-
-    def _served(self, load: int | None) -> Served:
-        connections = len(np.unique(self.requests["descriptor"]))
-        are_bounded = not (self.requests["evidence"] == Evidence.WAY_BACK).any()
-        return Served(self.arrivals, self.departures, connections, load, are_bounded)
 
     def _choose(self, subject: Subject, processes: np.ndarray) -> None:
         self.subject, self.processes = subject, processes
@@ -92,7 +85,6 @@ class Behaviour:
         """The same with only these requests, which keep their ids."""
         part = copy.copy(self)
         part._view(self.rows[rows], active)
-        part.clients = None
         starts, ends = self.losses["start"], self.losses["end"] + 1
         part.losses = self.losses[active.known_until(starts, ends) < ends]
         return part
@@ -105,7 +97,6 @@ class Behaviour:
         programs, firsts = np.unique(service.program_of[behind], return_index=True)
         for program in programs[np.argsort(firsts)].tolist():
             tier = copy.copy(self)
-            tier.clients = None
             processes = service.resources.program_of[self.trace.processes["main"]] == program
             tier._choose(Subject(service.resources.programs[program], PlainRule.MESSAGE), processes)
             tier._view(behind[service.program_of[behind] == program], self.active)
@@ -137,17 +128,15 @@ class Behaviour:
         return self.departures - self.arrivals
 
     @property
-    def failed(self) -> np.ndarray | None:
-        """By request. None where that is not known."""
-        if not self.clients or not self.clients.pairing:
-            return None
-        return self.clients.column("failed") & (self.clients.pairing.rows >= 0)
+    def is_whole(self) -> bool:
+        """It has all requests of the load: it is no part of them, and no tier behind."""
+        count = self.service.front_count
+        return len(self.rows) == count and (not count or self.rows[-1] == count - 1)
 
     @property
-    def is_status_sure(self) -> np.ndarray:
-        """By request."""
-        pairing = self.clients and self.clients.pairing
-        return pairing.sure if pairing else np.zeros(len(self.rows), bool)
+    def clients(self) -> Clients | None:
+        """What the load tester wrote. Its totals are of the whole."""
+        return self.service.clients if self.is_whole else None
 
     @functools.cached_property
     def under_way(self) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bperf_gui.behaviour.clients import Served, hold_against
 from bperf_gui.behaviour.figures import add_figures
 from bperf_gui.behaviour.nagle import held_back
 from bperf_gui.behaviour.requests.attributions import list_attributions
@@ -31,7 +32,7 @@ from bperf_gui.state.endpoints import crosses_a_link
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import group_rows, rows_at
 from bperf_gui.tables.kinds import Op
-from bperf_gui.tables.requests import Role
+from bperf_gui.tables.requests import Evidence, Role
 from bperf_gui.tables.schema import MISSING, NULL
 
 _DEEPEST_TIER = 16
@@ -54,6 +55,9 @@ class Service:
         """By request."""
         self.searches_given_up += given_up
         self.arrivals, self.departures = lives(self.requests)
+        self.clients = (
+            hold_against(wanted.results, self._served(wanted.load)) if wanted and wanted.results else None
+        )
         self.use, self.retries = classify_spans(trace, self.requests, self.assignments, self.resources)
         self.program_of = self.resources.program_of[self.requests["thread"]]
         """By request: its place in `resources.programs`."""
@@ -76,6 +80,11 @@ class Service:
             self.round_trips,
             call_waits,
         )
+
+    def _served(self, load: int | None) -> Served:
+        front = self.requests[: self.front_count]
+        are_bounded = not (front["evidence"] == Evidence.WAY_BACK).any()
+        return Served(*lives(front), len(np.unique(front["descriptor"])), load, are_bounded)
 
     def _assign(self, found: Found) -> None:
         trace, requests, trips = self.trace, found.requests, found.trips

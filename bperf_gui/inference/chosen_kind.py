@@ -73,6 +73,7 @@ def within_whole(part: Run, whole: Run) -> Run:
         part,
         measures=part.measures | {ID: queues},
         counts=whole.counts,
+        reasons=whole.reasons,
         cpu_use=whole.cpu_use,
         execution=part.execution if whole.has_arrivals else part.execution | {"latency_ms": None},
         names=part.names and whole.names and replace(part.names, uses=whole.names.uses),

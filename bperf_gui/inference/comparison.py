@@ -228,7 +228,7 @@ class Comparison:
             if after.verdict == Verdict.DETECTED == before.verdict
         ]
         if top := self.top:
-            word = "no change beyond noise" if top.mean.direction == "same" else top.mean.direction
+            word: str = "no change beyond noise" if top.mean.direction == "same" else top.mean.direction
             is_misleading = top.mean.direction == "faster" and (self._more_failures or self._unlike)
             word = "that may mean nothing" if top.flaw or is_misleading else word
             sentences.append(

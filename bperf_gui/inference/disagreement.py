@@ -14,7 +14,7 @@ from bperf_gui.support.units import milliseconds, number, plural
 class Disagreement(NamedTuple):
     doubt: Doubt
     load: int
-    count: Count
+    counted: Count
     sentence: str
 
 
@@ -23,7 +23,7 @@ def with_disagreements(runs: Sequence[Run]) -> list[Run]:
     found = {disagreement.load: disagreement for disagreement in _disagreements(levels_of(runs))}
     return [
         dataclasses.replace(
-            run, counts={**run.counts, own.doubt: own.count}, reasons={own.doubt: own.sentence}
+            run, counts={**run.counts, own.doubt: own.counted}, reasons={own.doubt: own.sentence}
         )
         if (own := found.get(run.load))
         else run

@@ -53,7 +53,7 @@ def find_results(
     """
     found, warnings = [ResultsFiles()] * len(traces), []
     homes = [_home_of(path, folders) for path, _ in traces]
-    for home in dict.fromkeys(filter(None, homes)):
+    for home in {home.known: home for home in homes if home}.values():
         own = {at: trace for at, trace in enumerate(traces) if homes[at] == home}
         names = {at: path.relative_to(home.known).parts for at, (path, _) in own.items()}
         files = _files_in(home.child(RESULTS)) if all(parts[0] != RESULTS for parts in names.values()) else {}

@@ -1,14 +1,15 @@
 """The name and the status of each request, and of each call that it makes."""
 
 import weakref
-from collections.abc import Sequence
 
 import numpy as np
 
+from bperf_gui.behaviour.clients import Clients
 from bperf_gui.behaviour.names.exchanges import exchanges_of, latest, numbered
 from bperf_gui.behaviour.requests.ownership import takes_turns
 from bperf_gui.behaviour.service import Service
 from bperf_gui.names.file import UNSEEN_PATH, UNSEEN_STATEMENT, Name, Status
+from bperf_gui.results.model import status_label
 from bperf_gui.tables.arrays import record
 from bperf_gui.tables.schema import MISSING, NULL
 
@@ -21,7 +22,7 @@ _known: "weakref.WeakKeyDictionary[Service, Names]" = weakref.WeakKeyDictionary(
 
 
 def names_of(service: Service) -> "Names":
-    """Made on first use. With no file of names, nothing has one until `give` is called."""
+    """Made on first use."""
     return _known.get(service) or _known.setdefault(service, Names(service))
 
 
@@ -43,23 +44,30 @@ class Names:
             self._name_requests(exchanges.rows, service)
             self._name_trips(exchanges.rows, service.trace.messages, trips)
             self._name_by_call(service.front_count)
+        if service.clients and service.clients.pairing:
+            self._name_by_rows(service.clients)
 
-    def give(
-        self, requests: np.ndarray, names: Sequence[str | None], statuses: Sequence[Status | None]
-    ) -> None:
-        """From another source, one for each of these requests. What the messages said stays."""
+    def _name_by_rows(self, clients: Clients) -> None:
+        """What the messages said stays, unless the load tester's own check failed."""
+        assert clients.pairing
+        sure = np.flatnonzero(clients.pairing.sure)
+        names, codes, failed = (clients.column(name)[sure] for name in ("name", "status", "failed"))
         protocols = {name.text: name for name in self.texts}
-        is_inferred = np.array([*(name.text.endswith(PASSED_ON) for name in self.texts), False])
-        replaced = requests[is_inferred[self.of_requests[requests]] & np.array([*map(bool, names)], bool)]
-        self.of_requests[replaced] = NULL
-        given = [name and protocols.get(name, Name(name)) for name in names]
-        for column, known, values in (
-            (self.of_requests, self.texts, given),
-            (self.status_of_requests, self.statuses, statuses),
-        ):
-            rows = requests[np.array([bool(value) for value in values], bool)]
-            numbers = numbered(known, list(filter(None, values)))[:-1]
-            column[rows] = np.where(column[rows] == NULL, numbers, column[rows])
+        is_inferred = np.array([*(name.text.endswith(PASSED_ON) for name in self.texts), True])
+        is_open = is_inferred[self.of_requests[sure]] & np.array([*map(bool, clients.results.names)])[names]
+        used, which = np.unique(names[is_open], return_inverse=True)
+        texts = [clients.results.names[number] for number in used.tolist()]
+        given = numbered(self.texts, [protocols.get(text, Name(text)) for text in texts])
+        self.of_requests[sure[is_open]] = given[which]
+
+        is_unseen = self.status_of_requests[sure] == NULL
+        is_open = (is_unseen & (codes > 0)) | (failed & ~self.failed[sure])
+        used, which = np.unique(2 * codes[is_open].astype(np.int64) + failed[is_open], return_inverse=True)
+        statuses = [
+            Status(status_label(key // 2), True) if key % 2 else Status(str(key // 2), False)
+            for key in used.tolist()
+        ]
+        self.status_of_requests[sure[is_open]] = numbered(self.statuses, statuses)[which]
 
     @property
     def failed(self) -> np.ndarray:

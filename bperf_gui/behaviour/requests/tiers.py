@@ -11,6 +11,7 @@ from bperf_gui.behaviour.requests.roles import LeftOpen, count_left_open, find_r
 from bperf_gui.behaviour.requests.round_trips import RoundTrips, find_round_trips
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, PlainRule, Rule, find_bounds
 from bperf_gui.behaviour.requests.shared import Chains, find_chains, has_more_clients_than_connections
+from bperf_gui.results.model import Results
 from bperf_gui.results.rows import most_at_once
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
@@ -29,8 +30,12 @@ class Wanted(NamedTuple):
     port: int | None = None
     load: int | None = None
     """None where it is not given."""
-    log: np.ndarray | None = None
-    """The load tester's rows."""
+    results: Results | None = None
+
+    @property
+    def log(self) -> np.ndarray | None:
+        """The load tester's rows."""
+        return self.results.rows if self.results else None
 
 
 class Found(NamedTuple):

@@ -3,18 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.names.statuses import statuses_of
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.levels import Level
 from bperf_gui.inference.observation import Observation
-from bperf_gui.inference.outcomes import ID, Outcomes, Source, outcomes_of
-from bperf_gui.results.model import NO_ANSWER, Failure
-from bperf_gui.support.thresholds.results import FEWEST_UNANSWERED, PRESSING_FAILURE_SHARE
+from bperf_gui.inference.outcomes import ID, Outcomes, find_outcomes, outcomes_of
+from bperf_gui.results.model import Failure
+from bperf_gui.support.thresholds.results import PRESSING_FAILURE_SHARE
 from bperf_gui.support.units import number, percent, plural
 
 _CAUSES_SAID, _CAUSES_LISTED = 2, 8
-_LIST_ONLY_ANSWERS = ("hey", "h2load")
 _HOW_TO_SEE = (
     "The trace does not show whether an answer is an error. Put what the load tester wrote into the study's "
     "`results/`, or record with `bperf record --names`."
@@ -28,26 +27,9 @@ class Failures:
 
 
 def measure(seen: Observation) -> Failures:
-    behaviour, failed = seen.behaviour, seen.behaviour.failed
-    example = None
-    if failed is not None:
-        example = seen.typical(
-            failed & behaviour.is_status_sure, seen.latencies, "path", "requests", "threads"
-        )
-    return Failures(_outcomes(behaviour), example)
-
-
-def _outcomes(behaviour: Behaviour) -> Outcomes | None:
-    unanswered, clients = behaviour.service.left_open.unanswered, behaviour.clients
-    lost = {Failure("", NO_ANSWER): unanswered} if unanswered >= FEWEST_UNANSWERED else {}
-    if clients and not clients.misfit:
-        results = clients.results
-        if results.tester not in _LIST_ONLY_ANSWERS or results.answered < results.requests:
-            lost = {}
-        requests = results.requests + sum(lost.values())
-        return Outcomes(Source.CLIENTS, requests, results.failures | lost, results.endpoints)
-    requests = len(behaviour.requests) + sum(lost.values())
-    return Outcomes(Source.TRACE, requests, lost, {}) if requests else None
+    failed = statuses_of(seen.behaviour).surely_failed
+    example = seen.typical(failed, seen.latencies, "path", "requests", "threads")
+    return Failures(find_outcomes(seen.behaviour), example)
 
 
 def _share(value: float) -> str:

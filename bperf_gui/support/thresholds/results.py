@@ -39,6 +39,8 @@ RECEIVES_SEARCHED = 64
 """Before a request's first call, for its question."""
 MOST_GREETINGS = 3
 """Exchanges before a connection's first request: two for TLS, and one for HTTP/2's settings."""
+JUDGED_SHARE = 0.8
+"""Of the requests. Where fewer have a status, the others may be just those that fail."""
 FEWEST_UNANSWERED = 3
 """In a trace. One or two may be a port scan, or a client that was stopped."""
 
