@@ -31,6 +31,7 @@ from bperf_gui.study.single import named_or_stored
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.cores import core_count, occupying_a_core
 from bperf_gui.support.errors import BperfError
+from bperf_gui.support.notices import LeftOut
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import plural
@@ -132,6 +133,12 @@ class Study:
                 return [f"{error}; study.toml names it for symbols"]
         return []
 
+    def _stored_thresholds(self) -> list[str]:
+        """A warning, as whoever wrote `study.toml` may have decided a verdict with them."""
+        stored = self.layout.manifest.thresholds.keys() - self.options.thresholds.keys()
+        changes = [text for name, text in self.thresholds.changes().items() if name in stored]
+        return [f"study.toml changes the verdicts' thresholds: {', '.join(changes)}"] if changes else []
+
     def __enter__(self) -> Self:
         return self
 
@@ -168,7 +175,10 @@ class Study:
         progress.report("Fitting the trends", 1)
         return self._conclude(
             sorted(runs, key=lambda run: run.index),
-            [f"{failures[index]}; this level is left out" for index in sorted(failures)],
+            [
+                LeftOut.named(self.layout.traces[index].name, f"{failures[index]}; this level is left out")
+                for index in sorted(failures)
+            ],
             progress,
         )
 
@@ -292,7 +302,7 @@ class Study:
         if self.options.kind:
             runs = self._of_kind(runs, self.options.kind, progress)
         levels = levels_of(runs)
-        warnings = [*self.layout.warnings, *self._warnings, *left_out]
+        warnings = [*self._stored_thresholds(), *self.layout.warnings, *self._warnings, *left_out]
         warnings += [warning for run in runs for warning in run.warnings]
         for level in levels:
             if level.has_gaps:
