@@ -98,28 +98,29 @@ def _why_cut(rows: np.ndarray, served: Served, pairing: Pairing) -> str | None:
 
 
 def _is_of_another_run(results: Results, served: Served, has_fine_rows: bool) -> bool:
-    count, lives = len(served.arrivals), served.departures - served.arrivals
-    mean_ms, seconds = float(lives.mean()) / 1e6, int(served.departures.max() - served.arrivals.min()) / 1e9
-    is_part = bool(results.seconds) and seconds < (results.seconds or 0) / limits.UNLIKE
-    expected = results.answered * (seconds / results.seconds if is_part and results.seconds else 1)
+    count, mean_ms = len(served.arrivals), float((served.departures - served.arrivals).mean()) / 1e6
+    their_ms, their_seconds = results.latency_ms or mean_ms, results.seconds or 0
     at_once = results.connections if results.rows is None else most_at_once(results.rows)
-    slack = at_once or 1
-    is_unlike = max(count, expected) > limits.UNLIKE * min(count, expected) + slack
-    is_whole = not results.failed or results.latency_has_failures
+    is_other_load = at_once not in (None, served.load)
     # No client has its answer before the server has sent it.
-    is_too_fast = (
-        is_whole and (results.latency_ms or mean_ms) < mean_ms / limits.UNLIKE - limits.FINEST_MEAN_MS
+    is_too_fast = their_ms < mean_ms / limits.UNLIKE - limits.FINEST_MEAN_MS and (
+        results.latency_has_failures or not results.failed
     )
     if results.in_transactions:
-        return is_too_fast or (at_once not in (None, served.load) and served.connections == served.load)
-    if not is_unlike:
-        gap_ms = (results.latency_ms or 0) - mean_ms
-        would_pair = has_fine_rows and gap_ms < mean_ms and gap_ms < seconds * 1e3 / count
-        return would_pair or (is_too_fast and not is_part)
-    if is_too_fast or (at_once not in (None, served.load) and served.most_at_once == served.load):
+        return is_too_fast or (is_other_load and served.connections == served.load)
+    seconds = int(served.departures.max() - served.arrivals.min()) / 1e9
+    is_part = seconds < their_seconds / limits.UNLIKE
+    expected = results.answered * (seconds / their_seconds if is_part else 1)
+    if max(count, expected) <= limits.UNLIKE * min(count, expected) + (at_once or 1):
+        # A tester that leaves out its connects may be too fast, but its run lasts as long as ours.
+        middle = np.ptp(np.quantile(served.departures - served.departures.min(), [0.1, 0.9])) / 1e9
+        is_shorter = 0 < limits.UNLIKE * their_seconds < middle / 0.8 and is_too_fast
+        gap_ms = their_ms - mean_ms
+        would_pair = -limits.LATENCY_TOLERANCE * mean_ms < gap_ms < min(mean_ms, seconds * 1e3 / count)
+        return bool(is_shorter or (has_fine_rows and would_pair))
+    if is_too_fast or (is_other_load and served.most_at_once == served.load):
         return True
     # As many under way, but fewer and slower. A whole multiple is a request made of several exchanges.
-    under_way = expected * (results.latency_ms or 0) / (count * mean_ms or 1)
-    each = count / max(expected, 1)
+    under_way, each = expected * their_ms / (count * mean_ms or 1), count / max(expected, 1)
     is_multiple = each > 1 and abs(each - round(each)) < limits.COUNT_TOLERANCE
     return not is_multiple and 1 / limits.UNLIKE < under_way < limits.UNLIKE

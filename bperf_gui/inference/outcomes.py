@@ -47,7 +47,7 @@ def find_outcomes(behaviour: Behaviour) -> Outcomes | None:
     unanswered = behaviour.service.left_open.unanswered if behaviour.is_whole else 0
     lost = Counter({Failure("", NO_ANSWER): unanswered} if unanswered >= limits.FEWEST_UNANSWERED else {})
     named, clients = _by_names(behaviour), behaviour.clients
-    if clients and not clients.misfit:
+    if clients and not clients.misfit and clients.results.tells_failures:
         results = clients.results
         unanswered = results.requests - results.answered
         if unanswered or results.tester not in _LIST_ONLY_ANSWERS:

@@ -141,7 +141,7 @@ def clients_record(level: Level) -> dict[str, Any] | None:
     succeeded = clients.requests - clients.failed
     return {
         "requests": clients.requests,
-        "failed": clients.failed,
+        "failed": clients.failed if clients.tells_failures else None,
         "latency_ms": rounded(clients.latency_ms),
         "latency_has_failures": clients.latency_has_failures,
         "throughput_per_s": rounded(succeeded / clients.seconds) if clients.seconds else None,

@@ -46,6 +46,8 @@ class Results:
     corrects_latency: bool = False
     """It adds the waits of requests that it would have sent, had the answers come sooner."""
     connections: int | None = None
+    tells_failures: bool = True
+    """A table may have no column for that."""
     in_transactions: bool = False
     """What it counts may be several requests each."""
     endpoints: dict[str, int] = field(default_factory=dict)
@@ -85,6 +87,7 @@ def pooled(runs: Sequence[Results]) -> Results:
         latency_ms=mean("latency_ms"),
         seconds=sum(run.seconds or 0 for run in runs) or None,
         latency_has_failures=any(run.latency_has_failures for run in runs),
+        tells_failures=all(run.tells_failures for run in runs),
         queued_ms=mean("queued_ms"),
         connect_ms=mean("connect_ms"),
         endpoints=dict(sum((Counter(run.endpoints) for run in runs), Counter[str]())),

@@ -1,5 +1,7 @@
 """What the columns of each load tester's table mean. Names are in lower case."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bperf_gui.names.routes import GRPC
@@ -139,7 +141,7 @@ def plain(table: Columns) -> Results:
     """What `bperf record` keeps, and what any other load tester can be made to write."""
     starts, statuses = table.nanoseconds("start_ns", 1, whole=True), table.statuses("status")
     named = [name for name in ("name", "url", "path") if name in table]
-    return results_of(
+    results = results_of(
         OWN_TESTER,
         starts,
         table.nanoseconds("end_ns", 1, whole=True) - starts,
@@ -149,3 +151,4 @@ def plain(table: Columns) -> Results:
         methods=table.texts("method"),
         urls=table.texts(named[0]) if named else None,
     )
+    return replace(results, tells_failures="status" in table or "failed" in table)

@@ -61,6 +61,10 @@ def rows(log, wait_us=0):
     )
 
 
+def without_statuses(log):
+    return "start_ns,end_ns\n" + "".join(f"{start * 1e3:.0f},{end * 1e3:.0f}\n" for start, end, *_ in log)
+
+
 def summary(log, load=4):
     seconds, mean = (log[-1][1] - log[0][0]) / 1e6, sum(end - start for start, end, *_ in log) / len(log)
     failed = sum(status == 503 for _, _, status, _ in log)
@@ -153,6 +157,7 @@ def test_one_kind_has_only_its_own_failures(study, bperf, kind, verdict):
     ("name", "form", "verdict"),
     [
         ("healthy", None, "cannot-tell"),
+        ("refusing", without_statuses, "cannot-tell"),
         ("healthy", summary, "not-detected"),
         ("refusing", summary, "detected"),
     ],

@@ -21,7 +21,7 @@ class Statuses(NamedTuple):
 def statuses_of(behaviour: Behaviour) -> Statuses:
     names, clients, rows = names_of(behaviour.service), behaviour.service.clients, behaviour.rows
     known, failed = names.status_of_requests[rows] != NULL, names.failed[rows]
-    if not clients or not clients.pairing:
+    if not clients or not clients.pairing or not clients.results.tells_failures:
         return Statuses(known, failed, failed)
     is_paired = clients.pairing.rows[rows] >= 0
     return Statuses(known | is_paired, failed | (is_paired & ~known & clients.column("failed")[rows]), failed)

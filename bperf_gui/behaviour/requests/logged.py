@@ -41,16 +41,18 @@ def _messages(trace: Trace, chosen: np.ndarray) -> _Messages:
 
 
 def unlisted_greetings(log: np.ndarray, exchanges: np.ndarray) -> np.ndarray:
-    """By exchange: it has no row, and precedes all on its connection that have, like HTTP/2's settings."""
+    """By exchange: it has no row, and opens or ends its connection, as HTTP/2's settings and goodbye do."""
     descriptors, none = exchanges["descriptor"], np.zeros(len(exchanges), bool)
     if not 0 < len(exchanges) - len(log) <= limits.MOST_GREETINGS * len(np.unique(descriptors)):
         return none
     is_paired = pair(log, exchanges["start"], exchanges["end"]).rows >= 0
     if np.count_nonzero(is_paired) < len(log):
         return none
-    first = np.full(descriptors.max() + 1, -1)
-    first[descriptors[is_paired][::-1]] = np.flatnonzero(is_paired)[::-1]
-    return np.arange(len(exchanges)) < first[descriptors]
+    paired, places = np.flatnonzero(is_paired), np.arange(len(exchanges))
+    first, last = np.full(descriptors.max() + 1, -1), np.full(descriptors.max() + 1, len(exchanges))
+    first[descriptors[paired[::-1]]], last[descriptors[paired]] = paired[::-1], paired
+    is_short = exchanges["answered"] < exchanges["answered"][paired].min()
+    return (places < first[descriptors]) | ((places > last[descriptors]) & is_short)
 
 
 def find_logged(

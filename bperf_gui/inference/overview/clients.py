@@ -6,6 +6,7 @@ from bperf_gui.inference.disagreement import comparable_ms
 from bperf_gui.inference.findings import Table
 from bperf_gui.inference.levels import Level
 from bperf_gui.inference.overview.section import Section
+from bperf_gui.results.model import Results
 from bperf_gui.support.units import milliseconds, number, percent
 
 
@@ -18,9 +19,7 @@ def clients_section(levels: Sequence[Level]) -> Section | None:
             str(level.load),
             number(clients.requests),
             "–" if level.main.is_inseparable else number(level.requests),
-            f"{number(clients.failed)} ({percent(clients.failed / clients.requests)})"
-            if clients.failed
-            else "0",
+            _failed(clients),
             *(
                 "–" if mean is None else milliseconds(mean)
                 for mean in (clients.latency_ms, comparable_ms(level))
@@ -43,3 +42,9 @@ def clients_section(levels: Sequence[Level]) -> Section | None:
     said += {doubt: reason for level, _ in told for doubt, reason in level.main.reasons.items()}.values()
     columns = ["Load", "Its requests", "In the trace", "Failed", "Its mean", "In the trace"]
     return Section("clients", f"What {clients.tester} saw", said, table=Table(columns, rows), text_columns=0)
+
+
+def _failed(clients: Results) -> str:
+    if clients.failed:
+        return f"{number(clients.failed)} ({percent(clients.failed / clients.requests)})"
+    return "0" if clients.tells_failures else "–"
