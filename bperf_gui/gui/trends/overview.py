@@ -78,7 +78,7 @@ def overview_cards(overview: Overview, analysis: Analysis, theme: Theme) -> list
     cards: list[SectionsCard] = [OverviewCard(overview, title, first, theme)]
     if clients := overview.section("clients"):
         shown.remove(clients)
-        cards.append(SectionsCard(clients.title, "Its figures beside ours, at each load.", [clients], theme))
+        cards.append(SectionsCard("Clients", "The load tester's figures beside ours.", [clients], theme))
         cards[-1].set_open(True)
     if own := [section for section in shown if section.id in _OF_REQUESTS]:
         cards.append(SectionsCard("Requests", _titles(own), own, theme))

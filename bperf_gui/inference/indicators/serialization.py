@@ -99,7 +99,8 @@ def judge(evidence: Evidence) -> Finding:
             "Throughput falls behind the load, and nothing is seen to be full. "
             f"{top.doubt(Doubt.SHARED_CONNECTIONS)}"
         )
-    throughput = "" if behind.met else " Throughput follows the load."
+    counting = ", if the requests that fail are counted" if top.without_failures else ""
+    throughput = "" if behind.met else f" Throughput follows the load{counting}."
     return INDICATOR.finding(False, f"Requests do not queue: the {what} goes {change}.{throughput}", **shown)
 
 
