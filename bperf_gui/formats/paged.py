@@ -22,8 +22,9 @@ from bperf_gui.tables.interning import ranges
 
 BLOCK = 2 << 20
 """A huge page, which is many times quicker to fill than as many small ones."""
-BLOCKS_KEPT = 128
-"""Those that nobody holds are dropped beyond this many, the least recently used first."""
+BLOCKS_KEPT = 8
+"""Beyond this many, those that nobody holds are dropped. To read one again costs less than fresh memory."""
+BLOCKS_OF_A_PORTION = 32
 
 
 class PagedFile:
@@ -88,7 +89,9 @@ class PagedFile:
         blocks_so_far = np.cumsum(np.diff(ordered // BLOCK, prepend=0) > 0)
         first = 0
         while first < len(order):
-            end = min(first + most, int(blocks_so_far.searchsorted(blocks_so_far[first] + BLOCKS_KEPT // 2)))
+            end = min(
+                first + most, int(blocks_so_far.searchsorted(blocks_so_far[first] + BLOCKS_OF_A_PORTION))
+            )
             with self.holding(ordered[first:end], ordered[first:end] + reach):
                 yield order[first:end]
             first = end

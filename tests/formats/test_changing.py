@@ -103,5 +103,6 @@ def test_small_blocks_give_the_same_events(read, sample, monkeypatch, form):
     usual = everything()
     monkeypatch.setattr(paged, "BLOCK", 1 << 16)
     monkeypatch.setattr(paged, "BLOCKS_KEPT", 2)
+    monkeypatch.setattr(paged, "BLOCKS_OF_A_PORTION", 1)
     assert len(content) > 4 * paged.BLOCK and np.ptp(usual[2]) > 0
     assert everything() == usual

@@ -131,7 +131,11 @@ def _headline(run: Run, assessment: Assessment | None, resources: list[Fullness]
             f"{percent(limit.waits_ms[-1] / assessment.latencies[-1])} of the time goes to waiting for "
             f"{first.words}{further}"
         )
-    use = first.use if first and first.resource == CPUS else run.machine and run.machine.use
+    use = (
+        first.use
+        if first and first.resource == CPUS
+        else run.machine and run.machine.knows_cpus and run.machine.use
+    )
     return f"the CPUs are {percent(use)} busy" if use and use >= limits.cpu_saturation else ""
 
 

@@ -160,5 +160,6 @@ def test_small_blocks_give_the_same_stacks(recorded, monkeypatch, name):
 
     usual = stacks_of_events()
     monkeypatch.setattr(paged, "BLOCK", 1 << 18)
-    monkeypatch.setattr(paged, "BLOCKS_KEPT", 4)
+    monkeypatch.setattr(paged, "BLOCKS_KEPT", 2)
+    monkeypatch.setattr(paged, "BLOCKS_OF_A_PORTION", 2)
     assert any(usual[0]) and stacks_of_events() == usual
