@@ -1,5 +1,6 @@
 # Tomcat asks a distant PostgreSQL through HikariCP. Behind Caddy and HTTP/2, its pool has sixteen connections or two.
 # Then it makes 240 kB of garbage a request, before and after a cache has filled its heap.
+# HikariCP tests a connection that has lain idle, so with the large pool light loads are slower than heavy ones.
 postgresql 60; box accounts 4
 jars=$(printf ':/usr/share/java/%s.jar' HikariCP slf4j-api slf4j-nop postgresql tomcat10-{juli,catalina,coyote,util,util-scan,api,jni} \
   tomcat10-{servlet,annotations,jaspic}-api)
