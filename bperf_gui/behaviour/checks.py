@@ -31,7 +31,7 @@ def check_requests(behaviour: Behaviour) -> Counts:
     (unanswered, cut), found = service.left_open, service.front_count
     counts |= {
         Doubt.SHARED_CONNECTIONS: _among(requests["evidence"] == Evidence.WAY_BACK),
-        Doubt.SHARED_CALLS: _among(trips["overlaps"][ours]),
+        Doubt.SHARED_CALLS: _among((trips["guessed"] & trips["overlaps"])[ours]),
         Doubt.GUESSED_CALLS: _among(trips["guessed"][ours]),
         Doubt.UNANSWERED_REQUESTS: Count(unanswered, found + unanswered),
         Doubt.CUT_REQUESTS: Count(cut, found + cut),

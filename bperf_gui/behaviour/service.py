@@ -9,6 +9,7 @@ from bperf_gui.behaviour.clients import Served, hold_against
 from bperf_gui.behaviour.figures import add_figures
 from bperf_gui.behaviour.nagle import held_back
 from bperf_gui.behaviour.requests.attributions import list_attributions
+from bperf_gui.behaviour.requests.delegation import attribute_delegated
 from bperf_gui.behaviour.requests.event_loops import find_event_loops
 from bperf_gui.behaviour.requests.helpers import with_helpers
 from bperf_gui.behaviour.requests.round_trips import attribute_in_loops, find_callees, mark_overlaps
@@ -104,6 +105,7 @@ class Service:
             rows["request"][is_open] = self.request_at(rows["thread"][is_open], rows["start"][is_open])
             rows["guessed"] = is_open & self.loops.runs_loop[rows["thread"]]
             self.searches_given_up = attribute_in_loops(trace, requests, self.owners, trips, self.loops)
+            rows["guessed"] |= is_open & rows["overlaps"]
             self._touch_back_ends(touches)
             self.assignments = find_assignments(trace, requests, touches, self.loops)
         has_requests = np.diff(self.assignments.offsets) > 0
@@ -114,6 +116,7 @@ class Service:
         """By thread: it works for requests without touching their connections."""
         by_helpers = np.flatnonzero(self.is_helper[rows["thread"]])
         rows["request"][by_helpers] = self.request_at(rows["thread"][by_helpers], rows["start"][by_helpers])
+        attribute_delegated(trace, requests, self.assignments, rows)
         self._begin_with_first_try(rows)
         ordered = rows_at(rows, np.argsort(rows["start"], kind="stable"))
         self.round_trips = group_rows(ordered, ordered["request"], len(requests))

@@ -37,6 +37,7 @@ class Evidence(IntEnum):
     WAY_BACK = 3  # the back end's answer is followed by the request's
     ORDER = 4  # only the order of an event loop's calls says so
     CLIENTS_LOG = 5  # the load tester's log has a request with these bounds
+    CALLER = 6  # the tier in front makes a call with this question and this answer
 
 
 class MessagePart(IntEnum):
@@ -127,7 +128,7 @@ ROUND_TRIP = declare(
     thread=row_of("threads", "The thread that asks"),
     request=row_of("requests", "The request for which it is asked"),
     callee=row_of("requests", "The request that it is in the back end"),
-    guessed=flag("An event loop asks it, and only the order of its calls says for which request"),
+    guessed=flag("Only the order of the calls says for which request it is"),
     overlaps=flag("Its connection carries the calls of several requests at once"),
 )
 

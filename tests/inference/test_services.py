@@ -33,6 +33,9 @@ def recorded(name):
         ("narrow-link", "nginx", ("nginx", "link", 1), 2, 167),
         ("log-pipe", "gunicorn", ("gunicorn", "pipe", 1), 2, 82.1),
         ("backlog", "python3", ("python3", "backlog", 1), 16, 310),
+        ("nats-two-consumers", "signups", ("mailer", "thread", 2), 4, 265),
+        ("apache-little-memory", "apache2", ("apache2", "memory", 1), 4, 61.2),
+        ("go-slow-shipper", "orders", ("orders", "pipe", 1), 4, 188),
         ("grpc-two-workers", "prices", ("prices", "thread", 2), 4, None),
         ("http2-two-connections", "quotes", ("quotes", "connections", 2), 4, None),
     ],
@@ -46,6 +49,7 @@ def test_the_service_in_front_is_studied_and_its_limit_is_named(name, front, lim
     assert report["levels"][-1]["latency_ms"] == (clients_ms and pytest.approx(clients_ms, rel=0.03))
     limits = [full.resource.kind for full in overview_of(analysis._found).resources if full.is_limit]
     assert limits[:1] == [limit[1]]
+    assert analysis.verdicts["delayed-answer"] != "detected"
 
 
 def test_requests_on_a_shared_connection_are_counted_by_their_calls():

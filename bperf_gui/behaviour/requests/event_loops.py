@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.requests.ownership import takes_turns
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import MOVED_SHARE
 from bperf_gui.tables.arrays import among
 from bperf_gui.tables.kinds import OUTPUT_OPS, Op
-from bperf_gui.tables.requests import Evidence
 from bperf_gui.tables.schema import NULL
 
 
@@ -35,9 +35,7 @@ def find_event_loops(trace: Trace, requests: np.ndarray) -> EventLoops:
     takes_work[trace.messages["call"][requests["question"][asked]]] = True
     # On a shared connection no read is any one request's.
     is_shared = np.zeros(len(trace.descriptors) + 1, bool)
-    is_shared[
-        requests["descriptor"][among(requests["evidence"], (Evidence.WAY_BACK, Evidence.CLIENTS_LOG))]
-    ] = True
+    is_shared[requests["descriptor"][~takes_turns(requests)]] = True
     if is_shared.any():
         takes_work[
             trace.messages["call"][is_shared[trace.messages["descriptor"]] & ~trace.messages["sent"]]

@@ -109,7 +109,7 @@ def mark_overlaps(trace: Trace, requests: np.ndarray, trips: RoundTrips, assignm
     joins &= (senders[1:] != NULL) & (senders[:-1] != NULL)
     joins &= requests["end"][senders[:-1]] > messages["start"][sends[1:]]
     counts = np.bincount(messages["descriptor"][sends[1:][joins]], minlength=len(trace.descriptors))
-    trips.rows["overlaps"] = counts[trips.rows["descriptor"]] >= FEWEST_OVERLAPS
+    trips.rows["overlaps"] |= counts[trips.rows["descriptor"]] >= FEWEST_OVERLAPS
 
 
 def attribute_in_loops(

@@ -11,6 +11,7 @@ from bperf_gui.behaviour.requests.roles import LeftOpen, count_left_open, find_r
 from bperf_gui.behaviour.requests.round_trips import RoundTrips, find_round_trips
 from bperf_gui.behaviour.requests.rules import SERVING_RULES, PlainRule, Rule, find_bounds
 from bperf_gui.behaviour.requests.shared import Chains, find_chains, has_more_clients_than_connections
+from bperf_gui.behaviour.requests.shared_calls import as_asked, find_shared_calls, with_shared_calls
 from bperf_gui.results.model import Results
 from bperf_gui.results.rows import most_at_once
 from bperf_gui.state.trace import Trace
@@ -64,6 +65,9 @@ def find_requests(
     trips = find_round_trips(trace, _callers(trace, own, behind))
     front, chains, left_open = _front(trace, wanted, own, trips)
     parts, chained = [front], [(0, chains)] if chains else []
+    by_turns = own[:0] if not (front["evidence"] == Evidence.TURNS).all() else own
+    shared_calls = find_shared_calls(trace, trips, by_turns, behind)
+    asked = as_asked(trace, shared_calls)
     programs = program_of[behind["thread"]]
     asked_in_all = (
         np.bincount(program_of[find_bounds(trace, PlainRule.MESSAGE)["thread"]]) if len(behind) else programs
@@ -74,7 +78,7 @@ def find_requests(
         is_whole = len(exchanges) == asked_in_all[program]
         if chains := find_chains(trace, trips, exchanges, False) if is_whole else None:
             chained.append((sum(map(len, parts)), chains))
-        parts.append(_of_chains(trace, chains) if chains else _as_requests(exchanges, Evidence.TURNS))
+        parts.append(_of_chains(trace, chains) if chains else _as_called(trace, exchanges, asked))
         parts[-1]["role"] = Role.BEHIND
     for first, chains in chained:
         trips.rows["request"] = np.where(
@@ -91,6 +95,8 @@ def find_requests(
     serves = takes_turns(requests) & ((requests["role"] != Role.LOAD) | (wanted.rule in SERVING_RULES))
     _time_exchanges(trace.messages, message_order(trace), ownership.owners, serves, requests)
     _arrive_at_first_try(trace, requests)
+    if len(shared_calls):
+        trips = with_shared_calls(trace, trips, shared_calls, ownership)
     return Found(requests, front_count, ownership, trips, left_open)
 
 
@@ -174,6 +180,28 @@ def _of_chains(trace: Trace, chains: Chains) -> np.ndarray:
     return requests
 
 
+def _of_messages(trace: Trace, given: np.ndarray, evidence: Evidence) -> np.ndarray:
+    requests = _blank(len(given), evidence)
+    for column in "question", "answer", "arrived", "answered":
+        requests[column] = given[column]
+    questions, answers = (rows_at(trace.messages, given[end]) for end in ("question", "answer"))
+    requests["start"], requests["starter"] = questions["end"], questions["thread"]
+    for column in "end", "thread", "descriptor":
+        requests[column] = answers[column]
+    return requests
+
+
+def _as_called(trace: Trace, exchanges: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """A back end's requests. On a connection that its caller shares, they are that one's calls."""
+    requests = _as_requests(exchanges, Evidence.TURNS)
+    if not len(asked):
+        return requests
+    called = _of_messages(trace, asked, Evidence.CALLER)
+    called = called[np.isin(called["descriptor"], exchanges["descriptor"])]
+    requests = joined_rows(requests[~np.isin(requests["descriptor"], called["descriptor"])], called)
+    return rows_at(requests, np.argsort(requests["start"], kind="stable"))
+
+
 def _from_log(
     trace: Trace, log: np.ndarray, exchanges: np.ndarray, chains: Chains | None, is_shared: bool
 ) -> tuple[np.ndarray, Chains | None] | None:
@@ -184,13 +212,7 @@ def _from_log(
     logged = find_logged(trace, log, descriptors, chains.rows if chains else None)
     if logged is None:
         return None
-    requests = _blank(len(logged), Evidence.CLIENTS_LOG)
-    for column in "question", "answer", "arrived", "answered":
-        requests[column] = logged[column]
-    questions, answers = (rows_at(trace.messages, logged[end]) for end in ("question", "answer"))
-    requests["start"], requests["starter"] = questions["end"], questions["thread"]
-    for column in "end", "thread", "descriptor":
-        requests[column] = answers[column]
+    requests = _of_messages(trace, logged, Evidence.CLIENTS_LOG)
     if not chains:
         return requests, None
     request_of = np.full(len(chains.rows) + 1, NULL)

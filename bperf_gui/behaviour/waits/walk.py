@@ -147,13 +147,18 @@ def _call(graph: Graph, walk: Walk, index: int, floor: int, thread: int, span: i
 
 
 @compiled
+def _await_reply(graph: Graph, walk: Walk, index: int, floor: int, thread: int, span: int) -> None:
+    if not _call(graph, walk, index, floor, thread, span):
+        start = max(floor, graph.trips.rows[index].start)
+        _step_back(walk, start, thread, PathState.NETWORK, span, graph.call_waits[index].link)
+
+
+@compiled
 def _parked(graph: Graph, walk: Walk, stage: Record) -> None:
     time = walk.cursor[0].time
     index = _awaited_trip(graph, stage.request, time)
     if index != NULL:
-        if not _call(graph, walk, index, stage.start, stage.thread, NULL):
-            start = max(stage.start, graph.trips.rows[index].start)
-            _step_back(walk, start, stage.thread, PathState.NETWORK, NULL, graph.call_waits[index].link)
+        _await_reply(graph, walk, index, stage.start, stage.thread, NULL)
         return
     earlier = latest_row(graph.trips.rows, graph.trips.offsets, stage.request, time - 1)
     start = max(stage.start, graph.call_waits[earlier].reach if earlier >= 0 else MISSING)
@@ -237,6 +242,13 @@ def _wait_back(graph: Graph, walk: Walk, index: int, begin: int) -> None:
                 return
             peer = graph.call_waits[trip].peer
             resource, is_queue = resource if peer == NULL else peer, True
+    elif request != NULL and span.wait == Wait.FUTEX:
+        trip = latest_row(graph.trips.rows, graph.trips.offsets, request, cursor.time - 1)
+        if trip >= 0 and graph.trips.rows[trip].thread == span.waker:  # It calls on the request's behalf.
+            if graph.trips.rows[trip].end >= cursor.time:
+                _await_reply(graph, walk, trip, begin, span.thread, index)
+                return
+            begin = max(begin, graph.trips.rows[trip].end)
     if holder < 0 or not _has_room(walk) or (is_queue and not cursor.into_holders):
         _step_back(walk, begin, span.thread, state_of_wait(span), index, resource)
         return
