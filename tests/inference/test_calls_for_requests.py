@@ -44,9 +44,9 @@ def thread_for_each_call(machine, socket, work):
     def read(thread):
         while True:
             yield from socket.receive(thread)
-            machine.start(serve, "prices")
+            machine.start(serve, "prices", 800)
 
-    machine.start(read, "prices")
+    machine.start(read, "prices", 800)
 
 
 @pytest.mark.parametrize(("lanes", "blamed"), [(1, [("prices", "futex", 1)]), (16, [])])
@@ -66,7 +66,7 @@ def test_a_back_end_that_takes_one_question_at_a_time_has_one_worker(tmp_path):
     def build(machine, clients):
         upstream, served = connection(machine, 7000)
         gateway(machine, clients, upstream)
-        thread_for_each(machine, [served], lambda thread, _: thread.sleep(10 * MS), "prices")
+        thread_for_each(machine, [served], lambda thread, _: thread.sleep(10 * MS), "prices", 800)
 
     assert studied(tmp_path, build)[0] == [("prices", "thread", 1)]
 
@@ -75,7 +75,7 @@ def test_a_pool_of_one_connection_is_not_taken_for_a_shared_one(tmp_path):
     def build(machine, clients):
         upstream, served = connection(machine, 7000)
         proxy(machine, clients, [upstream])
-        thread_for_each(machine, [served], lambda thread, _: thread.sleep(10 * MS), "prices")
+        thread_for_each(machine, [served], lambda thread, _: thread.sleep(10 * MS), "prices", 800)
 
     assert studied(tmp_path, build)[0] == [("proxy", "connections", 1)]
 
@@ -123,7 +123,7 @@ def test_a_call_that_another_thread_makes_leads_to_the_back_end(tmp_path):
         machine.start(fetch, "cache", 900)
         thread_for_each(machine, [client], handle, "cache", 900)
         thread_for_each(
-            machine, [served], lambda thread, _: lock.hold(thread, thread.sleep(10 * MS)), "prices"
+            machine, [served], lambda thread, _: lock.hold(thread, thread.sleep(10 * MS)), "prices", 800
         )
 
     def build(machine, clients):

@@ -55,7 +55,9 @@ def test_the_service_in_front_is_studied_and_its_limit_is_named(name, front, lim
 def test_requests_on_a_shared_connection_are_counted_by_their_calls():
     report = recorded("grpc-two-workers").to_dict()
     assert [level["requests"] for level in report["levels"][1:]] == [40, 80, 160]
-    assert {counter["name"] for counter in report["levels"][-1]["counters"]} == {"shared-connections"}
+    assert [one["name"] for one in report["levels"][-1]["counters"] if one["raised"]] == [
+        "shared-connections"
+    ]
     # The clients saw 124 ms, of which the server worked for 31.
     assert indicator(recorded("grpc-two-workers"), ID)["details"]["unseen_wait_ms"] == pytest.approx(
         93, rel=0.1

@@ -24,6 +24,8 @@ def throttled_spans(trace: Trace, program_of: np.ndarray) -> np.ndarray:
     long = spans["end"][:-1] - spans["start"][:-1] >= SHORTEST_THROTTLE_NS
     rows = np.flatnonzero(long & (spans["state"][:-1] == State.PREEMPTED) & (spans["cpu"][1:] >= 0))
     rows = rows[spans["thread"][rows] == spans["thread"][rows + 1]]
+    # A thread whose birth was not recorded is only presumed to have waited since the trace began.
+    rows = rows[spans["start"][rows] > trace.start_ns]
     if len(rows) < FEWEST_QUOTA_PERIODS:
         return rows[:0]
     threads, starts, ends = (spans[column][rows] for column in ("thread", "start", "end"))
