@@ -107,8 +107,8 @@ def main() -> int:
             with file.open("w") as output:
                 output.write(header and f"{header}\n")
                 output.writelines(f"{line(*request)}\n" for request in requests(count))
-            theirs = min(cpu_seconds(reference, file) for _ in range(2))
-            ours = min(cpu_seconds(lambda path: read_file(path, Progress()), file) for _ in range(2))
+            theirs = min(cpu_seconds(reference, file) for _ in range(3))
+            ours = min(cpu_seconds(lambda path: read_file(path, Progress()), file) for _ in range(3))
             worst = max(worst, ours / theirs)
             print(f"{name:12} {ours:6.2f} s, pandas {theirs:6.2f} s, ratio {ours / theirs:.2f}", flush=True)
     return int(worst >= MOST_RATIO)

@@ -12,6 +12,7 @@ from bperf_gui.results.rows import ROW, from_rows
 SECOND, MILLISECOND, MICROSECOND = 10**9, 10**6, 10**3
 _LATEST = 2**62
 _LAST_STATUS = 999
+_ROWS_AT_ONCE = 8192
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 _AS_WRITTEN = "use the file as the load tester wrote it"
 
@@ -31,7 +32,7 @@ class Columns:
             row = int(self.frame.index[np.argmin(right)]) + 1
             raise Unreadable(f"`{name}` in row {row:,} is not {what}; {_AS_WRITTEN}")
 
-    def numbers(self, name: str, whole: bool = False) -> np.ndarray:
+    def numbers(self, name: str, whole: bool = False, below: int = _LATEST) -> np.ndarray:
         values = self.frame[name]
         if values.dtype.kind not in "if":
             words = values.astype(str).str.strip()
@@ -41,12 +42,12 @@ class Columns:
             # 1.234 may have been 1,234, and 1.79861E+12 has lost the digits that matter.
             self._require(name, (values % 1 == 0) & (values < 2**31), "a whole number with all its digits")
         numbers = values.to_numpy()
-        self._require(name, (numbers >= 0) & (numbers < _LATEST), "a number from 0 up")
+        if len(numbers) and not 0 <= numbers.min() <= numbers.max() < below:
+            self._require(name, (numbers >= 0) & (numbers < below), "a number in the load tester's range")
         return numbers
 
     def nanoseconds(self, name: str, unit: int, whole: bool = False) -> np.ndarray:
-        values = self.numbers(name, whole)
-        self._require(name, values < _LATEST // unit, "a time in the load tester's unit")
+        values = self.numbers(name, whole, _LATEST // unit)
         if values.dtype.kind == "i":
             return values * unit
         # A float holds the seconds since 1970 to a microsecond, and no better.
@@ -83,7 +84,9 @@ class Columns:
         if name not in self:
             return np.zeros(len(self.frame), np.int64)
         if (values := self.frame[name]).dtype.kind == "i":
-            return values.to_numpy().clip(0, _LAST_STATUS)
+            return values.to_numpy().clip(
+                0, _LAST_STATUS, out=np.empty(len(values), np.int16), casting="unsafe"
+            )
         return self._each(name, status)
 
     def truths(self, name: str, default: np.ndarray) -> np.ndarray:
@@ -114,13 +117,18 @@ def results_of(
     methods: np.ndarray | None = None,
     urls: np.ndarray | None = None,
 ) -> Results:
-    if (durations < 0).any():
+    if durations.min(initial=0) < 0:
         raise Unreadable(f"the request in row {int(durations.argmin()) + 1:,} ends before it starts")
     rows = np.zeros(len(starts), ROW)
-    rows["start"], rows["end"], rows["status"] = starts, starts + durations, statuses
-    if connects is not None:
-        rows["connect"] = np.minimum(connects, durations)
-    rows["failed"] = is_error(statuses) if failed is None else failed
+    failed = is_error(statuses) if failed is None else failed
+    # In pieces that stay in the CPU's cache while each of their columns is written.
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        at = slice(first, first + _ROWS_AT_ONCE)
+        piece = rows[at]
+        piece["start"], piece["end"] = starts[at], starts[at] + durations[at]
+        piece["status"], piece["failed"] = statuses[at], failed[at]
+        if connects is not None:
+            piece["connect"] = np.minimum(connects[at], durations[at])
     names: tuple[str, ...] = ("",)
     if urls is not None and len(rows):
         rows["name"], names = masked_column(methods, urls)

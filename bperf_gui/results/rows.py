@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from bperf_gui.results.model import Failure, Results, Unreadable, status_label
+from bperf_gui.support.compiled import compiled
 
 ROW = np.dtype(
     [("start", "i8"), ("end", "i8"), ("connect", "i8"), ("name", "i4"), ("status", "i2"), ("failed", "?")],
@@ -28,34 +29,47 @@ def most_at_once(rows: np.ndarray) -> int:
     )
 
 
+@compiled
+def _add_up(
+    rows: np.ndarray, uses: np.ndarray, failures: np.ndarray, times: np.ndarray
+) -> tuple[int, int, bool]:
+    """Gives the number of failures, the first start, and whether the rows are in order of end."""
+    failed, first, is_in_order = 0, rows[0].start, True
+    for index in range(len(rows)):
+        row = rows[index]
+        uses[row.name] += 1
+        first = min(first, row.start)
+        is_in_order &= index == 0 or rows[index - 1].end <= row.end
+        if row.failed:
+            failures[failed] = np.int64(row.name) << 16 | row.status
+            failed += 1
+        else:
+            times[0] += row.end - row.start
+            times[1] += row.connect
+    return failed, first, is_in_order
+
+
 def from_rows(tester: str, rows: np.ndarray, names: tuple[str, ...]) -> Results:
     if not len(rows):
         raise Unreadable("it lists no request")
-    if (rows["end"][1:] < rows["end"][:-1]).any():
+    uses, keys, times = np.zeros(len(names), np.int64), np.empty(len(rows), np.int64), np.zeros(2)
+    failed, first, is_in_order = _add_up(rows, uses, keys, times)
+    if not is_in_order:
         rows = rows.take(np.argsort(rows["end"], kind="stable"))
-    failed = rows.take(np.flatnonzero(rows["failed"]))
-    keys, counts = np.unique(failed["name"].astype(np.int64) << 16 | failed["status"], return_counts=True)
     failures: Counter[Failure] = Counter()
-    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
+    for key, count in np.transpose(np.unique(keys[:failed], return_counts=True)).tolist():
         failures[Failure(names[key >> 16], status_label(key & 0xFFFF))] += count
-    uses = np.bincount(rows["name"], minlength=len(names)).tolist() if any(names) else [0] * len(names)
-
-    def mean_ms(of_all: np.ndarray, of_failed: np.ndarray) -> float | None:
-        succeeded = len(rows) - len(failed)
-        return (
-            float(of_all.sum(dtype=float) - of_failed.sum(dtype=float)) / succeeded / 1e6
-            if succeeded
-            else None
-        )
-
+    latency_ms, connect_ms = (
+        (times / 1e6 / (len(rows) - failed)).tolist() if failed < len(rows) else (None, None)
+    )
     return Results(
         tester,
         len(rows),
         dict(failures),
-        mean_ms(rows["end"] - rows["start"], failed["end"] - failed["start"]),
-        int(rows["end"][-1] - rows["start"].min()) / 1e9 or None,
-        connect_ms=mean_ms(rows["connect"], failed["connect"]) or None,
-        endpoints={name: count for name, count in zip(names, uses, strict=True) if name and count},
+        latency_ms,
+        int(rows["end"][-1] - first) / 1e9 or None,
+        connect_ms=connect_ms or None,
+        endpoints={name: count for name, count in zip(names, uses.tolist(), strict=True) if name and count},
         rows=rows,
         names=names,
     )
