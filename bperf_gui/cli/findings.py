@@ -74,6 +74,8 @@ def _change_cells(change: Change) -> list[str]:
 
 def print_comparison(comparison: Comparison) -> None:
     print_text(f"{comparison.before.name} -> {comparison.after.name}", bold=True)
+    if comparison.after.kind:
+        print_text(f"Only the requests {comparison.after.kind}")
     print_text(comparison.summary)
     print()
     verdicts = ([before.id, before.verdict, after.verdict] for before, after in comparison.findings)

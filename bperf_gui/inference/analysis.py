@@ -51,7 +51,7 @@ class Analysis:
 
     @functools.cached_property
     def kinds(self) -> list[RequestKind]:
-        """Of request, the most frequent first. Where all requests are alike, there is one."""
+        """Of request. Where all requests are alike, there is one."""
         return kinds_of(self.levels)
 
     @functools.cached_property

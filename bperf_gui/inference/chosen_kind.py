@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bperf_gui.behaviour.kinds.grouping import Endpoints, KindRule
 from bperf_gui.inference.blame.queues import ID, Queue, queues_of
@@ -12,6 +12,8 @@ from bperf_gui.names.routes import endpoint_name
 from bperf_gui.support.errors import BperfError
 
 _MOST_LISTED = 8
+# These look at the program as a whole. In one kind alone, a wait behind others would pass for a pause.
+_OF_THE_PROGRAM = "hiccups", "memory-leak", "fragmentation-pressure"
 
 
 class ChosenKind(NamedTuple):
@@ -71,10 +73,24 @@ def within_whole(part: Run, whole: Run) -> Run:
     )
     return replace(
         part,
-        measures=part.measures | {ID: queues},
+        measures=part.measures | {ID: queues} | _of_the_program(whole),
+        tiers={
+            name: replace(tier, measures=tier.measures | _of_the_program(whole.tiers[name]))
+            for name, tier in part.tiers.items()
+        },
+        whole=whole,
         counts=whole.counts,
         reasons=whole.reasons,
         cpu_use=whole.cpu_use,
         execution=part.execution if whole.has_arrivals else part.execution | {"latency_ms": None},
         names=part.names and whole.names and replace(part.names, uses=whole.names.uses),
     )
+
+
+def _of_the_program(whole: Run) -> dict[str, Any]:
+    """Their examples become stretches of time, as the request may be of another kind."""
+    measures = {name: whole.measures[name] for name in _OF_THE_PROGRAM if name in whole.measures}
+    return {
+        name: replace(measure, example=measure.example and replace(measure.example, request=None))
+        for name, measure in measures.items()
+    }

@@ -10,6 +10,7 @@ from bperf_gui.inference.kind_pairs import paired_kinds
 from bperf_gui.inference.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.levels import Stats
 from bperf_gui.names.brief import brief
+from bperf_gui.support.thresholds.results import PRESSING_FAILURE_SHARE
 from bperf_gui.support.units import milliseconds, number, percent
 
 
@@ -19,6 +20,7 @@ class KindChange(NamedTuple):
     after: KindAtLevel | None
     """One is None where the kind has no counterpart."""
     mean: Change | None
+    """None also where it fails more or less often, as a failure is often quick."""
 
 
 def kind_changes(comparison: Comparison) -> list[KindChange]:
@@ -43,7 +45,9 @@ def typical_pair(comparison: Comparison, load: int) -> TypicalPair | None:
 
 def _change(load: int, old: RequestKind | None, new: RequestKind | None) -> KindChange:
     before, after = (kind.levels[load] if kind else None for kind in (old, new))
-    mean = _of_means(before.latency, after.latency) if before and after else None
+    mean = None
+    if before and after and abs(after.failed_share - before.failed_share) < PRESSING_FAILURE_SHARE:
+        mean = _of_means(before.latency, after.latency)
     return KindChange((old.name if old else None, new.name if new else None), before, after, mean)
 
 
@@ -58,19 +62,24 @@ def _of_means(old: Stats, new: Stats) -> Change:
     return Change(old.mean, new.mean, (new.mean / old.mean / spread, new.mean / old.mean * spread))
 
 
+def _verdict(change: KindChange) -> str:
+    if not (change.before and change.after):
+        return "gone" if change.before else "new"
+    if not change.mean:
+        return f"{percent(change.before.failed_share)} → {percent(change.after.failed_share)} fail"
+    return change.mean.direction if change.mean.interval else "too few"
+
+
 def kinds_table(changes: Sequence[KindChange]) -> Table | None:
     def cells(change: KindChange) -> list[str]:
         sides, mean = (change.before, change.after), change.mean
         within = " ({} to {})".format(*map(number, mean.interval)) if mean and mean.interval else ""
-        verdict = (
-            (mean.direction if mean.interval else "too few") if mean else "gone" if change.before else "new"
-        )
         return [
             brief(change.names[0] or change.names[1] or ""),
             " → ".join(percent(one.share) if one else "–" for one in sides),
             " → ".join(milliseconds(one.latency.mean) if one else "–" for one in sides),
             number(mean.ratio) + within if mean else "–",
-            verdict,
+            _verdict(change),
         ]
 
     columns = ["Kind", "Share", "Mean latency", "Ratio (95%)", "Change"]

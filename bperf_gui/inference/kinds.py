@@ -46,6 +46,7 @@ class KindAtLevel:
     tail: Tail | None
     example: Example
     """The one with the median latency."""
+    failed_share: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,10 @@ class _Part(NamedTuple):
 
 
 def kinds_of(levels: Sequence[Level]) -> list[RequestKind]:
-    """The most frequent first. All levels are grouped together, so that a kind is the same in each."""
+    """Endpoints in order of their time, inferred kinds in order of their number.
+
+    All levels are grouped together, so that a kind is the same in each.
+    """
     samples = [run.sample for level in levels for run in level.runs if run.sample]
     if not samples:
         return []
@@ -80,7 +84,7 @@ def kinds_of(levels: Sequence[Level]) -> list[RequestKind]:
     inferred = find_kinds(traits, len(endpoints)) if len(named) < 2 else []
     rules: list[KindRule] = [*inferred] if inferred[1:] or not named else [*named]
     members = {rule: _members(rule, traits, endpoints) for rule in rules}
-    rules.sort(key=lambda rule: -members[rule].sum())
+    rules.sort(key=lambda rule: 0 if rule in named else -members[rule].sum())
     profiles = [
         {trait: float(np.median(values[met])) for trait, values in traits.items() if met.any()}
         for met in map(members.__getitem__, rules)
@@ -175,6 +179,7 @@ def _at_level(kind: int, load: int, parts: Sequence[_Part]) -> KindAtLevel | Non
         _behind(kind, parts),
         tail,
         example(count // 2),
+        float(members["failed"].mean()),
     )
 
 

@@ -151,6 +151,8 @@ class Run:
     failed_calls: Sequence[FailedCalls] = ()
     names: NameFigures | None = None
     """None where no request or call has a name."""
+    whole: "Run | None" = None
+    """Where this has only one kind of request: the run with all of them."""
     clients: ClientFigures | None = None
     reasons: dict[Doubt, str] = dataclasses.field(default_factory=dict)
     """For the counters on which the clients' figures tell more than their general meaning."""

@@ -10,7 +10,7 @@ from bperf_gui.behaviour.names.figures import UNNAMED, NameFigures, Query, Use
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.findings import Blame, Finding, Verdict
 from bperf_gui.inference.levels import Level
-from bperf_gui.names.brief import brief
+from bperf_gui.names.brief import brief, is_statement
 from bperf_gui.support.thresholds.names import (
     DOMINANT_SHARE,
     FEWEST_REPEATS,
@@ -113,13 +113,17 @@ def with_names(finding: Finding, levels: Sequence[Level]) -> Finding:
     figures = next((level.main.names for level in reversed(levels) if level.requests), None)
     if not figures or finding.verdict != Verdict.DETECTED:
         return finding
+    remedy = finding.remedy
     if finding.id == _CHATTY:
         said, details = _repeated_query(figures)
     elif use := limit_use(figures, limit_of([finding])):
         said, details = _limit_words(figures, use)
+        if use.basis == Basis.CPU_TIME and is_statement(query := str(details["query"] or "")):
+            remedy = f"Start with {quoted(query)}: `EXPLAIN` shows whether it lacks an index. {remedy}"
     else:
         return finding
-    return replace(finding, summary=" ".join([finding.summary, *said]), details=finding.details | details)
+    summary = " ".join([finding.summary, *said])
+    return replace(finding, summary=summary, remedy=remedy, details=finding.details | details)
 
 
 def _repeated_query(figures: NameFigures) -> tuple[list[str], dict[str, object]]:

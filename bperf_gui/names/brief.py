@@ -15,7 +15,7 @@ def without_columns(statement: str) -> str:
 
 def brief(name: str) -> str:
     """Of a statement it keeps the table and the condition, by which it is found in the code."""
-    if _is_statement(name):
+    if is_statement(name):
         name = _CAST.sub("", without_columns(name))
         if " join " not in name.lower():
             name = _QUALIFIER.sub("", name)
@@ -24,6 +24,6 @@ def brief(name: str) -> str:
     return name if len(name) <= _LONGEST else f"{name[: _LONGEST - 1].rstrip()}…"
 
 
-def _is_statement(name: str) -> bool:
+def is_statement(name: str) -> bool:
     verb, _, rest = name.lower().partition(" ")
     return verb in ("select", "insert", "update", "delete", "with") and not rest.startswith("/")

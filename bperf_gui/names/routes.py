@@ -33,7 +33,9 @@ _BEFORE_A_VALUE = re.compile(
 _ACTIONS = re.compile(
     r"me|self|current|new|create|edit|update|delete|list|search|count|all|log-?(in|out)|sign[-_]?(in|out|up)|"
     r"register|reset|forgot|change|refresh|revoke|verify|validate|confirm|check|send|status|settings|profile|"
-    r"password|token|orders|history|export|import|batch|bulk|info",
+    r"password|token|orders|history|export|import|batch|bulk|info|cart|balance|transfer|start|end|summary|"
+    r"details|address(es)?|photo|avatar|inbox|recent|top|stats|overview|preferences|notifications|messages|"
+    r"posts|friends|follow(ers|ing)?|roles|permissions|billing|payments|invoices|transactions|introspect|rotate",
     re.IGNORECASE,
 )
 
@@ -116,4 +118,6 @@ def _values(words: Counter[str]) -> set[str]:
     if len(plain) > limits.MOST_ROUTES_BENEATH_A_PATH:
         return plain
     rare = {word for word in plain if words[word] <= limits.MOST_USES_OF_A_RARE_WORD}
-    return rare if len(rare) >= limits.FEWEST_VALUES_OF_A_VARIABLE else set()
+    # Among many tokens that are masked, a few happen to read like words.
+    is_among_values = words[MASK] > len(rare) * limits.MOST_USES_OF_A_RARE_WORD
+    return rare if is_among_values or len(rare) >= limits.FEWEST_VALUES_OF_A_VARIABLE else set()

@@ -16,12 +16,13 @@ _CODAS = frozenset(
         r"\w+",
         "b bb c ch cht ck ct d dd dth f ff ft g gg gh ght gn gth h k l lb ld lf lk ll lm lp lt lth m mb mn "
         "mp mpt n nc nch nct nd ng ngth nk nt nth p ph pp pt pth r rb rc rch rd rf rg rk rl rld rm rn rp "
-        "rt rth s sh sk sp ss st t tch th thm tt v w wd wl wn x xt z zz",
+        "rt rth s sh sk sp ss st t tch th thm tt v w wd wl wn x xt z zz fth nst rnt rst sm wth xth",
     )
 ) | {""}
 _TECHNICAL = re.compile(
     r"v\d{1,2}((alpha|beta)\d?)?|oauth[12]|s3|ec2|h[23]|i18n|l10n|k8s|[23]d|2fa|b2[bc]|p2p|ipv[46]|utf8|mp[34]|"
-    r"woff2|base64|sha256|md5|graphi?ql|healthz|json(rpc|p)?|xmlrpc|https|(my|no)sql|nginx|phpinfo|xhtml"
+    r"woff2|base64|sha256|md5|graphi?ql|healthz|json(rpc|p)?|xmlrpc|https|(my|no)sql|nginx|phpinfo|xhtml|"
+    r"e2e|fsync|[bs]crypt|postgresql"
 )
 _CAMEL_CASE = re.compile(r"[A-Za-z][a-z]+(?:[A-Z][a-z]+)*(?:ID|URL|API)?")
 _VOWELS = re.compile(r"[aeiouy]{1,3}")
@@ -55,6 +56,7 @@ def _is_word(word: str) -> bool:
 
 def _is_spoken(word: str) -> bool:
     """Whether it is made of syllables, which a random run of letters seldom is."""
+    word = word.replace("queu", "qu")
     first, *others = _VOWELS.split(word)
     if not others or re.search(r"[aeiou]{4}|q(?!u)|ii|uu|yy|aa", word):
         return False

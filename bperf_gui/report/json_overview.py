@@ -66,7 +66,12 @@ def kind_change_json(change: KindChange) -> dict[str, Any]:
     def side(name: str | None, own: KindAtLevel | None) -> dict[str, Any] | None:
         if not own:
             return None
-        return {"name": name, "share": rounded(own.share), "latency_ms": rounded(own.latency.mean)}
+        return {
+            "name": name,
+            "share": rounded(own.share),
+            "failed_share": rounded(own.failed_share),
+            "latency_ms": rounded(own.latency.mean),
+        }
 
     return {
         "before": side(change.names[0], change.before),

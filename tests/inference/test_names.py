@@ -19,7 +19,7 @@ LOCALHOST, FAR = 0x7F000001, 0xC0000207
 ROUNDS = 12
 
 
-def write_shop(folder, load, locks=False, look_ups=2, encrypted=False):
+def write_shop(folder, load, locks=False, look_ups=2, encrypted=False, fails=None):
     """One request in three scans for 20 ms, on the one CPU or under a lock. Every twelfth of all fails."""
     machine, log, lock = Machine(8 if locks else 1), Log(), Lock(0x4040)
     clients, asked, turns = remote_clients(machine, load, ROUNDS), {}, {}
@@ -51,7 +51,7 @@ def write_shop(folder, load, locks=False, look_ups=2, encrypted=False):
             log.answer(call, Status("OK", False))
         yield from thread.compute(100)
         log.now = ns(machine.now)
-        log.answer(exchange, Status("503", True) if turn == 5 else Status("200", False))
+        log.answer(exchange, Status("503", True) if turn == 5 or endpoint == fails else Status("200", False))
 
     thread_for_each(machine, [theirs for _, theirs in pairs.values()], database, "postgres", 500)
     thread_for_each(machine, clients, app, "shop", 900)
@@ -100,7 +100,7 @@ def test_the_tables_have_counts_failures_shares_and_calls(analysis):
     assert queries[SCAN]["limit_share"] == pytest.approx(20 / (20.1 + 2 * 0.3), abs=0.01)
     assert (queries[LOOK_UP]["calls"], queries[LOOK_UP]["calls_per_request"]) == (128, {PRODUCT: 2})
     assert (queries[LOOK_UP]["peer"], queries[LOOK_UP]["failed"]) == ("postgres", 0)
-    assert [kind["name"] for kind in overview["kinds"]] == [PRODUCT, ORDERS]
+    assert {kind["name"] for kind in overview["kinds"]} == {PRODUCT, ORDERS}
 
 
 def test_sql_has_the_same_figures(analysis):
@@ -140,6 +140,7 @@ def test_one_kind_narrows_the_figures_the_verdict_and_sql(shop):
     report, found = analysis.to_dict(), indicator(analysis, ID)
     assert (report["kind"], [level["requests"] for level in report["levels"]]) == (PRODUCT, [8, 16, 32, 64])
     assert (found["resources"][0]["kind"], found["details"]["endpoint"]) == ("cpu", ORDERS)
+    assert (found["resources"][0]["process"], analysis.verdicts["hiccups"]) == ("postgres", "not-detected")
     assert set(analysis.query("SELECT name FROM named_requests")["name"]) == {PRODUCT, LOOK_UP}
     assert len(analysis.query("SELECT * FROM round_trips", load=8)) == 128
 
@@ -172,3 +173,12 @@ def test_a_file_that_cannot_be_used_costs_one_warning(tmp_path, damage):
     report = bperf_gui.analyze(tmp_path, cache=False).to_dict()
     assert (report["levels"][0]["requests"], report["overview"]["endpoints"]) == (ROUNDS, [])
     assert sum("names/load-1.json" in warning for warning in report["warnings"]) == 1
+
+
+def test_compare_pairs_endpoints_by_name_and_calls_none_faster_that_fails(tmp_path):
+    before, after = write_shop(tmp_path / "before", 2), write_shop(tmp_path / "after", 2, fails=ORDERS)
+    changes = {
+        change["after"]["name"]: change for change in bperf_gui.compare(before, after).to_dict()["kinds"]
+    }
+    assert (changes[ORDERS]["after"]["failed_share"], changes[ORDERS]["change"]) == (1, None)
+    assert changes[PRODUCT]["latency_ratio"] == 1

@@ -18,6 +18,7 @@ from bperf_gui.names.routes import endpoint_name, generalised, grpc_name
         ("GET", "/a/550e8400-e29b-41d4-a716-446655440000", "GET /a/{id}"),
         ("GET", "/cart;jsessionid=abc", "GET /cart"),
         ("GET", "/users/alice/orders", "GET /users/{id}/orders"),
+        ("GET", "/account/balance/queue/first", "GET /account/balance/queue/first"),
         ("GET", "/users/me", "GET /users/me"),
         ("GET", "/password-reset/opensesame", "GET /password-reset/{id}"),
         ("GET", "/static/app.3f9a.js", "GET /static/{id}.js"),
@@ -51,6 +52,11 @@ def test_words_that_vary_like_values_are_masked_and_routes_stay():
     towns = ["oslo", "rome", "bern", "lima", "paris", "cairo", "tokyo", "delhi"]
     uses = {f"GET /wiki/{town}/talk": 1 for town in towns} | {"GET /wiki/search": 90, "GET /about": 1}
     assert set(generalised(uses).values()) == {"GET /wiki/{id}/talk", "GET /wiki/search", "GET /about"}
+
+
+def test_a_token_that_reads_like_a_word_is_masked_among_its_fellows():
+    uses = {"GET /s/{id}": 96, "GET /s/bolimate": 1, "GET /s/queue": 50}
+    assert set(generalised(uses).values()) == {"GET /s/{id}", "GET /s/queue"}
 
 
 def test_a_grpc_method_is_kept_whole():

@@ -96,7 +96,7 @@ def _waiters(behaviour: Behaviour, paths: Paths, builder: FlameBuilder) -> tuple
 
 def _named(builder: FlameBuilder, nodes: np.ndarray, names: Names, numbers: np.ndarray) -> np.ndarray:
     distinct, which = np.unique(numbers, return_inverse=True)
-    labels = [Label(brief(names.text(number)), Role.PROCESS) for number in distinct.tolist()]
+    labels = [Label(brief(names.text(number)), Role.NAME) for number in distinct.tolist()]
     return builder.below(nodes, labels, np.where(numbers == NULL, NULL, which))
 
 

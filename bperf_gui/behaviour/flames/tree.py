@@ -26,6 +26,7 @@ class Role(Enum):
     KERNEL = auto()
     UNNAMED = auto()
     PROCESS = auto()
+    NAME = auto()  # an endpoint or a query
     STEP = auto()  # from a waiter into the holder, or from one tier into the next
     RUNNING = auto()
     RUN_QUEUE = auto()

@@ -6,6 +6,7 @@ import numpy as np
 
 from bperf_gui.behaviour.kinds.traits import Traits, traits_of
 from bperf_gui.behaviour.names.figures import endpoints_of
+from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource
@@ -13,7 +14,7 @@ from bperf_gui.tables.arrays import record, rows_at
 from bperf_gui.tables.schema import NULL
 
 _SAMPLED, _WALKED, _RESOURCES_KEPT = 2000, 500, 16
-_MEMBER = record(arrived="i8", answered="i8", id="i4", counted="?", walked="?")
+_MEMBER = record(arrived="i8", answered="i8", id="i4", counted="?", walked="?", failed="?")
 _HOLD_UP = record(ms="f8", waiter="i4", holder="i4")
 
 
@@ -48,6 +49,7 @@ def sample_requests(behaviour: Behaviour) -> RequestSample:
     members = np.zeros(len(rows), _MEMBER)
     members["arrived"], members["answered"] = behaviour.arrivals[rows], behaviour.departures[rows]
     members["id"] = behaviour.requests["id"][rows]
+    members["failed"] = names_of(behaviour.service).failed[behaviour.rows[rows]]
     members["counted"][place[drawn]] = members["walked"][place[walked]] = True
     known = place[holders] >= 0
     pairs, pair = np.unique(place[waiters[known]] * len(rows) + place[holders[known]], return_inverse=True)

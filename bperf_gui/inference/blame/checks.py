@@ -20,6 +20,7 @@ _KERNEL_THREAD = re.compile(r"(kworker|ksoftirqd|jbd2|irq|napi|migration)/.*|rcu
 
 def neighbours(run: Run) -> dict[str, float]:
     """The programs that neither serve the load nor send it, each with the CPUs that it keeps busy."""
+    run = run.whole or run
     generator = queues_of(run).generator
     ours = {run.process, *run.tiers, *(part.process for part in run.time_ms), generator and generator.program}
     return {

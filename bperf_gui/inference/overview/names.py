@@ -43,7 +43,7 @@ def _figures(tally: Tally) -> list[str]:
 
 
 def _notes(figures: NameFigures, listed: int, basis: Basis | None) -> list[str]:
-    notes = [f"A share of the limit is one of {_SHARE_OF[basis]}."] if basis else []
+    notes = [f"“Of the limit” is its share of {_SHARE_OF[basis]}."] if basis else []
     if listed > _MOST_ROWS:
         notes.append(f"These {_MOST_ROWS} take the most time; JSON and SQL list {number(listed)}.")
     if figures.is_sampled:

@@ -12,6 +12,7 @@ from bperf_gui.inference.levels import Level
 from bperf_gui.inference.overview.study import Overview
 from bperf_gui.inference.plots import AnyPlot
 from bperf_gui.inference.suspects.model import Ranking
+from bperf_gui.names.brief import brief
 from bperf_gui.report import suspects as words
 from bperf_gui.report.hosts import hosts_sentence
 from bperf_gui.report.pdf import blocks
@@ -97,7 +98,8 @@ def _scope(analysis: Analysis, overview: Overview) -> str:
     if not has_requests(overview) and not loads[1:]:
         return "One trace of the whole machine"
     levels = f"{len(loads)} load levels from {loads[0]} to {loads[-1]}" if loads[1:] else f"load {loads[0]}"
-    return f"{process} · {levels} · {plural(requests, 'request')}"
+    only = f" · only {brief(analysis.kind)}" if analysis.kind else ""
+    return f"{process}{only} · {levels} · {plural(requests, 'request')}"
 
 
 def _tally(analysis: Analysis) -> str:
