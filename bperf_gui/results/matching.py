@@ -10,11 +10,13 @@ import numpy as np
 
 from bperf_gui.results.rows import tick_of
 from bperf_gui.support.thresholds import results as limits
+from bperf_gui.support.thresholds.fixed import MOST_DRIFT
 
-_NEIGHBOURS = np.arange(-6, 6)
+_NEIGHBOURS = np.arange(-8, 8)
 _SAMPLE, _ANCHORS, _PARTNERS, _EDGE = 300, 6, 16, 4
 _MOST_STRETCHES, _LARGEST_STRETCH, _SMALLEST_STRETCH = 300, 50_000, 100
-_ROUNDS = 6
+_ROUNDS, _AROUND = 6, 1500
+_WRONG_SHIFTS = (-23.3, -17.6, 19.4, 26.7, 29.5)
 _FINEST_NS = 5_000
 
 
@@ -101,12 +103,14 @@ class _Sides:
             pairs += [(i, j) for j in _largest(others, _ANCHORS) for i in _closest(mine, others[j] - usual)]
         return pairs
 
-    def score(self, offset: int) -> float:
+    def score(self, offset: int, anchor: int) -> float:
         """The evidence for an offset: the logarithm of how much closer than chance the two sides come."""
         first, last = self.ends.searchsorted(self.their_ends[[0, -1]] + offset + [-self.floor, self.floor])
         if first == last:
             return 0.0
-        some = first + evenly(last - first, _SAMPLE)
+        # Further from the anchor, the clocks may have drifted apart.
+        low, high = max(first, min(anchor, last) - _AROUND), min(last, max(anchor, first) + _AROUND)
+        some = low + evenly(high - low, _SAMPLE)
         rows = nearest(self.their_ends, self.ends[some] - offset)
         late, excess = self.ends[some] - offset - self.their_ends[rows], self.excess(some, rows)
         by_end = np.log(self.spacing / (np.abs(late - np.median(late)) + self.floor)).clip(0)
@@ -128,11 +132,17 @@ def pair(rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Pairing:
     order = np.argsort(ends, kind="stable")
     sides = _Sides(rows, starts[order], ends[order])
     anchors = {int(sides.ends[i] - sides.their_ends[j]): i for i, j in sides.guesses()}
-    scores = {offset: sides.score(offset) for offset in anchors}
+    scores = {offset: sides.score(offset, anchor) for offset, anchor in anchors.items()}
     offset = max(scores, key=scores.__getitem__)
-    rivals = [score for other, score in scores.items() if abs(other - offset) > sides.spacing] or [0.0]
+
+    def is_another(other: int) -> bool:
+        drift = abs(int(sides.ends[anchors[other]] - sides.ends[anchors[offset]])) * MOST_DRIFT / 1e6
+        return abs(other - offset) > sides.spacing + drift
+
+    rivals = [score for other, score in scores.items() if is_another(other)] or [0.0]
     labels = rows["name"].astype(np.int64) << 17 | rows["status"].astype(np.int64) << 1 | rows["failed"]
-    candidates, costs, offset = _candidates(sides, anchors[offset], offset)
+    anchor = anchors[offset]
+    candidates, costs, offset = _candidates(sides, anchor, offset)
     chosen = _one_each(candidates, costs, len(rows))
     own = np.where(candidates == chosen[:, None], costs, np.inf).min(axis=1)
     other = np.where(labels[candidates] != labels[chosen, None], costs, np.inf).min(axis=1)
@@ -140,9 +150,29 @@ def pair(rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Pairing:
     # A load as even as a metronome fits at many offsets. Only its first and last requests then tell.
     is_whole = np.count_nonzero(chosen >= 0) == len(rows) == len(ends)
     is_only_fit = is_whole or best > limits.LEAD_OVER_NEXT_OFFSET * max(rivals)
-    sure = (chosen >= 0) & (other > own + limits.LEAD_OVER_NEXT_ROW) & (is_only_fit or np.ptp(labels) == 0)
+    is_telling = np.ptp(labels) == 0 or (is_only_fit and _beats_chance(sides, anchor, offset))
+    sure = (chosen >= 0) & (other > own + limits.LEAD_OVER_NEXT_ROW) & is_telling
     back = np.argsort(order)
     return Pairing(chosen[back], sure[back], offset)
+
+
+def _beats_chance(sides: _Sides, anchor: int, offset: int) -> bool:
+    """Where rows are denser than the network is even, some row fits each request well at any offset."""
+    some = np.arange(max(anchor - _SAMPLE, 0), min(anchor + _SAMPLE, len(sides.ends)))
+
+    def distance(shift: float) -> float:
+        times = sides.ends[some] - offset - int(shift * sides.spacing)
+        near = _near(sides.their_ends, times)
+        lateness, excesses = (
+            np.abs(times[:, None] - sides.their_ends[near]),
+            sides.excess(some[:, None], near),
+        )
+        usual = _densest(excesses[np.arange(len(some)), lateness.argmin(axis=1)])
+        return float(np.quantile((lateness + np.abs(excesses - usual) / 2).min(axis=1), 0.25))
+
+    return bool(
+        np.median([distance(shift) for shift in _WRONG_SHIFTS]) > limits.LEAD_OVER_CHANCE * distance(0)
+    )
 
 
 def _candidates(sides: _Sides, anchor: int, offset: int) -> tuple[np.ndarray, np.ndarray, int]:
@@ -168,16 +198,21 @@ def _candidates(sides: _Sides, anchor: int, offset: int) -> tuple[np.ndarray, np
 
 def _fit(sides: _Sides, requests: np.ndarray, offset: int) -> tuple[np.ndarray, np.ndarray, int]:
     ends, their_ends = sides.ends[requests], sides.their_ends
-    rows = nearest(their_ends, ends - offset)
-    inside = np.abs(ends - offset - their_ends[rows]) < sides.spacing
+    some = requests[evenly(len(requests), _SAMPLE)]
+    near = _near(their_ends, sides.ends[some] - offset)
+    lateness, excesses = sides.ends[some, None] - offset - their_ends[near], sides.excess(some[:, None], near)
+    # The nearest end gives the usual excess. With that, the durations tell rows apart that end together.
+    usual = _densest(np.take_along_axis(excesses, np.abs(lateness).argmin(axis=1)[:, None], 1).ravel())
+    best = np.arange(len(some)), (np.abs(lateness) + np.abs(excesses - usual) / 2).argmin(axis=1)
+    inside = np.abs(lateness[best]) < len(_NEIGHBOURS) * sides.spacing
     inside |= not inside.any()
-    lateness, excesses = (ends - offset - their_ends[rows])[inside], sides.excess(requests, rows)[inside]
+    lateness, excesses = lateness[best][inside], excesses[best][inside]
     shift, usual = _densest(lateness), _densest(excesses)
     end_scatter = np.median(np.abs(lateness - shift)) + sides.floor
     start_scatter = np.median(np.abs(excesses - usual)) + sides.floor
     offset += int(shift)
 
-    near = (their_ends.searchsorted(ends - offset)[:, None] + _NEIGHBOURS).clip(0, len(their_ends) - 1)
+    near = _near(their_ends, ends - offset)
     lives = sides.lives[requests, None]
     late = ends[:, None] - offset - their_ends[near]
     early = late + sides.excess(requests[:, None], near, usual)
@@ -186,6 +221,10 @@ def _fit(sides: _Sides, requests: np.ndarray, offset: int) -> tuple[np.ndarray, 
     spare = sides.waits[near] - lives
     is_within = (spare > -slack) & (late < max(usual, 0) + slack) & (late + spare > -slack)
     return near, np.where(is_within, costs, np.inf), offset
+
+
+def _near(ordered: np.ndarray, times: np.ndarray) -> np.ndarray:
+    return (ordered.searchsorted(times)[:, None] + _NEIGHBOURS).clip(0, len(ordered) - 1)
 
 
 def _densest(values: np.ndarray) -> float:

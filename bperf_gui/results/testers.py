@@ -76,6 +76,8 @@ def jmeter(table: Columns) -> Results:
     if np.count_nonzero(np.diff(times + durations) < 0) > 2 * np.count_nonzero(np.diff(times) < 0) + 2:
         times = times - durations
     statuses, urls = table.statuses("responsecode"), table.texts("url")
+    if (lacking := np.fromiter(map(len, urls.tolist()), int, len(urls)) <= len("null")).any():
+        urls = np.where(lacking, table.texts("label"), urls)
     return results_of(
         "JMeter",
         times,
@@ -83,7 +85,7 @@ def jmeter(table: Columns) -> Results:
         statuses,
         ~table.truths("success", ~is_error(statuses)),
         connects=table.nanoseconds("connect", MILLISECOND, whole=True) if "connect" in table else None,
-        urls=np.where((urls == "") | (urls == "null"), table.texts("label"), urls),
+        urls=urls,
     )
 
 
@@ -91,10 +93,13 @@ def _covers_other_samples(table: Columns) -> np.ndarray:
     """By row: it is a transaction, or a page whose redirects and parts have rows of their own."""
     frame, covers = table.frame, np.zeros(len(table.frame), bool)
     if "responsemessage" in table:
-        messages = [text for text in frame["responsemessage"].unique() if JMETER_TRANSACTION in text]
-        covers |= frame["responsemessage"].isin(messages).to_numpy()
+        messages = [
+            text for text in set(table.texts("responsemessage").tolist()) if JMETER_TRANSACTION in text
+        ]
+        if messages:
+            covers |= frame["responsemessage"].isin(messages).to_numpy()
     labels = table.texts("label")
-    if parents := [label[:-2] for label in frame["label"].unique() if label.endswith("-0")]:
+    if parents := [label[:-2] for label in set(labels.tolist()) if label.endswith("-0")]:
         at = np.flatnonzero(frame["label"].isin(parents).to_numpy()[:-1])
         covers[at] |= labels[at + 1] == labels[at] + "-0"
     return covers & ~covers.all()

@@ -103,6 +103,15 @@ def test_the_tables_have_counts_failures_shares_and_calls(analysis):
     assert {kind["name"] for kind in overview["kinds"]} == {PRODUCT, ORDERS}
 
 
+def test_statuses_give_failures_and_a_throughput_without_them(analysis):
+    found, level = indicator(analysis, "failures"), analysis.to_dict()["levels"][-1]
+    failures = [cause for cause in found["details"]["failures"] if cause["load"] == 8]
+    assert (found["verdict"], found["details"]["source"]) == ("detected", "names")
+    assert sum(cause["count"] for cause in failures) == 8
+    assert {(cause["endpoint"], cause["status"]) for cause in failures} <= {(ORDERS, "503"), (PRODUCT, "503")}
+    assert level["throughput_per_s"] * level["latency_ms"] / 1e3 < 0.95 * level["in_service"]
+
+
 def test_sql_has_the_same_figures(analysis):
     def rows(sql):
         return analysis.query(sql, load=8).to_numpy().tolist()

@@ -43,6 +43,10 @@ def test_requests_get_the_names_of_their_own_rows(settings, part, least_sure):
     assert wrong[pairing.sure].mean() < 0.005
 
 
+def test_rows_denser_than_the_network_is_even_give_no_names():
+    assert not pair(*closed_loop(10_000, clients=200, jitter_ms=0.2, spread=0.02)).sure.any()
+
+
 def test_other_clients_requests_get_no_row():
     rows, arrivals, departures = closed_loop(800)
     _, *others = closed_loop(400, clients=4, seed=1)

@@ -73,9 +73,10 @@ def overview_of(analysis: Analysis) -> Overview:
     if is_served:
         sentences += service.latency_sentences(level, analysis.process)
         sentences += on_resources
-        plots += filter(None, [time_chart(analysis.levels), service.latency_histogram(level)])
+        shown = [each.succeeded if each.succeeded.requests else each for each in (*analysis.levels, level)]
+        plots += filter(None, [time_chart(shown[:-1]), service.latency_histogram(shown[-1])])
         plots.append(service.tier_map(run, resources))
-        sections += [service.time_section(level), service.tiers_section(run)]
+        sections += [service.time_section(shown[-1]), service.tiers_section(run)]
         sentences += kinds.kind_sentences(analysis.kinds, run, limits) + kinds.failure_sentences(run)
     elif run.machine:
         sentences += machine.machine_sentences(run.machine, limits)

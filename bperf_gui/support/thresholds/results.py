@@ -22,6 +22,8 @@ LEAD_OVER_NEXT_OFFSET = 1.1
 every name might be that of a neighbour."""
 LEAD_OVER_NEXT_ROW = 2.0
 """In units of the usual scatter. A row with another name or status that comes closer leaves a doubt."""
+LEAD_OVER_CHANCE = 2.5
+"""How much further the best row lies at a wrong offset. With less, a tenth of the names are wrong."""
 TICKS_APART = 1
 """Rows that end closer together than this many ticks of the tester's clock cannot be put in order."""
 PAIRED_SHARE = 0.85
