@@ -80,11 +80,10 @@ def kinds_of(levels: Sequence[Level]) -> list[RequestKind]:
         return []
     traits, endpoints = _pooled(samples)
     named = _by_name(samples)
-    # One endpoint, such as GraphQL's, can still serve requests that do very different things.
-    inferred = find_kinds(traits, len(endpoints)) if len(named) < 2 else []
-    rules: list[KindRule] = [*inferred] if inferred[1:] or not named else [*named]
+    rules: list[KindRule] = [*named] if named else [*find_kinds(traits, len(endpoints))]
     members = {rule: _members(rule, traits, endpoints) for rule in rules}
-    rules.sort(key=lambda rule: 0 if rule in named else -members[rule].sum())
+    if not named:
+        rules.sort(key=lambda rule: -members[rule].sum())
     profiles = [
         {trait: float(np.median(values[met])) for trait, values in traits.items() if met.any()}
         for met in map(members.__getitem__, rules)
@@ -93,7 +92,7 @@ def kinds_of(levels: Sequence[Level]) -> list[RequestKind]:
         level.load: [_Part(run, run.sample, _classify(rules, run.sample)) for run in level.runs if run.sample]
         for level in levels
     }
-    names = [named[rule] for rule in rules if isinstance(rule, Endpoints)] or name_kinds(profiles)
+    names = list(named.values()) or name_kinds(profiles)
     return [
         RequestKind(
             name,

@@ -38,6 +38,7 @@ class Evidence(IntEnum):
     ORDER = 4  # only the order of an event loop's calls says so
     CLIENTS_LOG = 5  # the load tester's log has a request with these bounds
     CALLER = 6  # the tier in front makes a call with this question and this answer
+    FRAMES = 7  # the frames of HTTP/2 have a stream with these bounds
 
 
 class MessagePart(IntEnum):

@@ -1,6 +1,7 @@
 """Names through the analysis, on a simulated shop whose answers are known."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -191,3 +192,11 @@ def test_compare_pairs_endpoints_by_name_and_calls_none_faster_that_fails(tmp_pa
     }
     assert (changes[ORDERS]["after"]["failed_share"], changes[ORDERS]["change"]) == (1, None)
     assert changes[PRODUCT]["latency_ratio"] == 1
+
+
+def test_frames_tell_apart_the_requests_that_share_a_grpc_channel():
+    """Four clients, two workers. The clients measured 80 requests of 62.3 ms."""
+    report = bperf_gui.analyze(Path(__file__).parent / "data" / "grpc-named.tar.xz").to_dict()
+    (level,), (endpoint,) = report["levels"], report["overview"]["endpoints"]
+    assert (level["requests"], level["latency_ms"]) == (80, pytest.approx(62.3, rel=0.01))
+    assert (endpoint["name"], endpoint["failed"], endpoint["calls_per_request"]) == ("gRPC /Prices/Get", 0, 1)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.names.exchanges import latest, numbered
 from bperf_gui.behaviour.names.table import PASSED_ON, Names, names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.service import Service
@@ -14,6 +13,7 @@ from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.names.file import Miss
 from bperf_gui.state.endpoints import peer_name
+from bperf_gui.state.named_exchanges import latest, numbered
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import NULL
 

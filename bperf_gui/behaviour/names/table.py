@@ -5,11 +5,11 @@ import weakref
 import numpy as np
 
 from bperf_gui.behaviour.clients import Clients
-from bperf_gui.behaviour.names.exchanges import exchanges_of, latest, numbered
 from bperf_gui.behaviour.requests.ownership import takes_turns
 from bperf_gui.behaviour.service import Service
 from bperf_gui.names.file import UNSEEN_PATH, UNSEEN_STATEMENT, Name, Status
 from bperf_gui.results.model import status_label
+from bperf_gui.state.named_exchanges import by_message, exchanges_of, latest, numbered
 from bperf_gui.tables.arrays import record
 from bperf_gui.tables.schema import MISSING, NULL
 
@@ -91,11 +91,9 @@ class Names:
         messages, requests = service.trace.messages, service.requests
         # On a shared connection several requests are under way, so the time alone says nothing.
         turns = np.where(takes_turns(requests), requests["descriptor"], NULL)
-        owners = _by_message(rows["reply"], np.where(turns == NULL, requests["answer"], NULL))
+        owners = by_message(rows["reply"], np.where(turns == NULL, requests["answer"], NULL))
         left = owners == NULL
-        owners[left] = _by_message(
-            rows["received"][left], np.where(turns == NULL, NULL, requests["question"])
-        )
+        owners[left] = by_message(rows["received"][left], np.where(turns == NULL, NULL, requests["question"]))
         for end in "received", "sent":  # The second is for a program that is studied as a client.
             left = np.flatnonzero((owners == NULL) & (rows[end] != NULL))
             message = messages[rows[end][left]]
@@ -148,14 +146,3 @@ class Names:
 
 def _is_aside(name: str) -> bool:
     return name.startswith("(") or name.upper().startswith(("BEGIN", "COMMIT", "START ", "MULTI", "EXEC"))
-
-
-def _by_message(of_exchanges: np.ndarray, of_requests: np.ndarray) -> np.ndarray:
-    """By exchange: the request that has the same message. Where several share one, they pair in order."""
-    requests = np.argsort(of_requests, kind="stable")
-    first, stop = (of_requests[requests].searchsorted(of_exchanges, side) for side in ("left", "right"))  # type: ignore[call-overload]
-    order = np.argsort(of_exchanges, kind="stable")
-    ranks = np.empty(len(of_exchanges), np.int64)
-    ranks[order] = np.arange(len(of_exchanges)) - of_exchanges[order].searchsorted(of_exchanges[order])
-    found = requests[np.minimum(first + ranks, stop - 1)]
-    return np.where((of_exchanges != NULL) & (stop > first), found, NULL)

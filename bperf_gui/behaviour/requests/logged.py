@@ -29,13 +29,13 @@ class _Messages(NamedTuple):
     """When each crossed the wire; where that is not known, the end of its call."""
 
 
-def _on_wire(messages: np.ndarray) -> np.ndarray:
+def on_wire(messages: np.ndarray) -> np.ndarray:
     return np.where(messages["wire"] == MISSING, messages["end"], messages["wire"])
 
 
 def _messages(trace: Trace, chosen: np.ndarray) -> _Messages:
     rows = np.flatnonzero(chosen)
-    times = _on_wire(rows_at(trace.messages, rows))
+    times = on_wire(rows_at(trace.messages, rows))
     order = np.argsort(times, kind="stable")
     return _Messages(rows[order], times[order])
 
@@ -68,7 +68,7 @@ def find_logged(
         return None
     chain_of, answers = np.full((2, len(log)), NULL)
     if chains is not None:
-        pairing = pair(log, chains["start"], _on_wire(messages[chains["answer"]]))
+        pairing = pair(log, chains["start"], on_wire(messages[chains["answer"]]))
         paired = np.flatnonzero(pairing.rows >= 0)
         if len(paired) < limits.PAIRED_SHARE * len(chains):
             return None
@@ -121,7 +121,7 @@ def _bounded(
             questions[these], arrivals[these] = _carrying(
                 messages, _Messages(receives.rows[own], receives.times[own]), wanted[these]
             )
-    departures = _on_wire(messages)[near]
+    departures = on_wire(messages)[near]
     errors = np.abs(departures - ends[:, None]) + np.abs(arrivals - wanted)
     best = np.arange(len(starts)), errors.argmin(axis=1)
     logged = np.zeros(len(starts), LOGGED)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.requests.exchanges import message_order
+from bperf_gui.behaviour.requests.framed import find_framed
 from bperf_gui.behaviour.requests.logged import find_logged, unlisted_greetings
 from bperf_gui.behaviour.requests.ownership import Ownership, find_ownership, takes_turns
 from bperf_gui.behaviour.requests.roles import LeftOpen, count_left_open, find_roles
@@ -144,6 +145,8 @@ def _front(
     if by_message:
         is_shared = has_more_clients_than_connections(load, wanted.load)
         chains = find_chains(trace, trips, load, is_shared)
+        if found := _from_frames(trace, requests, chains):
+            return *found, LeftOpen(0, 0)
         if wanted.log is not None and (found := _from_log(trace, wanted.log, load, chains, is_shared)):
             return *found, LeftOpen(0, 0)
         if chains:
@@ -210,9 +213,28 @@ def _from_log(
     if not (chains or is_shared or most_at_once(log) > SHARING * len(descriptors)):
         return None
     logged = find_logged(trace, log, descriptors, chains.rows if chains else None)
-    if logged is None:
+    return None if logged is None else _with_chains(trace, logged, Evidence.CLIENTS_LOG, chains)
+
+
+def _from_frames(
+    trace: Trace, by_turns: np.ndarray, chains: Chains | None
+) -> tuple[np.ndarray, Chains | None] | None:
+    """The same where HTTP/2's frames were read. Connections that speak something else keep their turns."""
+    descriptors = by_turns["descriptor"][by_turns["role"] == Role.LOAD]
+    framed = find_framed(trace, descriptors, chains.rows if chains else None)
+    if framed is None:
         return None
-    requests = _of_messages(trace, logged, Evidence.CLIENTS_LOG)
+    requests, chains = _with_chains(trace, framed, Evidence.FRAMES, chains)
+    if chains:
+        return requests, chains
+    requests = joined_rows(requests, by_turns[~np.isin(by_turns["descriptor"], requests["descriptor"])])
+    return rows_at(requests, np.argsort(requests["start"], kind="stable")), None
+
+
+def _with_chains(
+    trace: Trace, logged: np.ndarray, evidence: Evidence, chains: Chains | None
+) -> tuple[np.ndarray, Chains | None]:
+    requests = _of_messages(trace, logged, evidence)
     if not chains:
         return requests, None
     request_of = np.full(len(chains.rows) + 1, NULL)

@@ -94,7 +94,7 @@ def _holds(trips: np.ndarray, begun: np.ndarray, requests: np.ndarray) -> np.nda
     order = np.lexsort((trips["start"], trips["descriptor"]))
     trips = rows_at(trips, order)
     # On a shared connection, each request is a client of its own.
-    is_logged = requests["evidence"][trips["request"]] == Evidence.CLIENTS_LOG
+    is_logged = np.isin(requests["evidence"][trips["request"]], (Evidence.CLIENTS_LOG, Evidence.FRAMES))
     clients = np.where(is_logged, NULL - 1 - trips["request"], requests["descriptor"][trips["request"]])
     is_first = (np.diff(trips["descriptor"], prepend=NULL) != 0) | (np.diff(clients, prepend=NULL) != 0)
     holds = np.zeros(np.count_nonzero(is_first), _HOLD)

@@ -37,3 +37,5 @@ HELD_UP_SHARE = 0.3
 """Of an endpoint's latency. One that waits so long in queues is a victim of whoever fills them."""
 FEWEST_REPEATS = 2
 """Of one query in a request, from which a loop is the likely cause."""
+FRAMED_SHARE = 0.85
+"""Of HTTP/2's streams, and of the chains of calls. The trace's edges cut a few; more means a misreading."""

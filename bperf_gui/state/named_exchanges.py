@@ -1,5 +1,6 @@
 """Finds the send and the receive that carry each exchange in a trace's file of names."""
 
+import weakref
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,9 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.tables.arrays import group_rows, joined_rows, record
 from bperf_gui.tables.schema import MISSING, NULL
 
-EXCHANGE = record(asked="i8", answered="i8", name="i4", status="i4", sent="i4", received="i4", reply="i4")
+EXCHANGE = record(
+    asked="i8", answered="i8", name="i4", stream="u4", status="i4", sent="i4", received="i4", reply="i4"
+)
 """`sent` is the client's send of the question, `received` the server's receive, and `reply` its last send."""
 _TIMED = record(start="i8", row="i8")
 
@@ -33,8 +36,15 @@ class Exchanges(NamedTuple):
     were_recorded: bool
 
 
+_known: weakref.WeakKeyDictionary[Trace, Exchanges] = weakref.WeakKeyDictionary()
+
+
 def exchanges_of(trace: Trace) -> Exchanges:
-    """A file that cannot be used costs its names and gives a warning."""
+    """Read on first use. A file that cannot be used costs its names and gives a warning."""
+    return _known.get(trace) or _known.setdefault(trace, _read(trace))
+
+
+def _read(trace: Trace) -> Exchanges:
     found = Exchanges(np.zeros(0, EXCHANGE), [], [], {}, [], [], False)
     by_name = dict(trace.source.hosts)
     machines = [(by_name[host.name], host.clock) for host in trace.hosts.each] or [(trace.source, Clock())]
@@ -82,7 +92,7 @@ def numbered(known: list, more: list) -> np.ndarray:
 def _placed(trace: Trace, host: int, clock: Clock, content: NamesFile, source: Source) -> np.ndarray:
     column = {name: np.asarray(values).astype(np.int64) for name, values in content.exchanges.items()}
     rows = np.zeros(len(column["name"]), EXCHANGE)
-    rows["name"], rows["status"] = column["name"], column["status"]
+    rows["name"], rows["status"], rows["stream"] = column["name"], column["status"], column["stream"]
     for time in "asked", "answered":
         rows[time] = clock.convert(
             np.where(column[time] == UNKNOWN, MISSING, column[time] + content.origin_ns)
@@ -151,3 +161,14 @@ def latest(groups: np.ndarray, times: np.ndarray, asked: np.ndarray, at: np.ndar
     count = int(max(groups.max(initial=0), asked.max(initial=0))) + 1
     grouped = group_rows(entries, groups[entries["row"]], count)
     return np.append(grouped.rows["row"], NULL)[grouped.latest(asked, at)]
+
+
+def by_message(of_exchanges: np.ndarray, of_requests: np.ndarray) -> np.ndarray:
+    """By exchange: the request that has the same message. Where several share one, they pair in order."""
+    requests = np.argsort(of_requests, kind="stable")
+    first, stop = (of_requests[requests].searchsorted(of_exchanges, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    order = np.argsort(of_exchanges, kind="stable")
+    ranks = np.empty(len(of_exchanges), np.int64)
+    ranks[order] = np.arange(len(of_exchanges)) - of_exchanges[order].searchsorted(of_exchanges[order])
+    found = requests[np.minimum(first + ranks, stop - 1)]
+    return np.where((of_exchanges != NULL) & (stop > first), found, NULL)
