@@ -85,7 +85,8 @@ def _answers(levels: Sequence[Level]) -> np.ndarray:
     sizes = [
         sample.traits[_ANSWER][sample.members["counted"]] for sample in samples if _ANSWER in sample.traits
     ]
-    return np.concatenate([np.zeros(0), *sizes])
+    # Where several answers leave in one send, only one of them has a size.
+    return np.concatenate([np.zeros(0), *(some[some > 0] for some in sizes)])
 
 
 def _alike(sizes: np.ndarray, among: np.ndarray, margins: int) -> np.ndarray:
@@ -98,7 +99,7 @@ def _changes_of_size(pairs: Pairs) -> Iterator[str]:
     """A build may refuse requests at every load, or only at the heaviest."""
     for some in (pairs, pairs[-1:]) if pairs else ():
         old, new = (_answers([pair[side] for pair in some]) for side in (0, 1))
-        if not (old.any() and new.any()):
+        if not (len(old) and len(new)):
             continue
         if found := _commoner(new, old):
             yield f"answers of about {found.size} rise from {found.elsewhere} of the requests to {found.here}"

@@ -4,27 +4,30 @@ import itertools
 import random
 import shutil
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 import bperf_gui
-from tests.network import SERVER_PORT, connection
+from tests.behaviour.test_roles import scripted
+from tests.network import SERVER_PORT, connection, remote_clients, thread_for_each
 from tests.simulator import Machine, indicator
 
 MS = 1000
 EPOCH_US = 1798611544 * 10**6
 ROUNDS = 12
+TESTS = Path(__file__).parent.parent
 
 
-def served(load, refuses, seed, shared=False):
+def served(load, refuses, seed, shared=False, sizes=(60, 900, 300)):
     """The machine, and each request's start, end, status and path. One in three is for an order."""
     machine, log, chance, numbers = Machine(16), [], random.Random(seed), itertools.count()
     ends = [connection(machine, SERVER_PORT, "192.0.2.7") for _ in range(1 if shared else load)]
     asked = {server: [] for _, server in ends}
 
     def ask(server, left):
-        asked[server].append((machine.now, next(numbers), left))
-        server.deliver(50)
+        asked[server].append((machine.now, number := next(numbers), left))
+        server.deliver(50 if number % 3 else 70)
 
     def answer(server, question, thread):
         start, number, left = question
@@ -32,7 +35,7 @@ def served(load, refuses, seed, shared=False):
         status = 503 if is_order and refuses else 200
         yield from thread.sleep(chance.randint(2 * MS, 4 * MS) + (20 * MS if is_order and not refuses else 0))
         log.append((start - 40, machine.now + 40, status, f"/{'orders' if is_order else 'product'}/{number}"))
-        yield from server.send(thread, 60 if status == 503 else 900 if is_order else 300)
+        yield from server.send(thread, sizes[0 if status == 503 else 1 if is_order else 2])
         if left:
             machine.later(chance.randint(150, 400), partial(ask, server, left - 1))
 
@@ -241,3 +244,48 @@ def test_with_only_a_summary_a_shared_connections_latency_is_the_testers(study):
 def test_failing_fast_is_no_gain(study, bperf, after, form, status):
     gate = bperf("compare", study("healthy", form), study(after, form), "--fail-on", "regression")
     assert gate.status == status, gate
+
+
+def test_a_kind_that_vanishes_cannot_be_judged_though_all_answers_look_alike(tmp_path):
+    for name, refuses in ("before", False), ("after", True):
+        served(4, refuses, 0, sizes=(300,) * 3)[0].run().write(tmp_path / name / "load-4")
+    assert len(bperf_gui.compare(tmp_path / "before", tmp_path / "after").blind_spots) == 1
+
+
+def test_failures_that_were_there_before_are_a_regression_only_if_they_grow(study):
+    def fewer(log):
+        return summary(
+            [(start, end, 200 if at > 2 else status, "") for at, (start, end, status, _) in enumerate(log)]
+        )
+
+    some, many = study("refusing", fewer), study("refusing", summary)
+    counts = [
+        len(bperf_gui.compare(*pair).regressions) for pair in ((some, many), (many, many), (many, some))
+    ]
+    assert counts == [1, 0, 0]
+
+
+def test_requests_with_no_answer_are_failures_by_the_trace_alone(tmp_path):
+    machine = Machine(8)
+    thread_for_each(machine, remote_clients(machine, 2, 20), lambda thread, _: thread.sleep(5 * MS))
+    for _ in range(4):
+        scripted(machine, ("<", 50), 30 * MS)
+    found = indicator(analysed(machine.run().write(tmp_path / "load-2"), requests="message")[0], "failures")
+    assert found["verdict"] == "detected"
+    assert found["details"]["failures"] == [{"load": 2, "endpoint": None, "status": "no answer", "count": 4}]
+
+
+def test_h2loads_log_shows_the_wait_for_a_connection_to_the_back_end(tmp_path):
+    shutil.unpack_archive(TESTS / "inference/data/http2-two-connections.tar.xz", tmp_path, filter="data")
+    trace = next(tmp_path.rglob("load-8.*"))
+    (trace.parent / "results").mkdir()
+    shutil.copy(TESTS / "results/data/http2-two-connections-load-8.log", trace.parent / "results/load-8.log")
+    level = analysed(trace)[1]
+    assert (level["requests"], level["clients"]["paired"]) == (160, 160)
+    assert level["latency_ms"] == pytest.approx(level["clients"]["latency_ms"], rel=0.01)
+    # Eight clients share two connections, so each waits for three turns of four.
+    waits = level["time_ms"][0]
+    assert (waits["kind"], waits["ms"] / level["latency_ms"]) == (
+        "connections",
+        pytest.approx(0.75, abs=0.02),
+    )

@@ -58,7 +58,7 @@ def has_requests(overview: Overview) -> bool:
 
 def first_plots(analysis: Analysis, overview: Overview) -> list[AnyPlot]:
     """Where the time goes, beside the latency at each load or else its distribution."""
-    served = [(level, latency) for level in analysis.levels if (latency := level.latency)]
+    served = [(level, latency) for level in analysis.levels if (latency := level.succeeded.latency)]
     if len(served) < 2:
         return overview.plots[:2]
     times: dict[str, Sequence[float]] = {
@@ -104,7 +104,8 @@ def _scope(analysis: Analysis, overview: Overview) -> str:
 
 def _tally(analysis: Analysis) -> str:
     count = len(analysis.detected)
-    return f"{count} problems were found; the costliest comes first." if count > 1 else ""
+    first = "failures come" if count and analysis.detected[0].comes_first else "costliest comes"
+    return f"{count} problems were found; the {first} first." if count > 1 else ""
 
 
 def _scaling(served: Sequence[Level]) -> str:
