@@ -128,7 +128,8 @@ class _Blanker:
     def blanked(self, data: bytes, starts: list[int]) -> bytes:
         self._progress.check()
         head, word = struct.Struct(self._order + "I2xH").unpack_from, self._word.unpack_from
-        parts, done = [], 0
+        parts: list[bytes | bytearray] = []
+        done = 0
         for at in starts:
             kind, size = head(data, at)
             if kind != abi.SAMPLE:

@@ -31,6 +31,7 @@ LACKS_TRACEPOINTS = re.compile(r"libtraceevent: *\[ *OFF")
 # The highest kernel.perf_event_paranoid at which a plain user gets each of these.
 _ALL_CPUS, _OWN_CALLS, _OWN_SWITCHES = -1, 1, 2
 _CONTAINER_OPTIONS = ["--all-cgroups", "--namespaces"]
+_PING_PATIENCE_S = 10
 _TRIAL = ["perf", "record", "--event=dummy", "--no-buildid", "--no-buildid-cache", "--output=/dev/null"]
 
 
@@ -132,9 +133,15 @@ class Perf(Tracer):
         perf_input, self._input = self._pipe()
         echo, perf_output = self._pipe()
         self._input.write(b"\n")
-        with perf_input, perf_output:
+        perf_orders, self._orders = self._pipe()
+        self._answers, perf_answers = self._pipe()
+        command, control = self.command(trace), (perf_orders.fileno(), perf_answers.fileno())
+        if self._compression:
+            command.insert(2, "--control=fd:{},{}".format(*control))
+        with perf_input, perf_output, perf_orders, perf_answers:
             self._process = subprocess.Popen(
-                [*self.command(trace), "cat"],
+                [*command, "cat"],
+                pass_fds=control,
                 stdin=perf_input,
                 stdout=perf_output,
                 stderr=self._messages,
@@ -162,7 +169,21 @@ class Perf(Tracer):
     def stop(self) -> None:
         if self._process.poll() is not None:
             raise self._failure()
+        if self._compression:
+            self._drain()
         self._input.close()
+
+    def _drain(self) -> None:
+        """perf never writes the end of the last large piece that it compresses, so let that be a small one.
+
+        A ping wakes it to empty its rings, and it answers the second one only after it has done so.
+        """
+        with contextlib.suppress(BrokenPipeError):
+            for _ in range(2):
+                self._orders.write(b"ping\n")
+                answered = select.select([self._answers], [], [], _PING_PATIENCE_S)[0]
+                if not answered or not self._answers.read(64):
+                    return
 
     def save(self, trace: Path, progress: Progress) -> str:
         wait_until(lambda: self._process.poll() is not None, progress)

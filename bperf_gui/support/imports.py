@@ -21,7 +21,7 @@ _turn = threading.RLock()
 
 def import_in_turns() -> None:
     # The interpreter looks this function up by name for each module that is not loaded yet.
-    machinery = importlib._bootstrap  # type: ignore[attr-defined]
+    machinery: Any = importlib._bootstrap
     find_and_load = machinery._find_and_load
 
     def in_turn(name: str, *arguments: Any) -> Any:

@@ -61,3 +61,13 @@ def test_and_an_archive_that_is_cut_between_two_levels(bperf, healthy, tmp_path)
     content = archive.read_bytes()
     archive.write_bytes(content[: content.index(f"{names[-1]}/".encode()) + 100])
     assert status(bperf, archive, "any") == 2
+
+
+def test_a_threshold_that_study_toml_changes_is_said_in_text_and_on_page_one(bperf, healthy, tmp_path):
+    (healthy / "study.toml").write_text("[thresholds]\nresponse_growth = 100\nmin_levels = 3\n")
+
+    done = bperf("analyze", healthy, "--pdf", pdf := tmp_path / "report.pdf")
+
+    page = subprocess.check_output(["pdftotext", "-l", "1", pdf, "-"], text=True)
+    for said in done.out, done.err, page:
+        assert "response_growth = 100" in said and "min_levels" not in said
