@@ -1,25 +1,51 @@
 """Connections, where LTTng shows a packet on every device, and where Perfetto shows no address.
 
-In each LTTng trace a client in one container asks a server in another ten times, and each question takes
-10 ms on its way. In `delayed` they share a bridge. In `masqueraded` both addresses and ports are rewritten.
+In the LTTng trace, a client in one container asks a server in another ten times, through a bridge. Each
+question takes 10 ms on its way.
 """
 
+import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from bperf_gui.tables.kinds import Kind
 from tests.formats.test_perfetto import bundle, serialized
 from tests.opening import state_of
 
+CLIENT, SERVER = bytes([198, 51, 100, 3]), bytes([198, 51, 100, 2])
 
-@pytest.mark.parametrize("name", ["delayed"])
-def test_a_packet_counts_where_it_sets_out_and_where_it_ends_up(tmp_path, name):
-    subprocess.run(
-        ["tar", "-xf", Path(__file__).parent / "data/bridged.tar.xz", "-C", tmp_path, name], check=True
-    )
-    trace = state_of(tmp_path / name)
+
+def masquerade(kernel):
+    """Each end now sees another address and port of the other. A packet shows twice on either side."""
+    trace, files = state_of(kernel, with_events=True), sorted(kernel.glob("kernel_*"))
+    content, sightings = bytearray(b"".join(file.read_bytes() for file in files)), Counter()
+    for event in trace.events[np.isin(trace.events["kind"], (Kind.PACKET_OUT, Kind.PACKET_IN))]:
+        start = int(event["place"]) // 8
+        addresses = re.compile(re.escape(CLIENT + SERVER) + b"|" + re.escape(SERVER + CLIENT))
+        if found := addresses.search(content, start, start + 100):
+            at, header = found.start(), bytes(content[found.start() : found.start() + 24])
+            is_near_sender, sightings[header] = sightings[header] % 4 < 2, sightings[header] + 1
+            content[at + (7 if is_near_sender else 3)] += 100
+            content[at + (12 if is_near_sender else 10)] ^= 1
+    for file in files:
+        size = file.stat().st_size
+        file.write_bytes(content[:size])
+        del content[:size]
+
+
+@pytest.mark.parametrize("is_rewritten", [False, True])
+def test_a_packet_counts_where_it_sets_out_and_where_it_ends_up(tmp_path, is_rewritten):
+    subprocess.run(["tar", "-xf", Path(__file__).parent / "data/bridged.tar.xz", "-C", tmp_path], check=True)
+    if is_rewritten:
+        masquerade(tmp_path / "delayed/kernel")
+    trace = state_of(tmp_path / "delayed")
+    client, server = trace.connections[:2]
+    assert (client["peer_port"] != server["local_port"]) == is_rewritten
+    assert (server["peer_address"] != client["local_address"]) == is_rewritten
     assert trace.connections["mirror"].tolist() == [1, 0, 3, 2]
     assert np.count_nonzero(trace.transfers["size"]) == 40
     received = trace.messages[~trace.messages["sent"]]
