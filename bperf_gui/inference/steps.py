@@ -179,7 +179,8 @@ def _turns(behaviour: Behaviour, timeline: _Timeline, segments: np.ndarray) -> t
     begins, ends = (times.clip(enters[at], leaves[at]) for times in (start, end))
     off_path = (end - start).clip(0) - (ends - begins).clip(0)
 
-    program, is_loop = service.program_of[request], service.loops.runs_loop[thread]
+    # By its thread: a task that goes through a broker is served in another program.
+    program, is_loop = service.resources.program_of[thread], service.loops.runs_loop[thread]
     serving = np.flatnonzero(np.diff(service.assignments.offsets))
     pools, pool = list[Pool](), np.zeros(len(first), np.int32)
     for number in np.unique(program).tolist():

@@ -35,8 +35,12 @@ class Limit(NamedTuple):
 def same_resource(resource: Resource, top: Run, run: Run) -> Resource | None:
     """What a resource of the heaviest run is in another.
 
-    A restarted program's locks move, and a light load may not show that a lock has one address.
+    A restarted program's locks move, and a light load may not show that a lock has one address, nor that
+    the requests which are parked in a runtime wait for its connections.
     """
+    if resource.kind == ResourceKind.CONNECTIONS and resource not in run.time_ms:
+        parked = Resource(ResourceKind.RUNTIME, resource.process)
+        return parked if run.time_ms.get(parked, 0) > 2 * top.time_ms.get(parked, 0) else resource
     if resource in run.time_ms or resource.kind not in LOCKS:
         return resource
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.inference.blame.loads import is_rate
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.simulation import Workload
 from bperf_gui.inference.prediction.stations import steps_of
@@ -38,10 +37,8 @@ class Test(NamedTuple):
     """What counts towards the throughput beside the time that is simulated."""
 
 
-def kind_of_load(runs: Sequence[Run]) -> Load:
+def kind_of_closed_load(runs: Sequence[Run]) -> Load:
     repeated = [run for run in runs if len(steps_of(run).arrivals_ms) > run.load > 1]
-    if is_rate(runs):
-        return Load.RATE
     # Clients of a service with no queue keep in step too, but each goes on as soon as it has its own answer.
     in_waves = repeated and all((_between_waves(run) >= 0).all() for run in repeated)
     return (

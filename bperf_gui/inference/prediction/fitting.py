@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.paths import lengths
-from bperf_gui.inference.levels import Level, Run
-from bperf_gui.inference.prediction.clients import Clients, kind_of_load
+from bperf_gui.inference.blame.assessment import Assessment
+from bperf_gui.inference.levels import Run
+from bperf_gui.inference.prediction.clients import Clients, Load, kind_of_closed_load
 from bperf_gui.inference.prediction.cpus import find_cpus
 from bperf_gui.inference.prediction.holds import Sample, find_holds
 from bperf_gui.inference.prediction.model import UNCHANGED, Figures, Model, Result, Work
@@ -59,16 +60,13 @@ def reproduce(model: Model) -> list[Reproduction]:
     return found
 
 
-def fit_model(levels: Sequence[Level], limits: Thresholds) -> Model:
-    """Each level has requests, and its main run has steps."""
-    runs = [level.main for level in levels]
-    clear, touched = find_queues(runs, limits)
-    stations, quota, kind = (
-        find_pools(runs, limits) + clear,
-        find_quota(runs[-1], limits),
-        kind_of_load(runs),
-    )
-    cpus = find_cpus([level.main for level in levels], limits)
+def fit_model(assessment: Assessment) -> Model:
+    """It has two levels or more. Each has requests, and its main run has steps."""
+    runs, limits = [level.main for level in assessment.levels], assessment.limits
+    clear, touched = find_queues(assessment)
+    stations, quota = find_pools(assessment) + clear, find_quota(runs[-1], limits)
+    kind = Load.RATE if assessment.is_rate else kind_of_closed_load(runs)
+    cpus = find_cpus(runs, limits)
 
     def built(stations: list[Station]) -> Model:
         samples = [Sample(run, runs[0], runs[-1], stations) for run in runs]

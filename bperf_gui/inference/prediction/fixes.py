@@ -43,12 +43,17 @@ def _candidates(predictor: Predictor, load: int) -> Iterator[Change]:
 
 def rank_fixes(predictor: Predictor, load: int) -> list[Fix]:
     """The largest gain first."""
-    now, fixes = predictor.simulate(load).figures.latency, []
+    now, limit, fixes = predictor.simulate(load).figures, predictor.limit(load), []
     for change in _candidates(predictor, load):
         prediction = predictor.predict(load, change)
-        gain = 1 - prediction.latency_ms.value / now
+        gain = 1 - prediction.latency_ms.value / now.latency
         nothing = gain < predictor.limits.least_gain
-        fixes.append(
-            Fix(predictor.names.change(change), prediction, gain, nothing, predictor.limit(load, change))
-        )
+        then = predictor.limit(load, change)
+        is_flat = prediction.throughput_per_s.value < (1 + predictor.limits.least_gain) * now.throughput
+        # Clients that wait for a full resource gain only if it serves more of them. Any other gain comes from
+        # the order in which a short test ends.
+        is_artefact = limit and limit.resource not in (*change.lanes, *change.holds) and is_flat
+        is_artefact = is_artefact and not nothing and not predictor.is_rate
+        if not is_artefact:
+            fixes.append(Fix(predictor.names.change(change), prediction, gain, nothing, then))
     return sorted(fixes, key=lambda fix: -fix.gain if not fix.gains_nothing else 0)

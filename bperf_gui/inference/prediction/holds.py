@@ -9,7 +9,7 @@ from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.blame.assessment import same_resource
 from bperf_gui.inference.levels import Run
-from bperf_gui.inference.prediction.stations import Holding, Station, steps_of
+from bperf_gui.inference.prediction.stations import HELD_WHILE_PARKED, Holding, Station, steps_of
 from bperf_gui.inference.steps import STEP
 from bperf_gui.support.thresholds.fixed import (
     ALWAYS_CONTENDED,
@@ -94,7 +94,7 @@ def find_holds(station: Station, samples: Sequence[Sample]) -> list[np.ndarray]:
         return [sample.segments[sample.on(running)] for sample in samples]
     if station.holding == Holding.HANDED_ON:
         return _lock_holds(resource, samples)
-    if resource.kind == ResourceKind.RUNTIME:
+    if resource.kind in HELD_WHILE_PARKED:
         return [_between_turns(sample, resource) for sample in samples]
     return [sample.segments[sample.on(resource)] for sample in samples]
 

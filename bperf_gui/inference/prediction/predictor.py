@@ -10,11 +10,17 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.analysis import Analysis
+from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import ID
 from bperf_gui.inference.prediction.clients import MOST_LOAD, Load
 from bperf_gui.inference.prediction.fitting import fit_model, reproduce
 from bperf_gui.inference.prediction.model import UNCHANGED, Change, Figures, Model, Result, Work
-from bperf_gui.inference.prediction.validity import NoPrediction, require_reproduction, usable_levels
+from bperf_gui.inference.prediction.validity import (
+    NoPrediction,
+    require_queues,
+    require_reproduction,
+    usable_levels,
+)
 from bperf_gui.inference.prediction.words import Names
 from bperf_gui.inference.tiers import disturbed_loads
 from bperf_gui.support.errors import BperfError
@@ -66,14 +72,21 @@ class Predictor:
         self.levels = usable_levels(analysis)
         self.disturbed = list(disturbed_loads(analysis.levels, self.limits))
         """The loads that the model leaves out."""
-        self.model = fit_model(self.levels, self.limits)
+        assessment = Assessment(self.levels, self.limits)
+        require_queues(self.name, assessment)
+        self.model = fit_model(assessment)
         self.reproduced = reproduce(self.model)
-        blames = analysis.finding(ID).resources
-        self.names = Names(self.model, self.levels[-1].main, blames)
+        finding = analysis.finding(ID)
+        self.names = Names(self.model, assessment, finding.resources)
         require_reproduction(self.name, self.model, self.reproduced, self.limits)
         self.lanes = self.model.lanes()
         """Of each resource that can be changed."""
-        self.blamed = next((blame.resource for blame in blames[:1] if blame.resource in self.lanes), None)
+        self.blamed = finding.resources[0].resource if finding.resources else None
+        if self.blamed and self.blamed not in self.lanes:
+            raise NoPrediction(
+                self.name, f"The model has no queue for {self.names.of(self.blamed)}, the limit."
+            )
+        self._knee_load = finding.knee_load
         self.top_load, self.kind_of_load = self.levels[-1].load, self.model.work[0].clients.kind
         self.is_rate = self.kind_of_load == Load.RATE
         misses = [[level.error(figure) for figure in Figures._fields] for level in self.reproduced]
@@ -196,6 +209,8 @@ class Predictor:
 
         Its own queue may be short: the rest then waits in front, for the workers that wait for it.
         """
+        if self.blamed and self._knee_load and load >= self._knee_load and not change:
+            return Bound(self.blamed, self.lanes[self.blamed], True)
         result, limits = self._run(work, load, change), self.limits
         latency, use = result.figures.latency, result.use
         waits = {resource: wait for resource, wait in result.waits_ms.items() if wait > 0}

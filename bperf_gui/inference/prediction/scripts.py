@@ -9,7 +9,7 @@ from bperf_gui.behaviour.waits.resources import QUEUES, Resource, ResourceKind
 from bperf_gui.inference.prediction.cpus import Cpus
 from bperf_gui.inference.prediction.holds import Sample
 from bperf_gui.inference.prediction.simulation import INSTRUCTION, Action
-from bperf_gui.inference.prediction.stations import Holding, Quota, Station
+from bperf_gui.inference.prediction.stations import HELD_WHILE_PARKED, Holding, Quota, Station
 from bperf_gui.tables.arrays import record
 
 # Between two holds, short steps are added up by kind. A longer one keeps its place in the order.
@@ -98,9 +98,7 @@ def write_scripts(
 
 def _rank(station: Station) -> int:
     """A runtime's limit is taken before the back end's thread, and a thread before its locks."""
-    return (
-        2 if station.resource.kind == ResourceKind.RUNTIME else 3 if station.holding == Holding.TURNS else 4
-    )
+    return 2 if station.resource.kind in HELD_WHILE_PARKED else 3 if station.holding == Holding.TURNS else 4
 
 
 def _apart(sample: Sample, holds: np.ndarray, turnaround_ms: float) -> tuple[np.ndarray, ...]:
@@ -124,7 +122,7 @@ def _columns(sample: Sample, quota: Quota | None, cpus: Cpus) -> dict[str, np.nd
     if quota:
         in_quota = sample.on(Resource(ResourceKind.RUNNING, quota.resource.process))
         throttled = sample.on(quota.resource)
-    unseen = ResourceKind.RUNTIME, ResourceKind.DISK, ResourceKind.NETWORK
+    unseen = ResourceKind.RUNTIME, ResourceKind.DISK, ResourceKind.NETWORK, ResourceKind.LINK
     waits = sample.of_kind(*QUEUES.difference(unseen))
     return {
         "computing": running & ~in_quota,

@@ -1,14 +1,13 @@
 """Which of a study's resources the model treats as queues, and how many each serves at once."""
 
 import math
-from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
-from bperf_gui.inference.blame.assessment import same_resource
+from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import queues_of
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.steps import Pool, Steps
@@ -17,6 +16,18 @@ from bperf_gui.support.thresholds.settable import Thresholds
 
 _MOST_STATIONS = 24
 _NEVER_STATIONS = ResourceKind.CPU, ResourceKind.QUOTA
+
+UNMODELLED = {
+    ResourceKind.MEMORY: "how much is read again with more memory or more load",
+    ResourceKind.COLLECTOR: "how often and how long it would run with another heap or load",
+    ResourceKind.LINK: "how TCP shares a link and slows down on it",
+    ResourceKind.BACKLOG: "when clients that were turned away try again",
+    ResourceKind.PIPE: "the work of its reader, which is on no request's path",
+}
+"""They are no queues that serve requests in turn. Each has what the model would need to know."""
+
+HELD_WHILE_PARKED = ResourceKind.RUNTIME, ResourceKind.CONNECTIONS
+"""A request holds them from the end of its first turn in the program to the start of its last."""
 
 
 class Holding(Enum):
@@ -47,16 +58,16 @@ def steps_of(run: Run) -> Steps:
     return steps
 
 
-def find_pools(runs: Sequence[Run], limits: Thresholds) -> list[Station]:
+def find_pools(assessment: Assessment) -> list[Station]:
     seen: dict[tuple[str, bool], list[tuple[Run, Pool]]] = {}
-    for run in runs:
+    for run in (level.main for level in assessment.levels):
         for pool in steps_of(run).pools:
             seen.setdefault((pool.process, pool.is_dispatcher), []).append((run, pool))
-    return [_pool(by_level, limits) for by_level in seen.values()][:_MOST_STATIONS]
+    return [_pool(by_level, assessment) for by_level in seen.values()][:_MOST_STATIONS]
 
 
-def _pool(by_level: list[tuple[Run, Pool]], limits: Thresholds) -> Station:
-    run, pool = by_level[-1]
+def _pool(by_level: list[tuple[Run, Pool]], assessment: Assessment) -> Station:
+    (run, pool), limits = by_level[-1], assessment.limits
     resource, threads = Resource(ResourceKind.THREAD, pool.process), max(one.threads for _, one in by_level)
     station = Station(
         resource, Holding.TURNS, threads, None, pool.turnaround_ms, pool.is_dispatcher, pool.is_loop
@@ -64,14 +75,11 @@ def _pool(by_level: list[tuple[Run, Pool]], limits: Thresholds) -> Station:
     waited = pool.queued_ms >= limits.least_wait_share * sum(run.time_ms.values())
     if not waited:
         station = station._replace(turnaround_ms=min(one.turnaround_ms for _, one in by_level))
-    queue = queues_of(run).on.get(resource)
-    if waited and queue and queue.lanes and queue.fullness >= limits.resource_saturation:
+    queue = assessment.queues.get(resource)
+    if queue and queue.lanes and (waited or queue.helps) and assessment.is_full(resource):
         longest = max(one.queued_ms for one in steps_of(run).pools if one.process == pool.process)
-        return (
-            station._replace(lanes=queue.lanes)
-            if pool.queued_ms == longest and not pool.by_connection
-            else station
-        )
+        is_the_full_one = pool.queued_ms == longest and (queue.helps or not pool.by_connection)
+        return station._replace(lanes=assessment.lanes(resource)) if is_the_full_one else station
     if pool.by_connection and not waited:
         return station._replace(lanes=math.inf, turnaround_ms=0.0)
     if threads < run.in_flight and (waited or pool.is_loop):
@@ -81,32 +89,24 @@ def _pool(by_level: list[tuple[Run, Pool]], limits: Thresholds) -> Station:
     return station._replace(lanes=threads if settled else math.inf, at_least=threads)
 
 
-def find_queues(runs: Sequence[Run], limits: Thresholds) -> tuple[list[Station], list[Station]]:
+def find_queues(assessment: Assessment) -> tuple[list[Station], list[Station]]:
     """Beside the pools: those for which the wait clearly grows, and the locks that were only touched."""
-    lightest, top = runs[0], runs[-1]
-    latency, queues = sum(top.time_ms.values()), queues_of(top).on
-    clear, touched = [], []
-    for resource, wait in top.time_ms.items():
+    limits, clear, touched = assessment.limits, [], []
+    for resource, queue in assessment.queues.items():
         is_pool = resource.kind == ResourceKind.THREAD and not resource.name
-        if not resource.is_queue or is_pool or resource.kind in _NEVER_STATIONS:
+        if is_pool or resource.kind in (*_NEVER_STATIONS, *UNMODELLED):
             continue
-        unloaded, queue = (
-            lightest.time_ms.get(same_resource(resource, top, lightest) or resource, 0),
-            queues.get(resource),
-        )
-        grows = wait - unloaded >= limits.queued_share * latency and wait >= limits.response_growth * unloaded
-        if grows and queue and queue.is_interpreter_lock:
+        unloaded, *_, wait = assessment.of(resource, "wait_ms")
+        grows = wait - unloaded >= limits.queued_share * assessment.latencies[-1]
+        grows &= wait >= limits.response_growth * unloaded
+        if grows and queue.is_interpreter_lock:
             clear.append(Station(resource, Holding.COMPUTING, 1))
-        elif grows and queue and resource.kind in LOCKS and queue.hold_ms:
-            clear.append(Station(resource, Holding.HANDED_ON, queue.lanes or 1))
         elif grows:
-            service = (
-                lightest.off_cpu_ms(resource.process) if resource.kind == ResourceKind.RUNTIME else unloaded
-            )
-            lanes = (queue and queue.lanes) or max(round(top.throughput * service / 1e3), 1)
-            clear.append(Station(resource, Holding.UNSEEN, lanes))
+            is_handed_on = resource.kind in LOCKS and queue.hold_ms
+            holding = Holding.HANDED_ON if is_handed_on else Holding.UNSEEN
+            clear.append(Station(resource, holding, assessment.lanes(resource)))
         elif resource.kind in LOCKS:
-            touched.append(Station(resource, Holding.HANDED_ON, (queue and queue.lanes) or 1))
+            touched.append(Station(resource, Holding.HANDED_ON, queue.lanes or 1))
     return clear[:_MOST_STATIONS], touched[: len(ResourceKind)]
 
 

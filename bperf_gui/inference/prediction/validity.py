@@ -1,18 +1,34 @@
 """When the model may not predict, and why."""
 
+import math
 from collections.abc import Sequence
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.blame.queues import ID, queues_of
+from bperf_gui.inference.blame.assessment import Assessment
+from bperf_gui.inference.blame.queues import ID, as_queue, queues_of
 from bperf_gui.inference.levels import Level
 from bperf_gui.inference.prediction.fitting import Reproduction
 from bperf_gui.inference.prediction.model import Model
+from bperf_gui.inference.prediction.stations import UNMODELLED
 from bperf_gui.inference.tiers import disturbed_loads
-from bperf_gui.inference.wording import part_label
+from bperf_gui.inference.wording import describe, part_label
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
+
+_DEPENDS_ON = (
+    Doubt.SHARED_CONNECTIONS,
+    Doubt.INSEPARABLE_REQUESTS,
+    Doubt.SHARED_CALLS,
+    Doubt.UNSEEN_SERVER,
+    Doubt.UNEXPLAINED_BYTES,
+    Doubt.MISSING_TIME,
+    Doubt.BUSY_GENERATOR,
+    Doubt.CUT_REQUESTS,
+    Doubt.UNANSWERED_REQUESTS,
+)
 
 
 class NoPrediction(BperfError):
@@ -27,6 +43,9 @@ def usable_levels(analysis: Analysis) -> list[Level]:
     if analysis.kind:
         raise NoPrediction(analysis.name, "The model needs all requests, as the kinds compete.")
     limits = analysis.thresholds
+    for level in reversed(analysis.levels):
+        for doubt in filter(level.main.raises, _DEPENDS_ON):
+            raise NoPrediction(analysis.name, level.main.doubt(doubt))
     served = [
         level
         for level in analysis.levels
@@ -55,6 +74,17 @@ def usable_levels(analysis: Analysis) -> list[Level]:
             "Requests queue before they are read, and the traces lack their arrival; use `bperf record`.",
         )
     return whole
+
+
+def require_queues(study: str, assessment: Assessment) -> None:
+    """The model would only copy the time on any other resource, whatever the load or the change."""
+    least_ms = assessment.limits.queued_share * assessment.latencies[-1]
+    for resource in assessment.queues:
+        if resource.kind in UNMODELLED and assessment.queueing_ms(resource)[-1] >= least_ms:
+            waited_for, unknown = describe(resource, assessment.top.main.process), UNMODELLED[resource.kind]
+            raise NoPrediction(
+                study, f"Requests wait for {waited_for}, and the model does not know {unknown}."
+            )
 
 
 def require_reproduction(
@@ -92,10 +122,10 @@ def _unexplained_growth(model: Model, limits: Thresholds) -> str | None:
         return f"The clients' pause between requests grows {pauses} {loads}, and the traces do not show why."
     if top.own_ms - lightest.own_ms <= allowed:
         return None
-    queues = model.lanes()
+    queues = {resource for resource, lanes in model.lanes().items() if math.isfinite(lanes)}
 
     def growth(resource: Resource) -> float:
-        return 0 if resource in queues else after[resource] - before.get(resource, 0)
+        return 0 if as_queue(resource) in queues else after[resource] - before.get(resource, 0)
 
     return (
         f"A request's time outside the model's queues grows from {milliseconds(lightest.own_ms)} to "

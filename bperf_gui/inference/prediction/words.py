@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.findings import Blame
-from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.model import Change, Model
 from bperf_gui.inference.prediction.stations import Holding
 from bperf_gui.inference.wording import describe
@@ -17,24 +17,26 @@ def _on_host(cpus: Resource) -> str:
 
 
 class Names:
-    def __init__(self, model: Model, top: Run, blames: Sequence[Blame]) -> None:
+    def __init__(self, model: Model, assessment: Assessment, blames: Sequence[Blame]) -> None:
         self._stations = {
             one.resource: one for one in sorted(model.stations, key=lambda one: not one.is_dispatcher)
         }
         self._symbols = {blame.resource.address: blame.symbol for blame in blames if blame.resource}
-        running = (one.process for one in top.time_ms if one.kind == ResourceKind.RUNNING)
-        programs = model.cpus.programs
-        self._busiest = next((one for one in running if programs is None or one in programs), top.process)
+        self._assessment = assessment
 
     def process(self, resource: Resource) -> str:
         """For the CPUs, the program that uses them most."""
-        return self._busiest if resource.kind == ResourceKind.CPU else resource.process
+        return self._assessment.program_of(resource)
+
+    def _worker(self, pool: Resource) -> str:
+        queue = self._assessment.queues.get(pool)
+        return "helper thread" if queue and queue.helps == pool.process else "worker"
 
     def of(self, resource: Resource) -> str:
         station, where = self._stations.get(resource), f" in {resource.process}" if resource.process else ""
         if station and station.holding == Holding.TURNS:
             one_loop = station.is_loop and station.lanes == 1
-            return f"the only thread{where}" if one_loop else f"the workers{where}"
+            return f"the only thread{where}" if one_loop else f"the {self._worker(resource)}s{where}"
         if station and station.holding == Holding.COMPUTING:
             return f"the interpreter's lock{where}"
         if resource.kind == ResourceKind.RUNTIME:
@@ -60,7 +62,13 @@ class Names:
         if self.needs_instances(resource) and lanes > 1:
             return f"{self.of(resource)}, in each of {number(lanes)} instances"
         if resource.kind == ResourceKind.THREAD and not resource.name:
-            return f"the only thread{where}" if lanes == 1 else f"the {number(lanes)} workers{where}"
+            return (
+                f"the only thread{where}"
+                if lanes == 1
+                else f"the {number(lanes)} {self._worker(resource)}s{where}"
+            )
+        if resource.kind == ResourceKind.CONNECTIONS:
+            return f"the {self._connections(resource, lanes)}"
         return self.of(resource) + (f" ({number(lanes)} at a time)" if lanes > 1 else "")
 
     def change(self, change: Change) -> str:
@@ -83,11 +91,16 @@ class Names:
         if resource.kind == ResourceKind.QUOTA:
             return f"a quota of {plural(lanes, 'CPU')}{where}"
         if resource.kind == ResourceKind.THREAD and not resource.name:
-            return f"{plural(lanes, 'worker')}{where}"
+            return f"{plural(lanes, self._worker(resource))}{where}"
+        if resource.kind == ResourceKind.CONNECTIONS:
+            return self._connections(resource, lanes)
         station = self._stations.get(resource)
         if resource.kind in LOCKS and station and station.lanes == 1 and lanes > 1:
             return f"{self.of(resource)} split in {number(lanes)}"
         return f"{self.of(resource)} serving {number(lanes)} at a time"
+
+    def _connections(self, pool: Resource, lanes: float) -> str:
+        return f"{plural(lanes, 'connection')} from {pool.process} to {pool.name or 'its back end'}"
 
     def _hold(self, resource: Resource, factor: float) -> str:
         part = "half" if factor == 0.5 else f"{percent(factor)} of"

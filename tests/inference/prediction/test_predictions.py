@@ -161,16 +161,44 @@ def test_no_figure_contradicts_its_neighbours(name):
     assert model.predict(100)["limit"] == now["limit"]
 
 
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("backlog", "the listen backlog"),
+        ("java-small-heap", "the garbage collector"),
+        ("log-pipe", "the pipe to shipper"),
+        ("memory-limit", "memory"),
+        ("narrow-link", "the link"),
+        ("grpc-two-workers", "share their connection"),
+        ("busy-load-generator", "load generator"),
+    ],
+)
+def test_what_the_model_cannot_know_gets_no_prediction(name, reason):
+    with pytest.raises(bperf_gui.BperfError, match=f"no prediction can be made.*{reason}"):
+        recorded(name).model()
+
+
+@pytest.mark.parametrize(
+    ("name", "limit"),
+    [("pgbouncer-small-pool", "pgbouncer:connections"), ("celery-two-workers", "celery:thread")],
+)
+def test_twice_the_connections_or_consumers_halve_the_latency(name, limit):
+    model = recorded(name).model()
+    assert model.resources[limit] == 2
+    assert model.predict(lanes=4)["latency_ms"] == pytest.approx(model.predict()["latency_ms"] / 2, rel=0.1)
+
+
 def test_a_disturbed_level_is_left_out_of_the_model(tmp_path):
     costs_ms = iter((2, 2, 2, 20))
 
     def program(_):
         cost = next(costs_ms)
-        return lambda thread, *_: thread.compute(cost * MS)
+        lock = Lock(0x1000)
+        return lambda thread, *_: lock.hold(thread, thread.compute(cost * MS))
 
-    model = analysed(tmp_path, program, cpus=2).model()
+    model = analysed(tmp_path, program).model()
     assert [level["load"] for level in model.to_dict()["levels"]] == [1, 2, 4]
-    assert model.predict(8)["ceiling"]["throughput_per_s"] == pytest.approx(1000, rel=0.1)
+    assert model.predict(8)["ceiling"]["throughput_per_s"] == pytest.approx(500, rel=0.1)
 
 
 def test_a_comparison_holds_the_real_gain_against_the_predicted_one():
