@@ -9,9 +9,10 @@ from bperf_gui.support.units import milliseconds, percent
 UNQUEUED_SHARE = "Their share of the latency, without the wait for a free thread"
 
 
-def share_sentence(of_latency: float, of_unqueued: float, load: int) -> str:
+def share_sentence(of_latency: float, of_unqueued: float, level: Level) -> str:
     """The second share is of `Observation.unqueued_ns`."""
-    sentence = f"That is {percent(of_latency)} of its latency at load {load}"
+    whole = "latency" if level.has_arrivals else "time in the program"
+    sentence = f"That is {percent(of_latency)} of its {whole} at load {level.load}"
     if of_unqueued - of_latency >= SMALL_COST_SHARE:
         sentence += f", or {percent(of_unqueued)} without the wait for a free thread"
     return f"{sentence}."

@@ -15,6 +15,8 @@ _OWN_WORK = ResourceKind.RUNNING, ResourceKind.TIMER, ResourceKind.CLIENT
 # The trace does not show whether these are a request's own work, or a wait for another's.
 _OPAQUE = (
     ResourceKind.NETWORK,
+    ResourceKind.LINK,
+    ResourceKind.BACKLOG,
     ResourceKind.RUNTIME,
     ResourceKind.DISK,
     ResourceKind.DELAYED_ACK,

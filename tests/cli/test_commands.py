@@ -25,6 +25,7 @@ INDICATORS = {
     "hiccups",
     "polling",
     "chatty-round-trips",
+    "connection-churn",
     "delayed-answer",
     "failures",
 }

@@ -8,6 +8,7 @@ import bperf_gui
 from bperf_gui.study.comparing import compare_studies
 from bperf_gui.study.study import Options
 from bperf_gui.support.progress import Progress
+from tests.inference.test_servers import recorded as recorded_server
 from tests.simulator import MS, analysed
 
 
@@ -61,6 +62,11 @@ def test_a_gate_judges_only_by_sound_levels(bperf, tmp_path, before, after, stat
     assert bperf("compare", tmp_path / "a", tmp_path / "b", "--fail-on", "regression").status == status
 
 
+def test_a_gate_cannot_judge_latencies_that_the_trace_does_not_show():
+    change = bperf_gui.compare(*[recorded_server("grpc-two-workers")] * 2)
+    assert change.blind_spots and not change.regressions
+
+
 def test_a_ratio_is_the_one_that_its_verdict_judges(sample):
     levels = bperf_gui.compare(sample("java-two-limits"), sample("java-two-limits-fixed")).levels()
     faster = levels[levels["change"] == "faster"]
@@ -74,8 +80,8 @@ def test_the_typical_requests_are_of_one_kind(tmp_path):
             yield from thread.sleep((slow_ms if is_large else quick_ms) * MS + number)
             yield from thread.send(fd, 9000 if is_large else 100)
             for _ in range(3 * is_large):
-                yield from thread.send(7, 80)
-                yield from thread.receive(7, 20, 10)
+                yield from thread.send(fd + 1000, 80)
+                yield from thread.receive(fd + 1000, 20, 10)
 
         analysed(tmp_path / name, lambda _: handle, (1,), 41)
         return [tmp_path / name]

@@ -10,6 +10,7 @@ import bperf_gui
 from bperf_gui.inference.findings import Check
 from bperf_gui.support.units import percent
 from tests import network
+from tests.inference.test_servers import recorded
 from tests.simulator import MS, Lock, Machine, analysed, detected, indicator
 
 
@@ -64,12 +65,13 @@ def test_a_cache_that_fills_is_no_leak(tmp_path, evicts):
     assert study(tmp_path, keeping(60, evicts), rounds=25).verdicts["memory-leak"] == "not-detected"
 
 
-def sending(count, size, awaits_reply=False, fd=None):
+def sending(count, size, awaits_reply=False, to_back_end=False):
     def handle(thread, own, _):
+        fd = own + 1000 if to_back_end else own
         for _ in range(count):
-            yield from thread.send(fd or own, size)
+            yield from thread.send(fd, size)
             if awaits_reply:
-                yield from thread.receive(fd or own, 20, MS)
+                yield from thread.receive(fd, 20, MS)
         yield from thread.sleep(MS)
 
     return handle
@@ -88,7 +90,7 @@ def test_large_sends_few_sends_and_replies_are_none(tmp_path, handle):
 
 
 def test_many_round_trips_to_a_back_end_are_chatty(tmp_path):
-    analysis = study(tmp_path, sending(30, 80, awaits_reply=True, fd=7))
+    analysis = study(tmp_path, sending(30, 80, awaits_reply=True, to_back_end=True))
     assert detected(analysis) == ["chatty-round-trips"]
     assert indicator(analysis, "chatty-round-trips")["details"]["round_trips_per_request"] == 30
 
@@ -209,6 +211,21 @@ def test_a_slow_kind_of_request_is_no_hiccup(tmp_path, work, one_in, cpus):
     assert indicator(analysis, "hiccups")["details"]["pauses"] == 0
 
 
+def test_a_real_slow_query_in_one_request_of_three_is_no_hiccup():
+    assert recorded("django-no-index").verdicts["hiccups"] == "not-detected"
+
+
+def test_a_real_full_link_is_no_delayed_answer():
+    assert recorded("narrow-link").verdicts["delayed-answer"] == "not-detected"
+
+
+def test_nothing_is_ruled_out_where_requests_share_a_connection():
+    verdicts = recorded("grpc-two-workers").verdicts
+    assert {verdicts[name] for name in ("ramp", "hiccups", "polling", "chatty-round-trips")} == {
+        "cannot-tell"
+    }
+
+
 def test_a_ramp_behind_a_queue_is_put_down_to_the_work_that_grows(tmp_path):
     numbers = itertools.count()
 
@@ -303,7 +320,7 @@ def test_several_findings_come_in_order_of_cost(tmp_path):
 
         def handle(thread, fd, number):
             yield from sending(50, 80)(thread, fd, number)
-            yield from sending(10, 80, awaits_reply=True, fd=7)(thread, fd, number)
+            yield from sending(10, 80, awaits_reply=True, to_back_end=True)(thread, fd, number)
             yield from lock.hold(thread, thread.sleep(10 * MS))
 
         return handle

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour import memory
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.inference.code import site_details, site_sentence, stack_of_allocations
 from bperf_gui.inference.findings import Check, Example, Finding
@@ -156,4 +157,5 @@ INDICATOR = Indicator(
     measure,
     judge,
     in_every_tier=True,
+    clears_without=(Doubt.SHARED_CONNECTIONS,),
 )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.nagle import held_back
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
@@ -88,4 +89,5 @@ INDICATOR = Indicator(
     measure,
     judge,
     in_every_tier=True,
+    clears_without=(Doubt.SHARED_CONNECTIONS,),
 )

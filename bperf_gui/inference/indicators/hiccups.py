@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.code import pause_sentence, site_details, stack_during
@@ -165,4 +166,6 @@ INDICATOR = Indicator(
     (),
     measure,
     judge,
+    depends_on=(Doubt.SHARED_CONNECTIONS,),
+    clears_without=(Doubt.CUT_REQUESTS, Doubt.UNANSWERED_REQUESTS, Doubt.MISSING_TIME),
 )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import (
     CannotTell,
@@ -69,6 +70,8 @@ def judge(evidence: Evidence) -> Finding:
         f"{number(top.preemptions)} times"
     )
     if all(check.met for check in checks):
+        # On a shared connection, the sends that follow each other belong to different requests.
+        evidence.require_none_of(Doubt.SHARED_CALLS)
         evidence.require_levels(2, f"{habit}.")
     # Once the CPUs are full the rate cannot rise, but each request loses more.
     growth = max(share(top.per_second, first.per_second), share(top.lost_ms, first.lost_ms))
@@ -129,4 +132,5 @@ INDICATOR = Indicator(
     measure,
     judge,
     in_every_tier=True,
+    depends_on=(Doubt.SHARED_CONNECTIONS,),
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.inference.code import site_details, site_sentence, stack_of_calls
 from bperf_gui.inference.costs import UNQUEUED_SHARE, share_sentence
@@ -95,7 +96,7 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         f"A request sleeps for {milliseconds(top.sleep_ms)}, checks and sleeps again, {number(top.rounds)} "
         f"times over ({loop}). "
-        + share_sentence(top.time_share, top.unqueued_share, levels[-1].load)
+        + share_sentence(top.time_share, top.unqueued_share, levels[-1])
         + site_sentence(top.stack, "It sleeps in")
         if detected
         else "Requests do not spend their time in rounds of sleeping and checking.",
@@ -130,4 +131,5 @@ INDICATOR = Indicator(
     measure,
     judge,
     in_every_tier=True,
+    clears_without=(Doubt.SHARED_CONNECTIONS,),
 )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.findings import Check, Example, Finding, Table
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
@@ -28,7 +29,7 @@ ID = "ramp"
 _PARTS = 5
 _POINTS = 300
 _WORK = ResourceKind.RUNNING, ResourceKind.TIMER
-_OUT_OF_SIGHT = ResourceKind.DISK, ResourceKind.NETWORK
+_OUT_OF_SIGHT = ResourceKind.DISK, ResourceKind.NETWORK, ResourceKind.LINK
 _RESOURCES_TRIED = 8
 
 
@@ -222,4 +223,6 @@ INDICATOR = Indicator(
     (),
     measure,
     judge,
+    depends_on=(Doubt.SHARED_CONNECTIONS,),
+    clears_without=(Doubt.CUT_REQUESTS, Doubt.UNANSWERED_REQUESTS),
 )

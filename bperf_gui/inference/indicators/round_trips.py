@@ -4,15 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
+from bperf_gui.behaviour.handshakes import LOGIN_PORTS
 from bperf_gui.inference.code import site_details, site_sentence, stack_of_round_trips
 from bperf_gui.inference.costs import UNQUEUED_SHARE, share_sentence
 from bperf_gui.inference.findings import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.observation import MS, Observation, median, share
 from bperf_gui.inference.peers import count_peers
+from bperf_gui.support.thresholds.fixed import MOST_LOGIN_TRIPS
 from bperf_gui.support.units import milliseconds, number, percent, plural
 from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.schema import MISSING
 
 _PEERS_NAMED = 3
 _SIDE_BY_SIDE = (
@@ -25,6 +29,8 @@ _SIDE_BY_SIDE = (
 class RoundTrips:
     trips: float
     """For each request."""
+    set_up_trips: float
+    """How many of those may belong to the login on a new connection."""
     trip_ms: float
     total_ms: float
     time_share: float
@@ -49,8 +55,11 @@ def measure(seen: Observation) -> RoundTrips:
     # An answer that waits in its socket waits for a free thread, and no longer for the back end.
     lengths = seen.within_lives(owners[first], trips["start"][first], trips["arrived"][np.roll(first, -1)])
     counts = behaviour.tally(owners[first])
+    logs_in = np.isin(seen.trace.descriptors["peer_port"][trips["descriptor"]], LOGIN_PORTS)
+    logs_in &= trips["connected"] != MISSING
     return RoundTrips(
         seen.per_request(len(lengths)),
+        seen.per_request(MOST_LOGIN_TRIPS * np.count_nonzero(logs_in)),
         median(lengths) / MS,
         seen.per_request(lengths.sum()) / MS,
         share(lengths.sum(), seen.latencies.sum()),
@@ -78,7 +87,11 @@ def judge(evidence: Evidence) -> Finding:
     limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(RoundTrips)
     top: RoundTrips = measures[-1]
     checks = [
-        Check.at_least("Round trips in a request, one after another", top.trips, limits.round_trips),
+        Check.at_least(
+            "Round trips in a request, one after another, beyond a login's",
+            max(top.trips - top.set_up_trips, 0),
+            limits.round_trips,
+        ),
         Check.at_least(
             UNQUEUED_SHARE,
             max(measure.unqueued_share for measure in measures),
@@ -92,13 +105,13 @@ def judge(evidence: Evidence) -> Finding:
         summary = (
             f"A request makes {number(top.trips)} round trips to {in_full}, one after another, of "
             f"{milliseconds(top.trip_ms)} each. "
-            + share_sentence(top.time_share, top.unqueued_share, levels[-1].load)
+            + share_sentence(top.time_share, top.unqueued_share, levels[-1])
             + site_sentence(top.stack, "They are made in")
         )
     elif top.trips:
         summary = (
             f"A request makes {plural(top.trips, 'round trip')} to a back end, in {percent(top.time_share)} "
-            "of its latency."
+            "of its time."
         )
     else:
         summary = "Requests make no round trips to a back end."
@@ -145,4 +158,6 @@ INDICATOR = Indicator(
     measure,
     judge,
     in_every_tier=True,
+    depends_on=(Doubt.SHARED_CALLS,),
+    clears_without=(Doubt.SHARED_CONNECTIONS, Doubt.SEARCHES_GIVEN_UP),
 )

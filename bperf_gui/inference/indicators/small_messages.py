@@ -3,6 +3,7 @@
 One short reply to each question is no such run, however many there are.
 """
 
+from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.code import site_details, site_sentence
 from bperf_gui.inference.findings import Finding
 from bperf_gui.inference.indicator import (
@@ -32,6 +33,8 @@ def judge(evidence: Evidence) -> Finding:
         "have been one"
     )
     if detected := all(check.met for check in checks):
+        # On a shared connection, the sends that follow each other belong to different requests.
+        evidence.require_none_of(Doubt.SHARED_CALLS)
         evidence.require_levels(2, f"{habit}.")
         summary = (
             f"{habit}: they follow each other on one connection, with no reply awaited. At load "
@@ -92,4 +95,5 @@ INDICATOR = Indicator(
     measure_send_runs,
     judge,
     in_every_tier=True,
+    depends_on=(Doubt.SHARED_CONNECTIONS,),
 )

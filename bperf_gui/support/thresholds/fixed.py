@@ -225,6 +225,14 @@ PAUSE_PROGRESS = 0.2
 """Of a pause. A request that does this much more work than usual in it is slow, and has not stalled."""
 SEVERAL_REQUESTS = 1.5
 """Under way on average: nearer to two than to one."""
+CHEAP_CONNECT_NS = 1_000_000
+"""Within a machine or a rack, TCP's handshake takes less than this, and a pool would gain little."""
+CONNECTION_TURNOVER = 2
+"""Connections in all against those open at once. With fewer, they are the first ones of clients that stay."""
+MOST_LOGIN_TRIPS = 5
+"""Asking for TLS, its handshake, and a password's challenge and response take no more."""
+FEWEST_RECONNECTS = 5
+"""Fewer short connections may be a load tester's look at the server."""
 LONGEST_POLLING_CHECK = 16
 """In system calls. More between two sleeps is work, and no check."""
 SMALL_COST_SHARE = 0.1

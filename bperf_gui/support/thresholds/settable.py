@@ -115,6 +115,9 @@ class Thresholds:
     failure_share: float = _limit(
         0.001, "Of any level's requests. Fewer are within the usual objective of 99.9%.", 1
     )
+    set_up_share: float = _limit(
+        0.25, "Of a request's own time. Keeping the connections then lets a service do a third more.", 1
+    )
     model_error: float = _limit(
         0.2, "A model that misses a measured level by more, beyond chance, makes no prediction.", 1
     )
