@@ -20,7 +20,7 @@ from bperf_gui.report.files import check_writable
 from bperf_gui.report.json_report import analysis_json, comparison_json
 from bperf_gui.report.records import level_record
 from bperf_gui.report.suspects import suspects_json
-from bperf_gui.study.comparing import with_paths
+from bperf_gui.study.comparing import with_paths, with_unread
 from bperf_gui.study.flames import flames_for_report
 from bperf_gui.study.study import Options, Study
 from bperf_gui.study.suspects import find_suspects
@@ -107,7 +107,7 @@ class Comparison:
 
     def __init__(self, before: Analysis, after: Analysis) -> None:
         self.before, self.after = before, after
-        self._found = compare_analyses(before._found, after._found)
+        self._found = with_unread(compare_analyses(before._found, after._found), before._study, after._study)
         self.summary: str = self._found.summary
         self.regressions: list[str] = self._found.regressions
         """In words; empty if there is none."""

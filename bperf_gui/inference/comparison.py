@@ -1,6 +1,7 @@
 """Before and after a change: the verdicts, the limit, the latency, and where the time went."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Blame, Example, Finding, Verdict
+from bperf_gui.inference.findings import Blame, Example, Finding, Verdict, is_alike
 from bperf_gui.inference.flaws import Flaw, flaw_of
 from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.inference.outcome_changes import more_failures, why_unlike
@@ -108,6 +109,8 @@ class Comparison:
     """What the study before predicts for the change that was made."""
     typical: TypicalPair | None = None
     """With their critical paths. Only a report needs them."""
+    unread: Sequence[str] = ()
+    """Why either study may have a heavier level than those that were read."""
 
     @property
     def top(self) -> LevelChange | None:
@@ -175,7 +178,7 @@ class Comparison:
         """Why there may be a regression though none is listed. A gate passes only if there is neither."""
         if not self.levels:
             return ["the two have no load with requests in common"]
-        reasons = [doubt for _, doubt in self._appeared if doubt]
+        reasons = [*self.unread, *(doubt for _, doubt in self._appeared if doubt)]
         reasons += filter(None, [self._unlike])
         heaviest = self.levels[-1]
         for level in self.levels:
@@ -199,15 +202,11 @@ class Comparison:
         return [f"no request ends at load {load} any more" for load in silent if self.levels]
 
     def _moved(self, before: Finding, after: Finding) -> str | None:
-        if not (before.resources and after.resources) or _is_same(before.resources[0], after.resources[0]):
+        if not (before.resources and after.resources) or is_alike(before.resources[0], after.resources[0]):
             return None
         old, new = before.resources[0], after.resources[0]
         times = (self.top.after if self.top else self.after.levels[-1]).time_ms
-        left = sum(
-            time
-            for one, time in times.items()
-            if _is_same(old, Blame(one.kind, "", 0, 0, process=one.process))
-        )
+        left = sum(time for one, time in times.items() if is_alike(old, one))
         is_gone = left < self.after.thresholds.queued_share * sum(times.values())
         fate = "gone" if is_gone else "no longer the cause"
         verb = "are" if new.kind == ResourceKind.CPU else "is"
@@ -243,12 +242,6 @@ class Comparison:
             " ".join(sentences)
             or "There is nothing to compare: the two have no load with requests in common."
         )
-
-
-def _is_same(one: Blame, other: Blame) -> bool:
-    """A lock's address changes with a restart, and one recording may show it where another does not."""
-    kinds = {ResourceKind.LOCK if blame.kind == ResourceKind.FUTEX else blame.kind for blame in (one, other)}
-    return len(kinds) == 1 and (one.process == other.process or one.kind == ResourceKind.CPU)
 
 
 def _in_words(blame: Blame, analysis: Analysis) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from bperf_gui.behaviour.waits.resources import Resource
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.plots import AnyPlot
 from bperf_gui.inference.waterfall import Row
 from bperf_gui.support.notices import Notice
@@ -132,3 +132,9 @@ class Finding:
     """The tier in which it was found, where that is not the program under study."""
     warning: Notice | None = None
     """For the whole analysis: something seen beside the program under study."""
+
+
+def is_alike(first: Blame | Resource, second: Blame | Resource) -> bool:
+    """A lock's address changes with a restart, and one study may show it where another does not."""
+    kinds = {ResourceKind.LOCK if side.kind == ResourceKind.FUTEX else side.kind for side in (first, second)}
+    return len(kinds) == 1 and (first.process == second.process or first.kind == ResourceKind.CPU)

@@ -11,6 +11,7 @@ from bperf_gui.inference.findings import Example
 from bperf_gui.inference.kind_changes import typical_pair
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.observation import example_of
+from bperf_gui.study.gates import unread_levels
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
 
@@ -21,7 +22,17 @@ def compare_studies(
     """With `options.opened_again`, it has the paths of its typical requests."""
     with Study(before, options, progress) as old, Study(after, options, progress) as new:
         comparison = compare_analyses(old.analyse(progress.part(0, 0.5)), new.analyse(progress.part(0.5, 1)))
+        comparison = with_unread(comparison, old, new)
         return with_paths(comparison, old, new, Progress()) if options.opened_again else comparison
+
+
+def with_unread(comparison: Comparison, before: Study, after: Study) -> Comparison:
+    unread = [
+        f"in {analysis.name}, {reason}"
+        for analysis, study in ((comparison.before, before), (comparison.after, after))
+        for reason in unread_levels(analysis, study.layout)
+    ]
+    return dataclasses.replace(comparison, unread=unread)
 
 
 def with_paths(comparison: Comparison, before: Study, after: Study, progress: Progress) -> Comparison:

@@ -34,10 +34,7 @@ def blind_spots(analysis: Analysis, layout: Layout, gates: set[str]) -> Iterator
     """Why the gate cannot judge, the weightiest reason first."""
     if not gates:
         return
-    yield from layout.archive_faults
-    for warning in analysis.warnings:
-        if isinstance(warning, LeftOut) and not _is_lighter(warning.trace, analysis):
-            yield f"{warning.trace} could not be read, and it may have the heaviest load"
+    yield from unread_levels(analysis, layout)
     heaviest, most_unknown = analysis.levels[-1], analysis.thresholds.max_unknown_share
     if all(run.has_gaps and (run.unknown_share > most_unknown or not run.requests) for run in heaviest.runs):
         yield f"too many events are missing at load {heaviest.load}, the heaviest"
@@ -49,6 +46,14 @@ def blind_spots(analysis: Analysis, layout: Layout, gates: set[str]) -> Iterator
         yield f"no request was found at load {heaviest.load}"
     if all(finding.verdict == Verdict.CANNOT_TELL for finding in analysis.findings):
         yield "every indicator is cannot-tell"
+
+
+def unread_levels(analysis: Analysis, layout: Layout) -> Iterator[str]:
+    """Why the study may have a heavier level than those that were read."""
+    yield from layout.archive_faults
+    for warning in analysis.warnings:
+        if isinstance(warning, LeftOut) and not _is_lighter(warning.trace, analysis):
+            yield f"{warning.trace} could not be read, and it may have the heaviest load"
 
 
 def _recorded_for(analysis: Analysis) -> set[str]:

@@ -1,6 +1,7 @@
 """Before and after."""
 
 import random
+import shutil
 
 import pytest
 
@@ -60,6 +61,15 @@ def test_a_gate_judges_only_by_sound_levels(bperf, tmp_path, before, after, stat
     change = bperf_gui.compare(computing(tmp_path / "a", before), computing(tmp_path / "b", after))
     assert (bool(change.regressions), bool(change.blind_spots)) == (status == 1, status != 0)
     assert bperf("compare", tmp_path / "a", tmp_path / "b", "--fail-on", "regression").status == status
+
+
+def test_a_gate_cannot_judge_where_the_heaviest_trace_before_is_unreadable(bperf, sample, tmp_path):
+    study = sample("java-two-limits")
+    shutil.copytree(study, tmp_path / "before")
+    (heaviest,) = (tmp_path / "before").glob("load-8*")
+    heaviest.unlink()
+    heaviest.touch()
+    assert bperf("compare", tmp_path / "before", study, "--fail-on", "regression").status == 2
 
 
 def test_a_gate_cannot_judge_latencies_that_the_trace_does_not_show():

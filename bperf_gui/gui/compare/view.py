@@ -17,6 +17,7 @@ from bperf_gui.gui.widgets.parts import button, centred, column, label, panel, r
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison import Comparison, compare_analyses
 from bperf_gui.inference.prediction.gain import predicted_gain
+from bperf_gui.study.comparing import with_unread
 from bperf_gui.study.study import Study
 from bperf_gui.support.units import printable
 
@@ -134,6 +135,8 @@ class CompareView(QWidget):
         self.comparison = (
             compare_analyses(analyses[0], analyses[1], with_prediction=False) if analyses else None
         )
+        if self.comparison:
+            self.comparison = with_unread(self.comparison, *self.compared_studies)
         self.summary.set_comparison(self.comparison)
         if self.comparison:
             self._predict(self.comparison)

@@ -59,7 +59,7 @@ def measure(seen: Observation) -> RoundTrips:
     logs_in &= trips["connected"] != MISSING
     return RoundTrips(
         seen.per_request(len(lengths)),
-        seen.per_request(MOST_LOGIN_TRIPS * np.count_nonzero(logs_in)),
+        seen.per_request(MOST_LOGIN_TRIPS * int(logs_in.sum())),
         median(lengths) / MS,
         seen.per_request(lengths.sum()) / MS,
         share(lengths.sum(), seen.latencies.sum()),

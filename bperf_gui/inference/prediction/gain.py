@@ -3,9 +3,10 @@
 import math
 from typing import NamedTuple
 
-from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import ID, queues_of
+from bperf_gui.inference.findings import is_alike
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Estimate, Predictor
@@ -47,11 +48,6 @@ class Gain(NamedTuple):
         return f"{measured}. The real gain is {percent(self.share)} of the predicted one."
 
 
-def _is_alike(one: Resource, other: Resource) -> bool:
-    """A lock's address changes with a restart, and one recording may show it where another does not."""
-    return one.process == other.process and (one.kind == other.kind or {one.kind, other.kind} <= LOCKS)
-
-
 def _change_made(predictor: Predictor, before: Run, after: Run, analysis: Analysis) -> Change | None:
     """Another number of CPUs or lanes, another hold, or no more queue. None if the limit is as it was."""
     cpus, blamed = predictor.model.cpus, predictor.blamed
@@ -61,7 +57,7 @@ def _change_made(predictor: Predictor, before: Run, after: Run, analysis: Analys
     if blamed is None or blamed.kind in (ResourceKind.CPU, ResourceKind.QUOTA):
         return None
     blames = analysis.finding(ID).resources
-    still = next((one for one in blames if one.resource and _is_alike(one.resource, blamed)), None)
+    still = next((one for one in blames if one.resource and is_alike(one.resource, blamed)), None)
     if not still or not still.resource:
         return Change({blamed: math.inf})
     if still.lanes != predictor.lanes[blamed]:

@@ -132,7 +132,8 @@ class Predictor:
         """With no interval."""
         self._check(load, change)
         result = self._run(self._work_for(load, change), load, change)
-        return result._replace(figures=Figures(*(result.figures * self._correction(load, result)).tolist()))
+        corrected = np.array(result.figures) * self._correction(load, result)
+        return result._replace(figures=Figures(*corrected.tolist()))
 
     def _correction(self, load: int, result: Result) -> np.ndarray:
         """By figure: a factor that takes out the model's error at a measured load.
