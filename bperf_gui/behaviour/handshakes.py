@@ -61,7 +61,7 @@ def find_set_up(trace: Trace, descriptor: int, messages: np.ndarray) -> list[Set
         socket["kind"] == FdKind.ACCEPTED,
     )
     messages = messages[np.argsort(message_times(messages), kind="stable")]
-    first, steps = messages[0], []
+    first, steps = messages[0], list[SetUp]()
     if not is_server and first["start"] - opened >= CHEAP_CONNECT_NS:
         steps.append(SetUp(Step.CONNECT, opened, int(first["start"]), opener))
     reader = trace.threads[first["thread"]]
@@ -71,10 +71,11 @@ def find_set_up(trace: Trace, descriptor: int, messages: np.ndarray) -> list[Set
     port = int(socket["local_port" if is_server else "peer_port"])
     closes_tls = any(size in _CLOSE_NOTIFY_BYTES for size in messages["size"][-2:].tolist())
     greetings = _greetings(exchanges, port, closes_tls)
-    return steps + [
-        SetUp(step, exchange.start, exchange.end, exchange.thread)
-        for step, exchange in zip(greetings, exchanges, strict=False)
-    ]
+    for step, exchange in zip(greetings, exchanges, strict=False):
+        # A question may arrive while the fork is still under way, and no time may count twice.
+        start = max(exchange.start, steps[-1].end) if steps else exchange.start
+        steps.append(SetUp(step, start, max(exchange.end, start), exchange.thread))
+    return steps
 
 
 def _exchanges(messages: np.ndarray, is_server: bool) -> list[_Exchange]:

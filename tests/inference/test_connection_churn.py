@@ -91,3 +91,10 @@ def test_real_handshakes_and_forks_are_told_apart(name, client, server, steps):
     details = indicator(recorded(name), ID)["details"]
     assert detected(recorded(name)) == [ID]
     assert (details["client"], details["server"], details["steps"]) == (client, server, steps)
+
+
+def test_a_fork_and_the_login_that_waits_for_it_count_once():
+    analysis = recorded("postgres-connect-each-time")
+    parts = analysis.to_dict()["levels"][0]["time_ms"]
+    in_postgres = sum(p["ms"] for p in parts if (p["process"], p["kind"]) == ("postgres", "running"))
+    assert in_postgres / 2 < indicator(analysis, ID)["details"]["set_up_ms"] < in_postgres

@@ -106,7 +106,7 @@ def judge(evidence: Evidence) -> Finding:
         summary = _summary(found, levels[worst].load)
     elif found.server:
         summary = (
-            f"New connections to {found.server} take little of a request's time: {percent(found.own_share)}."
+            f"New connections to {found.server} take {percent(found.own_share)} of a request's own time."
         )
     else:
         summary = "No costly connection is seen to be set up again and again."
