@@ -194,7 +194,7 @@ class Sniffer:
             is_full = self.held > self.budget * (0.9 if is_full else 1)
             is_trickling = is_holding and self.held > self.budget / 2
             waiting = select.poll()
-            for source in [0, *([] if is_full else self.rings.values())]:
+            for source in [0, *(ring.fileno() for ring in self.rings.values() if not is_full)]:
                 waiting.register(source, select.POLLIN)
             timeout_ms = RETIRE_MS if is_trickling else None if is_holding else 1000
             if any(number == 0 for number, _ in waiting.poll(timeout_ms)):

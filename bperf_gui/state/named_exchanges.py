@@ -74,7 +74,7 @@ def _added(found: Exchanges, content: NamesFile, rows: np.ndarray) -> Exchanges:
         ("name", found.names, content.names),
         ("status", found.statuses, content.statuses),
     ):
-        rows[column] = numbered(known, more)[rows[column]]  # type: ignore[misc]
+        rows[column] = numbered(known, more)[rows[column]]
     for counter in Miss:
         found.counters[counter] = found.counters.get(counter, 0) + content.counters.get(counter, 0)
     found.encrypted_ports.extend(content.encrypted_ports)
@@ -166,7 +166,7 @@ def latest(groups: np.ndarray, times: np.ndarray, asked: np.ndarray, at: np.ndar
 def by_message(of_exchanges: np.ndarray, of_requests: np.ndarray) -> np.ndarray:
     """By exchange: the request that has the same message. Where several share one, they pair in order."""
     requests = np.argsort(of_requests, kind="stable")
-    first, stop = (of_requests[requests].searchsorted(of_exchanges, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    first, stop = (of_requests[requests].searchsorted(of_exchanges, side) for side in ("left", "right"))
     order = np.argsort(of_exchanges, kind="stable")
     ranks = np.empty(len(of_exchanges), np.int64)
     ranks[order] = np.arange(len(of_exchanges)) - of_exchanges[order].searchsorted(of_exchanges[order])

@@ -44,7 +44,7 @@ def _new_decoder() -> hpack.Decoder:
 
 def _decoded(decoder: hpack.Decoder, block: bytes) -> dict[bytes, bytes]:
     try:
-        return dict(decoder.decode(block, raw=True))  # type: ignore[arg-type]
+        return dict(decoder.decode(block, raw=True))
     except hpack.HPACKError:
         raise Malformed from None
 
