@@ -147,17 +147,17 @@ class Comparison:
     @property
     def regressions(self) -> list[str]:
         """In words. Empty if there is none."""
-        new = [
-            f"{finding.headline} (new)"
-            for finding in self.new
-            if not (finding.id == FAILURES and self._more_failures)
-        ]
+        new = [f"{finding.headline} (new)" for finding in self._new_besides_failures]
         worse = [words for level in self.levels if not level.may_seem_slower for words in self._worse(level)]
         return self._more_failures + new + self._stalls + worse
 
     @functools.cached_property
     def _more_failures(self) -> list[str]:
         return more_failures(self.before, self.after)
+
+    @property
+    def _new_besides_failures(self) -> list[Finding]:
+        return [finding for finding in self.new if not (finding.id == FAILURES and self._more_failures)]
 
     @functools.cached_property
     def _unlike(self) -> str | None:
@@ -217,9 +217,9 @@ class Comparison:
 
     @property
     def summary(self) -> str:
-        sentences = [f"More requests fail: {words}." for words in self._more_failures]
+        sentences = [f"Worse: {words}." for words in self._more_failures]
         sentences += [f"Fixed: {finding.headline}." for finding in self.fixed]
-        sentences += [f"New: {finding.headline}." for finding in self.new]
+        sentences += [f"New: {finding.headline}." for finding in self._new_besides_failures]
         sentences += [f"Perhaps new: {finding.headline}." for finding, doubt in self._appeared if doubt]
         sentences += [
             self._moved(before, after) or f"Still there: {after.headline}."
