@@ -107,6 +107,20 @@ def activity(resource: Resource) -> str:
     return f"waiting for {describe(resource)}"
 
 
+def activity_seen_from(resource: Resource, process: str | None) -> str:
+    """It says in which program, unless that is the given one."""
+    if resource.process in ("", process):
+        return activity(resource)
+    if resource.kind == ResourceKind.LINK:
+        return f"on the network from {resource.process} to {resource.name or 'its clients'}"
+    return f"{activity(resource)} in {resource.process}"
+
+
+def time_title(has_arrivals: bool) -> str:
+    """A time that begins only when the program takes the request up is no latency."""
+    return "Latency" if has_arrivals else "Response time"
+
+
 def part_label(resource: Resource) -> str:
     """For a chart of where the time goes."""
     return f"{resource.process}: {activity(resource)}" if resource.process else activity(resource)

@@ -36,6 +36,8 @@ def recorded(name):
         ("nats-two-consumers", "signups", ("mailer", "thread", 2), 4, 265),
         ("apache-little-memory", "apache2", ("apache2", "memory", 1), 4, 61.2),
         ("go-slow-shipper", "orders", ("orders", "pipe", 1), 4, 188),
+        ("ruby-lock-kept", "puma", ("puma", "lock", 1), 2, 462),
+        ("erlang-short-backlog", "beam.smp", ("beam.smp", "backlog", 1), 8, 150),
         ("grpc-two-workers", "prices", ("prices", "thread", 2), 4, None),
         ("http2-two-connections", "quotes", ("quotes", "connections", 2), 4, None),
     ],

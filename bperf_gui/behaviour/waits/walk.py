@@ -174,6 +174,23 @@ def _parked(graph: Graph, walk: Walk, stage: Record) -> None:
 
 
 @compiled
+def _queue_behind(graph: Graph, walk: Walk, start: int, thread: int, request: int) -> None:
+    """The request waits while that thread is busy with others."""
+    pool = _plain(graph, thread, _THREAD)
+    if walk.cursor[0].into_holders and _has_room(walk):
+        _follow(walk, _enter(walk, start, thread, NULL), NULL, NULL, request, pool)
+    else:
+        _step_back(walk, start, thread, PathState.BLOCKED, NULL, pool)
+
+
+@compiled
+def _is_beside(graph: Graph, request: int, own: int) -> bool:
+    """It is another request of the same tier, whose calls are none of this one's service."""
+    programs, requests = graph.program_of, graph.requests
+    return own not in (NULL, request) and programs[requests[request].thread] == programs[requests[own].thread]
+
+
+@compiled
 def _step_in_request(graph: Graph, walk: Walk, frame: Record) -> None:
     index = latest_row(graph.stages.rows, graph.stages.offsets, frame.request, walk.cursor[0].time - 1)
     if index < 0:
@@ -183,11 +200,7 @@ def _step_in_request(graph: Graph, walk: Walk, frame: Record) -> None:
     if stage.kind in (Stage.SERVED.value, Stage.WAKE_UP.value):
         _enter(walk, stage.start, stage.thread, NULL)
     elif stage.kind in QUEUE_STAGES:
-        pool = _plain(graph, stage.thread, _THREAD)
-        if walk.cursor[0].into_holders:
-            _follow(walk, _enter(walk, stage.start, stage.thread, NULL), NULL, NULL, frame.request, pool)
-        else:
-            _step_back(walk, stage.start, stage.thread, PathState.BLOCKED, NULL, pool)
+        _queue_behind(graph, walk, stage.start, stage.thread, frame.request)
     elif stage.kind == Stage.PARKED:
         _parked(graph, walk, stage)
     else:
@@ -236,7 +249,10 @@ def _wait_back(graph: Graph, walk: Walk, index: int, begin: int) -> None:
     resource, holder, is_queue = graph.use.resource[index], graph.use.holder[index], graph.use.is_queue[index]
     request = _served_at(graph, span.thread, cursor.time)
     if request != NULL and span.wait in (Wait.SOCKET.value, Wait.POLL.value):
-        trip = _awaited_trip(graph, request, cursor.time)
+        trip, frame = _awaited_trip(graph, request, cursor.time), walk.stack[cursor.depth]
+        if trip != NULL and frame.resource == NULL and _is_beside(graph, request, frame.tier_request):
+            _queue_behind(graph, walk, begin, span.thread, frame.tier_request)
+            return
         if trip != NULL:
             if _call(graph, walk, trip, begin, span.thread, index):
                 return

@@ -25,7 +25,7 @@ from bperf_gui.gui.tables.model import Index
 from bperf_gui.gui.tables.panel import TablePanel
 from bperf_gui.gui.tables.sheet import DASH, Column, Sheet, figures
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.wording import activity
+from bperf_gui.inference.wording import activity_seen_from
 from bperf_gui.names.brief import brief
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.support.units import duration, number, percent, plural, printable, size
@@ -103,8 +103,7 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
         if main[row] == NULL or not scheduled:
             return DASH
         resource = behaviour.service.resources[int(main[row])]
-        elsewhere = resource.process not in ("", behaviour.subject.process)
-        return printable(activity(resource) + f" in {resource.process}" * elsewhere)
+        return printable(activity_seen_from(resource, behaviour.subject.process))
 
     def with_exports(column: Column, **values: np.ndarray) -> Column:
         more = {name: figures("", name, by_row, str).exported[name] for name, by_row in values.items()}
@@ -119,7 +118,14 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
         figures("Id", "id", requests["id"], str, 5),
         named[0] if named else thread_column(trace, requests["thread"]),
         with_exports(arrival, start_ns=requests["start"], end_ns=requests["end"]),
-        figures("Latency", "latency_ns", latencies, duration, 8, _LATENCY[behaviour.has_arrivals]),
+        figures(
+            "Latency" if behaviour.has_arrivals else "Served in",
+            "latency_ns",
+            latencies,
+            duration,
+            8,
+            _LATENCY[behaviour.has_arrivals],
+        ),
         Column(
             "Time spent",
             shares,

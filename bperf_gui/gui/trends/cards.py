@@ -15,6 +15,7 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.indicator import plot_by_load
 from bperf_gui.inference.plots import AnyPlot, Graph, Plot, StackedBars
+from bperf_gui.inference.wording import time_title
 from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells
 from bperf_gui.report.plots.graphs import rows_of
 from bperf_gui.support.units import number
@@ -203,7 +204,7 @@ class LevelsCard(Card):
             rates = {"measured": [level.succeeded.throughput for level in levels]}
             yield from self._add_plots(
                 [
-                    plot_by_load("Latency", "ms", levels, dict(times)),
+                    plot_by_load(time_title(levels[-1].has_arrivals), "ms", levels, dict(times)),
                     plot_by_load("Throughput", "Requests/s", levels, dict(rates)),
                 ]
             )

@@ -63,7 +63,8 @@ class TrendsView(Page):
         for finding in analysis.detected[:1]:
             # Repeat the summary: the finding's card lies below the overview, off a small screen.
             line = row()
-            line.addWidget(label(printable(finding.summary.replace("`", "")), wrap=True), 1)
+            said = f"{finding.summary}\nRemedy: {finding.remedy}" if finding.remedy else finding.summary
+            line.addWidget(label("\n".join(map(printable, said.replace("`", "").split("\n"))), wrap=True), 1)
             if finding.example:
                 line.addWidget(button("Show me", partial(self._show_example, finding), "primary"))
             heading.insertLayout(1, line)

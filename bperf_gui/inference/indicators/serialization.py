@@ -49,6 +49,10 @@ def judge(evidence: Evidence) -> Finding:
         f"at least {number(limits.response_growth)} times, and a rising fit",
         growth.ratio >= limits.response_growth and growth.line.rises,
     )
+    if not slower.met and blamed and (first := blamed[0].resource).kind == ResourceKind.BACKLOG:
+        # It delays a few clients by a second, which the mean hides.
+        lost = assessment.queues[first].wait_ms / assessment.latencies[-1]
+        slower = Check.at_least("Latency lost to a full backlog", lost, limits.resource_share, percent)
     bounded = behind = Check.at_most(_THROUGHPUT, assessment.efficiency[-1], limits.falling_behind, percent)
     if not behind.met and blamed and assessment.is_full(blamed[0].resource):
         # Throughput follows a rate, and clients that pause for long, right up to the capacity.
@@ -94,6 +98,12 @@ def judge(evidence: Evidence) -> Finding:
                 **shown,
             )
         return INDICATOR.finding(False, f"{grows}, but throughput still follows the load.", **shown)
+    if behind.met and waiting.met and assessment.is_full(blamed[0].resource):
+        return INDICATOR.cannot_tell(
+            f"Throughput falls behind and requests wait for {evidence.describe(blamed[0].resource)}, but the "
+            f"{what} grows only {change}. Record heavier loads.",
+            **shown,
+        )
     if behind.met and not top.has_arrivals and top.raises(Doubt.SHARED_CONNECTIONS):
         raise CannotTell(
             "Throughput falls behind the load, and nothing is seen to be full. "

@@ -11,7 +11,7 @@ from bperf_gui.inference.levels import Run
 from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.plots import AnyPlot, Plot, Series
 from bperf_gui.inference.tiers import time_bars
-from bperf_gui.inference.wording import activity
+from bperf_gui.inference.wording import activity_seen_from
 from bperf_gui.names.brief import brief
 from bperf_gui.support.thresholds.fixed import NEARLY_EVERY_REQUEST
 from bperf_gui.support.thresholds.settable import Thresholds
@@ -32,7 +32,7 @@ def kind_title(kinds: Sequence[RequestKind], place: int) -> str:
 
 def mostly(times: dict[Resource, float], whole: float, process: str) -> str:
     return "; ".join(
-        f"{milliseconds(ms)} {activity(one)}" + f" in {one.process}" * (one.process not in ("", process))
+        f"{milliseconds(ms)} {activity_seen_from(one, process)}"
         for at, (one, ms) in enumerate(list(times.items())[:_PARTS_SAID])
         if not at or ms >= _PART_SAID * whole
     )

@@ -1,5 +1,7 @@
 """The overview of requests at one load: their latency, its parts, the resources and the tiers."""
 
+import math
+
 import numpy as np
 
 from bperf_gui.behaviour.waits.resources import ResourceKind
@@ -11,7 +13,7 @@ from bperf_gui.inference.overview.resources import Fullness
 from bperf_gui.inference.overview.section import Section
 from bperf_gui.inference.plots import Edge, Graph, Histogram, Mark, Node, Part
 from bperf_gui.inference.tiers import Tier, tiers_of
-from bperf_gui.inference.wording import activity, describe, listed, part_labels
+from bperf_gui.inference.wording import activity_seen_from, describe, listed, part_labels, time_title
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _PARTS_LISTED, _PARTS_SAID = 6, 3
@@ -32,7 +34,7 @@ def latency_sentences(level: Level, process: str | None) -> list[str]:
         f"percentile {milliseconds(latency.p95)}."
     ]
     parts = [
-        f"{percent(time / whole)} {activity(one)}" + f" in {one.process}" * (one.process not in ("", process))
+        f"{percent(time / whole)} {activity_seen_from(one, process)}"
         for one, time in list(level.time_ms.items())[:_PARTS_SAID]
         if time >= _PART_SAID * whole
     ]
@@ -86,20 +88,26 @@ def _is_consumer_of(program: str, broker: str, resources: list[Fullness]) -> boo
 
 def tier_map(run: Run, resources: list[Fullness]) -> Graph:
     tiers = tiers_of(run)
-    nodes = [Node("clients", [f"{number(run.in_flight)} under way"])]
+    nodes = [
+        Node("clients", [f"{number(run.in_flight)} {'under way' if run.has_arrivals else 'being served'}"])
+    ]
     edges = [Edge(0, 1, f"{number(run.throughput)}/s", run.throughput)]
     place = {tier.process: at for at, tier in reversed(list(enumerate(tiers, 1)))}
     for tier in tiers:
         limits = [full for full in resources if full.is_limit and full.program == tier.process]
+        pools = (full.queue.lanes for full in limits if full.resource.kind == ResourceKind.THREAD)
+        # Threads that only read or write for a full pool do not add to its size.
+        threads = max(min(next(pools, None) or tier.threads, tier.threads), math.ceil(tier.busy_threads))
+        home, hosts = run.programs.get(tier.process), ", ".join(queues_of(run).hosts.get(tier.process, ()))
         lines = [
+            *([f"container {home.container}"] if home and home.container else []),
             f"{plural(_served(run, tier), 'request')}, {milliseconds(tier.latency_ms)} each",
             f"adds {milliseconds(tier.own_ms)} ({milliseconds(tier.queue_ms)} queued)",
-            f"{number(tier.busy_threads)} of {plural(tier.threads, 'thread')} busy",
+            f"{number(tier.busy_threads)} of {plural(threads, 'thread')} busy",
             *(_limit_line(full) for full in limits[:1]),
         ]
-        nodes.append(
-            Node(_tier_name(run, tier), lines, tier.busy_threads / (tier.threads or 1), bool(limits))
-        )
+        name = ((home.name if home else tier.process) or "(unnamed)") + f" on {hosts}" * bool(hosts)
+        nodes.append(Node(name, lines, tier.busy_threads / (threads or 1), bool(limits)))
     for full in resources:
         if (broker := full.queue.helps) in place and full.program not in place:
             place[full.program] = len(nodes)
@@ -130,7 +138,7 @@ def latency_histogram(level: Level) -> Histogram:
     edges = np.geomspace(low, high, _BINS + 1) if logarithmic else np.linspace(0, 1.05 * high or 1, _BINS + 1)
     counts = (np.histogram(latency.sample, edges)[0] * (latency.count / len(latency.sample))).round()
     return Histogram(
-        f"{'Latency' if level.has_arrivals else 'Response time'} at load {level.load}",
+        f"{time_title(level.has_arrivals)} at load {level.load}",
         "ms",
         "Requests",
         edges.tolist(),

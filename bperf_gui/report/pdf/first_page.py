@@ -12,6 +12,7 @@ from bperf_gui.inference.levels import Level
 from bperf_gui.inference.overview.study import Overview
 from bperf_gui.inference.plots import AnyPlot
 from bperf_gui.inference.suspects.model import Ranking
+from bperf_gui.inference.wording import time_title
 from bperf_gui.names.brief import brief
 from bperf_gui.report import suspects as words
 from bperf_gui.report.hosts import hosts_sentence
@@ -65,7 +66,8 @@ def first_plots(analysis: Analysis, overview: Overview) -> list[AnyPlot]:
         "mean": [latency.mean for _, latency in served],
         "95th percentile": [latency.p95 for _, latency in served],
     }
-    return [*overview.plots[:1], plot_by_load("Latency", "ms", [level for level, _ in served], times)]
+    title = time_title(served[-1][0].has_arrivals)
+    return [*overview.plots[:1], plot_by_load(title, "ms", [level for level, _ in served], times)]
 
 
 def recording_lines(analysis: Analysis) -> list[str]:

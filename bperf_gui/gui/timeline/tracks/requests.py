@@ -13,7 +13,7 @@ from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.charts import Scale, ScatterChart, Series, ceiling
 from bperf_gui.gui.timeline.gestures import REACH_PX, Hit
 from bperf_gui.gui.timeline.series import Marks
-from bperf_gui.inference.wording import part_label
+from bperf_gui.inference.wording import part_label, time_title
 from bperf_gui.names.brief import brief
 from bperf_gui.support.units import duration, number, percent, plural, printable
 
@@ -90,7 +90,7 @@ class RequestsTrack(ScatterChart):
             ("Request", str(request["id"])),
             *([("Endpoint", printable(brief(endpoint)))] if endpoint != UNNAMED else []),
             ("Thread", thread_name(trace, request["thread"])),
-            ("Latency", duration(life[1] - life[0])),
+            (time_title(behaviour.has_arrivals), duration(life[1] - life[0])),
             *describe_stretch(trace, *life)[:2],
             *((percent(ns / max(life[1] - life[0], 1)), printable(part_label(one))) for one, ns in parts),
         ]
