@@ -6,6 +6,7 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison import Change, Comparison
 from bperf_gui.inference.findings import Finding, Verdict
 from bperf_gui.inference.kind_changes import kind_changes, kinds_table
+from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary, incident_title
 from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.report.cells import level_cells, lost_text, moved_cells
 from bperf_gui.report.hosts import hosts_sentence
@@ -40,6 +41,13 @@ def print_analysis(analysis: Analysis) -> None:
         print_text(hosts)
     if changes := analysis.thresholds.changes():
         print_text(f"Changed thresholds: {', '.join(changes.values())}")
+    for incident, run in analysis.incidents:
+        print()
+        print_text(f"INCIDENT  {incident_title(incident, run)}  [{run.name}]", bold=True)
+        print_text(incident_summary(incident, run), 2)
+        print_text(f"Remedy: {incident_remedy(incident, run)}", 2)
+        if incident.example:
+            print_text(f"A typical request: number {incident.example.request}.", 2)
     overview = overview_of(analysis)
     print_gist(overview, analysis)
     load = "measured load" if analysis.loads_measured else "load"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from bperf_gui.behaviour.requests.programs import in_full
 from bperf_gui.inference.blame.assessment import Assessment, assess
 from bperf_gui.inference.findings import Finding, Verdict
+from bperf_gui.inference.incidents import Incident
 from bperf_gui.inference.indicator import Indicator, all_indicators
 from bperf_gui.inference.kinds import RequestKind, kinds_of
 from bperf_gui.inference.levels import Level, Run, levels_of
@@ -48,6 +49,17 @@ class Analysis:
     @property
     def detected(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.verdict == Verdict.DETECTED]
+
+    @property
+    def incidents(self) -> list[tuple[Incident, Run]]:
+        """Where the trend has found a limit, slow stretches are its symptoms, unless a job began them."""
+        is_limited = any(finding.resources for finding in self.detected)
+        return [
+            (incident, run)
+            for run in self.runs
+            for incident in run.incidents
+            if not is_limited or ((culprit := incident.cause.culprit) and culprit.request is None)
+        ]
 
     @functools.cached_property
     def kinds(self) -> list[RequestKind]:

@@ -8,11 +8,14 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import queues_of
 from bperf_gui.inference.comparison import Comparison, LevelChange
 from bperf_gui.inference.findings import Blame, Finding
+from bperf_gui.inference.incidents import Incident
 from bperf_gui.inference.kind_changes import kind_changes
 from bperf_gui.inference.levels import Level, Run, Stats
+from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary
 from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.inference.prediction.gain import Gain
 from bperf_gui.inference.tiers import tiers_of
+from bperf_gui.inference.wording import name_of
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
 from bperf_gui.report.records import (
@@ -115,6 +118,31 @@ def _finding(finding: Finding, analysis: Analysis) -> dict[str, Any]:
     }
 
 
+def _incident(incident: Incident, run: Run) -> dict[str, Any]:
+    resource, culprit = incident.cause.resource, incident.cause.culprit
+    home = run.programs[resource.process]
+    return {
+        "trace": run.name,
+        "load": run.load,
+        "start_ns": incident.start_ns,
+        "end_ns": incident.end_ns,
+        "requests": incident.requests,
+        "latency_ms": rounded(incident.latency_ms),
+        "usual_ms": rounded(incident.usual_ms),
+        "summary": incident_summary(incident, run),
+        "remedy": incident_remedy(incident, run),
+        "resource": {
+            "kind": str(resource.kind),
+            "name": name_of(resource),
+            "process": home.name,
+            "container": home.container,
+            "share": rounded(incident.cause.share),
+        },
+        "culprit": run.programs[culprit.program].name if culprit and culprit.program else None,
+        "example": incident.example and incident.example.request,
+    }
+
+
 def analysis_json(analysis: Analysis) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
@@ -125,6 +153,7 @@ def analysis_json(analysis: Analysis) -> dict[str, Any]:
         "kind": analysis.kind,
         "loads_measured": analysis.loads_measured,
         "overview": overview_json(overview_of(analysis)),
+        "incidents": [_incident(*pair) for pair in analysis.incidents],
         "levels": [_level(level) for level in analysis.levels],
         "indicators": [_finding(finding, analysis) for finding in analysis.findings],
         "thresholds": dataclasses.asdict(analysis.thresholds),

@@ -27,6 +27,8 @@ class View:
     other: OpenLevel | None = None
     """The level that this one is held against."""
     shrank: bool = False
+    stretch: tuple[int, int] | None = None
+    """An incident's start and end. Its requests are held against the others."""
 
 
 class Scope(NamedTuple):
@@ -59,6 +61,11 @@ def views_of(level: OpenLevel, study: OpenStudy, others: list[OpenStudy]) -> lis
     if not level.run.requests:
         return threads
     views = [View("Critical path")]
+    for incident in level.run.incidents:
+        start = duration(incident.start_ns - level.run.start_ns)
+        views.append(
+            View(f"What grew in the incident at {start}", stretch=(incident.start_ns, incident.end_ns))
+        )
     served = [one for one in list(study.reading.levels.values()) if one.run.requests]
     if (lightest := min(served, key=lambda one: one.run.load, default=level)).run.load < level.run.load:
         views.append(View(f"What grew since load {lightest.run.load}", other=lightest))
@@ -80,7 +87,10 @@ def make_graph(
     level: OpenLevel, view: View, scope: Scope, hidden: tuple[Role, ...]
 ) -> Callable[[Progress], Graph]:
     def work(progress: Progress) -> Graph:
-        words, flame = _of_threads(level, view.time, scope) if view.time else _of_requests(level, scope)
+        if view.stretch:
+            words, flame = _against_the_rest(level, *view.stretch)
+        else:
+            words, flame = _of_threads(level, view.time, scope) if view.time else _of_requests(level, scope)
         if view.other:
             other = flame_of_requests(view.other.behaviour)
             flame = other.against(flame) if view.shrank else flame.against(other)
@@ -109,6 +119,15 @@ def _of_requests(level: OpenLevel, scope: Scope) -> tuple[str, Flame]:
     return f"mean of {plural(len(behaviour.requests), 'request')} at load {load}", flame_of_requests(
         behaviour
     )
+
+
+def _against_the_rest(level: OpenLevel, start_ns: int, end_ns: int) -> tuple[str, Flame]:
+    behaviour = level.behaviour
+    is_during = (behaviour.arrivals <= end_ns) & (behaviour.departures >= start_ns)
+    during, rest = (
+        flame_of_requests(behaviour, np.flatnonzero(chosen)) for chosen in (is_during, ~is_during)
+    )
+    return f"mean of {plural(int(is_during.sum()), 'request')}, against the others", during.against(rest)
 
 
 def _of_threads(level: OpenLevel, time: Time, scope: Scope) -> tuple[str, Flame]:

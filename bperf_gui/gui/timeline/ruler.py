@@ -12,6 +12,7 @@ from bperf_gui.gui.timeline.bar_styles import faded, mixed
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import REACH_PX, Drag, Hit, Surface
 from bperf_gui.gui.timeline.scene import Scene
+from bperf_gui.inference.overview.incidents import incident_title
 from bperf_gui.support.units import duration, printable
 
 _NARROWEST_PX = 5
@@ -146,6 +147,9 @@ class Ruler(Surface):
             middle = (height - 3) / 2
             brush.text(f"{duration(axis.span)} in view", 8, middle, colours.muted, axis.left - 12)
             brush.painter.setClipRect(QRectF(axis.left, 0, axis.width + 1, height))
+            for incident in self.focus.level.run.incidents:
+                left, right = axis.x(incident.start_ns), axis.x(incident.end_ns)
+                brush.fill(left, 0, max(right - left, 2), height, faded(colours.alarm, 0.2))
             self.scene.draw_selection(brush, height - 5, 5)
             brush.painter.setClipping(False)
             taken = self._draw_bookmarks(brush, middle)
@@ -192,6 +196,11 @@ class Ruler(Surface):
             return hit._replace(
                 facts=[("", "Selected range"), *describe_stretch(trace, *chosen)], stretch=chosen
             )
+        level = self.focus.level
+        for incident in level.run.incidents if level else ():
+            if level and incident.start_ns <= time <= incident.end_ns:
+                title = printable(incident_title(incident, level.run))
+                return hit._replace(facts=[("Incident", title), ("Time", exact_time(trace, time))])
         return hit._replace(facts=[("Time", exact_time(trace, time))])
 
     def begin_drag(self, event: QMouseEvent) -> Drag | None:

@@ -9,6 +9,7 @@ from bperf_gui.behaviour.requests.rules import RULE_WORDS
 from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.trends.cards import Card, FindingCard, LevelsCard
+from bperf_gui.gui.trends.incidents import IncidentCard
 from bperf_gui.gui.trends.overview import overview_cards
 from bperf_gui.gui.trends.predictions import PredictionCard
 from bperf_gui.gui.widgets.messages import COMPILING, JobBar, notice
@@ -33,7 +34,7 @@ class TrendsView(Page):
     def __init__(self, library: Library, theme: Theme) -> None:
         super().__init__()
         self.cards: list[Card] = []
-        """The detected findings, the levels, the other findings, and then the overview's."""
+        """The detected findings, the levels, the other findings, the overview's, and the incidents."""
         self.overview: Card | None = None
         self.predictions: PredictionCard | None = None
         self._library, self._theme = library, theme
@@ -81,8 +82,11 @@ class TrendsView(Page):
             detail.kind_clicked.connect(self._show_kind)
         levels = LevelsCard(analysis, self._theme)
         levels.set_open(not analysis.detected and len(analysis.levels) > 1)
-        self.cards = [*detected, levels, *others, self.overview, *details]
-        for one in (self.overview, *detected, *details, levels, *others):
+        incidents = [IncidentCard(*pair, len(analysis.runs) > 1, self._theme) for pair in analysis.incidents]
+        for incident in incidents:
+            incident.example_wanted.connect(self._show)
+        self.cards = [*detected, levels, *others, self.overview, *details, *incidents]
+        for one in (*incidents, self.overview, *detected, *details, levels, *others):
             if one in others[:1]:
                 page.addWidget(label("Other indicators" if analysis.detected else "Indicators", "section"))
             one.lossy_loads = {level.load for level in analysis.levels if level.has_gaps}
@@ -142,9 +146,11 @@ class TrendsView(Page):
         show = partial(self._library.focus.show_example, finding.example, finding.id in _SHOWN_ZOOMED_OUT)
         self._library.visit(finding.example.run, show)
 
+    def _show(self, example: Example) -> None:
+        self._library.visit(example.run, partial(self._library.focus.show_example, example))
+
     def _show_request(self, run: int, request: int) -> None:
-        example = Example(run, request, 0, 0, ("path",))
-        self._library.visit(run, partial(self._library.focus.show_example, example))
+        self._show(Example(run, request, 0, 0, ("path",)))
 
     def _show_kind(self, name: str) -> None:
         self._library.reanalyse(kind=name)

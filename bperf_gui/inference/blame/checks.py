@@ -63,6 +63,7 @@ def _without_latency(run: Run) -> Run:
         execution=run.execution | {"latency_ms": None},
         without_failures=run.without_failures and _without_latency(run.without_failures),
         shares_connections=True,
+        incidents=(),
     )
 
 

@@ -8,6 +8,7 @@ from bperf_gui.behaviour.machine import loaded_range, measure_machine
 from bperf_gui.behaviour.names.figures import name_figures
 from bperf_gui.behaviour.names.gaps import name_warnings
 from bperf_gui.behaviour.wait_for import wait_for_graph
+from bperf_gui.inference.incidents import find_incidents
 from bperf_gui.inference.levels import Run
 from bperf_gui.inference.observation import Observation
 
@@ -21,6 +22,7 @@ def with_overview(run: Run, seen: Observation) -> Run:
         names=name_figures(behaviour),
         warnings=[*run.warnings, *name_warnings(behaviour)],
         failed_calls=failed_calls(behaviour),
+        incidents=find_incidents(seen),
         machine=measure_machine(behaviour),
         wait_for=wait_for_graph(behaviour.service, *loaded_range(behaviour)) if needs_graph else None,
     )

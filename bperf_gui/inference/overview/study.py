@@ -14,6 +14,7 @@ from bperf_gui.inference.named_limit import limit_of
 from bperf_gui.inference.overview import kinds, machine, service
 from bperf_gui.inference.overview.clients import clients_section
 from bperf_gui.inference.overview.counters import counters_section
+from bperf_gui.inference.overview.incidents import incidents_headline
 from bperf_gui.inference.overview.names import name_sections
 from bperf_gui.inference.overview.resources import (
     Fullness,
@@ -33,7 +34,7 @@ class Overview:
     level: Level
     """The heaviest that has requests. All is said of this one, but for the charts by load."""
     headline: str
-    """What is full, in a few words. Empty where nothing is seen to be, or where a trend gives the verdict."""
+    """The worst incident, or else what is full. Empty where nothing is, or a trend gives the verdict."""
     sentences: list[str]
     """The summary."""
     plots: list[AnyPlot]
@@ -99,6 +100,8 @@ def overview_of(analysis: Analysis) -> Overview:
     headline = (
         _headline(run, assessment, resources, limits) if verdict == Verdict.CANNOT_TELL and is_sound else ""
     )
+    if analysis.incidents:
+        headline = incidents_headline(analysis.incidents)
     return Overview(
         level, headline, sentences, plots, sections, resources, analysis.kinds, limit_of(analysis.findings)
     )

@@ -7,8 +7,10 @@ from datetime import datetime
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.costs import cost_sentence
 from bperf_gui.inference.findings import Finding, Verdict
+from bperf_gui.inference.incidents import Incident
 from bperf_gui.inference.indicator import plot_by_load
-from bperf_gui.inference.levels import Level
+from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary, incident_title
 from bperf_gui.inference.overview.study import Overview
 from bperf_gui.inference.plots import AnyPlot
 from bperf_gui.inference.suspects.model import Ranking
@@ -38,7 +40,8 @@ def first_page(analysis: Analysis, overview: Overview, suspects: Ranking | None,
         _card(analysis, overview.level, place, finding, gain)
         for place, finding in enumerate(analysis.detected, 1)
     ]
-    if lead := f"{_scaling(served) if cards or served[1:] else ''} {_tally(analysis)}".strip():
+    cards += [_incident_card(*pair, len(analysis.runs) > 1) for pair in analysis.incidents]
+    if lead := f"{_scaling(served) if analysis.detected or served[1:] else ''} {_tally(analysis)}".strip():
         page += [*blocks.paragraph(lead, LEAD), blocks.gap(6)]
     page += cards[0] if cards else _without_findings(analysis, overview, suspects)
     if lossy := [str(level.load) for level in analysis.levels if level.has_gaps]:
@@ -142,6 +145,16 @@ def _card(analysis: Analysis, level: Level, place: int, finding: Finding, gain: 
     ]
     title = f"{numbered}{what}", _CARD_TITLE._replace(colour=ALARM)
     return blocks.card([title], ALARM, ALARM_WASH, [fact for fact in facts if fact[1]])
+
+
+def _incident_card(incident: Incident, run: Run, names_load: bool) -> list[Block]:
+    where = f" at load {run.load}" if names_load else ""
+    title = f"An incident{where}: {incident_title(incident, run)}.", _CARD_TITLE._replace(colour=ALARM)
+    facts = [
+        ("What happened", incident_summary(incident, run)),
+        ("What to change", incident_remedy(incident, run)),
+    ]
+    return blocks.card([title], ALARM, ALARM_WASH, facts)
 
 
 def _gain(finding: Finding, level: Level) -> str:

@@ -37,6 +37,9 @@ def study_report(
     yield from first
     if analysis.detected and height_of(first) <= HEIGHT:
         yield NEW_PAGE
+    for incident, _ in analysis.incidents:
+        if incident.example:
+            yield from findings.request_section(analysis, incident.example, "A request of the incident")
     for place, finding in enumerate(analysis.detected, 1):
         yield from findings.detected_section(analysis, overview.level, place, finding)
         if finding.resources and predicted:
@@ -60,7 +63,7 @@ def _overview(analysis: Analysis, overview: Overview) -> Iterator[Block]:
     plots: list[AnyPlot] = [plot for plot in overview.plots if not any(plot is one for one in shown)]
     # A map of the clients and one program says nothing new.
     plots = [plot for plot in plots if not isinstance(plot, Graph) or len(plot.nodes) > 2]
-    body = blocks.paragraph(" ".join(overview.sentences)) if analysis.detected else []
+    body = blocks.paragraph(" ".join(overview.sentences)) if analysis.detected or analysis.incidents else []
     body += charts(plots, 150)
     has_a_path = any(one.example and "path" in one.example.tracks for one in analysis.detected)
     example = queues_of(run).example if overview.resources and not has_a_path else None

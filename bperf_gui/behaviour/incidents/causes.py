@@ -1,0 +1,133 @@
+"""Follows slow requests to the innermost thing that they wait for, and to whoever keeps that busy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bperf_gui.behaviour.coverage import Coverage
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.service import Service
+from bperf_gui.behaviour.waits.paths import Paths, lengths, sums
+from bperf_gui.behaviour.waits.resources import QUEUES, Resource, ResourceKind
+from bperf_gui.state.endpoints import peer_name
+from bperf_gui.support.thresholds import incidents as limits
+from bperf_gui.tables.arrays import column_at
+from bperf_gui.tables.schema import NULL
+from bperf_gui.tables.state import State
+
+
+class Culprit(NamedTuple):
+    program: str | None
+    """The one whose request or job it is. None where a request came from outside the trace."""
+    thread: str
+    """The one that does its work."""
+    served_by: str | None = None
+    """Of a request: the program that it is sent to."""
+    sent_from: str = ""
+    request_ns: int | None = None
+    request: int | None = None
+    """Its id, where it is one of the load's."""
+
+
+class Cause(NamedTuple):
+    resource: Resource
+    share: float
+    """Of the slow requests' time."""
+    in_front: list[Resource]
+    """The queues that fill up because of it."""
+    doing: Resource | None
+    """What its holder mostly does."""
+    culprit: Culprit | None
+
+
+def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: int) -> Cause:
+    service, resources = behaviour.service, behaviour.service.resources
+    paths = behaviour.sample_paths(rows[:: len(rows) // limits.REQUESTS_FOLLOWED + 1])
+    segments, held = paths.segments, _innermost_waits(paths)
+    origins = _origins(service, service.request_at(segments["thread"], segments["end"] - 1))
+    is_foreign = (held != NULL) & ((origins == NULL) | (origins >= service.front_count))
+    # A job's own waits are no part of the trouble: it is what the job holds that requests lack.
+    counts_itself = (held == NULL) | (resources.are(*QUEUES)[segments["activity"]] & ~is_foreign)
+    innermost = np.where(counts_itself, segments["activity"], held)
+    number, time = next(iter(sums(innermost, segments).items()))
+    chosen, resource = np.flatnonzero(innermost == number), resources[number]
+    outer = sums(segments["resource"][chosen], segments[chosen])
+    in_front = [
+        resources[other] for other, ns in outer.items() if other != number and ns >= limits.NOTABLE * time
+    ]
+    beneath = chosen[~counts_itself[chosen]]
+    doing = _most_of(segments["activity"][beneath], segments[beneath], time)
+    if resource.kind == ResourceKind.CPU:
+        culprit = _on_cpus(behaviour, start_ns, end_ns)
+    elif resource.kind == ResourceKind.COLLECTOR:
+        culprit = None
+    else:
+        culprit = _holder(service, segments[beneath], origins[beneath], time)
+    share = time / int(lengths(segments).sum())
+    return Cause(resource, share, in_front, None if doing is None else resources[doing], culprit)
+
+
+def _innermost_waits(paths: Paths) -> np.ndarray:
+    """By segment: the last queue through whose holder the path has come to it, or NULL."""
+    links, held = paths.segments["link"].copy(), np.full(len(paths.segments), NULL)
+    while len(rows := np.flatnonzero((links != NULL) & (held == NULL))):
+        held[rows], links[rows] = (paths.links[column][links[rows]] for column in ("resource", "parent"))
+    return held
+
+
+def _origins(service: Service, requests: np.ndarray) -> np.ndarray:
+    """For requests of any tier: the one that no other is known to have made."""
+    for _ in range(limits.DEEPEST_CALL):
+        callers = column_at(service.requests["caller"], requests)
+        if (callers == NULL).all():
+            break
+        requests = np.where(callers == NULL, requests, callers)
+    return requests
+
+
+def _most_of(keys: np.ndarray, segments: np.ndarray, whole_ns: int) -> int | None:
+    key, time = next(iter(sums(keys, segments).items()), (NULL, 0))
+    return key if key >= 0 and time >= limits.CULPRIT_SHARE * whole_ns else None
+
+
+def _holder(service: Service, segments: np.ndarray, origins: np.ndarray, whole_ns: int) -> Culprit | None:
+    """One request; or else one program's requests from beside the load; or else its work for no request."""
+    trace, requests, programs = service.trace, service.requests, service.resources.programs
+    questions = column_at(requests["question"], origins)
+    askers = column_at(trace.messages["thread"], column_at(trace.messages["source"], questions))
+    actors = np.where(origins == NULL, segments["thread"], askers)
+    program_of = np.where(actors < 0, NULL, service.resources.program_of[actors])
+    if (row := _most_of(origins, segments, whole_ns)) is not None:
+        own = origins == row
+    else:
+        is_foreign = (origins == NULL) | (origins >= service.front_count)
+        program = _most_of(np.where(is_foreign, program_of, NULL), segments, whole_ns)
+        if program is None:
+            return None
+        own = is_foreign & (program_of == program)
+    first, worker = own.argmax(), next(iter(sums(segments["thread"][own], segments[own])))
+    culprit = Culprit(programs[program_of[first]] if actors[first] >= 0 else None, trace.thread_label(worker))
+    if row is None:
+        return culprit
+    return culprit._replace(
+        served_by=programs[service.program_of[row]],
+        sent_from=peer_name(trace, int(requests["descriptor"][row])),
+        request_ns=int(service.departures[row] - service.arrivals[row]),
+        request=int(requests["id"][row]) if row < service.front_count else None,
+    )
+
+
+def _on_cpus(behaviour: Behaviour, start_ns: int, end_ns: int) -> Culprit | None:
+    """Whoever computes most, unless that is for the load."""
+    trace, service = behaviour.trace, behaviour.service
+    threads = np.arange(len(trace.threads))
+    coverage = Coverage(trace.spans, threads, np.full(len(threads), start_ns), np.full(len(threads), end_ns))
+    running = coverage.total(trace.spans.rows["state"] == State.RUNNING)
+    program_of = service.resources.program_of[threads]
+    by_program = np.bincount(program_of, running)
+    program = int(by_program.argmax())
+    serves_load = (service.program_of[service.roots != NULL] == program).any()
+    if serves_load or by_program[program] < limits.CULPRIT_SHARE * by_program.sum():
+        return None
+    busiest = int(np.where(program_of == program, running, -1).argmax())
+    return Culprit(service.resources.programs[program], trace.thread_label(busiest))

@@ -1,0 +1,62 @@
+"""What a run keeps of each incident."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bperf_gui.behaviour.incidents.causes import Cause, find_cause
+from bperf_gui.behaviour.incidents.stretches import find_stretches
+from bperf_gui.inference.findings import Example
+from bperf_gui.inference.observation import MS, Observation, share
+from bperf_gui.tables.requests import Evidence
+
+
+@dataclass(frozen=True)
+class Incident:
+    start_ns: int
+    end_ns: int
+    requests: int
+    """The slow ones."""
+    arrivals: int
+    """All that came while they did."""
+    latency_ms: float
+    """The mean of the slow ones."""
+    longest_ms: float
+    usual_ms: float
+    rate_ratio: float
+    """How often requests came, against the rest of the trace."""
+    cause: Cause
+    example: Example | None
+
+
+def find_incidents(seen: Observation) -> list[Incident]:
+    """In order of time."""
+    behaviour, found = seen.behaviour, []
+    if (seen.requests["evidence"] == Evidence.WAY_BACK).any():
+        return []
+    for stretch in find_stretches(behaviour):
+        cause = find_cause(behaviour, stretch.rows, stretch.start_ns, stretch.end_ns)
+        if not (stretch.stands_out or (cause.culprit and cause.culprit.request is None)):
+            continue
+        is_slow, latencies = np.zeros(len(seen.requests), bool), seen.latencies[stretch.rows]
+        is_slow[stretch.rows] = True
+        length = stretch.end_ns - stretch.start_ns
+        during = np.count_nonzero(
+            (behaviour.arrivals >= stretch.start_ns) & (behaviour.arrivals < stretch.end_ns)
+        )
+        usual_rate = share(len(is_slow) - during, behaviour.active.duration - length)
+        found.append(
+            Incident(
+                stretch.start_ns,
+                stretch.end_ns,
+                len(stretch.rows),
+                stretch.arrivals,
+                float(latencies.mean()) / MS,
+                float(latencies.max()) / MS,
+                float(stretch.usual_ns) / MS,
+                share(during / length, usual_rate),
+                cause,
+                seen.typical(is_slow, seen.latencies, "path", "requests", "threads"),
+            )
+        )
+    return sorted(found, key=lambda incident: incident.start_ns)

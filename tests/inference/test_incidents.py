@@ -1,0 +1,74 @@
+"""Stretches of one trace in which requests were far slower than usual."""
+
+from pathlib import Path
+
+import pytest
+
+import bperf_gui
+from tests.network import remote_clients, thread_for_each
+from tests.simulator import MS, Lock, Machine
+
+VACUUM = Path(__file__).parent / "data" / "incident-vacuum.data.xz"
+
+
+def incidents(folder, handle, job=None, cpus=8):
+    """Four clients ask 150 times each, 5 ms apart. The job begins after 300 ms."""
+    machine, lock = Machine(cpus), Lock(0x4040)
+    thread_for_each(
+        machine, remote_clients(machine, 4, 150, think=5 * MS), lambda thread, _: handle(thread, lock)
+    )
+
+    def later(thread):
+        yield from thread.sleep(300 * MS)
+        yield from job(thread, lock)
+
+    for _ in range(bool(job) * (3 if cpus == 1 else 1)):
+        machine.start(later, "backup", 700)
+    machine.run().write(folder / "trace")
+    return bperf_gui.analyze(folder / "trace", cache=False).to_dict()["incidents"]
+
+
+def locked(thread, lock):
+    yield from lock.hold(thread, thread.compute(50))
+    yield from thread.compute(200)
+
+
+def test_a_job_that_holds_a_lock_is_the_culprit(tmp_path):
+    (found,) = incidents(tmp_path, locked, lambda thread, lock: lock.hold(thread, thread.sleep(400 * MS)))
+    assert (found["resource"]["kind"], found["culprit"], found["requests"]) == ("futex", "backup", 4)
+    assert (found["end_ns"] - found["start_ns"]) / 1e6 == pytest.approx(400, abs=6)
+    assert (found["latency_ms"], found["usual_ms"]) == pytest.approx((398, 0.26), rel=0.1)
+
+
+def test_a_neighbour_that_takes_the_cpu_is_the_culprit(tmp_path):
+    (found,) = incidents(tmp_path, locked, lambda thread, _: thread.compute(100 * MS), cpus=1)
+    assert (found["resource"]["kind"], found["culprit"]) == ("cpu", "backup")
+
+
+def test_a_stretch_that_nobody_began_has_no_culprit(tmp_path):
+    def handle(thread, _):
+        yield from thread.sleep(20 * MS if 300 * MS < thread.machine.now < 600 * MS else MS)
+
+    (found,) = incidents(tmp_path, handle)
+    assert (found["resource"]["kind"], found["culprit"]) == ("timer", None)
+
+
+@pytest.mark.parametrize("blocks_others", [False, True])
+def test_a_slow_kind_of_request_is_no_incident(tmp_path, blocks_others):
+    numbers = iter(range(600))
+
+    def handle(thread, lock):
+        work = thread.sleep(150 * MS if next(numbers) % 50 == 25 else 100)
+        yield from lock.hold(thread, work) if blocks_others else work
+
+    assert incidents(tmp_path, handle) == []
+
+
+def test_a_steady_trace_has_none(tmp_path):
+    assert incidents(tmp_path, locked) == []
+
+
+def test_a_locked_table_is_followed_back_through_the_workers_to_its_job():
+    (found,) = bperf_gui.analyze(VACUUM).to_dict()["incidents"]
+    assert (found["resource"]["process"], found["resource"]["kind"]) == ("postgres", "lock")
+    assert (found["culprit"], found["requests"]) == ("vacuumdb", 55)
