@@ -54,9 +54,11 @@ class Analysis:
     def incidents(self) -> list[tuple[Incident, Run]]:
         """Where the trend has found a limit, slow stretches are its symptoms, unless a job began them."""
         is_limited = any(finding.resources for finding in self.detected)
+        has_hiccups = any(finding.id == "hiccups" for finding in self.detected)
         return [
             (incident, run)
             for run in self.runs
+            if not (has_hiccups and run.incidents[1:])
             for incident in run.incidents
             if not is_limited or ((culprit := incident.cause.culprit) and culprit.request is None)
         ]

@@ -1,5 +1,7 @@
 """The overview in the window, and the choice of one kind of request."""
 
+from pathlib import Path
+
 from PySide6.QtWidgets import QPushButton
 
 from bperf_gui.gui.shell.kind_chip import KindChip
@@ -64,3 +66,24 @@ def test_a_graph_runs_from_left_to_right_with_its_knot_marked(qtbot):
     marked = coloured(view.canvas.viewport(), theme.colours.alarm).any(axis=0).nonzero()[0]
     assert marked.min() > view.canvas.width() * 2 / 3
     assert [key.text for key in view.legend.keys] == ["waits", "knot"]
+
+
+def test_an_incident_comes_first_and_leads_to_its_requests(user):
+    user.open(Path(__file__).parents[1] / "inference" / "data" / "incident-vacuum.data.xz")
+    incident = user.tabs.trends.cards[-1].incident
+    assert user.tabs.trends.cards[-1].y() < user.tabs.trends.overview.y()
+
+    user.push("Select the stretch")
+    user.settle()
+    assert user.library.focus.selection.range == (incident.start_ns, incident.end_ns)
+
+    user.tab("Flame")
+    user.tabs.flame.views.setCurrentIndex(1)
+    user.wait_until(lambda: not user.tabs.flame.busy)
+    assert "incident" in user.tabs.flame.shown.title
+
+    user.tab("Trends")
+    user.push("Show a request")
+    user.settle()
+    chosen = user.library.focus.level.behaviour.life(user.library.focus.selection.request)
+    assert incident.start_ns <= chosen[0] < chosen[1] <= incident.end_ns

@@ -58,7 +58,7 @@ def find_stretches(behaviour: Behaviour) -> list[Stretch]:
         rows, start, end = np.sort(slow[firsts[at] : lasts[at] + 1]), starts[firsts[at]], reach[lasts[at]]
         is_warm_up = quick.searchsorted(start) <= limits.MOST_QUICK_BETWEEN
         shortest = limits.LONGEST_WARM_UP_NS if is_warm_up else limits.SHORTEST_NS
-        if len(rows) >= limits.FEWEST_SLOW and end - start >= shortest:
+        if len(rows) >= limits.FEWEST_SLOW and end - start >= shortest and costs[at] >= limits.LEAST_COST_NS:
             arrivals = len(rows) + int(quick.searchsorted(starts[lasts[at]]) - quick.searchsorted(start))
             stands_out = 2 * len(rows) >= arrivals and costs[at] >= limits.RARE_FACTOR * recurring
             found.append(Stretch(rows, int(start), int(end), usual[rows].mean(), arrivals, bool(stands_out)))

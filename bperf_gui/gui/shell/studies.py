@@ -131,13 +131,16 @@ def _study_row(study: OpenStudy) -> _Row:
     if not (analysis := study.analysis):
         return _Row(study.name, "", f"Being read\n{where}", ("waiting", "muted"))
     # "Nothing detected" needs the verdict on serialization, and that needs several levels.
-    verdict = Verdict.DETECTED if analysis.detected else analysis.finding("execution-serialization").verdict
+    found = [finding.headline for finding in analysis.detected] + [
+        "An incident" for _ in analysis.incidents[:1]
+    ]
+    verdict = Verdict.DETECTED if found else analysis.finding("execution-serialization").verdict
     nothing = (
         "No antipattern detected"
         if verdict == Verdict.NOT_DETECTED
         else "Too little was recorded for a verdict"
     )
-    said = "\n".join(finding.headline for finding in analysis.detected) or nothing
+    said = "\n".join(found) or nothing
     return _Row(study.name, "", f"{said}\n{where}", (verdict.value, VERDICT_TONES[verdict]))
 
 

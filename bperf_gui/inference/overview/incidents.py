@@ -78,7 +78,8 @@ def incident_remedy(incident: Incident, run: Run) -> str:
     if cause.resource.kind in (ResourceKind.NETWORK, ResourceKind.LINK):
         return f"Look at {describe(cause.resource)} at that time: trace the other end too."
     return (
-        "No one request or job is to blame. The flame graph of what grew shows in which code the time went."
+        "No one request or job was seen to begin it. The flame graph of what grew shows in which code the "
+        "time went."
     )
 
 

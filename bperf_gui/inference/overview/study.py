@@ -61,6 +61,8 @@ def overview_of(analysis: Analysis) -> Overview:
     assessment = assessment if assessment and assessment.top.load == level.load else None
     resources = list_resources(assessment, verdict == Verdict.DETECTED) if assessment else []
     on_resources = resource_sentences(assessment, resources) if assessment else []
+    if any(of is run for _, of in analysis.incidents) and not any(full.is_limit for full in resources):
+        on_resources = ["These figures include the incident's requests."]
     if (generator := queues_of(run).generator) and run.raises(Doubt.BUSY_GENERATOR):
         on_resources.append(
             f"The load generator {generator.program} is busy {percent(generator.busy)} of the time, and "

@@ -15,6 +15,9 @@ MOST_QUICK_BETWEEN = 3
 SHORTEST_NS = 100_000_000
 """People do not notice less."""
 
+LEAST_COST_NS = 300_000_000
+"""The time that its requests lose together. A few that are a little late make no incident."""
+
 LONGEST_WARM_UP_NS = 2_000_000_000
 """A load's first requests are slow while connections are made and caches fill."""
 
