@@ -153,7 +153,7 @@ class Comparison:
 
     @functools.cached_property
     def _more_failures(self) -> list[str]:
-        return more_failures(self.before, self.after)
+        return more_failures(self.before, self.after) if self.before.kind == self.after.kind else []
 
     @property
     def _new_besides_failures(self) -> list[Finding]:
@@ -177,7 +177,7 @@ class Comparison:
     def blind_spots(self) -> list[str]:
         """Why there may be a regression though none is listed. A gate passes only if there is neither."""
         if not self.levels:
-            return ["the two have no load with requests in common"]
+            return [self._why_no_levels]
         reasons = [*self.unread, *(doubt for _, doubt in self._appeared if doubt)]
         reasons += filter(None, [self._unlike])
         heaviest = self.levels[-1]
@@ -193,6 +193,15 @@ class Comparison:
         ):
             reasons.append("the two go by different request rules, and lack the arrivals")
         return reasons
+
+    @property
+    def _why_no_levels(self) -> str:
+        if self.before.kind == self.after.kind:
+            return "the two have no load with requests in common"
+        before, after = (
+            f"only {side.kind}" if side.kind else "all requests" for side in (self.before, self.after)
+        )
+        return f"{self.before.name} has {before}, and {self.after.name} {after}"
 
     @property
     def _stalls(self) -> list[str]:
@@ -238,10 +247,7 @@ class Comparison:
                 sentences.append(f"That leaves out the queue in front: {_throughputs(top)}.")
         if self.predicted:
             sentences.append(self.predicted.sentence)
-        return (
-            " ".join(sentences)
-            or "There is nothing to compare: the two have no load with requests in common."
-        )
+        return " ".join(sentences) or f"There is nothing to compare: {self._why_no_levels}."
 
 
 def _in_words(blame: Blame, analysis: Analysis) -> str:
@@ -261,6 +267,8 @@ def _throughputs(level: LevelChange) -> str:
 
 
 def compare_analyses(before: Analysis, after: Analysis, with_prediction: bool = True) -> Comparison:
+    if before.kind != after.kind:
+        return Comparison(before, after, [], [], [], [])
     later = {level.load: level for level in after.levels}
     pairs = [(level, later[level.load]) for level in before.levels if level.load in later]
     changes = [

@@ -155,6 +155,12 @@ def test_one_kind_narrows_the_figures_the_verdict_and_sql(shop):
     assert len(analysis.query("SELECT * FROM round_trips", load=8)) == 128
 
 
+def test_one_kind_is_not_compared_with_all(shop, analysis):
+    comparison = bperf_gui.compare(analysis, bperf_gui.analyze(shop / "load-8", kind="product"))
+    assert (comparison.to_dict()["levels"], comparison.regressions) == ([], [])
+    assert comparison.blind_spots
+
+
 @pytest.mark.parametrize(("text", "message"), [("GET", "could be"), ("cart", "has no kind")])
 def test_a_kind_that_is_not_one_is_refused_with_the_choices(shop, text, message):
     with pytest.raises(BperfError, match=rf"{message}.*/orders/"):

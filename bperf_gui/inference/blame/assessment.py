@@ -255,6 +255,8 @@ class Assessment:
             is_behind = self.efficiency[at] <= limits.falling_behind
             if not self.has_requests:
                 return is_behind
+            if self.top.main.whole and self.latencies[at] < limits.response_growth * self.latencies[0]:
+                return False  # Other kinds fill it, and this one does not wait yet.
             is_full = fullness[at] >= least
             if self.is_rate:
                 is_slow = self.latencies[at] >= limits.response_growth * self.latencies[0]
@@ -270,9 +272,8 @@ class Assessment:
         """For the CPUs, the tier that uses them most."""
         if resource.kind != ResourceKind.CPU:
             return resource.process
-        there = (
-            part for part in self.top.time_ms if not resource.name or resource.name in self.hosts_of(part)
-        )
+        times = self.top.main.whole.time_ms if self.top.main.whole else self.top.time_ms
+        there = (part for part in times if not resource.name or resource.name in self.hosts_of(part))
         return next(
             (part.process for part in there if part.kind == ResourceKind.RUNNING), self.top.main.process
         )
