@@ -3,6 +3,7 @@
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.findings import Finding
 from bperf_gui.inference.levels import Level
+from bperf_gui.inference.outcomes import ID as FAILURES
 from bperf_gui.support.thresholds.fixed import SMALL_COST_SHARE
 from bperf_gui.support.units import milliseconds, percent
 
@@ -20,6 +21,8 @@ def share_sentence(of_latency: float, of_unqueued: float, level: Level) -> str:
 
 def cost_sentence(finding: Finding, level: Level) -> str:
     """`level` is the heaviest that has requests."""
+    if finding.id == FAILURES:
+        return "Those requests are lost. The throughput that is reported leaves them out."
     latency, cost, bound = level.latency.mean if level.latency else 0, finding.cost_ms, "About"
     if cost is None and finding.costs_cpu_time and "schedule" in level.main.recorded:
         cost = sum(time for one, time in level.time_ms.items() if one.kind == ResourceKind.RUNNING)

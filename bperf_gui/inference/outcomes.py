@@ -52,9 +52,10 @@ def find_outcomes(behaviour: Behaviour) -> Outcomes | None:
         unanswered = results.requests - results.answered
         if unanswered or results.tester not in _LIST_ONLY_ANSWERS:
             lost.clear()
-        # The messages name the endpoints that a summary does not, but miss what a machine in front refuses.
+        # The messages tell more than a summary, but miss what a machine in front refuses.
         refused = (results.failed - unanswered) / max(results.answered, 1)
-        says_more = named and not results.endpoints and names_of(behaviour.service).exchanges.were_recorded
+        is_vague = results.rows is None or not results.endpoints
+        says_more = is_vague and names_of(behaviour.service).exchanges.were_recorded
         if not (named and says_more and named.share * limits.UNLIKE >= refused):
             failures = dict(Counter(results.failures) + lost)
             return Outcomes(Source.CLIENTS, results.requests + lost.total(), failures, results.endpoints)

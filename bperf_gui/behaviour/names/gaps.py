@@ -43,7 +43,7 @@ def _cause(trace: Trace, names: Names, descriptors: np.ndarray, port_column: str
     if np.append(trace.connections["unix"], False)[connections].mean() > 0.5:
         return "`--names` cannot read Unix sockets. Connect over TCP for the recording."
     if port in names.exchanges.encrypted_ports:
-        advice = ", or keep the load tester's log in `results/`" if port_column == "local_port" else ""
+        advice = ", or keep a load tester's log of URLs in `results/`" if port_column == "local_port" else ""
         return f"port {port} speaks TLS. Turn that off for the recording{advice}."
     if counters.get(Miss.SKIPPED_PACKETS) or counters.get(Miss.OVER_LIMIT):
         return "there was too much traffic to name it all, so the names are a sample. Record a shorter run."

@@ -76,8 +76,9 @@ def judge(evidence: Evidence) -> Finding:
     count = f"{number(worst.failed)} of {plural(worst.requests, 'request')} failed at load {level.load}"
     if check.met:
         which = f": {', and '.join(said)}" if said else ""
-        if len(causes) == 1 and said and not causes[0][0].endpoint:
-            which = f", with {causes[0][0].status}"
+        endpoint, status = causes[0][0]
+        if len(causes) == 1 and status and worst.endpoints.get(endpoint, worst.requests) == worst.requests:
+            which = f", all {f'`{endpoint}` ' if endpoint else ''}with {status}"
         summary = f"{count} ({_share(worst.share)}){which}.{_trend(known, least)}"
     else:
         summary = f"Only {count}." if worst.failed else f"None of the {plural(total, 'request')} failed."
