@@ -25,6 +25,7 @@ for scenario in scenarios/*.sh; do
     while grep -q 'populated 1' $GROUPS_AT/$slice.slice/cgroup.events; do sleep 1; done
   done
   for name in $(ls /run/netns); do ip link del "v-$name"; ip netns del "$name"; rmdir "$(group "$name")"; done
+  if mountpoint -q /data; then umount /data; modprobe -r null_blk; fi
   nft flush ruleset; rm -r /tmp/run
 done
 exit $status
