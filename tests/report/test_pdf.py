@@ -152,7 +152,7 @@ def test_a_request_that_crosses_tiers_is_a_waterfall(found, pdf):
 def test_page_one_explains_a_queue_in_front_of_the_blamed_lock_and_gives_the_command(found, pdf):
     write_pdf(found("java-two-limits")[0], pdf)
     first = pages(pdf)[0]
-    assert "48.4 ms in its own queue, and the rest in the queues" in first
+    assert "48.3 ms in its own queue, and the rest in the queues" in first
     assert "Command: perf record … -- clients" in first
     assert "The next limit is" in first
 

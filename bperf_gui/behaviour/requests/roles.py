@@ -14,6 +14,7 @@ from bperf_gui.support.thresholds.fixed import (
     GREETING_CPU_SHARE,
     GREETING_FACTOR,
     LARGEST_PUSH_BYTES,
+    LOGIN_FACTOR,
     MANY_QUESTIONS,
     MOST_GREETINGS,
     SHORTEST_LONG_POLL_NS,
@@ -78,7 +79,7 @@ def _unlike(bounds: np.ndarray, chosen: np.ndarray, others: np.ndarray, *columns
             keys = [
                 key << 31 | bounds[column][rows] for key, rows in zip(keys, (chosen, others), strict=True)
             ]
-        found[chosen] = ~np.isin(*keys)
+        found[chosen] = ~np.isin(keys[0], keys[1])
     return found
 
 
@@ -118,7 +119,8 @@ def _greetings(trace: Trace, bounds: np.ndarray, counts: np.ndarray, is_load: np
         if not these.any() or not is_odd[these].all():
             break
         took_ns, cpu_ns = _usual_costs(trace, bounds, these)
-        is_costly = cpu_ns >= max(GREETING_FACTOR * usual_cpu_ns, GREETING_CPU_SHARE * usual_ns)
+        factor = LOGIN_FACTOR if count else GREETING_FACTOR
+        is_costly = cpu_ns >= max(factor * usual_cpu_ns, GREETING_CPU_SHARE * usual_ns)
         if GREETING_FACTOR * took_ns <= usual_ns or is_costly:
             count = place + 1
     return is_odd & (places < count)

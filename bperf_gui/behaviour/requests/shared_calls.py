@@ -54,7 +54,8 @@ def _on_connection(messages: np.ndarray, rows: np.ndarray, exchanges: np.ndarray
     kept, none = np.flatnonzero(began < ended), np.zeros(0, SHARED_CALL)
     if len(kept) <= max(CHAINED_SHARE * len(exchanges), 1):
         return none
-    exchanges, calls, replies, began, ended = (of[kept] for of in (exchanges, calls, replies, began, ended))
+    exchanges = rows_at(exchanges, kept)
+    calls, replies, began, ended = (column[kept] for column in (calls, replies, began, ended))
 
     # Small sends are pings and window updates. Any other that follows no question is a further call.
     sizes = messages["size"][sends]

@@ -59,9 +59,10 @@ def classify_calls(
 
     pools = {}
     parked, following = _parked_before_calls(trips, waits, stages)
+    queued = np.bincount(following, parked["end"] - parked["start"], len(rows))
     for peer in np.unique(peers[following]).tolist():
         own, before_these = np.flatnonzero((peers == peer) & ~rows["overlaps"]), peers[following] == peer
-        holds = _holds(rows_at(rows, own), waits["begun"][own], requests)
+        holds = _holds(rows_at(rows, own), waits["begun"][own], queued[own], requests)
         begun = waits["begun"][following[before_these]]
         if size := _size_if_full(holds, parked[before_these], begun, requests, resources):
             number = waits["pool"][own] = resources.number(
@@ -90,13 +91,15 @@ def _parked_before_calls(trips: Grouped, waits: np.ndarray, stages: Grouped) -> 
     return parked[kept], following[kept]
 
 
-def _holds(trips: np.ndarray, begun: np.ndarray, requests: np.ndarray) -> np.ndarray:
+def _holds(trips: np.ndarray, begun: np.ndarray, queued: np.ndarray, requests: np.ndarray) -> np.ndarray:
     order = np.lexsort((trips["start"], trips["descriptor"]))
     trips = rows_at(trips, order)
     # On a shared connection, each request is a client of its own.
     is_logged = np.isin(requests["evidence"][trips["request"]], (Evidence.CLIENTS_LOG, Evidence.FRAMES))
     clients = np.where(is_logged, NULL - 1 - trips["request"], requests["descriptor"][trips["request"]])
     is_first = (np.diff(trips["descriptor"], prepend=NULL) != 0) | (np.diff(clients, prepend=NULL) != 0)
+    # A client that had to wait for the connection has got the same one again by chance.
+    is_first[1:] |= 2 * queued[order][1:] > trips["start"][1:] - trips["end"][:-1]
     holds = np.zeros(np.count_nonzero(is_first), _HOLD)
     holds["start"], holds["thread"] = begun[order][is_first], trips["thread"][is_first]
     holds["end"] = trips["end"][np.roll(is_first, -1)]

@@ -50,7 +50,8 @@ def list_resources(assessment: Assessment, is_detected: bool) -> list[Fullness]:
             continue
         is_full = (is_detected and resource in blamed) or assessment.is_full(resource)
         # One that is always in use and seldom waited for may just have as many lanes as the load needs.
-        is_minor = resource not in blamed and wait_ms < limits.resource_share * latency
+        caused_ms = blamed[inner].waits_ms[-1] if resource in blamed else wait_ms
+        is_minor = not (is_detected and resource in blamed) and caused_ms < limits.resource_share * latency
         if is_full and not is_cpu and (is_minor or inner not in blamed):
             is_full = None
         words = short_name(resource, queue, queue.lanes or 1, describe(resource))

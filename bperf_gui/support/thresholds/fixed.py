@@ -40,6 +40,9 @@ MOST_GREETINGS = 6
 GREETING_FACTOR = 4
 """A greeting is this many times quicker than a request, or computes this many times as long."""
 
+LOGIN_FACTOR = 2
+"""What follows a greeting is likely its login, so it need compute only this many times as long."""
+
 GREETING_CPU_SHARE = 0.1
 """Of the usual latency. Less CPU time than this is no handshake."""
 

@@ -11,7 +11,7 @@ Key, Modifier = Qt.Key, Qt.KeyboardModifier
 
 def test_it_lists_every_request(show, qtmodeltester):
     user = show(RequestsTable)
-    assert user.column("Latency") == [duration(time) for time in user.behaviour.latencies.tolist()]
+    assert user.column("Served in") == [duration(time) for time in user.behaviour.latencies.tolist()]
     assert set(user.column("Allocations")) == {"–"}, "not recorded is not zero"
     assert user.panel.status.text() == "64 requests at load 16"
     qtmodeltester.check(user.panel.table.model())
@@ -33,15 +33,15 @@ def test_a_click_and_the_arrow_keys_select_a_request_and_ask_for_its_path(show, 
 def test_sorting_is_by_value_and_keeps_the_links(show, qtmodeltester):
     user = show(RequestsTable)
     latencies = user.behaviour.latencies
-    user.sort_by("Latency")
-    assert user.column("Latency") == [duration(time) for time in np.sort(latencies).tolist()]
-    user.sort_by("Latency")
+    user.sort_by("Served in")
+    assert user.column("Served in") == [duration(time) for time in np.sort(latencies).tolist()]
+    user.sort_by("Served in")
     user.click(0)
     assert user.focus.selection.request == latencies.argmax()
     user.focus.select_request(int(latencies.argmin()))
-    assert user.selected("Latency") == [duration(int(latencies.min()))]
+    assert user.selected("Served in") == [duration(int(latencies.min()))]
     qtmodeltester.check(user.panel.table.model())
-    user.sort_by("Latency")
+    user.sort_by("Served in")
     assert user.column("Id") == [str(id_) for id_ in range(1, 65)]
 
 
@@ -56,9 +56,9 @@ def test_the_keyboard_sorts_too(show):
 
 def test_another_level_keeps_the_sorting(show, open_levels):
     user, lighter = show(RequestsTable), open_levels("olb")[2]
-    user.sort_by("Latency")
+    user.sort_by("Served in")
     user.focus.show_level(lighter.run.index)
-    assert user.column("Latency") == [
+    assert user.column("Served in") == [
         duration(time) for time in np.sort(lighter.behaviour.latencies).tolist()
     ]
     user.focus.clear()
@@ -96,7 +96,7 @@ def test_copy_takes_the_selected_rows_and_no_formula(show, rename_threads):
 def test_export_has_exact_figures_in_the_order_shown_and_no_formula(show, rename_threads, tmp_path):
     rename_threads("@SUM(A1)")
     user = show(RequestsTable)
-    user.sort_by("Latency")
+    user.sort_by("Served in")
     rows = user.export(tmp_path / "requests.csv")
     assert [int(row["latency_ns"]) for row in rows] == sorted(user.behaviour.latencies.tolist())
     assert {(row["thread"], row["allocations"]) for row in rows} == {("'@SUM(A1)", "")}
