@@ -167,7 +167,9 @@ def _user_sentence(
     """`share` is None where no other endpoint uses the limit."""
     name, part = quoted(endpoint), "all" if share is None else percent(share)
     if basis == Basis.HOLDING:
-        meanwhile = f", which is then mostly in {_query_words(query)}" if query else ""
+        meanwhile = (
+            f", which then mostly waits for {query.peer} to answer {quoted(query.text)}" if query else ""
+        )
         return f"{part.capitalize()} of the wait is behind {name}{meanwhile}."
     if basis == Basis.WAITING:
         meanwhile = f", mostly in {_query_words(query)}" if query else ""

@@ -54,8 +54,8 @@ def start(desktop, tmp_path):
 
 
 def test_the_demo_opens_exports_its_report_and_quits(start, tmp_path):
-    program, xdotool = start("three-tiers-hot-row", "--demo")
-    report = tmp_path / "three-tiers-hot-row.pdf"
+    program, xdotool = start("containers-call-in-transaction", "--demo")
+    report = tmp_path / "containers-call-in-transaction.pdf"
 
     def bring_forward(title):
         """There is no window manager to do it."""

@@ -206,3 +206,12 @@ def test_frames_tell_apart_the_requests_that_share_a_grpc_channel():
     (level,), (endpoint,) = report["levels"], report["overview"]["endpoints"]
     assert (level["requests"], level["latency_ms"]) == (80, pytest.approx(62.3, rel=0.01))
     assert (endpoint["name"], endpoint["failed"], endpoint["calls_per_request"]) == ("gRPC /Prices/Get", 0, 1)
+
+
+def test_the_sample_in_containers_names_the_statement_that_waits_and_the_call_that_holds(sample):
+    analysis = bperf_gui.analyze(sample("containers-call-in-transaction"))
+    found, update = indicator(analysis, ID), "update stock set n = n - ? where id = ?"
+    assert (found["details"]["endpoint"], found["details"]["query"]) == ("GET /inside", update)
+    assert "partner to answer `GET /`" in found["summary"]
+    queries = analysis.to_dict()["overview"]["queries"]
+    assert [(row["name"], row["calls"]) for row in queries[:2]] == [(update, 96), ("GET /", 96)]

@@ -5,8 +5,18 @@ from pathlib import Path
 from bperf_gui.inputs.file_names import stem_of
 from bperf_gui.support.bundled import SAMPLE_TRACES
 
-DEMO = ("three-tiers-hot-row", "olb", "olb-baseline", "eda", "eda-baseline", "est", "est-baseline")
+DEMO = (
+    "containers-call-in-transaction",
+    "three-tiers-hot-row",
+    "olb",
+    "olb-baseline",
+    "eda",
+    "eda-baseline",
+    "est",
+    "est-baseline",
+)
 ABOUT = {
+    "containers-call-in-transaction": "Three containers: a call holds a row",
     "three-tiers-hot-row": "nginx, gunicorn, PostgreSQL: one row",
     "java-two-limits": "A JVM's monitor behind a full pool",
     "java-two-limits-fixed": "The same with no monitor",
