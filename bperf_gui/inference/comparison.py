@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,12 @@ from bperf_gui.inference.levels import Level, Stats
 from bperf_gui.inference.outcome_changes import more_failures, why_unlike
 from bperf_gui.inference.outcomes import ID as FAILURES
 from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.prediction.gain import Gain, predicted_gain
 from bperf_gui.inference.wording import describe, part_label
 from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
 from bperf_gui.support.units import milliseconds, number
+
+if TYPE_CHECKING:
+    from bperf_gui.inference.prediction.gain import Gain
 
 Direction = Literal["faster", "slower", "same"]
 
@@ -105,7 +107,7 @@ class Comparison:
     """For each load at which both have requests."""
     plots: list[Plot]
     warnings: list[str]
-    predicted: Gain | None = None
+    predicted: "Gain | None" = None
     """What the study before predicts for the change that was made."""
     typical: TypicalPair | None = None
     """With their critical paths. Only a report needs them."""
@@ -297,6 +299,9 @@ def compare_analyses(before: Analysis, after: Analysis, with_prediction: bool = 
         warnings.append(
             "Requests queue before they are taken in, so compare the throughput, not the latency."
         )
+    # The model takes long to import, and every report imports this file.
+    from bperf_gui.inference.prediction.gain import predicted_gain
+
     predicted = predicted_gain(before, after) if with_prediction else None
     return Comparison(before, after, findings, changes, _plots(before, after), warnings, predicted)
 

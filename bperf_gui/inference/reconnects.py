@@ -17,7 +17,7 @@ from bperf_gui.tables.arrays import record, rows_at
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import FdKind, State
 
-_SAMPLED_CONNECTIONS = 200
+_SAMPLED_CONNECTIONS = 100
 _IN_FLIGHT = ResourceKind.LINK, ResourceKind.NETWORK
 # Any other wait is a queue, which only multiplies what a request itself takes.
 _OWN_TIME = (*_IN_FLIGHT, ResourceKind.RUNNING, ResourceKind.TIMER, ResourceKind.DISK, ResourceKind.CLIENT)
@@ -90,9 +90,9 @@ def _short_connections(behaviour: Behaviour) -> np.ndarray:
 def _cost(behaviour: Behaviour, links: np.ndarray) -> Reconnects | None:
     trace, service = behaviour.trace, behaviour.service
     sample = links[:: len(links) // _SAMPLED_CONNECTIONS + 1]
-    messages = rows_at(
-        trace.messages, np.flatnonzero(np.isin(trace.messages["descriptor"], sample["descriptor"]))
-    )
+    is_sampled = np.zeros(len(trace.descriptors) + 1, bool)
+    is_sampled[sample["descriptor"]] = True
+    messages = rows_at(trace.messages, np.flatnonzero(is_sampled[trace.messages["descriptor"]]))
     set_ups = [
         (row, set_up)
         for descriptor, row in sample[["descriptor", "row"]].tolist()
@@ -116,7 +116,7 @@ def _cost(behaviour: Behaviour, links: np.ndarray) -> Reconnects | None:
     if len(trips):
         client, server = programs[link["program"]], next(iter(count_peers(behaviour, trips)))
     else:
-        callers = service.requests["caller"][np.isin(service.requests["descriptor"], sample["descriptor"])]
+        callers = service.requests["caller"][is_sampled[service.requests["descriptor"]]]
         client = programs[service.program_of[callers.max()]] if callers.max() != NULL else ""
         server = programs[link["program"]]
     return Reconnects(

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import queues_of
@@ -13,11 +13,13 @@ from bperf_gui.inference.kind_changes import kind_changes
 from bperf_gui.inference.levels import Level, Run, Stats
 from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary
 from bperf_gui.inference.overview.study import overview_of
-from bperf_gui.inference.prediction.gain import Gain
 from bperf_gui.inference.tiers import tiers_of
 from bperf_gui.inference.wording import name_of
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
+
+if TYPE_CHECKING:
+    from bperf_gui.inference.prediction.gain import Gain
 from bperf_gui.report.records import (
     FIGURES,
     clients_record,
@@ -187,7 +189,7 @@ def _limit(analysis: Analysis) -> dict[str, Any] | None:
     return next((_blame(blame) for finding in analysis.detected for blame in finding.resources), None)
 
 
-def _gain(gain: Gain) -> dict[str, Any]:
+def _gain(gain: "Gain") -> dict[str, Any]:
     value, low, high = map(rounded, gain.predicted_ms)
     return {
         "load": gain.load,

@@ -10,7 +10,6 @@ from bperf_gui.formats.reader import Reader
 from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.progress import Progress
-from bperf_gui.symbols.code import code_of, stamp
 from bperf_gui.symbols.search import Mapped, Search
 from bperf_gui.tables.schema import NULL, layout_digest
 from bperf_gui.tables.stacks import (
@@ -50,6 +49,8 @@ def load_stacks(
 
 
 def _has_same_sources(facts: dict[str, Any], search: Search) -> bool:
+    from bperf_gui.symbols.code import code_of, stamp
+
     return all(
         [list(stamp(path)) for path in code_of(Mapped(*mapped), search).files] == stamps
         for mapped, stamps in facts["sources"]
