@@ -21,6 +21,24 @@ class Served(NamedTuple):
     load: int | None
     are_bounded: bool
     """Not so on a shared connection, unless the log has given them their bounds."""
+    traced: tuple[int, int]
+    """The trace's start and end."""
+
+    @property
+    def seconds(self) -> float:
+        return int(self.departures.max() - self.arrivals.min()) / 1e9
+
+    @property
+    def longest(self) -> int:
+        return int((self.departures - self.arrivals).max())
+
+    def may_be_part_of(self, seconds: float) -> bool:
+        """Of a test that lasts so long. The load is then still on at an edge of the trace."""
+        start, end = self.traced
+        margin = min(self.arrivals.min() - start, end - self.departures.max())
+        is_at_edge = margin < self.longest + limits.EDGE_SPACINGS * spacing_of(self.departures)
+        is_long_enough = len(self.arrivals) >= limits.FEWEST_IN_A_PART
+        return bool(is_at_edge) and is_long_enough and self.seconds < seconds * (1 - limits.COUNT_TOLERANCE)
 
     @property
     def most_at_once(self) -> int:
@@ -64,18 +82,23 @@ def _is_paired(rows: np.ndarray, served: Served, pairing: Pairing) -> bool:
     ends = rows["end"][rows["status"] > 0 if rows["status"].any() else slice(None)] + pairing.offset_ns
     if 2 * len(own) < min(len(ends), len(pairing.rows)) or not len(own):
         return False
-    theirs = np.count_nonzero((ends >= served.departures.min()) & (ends <= served.departures.max()))
+    theirs = np.count_nonzero((ends >= served.traced[0] + served.longest) & (ends <= served.traced[1]))
     ours = np.count_nonzero((served.departures >= ends[0]) & (served.departures <= ends[-1]))
-    if len(own) >= limits.PAIRED_SHARE * max(ours, theirs):
-        return True
+    share = limits.PAIRED_SHARE
+    if len(own) + 1 >= share * max(len(pairing.rows), len(ends)):
+        return len(own) >= share * min(ours, len(ends))
+    if len(own) < max(share * min(ours, theirs), limits.FEWEST_IN_A_PART):
+        return False
     # Any short request lies within some long wait, so where many are left over, the pairs must be close.
     waits = (rows["end"] - rows["start"])[pairing.rows[own]]
-    excess = waits - (served.departures - served.arrivals)[own]
-    scatter = np.quantile(np.abs(excess - np.median(excess)), limits.PAIRED_SHARE)
-    is_close = np.median(excess) < np.median(waits) / 2 or scatter < limits.SLACK_NS
-    return bool(len(own) >= limits.PAIRED_SHARE * min(ours, theirs) and is_close) and _is_other_load(
-        rows, served
-    )
+    lateness = served.departures[own] - rows["end"][pairing.rows[own]]
+    scatter = max(_scatter(waits - (served.departures - served.arrivals)[own]), _scatter(np.diff(lateness)))
+    by_chance = max(min(spacing_of(ends), spacing_of(served.departures)), 3 * _scatter(waits))
+    return scatter < tick_of(rows) + limits.CHANCE_DISTANCE * by_chance and _is_other_load(rows, served)
+
+
+def _scatter(times: np.ndarray) -> float:
+    return float(np.median(np.abs(times - np.median(times))))
 
 
 def _is_other_load(rows: np.ndarray, served: Served) -> bool:
@@ -108,19 +131,35 @@ def _is_of_another_run(results: Results, served: Served, has_fine_rows: bool) ->
     )
     if results.in_transactions:
         return is_too_fast or (is_other_load and served.connections == served.load)
-    seconds = int(served.departures.max() - served.arrivals.min()) / 1e9
-    is_part = seconds < their_seconds / limits.UNLIKE
-    expected = results.answered * (seconds / their_seconds if is_part else 1)
-    if max(count, expected) <= limits.UNLIKE * min(count, expected) + (at_once or 1):
-        # A tester that leaves out its connects may be too fast, but its run lasts as long as ours.
-        middle = np.ptp(np.quantile(served.departures - served.departures.min(), [0.1, 0.9])) / 1e9
-        is_shorter = 0 < limits.UNLIKE * their_seconds < middle / 0.8 and is_too_fast
-        gap_ms = their_ms - mean_ms
-        would_pair = -limits.LATENCY_TOLERANCE * mean_ms < gap_ms < min(mean_ms, seconds * 1e3 / count)
-        return bool(is_shorter or (has_fine_rows and would_pair))
-    if is_too_fast or (is_other_load and served.most_at_once == served.load):
+    is_part = served.may_be_part_of(their_seconds)
+    expected = results.answered * (served.seconds / their_seconds if is_part else 1)
+    each = count / max(expected, 1)
+    is_as_many = abs(count - expected) <= limits.COUNT_TOLERANCE * count + (at_once or 1)
+    # A whole multiple is a request made of several exchanges.
+    is_multiple = each > limits.UNLIKE and abs(each - round(each)) < limits.COUNT_TOLERANCE
+    is_multiple &= their_ms * limits.UNLIKE > each * mean_ms
+    stretch = 1.0 if is_part or not their_seconds else their_seconds / max(served.seconds, 1e-9)
+    if is_other_load and served.most_at_once == served.load and (is_part or not is_as_many):
         return True
-    # As many under way, but fewer and slower. A whole multiple is a request made of several exchanges.
-    under_way, each = expected * their_ms / (count * mean_ms or 1), count / max(expected, 1)
-    is_multiple = each > 1 and abs(each - round(each)) < limits.COUNT_TOLERANCE
-    return not is_multiple and 1 / limits.UNLIKE < under_way < limits.UNLIKE
+    if has_fine_rows:
+        # They would have paired, unless the two mean something else by a request, or the network blurs them.
+        is_blurred = their_ms - mean_ms > 2e3 * served.seconds / count
+        differs = is_multiple or (is_as_many and (is_blurred or not _is_near(their_ms / (mean_ms or 1))))
+        return not (differs and abs(stretch - 1) < 2 * limits.COUNT_TOLERANCE)
+    if is_as_many:
+        # A set-up makes the test longer, and a slow network its latency. Only another run changes both.
+        slowdown = their_ms / (mean_ms or 1)
+        return not (_is_near(stretch) or _is_near(slowdown)) and (stretch > 1) == (slowdown > 1)
+    if stretch > limits.UNLIKE or is_too_fast:
+        return True
+    if _is_near(each) or (is_multiple and _is_near(stretch)):
+        return False
+    if each > 1 and at_once:
+        # Other clients' requests would at times be under way beside all of the tester's.
+        return served.most_at_once <= at_once
+    # As many under way, but fewer and slower.
+    return _is_near(their_ms / (each * mean_ms or 1))
+
+
+def _is_near(ratio: float) -> bool:
+    return 1 / limits.UNLIKE < ratio < limits.UNLIKE

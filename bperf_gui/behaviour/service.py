@@ -85,7 +85,13 @@ class Service:
     def _served(self, load: int | None) -> Served:
         front = self.requests[: self.front_count]
         are_bounded = not (front["evidence"] == Evidence.WAY_BACK).any()
-        return Served(*lives(front), len(np.unique(front["descriptor"])), load, are_bounded)
+        return Served(
+            *lives(front),
+            len(np.unique(front["descriptor"])),
+            load,
+            are_bounded,
+            (self.trace.start_ns, self.trace.end_ns),
+        )
 
     def _assign(self, found: Found) -> None:
         trace, requests, trips = self.trace, found.requests, found.trips

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from bperf_gui.behaviour.clients import Served, hold_against
 from bperf_gui.results.matching import pair
-from bperf_gui.results.rows import ROW
+from bperf_gui.results.rows import ROW, from_rows
 
 MS = 10**6
 EPOCH = 1798611544 * 10**9
@@ -59,3 +62,24 @@ def test_a_part_of_a_load_as_even_as_a_metronome_gets_no_names():
     rows, arrivals, departures = closed_loop(400, jitter_ms=0, spread=0)
     assert not pair(rows, arrivals[100:200], departures[100:200]).sure.any()
     assert pair(rows, arrivals, departures).rows.tolist() == list(range(400))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"network_ms": 60, "jitter_ms": 1}, {"clients": 500, "jitter_ms": 2}],
+    ids=["near", "far", "dense"],
+)
+@pytest.mark.parametrize("seen", ["all", "a part of the test", "one machine of two", "other clients too"])
+def test_the_right_file_is_kept_whatever_the_trace_saw_of_its_test(settings, seen):
+    rows, arrivals, departures = closed_loop(8000, **settings)
+    load, chosen = settings.get("clients", 8), slice(None)
+    if seen == "other clients too":
+        _, *others = closed_loop(8000, seed=1, **settings)
+        arrivals, departures = np.append(arrivals, others[0][::2]), np.append(departures, others[1][::2])
+    elif seen != "all":
+        chosen = slice(2500, 4500) if seen == "a part of the test" else slice(None, None, 2)
+    arrivals, departures = arrivals[chosen], departures[chosen]
+    served = Served(arrivals, departures, load, load, True, (arrivals.min() - MS, departures.max() + MS))
+    results = from_rows("k6", rows, ("a", "b", "c"))
+    assert hold_against(results, served).misfit is None
+    assert hold_against(replace(results, rows=None, connections=load), served).misfit is None

@@ -28,6 +28,10 @@ TICKS_APART = 1
 """Rows that end closer together than this many ticks of the tester's clock cannot be put in order."""
 PAIRED_SHARE = 0.85
 """Of the requests that both sides should have. Two runs of one test pair far fewer, unless they are alike."""
+EDGE_SPACINGS = 5
+"""Times between two answers. A load that is on leaves a longer gap once in 150."""
+FEWEST_IN_A_PART = 20
+"""Requests. Fewer fit into some stretch of any long test."""
 CUT_SHARE = 0.1
 """Of a file's rows. A tester that stops on time leaves fewer requests than this unlisted."""
 SHARING = 1.5
