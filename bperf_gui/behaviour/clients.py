@@ -93,7 +93,8 @@ def _is_paired(rows: np.ndarray, served: Served, pairing: Pairing) -> bool:
     waits = (rows["end"] - rows["start"])[pairing.rows[own]]
     lateness = served.departures[own] - rows["end"][pairing.rows[own]]
     scatter = max(_scatter(waits - (served.departures - served.arrivals)[own]), _scatter(np.diff(lateness)))
-    by_chance = max(min(spacing_of(ends), spacing_of(served.departures)), 3 * _scatter(waits))
+    spacing: float = min(spacing_of(ends), spacing_of(served.departures))
+    by_chance: float = max(spacing, 3 * _scatter(waits))
     return scatter < tick_of(rows) + limits.CHANCE_DISTANCE * by_chance and _is_other_load(rows, served)
 
 
