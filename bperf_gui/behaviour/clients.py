@@ -82,8 +82,8 @@ def _is_paired(rows: np.ndarray, served: Served, pairing: Pairing) -> bool:
     ends = rows["end"][rows["status"] > 0 if rows["status"].any() else slice(None)] + pairing.offset_ns
     if 2 * len(own) < min(len(ends), len(pairing.rows)) or not len(own):
         return False
-    theirs = np.count_nonzero((ends >= served.traced[0] + served.longest) & (ends <= served.traced[1]))
-    ours = np.count_nonzero((served.departures >= ends[0]) & (served.departures <= ends[-1]))
+    theirs = int(np.count_nonzero((ends >= served.traced[0] + served.longest) & (ends <= served.traced[1])))
+    ours = int(np.count_nonzero((served.departures >= ends[0]) & (served.departures <= ends[-1])))
     share = limits.PAIRED_SHARE
     if len(own) + 1 >= share * max(len(pairing.rows), len(ends)):
         return len(own) >= share * min(ours, len(ends))
@@ -93,8 +93,8 @@ def _is_paired(rows: np.ndarray, served: Served, pairing: Pairing) -> bool:
     waits = (rows["end"] - rows["start"])[pairing.rows[own]]
     lateness = served.departures[own] - rows["end"][pairing.rows[own]]
     scatter = max(_scatter(waits - (served.departures - served.arrivals)[own]), _scatter(np.diff(lateness)))
-    spacing: float = min(spacing_of(ends), spacing_of(served.departures))
-    by_chance: float = max(spacing, 3 * _scatter(waits))
+    spacing = min(spacing_of(ends), spacing_of(served.departures))
+    by_chance = max(spacing, 3 * _scatter(waits))
     return scatter < tick_of(rows) + limits.CHANCE_DISTANCE * by_chance and _is_other_load(rows, served)
 
 
