@@ -81,6 +81,10 @@ class Search:
                 }
         return {}
 
+    def has_copy(self, mapped: Mapped) -> bool:
+        """`bperf record` kept this process's file."""
+        return (mapped.pid, mapped.path) in self._index
+
     def binaries(self, mapped: Mapped) -> list[Elf]:
         """The binary and its debug files, as far as they are found."""
         found = [

@@ -59,7 +59,15 @@ class Collector:
             self._numbers[key] = len(self.mapped)
             self.mapped.append(mapped)
             self.kernel = self._numbers[key] if mapped.path == KERNEL else self.kernel
-        return self._numbers[key]
+        number = self._numbers[key]
+        # Copies are noted only for the processes that ran, and the first to map a library is often idle.
+        if (
+            number not in self.codes
+            and self.search.has_copy(mapped)
+            and not self.search.has_copy(self.mapped[number])
+        ):
+            self.mapped[number] = mapped
+        return number
 
     def code(self, mapping: int) -> Code:
         if mapping not in self.codes:

@@ -9,8 +9,10 @@ import pytest
 
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
 from bperf_gui.formats import paged
+from bperf_gui.state.stacks.collector import Collector
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.elf import read_elf
+from bperf_gui.symbols.search import NO_SYMBOLS, Mapped, Search
 from bperf_gui.tables.stacks import Cut, Origin
 from tests.opening import state_of
 from tests.state.stacks.printing import names
@@ -163,3 +165,12 @@ def test_small_blocks_give_the_same_stacks(recorded, monkeypatch, name):
     monkeypatch.setattr(paged, "BLOCKS_KEPT", 2)
     monkeypatch.setattr(paged, "BLOCKS_OF_A_PORTION", 2)
     assert any(usual[0]) and stacks_of_events() == usual
+
+
+def test_a_library_with_no_build_id_is_found_through_any_process_that_it_was_kept_for(tmp_path):
+    (tmp_path / "symbols" / "load-1").mkdir(parents=True)
+    (tmp_path / "symbols" / "copy").write_bytes(b"")
+    (tmp_path / "symbols" / "load-1" / "binaries.json").write_text('{"240": {"/lib/libc.so.6": "copy"}}')
+    collector = Collector(Search(NO_SYMBOLS, tmp_path / "load-1.data"))
+    numbers = {collector.mapping(Mapped("/lib/libc.so.6", pid=pid, inode=7)) for pid in (1, 240, 575)}
+    assert [collector.mapped[number].pid for number in numbers] == [240]
