@@ -6,6 +6,7 @@ from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import (
     FEWEST_QUOTA_PERIODS,
+    LEAST_THROTTLED_SHARE,
     ONE_PERIOD_FACTOR,
     QUOTA_PERIOD_TOLERANCE,
     QUOTA_STEADY_SHARE,
@@ -41,7 +42,8 @@ def throttled_spans(trace: Trace, program_of: np.ndarray) -> np.ndarray:
     candidates += [program_of[threads] == program for program in np.unique(program_of[threads[unknown]])]
     throttled = np.zeros(len(rows), bool)
     for own in candidates:
-        if period := _period(ends[own & was_idle]):
+        period = _period(ends[own & was_idle])
+        if period and np.mean((ends - starts)[own & was_idle]) >= LEAST_THROTTLED_SHARE * period:
             throttled |= own & (was_idle | _is_on_the_beat(ends, np.sort(ends[own & was_idle]), period))
     return rows[throttled]
 

@@ -25,6 +25,7 @@ from bperf_gui.inference.findings import Blame, Check, Finding
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator, plot_by_load
 from bperf_gui.inference.trends import response_growth
 from bperf_gui.inference.wording import activity, name_of, of_host
+from bperf_gui.support.thresholds.fixed import NEARLY
 from bperf_gui.support.units import milliseconds, number, percent
 
 _RECORD_CALLS = (
@@ -98,7 +99,8 @@ def judge(evidence: Evidence) -> Finding:
                 **shown,
             )
         return INDICATOR.finding(False, f"{grows}, but throughput still follows the load.", **shown)
-    if behind.met and waiting.met and assessment.is_full(blamed[0].resource):
+    is_near = growth.ratio >= NEARLY * limits.response_growth
+    if is_near and behind.met and waiting.met and assessment.is_full(blamed[0].resource):
         return INDICATOR.cannot_tell(
             f"Throughput falls behind and requests wait for {evidence.describe(blamed[0].resource)}, but the "
             f"{what} grows only {change}. Record heavier loads.",

@@ -124,6 +124,9 @@ BUSY_GENERATOR_USE = 0.85
 NOTABLE_CPUS = 0.25
 """Daemons and timers together use less."""
 
+NEARLY = 0.8
+"""Of the growth that a verdict needs. With a full resource, so narrow a miss is no clean bill."""
+
 STALL_SHARE = 0.25
 """Of the time. A throttle, a pause or a full pipe is no service, so it need not last to be a limit."""
 
@@ -174,6 +177,9 @@ ACTIVE_THREAD_SHARE = 0.02
 """Of the CPU time that is used. Threads with less are idle, so whom they wait for says nothing."""
 HEAVY_EDGE_SHARE = 0.25
 """Of a node's running and waiting. A lighter edge does not lead out of a knot of the wait-for graph."""
+LEAST_THROTTLED_SHARE = 0.05
+"""Of the period. Shorter waits may be an idle CPU's slow wake-ups, in the rhythm of the requests."""
+
 ONE_PERIOD_FACTOR = 1.5
 """A gap between throttles is a whole number of periods. Below this many short gaps, it is one."""
 SHORT_GAP_QUANTILE = 0.4

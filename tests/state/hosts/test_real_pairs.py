@@ -33,7 +33,7 @@ def test_perf_and_lttng_mix(bperf):
     parts = {(part["process"], part["kind"]): part["ms"] for part in level["time_ms"]}
     assert (report["process"], level["load"], level["requests"]) == ("nginx", 4, 16)
     assert parts["gunicorn", "timer"] == pytest.approx(200, abs=3) and parts["gunicorn", "thread"] > 150
-    assert parts["nginx", "link"] < 10
+    assert parts["nginx", "link"] < 12 and ("nginx", "quota") not in parts
     front, back = level["hosts"]
     assert (front["format"], back["format"], back["packets"]) == ("perf-data", "ctf1", 48)
     assert back["offset_ns"] < -(10**18) and 0 < back["error_ns"] < 3 * 10**6
