@@ -6,7 +6,6 @@ from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import (
     FEWEST_QUOTA_PERIODS,
-    LEAST_THROTTLED_SHARE,
     ONE_PERIOD_FACTOR,
     QUOTA_PERIOD_TOLERANCE,
     QUOTA_STEADY_SHARE,
@@ -42,8 +41,7 @@ def throttled_spans(trace: Trace, program_of: np.ndarray) -> np.ndarray:
     candidates += [program_of[threads] == program for program in np.unique(program_of[threads[unknown]])]
     throttled = np.zeros(len(rows), bool)
     for own in candidates:
-        period = _period(ends[own & was_idle])
-        if period and np.mean((ends - starts)[own & was_idle]) >= LEAST_THROTTLED_SHARE * period:
+        if period := _period(ends[own & was_idle]):
             throttled |= own & (was_idle | _is_on_the_beat(ends, np.sort(ends[own & was_idle]), period))
     return rows[throttled]
 
@@ -55,7 +53,8 @@ def _period(ends: np.ndarray) -> float | None:
         return None
     period = float(np.median(gaps[gaps <= ONE_PERIOD_FACTOR * np.quantile(gaps, SHORT_GAP_QUANTILE)]))
     steady = np.abs(gaps / period - (gaps / period).round()) <= QUOTA_PERIOD_TOLERANCE
-    return period if steady.mean() >= QUOTA_STEADY_SHARE else None
+    is_seen_twice = np.count_nonzero(steady & ((gaps / period).round() == 1)) > 1
+    return period if is_seen_twice and steady.mean() >= QUOTA_STEADY_SHARE else None
 
 
 def _is_on_the_beat(ends: np.ndarray, known: np.ndarray, period: float) -> np.ndarray:

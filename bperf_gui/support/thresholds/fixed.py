@@ -177,9 +177,6 @@ ACTIVE_THREAD_SHARE = 0.02
 """Of the CPU time that is used. Threads with less are idle, so whom they wait for says nothing."""
 HEAVY_EDGE_SHARE = 0.25
 """Of a node's running and waiting. A lighter edge does not lead out of a knot of the wait-for graph."""
-LEAST_THROTTLED_SHARE = 0.05
-"""Of the period. Shorter waits may be an idle CPU's slow wake-ups, in the rhythm of the requests."""
-
 ONE_PERIOD_FACTOR = 1.5
 """A gap between throttles is a whole number of periods. Below this many short gaps, it is one."""
 SHORT_GAP_QUANTILE = 0.4
