@@ -148,7 +148,7 @@ def _record_aloud(plan: "RecordingPlan") -> "Recording":
     progress = Progress(lambda doing, _: _say(doing))
     try:
         with _cancelled_by_signals(progress):
-            recording = run.record(plan, progress)
+            recording = run.record(plan, progress, lambda warning: _say(f"warning: {warning}"))
     except run.RecordingFailed as failure:
         _warn(failure.recording)
         raise

@@ -49,10 +49,15 @@ class Code(NamedTuple):
     waits: Typical = Typical()
     holder: Typical = Typical()
     """The stack of the holder, or of the worker, meanwhile."""
+    client: Typical = Typical()
+    """Where those are in a server such as a database: the Python stack that it works or waits for."""
 
     @property
     def site(self) -> Place | None:
-        return own_frame(self.waits.places) or own_frame(self.holder.places)
+        waiting, holding = own_frame(self.waits.places), own_frame(self.holder.places)
+        # Whoever waits for the interpreter's lock is not at fault.
+        site = holding or waiting if self.runtime == RuntimeWork.INTERPRETER_LOCK else waiting or holding
+        return site if site and site.file else own_frame(self.client.places) or site
 
     @property
     def waiting_site(self) -> str | None:
@@ -83,6 +88,7 @@ class Code(NamedTuple):
         if self.runtime:
             return self.runtime == RuntimeWork.INTERPRETER_LOCK
         is_interpreted = any(_INTERPRETER.match(function) for function in self.waits.functions)
+        is_interpreted |= any((place.file or "").endswith(".py") for place in self.waits.places)
         return seems_so and (is_interpreted or not own_frame(self.waits.places))
 
     @property
@@ -146,6 +152,37 @@ def code_of_queue(
     return Code(
         _typical(trace, weigh_waits(trace, _some(waits))),
         typical_stack(trace, holder.call_site[kept], holder.ns[kept]),
+        _python_client(behaviour, "resource", resource),
+    )
+
+
+def _python_client(behaviour: Behaviour, column: str, resource: Resource) -> Typical:
+    """The nearest Python code on the paths, while that column of their segments has the resource."""
+    trace, stacks = behaviour.trace, behaviour.trace.stacks
+    if not stacks.in_python.any():
+        return Typical()
+    is_python = np.zeros(len(trace.threads) + 1, bool)
+    is_python[trace.spans.rows["thread"][stacks.in_python[stacks.of_spans["call_site"]]]] = True
+    # An event loop waits for all its calls in one place.
+    is_python[np.flatnonzero(behaviour.service.loops.runs_loop)] = False
+    paths = behaviour.sampled_paths
+    segments = paths.segments[paths.segments[column] == behaviour.service.resources.number(resource)]
+    waiters, parents = (np.append(paths.links[name], NULL) for name in ("thread", "parent"))
+    threads, links = segments["thread"], segments["link"]
+    while (goes_up := ~is_python[threads] & (links != NULL)).any():
+        threads, links = np.where(goes_up, waiters[links], threads), np.where(goes_up, parents[links], links)
+    kept = is_python[threads]
+    weighted = weigh_intervals(trace, threads[kept], segments["start"][kept], segments["end"][kept])
+    return _typical_in_python(trace, weighted.call_site, weighted.ns)
+
+
+def _typical_in_python(trace: Trace, sites: np.ndarray, weights: np.ndarray) -> Typical:
+    """Python is sampled, so only some of a program's stacks have its frames. Those speak for the rest."""
+    seen = trace.stacks.in_python[sites]
+    return (
+        typical_stack(trace, sites[seen], weights[seen])
+        if seen.any()
+        else typical_stack(trace, sites, weights)
     )
 
 
@@ -160,7 +197,10 @@ def code_on_cpus(behaviour: Behaviour, program: str | None = None) -> Code | Non
     samples = trace.stacks.samples.rows
     chosen = resources.program_of[samples["thread"]] == resources.programs.index(program)
     chosen &= active.overlaps(samples["start"], samples["start"] + 1) > 0
-    return Code(holder=typical_stack(trace, samples["call_site"][chosen], samples["ns"][chosen]))
+    return Code(
+        holder=typical_stack(trace, samples["call_site"][chosen], samples["ns"][chosen]),
+        client=_python_client(behaviour, "activity", Resource(ResourceKind.RUNNING, program)),
+    )
 
 
 def stack_during(behaviour: Behaviour, rows: np.ndarray) -> Typical:
@@ -179,7 +219,7 @@ def stack_of_calls(trace: Trace, calls: np.ndarray) -> Typical:
     if not trace.stacks:
         return Typical()
     calls = _some(calls)
-    return typical_stack(
+    return _typical_in_python(
         trace, sites_of_calls(trace, calls["thread"], calls["start"], calls["end"]), np.ones(len(calls))
     )
 
@@ -193,7 +233,8 @@ def stack_of_round_trips(behaviour: Behaviour, trips: np.ndarray) -> Typical:
     sent_from = sites_of_calls(trace, trips["thread"], sends["start"], sends["end"])
     awaited_in = sites_of_calls(trace, trips["thread"], trips["start"], trips["end"])
     awaited_in[behaviour.service.loops.runs_loop[trips["thread"]]] = NULL
-    return typical_stack(trace, np.where(sent_from != NULL, sent_from, awaited_in), np.ones(len(trips)))
+    is_better = (sent_from == NULL) | (trace.stacks.in_python[awaited_in] > trace.stacks.in_python[sent_from])
+    return _typical_in_python(trace, np.where(is_better, awaited_in, sent_from), np.ones(len(trips)))
 
 
 def stack_of_allocations(trace: Trace, blocks: np.ndarray) -> Typical:
@@ -243,6 +284,8 @@ def queue_sentence(resource: Resource, code: Code | None) -> str:
         said = [f"Requests wait in {waiting}, whose holder is in {holding}."]
     else:
         said = [waiting and f"Requests wait in {waiting}.", holding and f"{who} is mostly in {holding}."]
+    if (site := code.site) and site not in (*waits, *holder):
+        said.append(f"Meanwhile the service's own code is in {_quoted(site)}.")
     if code.runtime:
         said.append(_WORK_WORDS.get(code.runtime))
     elif work_of(code.holder) == RuntimeWork.COLLECTOR:

@@ -35,8 +35,6 @@ from bperf_gui.symbols.search import (
 JIT_MAPS = Path("/tmp")
 _JIT_LINE = re.compile(rb"(0x)?[0-9a-fA-F]+ (0x)?[0-9a-fA-F]+ .")
 _KERNEL_CODE = re.compile(r"0*[1-9a-f][0-9a-f]* [tTwW] ")
-_PYTHON = re.compile(r"/(?:lib)?python3\.(\d+)[^/]*$")
-_FIRST_PYTHON_WITH_MAPS = 12
 _JVM_FLAG = "+PreserveFramePointer"
 _JCMD_PATIENCE_S = 60
 # A process that ran for less than this is not the one under load.
@@ -150,7 +148,7 @@ class Gatherer:
         source = process.root / "tmp" / f"perf-{process.own_pid}.map"
         has_map = _copy_jit_map(source, own / f"perf-{process.pid}.map", process.status("Uid"))
         if not has_map and not is_jvm:
-            advice = _flag_for(process, paths)
+            advice = _flag_for(paths)
         # Warn only if the user asked for stacks.
         if advice and is_busy and self._plan.stacks:
             self._warn(f"the stacks of {process.name} do not name its own functions: {advice}")
@@ -171,15 +169,10 @@ def _dump_jvm_map(process: Process) -> str | None:
     return None
 
 
-def _flag_for(process: Process, paths: list[str]) -> str | None:
+def _flag_for(paths: list[str]) -> str | None:
     if any(re.search(r"/(node|nodejs|libnode\.so[\d.]*)$", path) for path in paths):
         return "start it with --perf-basic-prof --interpreted-frames-native-stack"
-    python = next(filter(None, map(_PYTHON.search, paths)), None)
-    if not python or "bperf_gui" in machine.proc_text(f"{process.pid}/cmdline"):
-        return None
-    if int(python[1]) >= _FIRST_PYTHON_WITH_MAPS:
-        return "start it with -X perf, or PYTHONPERFSUPPORT=1"
-    return f"Python 3.{python[1]} cannot give them; 3.{_FIRST_PYTHON_WITH_MAPS} does, with -X perf"
+    return None
 
 
 def _copy_jit_map(source: Path, target: Path, owners: list[int] | None) -> bool:

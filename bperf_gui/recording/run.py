@@ -5,7 +5,7 @@ import datetime
 import os
 import platform
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,10 +20,12 @@ from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
 from bperf_gui.recording.gathering import Gatherer
 from bperf_gui.recording.perf import Perf
 from bperf_gui.recording.plan import RecordingPlan, Run
+from bperf_gui.recording.python_stacks import PythonSamplers, sampling
 from bperf_gui.recording.results import ResultsKeeper
 from bperf_gui.recording.tracer import Tracer
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.state.containers import write_containers
+from bperf_gui.state.stacks.python_file import write_python_stacks
 from bperf_gui.study.manifest import Manifest, write_manifest
 from bperf_gui.support.commands import without_secrets
 from bperf_gui.support.errors import BperfError, Cancelled
@@ -72,8 +74,13 @@ class _DidNotStart(BperfError):
     """The tracer failed before it recorded anything, so another may do."""
 
 
-def record(plan: RecordingPlan, progress: Progress | None = None) -> Recording:
-    """Raises BperfError or Cancelled, and then too leaves no session, instance or child behind."""
+def record(
+    plan: RecordingPlan, progress: Progress | None = None, tell: Callable[[str], None] | None = None
+) -> Recording:
+    """Raises BperfError or Cancelled, and then too leaves no session, instance or child behind.
+
+    `tell` gets at once those warnings for which a user may want to stop and start again.
+    """
     tracers = iter(()) if plan.remote_only else working_tracers(plan)
     tracer = next(tracers, None)
     recording = Recording(plan.output.absolute(), "")
@@ -82,7 +89,7 @@ def record(plan: RecordingPlan, progress: Progress | None = None) -> Recording:
             held.callback(lambda: setattr(recording, "logs", folder.logs if folder.keeps_logs() else None))
             while True:
                 try:
-                    _Recorder(plan, tracer, folder, recording).record(progress or Progress())
+                    _Recorder(plan, tracer, folder, recording, tell).record(progress or Progress())
                     break
                 except _DidNotStart as failure:
                     if recording.levels or not (tracer := next(tracers, None)):
@@ -111,6 +118,7 @@ def dry_run(plan: RecordingPlan) -> list[str]:
     lines = [shlex.join(["mkdir", "-p", str(plan.output.absolute())])]
     lines += [shlex.join(["mkdir", str(plan.output.absolute() / RESULTS)])] if plan.asks_for_results else []
     lines += ["# TCP packets are read meanwhile, and reduced to names"] if plan.names else []
+    lines += ["# Python processes are sampled meanwhile, by Austin"] if plan.stacks and tracer else []
     lines += [f"{shlex.join([*preload, *plan.server])} &"] if plan.server else []
     for position, run in enumerate(plan.runs()):
         command = plan.command_at(run.load, plan.output.absolute() / RESULTS / f"{run.name}.log") or (
@@ -162,6 +170,7 @@ class _Recorder:
     tracer: Tracer | None
     folder: StudyFolder
     recording: Recording
+    tell: Callable[[str], None] | None
     server: Child | None = None
     began: datetime.datetime = field(default_factory=lambda: datetime.datetime.now().astimezone())
     remote_tracers: dict[str, str] = field(default_factory=dict)
@@ -226,6 +235,17 @@ class _Recorder:
             ):
                 raise BperfError(f"the server does not listen on port {port} after {SERVER_PATIENCE_S} s")
             yield
+
+    def _warn_at_once(self, warning: str) -> None:
+        if warning not in self.recording.warnings:
+            self.recording.warnings.append(warning)
+            if self.tell:
+                self.tell(warning)
+
+    def _sampling(self, progress: Progress) -> contextlib.AbstractContextManager[PythonSamplers | None]:
+        if not self.gatherer or not self.plan.stacks:
+            return contextlib.nullcontext()
+        return sampling(self.plan.pids, self._warn_at_once, progress)
 
     def _check_server(self) -> None:
         if self.server:
@@ -300,7 +320,10 @@ class _Recorder:
             ]
             if tracer:
                 held.callback(tracer.release)
-            with self._workload(run, results) if results else contextlib.nullcontext() as workload:
+            with (
+                self._workload(run, results) if results else contextlib.nullcontext() as workload,
+                self._sampling(progress) as samplers,
+            ):
                 if tracer:
                     with _starting():
                         tracer.start(self.folder.unfinished(local), progress)
@@ -335,6 +358,8 @@ class _Recorder:
         for trace, noted in containers.items():
             if noted.groups or noted.names:
                 write_containers(self.folder.path / trace, noted)
+        if samplers and any(sampled := samplers.taken()):
+            write_python_stacks(self.folder.path / local, sampled)
         self.recording.levels[name] = run.load
         self.recording.tracer = self.recording.tracer or others[0].local.name
         if not in_time:

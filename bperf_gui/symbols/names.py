@@ -82,6 +82,13 @@ def jit_function(symbol: str) -> Function:
     return Function(symbol, origin=Origin.RUNTIME)
 
 
+def origin_of_script(file: str) -> Origin:
+    """Of a Python file. A server's launcher, such as `bin/gunicorn`, is outermost in all its stacks."""
+    if file.startswith("<"):
+        return Origin.RUNTIME
+    return Origin.LIBRARY if re.search(r"/s?bin/[^/.]+$", file) else _origin_of_source(file)
+
+
 def _origin_of_source(file: str) -> Origin:
     if _LIBRARY_SOURCE.search(file) and "/c++/" not in file:
         return Origin.LIBRARY

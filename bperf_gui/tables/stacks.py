@@ -109,6 +109,7 @@ SPAN_STACK = declare(
     "For the span of the same key: where its thread is while off the CPU, and where its waker was.",
     call_site=row_of("call_sites", "The stack of the thread's last switch-out"),
     waker_site=row_of("call_sites", "The waker's stack at the wake-up"),
+    native_site=row_of("call_sites", "The stack of the switch-out, without Python's sampled frames"),
 )
 
 STACK_TABLES = tuple(name for name in TABLES if name not in _declared_before)

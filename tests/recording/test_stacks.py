@@ -92,8 +92,6 @@ def test_a_link_in_place_of_a_map_is_not_followed(fake, gathered, tmp_path):
         ("/usr/bin/node", "", "--perf-basic-prof"),
         ("/opt/jdk/lib/server/libjvm.so", "", "-XX:+PreserveFramePointer"),
         ("/opt/jdk/lib/server/libjvm.so", "-XX:+PreserveFramePointer", "jcmd"),
-        ("/usr/bin/python3.12", "", "start it with -X perf"),
-        ("/usr/lib/libpython3.9.so.1.0", "", "Python 3.9 cannot"),
     ],
 )
 def test_a_runtime_without_a_map_is_told_which_flag_it_needs(gathered, path, options, advice):

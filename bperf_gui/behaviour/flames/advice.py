@@ -35,6 +35,16 @@ _SHARE_WORTH_SAYING = 0.2
 _MOST_FILES_NAMED = 2
 
 
+def _without_python(stacks: Stacks) -> list[str]:
+    if stacks.python_notes:
+        return [
+            f"Python's own functions are missing: {note}." for note in stacks.python_notes[:_MOST_FILES_NAMED]
+        ]
+    if stacks.in_python.any():
+        return ["Some short waits fell between two samples of Python, and have only native frames."]
+    return ["Python's own functions are in the stacks with `bperf record --stacks`, or with `-X perf`."]
+
+
 def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
     """`ns_by_site` ends with the time that has no stack."""
     ns_by_site, without = ns_by_site[:-1], ns_by_site[-1]
@@ -73,7 +83,7 @@ def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
             summed_down(sites["caller"], frames["function"] == stacks.texts.index(_PYTHON_INTERPRETER)) > 0
         )
         if ns_by_site[in_python & ~is_named].sum() >= _SHARE_WORTH_SAYING * whole:
-            notes.append("Python's own functions are in the stacks only from 3.12 on, with `-X perf`.")
+            notes += _without_python(stacks)
     shares = {}
     for reason in np.unique(reasons[(reasons >= 0) & (summed_up(sites["caller"], ns_by_site) > 0)]).tolist():
         affected = summed_down(sites["caller"], reasons == reason) > 0

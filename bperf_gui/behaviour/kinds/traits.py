@@ -162,5 +162,5 @@ def _code(behaviour: Behaviour, stretches: tuple[np.ndarray, ...], owners: np.nd
         own = (one.function for one in trace.stacks.stack(site) if one.origin == Origin.PROGRAM)
         return next(filter(None, own), "")
 
-    sites = trace.stacks.of_spans["call_site"][rows[chosen]]
+    sites = trace.stacks.of_spans["native_site"][rows[chosen]]
     return _counts(Family.CODE, owners[stretch[chosen]], sites, count, function)

@@ -18,7 +18,11 @@ from bperf_gui.tables.stacks import Origin
 def lock_sites(trace: Trace, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """For spans that otherwise count as one lock: each one's place among the names, of which one is empty."""
     stacks, spans = trace.stacks, trace.spans.rows
-    sites, which = np.unique(stacks.of_spans[rows].view((np.int32, 2)), return_inverse=True)
+    # Only some waits have Python's frames, which would make two locks of one.
+    taken = stacks.of_spans[rows]
+    sites, which = np.unique(
+        np.column_stack([taken["native_site"], taken["waker_site"]]), return_inverse=True
+    )
     found = [_site(stacks, site) for site in sites.tolist()]
     names, of_site = np.unique(np.array(["", *(name for name, _ in found)], object), return_inverse=True)
     waiter, waker = of_site[1:][which.reshape(-1, 2)].T

@@ -24,7 +24,9 @@ def span_stacks(trace: Trace, row: int) -> list[Section]:
         places = typical_stack(trace, samples["call_site"], samples["ns"]).places
         facts = [Fact(place.function, note=place.source or "") for place in places[:_MOST_FRAMES]]
         return [Section(f"Mostly in, by {plural(len(samples), 'sample')}", facts)] if facts else []
-    sites = zip(("Stack", "Waker's stack"), stacks.of_spans[row].item(), strict=True)
+    sites = zip(
+        ("Stack", "Waker's stack"), stacks.of_spans[["call_site", "waker_site"]][row].item(), strict=True
+    )
     return [_section(trace, title, site) for title, site in sites if site >= 0]
 
 

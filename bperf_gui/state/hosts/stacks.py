@@ -30,4 +30,5 @@ def join_stacks(parts: Sequence[Stacks], joiner: Joiner, event_order: np.ndarray
         shift(of_events[-1], starts["call_sites"][host])
     tables["event_sites"] = np.concatenate(of_events)[event_order]
     texts = [text for part in parts for text in part.texts]
-    return Stacks({"texts": texts}, tables)
+    notes = [note for part in parts for note in part.python_notes]
+    return Stacks({"texts": texts, "python_notes": notes}, tables)

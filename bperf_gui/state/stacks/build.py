@@ -14,6 +14,7 @@ from bperf_gui.state.stacks.from_ctf import read_ctf_stacks
 from bperf_gui.state.stacks.from_perf import read_perf_stacks
 from bperf_gui.state.stacks.from_text import read_text_stacks
 from bperf_gui.state.stacks.periods import sample_times
+from bperf_gui.state.stacks.python import first_spans_off_cpu
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.code import stamp
 from bperf_gui.symbols.search import Search
@@ -81,8 +82,7 @@ def _span_stacks(spans: np.ndarray, switches: Grouped, wake_ups: Grouped) -> np.
     if len(switches.rows):
         # A wait and the time on the run queue after it share one switch-out.
         is_off = (spans["state"] == State.BLOCKED) | (spans["state"] == State.PREEMPTED)
-        goes_on = np.append(False, is_off[:-1] & (spans["thread"][:-1] == spans["thread"][1:]))[: len(spans)]
-        left = spans["start"][np.maximum.accumulate(np.where(goes_on, 0, np.arange(len(spans))))]
+        left = spans["start"][first_spans_off_cpu(spans)]
         found = switches.latest(spans["thread"], left)
         fits = is_off & (found >= 0) & (switches.rows["start"][found] == left)
         stacks["call_site"][fits] = switches.rows["call_site"][found[fits]]
@@ -93,4 +93,5 @@ def _span_stacks(spans: np.ndarray, switches: Grouped, wake_ups: Grouped) -> np.
         fits = (found >= 0) & (waking["start"] == spans["end"]) & (waking["thread"] == spans["waker"])
         fits &= (spans["cause"] == Cause.THREAD) | (spans["cause"] == Cause.NETWORK)
         stacks["waker_site"][fits] = waking["call_site"][fits]
+    stacks["native_site"] = stacks["call_site"]
     return stacks

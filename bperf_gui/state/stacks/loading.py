@@ -2,12 +2,15 @@
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bperf_gui.formats.reader import Reader
+from bperf_gui.inputs.file_names import file_beside
 from bperf_gui.state.stacks.model import Stacks
+from bperf_gui.state.stacks.python_file import FOLDER, read_python_stacks
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.search import Mapped, Search
@@ -26,7 +29,7 @@ from bperf_gui.tables.stacks import (
 if TYPE_CHECKING:
     from bperf_gui.state.trace import Trace
 
-STACKS_VERSION = 5
+STACKS_VERSION = 6
 """Raise it when stacks are read or named differently."""
 
 
@@ -37,15 +40,29 @@ def load_stacks(
         return _none(trace)
     search = Search(trace.symbols, trace.source.parts[0], trace.recording.host or "")
     key = f"stacks:{STACKS_VERSION}:{layout_digest(STACK_TABLES)}:{trace.symbols}:{state_key}"
+    if python := _python_file(trace):
+        key += f":{stamp(python)}"
     if (stored := cache.load(key)) and _has_same_sources(stored.meta, search):
         return Stacks(*stored)
     from bperf_gui.state.stacks.build import build_stacks
 
     with contextlib.closing(open_reader()) as reader:
         facts, tables = build_stacks(trace, reader, search, progress)
+    if python:
+        from bperf_gui.state.stacks.python import add_python
+
+        add_python(trace, read_python_stacks(python), facts, tables)
     if not getattr(reader, "is_tentative", False):
         cache.store(key, facts, tables, f"{trace.source.shown_as} (stacks)")
     return Stacks(facts, tables)
+
+
+def _python_file(trace: "Trace") -> Path | None:
+    # A trace that was compressed on its own is read from the cache, far from its study.
+    places = trace.source.parts[0], Path(trace.source.shown_as)
+    with contextlib.suppress(OSError, ValueError):
+        return next(filter(Path.is_file, (file_beside(place.absolute(), FOLDER) for place in places)), None)
+    return None
 
 
 def _has_same_sources(facts: dict[str, Any], search: Search) -> bool:
@@ -63,5 +80,5 @@ def _none(trace: "Trace") -> Stacks:
     tables = {name: np.zeros(0, kind) for name, kind in kinds.items()}
     tables |= {f"{name}_offsets": np.zeros(len(trace.threads) + 1, np.int64) for name in BY_THREAD}
     tables["event_sites"] = np.zeros(0, np.int32)
-    tables["span_stacks"] = np.broadcast_to(np.array((NULL, NULL), SPAN_STACK), len(trace.spans.rows))
+    tables["span_stacks"] = np.broadcast_to(np.array((NULL, NULL, NULL), SPAN_STACK), len(trace.spans.rows))
     return Stacks({"texts": []}, tables)

@@ -1,12 +1,17 @@
 """A trace's call stacks. The tables are described in `tables/stacks.py`."""
 
+import functools
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bperf_gui.tables.arrays import Grouped
+from bperf_gui.tables.interning import summed_down
 from bperf_gui.tables.stacks import Origin
+
+PYTHON = "[python]"
+"""The path of the mapping that holds Python's sampled frames."""
 
 
 class Frame(NamedTuple):
@@ -39,6 +44,8 @@ class Stacks:
 
         self.tables = tables
         self.texts: list[str] = facts["texts"]
+        self.python_notes: list[str] = facts.get("python_notes", [])
+        """Why some Python processes have no frames."""
         self.mappings, self.frames = tables["mappings"], tables["stack_frames"]
         self.call_sites = tables["call_sites"]
         self.of_spans = tables["span_stacks"]
@@ -50,6 +57,15 @@ class Stacks:
 
     def __bool__(self) -> bool:
         return bool(len(self.call_sites))
+
+    @functools.cached_property
+    def in_python(self) -> np.ndarray:
+        """By call site, with a place for NULL: whether it has Python's sampled frames."""
+        holders = np.array([self.text(path) == PYTHON for path in self.mappings["path"].tolist()], bool)
+        if not holders.any():
+            return np.zeros(len(self.call_sites) + 1, bool)
+        are_python = holders[self.frames["mapping"][self.call_sites["frame"]]]
+        return np.append(summed_down(self.call_sites["caller"], are_python) > 0, False)
 
     def text(self, number: int) -> str | None:
         return self.texts[number] if number >= 0 else None

@@ -2,13 +2,15 @@
 
 Time off the CPU has the stack of its switch-out. Running time is shared among the CPU samples in it, by
 their periods. Most runs on a CPU are shorter than the gap between two samples, so a whole group's samples
-share the group's time.
+share the group's time. In the same way, short waits that Python's sampler missed give their time to those
+with the same native stack that it saw.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bperf_gui.support.thresholds.stacks import LONGEST_MISSED_WAIT_NS, PYTHON_SAMPLE_GAP_NS
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.interning import Pairs, ranges
 from bperf_gui.tables.schema import NULL
@@ -71,6 +73,8 @@ def weigh_spans(
     shares = (
         np.bincount(pools, lengths[running], len(running))[pools[holder]] * weights / sampled[pools[holder]]
     )
+    if stacks.in_python.any():
+        lengths = _with_missed_waits(trace, rows, lengths, groups)
     is_whole = lengths > 0
     is_whole[running[sampled[pools] > 0]] = False
     whole = np.flatnonzero(is_whole)
@@ -79,6 +83,21 @@ def weigh_spans(
         [stacks.of_spans["call_site"][rows[whole]], stacks.samples.rows["call_site"][samples]]
     )
     return Weighted(source, sites, states[source], np.concatenate([lengths[whole], shares]))
+
+
+def _with_missed_waits(
+    trace: "Trace", rows: np.ndarray, lengths: np.ndarray, groups: np.ndarray | None
+) -> np.ndarray:
+    """A wait of a tenth of the sampler's gap is seen one time in ten, so it stands for nine more."""
+    spans, sites = trace.spans.rows[rows], trace.stacks.of_spans[rows]
+    pools = np.zeros(len(rows), np.int64) if groups is None else groups
+    for key in (trace.process_of(spans["thread"]), sites["native_site"], spans["state"], spans["cause"]):
+        pools = Pairs().numbers(pools, key)
+    whole, is_seen = np.maximum(spans["end"] - spans["start"], 1), trace.stacks.in_python[sites["call_site"]]
+    claims = is_seen * lengths * np.maximum(PYTHON_SAMPLE_GAP_NS / whole - 1, 0)
+    claimed = np.bincount(pools, claims)[pools]
+    missed = lengths * (~is_seen & (claimed > 0) & (whole < LONGEST_MISSED_WAIT_NS))
+    return lengths - missed + np.bincount(pools, missed)[pools] * claims / np.where(claimed > 0, claimed, 1)
 
 
 def taken_within(

@@ -31,7 +31,7 @@ def test_a_wait_has_its_switch_outs_stack_and_its_wakers(two_threads):
     found = [
         (
             State(trace.spans.rows["state"][row]),
-            *(names(stacks, site) for site in stacks.of_spans[row].item()),
+            *(names(stacks, site) for site in stacks.of_spans[["call_site", "waker_site"]][row].item()),
         )
         for row in rows
     ]

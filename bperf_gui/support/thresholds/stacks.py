@@ -1,0 +1,7 @@
+"""For Python's sampled stacks."""
+
+PYTHON_SAMPLE_GAP_NS = 1e9 / 99
+"""`bperf record --stacks` reads each Python process this often."""
+
+LONGEST_MISSED_WAIT_NS = 3 * PYTHON_SAMPLE_GAP_NS
+"""A late sampler can miss a wait this long by chance. A longer one was not being sampled at all."""

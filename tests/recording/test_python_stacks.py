@@ -1,0 +1,71 @@
+"""Austin reads real Python processes that these tests start. Nothing is traced."""
+
+import contextlib
+import subprocess
+import sys
+import time
+
+import pytest
+
+from bperf_gui.recording.processes import Process
+from bperf_gui.recording.python_stacks import PythonSamplers, sampling
+from bperf_gui.recording.waiting import wait_until
+from bperf_gui.support.progress import Progress
+from tests.recording.fakes import write
+
+SERVICE = """\
+import ctypes, os, sys, threading
+ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1))  # Lets a sibling read it under Yama.
+def work():
+    print(threading.get_native_id(), flush=True); threading.Event().wait()
+threading.Thread(target=work, daemon=True).start()
+sys.stdin.readline()
+os.execv("/bin/cat", ["cat"])
+"""
+
+
+@pytest.fixture
+def service(tmp_path):
+    command = [sys.executable, "-S", write(tmp_path / "app.py", SERVICE)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        yield process, int(process.stdout.readline())
+
+
+def test_a_thread_is_read_with_its_line_its_id_and_the_traces_clock(service, tmp_path):
+    (process, tid), told, began = service, [], time.monotonic_ns()
+    with sampling([process.pid], told.append, Progress()) as samplers:
+        assert wait_until(lambda: len(samplers.taken().samples) > 8, Progress(), 30)
+    frames, stacks, samples, notes = samplers.taken()
+    last = [sample for sample in samples if sample.tid == tid][-1]
+    assert (str(tmp_path / "app.py"), "work", 4) in [frames[frame] for frame in stacks[last.stack]]
+    assert began < last.after < last.before < time.monotonic_ns()
+    assert ({sample.tid for sample in samples}, told, notes) == ({process.pid, tid}, [], [])
+
+
+def test_what_was_read_around_an_exec_is_dropped_with_a_note(service):
+    process, _ = service
+    with contextlib.closing(PythonSamplers([process.pid], print)) as samplers:
+        samplers.attach(Progress())
+        time.sleep(0.05)
+        process.stdin.write(b"\n")
+        assert wait_until(lambda: Process(process.pid).name == "cat", Progress(), 30)
+        samplers.collect()
+    assert (samplers.taken().samples, len(samplers.taken().notes)) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("path", "remedy"),
+    [
+        ("/usr/bin/python3.14", "-X perf"),
+        ("/usr/lib/libpython3.13t.so.1.0", "standard build"),
+        ("/usr/bin/python2.7", "3.9 to 3.13"),
+    ],
+)
+def test_an_unknown_version_is_told_before_the_run_with_its_remedy(fake, path, remedy):
+    write(fake.proc / "4242/maps", f"5000-6000 r-xp 00002000 00:2a 1    {path}\n")
+    write(fake.proc / "4242/comm", "shop\n")
+    told = []
+    with sampling([4242], told.append, Progress()) as samplers:
+        (warning,) = told
+    assert "shop" in warning and remedy in warning
+    assert (samplers.taken().samples, len(samplers.taken().notes)) == ([], 1)
