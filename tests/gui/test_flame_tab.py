@@ -8,7 +8,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from bperf_gui.behaviour.flames.tree import ROOT
+from bperf_gui.behaviour.flames.tree import ROOT, Role
 from bperf_gui.gui.flame.source import excerpt, find_source
 from tests.gui.user import LEFT, PLAIN, words
 from tests.state.stacks.printing import Script
@@ -44,6 +44,15 @@ def test_the_path_goes_from_tier_into_tier_and_from_waiter_into_holder(user, fla
     assert graph.total[ROOT] == pytest.approx(user.focus.level.behaviour.latencies.mean())
     assert int(flame.found.text().partition("%")[0]) > 60
     assert cells(flame.side.callees)[0] == "WaitLatch"
+
+
+def test_it_opens_with_the_frames_of_libraries_folded(user, flame):
+    def libraries():
+        return drawn(user).shown.layout.flame.with_roles(Role.RUNTIME, Role.LIBRARY)
+
+    assert not libraries().any()
+    flame.runtime.click()
+    assert libraries().any()
 
 
 def test_mouse_and_keys_select_and_zoom(user, flame):

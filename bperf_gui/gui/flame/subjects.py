@@ -95,7 +95,10 @@ def make_graph(
             other = flame_of_requests(view.other.behaviour)
             flame = other.against(flame) if view.shrank else flame.against(other)
         progress.check()
-        flame = flame.without(*hidden) if hidden else flame
+        # Without a function of the program, its libraries' are all that there is to go by.
+        has_own = flame.with_roles(Role.PROGRAM).any()
+        folded = [role for role in hidden if has_own or role == Role.KERNEL]
+        flame = flame.without(*folded) if folded else flame
         return Graph(
             f"{view.name}: {words}", Layout(flame), flame.functions(), not view.time and not view.shrank
         )

@@ -36,9 +36,9 @@ class FlameTab(QWidget):
         self.views.setMaximumWidth(300)
         self.views.setAccessibleName("Kind of flame graph")
         self.follows, self.kernel = QCheckBox("Selection only"), QCheckBox("Kernel frames")
-        self.runtime = QCheckBox("Runtime frames")
+        self.runtime = QCheckBox("Library frames")
+        self.runtime.setToolTip("Those of frameworks, libraries and the language's runtime")
         self.follows.setChecked(True)
-        self.runtime.setChecked(True)
         self.search = QLineEdit(placeholderText="Find a function", clearButtonEnabled=True)
         self.search.setMaximumWidth(220)
         self.search.setAccessibleName("Find a function")
@@ -118,7 +118,7 @@ class FlameTab(QWidget):
         view = self._views[self.views.currentIndex()]
         scope = Scope.of(self._focus.selection, view)
         self.follows.setVisible(scope != Scope())
-        switches = (Role.KERNEL, self.kernel), (Role.RUNTIME, self.runtime)
+        switches = (Role.KERNEL, self.kernel), (Role.RUNTIME, self.runtime), (Role.LIBRARY, self.runtime)
         hidden = tuple(role for role, switch in switches if not switch.isChecked())
         asked = level, view, scope if self.follows.isChecked() else Scope(), hidden
         if asked != self._asked:
