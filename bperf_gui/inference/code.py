@@ -161,18 +161,18 @@ def _python_client(behaviour: Behaviour, column: str, resource: Resource) -> Typ
     trace, stacks = behaviour.trace, behaviour.trace.stacks
     if not stacks.in_python.any():
         return Typical()
-    is_python = np.zeros(len(trace.threads) + 1, bool)
-    is_python[trace.spans.rows["thread"][stacks.in_python[stacks.of_spans["call_site"]]]] = True
-    # An event loop waits for all its calls in one place.
-    is_python[np.flatnonzero(behaviour.service.loops.runs_loop)] = False
-    paths = behaviour.sampled_paths
+    spans, paths = trace.spans.rows, behaviour.sampled_paths
+    is_python = np.zeros(len(trace.threads), bool)
+    is_python[spans["thread"][stacks.in_python[stacks.of_spans["call_site"]]]] = True
+    in_python = np.append(is_python[spans["thread"]], False)
     segments = paths.segments[paths.segments[column] == behaviour.service.resources.number(resource)]
-    waiters, parents = (np.append(paths.links[name], NULL) for name in ("thread", "parent"))
-    threads, links = segments["thread"], segments["link"]
-    while (goes_up := ~is_python[threads] & (links != NULL)).any():
-        threads, links = np.where(goes_up, waiters[links], threads), np.where(goes_up, parents[links], links)
-    kept = is_python[threads]
-    weighted = weigh_intervals(trace, threads[kept], segments["start"][kept], segments["end"][kept])
+    waits, parents = (np.append(paths.links[name], NULL) for name in ("span", "parent"))
+    rows, links = segments["span"], segments["link"]
+    while (goes_up := ~in_python[rows] & (links != NULL)).any():
+        rows, links = np.where(goes_up, waits[links], rows), np.where(goes_up, parents[links], links)
+    # An event loop waits for all its calls in one place.
+    kept = in_python[rows] & ~np.append(behaviour.service.loops.idle, False)[spans["call"][rows]]
+    weighted = weigh_spans(trace, rows[kept], segments["start"][kept], segments["end"][kept])
     return _typical_in_python(trace, weighted.call_site, weighted.ns)
 
 

@@ -41,7 +41,8 @@ def load_stacks(
     search = Search(trace.symbols, trace.source.parts[0], trace.recording.host or "")
     key = f"stacks:{STACKS_VERSION}:{layout_digest(STACK_TABLES)}:{trace.symbols}:{state_key}"
     if python := _python_file(trace):
-        key += f":{stamp(python)}"
+        status = python.stat()
+        key += f":{status.st_size}:{status.st_mtime_ns}"
     if (stored := cache.load(key)) and _has_same_sources(stored.meta, search):
         return Stacks(*stored)
     from bperf_gui.state.stacks.build import build_stacks

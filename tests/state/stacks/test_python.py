@@ -1,10 +1,16 @@
 """Python's sampled stacks take their place among a trace's own."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.rules import parse_rule
+from bperf_gui.behaviour.requests.subject import Subject
+from bperf_gui.inference.code import code_on_cpus
 from bperf_gui.report.flames.folded import folded_lines
 from bperf_gui.state.stacks.python_file import PythonFrame, PythonStacks, Sample, write_python_stacks
 from bperf_gui.symbols.names import origin_of_script
@@ -52,6 +58,14 @@ def waits(trace):
 def folded(trace, time):
     lines = (line.rsplit(" ", 1) for line in folded_lines(flame_of_threads(trace, time)))
     return {stack: int(ns) for stack, ns in lines}
+
+
+def test_a_databases_time_leads_to_the_line_that_sent_the_query(tmp_path):
+    """Django under gunicorn, recorded with `--stacks`. One view's query defeats PostgreSQL's index."""
+    subprocess.run(["tar", "-xf", Path(__file__).with_name("django.tar.xz"), "-C", tmp_path], check=True)
+    behaviour = Behaviour(state_of(tmp_path / "load-4.data"), Subject("gunicorn", parse_rule("accept")))
+    site = code_on_cpus(behaviour, "postgres").site
+    assert (site.function, site.source) == ("order_history", "app.py:18")
 
 
 def test_only_the_wait_that_was_read_has_the_line(with_samples):
