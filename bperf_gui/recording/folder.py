@@ -58,19 +58,19 @@ def claimed(path: Path) -> Iterator[StudyFolder]:
     found = path.stat()
     folder = StudyFolder(path, Path(tempfile.mkdtemp(prefix="bperf-logs-")))
     try:
-        _make_private([path, path / _UNFINISHED])
-        _hand_over([folder.logs])
+        make_private([path, path / _UNFINISHED])
+        hand_over([folder.logs])
         yield folder
     finally:
         shutil.rmtree(path / _UNFINISHED, ignore_errors=True)
         if folder.keeps_logs():
-            _hand_over(folder.logs.iterdir())
+            hand_over(folder.logs.iterdir())
         else:
             shutil.rmtree(folder.logs, ignore_errors=True)
         if folder.finished:
             # Each file by itself too, so that it stays private when it is copied or unpacked elsewhere.
-            _make_private(path.rglob("*"))
-            _hand_over([*path.rglob("*"), path, *made])
+            make_private(path.rglob("*"))
+            hand_over([*path.rglob("*"), path, *made])
         else:
             with contextlib.suppress(OSError):
                 path.chmod(stat.S_IMODE(found.st_mode))
@@ -79,14 +79,14 @@ def claimed(path: Path) -> Iterator[StudyFolder]:
                     place.rmdir()
 
 
-def _make_private(places: Iterable[Path]) -> None:
+def make_private(places: Iterable[Path]) -> None:
     for place in places:
         with contextlib.suppress(OSError):  # Some file systems have no modes.
             if not stat.S_ISLNK(mode := place.lstat().st_mode):
                 place.chmod(mode & stat.S_IRWXU)
 
 
-def _hand_over(places: Iterable[Path]) -> None:
+def hand_over(places: Iterable[Path]) -> None:
     """Under sudo, what is recorded is the calling user's."""
     user = machine.calling_user()
     if user is None:

@@ -91,17 +91,36 @@ class RemoteTracer(ABC):
             raise Refused(lack)
 
     def _tracefs(self) -> Path:
-        if place := self._run(_FIND_TRACEFS).strip():
-            return Path(place)
-        raise Refused("tracefs is not mounted, or closed to that user")
+        return _tracefs_there(self._shell, self._progress)
 
     def _present(self, tracepoints: tuple[str, ...]) -> list[str]:
-        events = self._tracefs() / "events"
-        tests = (
-            f"[ ! -d {_quoted(tracefs.folder_of(events, name))} ] || echo {shlex.quote(name)}"
-            for name in tracepoints
-        )
-        return self._run("\n".join(tests)).split()
+        return _present_there(self._shell, tracepoints, self._progress)
+
+
+def _tracefs_there(shell: Shell, progress: Progress) -> Path:
+    if place := shell.run(_FIND_TRACEFS, progress).strip():
+        return Path(place)
+    raise Refused("tracefs is not mounted, or closed to that user")
+
+
+def _present_there(shell: Shell, tracepoints: tuple[str, ...], progress: Progress) -> list[str]:
+    events = _tracefs_there(shell, progress) / "events"
+    tests = (
+        f"[ ! -d {_quoted(tracefs.folder_of(events, name))} ] || echo {shlex.quote(name)}"
+        for name in tracepoints
+    )
+    return shell.run("\n".join(tests), progress).split()
+
+
+def perf_command_there(shell: Shell, plan: RecordingPlan, trace: Path, progress: Progress) -> list[str]:
+    """Without its workload. Raises Refused if that machine's perf is of no use."""
+    if not shell.succeeds("perf --version", progress):
+        raise Refused("not installed")
+    if perf.LACKS_TRACEPOINTS.search(shell.run("perf version --build-options || :", progress)):
+        raise Refused("built without libtraceevent")
+    tracer = perf.Perf(plan, is_local=False)
+    tracer.try_options(lambda trial: shell.succeeds(shlex.join(trial), progress))
+    return tracer.command(trace, lambda tracepoints: _present_there(shell, tracepoints, progress))
 
 
 class _Lttng(RemoteTracer):
@@ -135,12 +154,9 @@ class _Perf(RemoteTracer):
     local = perf.Perf
 
     def start(self) -> None:
-        self._require("perf --version", "not installed")
-        if perf.LACKS_TRACEPOINTS.search(self._run("perf version --build-options || :")):
-            raise Refused("built without libtraceevent")
-        tracer = perf.Perf(self._plan, is_local=False)
-        tracer.try_options(lambda trial: self._shell.succeeds(shlex.join(trial), self._progress))
-        command = shlex.join([*tracer.command(self._trace, self._present), "cat"])
+        command = shlex.join(
+            [*perf_command_there(self._shell, self._plan, self._trace, self._progress), "cat"]
+        )
         self._shell.at_exit("exec 3>&-; wait", self._progress)
         self._run(f"mkfifo in out && {{ {command} <in >out 2>said & perf=$!; exec 3>in 4<out; }}")
         self._run("(echo >&3); read -r echo <&4 || { cat said; false; }")

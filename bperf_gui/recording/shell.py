@@ -99,7 +99,8 @@ class Shell:
 @contextlib.contextmanager
 def reached(command: Sequence[str], warnings: list[str], progress: Progress) -> Iterator[Shell]:
     """Only the word `sh` is added to the command, which means the same whether or not a shell parses it."""
-    user = machine.calling_user()  # Under sudo, ssh needs the calling user's keys.
+    # Under sudo, ssh needs the calling user's keys. With no command, the shell is this program's own.
+    user = machine.calling_user() if command else None
     with tempfile.TemporaryFile() as complaints:
         try:
             process = subprocess.Popen(

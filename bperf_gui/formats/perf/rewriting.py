@@ -1,7 +1,7 @@
 """Passes over the records of a finished perf.data, and writes it again with other ones. It needs no NumPy."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from mmap import mmap
 from typing import Any, BinaryIO
 
@@ -62,17 +62,27 @@ def _whole(data: bytes, head: struct.Struct) -> tuple[bytes, list[int], bytes]:
 
 def rewrite(file: mmap, header: Header, changed: Callable[[bytes, list[int]], bytes], copy: BinaryIO) -> None:
     """`changed` is given each batch. What was compressed is so again."""
+    write_with(file, header, _changed_records(file, header, changed), copy)
+
+
+def _changed_records(
+    file: mmap, header: Header, changed: Callable[[bytes, list[int]], bytes]
+) -> Iterator[bytes]:
     compressor: Any = zstd_module().ZstdCompressor() if header.is_compressed else None
-    copy.write(file[: header.start])
     for data, starts, was_compressed in batches(file, header):
         if not was_compressed:
-            copy.write(changed(data, starts))
+            yield changed(data, starts)
             continue
         packed = compressor.compress(changed(data, starts), compressor.FLUSH_BLOCK)
         for at in range(0, len(packed), _PIECE):
             piece = packed[at : at + _PIECE]
-            copy.write(struct.pack(header.order + "IHH", abi.COMPRESSED, 0, abi.HEAD_BYTES + len(piece)))
-            copy.write(piece)
+            yield struct.pack(header.order + "IHH", abi.COMPRESSED, 0, abi.HEAD_BYTES + len(piece)) + piece
+
+
+def write_with(file: mmap, header: Header, records: Iterable[bytes], copy: BinaryIO) -> None:
+    """Writes the file with these records in place of its own."""
+    copy.write(file[: header.start])
+    copy.writelines(records)
     # A table of the sections' offsets and sizes follows the records, and then come the sections.
     end, entry = copy.tell(), struct.Struct(header.order + "QQ")
     table_end = header.end + entry.size * int.from_bytes(file[_SECTIONS_AT]).bit_count()
