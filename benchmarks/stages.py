@@ -11,7 +11,7 @@ from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.events.stream import wanted_of
 from bperf_gui.formats.registry import open_reader
 from bperf_gui.inference.analysis import infer
-from bperf_gui.inference.levels import levels_of
+from bperf_gui.inference.levels.level import levels_of
 from bperf_gui.inference.summarise import summarise
 from bperf_gui.inputs.sources import locate
 from bperf_gui.state.trace import Trace

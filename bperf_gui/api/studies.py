@@ -11,7 +11,7 @@ from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, a
 from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
 from bperf_gui.api.predictions import Model
-from bperf_gui.inference.comparison import compare_analyses
+from bperf_gui.inference.comparison.studies import compare_analyses
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Variant
 from bperf_gui.query.engine import ask_for_frame
 from bperf_gui.query.studies import opened_runs

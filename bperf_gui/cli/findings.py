@@ -3,9 +3,9 @@
 from bperf_gui.cli.output import print_table, print_text
 from bperf_gui.cli.overview import print_gist, print_sections
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.comparison import Change, Comparison
-from bperf_gui.inference.findings import Finding, Verdict
-from bperf_gui.inference.kind_changes import kind_changes, kinds_table
+from bperf_gui.inference.comparison.kind_changes import kind_changes, kinds_table
+from bperf_gui.inference.comparison.studies import Change, Comparison
+from bperf_gui.inference.findings.finding import Finding, Verdict
 from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary, incident_title
 from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.report.cells import level_cells, lost_text, moved_cells

@@ -235,7 +235,7 @@ def path(
     """Show the critical path of a request or a thread."""
     from bperf_gui.behaviour.service import Service, path_of_tid
     from bperf_gui.behaviour.waits.paths import breakdown, sums
-    from bperf_gui.inference.wording import part_label
+    from bperf_gui.inference.findings.wording import part_label
     from bperf_gui.report.segments import path_records
     from bperf_gui.study.single import opened_behaviour, opened_trace
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from bperf_gui.behaviour.requests.programs import in_full
 from bperf_gui.inference.blame.assessment import Assessment, assess
-from bperf_gui.inference.findings import Finding, Verdict
-from bperf_gui.inference.incidents import Incident
+from bperf_gui.inference.findings.finding import Finding, Verdict
+from bperf_gui.inference.findings.wording import LockNamer
 from bperf_gui.inference.indicator import Indicator, all_indicators
-from bperf_gui.inference.kinds import RequestKind, kinds_of
-from bperf_gui.inference.levels import Level, Run, levels_of
-from bperf_gui.inference.named_limit import with_names
-from bperf_gui.inference.wording import LockNamer
+from bperf_gui.inference.levels.kinds import RequestKind, kinds_of
+from bperf_gui.inference.levels.level import Level, Run, levels_of
+from bperf_gui.inference.levels.named_limit import with_names
+from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.support.thresholds.settable import Thresholds
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from bperf_gui.behaviour.kinds.grouping import Endpoints, KindRule
 from bperf_gui.inference.blame.queues import ID, Queue, queues_of
-from bperf_gui.inference.kinds import kinds_of
-from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.levels.kinds import kinds_of
+from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.names.routes import endpoint_name
 from bperf_gui.support.errors import BperfError
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.waits.resources import Resource
-from bperf_gui.inference.findings import Finding, Table, Verdict
-from bperf_gui.inference.levels import Level, Run
-from bperf_gui.inference.observation import Observation
-from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.trends import Line, fit_line
-from bperf_gui.inference.wording import LockNamer, describe
+from bperf_gui.inference.findings.finding import Finding, Table, Verdict
+from bperf_gui.inference.findings.plots import Plot, Series
+from bperf_gui.inference.findings.wording import LockNamer, describe
+from bperf_gui.inference.levels.level import Level, Run
+from bperf_gui.inference.levels.trends import Line, fit_line
+from bperf_gui.inference.measures.observation import Observation
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import number, plural
 

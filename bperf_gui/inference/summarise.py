@@ -10,10 +10,10 @@ from bperf_gui.behaviour.checks import check_requests
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.clients import with_clients
 from bperf_gui.inference.indicator import all_indicators
-from bperf_gui.inference.levels import Run, Stats
-from bperf_gui.inference.observation import MS, Observation, share
+from bperf_gui.inference.levels.clients import with_clients
+from bperf_gui.inference.levels.level import Run, Stats
+from bperf_gui.inference.measures.observation import MS, Observation, share
 from bperf_gui.inference.overview.measures import with_overview
 from bperf_gui.support.cores import side_by_side
 from bperf_gui.support.thresholds.settable import Thresholds

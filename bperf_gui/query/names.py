@@ -7,8 +7,8 @@ import numpy as np
 from bperf_gui.behaviour.names.figures import NameFigures, Tally
 from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.service import Service
-from bperf_gui.inference.findings import Blame
-from bperf_gui.inference.named_limit import limit_use
+from bperf_gui.inference.findings.finding import Blame
+from bperf_gui.inference.levels.named_limit import limit_use
 from bperf_gui.tables.names import ENDPOINT, NAMED_CALL, NAMED_REQUEST, QUERY
 from bperf_gui.tables.schema import NULL
 

@@ -12,10 +12,10 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import Paths
 from bperf_gui.behaviour.waits.resources import Resources
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Blame
-from bperf_gui.inference.levels import Run
-from bperf_gui.inference.named_limit import limit_of
-from bperf_gui.inference.wording import activity, name_of
+from bperf_gui.inference.findings.finding import Blame
+from bperf_gui.inference.findings.wording import activity, name_of
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.levels.named_limit import limit_of
 from bperf_gui.query.catalogue import SqlTable
 from bperf_gui.query.names import table_of_names
 from bperf_gui.state.trace import Trace

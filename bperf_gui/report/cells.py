@@ -1,7 +1,7 @@
 """Cells of tables that the terminal, the window and the PDF all show."""
 
-from bperf_gui.inference.comparison import LevelChange
-from bperf_gui.inference.levels import Level
+from bperf_gui.inference.comparison.studies import LevelChange
+from bperf_gui.inference.levels.level import Level
 from bperf_gui.support.units import milliseconds, number
 
 LEVEL_COLUMNS = ("Requests", "Mean", "Median", "95th", "99th", "Requests/s")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bperf_gui.inference.levels import Level
+from bperf_gui.inference.levels.level import Level
 from bperf_gui.state.machines import Host, Hosts
 from bperf_gui.support.units import duration, number, plural
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from bperf_gui.behaviour.names.figures import NameFigures, Tally
-from bperf_gui.inference.findings import Blame
-from bperf_gui.inference.named_limit import limit_use
+from bperf_gui.inference.findings.finding import Blame
+from bperf_gui.inference.levels.named_limit import limit_use
 from bperf_gui.report.records import rounded
 
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import queues_of
-from bperf_gui.inference.comparison import Comparison, LevelChange
-from bperf_gui.inference.findings import Blame, Finding
-from bperf_gui.inference.incidents import Incident
-from bperf_gui.inference.kind_changes import kind_changes
-from bperf_gui.inference.levels import Level, Run, Stats
+from bperf_gui.inference.comparison.kind_changes import kind_changes
+from bperf_gui.inference.comparison.studies import Comparison, LevelChange
+from bperf_gui.inference.findings.finding import Blame, Finding
+from bperf_gui.inference.findings.wording import name_of
+from bperf_gui.inference.levels.level import Level, Run, Stats
+from bperf_gui.inference.levels.tiers import tiers_of
+from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary
 from bperf_gui.inference.overview.study import overview_of
-from bperf_gui.inference.tiers import tiers_of
-from bperf_gui.inference.wording import name_of
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
 

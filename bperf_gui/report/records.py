@@ -7,8 +7,8 @@ import numpy as np
 from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.levels import Level, Stats
-from bperf_gui.inference.wording import name_of
+from bperf_gui.inference.findings.wording import name_of
+from bperf_gui.inference.levels.level import Level, Stats
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import MISSING, NULL

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bperf_gui.behaviour.service import Service
-from bperf_gui.inference.wording import name_of
+from bperf_gui.inference.findings.wording import name_of
 from bperf_gui.report.records import segment_records
 
 _JOINED_BY = ("thread", "state", "resource")

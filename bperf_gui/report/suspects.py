@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from bperf_gui.inference.findings import Table
+from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.suspects.model import Ranking, Suspect, Variant
 from bperf_gui.support.units import milliseconds, number, printable
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.comparison import Comparison, compare_analyses
-from bperf_gui.inference.findings import Example
-from bperf_gui.inference.kind_changes import typical_pair
-from bperf_gui.inference.levels import Run
-from bperf_gui.inference.observation import example_of
+from bperf_gui.inference.comparison.kind_changes import typical_pair
+from bperf_gui.inference.comparison.studies import Comparison, compare_analyses
+from bperf_gui.inference.findings.finding import Example
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.measures.observation import example_of
 from bperf_gui.study.gates import unread_levels
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress

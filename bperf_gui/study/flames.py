@@ -10,7 +10,7 @@ from bperf_gui.behaviour.flames.threads import Time, flame_of_threads, usual_tim
 from bperf_gui.behaviour.flames.tree import Flame, Role
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.study.study import Study
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Verdict
+from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inputs.file_names import natural_order
 from bperf_gui.study.layout import Layout

@@ -10,7 +10,7 @@ from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_loa
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.choice import pick_subject
 from bperf_gui.behaviour.requests.subject import Named, Subject
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.summarise import summarise
 from bperf_gui.state.hosts.opening import open_run
 from bperf_gui.state.trace import Trace

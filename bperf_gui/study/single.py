@@ -53,7 +53,7 @@ def opened_behaviour(
 def _of_kind(whole: Behaviour, text: str) -> Behaviour:
     from bperf_gui.behaviour.kinds.grouping import rows_of_kind
     from bperf_gui.inference.chosen_kind import choose_kind
-    from bperf_gui.inference.levels import levels_of
+    from bperf_gui.inference.levels.level import levels_of
     from bperf_gui.inference.summarise import summarise
     from bperf_gui.support.thresholds.settable import Thresholds
 

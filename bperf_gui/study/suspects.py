@@ -7,7 +7,7 @@ from bperf_gui.behaviour.entities import FUNCTION, LOCK, SYSCALL, find_invocatio
 from bperf_gui.behaviour.flames.sampled import sampled_functions
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Ranking, Variant
 from bperf_gui.inference.suspects.partitions import Tally, tally_run
 from bperf_gui.inference.suspects.ranking import rank

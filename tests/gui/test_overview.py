@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QPushButton
 from bperf_gui.gui.shell.kind_chip import KindChip
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.plots import Edge, Graph, Node
+from bperf_gui.inference.findings.plots import Edge, Graph, Node
 from tests.gui.user import coloured, words
 from tests.inference.test_kinds import with_reports
 from tests.inference.test_overview import served

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QApplication
 
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.findings import Verdict
-from bperf_gui.inference.plots import Part, StackedBars
+from bperf_gui.inference.findings.finding import Verdict
+from bperf_gui.inference.findings.plots import Part, StackedBars
 from bperf_gui.report.palette import PATH_STATES, SERIES
 from tests.gui.user import coloured, pixels, share_asleep, words
 from tests.inference.test_serialization import bridge

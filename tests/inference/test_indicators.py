@@ -7,7 +7,7 @@ import random
 import pytest
 
 import bperf_gui
-from bperf_gui.inference.findings import Check
+from bperf_gui.inference.findings.finding import Check
 from bperf_gui.support.units import percent
 from tests import network
 from tests.inference.test_servers import recorded

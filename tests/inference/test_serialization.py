@@ -5,7 +5,7 @@ import random
 import pytest
 
 import bperf_gui
-from bperf_gui.inference.trends import fit_scalability, response_growth
+from bperf_gui.inference.levels.trends import fit_scalability, response_growth
 from tests.simulator import MS, Lock, Machine, analysed, detected, indicator, serve
 
 ID = "execution-serialization"

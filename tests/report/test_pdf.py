@@ -16,10 +16,10 @@ from PySide6.QtGui import QColor, QImage, QPalette
 
 import bperf_gui
 from bperf_gui.inference.analysis import infer
-from bperf_gui.inference.comparison import compare_analyses
-from bperf_gui.inference.findings import PathStep
-from bperf_gui.inference.levels import levels_of
-from bperf_gui.inference.plots import Band, Histogram, Mark, Part, Plot, Series, StackedBars
+from bperf_gui.inference.comparison.studies import compare_analyses
+from bperf_gui.inference.findings.finding import PathStep
+from bperf_gui.inference.findings.plots import Band, Histogram, Mark, Part, Plot, Series, StackedBars
+from bperf_gui.inference.levels.level import levels_of
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.report.pdf.document import write_comparison_pdf, write_pdf
 from bperf_gui.study.comparing import compare_studies

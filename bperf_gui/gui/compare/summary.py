@@ -11,11 +11,11 @@ from bperf_gui.gui.widgets.parts import Page, column, grid_table, label, panel, 
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.style import VERDICT_WORDS
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.comparison import Change, Comparison, LevelChange
-from bperf_gui.inference.findings import Finding, Verdict
+from bperf_gui.inference.comparison.kind_changes import kind_changes, kinds_table
+from bperf_gui.inference.comparison.studies import Change, Comparison, LevelChange
+from bperf_gui.inference.findings.finding import Finding, Verdict
+from bperf_gui.inference.findings.plots import Plot
 from bperf_gui.inference.indicator import all_indicators
-from bperf_gui.inference.kind_changes import kind_changes, kinds_table
-from bperf_gui.inference.plots import Plot
 from bperf_gui.report.cells import moved_cells
 from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
 from bperf_gui.support.units import milliseconds, number, percent, printable

@@ -11,9 +11,9 @@ from bperf_gui.gui.model.library import OpenStudy
 from bperf_gui.gui.timeline.view import TRACKS, TimelineView
 from bperf_gui.gui.widgets.parts import OneLine, column, row
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.comparison import Comparison, LevelChange
-from bperf_gui.inference.kind_changes import typical_pair
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.comparison.kind_changes import typical_pair
+from bperf_gui.inference.comparison.studies import Comparison, LevelChange
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.support.units import duration, printable
 
 _USUAL_TRACKS = ("path", "requests")

@@ -15,7 +15,7 @@ from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.model.loading import Reading
 from bperf_gui.gui.widgets.parts import button, centred, column, label, panel, row
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.comparison import Comparison, compare_analyses
+from bperf_gui.inference.comparison.studies import Comparison, compare_analyses
 from bperf_gui.inference.prediction.gain import predicted_gain
 from bperf_gui.study.comparing import with_unread
 from bperf_gui.study.study import Study

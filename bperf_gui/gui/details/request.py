@@ -14,8 +14,8 @@ from bperf_gui.gui.details.page import Fact, Page, Section
 from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.gui.tables.locks import threads_in_words
 from bperf_gui.gui.tables.measure import Scope
-from bperf_gui.inference.waterfall import GUESS_NOTE, has_waterfall, waterfall
-from bperf_gui.inference.wording import distinct_name, holder_activity
+from bperf_gui.inference.findings.waterfall import GUESS_NOTE, has_waterfall, waterfall
+from bperf_gui.inference.findings.wording import distinct_name, holder_activity
 from bperf_gui.names.brief import brief
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.state.endpoints import peer_name

@@ -6,7 +6,7 @@ import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.rules import RULE_WORDS
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.state.endpoints import connection_name
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import duration, plural, printable, size

@@ -7,8 +7,8 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.inference.findings import Example
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.findings.finding import Example
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.state.trace import Trace
 
 SHORTEST_VIEW_NS = 100

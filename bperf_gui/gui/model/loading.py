@@ -14,7 +14,7 @@ from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.window_focus import Place
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import time_on_cpu

@@ -14,7 +14,7 @@ from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import OpenStudy
 from bperf_gui.gui.model.loading import Reading
 from bperf_gui.gui.widgets.pictures import save_picture
-from bperf_gui.inference.comparison import Comparison
+from bperf_gui.inference.comparison.studies import Comparison
 from bperf_gui.report.csv_report import write_levels_csv
 from bperf_gui.report.files import check_writable, text_file
 from bperf_gui.report.flames.files import SUFFIXES, write_flame

@@ -11,8 +11,8 @@ from bperf_gui.gui.model.library import Library, OpenStudy
 from bperf_gui.gui.widgets.parts import tip
 from bperf_gui.gui.widgets.style import VERDICT_TONES, icon
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.findings import Verdict
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.findings.finding import Verdict
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.support.units import milliseconds, plural, printable
 
 

@@ -6,7 +6,7 @@ from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import LOCKS
 from bperf_gui.gui.tables.measure import NO_SCHEDULE, Measure, Scope, nothing
 from bperf_gui.gui.tables.sheet import DASH, Sheet, figures, words
-from bperf_gui.inference.wording import distinct_name
+from bperf_gui.inference.findings.wording import distinct_name
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import duration, number
 from bperf_gui.tables.arrays import group_rows, rows_at

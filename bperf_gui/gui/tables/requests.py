@@ -25,7 +25,7 @@ from bperf_gui.gui.tables.model import Index
 from bperf_gui.gui.tables.panel import TablePanel
 from bperf_gui.gui.tables.sheet import DASH, Column, Sheet, figures
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.wording import activity_seen_from
+from bperf_gui.inference.findings.wording import activity_seen_from
 from bperf_gui.names.brief import brief
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.support.units import duration, number, percent, plural, printable, size

@@ -15,7 +15,7 @@ from bperf_gui.gui.timeline.bar_styles import FUNCTIONS
 from bperf_gui.gui.timeline.intervals import Intervals, long_runs
 from bperf_gui.gui.timeline.series import Marks, Values
 from bperf_gui.gui.timeline.thread_order import ThreadOrder
-from bperf_gui.inference.waterfall import waterfall
+from bperf_gui.inference.findings.waterfall import waterfall
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.arrays import Grouped, record, rows_at

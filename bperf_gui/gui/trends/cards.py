@@ -12,10 +12,10 @@ from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.style import VERDICT_TONES, VERDICT_WORDS, Glyph
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Finding, Verdict
+from bperf_gui.inference.findings.finding import Finding, Verdict
+from bperf_gui.inference.findings.plots import AnyPlot, Graph, Plot, StackedBars
+from bperf_gui.inference.findings.wording import time_title
 from bperf_gui.inference.indicator import plot_by_load
-from bperf_gui.inference.plots import AnyPlot, Graph, Plot, StackedBars
-from bperf_gui.inference.wording import time_title
 from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells
 from bperf_gui.report.plots.graphs import rows_of
 from bperf_gui.support.units import number

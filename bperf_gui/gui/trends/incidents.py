@@ -8,9 +8,9 @@ from PySide6.QtCore import Signal
 from bperf_gui.gui.trends.cards import Card
 from bperf_gui.gui.widgets.parts import button, prose, row
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.findings import Example, Verdict
-from bperf_gui.inference.incidents import Incident
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.findings.finding import Example, Verdict
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary
 from bperf_gui.support.units import printable
 

@@ -15,8 +15,8 @@ from bperf_gui.gui.trends.cards import Card, plot_grid
 from bperf_gui.gui.widgets.parts import column, grid_table, label, panel, row
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Table
-from bperf_gui.inference.plots import Plot
+from bperf_gui.inference.findings.finding import Table
+from bperf_gui.inference.findings.plots import Plot
 from bperf_gui.inference.prediction import outlook
 from bperf_gui.inference.prediction.clients import MOST_LOAD
 from bperf_gui.inference.prediction.fixes import rank_fixes

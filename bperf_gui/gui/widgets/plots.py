@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from bperf_gui.gui.widgets.parts import column, label, tip
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.plots import AnyPlot, Graph, Histogram, Plot, StackedBars
+from bperf_gui.inference.findings.plots import AnyPlot, Graph, Histogram, Plot, StackedBars
 from bperf_gui.report.plots.figure import Figure, Ink, Key
 from bperf_gui.report.plots.layout import figure_of, has_markers
 from bperf_gui.report.plots.painting import Legend, paint_shapes

@@ -10,7 +10,7 @@ from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication, QWidget
 
 from bperf_gui.gui.widgets.theme import DARK, LIGHT, Colours, Theme
-from bperf_gui.inference.findings import Verdict
+from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.support.bundled import RESOURCES
 
 THEMES = {"system": "As the &system", "light": "&Light", "dark": "&Dark"}

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.blame.loads import is_rate
 from bperf_gui.inference.blame.queues import CPUS, InFront, Queue, as_queue, queues_of
-from bperf_gui.inference.code import same_code
-from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.levels.level import Level, Run
+from bperf_gui.inference.measures.code import same_code
 from bperf_gui.support.thresholds.fixed import STALL_SHARE
 from bperf_gui.support.thresholds.settable import Thresholds
 

@@ -9,8 +9,8 @@ from bperf_gui.behaviour.requests.subject import is_tracer
 from bperf_gui.behaviour.waits.resources import LOCKS
 from bperf_gui.inference.blame.assessment import assess
 from bperf_gui.inference.blame.queues import queues_of
-from bperf_gui.inference.disagreement import with_disagreements
-from bperf_gui.inference.levels import Run, levels_of
+from bperf_gui.inference.levels.disagreement import with_disagreements
+from bperf_gui.inference.levels.level import Run, levels_of
 from bperf_gui.support.thresholds.fixed import BUSY_GENERATOR_USE, NOTABLE_CPUS
 from bperf_gui.support.thresholds.settable import Thresholds
 

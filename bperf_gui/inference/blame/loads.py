@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from bperf_gui.inference.blame.queues import queues_of
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.support.thresholds.fixed import RATE_TOLERANCE, UNEVEN_PAUSES
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bperf_gui.inference.blame.assessment import Assessment
+from bperf_gui.inference.findings.plots import Plot, Series
 from bperf_gui.inference.indicator import plot_by_load, table_by_load
-from bperf_gui.inference.levels import Level
-from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.trends import fit_scalability, response_growth
+from bperf_gui.inference.levels.level import Level
+from bperf_gui.inference.levels.trends import fit_scalability, response_growth
 from bperf_gui.support.units import milliseconds, number, percent
 
 

@@ -21,11 +21,11 @@ from bperf_gui.inference.blame.uses import (
     transaction_of,
     use_of,
 )
-from bperf_gui.inference.code import Code, code_of_queue, code_on_cpus
-from bperf_gui.inference.findings import Example
-from bperf_gui.inference.levels import Run
-from bperf_gui.inference.observation import MS, Observation, share
-from bperf_gui.inference.steps import Steps, sample_steps
+from bperf_gui.inference.findings.finding import Example
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.measures.code import Code, code_of_queue, code_on_cpus
+from bperf_gui.inference.measures.observation import MS, Observation, share
+from bperf_gui.inference.measures.steps import Steps, sample_steps
 from bperf_gui.state.endpoints import peer_name
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import MINOR_WAKER

@@ -6,9 +6,9 @@ import numpy as np
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.nagle import held_back
-from bperf_gui.inference.findings import Check, Example, Finding
+from bperf_gui.inference.findings.finding import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
-from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.support.units import milliseconds, percent
 
 

@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from bperf_gui.behaviour.names.statuses import statuses_of
-from bperf_gui.inference.findings import Check, Example, Finding
+from bperf_gui.inference.findings.finding import Check, Example, Finding
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator, plot_by_load, table_by_load
-from bperf_gui.inference.levels import Level
-from bperf_gui.inference.observation import Observation
-from bperf_gui.inference.outcomes import ID, Outcomes, find_outcomes, outcomes_of
+from bperf_gui.inference.levels.level import Level
+from bperf_gui.inference.levels.outcomes import ID, Outcomes, find_outcomes, outcomes_of
+from bperf_gui.inference.measures.observation import Observation
 from bperf_gui.results.model import Failure
 from bperf_gui.support.thresholds.results import PRESSING_FAILURE_SHARE
 from bperf_gui.support.units import number, percent, plural

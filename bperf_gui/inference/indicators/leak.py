@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bperf_gui.behaviour import memory
-from bperf_gui.inference.findings import Check, Example, Finding, Table
+from bperf_gui.inference.findings.finding import Check, Example, Finding, Table
+from bperf_gui.inference.findings.plots import Plot, Series
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
-from bperf_gui.inference.observation import Observation, share
-from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.trends import fit_line
+from bperf_gui.inference.levels.trends import fit_line
+from bperf_gui.inference.measures.observation import Observation, share
 from bperf_gui.support.units import number, percent, plural, size
 from bperf_gui.tables.arrays import sorted_times
 from bperf_gui.tables.schema import MISSING

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bperf_gui.behaviour.counters import Doubt
-from bperf_gui.inference.findings import Check, Example, Finding
+from bperf_gui.inference.findings.finding import Check, Example, Finding
 from bperf_gui.inference.indicator import (
     CannotTell,
     Evidence,
@@ -12,8 +12,8 @@ from bperf_gui.inference.indicator import (
     table_by_load,
     trend_by_load,
 )
-from bperf_gui.inference.observation import MS, Observation, share
-from bperf_gui.inference.runs_of_sends import NO_SIZES, avoidable_sends
+from bperf_gui.inference.measures.observation import MS, Observation, share
+from bperf_gui.inference.measures.runs_of_sends import NO_SIZES, avoidable_sends
 from bperf_gui.support.units import milliseconds, number, percent
 
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.findings import Check, Example, Finding, Table
+from bperf_gui.inference.findings.finding import Check, Example, Finding, Table
+from bperf_gui.inference.findings.plots import Plot, Series
+from bperf_gui.inference.findings.wording import activity, part_label
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
-from bperf_gui.inference.levels import Run
-from bperf_gui.inference.observation import MS, Observation, median, share
-from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.trends import fit_line
-from bperf_gui.inference.wording import activity, part_label
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.levels.trends import fit_line
+from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.support.thresholds.fixed import RAMP_CORRELATION, RAMP_LATE_RISE, SMALL_COST_SHARE
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent

@@ -20,11 +20,11 @@ from bperf_gui.inference.blame.words import (
     use_sentence,
     with_container,
 )
-from bperf_gui.inference.code import queue_evidence, queue_sentence
-from bperf_gui.inference.findings import Blame, Check, Finding
+from bperf_gui.inference.findings.finding import Blame, Check, Finding
+from bperf_gui.inference.findings.wording import activity, name_of, of_host
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator, plot_by_load
-from bperf_gui.inference.trends import response_growth
-from bperf_gui.inference.wording import activity, name_of, of_host
+from bperf_gui.inference.levels.trends import response_growth
+from bperf_gui.inference.measures.code import queue_evidence, queue_sentence
 from bperf_gui.support.thresholds.fixed import NEARLY
 from bperf_gui.support.units import milliseconds, number, percent
 

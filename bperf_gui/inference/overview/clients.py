@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from bperf_gui.inference.disagreement import comparable_ms
-from bperf_gui.inference.findings import Table
-from bperf_gui.inference.levels import Level
+from bperf_gui.inference.findings.finding import Table
+from bperf_gui.inference.levels.disagreement import comparable_ms
+from bperf_gui.inference.levels.level import Level
 from bperf_gui.inference.overview.section import Section
 from bperf_gui.results.model import Results
 from bperf_gui.support.units import milliseconds, number, percent

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from bperf_gui.behaviour.counters import MEANINGS, Severity
-from bperf_gui.inference.findings import Table
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.findings.finding import Table
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.overview.section import Section
 
 

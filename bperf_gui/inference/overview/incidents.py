@@ -3,9 +3,9 @@
 from bperf_gui.behaviour.incidents.causes import Cause, Culprit
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.blame.words import with_container
-from bperf_gui.inference.incidents import Incident
-from bperf_gui.inference.levels import Run
-from bperf_gui.inference.wording import activity_seen_from, describe, listed
+from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.support.thresholds.incidents import BURST_FACTOR
 from bperf_gui.support.units import duration, milliseconds, number, percent, plural
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from bperf_gui.behaviour.failed_calls import FailedCalls
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.chosen_kind import kind_label
-from bperf_gui.inference.findings import Table
-from bperf_gui.inference.kinds import KindAtLevel, RequestKind
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.findings.finding import Table
+from bperf_gui.inference.findings.plots import AnyPlot, Plot, Series
+from bperf_gui.inference.findings.wording import activity_seen_from
+from bperf_gui.inference.levels.kinds import KindAtLevel, RequestKind
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.levels.tiers import time_bars
 from bperf_gui.inference.overview.section import Section
-from bperf_gui.inference.plots import AnyPlot, Plot, Series
-from bperf_gui.inference.tiers import time_bars
-from bperf_gui.inference.wording import activity_seen_from
 from bperf_gui.names.brief import brief
 from bperf_gui.support.thresholds.fixed import NEARLY_EVERY_REQUEST
 from bperf_gui.support.thresholds.settable import Thresholds

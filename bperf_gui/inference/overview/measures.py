@@ -8,9 +8,9 @@ from bperf_gui.behaviour.machine import loaded_range, measure_machine
 from bperf_gui.behaviour.names.figures import name_figures
 from bperf_gui.behaviour.names.gaps import name_warnings
 from bperf_gui.behaviour.wait_for import wait_for_graph
-from bperf_gui.inference.incidents import find_incidents
-from bperf_gui.inference.levels import Run
-from bperf_gui.inference.observation import Observation
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.measures.incidents import find_incidents
+from bperf_gui.inference.measures.observation import Observation
 
 
 def with_overview(run: Run, seen: Observation) -> Run:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from bperf_gui.behaviour.names.figures import UNNAMED, NameFigures, Query, Tally
-from bperf_gui.inference.findings import Blame, Table
-from bperf_gui.inference.kinds import RequestKind
-from bperf_gui.inference.levels import Run
-from bperf_gui.inference.named_limit import Basis, LimitUse, limit_use
+from bperf_gui.inference.findings.finding import Blame, Table
+from bperf_gui.inference.levels.kinds import RequestKind
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.levels.named_limit import Basis, LimitUse, limit_use
 from bperf_gui.inference.overview.kinds import kind_title, kinds_section, mostly
 from bperf_gui.inference.overview.section import Section
 from bperf_gui.names.brief import brief

@@ -13,9 +13,9 @@ from bperf_gui.inference.blame.words import (
     use_sentence,
     with_container,
 )
-from bperf_gui.inference.findings import Table
+from bperf_gui.inference.findings.finding import Table
+from bperf_gui.inference.findings.wording import describe, listed
 from bperf_gui.inference.overview.section import Section
-from bperf_gui.inference.wording import describe, listed
 from bperf_gui.support.units import milliseconds, number, percent
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bperf_gui.inference.findings import Example, Table
-from bperf_gui.inference.plots import AnyPlot
+from bperf_gui.inference.findings.finding import Example, Table
+from bperf_gui.inference.findings.plots import AnyPlot
 
 
 class Section(NamedTuple):

@@ -7,13 +7,13 @@ import numpy as np
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.blame.queues import queues_of
 from bperf_gui.inference.blame.words import short_name, with_container
-from bperf_gui.inference.findings import Table
-from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.findings.finding import Table
+from bperf_gui.inference.findings.plots import Edge, Graph, Histogram, Mark, Node, Part
+from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed, part_labels, time_title
+from bperf_gui.inference.levels.level import Level, Run
+from bperf_gui.inference.levels.tiers import Tier, tiers_of
 from bperf_gui.inference.overview.resources import Fullness
 from bperf_gui.inference.overview.section import Section
-from bperf_gui.inference.plots import Edge, Graph, Histogram, Mark, Node, Part
-from bperf_gui.inference.tiers import Tier, tiers_of
-from bperf_gui.inference.wording import activity_seen_from, describe, listed, part_labels, time_title
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _PARTS_LISTED, _PARTS_SAID = 6, 3

@@ -6,11 +6,13 @@ from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import CPUS, ID, queues_of
-from bperf_gui.inference.findings import Blame, Verdict
+from bperf_gui.inference.findings.finding import Blame, Verdict
+from bperf_gui.inference.findings.plots import AnyPlot
 from bperf_gui.inference.indicator import not_recorded
-from bperf_gui.inference.kinds import RequestKind
-from bperf_gui.inference.levels import Level, Run
-from bperf_gui.inference.named_limit import limit_of
+from bperf_gui.inference.levels.kinds import RequestKind
+from bperf_gui.inference.levels.level import Level, Run
+from bperf_gui.inference.levels.named_limit import limit_of
+from bperf_gui.inference.levels.tiers import time_chart
 from bperf_gui.inference.overview import kinds, machine, service
 from bperf_gui.inference.overview.clients import clients_section
 from bperf_gui.inference.overview.counters import counters_section
@@ -23,8 +25,6 @@ from bperf_gui.inference.overview.resources import (
     resources_section,
 )
 from bperf_gui.inference.overview.section import Section
-from bperf_gui.inference.plots import AnyPlot
-from bperf_gui.inference.tiers import time_chart
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import percent
 

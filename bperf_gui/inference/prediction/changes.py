@@ -1,9 +1,9 @@
 """From what a user types to a change of the model."""
 
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.findings.wording import name_of
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Predictor
-from bperf_gui.inference.wording import name_of
 from bperf_gui.support.errors import BperfError
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.prediction.simulation import Workload
 from bperf_gui.inference.prediction.stations import steps_of
 from bperf_gui.support.thresholds.fixed import (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.blame.queues import CPUS, queues_of
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.prediction.stations import steps_of
 from bperf_gui.support.thresholds.settable import Thresholds
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.inference.blame.assessment import Assessment
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.prediction.clients import Clients, Load, kind_of_closed_load
 from bperf_gui.inference.prediction.cpus import find_cpus
 from bperf_gui.inference.prediction.holds import Sample, find_holds

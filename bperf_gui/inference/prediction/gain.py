@@ -6,8 +6,8 @@ from typing import NamedTuple
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import ID, queues_of
-from bperf_gui.inference.findings import is_alike
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.findings.finding import is_alike
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Estimate, Predictor
 from bperf_gui.inference.prediction.stations import steps_of

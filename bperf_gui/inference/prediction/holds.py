@@ -8,9 +8,9 @@ import numpy as np
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.blame.assessment import same_resource
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.measures.steps import STEP
 from bperf_gui.inference.prediction.stations import HELD_WHILE_PARKED, Holding, Station, steps_of
-from bperf_gui.inference.steps import STEP
 from bperf_gui.support.thresholds.fixed import (
     ALWAYS_CONTENDED,
     OFTEN_CONTENDED,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.waits.resources import Resource
-from bperf_gui.inference.levels import Run
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.prediction.clients import Clients
 from bperf_gui.inference.prediction.cpus import Cpus
 from bperf_gui.inference.prediction.scripts import Scaling, Scripts, assemble

@@ -8,8 +8,8 @@ import numpy as np
 
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import ID
-from bperf_gui.inference.findings import Table
-from bperf_gui.inference.plots import Band, Plot, Series
+from bperf_gui.inference.findings.finding import Table
+from bperf_gui.inference.findings.plots import Band, Plot, Series
 from bperf_gui.inference.prediction.fixes import Fix, rank_fixes
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Estimate, Prediction, Predictor

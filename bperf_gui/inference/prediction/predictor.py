@@ -12,6 +12,7 @@ from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import ID
+from bperf_gui.inference.levels.tiers import disturbed_loads
 from bperf_gui.inference.prediction.clients import MOST_LOAD, Load
 from bperf_gui.inference.prediction.fitting import fit_model, reproduce
 from bperf_gui.inference.prediction.model import UNCHANGED, Change, Figures, Model, Result, Work
@@ -22,7 +23,6 @@ from bperf_gui.inference.prediction.validity import (
     usable_levels,
 )
 from bperf_gui.inference.prediction.words import Names
-from bperf_gui.inference.tiers import disturbed_loads
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.fixed import ALIKE_LEVELS, CROWDING_FACTOR, LEAST_MODEL_ERROR
 

@@ -9,8 +9,8 @@ import numpy as np
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import queues_of
-from bperf_gui.inference.levels import Run
-from bperf_gui.inference.steps import Pool, Steps
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.measures.steps import Pool, Steps
 from bperf_gui.support.thresholds.fixed import ONE_PERIOD_FACTOR, SAMPLED_GAP_QUANTILE
 from bperf_gui.support.thresholds.settable import Thresholds
 

@@ -8,12 +8,12 @@ from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import ID, as_queue, queues_of
-from bperf_gui.inference.levels import Level
+from bperf_gui.inference.findings.wording import describe, part_label
+from bperf_gui.inference.levels.level import Level
+from bperf_gui.inference.levels.tiers import disturbed_loads
 from bperf_gui.inference.prediction.fitting import Reproduction
 from bperf_gui.inference.prediction.model import Model
 from bperf_gui.inference.prediction.stations import UNMODELLED
-from bperf_gui.inference.tiers import disturbed_loads
-from bperf_gui.inference.wording import describe, part_label
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.blame.assessment import Assessment
-from bperf_gui.inference.findings import Blame
+from bperf_gui.inference.findings.finding import Blame
+from bperf_gui.inference.findings.wording import describe
 from bperf_gui.inference.prediction.model import Change, Model
 from bperf_gui.inference.prediction.stations import Holding
-from bperf_gui.inference.wording import describe
 from bperf_gui.support.units import number, percent, plural
 
 

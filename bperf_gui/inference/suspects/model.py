@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from bperf_gui.inference.plots import Plot
+    from bperf_gui.inference.findings.plots import Plot
 
 
 class Variant(StrEnum):

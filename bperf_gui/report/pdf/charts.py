@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from PySide6.QtCore import QLineF, QRectF
 from PySide6.QtGui import QPainter, QPolygonF, QTransform
 
-from bperf_gui.inference.plots import AnyPlot, Graph
+from bperf_gui.inference.findings.plots import AnyPlot, Graph
 from bperf_gui.report.pdf.blocks import HALF, beside, drawing, gap, kept, paragraph
 from bperf_gui.report.pdf.pages import WIDTH, Block
 from bperf_gui.report.pdf.text import ACCENT, ALARM, LABEL, MUTED, RULE, Style

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.comparison import Change, Comparison, LevelChange
-from bperf_gui.inference.findings import Table, Verdict
-from bperf_gui.inference.kind_changes import kind_changes, kinds_table
-from bperf_gui.inference.plots import AnyPlot, Part, StackedBars
-from bperf_gui.inference.wording import part_label
+from bperf_gui.inference.comparison.kind_changes import kind_changes, kinds_table
+from bperf_gui.inference.comparison.studies import Change, Comparison, LevelChange
+from bperf_gui.inference.findings.finding import Table, Verdict
+from bperf_gui.inference.findings.plots import AnyPlot, Part, StackedBars
+from bperf_gui.inference.findings.wording import part_label
 from bperf_gui.report.cells import moved_cells
 from bperf_gui.report.pdf import blocks, findings
 from bperf_gui.report.pdf.charts import charts

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.comparison import Comparison
+from bperf_gui.inference.comparison.studies import Comparison
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report.files import check_writable, text_file
 from bperf_gui.report.pdf.child import draw_in_child

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.costs import cost_sentence
-from bperf_gui.inference.findings import Example, Finding, Verdict
+from bperf_gui.inference.findings.finding import Example, Finding, Verdict
+from bperf_gui.inference.findings.plots import AnyPlot, Plot
 from bperf_gui.inference.indicator import all_indicators
-from bperf_gui.inference.levels import Level
-from bperf_gui.inference.plots import AnyPlot, Plot
+from bperf_gui.inference.levels.costs import cost_sentence
+from bperf_gui.inference.levels.level import Level
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import chart, charts
 from bperf_gui.report.pdf.pages import WIDTH, Block

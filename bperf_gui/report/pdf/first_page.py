@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.costs import cost_sentence
-from bperf_gui.inference.findings import Finding, Verdict
-from bperf_gui.inference.incidents import Incident
+from bperf_gui.inference.findings.finding import Finding, Verdict
+from bperf_gui.inference.findings.plots import AnyPlot
+from bperf_gui.inference.findings.wording import time_title
 from bperf_gui.inference.indicator import plot_by_load
-from bperf_gui.inference.levels import Level, Run
+from bperf_gui.inference.levels.costs import cost_sentence
+from bperf_gui.inference.levels.level import Level, Run
+from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary, incident_title
 from bperf_gui.inference.overview.study import Overview
-from bperf_gui.inference.plots import AnyPlot
 from bperf_gui.inference.suspects.model import Ranking
-from bperf_gui.inference.wording import time_title
 from bperf_gui.names.brief import brief
 from bperf_gui.report import suspects as words
 from bperf_gui.report.hosts import hosts_sentence

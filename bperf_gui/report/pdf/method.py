@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bperf_gui import __version__
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Table
+from bperf_gui.inference.findings.finding import Table
 from bperf_gui.report.cells import lost_text
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.pages import Block

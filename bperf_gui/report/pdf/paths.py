@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPolygonF
 
-from bperf_gui.inference.findings import Example, PathStep
+from bperf_gui.inference.findings.finding import Example, PathStep
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.report.pdf.blocks import drawing, kept
 from bperf_gui.report.pdf.charts import legend

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from bperf_gui.inference.levels import Run, Stats
-from bperf_gui.inference.wording import distinct_name
+from bperf_gui.inference.findings.wording import distinct_name
+from bperf_gui.inference.levels.level import Run, Stats
 from bperf_gui.support.units import milliseconds, number, percent, size
 
 HEADINGS = ("mean", "median", "95th", "99th")

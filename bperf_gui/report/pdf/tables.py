@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Finding, Table
+from bperf_gui.inference.findings.finding import Finding, Table
 from bperf_gui.inference.overview.study import Overview
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report import suspects as words

@@ -7,8 +7,8 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
 from bperf_gui.behaviour.waits.groups import GROUPS, group_of
-from bperf_gui.inference.findings import Example
-from bperf_gui.inference.waterfall import GUESS_NOTE, Piece, Row
+from bperf_gui.inference.findings.finding import Example
+from bperf_gui.inference.findings.waterfall import GUESS_NOTE, Piece, Row
 from bperf_gui.names.brief import brief
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.report.pdf import blocks

@@ -1,6 +1,6 @@
 """Lays a graph out in columns. Places run from 0 to 1; the painter sizes the nodes by their text."""
 
-from bperf_gui.inference.plots import Graph
+from bperf_gui.inference.findings.plots import Graph
 from bperf_gui.report.plots.figure import Arrow, Figure, GraphNode, Ink, Key, Look, Shape
 from bperf_gui.report.plots.ticks import Axis
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
 
-from bperf_gui.inference.plots import AnyPlot, Graph, Histogram, Part, Plot, Series, StackedBars
+from bperf_gui.inference.findings.plots import AnyPlot, Graph, Histogram, Part, Plot, Series, StackedBars
 from bperf_gui.report.palette import PATH_STATES, SERIES
 from bperf_gui.report.plots.figure import (
     DOT,

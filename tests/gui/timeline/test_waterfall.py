@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from bperf_gui.inference.waterfall import waterfall
+from bperf_gui.inference.findings.waterfall import waterfall
 
 
 @pytest.mark.parametrize("name", ["three-tiers-hot-row", "node-sync", "olb"])

@@ -7,7 +7,7 @@ import pytest
 from bperf_gui.behaviour.flames.tree import Role
 from bperf_gui.behaviour.flames.typical import Place, Typical
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.code import Code, pause_sentence, queue_sentence, same_code
+from bperf_gui.inference.measures.code import Code, pause_sentence, queue_sentence, same_code
 from tests.state.stacks.printing import LIBC, Script
 
 LOCK = Resource(ResourceKind.LOCK, "shop")

@@ -10,7 +10,7 @@ from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.rules import parse_rule
 from bperf_gui.behaviour.requests.subject import Subject
-from bperf_gui.inference.code import code_on_cpus
+from bperf_gui.inference.measures.code import code_on_cpus
 from bperf_gui.report.flames.folded import folded_lines
 from bperf_gui.state.stacks.python_file import PythonFrame, PythonStacks, Sample, write_python_stacks
 from bperf_gui.symbols.names import origin_of_script

@@ -15,7 +15,7 @@ from bperf_gui.gui.timeline.intervals import Intervals
 from bperf_gui.gui.timeline.rows import RowTrack
 from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.gui.timeline.track import Key
-from bperf_gui.inference.waterfall import GUESS_NOTE, Piece, Row, waterfall
+from bperf_gui.inference.findings.waterfall import GUESS_NOTE, Piece, Row, waterfall
 from bperf_gui.names.brief import brief
 from bperf_gui.support.units import duration, percent, plural, printable
 from bperf_gui.tables.arrays import Grouped, record

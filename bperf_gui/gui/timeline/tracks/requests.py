@@ -13,7 +13,7 @@ from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.charts import Scale, ScatterChart, Series, ceiling
 from bperf_gui.gui.timeline.gestures import REACH_PX, Hit
 from bperf_gui.gui.timeline.series import Marks
-from bperf_gui.inference.wording import part_label, time_title
+from bperf_gui.inference.findings.wording import part_label, time_title
 from bperf_gui.names.brief import brief
 from bperf_gui.support.units import duration, number, percent, plural, printable
 

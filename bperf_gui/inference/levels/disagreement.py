@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bperf_gui.behaviour.counters import Count, Doubt
-from bperf_gui.inference.levels import Level, Run, levels_of
+from bperf_gui.inference.levels.level import Level, Run, levels_of
 from bperf_gui.results.model import Results
 from bperf_gui.support.thresholds import results as limits
 from bperf_gui.support.units import milliseconds, number, plural

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bperf_gui.inference.plots import Band, Plot, Series
+from bperf_gui.inference.findings.plots import Band, Plot, Series
 from bperf_gui.support.thresholds.fixed import SUPERLINEAR_EXPONENT
 from bperf_gui.support.units import number
 

@@ -1,9 +1,9 @@
 """What a finding costs a request, in words."""
 
 from bperf_gui.behaviour.waits.resources import ResourceKind
-from bperf_gui.inference.findings import Finding
-from bperf_gui.inference.levels import Level
-from bperf_gui.inference.outcomes import ID as FAILURES
+from bperf_gui.inference.findings.finding import Finding
+from bperf_gui.inference.levels.level import Level
+from bperf_gui.inference.levels.outcomes import ID as FAILURES
 from bperf_gui.support.thresholds.fixed import SMALL_COST_SHARE
 from bperf_gui.support.units import milliseconds, percent
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from bperf_gui.behaviour.kinds.traits import Family, Trait
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.kind_pairs import paired_kinds
-from bperf_gui.inference.levels import Level
-from bperf_gui.inference.outcomes import Outcomes, outcomes_of
+from bperf_gui.inference.comparison.kind_pairs import paired_kinds
+from bperf_gui.inference.levels.level import Level
+from bperf_gui.inference.levels.outcomes import Outcomes, outcomes_of
 from bperf_gui.support.thresholds import results as limits
 from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
 from bperf_gui.support.units import percent, size

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from bperf_gui.behaviour.names.figures import UNNAMED, NameFigures, Query, Use
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.findings import Blame, Finding, Verdict
-from bperf_gui.inference.levels import Level
+from bperf_gui.inference.findings.finding import Blame, Finding, Verdict
+from bperf_gui.inference.levels.level import Level
 from bperf_gui.names.brief import brief, is_statement
 from bperf_gui.support.thresholds.names import (
     DOMINANT_SHARE,

@@ -16,7 +16,7 @@ from bperf_gui.behaviour.requests.programs import Program
 from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.formats.reader import Recording
-from bperf_gui.inference.incidents import Incident
+from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.results.model import Results, pooled
 from bperf_gui.state.functions import Binary
 from bperf_gui.state.machines import Hosts

@@ -4,7 +4,7 @@ import math
 
 from bperf_gui.behaviour.kinds.traits import Family
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.kinds import RequestKind
+from bperf_gui.inference.levels.kinds import RequestKind
 from bperf_gui.support.thresholds.fixed import FARTHEST_SAME_KIND, WEIGHT_OF_SIZES
 
 

@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 
 from bperf_gui.behaviour.names.statuses import statuses_of
-from bperf_gui.inference.levels import ClientFigures, Run, Stats
-from bperf_gui.inference.observation import MS, Observation
-from bperf_gui.inference.outcomes import ID, Outcomes
+from bperf_gui.inference.levels.level import ClientFigures, Run, Stats
+from bperf_gui.inference.levels.outcomes import ID, Outcomes
+from bperf_gui.inference.measures.observation import MS, Observation
 from bperf_gui.results.model import NO_ANSWER, left_out
 from bperf_gui.support.thresholds.results import JUDGED_SHARE
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.observation import MS, Observation, median
+from bperf_gui.inference.measures.observation import MS, Observation, median
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import PAUSE_PROGRESS, PAUSE_WAIT_SHARE, SEVERAL_REQUESTS
 from bperf_gui.tables.arrays import record, sorted_times

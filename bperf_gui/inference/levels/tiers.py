@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.levels import Level, Run
-from bperf_gui.inference.plots import Part, StackedBars
-from bperf_gui.inference.wording import part_labels
+from bperf_gui.inference.findings.plots import Part, StackedBars
+from bperf_gui.inference.findings.wording import part_labels
+from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds
 

@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.plots import AnyPlot
-from bperf_gui.inference.waterfall import Row
+from bperf_gui.inference.findings.plots import AnyPlot
+from bperf_gui.inference.findings.waterfall import Row
 from bperf_gui.support.notices import Notice
 from bperf_gui.support.units import number
 

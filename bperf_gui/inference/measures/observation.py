@@ -9,9 +9,9 @@ from bperf_gui.behaviour.execution import cpu_use, residency
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import breakdown
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.findings import Example, PathStep
-from bperf_gui.inference.plots import Series
-from bperf_gui.inference.waterfall import has_waterfall, waterfall
+from bperf_gui.inference.findings.finding import Example, PathStep
+from bperf_gui.inference.findings.plots import Series
+from bperf_gui.inference.findings.waterfall import has_waterfall, waterfall
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.requests import PathState

@@ -11,7 +11,7 @@ from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import joined
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.wording import activity
+from bperf_gui.inference.findings.wording import activity
 from bperf_gui.state.endpoints import peer_name
 from bperf_gui.support.units import plural
 from bperf_gui.tables.requests import Stage

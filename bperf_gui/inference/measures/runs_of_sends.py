@@ -6,9 +6,9 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.requests.subject import is_tracer
-from bperf_gui.inference.code import stack_of_calls
-from bperf_gui.inference.findings import Check, Example
-from bperf_gui.inference.observation import MS, Observation, median, share
+from bperf_gui.inference.findings.finding import Check, Example
+from bperf_gui.inference.measures.code import stack_of_calls
+from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import NULL

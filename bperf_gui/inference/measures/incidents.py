@@ -6,8 +6,8 @@ import numpy as np
 
 from bperf_gui.behaviour.incidents.causes import Cause, find_cause
 from bperf_gui.behaviour.incidents.stretches import find_stretches
-from bperf_gui.inference.findings import Example
-from bperf_gui.inference.observation import MS, Observation, share
+from bperf_gui.inference.findings.finding import Example
+from bperf_gui.inference.measures.observation import MS, Observation, share
 from bperf_gui.tables.requests import Evidence
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import joined
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource
-from bperf_gui.inference.observation import MS
+from bperf_gui.inference.measures.observation import MS
 from bperf_gui.support.thresholds.fixed import OWN_THREAD_SHARE
 from bperf_gui.tables.arrays import among, record, rows_at, sorted_times
 from bperf_gui.tables.requests import QUEUE_STAGES, Stage

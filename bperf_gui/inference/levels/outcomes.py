@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.inference.levels import Level
+from bperf_gui.inference.levels.level import Level
 from bperf_gui.names.file import Miss
 from bperf_gui.results.model import NO_ANSWER, Failure
 from bperf_gui.support.thresholds import results as limits

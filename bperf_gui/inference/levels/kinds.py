@@ -12,8 +12,8 @@ from bperf_gui.behaviour.kinds.sample import RequestSample
 from bperf_gui.behaviour.kinds.traits import Traits
 from bperf_gui.behaviour.names.figures import UNNAMED
 from bperf_gui.behaviour.waits.resources import Resource
-from bperf_gui.inference.findings import Example
-from bperf_gui.inference.levels import Level, Run, Stats
+from bperf_gui.inference.findings.finding import Example
+from bperf_gui.inference.levels.level import Level, Run, Stats
 from bperf_gui.support.thresholds.fixed import FEWEST_FOR_A_TAIL
 
 MOST_NAMED_KINDS = 12

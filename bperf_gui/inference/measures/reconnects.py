@@ -10,7 +10,7 @@ from bperf_gui.behaviour.handshakes import SetUp, Step, find_set_up
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import joined, lengths
 from bperf_gui.behaviour.waits.resources import ResourceKind
-from bperf_gui.inference.peers import count_peers
+from bperf_gui.inference.measures.peers import count_peers
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import CONNECTION_TURNOVER, FEWEST_RECONNECTS
 from bperf_gui.tables.arrays import record, rows_at

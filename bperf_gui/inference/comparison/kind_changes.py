@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bperf_gui.inference.comparison import Change, Comparison, TypicalPair
-from bperf_gui.inference.findings import Table
-from bperf_gui.inference.kind_pairs import paired_kinds
-from bperf_gui.inference.kinds import KindAtLevel, RequestKind
-from bperf_gui.inference.levels import Stats
+from bperf_gui.inference.comparison.kind_pairs import paired_kinds
+from bperf_gui.inference.comparison.studies import Change, Comparison, TypicalPair
+from bperf_gui.inference.findings.finding import Table
+from bperf_gui.inference.levels.kinds import KindAtLevel, RequestKind
+from bperf_gui.inference.levels.level import Stats
 from bperf_gui.names.brief import brief
 from bperf_gui.support.thresholds.results import PRESSING_FAILURE_SHARE
 from bperf_gui.support.units import milliseconds, number, percent

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.levels import Level
-from bperf_gui.inference.tiers import disturbed_loads
+from bperf_gui.inference.levels.level import Level
+from bperf_gui.inference.levels.tiers import disturbed_loads
 from bperf_gui.support.units import plural
 
 _NO_LATENCY = (

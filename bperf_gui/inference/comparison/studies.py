@@ -9,13 +9,13 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings import Blame, Example, Finding, Verdict, is_alike
-from bperf_gui.inference.flaws import Flaw, flaw_of
-from bperf_gui.inference.levels import Level, Stats
-from bperf_gui.inference.outcome_changes import more_failures, why_unlike
-from bperf_gui.inference.outcomes import ID as FAILURES
-from bperf_gui.inference.plots import Plot, Series
-from bperf_gui.inference.wording import describe, part_label
+from bperf_gui.inference.comparison.flaws import Flaw, flaw_of
+from bperf_gui.inference.comparison.outcome_changes import more_failures, why_unlike
+from bperf_gui.inference.findings.finding import Blame, Example, Finding, Verdict, is_alike
+from bperf_gui.inference.findings.plots import Plot, Series
+from bperf_gui.inference.findings.wording import describe, part_label
+from bperf_gui.inference.levels.level import Level, Stats
+from bperf_gui.inference.levels.outcomes import ID as FAILURES
 from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
 from bperf_gui.support.units import milliseconds, number
 

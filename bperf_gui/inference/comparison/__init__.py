@@ -1,0 +1,1 @@
+"""Two studies, before and after a change."""

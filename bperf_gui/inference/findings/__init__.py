@@ -1,0 +1,1 @@
+"""What is said of a study, as plain data: findings, their plots and their waterfalls."""
