@@ -28,7 +28,7 @@ _CLOSE_NOTIFY_BYTES = 23, 24, 31
 _MOST_FINISHED_BYTES = 130
 
 
-class Step(StrEnum):
+class SetUpStep(StrEnum):
     CONNECT = "a TCP handshake"
     FORK = "a fork"
     TLS = "a TLS handshake"
@@ -36,7 +36,7 @@ class Step(StrEnum):
 
 
 class SetUp(NamedTuple):
-    step: Step
+    step: SetUpStep
     start: int
     end: int
     thread: int
@@ -63,10 +63,10 @@ def find_set_up(trace: Trace, descriptor: int, messages: np.ndarray) -> list[Set
     messages = messages[np.argsort(message_times(messages), kind="stable")]
     first, steps = messages[0], list[SetUp]()
     if not is_server and first["start"] - opened >= CHEAP_CONNECT_NS:
-        steps.append(SetUp(Step.CONNECT, opened, int(first["start"]), opener))
+        steps.append(SetUp(SetUpStep.CONNECT, opened, int(first["start"]), opener))
     reader = trace.threads[first["thread"]]
     if is_server and reader["born"] > opened and reader["process"] != socket["process"]:
-        steps.append(SetUp(Step.FORK, opened, int(message_times(first)), int(first["thread"])))
+        steps.append(SetUp(SetUpStep.FORK, opened, int(message_times(first)), int(first["thread"])))
     exchanges = _exchanges(messages, is_server)
     port = int(socket["local_port" if is_server else "peer_port"])
     closes_tls = any(size in _CLOSE_NOTIFY_BYTES for size in messages["size"][-2:].tolist())
@@ -96,20 +96,20 @@ def _exchanges(messages: np.ndarray, is_server: bool) -> list[_Exchange]:
     return [exchange for exchange in found if exchange.answered]
 
 
-def _greetings(exchanges: list[_Exchange], port: int, closes_tls: bool) -> list[Step]:
+def _greetings(exchanges: list[_Exchange], port: int, closes_tls: bool) -> list[SetUpStep]:
     """What the first exchanges are. The last one is the reason for the connection, and never a greeting."""
     if len(exchanges) < 2:
         return []
     first, second = exchanges[:2]
     if not first.asked or (first.asked, first.answered) == _ASKS_FOR_TLS:
-        steps = [Step.LOGIN, Step.TLS if _is_hello(second) else Step.LOGIN]
+        steps = [SetUpStep.LOGIN, SetUpStep.TLS if _is_hello(second) else SetUpStep.LOGIN]
         # After a banner, only a database is known to want a login.
         return steps[: min(len(exchanges) - 1, 2 if first.asked or port in LOGIN_PORTS else 1)]
     if port in _TLS_PORTS or (
         _is_hello(first) and (closes_tls or second.first_bytes <= _MOST_FINISHED_BYTES)
     ):
-        return [Step.TLS]
-    return [Step.LOGIN] if port in LOGIN_PORTS else []
+        return [SetUpStep.TLS]
+    return [SetUpStep.LOGIN] if port in LOGIN_PORTS else []
 
 
 def _is_hello(exchange: _Exchange) -> bool:

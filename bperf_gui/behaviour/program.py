@@ -12,7 +12,7 @@ from bperf_gui.behaviour.requests.exchanges import message_times
 from bperf_gui.behaviour.requests.programs import in_full
 from bperf_gui.behaviour.requests.rules import PlainRule
 from bperf_gui.behaviour.requests.subject import Subject, processes_of
-from bperf_gui.behaviour.requests.tiers import Wanted
+from bperf_gui.behaviour.requests.tiers import StudiedRequests
 from bperf_gui.behaviour.service import Service
 from bperf_gui.behaviour.waits.account import Account
 from bperf_gui.behaviour.waits.paths import Paths, joined
@@ -52,7 +52,7 @@ class Behaviour:
         """Of a part of the trace, only the losses that touch it."""
         self._choose(subject, processes_of(trace, subject.named))
         self.service = service = Service(
-            trace, Wanted(subject.rule, self.members, subject.port, load, results)
+            trace, StudiedRequests(subject.rule, self.members, subject.port, load, results)
         )
         exchanges = service.requests[service.requests["role"] == Role.INSEPARABLE]
         active = _under_load(exchanges["start"], exchanges["end"]) if len(exchanges) else None

@@ -22,13 +22,13 @@ from bperf_gui.behaviour.requests.serving import (
     request_at,
 )
 from bperf_gui.behaviour.requests.stages import find_stages
-from bperf_gui.behaviour.requests.tiers import Found, Wanted, find_requests, lives, no_requests
+from bperf_gui.behaviour.requests.tiers import Found, StudiedRequests, find_requests, lives, no_requests
 from bperf_gui.behaviour.waits.account import Account
 from bperf_gui.behaviour.waits.back_ends import classify_calls
 from bperf_gui.behaviour.waits.paths import Paths, joined, walk_in_batches
 from bperf_gui.behaviour.waits.resources import LOCKS, PLACE, Resource, ResourceKind, Resources
 from bperf_gui.behaviour.waits.spans import classify_spans
-from bperf_gui.behaviour.waits.walk import Graph
+from bperf_gui.behaviour.waits.walk import WakeGraph
 from bperf_gui.state.endpoints import crosses_a_link
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import group_rows, rows_at
@@ -42,7 +42,7 @@ _DEEPEST_TIER = 16
 class Service:
     """A request is known here by its row in `requests`. Those of the load come first."""
 
-    def __init__(self, trace: Trace, wanted: Wanted | None = None) -> None:
+    def __init__(self, trace: Trace, wanted: StudiedRequests | None = None) -> None:
         """With nothing wanted it has no requests, and gives only the paths of threads."""
         self.trace = trace
         self.resources = Resources(trace, wanted and wanted.members[trace.processes["main"]])
@@ -68,7 +68,7 @@ class Service:
         call_waits, self.pools = classify_calls(
             trace, self.requests, self.round_trips, self.stages, self.resources
         )
-        self._graph = Graph(
+        self._graph = WakeGraph(
             trace.spans,
             trace.interrupts,
             trace.threads,

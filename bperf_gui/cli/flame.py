@@ -54,7 +54,7 @@ def flame(
 ) -> None:
     """Print the call stacks of the requests' critical paths, folded, in nanoseconds for each request."""
     from bperf_gui.behaviour.flames.threads import Time
-    from bperf_gui.behaviour.flames.tree import Role
+    from bperf_gui.behaviour.flames.tree import FrameRole
     from bperf_gui.report.files import check_writable
     from bperf_gui.report.flames.files import write_flame
     from bperf_gui.report.flames.folded import flame_json, folded_lines
@@ -90,7 +90,7 @@ def flame(
             lighter = level_at(analysis, against)
             graph = graph.against(flame_of_level(study, lighter, progress.part(0.7, 1), None, time).flame)
             title = f"{title}: what grew since load {against}"
-    graph = graph if kernel else graph.without(Role.KERNEL)
+    graph = graph if kernel else graph.without(FrameRole.KERNEL)
     warn([*analysis.warnings, *graph.notes])
     for form, file in files.items():
         write_flame(graph, f"{analysis.name}: {title}", file, form)

@@ -48,7 +48,7 @@ _NOT_A_TRACE = (
 )
 
 
-class Part(NamedTuple):
+class TracePart(NamedTuple):
     """A trace in one file, or one CTF folder."""
 
     place: Place
@@ -68,7 +68,7 @@ class Stray(NamedTuple):
 @dataclass
 class Findings:
     root: Place
-    parts: list[Part] = field(default_factory=list)
+    parts: list[TracePart] = field(default_factory=list)
     strays: dict[Path, Stray] = field(default_factory=dict)
     """By their known path."""
     faults: list[tuple[Path, str]] = field(default_factory=list)
@@ -171,7 +171,7 @@ class _Finder:
         self.findings.strays[place.known] = Stray(f"{place.shown}: {cause}", suspect)
 
     def _broken(self, place: Place, kind: str, problem: str) -> None:
-        self.findings.parts.append(Part(place, kind, problem))
+        self.findings.parts.append(TracePart(place, kind, problem))
 
     def _folder(self, place: Place, depth: int) -> None:
         real = place.real.resolve()
@@ -188,10 +188,10 @@ class _Finder:
             self.findings.with_results[place.known] = place
         before = len(self.findings.parts)
         if is_ctf_folder(place.real):
-            self.findings.parts.append(Part(place, CTF, _unreadable_stream(place, files)))
+            self.findings.parts.append(TracePart(place, CTF, _unreadable_stream(place, files)))
             folders, files = [name for name in folders if name != "index"], []
         elif is_perf_folder(place.real):
-            self.findings.parts.append(Part(place, PERF_DATA))
+            self.findings.parts.append(TracePart(place, PERF_DATA))
             return
         self._open_folders.append(real)
         try:
@@ -252,7 +252,7 @@ class _Finder:
                 place, f"packed with {kind}, which cannot be read here; unpack it first", suspect=True
             )
         else:
-            self.findings.parts.append(Part(place, kind))
+            self.findings.parts.append(TracePart(place, kind))
 
     def _lone_stream(self, place: Place) -> None:
         folder, parts = place.parent, self.findings.parts

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bperf_gui.inputs.archives import MAX_UNPACKED, Allowance
 from bperf_gui.inputs.file_names import is_user_space, natural_order, session_of, some_of
-from bperf_gui.inputs.finder import Findings, Part, search
+from bperf_gui.inputs.finder import Findings, TracePart, search
 from bperf_gui.inputs.kinds import CTF
 from bperf_gui.inputs.places import digest_of
 from bperf_gui.inputs.sessions import kernel_traces_of
@@ -60,7 +60,7 @@ class Found:
 
 def traces_in(findings: Findings) -> list[Found]:
     """In natural order, with the parts of each recording together."""
-    recordings: dict[tuple[Path, bool], list[Part]] = {}
+    recordings: dict[tuple[Path, bool], list[TracePart]] = {}
     for part in findings.parts:
         ctf = part.format == CTF
         recordings.setdefault((session_of(part.place.known) if ctf else part.place.known, ctf), []).append(
@@ -77,7 +77,7 @@ def traces_in(findings: Findings) -> list[Found]:
     return sorted(found, key=lambda trace: [natural_order(name) for name in trace.path.parts])
 
 
-def _allowances(parts: list[Part]) -> dict[Path, int]:
+def _allowances(parts: list[TracePart]) -> dict[Path, int]:
     """By known path. The traces in an archive share what is left of its own allowance."""
     allowances: dict[Path, int] = {}
     sizes_by_archive: dict[int, tuple[Allowance, dict[Path, int]]] = {}
@@ -97,7 +97,7 @@ def _allowances(parts: list[Part]) -> dict[Path, int]:
     return allowances
 
 
-def _assemble(path: Path, parts: list[Part], findings: Findings, allowance: int) -> Found:
+def _assemble(path: Path, parts: list[TracePart], findings: Findings, allowance: int) -> Found:
     whole = [part.place for part in parts if not part.problem]
     warnings = []
     for part in parts:

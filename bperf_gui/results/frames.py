@@ -9,7 +9,7 @@ from bperf_gui.results import testers
 from bperf_gui.results.columns import Columns
 from bperf_gui.results.json_lines import JsonLines
 from bperf_gui.results.model import Results, Unreadable
-from bperf_gui.results.tables import K6_GRPC, K6_HTTP, Form, Layout, is_cut
+from bperf_gui.results.tables import K6_GRPC, K6_HTTP, Form, TableLayout, is_cut
 from bperf_gui.results.text import Text
 from bperf_gui.support.thresholds.results import MOST_ROWS
 
@@ -30,7 +30,7 @@ def read_json_lines(text: Text, form: JsonLines) -> Results:
     return results
 
 
-def read_table(text: Text, layout: Layout) -> Results:
+def read_table(text: Text, layout: TableLayout) -> Results:
     form, places = layout.form, layout.places
     text.skip_lines(layout.lines_above)
     pieces, count = [], 0

@@ -75,7 +75,7 @@ _BY_SHAPE = (
 )
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     form: Form
     delimiter: str
     names: list[str]
@@ -101,7 +101,7 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def _layouts(head: str) -> Iterator[Layout]:
+def _layouts(head: str) -> Iterator[TableLayout]:
     lines = head.split("\n", MOST_TITLE_LINES)[:MOST_TITLE_LINES]
     for number, line in enumerate(lines):
         for delimiter in _DELIMITERS:
@@ -110,7 +110,7 @@ def _layouts(head: str) -> Iterator[Layout]:
                 known = {_letters(name): name for name in f"{form.needed},{form.optional}".split(",")}
                 names = [known.get(_letters(cell), "") for cell in cells]
                 if set(form.needed.split(",")) <= set(names):
-                    yield Layout(form, delimiter, names, number + 1)
+                    yield TableLayout(form, delimiter, names, number + 1)
             row = ",".join(cell.replace(",", " ") for cell in cells)[:_LONGEST_HEADER]
             for form, shape, columns in _BY_SHAPE:
                 if re.fullmatch(shape, row):
@@ -118,14 +118,14 @@ def _layouts(head: str) -> Iterator[Layout]:
                     # A damaged first row must not pass for a title.
                     above = (_cells(title, delimiter)[1:2] for title in lines[:number])
                     first = next((at for at, cell in enumerate(above) if "".join(cell).isdecimal()), number)
-                    yield Layout(form, delimiter, names, first)
+                    yield TableLayout(form, delimiter, names, first)
 
 
-def layout_of(head: str) -> Layout | None:
+def layout_of(head: str) -> TableLayout | None:
     return next(_layouts(head), None)
 
 
-def is_cut(tail: str, layout: Layout) -> bool:
+def is_cut(tail: str, layout: TableLayout) -> bool:
     """An editor may drop the last line's end, so that alone does not tell."""
     *_, before, last = [[], *(_cells(line, layout.delimiter) for line in tail.rsplit("\n", 2)[-2:])]
     if not any(last):

@@ -7,7 +7,7 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.paths import flame_of_requests
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads, usual_time
-from bperf_gui.behaviour.flames.tree import Flame, Role
+from bperf_gui.behaviour.flames.tree import Flame, FrameRole
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.levels.level import Level, Run
@@ -64,4 +64,4 @@ def flames_for_report(study: Study, analysis: Analysis, progress: Progress) -> S
         grown = flame.against(flame_of_level(study, light, progress.part(0.6, 1)).flame)
         if grown.total[0] > grown.total_before[0]:
             title, flame = f"What grew in a request from load {light.load} to load {heavy.load}", grown
-    return [Titled(title, flame.without(Role.KERNEL) if flame.names_user_code else flame)]
+    return [Titled(title, flame.without(FrameRole.KERNEL) if flame.names_user_code else flame)]

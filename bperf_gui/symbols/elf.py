@@ -22,7 +22,7 @@ FRAME_TABLES = (".eh_frame", ".debug_frame", ".zdebug_frame")
 _SOURCE_LINES = (".debug_", ".zdebug_", _SHARED_LINK)
 
 
-class Section(NamedTuple):
+class ElfSection(NamedTuple):
     name: str
     address: int
     content: bytes
@@ -89,14 +89,14 @@ def read_elf(path: Path, has_code: bool = True) -> Elf | None:
     )
 
 
-def read_sections(file: BinaryIO, names: tuple[str, ...]) -> list[Section]:
+def read_sections(file: BinaryIO, names: tuple[str, ...]) -> list[ElfSection]:
     """Those of these that it has, unpacked. None of them if the file is damaged."""
     from elftools.elf.elffile import ELFFile
 
     try:
         elf = ELFFile(file)
         return [
-            Section(name, header["sh_addr"], _content(elf, name, header))
+            ElfSection(name, header["sh_addr"], _content(elf, name, header))
             for name, header in _sections(elf)
             if name in names and header["sh_type"] != "SHT_NOBITS"
         ]

@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bperf_gui.symbols.elf import Section
+from bperf_gui.symbols.elf import ElfSection
 
 # What the caller's stack pointer is counted from.
 STACK_POINTER, FRAME_POINTER, OUTERMOST, UNREADABLE, TRAMPOLINE = range(5)
@@ -53,7 +53,7 @@ BY_TRAMPOLINE = Rule(TRAMPOLINE, 16, -8, -16)
 
 
 class _Cursor:
-    def __init__(self, section: Section, at: int) -> None:
+    def __init__(self, section: ElfSection, at: int) -> None:
         self.section, self.at = section, at
 
     def fixed(self, form: str) -> int:
@@ -86,7 +86,7 @@ class _Cursor:
 class _Common:
     """What several functions' entries share."""
 
-    def __init__(self, section: Section, at: int) -> None:
+    def __init__(self, section: ElfSection, at: int) -> None:
         cursor = _Cursor(section, at)
         self.end = cursor.entry_end()
         version, letters_end = section.content[at + 8], section.content.index(0, at + 9, self.end)
@@ -109,14 +109,14 @@ class _Common:
 class _Function(NamedTuple):
     start: int
     size: int
-    section: Section
+    section: ElfSection
     common: _Common
     program: int
     program_end: int
 
 
 class FrameRules:
-    def __init__(self, sections: Iterable[Section]) -> None:
+    def __init__(self, sections: Iterable[ElfSection]) -> None:
         functions: list[_Function] = []
         for section in sections:
             with contextlib.suppress(*_DAMAGE):
@@ -133,7 +133,7 @@ class FrameRules:
             return Rule(UNREADABLE)
 
 
-def _functions(section: Section) -> Iterable[_Function]:
+def _functions(section: ElfSection) -> Iterable[_Function]:
     commons: dict[int, _Common] = {}
     cursor, is_eh_frame = _Cursor(section, 0), section.name == ".eh_frame"
     while cursor.at + 8 <= len(section.content) and (end := cursor.entry_end()) > cursor.at:

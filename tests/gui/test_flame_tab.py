@@ -8,7 +8,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from bperf_gui.behaviour.flames.tree import ROOT, Role
+from bperf_gui.behaviour.flames.tree import ROOT, FrameRole
 from bperf_gui.gui.flame.source import excerpt, find_source
 from tests.gui.user import LEFT, PLAIN, words
 from tests.state.stacks.printing import Script
@@ -48,7 +48,7 @@ def test_the_path_goes_from_tier_into_tier_and_from_waiter_into_holder(user, fla
 
 def test_it_opens_with_the_frames_of_libraries_folded(user, flame):
     def libraries():
-        return drawn(user).shown.layout.flame.with_roles(Role.RUNTIME, Role.LIBRARY)
+        return drawn(user).shown.layout.flame.with_roles(FrameRole.RUNTIME, FrameRole.LIBRARY)
 
     assert not libraries().any()
     flame.runtime.click()

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit, QListView, QTextBrowser
 
-from bperf_gui.gui.details.page import Fact, Page, Section, as_html
+from bperf_gui.gui.details.page import DetailsSection, Fact, Page, as_html
 from bperf_gui.gui.model import focus
 from bperf_gui.gui.widgets.theme import LIGHT
 
@@ -110,7 +110,7 @@ def test_details_break_no_address(qtbot):
     text.resize(240, 300)
     text.show()
     facts = [Fact("futex 0xffff7f7a90001af0", "323 ms · 88% of it")]
-    text.setHtml(as_html([Page("", "", [Section("", facts)])], LIGHT))
+    text.setHtml(as_html([Page("", "", [DetailsSection("", facts)])], LIGHT))
     text.grab()
     found = text.document().find("0xffff7f7a90001af0")
     layout, start = found.block().layout(), found.selectionStart() - found.block().position()

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from bperf_gui.behaviour.flames.advice import what_is_missing
-from bperf_gui.behaviour.flames.tree import ROOT, SHARE, Flame, Label, Role, rebuilt
+from bperf_gui.behaviour.flames.tree import ROOT, SHARE, Flame, FrameRole, Label, rebuilt
 from bperf_gui.state.stacks.model import Frame
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.interning import Pairs, ancestries
@@ -15,22 +15,22 @@ from bperf_gui.tables.stacks import Origin
 from bperf_gui.tables.state import State
 
 _ROLES = {
-    Origin.PROGRAM: Role.PROGRAM,
-    Origin.LIBRARY: Role.LIBRARY,
-    Origin.RUNTIME: Role.RUNTIME,
-    Origin.KERNEL: Role.KERNEL,
+    Origin.PROGRAM: FrameRole.PROGRAM,
+    Origin.LIBRARY: FrameRole.LIBRARY,
+    Origin.RUNTIME: FrameRole.RUNTIME,
+    Origin.KERNEL: FrameRole.KERNEL,
 }
 _STATES = {
-    State.RUNNING: Label("[on a CPU, not sampled]", Role.RUNNING),
-    State.PREEMPTED: Label("[waiting for a CPU]", Role.RUN_QUEUE),
-    State.BLOCKED: Label("[blocked]", Role.BLOCKED),
-    State.UNKNOWN: Label("[events lost]", Role.UNNAMED),
+    State.RUNNING: Label("[on a CPU, not sampled]", FrameRole.RUNNING),
+    State.PREEMPTED: Label("[waiting for a CPU]", FrameRole.RUN_QUEUE),
+    State.BLOCKED: Label("[blocked]", FrameRole.BLOCKED),
+    State.UNKNOWN: Label("[events lost]", FrameRole.UNNAMED),
 }
 
 
 def label_of(frame: Frame) -> Label:
     is_known = frame.function or frame.origin in (Origin.KERNEL, Origin.RUNTIME)
-    role = _ROLES.get(frame.origin, Role.UNNAMED) if is_known else Role.UNNAMED
+    role = _ROLES.get(frame.origin, FrameRole.UNNAMED) if is_known else FrameRole.UNNAMED
     binary = PurePosixPath(frame.binary).name
     return Label(frame.name, role, frame.file, "" if binary.endswith(".map") else binary)
 
@@ -44,7 +44,7 @@ class FlameBuilder:
         self._items: dict[tuple[Label, int], int] = {}
         self._item_of_frame = np.full(len(self._stacks.frames), NULL)
         self._ns_by_site = np.zeros(len(self._stacks.call_sites) + 1)
-        self.below(np.array([NULL]), [Label(title, Role.PROCESS)], np.array([0]))
+        self.below(np.array([NULL]), [Label(title, FrameRole.PROCESS)], np.array([0]))
 
     def _item(self, label: Label, line: int | None = None) -> int:
         return self._items.setdefault((label, line or NULL), len(self._items))
@@ -62,7 +62,7 @@ class FlameBuilder:
     def processes(self, nodes: np.ndarray, processes: np.ndarray) -> np.ndarray:
         distinct, which = np.unique(processes, return_inverse=True)
         names = [self._trace.process_names[one] if one >= 0 else "" for one in distinct.tolist()]
-        labels = [Label(name or "unknown process", Role.PROCESS) for name in names]
+        labels = [Label(name or "unknown process", FrameRole.PROCESS) for name in names]
         return self.below(nodes, labels, np.where(processes >= 0, which, NULL))
 
     def stacks(self, nodes: np.ndarray, call_sites: np.ndarray, ns: np.ndarray | None = None) -> np.ndarray:
@@ -98,7 +98,7 @@ class FlameBuilder:
             shares = np.zeros(len(distinct), SHARE)
             shares["request"], shares["node"], shares["ns"] = distinct.firsts, distinct.seconds, times
         # Frames differ by line so far. They now become one for each function.
-        numbers: dict[tuple[str, Role, str], tuple[int, Label]] = {}
+        numbers: dict[tuple[str, FrameRole, str], tuple[int, Label]] = {}
         for label, _ in self._items:
             number, known = numbers.setdefault((label.name, label.role, label.binary), (len(numbers), label))
             numbers[label.name, label.role, label.binary] = number, known if known.file else label

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bperf_gui.behaviour.flames.builder import FlameBuilder
-from bperf_gui.behaviour.flames.tree import ROOT, Flame, Label, Role
+from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole, Label
 from bperf_gui.behaviour.names.table import Names, names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import Paths, lengths
@@ -16,26 +16,26 @@ from bperf_gui.tables.interning import Pairs, depths_in
 from bperf_gui.tables.schema import NULL
 
 _WAITS = {
-    **dict.fromkeys(LOCKS, Label("[waiting for a lock]", Role.BLOCKED)),
-    ResourceKind.RUNNING: Label("[on a CPU, not sampled]", Role.RUNNING),
-    ResourceKind.CPU: Label("[waiting for a CPU]", Role.RUN_QUEUE),
-    ResourceKind.QUOTA: Label("[throttled by the CPU quota]", Role.RUN_QUEUE),
-    ResourceKind.THREAD: Label("[waiting for a thread]", Role.BLOCKED),
-    ResourceKind.RUNTIME: Label("[parked in the runtime]", Role.BLOCKED),
-    ResourceKind.DISK: Label("[waiting for the disk]", Role.BLOCKED),
-    ResourceKind.NETWORK: Label("[waiting for the network]", Role.BLOCKED),
-    ResourceKind.LINK: Label("[on the network]", Role.BLOCKED),
-    ResourceKind.CONNECTIONS: Label("[waiting for a connection]", Role.BLOCKED),
-    ResourceKind.BACKLOG: Label("[turned away by a full backlog]", Role.BLOCKED),
-    ResourceKind.MEMORY: Label("[short of memory]", Role.BLOCKED),
-    ResourceKind.COLLECTOR: Label("[stopped by the garbage collector]", Role.BLOCKED),
-    ResourceKind.PIPE: Label("[waiting for a pipe's reader]", Role.BLOCKED),
-    ResourceKind.TIMER: Label("[sleeping]", Role.BLOCKED),
-    ResourceKind.CLIENT: Label("[waiting for the client]", Role.BLOCKED),
-    ResourceKind.DELAYED_ACK: Label("[waiting for a delayed acknowledgement]", Role.BLOCKED),
-    ResourceKind.UNKNOWN: Label("[not in the trace]", Role.UNNAMED),
+    **dict.fromkeys(LOCKS, Label("[waiting for a lock]", FrameRole.BLOCKED)),
+    ResourceKind.RUNNING: Label("[on a CPU, not sampled]", FrameRole.RUNNING),
+    ResourceKind.CPU: Label("[waiting for a CPU]", FrameRole.RUN_QUEUE),
+    ResourceKind.QUOTA: Label("[throttled by the CPU quota]", FrameRole.RUN_QUEUE),
+    ResourceKind.THREAD: Label("[waiting for a thread]", FrameRole.BLOCKED),
+    ResourceKind.RUNTIME: Label("[parked in the runtime]", FrameRole.BLOCKED),
+    ResourceKind.DISK: Label("[waiting for the disk]", FrameRole.BLOCKED),
+    ResourceKind.NETWORK: Label("[waiting for the network]", FrameRole.BLOCKED),
+    ResourceKind.LINK: Label("[on the network]", FrameRole.BLOCKED),
+    ResourceKind.CONNECTIONS: Label("[waiting for a connection]", FrameRole.BLOCKED),
+    ResourceKind.BACKLOG: Label("[turned away by a full backlog]", FrameRole.BLOCKED),
+    ResourceKind.MEMORY: Label("[short of memory]", FrameRole.BLOCKED),
+    ResourceKind.COLLECTOR: Label("[stopped by the garbage collector]", FrameRole.BLOCKED),
+    ResourceKind.PIPE: Label("[waiting for a pipe's reader]", FrameRole.BLOCKED),
+    ResourceKind.TIMER: Label("[sleeping]", FrameRole.BLOCKED),
+    ResourceKind.CLIENT: Label("[waiting for the client]", FrameRole.BLOCKED),
+    ResourceKind.DELAYED_ACK: Label("[waiting for a delayed acknowledgement]", FrameRole.BLOCKED),
+    ResourceKind.UNKNOWN: Label("[not in the trace]", FrameRole.UNNAMED),
 }
-_BLOCKED = Label("[blocked]", Role.BLOCKED)
+_BLOCKED = Label("[blocked]", FrameRole.BLOCKED)
 # Deeper nested waits are left out, to keep a stack readable.
 _MOST_STEPS = 8
 
@@ -59,7 +59,7 @@ def flame_of_requests(behaviour: Behaviour, rows: np.ndarray | None = None) -> F
     ns = np.append(weighted.ns, lengths(segments)[spanless])
     activities, which = np.unique(segments["activity"][source], return_inverse=True)
     labels = [_WAITS.get(resources[one].kind, _BLOCKED) for one in activities.tolist()]
-    is_sampled = np.array([label.role == Role.RUNNING for label in labels], bool)[which] & (sites >= 0)
+    is_sampled = np.array([label.role == FrameRole.RUNNING for label in labels], bool)[which] & (sites >= 0)
     nodes = builder.below(builder.stacks(nodes[source], sites, ns), labels, np.where(is_sampled, NULL, which))
     flame = builder.flame(nodes, ns, behaviour.front_rows(segments["request"][source]))
     # The paths may be a sample, whose own mean is a little off.
@@ -96,7 +96,7 @@ def _waiters(behaviour: Behaviour, paths: Paths, builder: FlameBuilder) -> tuple
 
 def _named(builder: FlameBuilder, nodes: np.ndarray, names: Names, numbers: np.ndarray) -> np.ndarray:
     distinct, which = np.unique(numbers, return_inverse=True)
-    labels = [Label(brief(names.text(number)), Role.NAME) for number in distinct.tolist()]
+    labels = [Label(brief(names.text(number)), FrameRole.NAME) for number in distinct.tolist()]
     return builder.below(nodes, labels, np.where(numbers == NULL, NULL, which))
 
 
@@ -129,13 +129,13 @@ def _enter_programs(
     """Adds a frame for the threads' program where the path comes into another one."""
     resources = behaviour.service.resources
     entered = np.where(threads >= 0, resources.program_of[threads], programs)
-    labels = [Label(name or "unknown process", Role.PROCESS) for name in resources.programs]
+    labels = [Label(name or "unknown process", FrameRole.PROCESS) for name in resources.programs]
     return builder.below(nodes, labels, np.where(entered == programs, NULL, entered)), entered
 
 
 def _step(resource: Resource | None) -> Label:
     if resource and resource.kind in LOCKS:
-        return Label("[behind the lock's holder]", Role.STEP)
+        return Label("[behind the lock's holder]", FrameRole.STEP)
     if resource and resource.kind == ResourceKind.THREAD and not resource.name:
-        return Label("[behind a busy thread]", Role.STEP)
-    return Label("[waiting for]", Role.STEP)
+        return Label("[behind a busy thread]", FrameRole.STEP)
+    return Label("[waiting for]", FrameRole.STEP)

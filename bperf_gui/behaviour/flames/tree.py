@@ -17,7 +17,7 @@ SHARE = record(request="i8", node="i8", ns="f8")
 """What one request, by its row, adds to one node's own time."""
 
 
-class Role(Enum):
+class FrameRole(Enum):
     """What a frame stands for. The first five are functions."""
 
     PROGRAM = auto()
@@ -35,7 +35,7 @@ class Role(Enum):
 
 class Label(NamedTuple):
     name: str
-    role: Role
+    role: FrameRole
     file: str | None = None
     binary: str = ""
 
@@ -83,7 +83,7 @@ class Flame:
 
     @property
     def names_user_code(self) -> bool:
-        roles = Role.PROGRAM, Role.LIBRARY, Role.RUNTIME
+        roles = FrameRole.PROGRAM, FrameRole.LIBRARY, FrameRole.RUNTIME
         return any(label.role in roles and not label.name.startswith("[") for label in self.labels)
 
     def label_of(self, node: int) -> Label:
@@ -103,7 +103,7 @@ class Flame:
         for node in np.flatnonzero((self.own > 0) | (before > 0)).tolist():
             yield self.path(node), float(self.own[node]), float(before[node])
 
-    def with_roles(self, *roles: Role) -> np.ndarray:
+    def with_roles(self, *roles: FrameRole) -> np.ndarray:
         """A mask of nodes."""
         return np.array([label.role in roles for label in self.labels])[self.label]
 
@@ -111,7 +111,7 @@ class Flame:
         """Of a mask of nodes, those that lie inside no other."""
         return chosen & (summed_down(self.parents, chosen) == 1)
 
-    def without(self, *roles: Role) -> "Flame":
+    def without(self, *roles: FrameRole) -> "Flame":
         """The time of those frames goes to their callers."""
         return rebuilt(self, np.where(self.with_roles(*roles), NULL, self.label), self.labels)
 

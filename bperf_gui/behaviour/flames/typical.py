@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.flames.builder import FlameBuilder
-from bperf_gui.behaviour.flames.tree import ROOT, Role
+from bperf_gui.behaviour.flames.tree import ROOT, FrameRole
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import SHARE_OF_ITS_CALLER
 
 
-class Place(NamedTuple):
+class CodePlace(NamedTuple):
     function: str
-    role: Role
+    role: FrameRole
     file: str | None = None
     line: int | None = None
 
@@ -25,7 +25,7 @@ class Place(NamedTuple):
 
 
 class Typical(NamedTuple):
-    places: tuple[Place, ...] = ()
+    places: tuple[CodePlace, ...] = ()
     """Innermost first. The kernel's frames are there only if the program has none."""
     share: float = 0.0
     """Of the time that has stacks."""
@@ -47,7 +47,7 @@ def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typic
     builder = FlameBuilder(trace, "")
     flame = builder.flame(builder.stacks(builder.roots(len(ns)), call_sites, ns), ns)
     if flame.names_user_code:
-        flame = flame.without(Role.KERNEL)
+        flame = flame.without(FrameRole.KERNEL)
     node = ROOT
     while len(children := np.flatnonzero(flame.parents == node)):
         heaviest = int(children[flame.total[children].argmax()])
@@ -57,10 +57,12 @@ def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typic
             break
         node = heaviest
     labels = ((flame.label_of(one), int(flame.line[one])) for one in reversed(flame.path(node)))
-    places = (Place(*label[:3], line if line > 0 else None) for label, line in labels if label.name[0] != "[")
+    places = (
+        CodePlace(*label[:3], line if line > 0 else None) for label, line in labels if label.name[0] != "["
+    )
     return Typical(tuple(places), float(flame.total[node] / flame.total[ROOT]), flame.notes)
 
 
-def own_frame(places: Sequence[Place]) -> Place | None:
+def own_frame(places: Sequence[CodePlace]) -> CodePlace | None:
     """The innermost that is neither a library's nor the runtime's."""
-    return next((place for place in places if place.role == Role.PROGRAM), None)
+    return next((place for place in places if place.role == FrameRole.PROGRAM), None)

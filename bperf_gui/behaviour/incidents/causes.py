@@ -29,7 +29,7 @@ class Culprit(NamedTuple):
     """Its id, where it is one of the load's."""
 
 
-class Cause(NamedTuple):
+class IncidentCause(NamedTuple):
     resource: Resource
     share: float
     """Of the slow requests' time."""
@@ -40,7 +40,7 @@ class Cause(NamedTuple):
     culprit: Culprit | None
 
 
-def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: int) -> Cause:
+def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: int) -> IncidentCause:
     service, resources = behaviour.service, behaviour.service.resources
     paths = behaviour.sample_paths(rows[:: len(rows) // limits.REQUESTS_FOLLOWED + 1])
     segments, held = paths.segments, _innermost_waits(paths)
@@ -64,7 +64,7 @@ def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: in
     else:
         culprit = _holder(service, segments[beneath], origins[beneath], time)
     share = time / int(lengths(segments).sum())
-    return Cause(resource, share, in_front, None if doing is None else resources[doing], culprit)
+    return IncidentCause(resource, share, in_front, None if doing is None else resources[doing], culprit)
 
 
 def _innermost_waits(paths: Paths) -> np.ndarray:

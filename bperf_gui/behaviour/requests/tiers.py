@@ -23,7 +23,7 @@ from bperf_gui.tables.requests import REQUEST, Evidence, Role
 from bperf_gui.tables.schema import MISSING, NULL
 
 
-class Wanted(NamedTuple):
+class StudiedRequests(NamedTuple):
     """Which requests are those of the program under study."""
 
     rule: Rule
@@ -56,7 +56,7 @@ def no_requests(trace: Trace) -> Found:
 
 
 def find_requests(
-    trace: Trace, wanted: Wanted, program_of: np.ndarray, inner: np.ndarray | None = None
+    trace: Trace, wanted: StudiedRequests, program_of: np.ndarray, inner: np.ndarray | None = None
 ) -> Found:
     """`program_of` is by thread. `inner` are the program's descriptors that belong to a tier behind."""
     own = _own_bounds(trace, wanted, inner)
@@ -101,7 +101,7 @@ def find_requests(
     return Found(requests, front_count, ownership, trips, left_open)
 
 
-def _own_bounds(trace: Trace, wanted: Wanted, inner: np.ndarray | None) -> np.ndarray:
+def _own_bounds(trace: Trace, wanted: StudiedRequests, inner: np.ndarray | None) -> np.ndarray:
     bounds = find_bounds(trace, wanted.rule)
     chosen = wanted.members[bounds["starter"]] | wanted.members[bounds["thread"]]
     if inner is not None:
@@ -133,7 +133,7 @@ def _callers(trace: Trace, own: np.ndarray, behind: np.ndarray) -> np.ndarray:
 
 
 def _front(
-    trace: Trace, wanted: Wanted, own: np.ndarray, trips: RoundTrips
+    trace: Trace, wanted: StudiedRequests, own: np.ndarray, trips: RoundTrips
 ) -> tuple[np.ndarray, Chains | None, LeftOpen]:
     by_message = wanted.rule == PlainRule.MESSAGE
     requests = _as_requests(own, Evidence.TURNS if by_message else Evidence.RULE)

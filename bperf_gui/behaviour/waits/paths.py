@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.waits.walk import CURSOR, FRAME, Graph, Walk, walk_paths
+from bperf_gui.behaviour.waits.walk import CURSOR, FRAME, WakeGraph, Walk, walk_paths
 from bperf_gui.tables.arrays import as_words
 from bperf_gui.tables.requests import LINK, SEGMENT, PathState
 from bperf_gui.tables.schema import NULL
@@ -23,7 +23,7 @@ class Paths(NamedTuple):
 
 
 def walk_in_batches(
-    graph: Graph,
+    graph: WakeGraph,
     requests: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,

@@ -27,7 +27,7 @@ FRAME = record(
 CURSOR = record(time="i8", segments="i8", links="i8", depth="i8", request="i8", into_holders="?")
 
 
-class Graph(NamedTuple):
+class WakeGraph(NamedTuple):
     """What the walk reads."""
 
     spans: Grouped
@@ -54,7 +54,7 @@ class Walk(NamedTuple):
 
 
 @compiled
-def _plain(graph: Graph, thread: int, place: int) -> int:
+def _plain(graph: WakeGraph, thread: int, place: int) -> int:
     return graph.program_of[thread] * _KIND_COUNT + place
 
 
@@ -115,7 +115,7 @@ def _has_room(walk: Walk) -> bool:
 
 
 @compiled
-def _awaited_trip(graph: Graph, request: int, time: int) -> int:
+def _awaited_trip(graph: WakeGraph, request: int, time: int) -> int:
     """The request's round trip that is under way just before that time, or NULL."""
     index = latest_row(graph.trips.rows, graph.trips.offsets, request, time - 1)
     if index < 0 or graph.call_waits[index].reach < time:
@@ -126,7 +126,7 @@ def _awaited_trip(graph: Graph, request: int, time: int) -> int:
 
 
 @compiled
-def _call(graph: Graph, walk: Walk, index: int, floor: int, thread: int, span: int) -> bool:
+def _call(graph: WakeGraph, walk: Walk, index: int, floor: int, thread: int, span: int) -> bool:
     """Takes one step within a round trip. False if the trace shows nothing of its back end."""
     trip, time = graph.trips.rows[index], walk.cursor[0].time
     if trip.callee == NULL or not _has_room(walk):
@@ -147,14 +147,14 @@ def _call(graph: Graph, walk: Walk, index: int, floor: int, thread: int, span: i
 
 
 @compiled
-def _await_reply(graph: Graph, walk: Walk, index: int, floor: int, thread: int, span: int) -> None:
+def _await_reply(graph: WakeGraph, walk: Walk, index: int, floor: int, thread: int, span: int) -> None:
     if not _call(graph, walk, index, floor, thread, span):
         start = max(floor, graph.trips.rows[index].start)
         _step_back(walk, start, thread, PathState.NETWORK, span, graph.call_waits[index].link)
 
 
 @compiled
-def _parked(graph: Graph, walk: Walk, stage: Record) -> None:
+def _parked(graph: WakeGraph, walk: Walk, stage: Record) -> None:
     time = walk.cursor[0].time
     index = _awaited_trip(graph, stage.request, time)
     if index != NULL:
@@ -174,7 +174,7 @@ def _parked(graph: Graph, walk: Walk, stage: Record) -> None:
 
 
 @compiled
-def _queue_behind(graph: Graph, walk: Walk, start: int, thread: int, request: int) -> None:
+def _queue_behind(graph: WakeGraph, walk: Walk, start: int, thread: int, request: int) -> None:
     """The request waits while that thread is busy with others."""
     pool = _plain(graph, thread, _THREAD)
     if walk.cursor[0].into_holders and _has_room(walk):
@@ -184,14 +184,14 @@ def _queue_behind(graph: Graph, walk: Walk, start: int, thread: int, request: in
 
 
 @compiled
-def _is_beside(graph: Graph, request: int, own: int) -> bool:
+def _is_beside(graph: WakeGraph, request: int, own: int) -> bool:
     """It is another request of the same tier, whose calls are none of this one's service."""
     programs, requests = graph.program_of, graph.requests
     return own not in (NULL, request) and programs[requests[request].thread] == programs[requests[own].thread]
 
 
 @compiled
-def _step_in_request(graph: Graph, walk: Walk, frame: Record) -> None:
+def _step_in_request(graph: WakeGraph, walk: Walk, frame: Record) -> None:
     index = latest_row(graph.stages.rows, graph.stages.offsets, frame.request, walk.cursor[0].time - 1)
     if index < 0:
         _step_back(walk, frame.floor, NULL, PathState.UNKNOWN, NULL, _plain(graph, NULL, _UNKNOWN))
@@ -213,7 +213,7 @@ def _step_in_request(graph: Graph, walk: Walk, frame: Record) -> None:
 
 
 @compiled
-def _run_back(graph: Graph, walk: Walk, index: int, start: int) -> None:
+def _run_back(graph: WakeGraph, walk: Walk, index: int, start: int) -> None:
     span, interrupts, activity = graph.spans.rows[index], graph.interrupts, graph.use.resource[index]
     if walk.cursor[0].into_holders:
         at = latest_row(interrupts.rows, interrupts.offsets, span.cpu, walk.cursor[0].time - 1)
@@ -237,14 +237,14 @@ def state_of_wait(span: Record) -> int:
 
 
 @compiled
-def _served_at(graph: Graph, thread: int, time: int) -> int:
+def _served_at(graph: WakeGraph, thread: int, time: int) -> int:
     rows = graph.assignments.rows
     index = latest_row(rows, graph.assignments.offsets, thread, time - 1)
     return rows[index].request if index >= 0 and rows[index].end >= time else NULL
 
 
 @compiled
-def _wait_back(graph: Graph, walk: Walk, index: int, begin: int) -> None:
+def _wait_back(graph: WakeGraph, walk: Walk, index: int, begin: int) -> None:
     span, cursor = graph.spans.rows[index], walk.cursor[0]
     resource, holder, is_queue = graph.use.resource[index], graph.use.holder[index], graph.use.is_queue[index]
     request = _served_at(graph, span.thread, cursor.time)
@@ -277,7 +277,7 @@ def _wait_back(graph: Graph, walk: Walk, index: int, begin: int) -> None:
 
 
 @compiled
-def _step_in_thread(graph: Graph, walk: Walk, frame: Record) -> None:
+def _step_in_thread(graph: WakeGraph, walk: Walk, frame: Record) -> None:
     thread, time, spans = frame.thread, walk.cursor[0].time, graph.spans
     unknown = _plain(graph, thread, _UNKNOWN)
     if thread < 0:
@@ -299,7 +299,12 @@ def _step_in_thread(graph: Graph, walk: Walk, frame: Record) -> None:
 
 @compiled
 def walk_paths(
-    graph: Graph, walk: Walk, requests: np.ndarray, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray
+    graph: WakeGraph,
+    walk: Walk,
+    requests: np.ndarray,
+    threads: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
 ) -> int:
     """Walks each request, or where that is NULL each thread, until one does not fit. Gives how many did."""
     cursor = walk.cursor[0]

@@ -16,11 +16,11 @@ from bperf_gui.formats.ctf.model import (
     Array,
     FieldClass,
     FieldPath,
+    FieldRole,
     Float,
     Integer,
     Member,
     Reference,
-    Role,
     Struct,
     Text,
     Variant,
@@ -33,7 +33,7 @@ Terms = dict[str, tuple[int, int]]
 """By field: the register that it is added to, and its weight."""
 
 
-class Step(NamedTuple):
+class DecodingStep(NamedTuple):
     code: int
     element: int = 0
     signed: bool = False
@@ -70,7 +70,7 @@ def check_steps(count: int) -> None:
 class Compiler:
     def __init__(self, *scopes: Struct) -> None:
         self._referred = frozenset().union(*(scope.referred for scope in scopes))
-        self._steps: list[Step] = []
+        self._steps: list[DecodingStep] = []
         self._targets: Targets = {}
         self._terms: Terms = {}
         self._known: dict[FieldPath, tuple[int, Integer]] = {}
@@ -78,7 +78,7 @@ class Compiler:
         self._registers = vm.FIRST_FREE
         # What the next step must do first.
         self._align, self._skip = 1, 0
-        self._reads: list[Step] = []
+        self._reads: list[DecodingStep] = []
         # After that, the position is known to lie `_beyond` bits past a multiple of `_aligned`.
         self._aligned, self._beyond = 1, 0
 
@@ -89,7 +89,7 @@ class Compiler:
     def header(self, header: Struct) -> None:
         match header.members:
             case (Member(_, key, Integer(roles=roles)), Member(_, _, Variant(options))) if (
-                Role.EVENT_CLASS in roles and not any(one.type and one.type.referred for one in options)
+                FieldRole.EVENT_CLASS in roles and not any(one.type and one.type.referred for one in options)
             ):
                 # LTTng's form: the id chooses an option and is then done with, so it needs no copy.
                 self._register_of[model.EVENT_HEADER, key] = vm.ID
@@ -99,19 +99,19 @@ class Compiler:
         last = self._emit(code)
         steps = self._steps
         # Going on to a step only to end there costs every event a step.
-        ends = {last} if steps[last] == Step(code) else set()
+        ends = {last} if steps[last] == DecodingStep(code) else set()
         for index in reversed(range(last)):
             step = steps[index]
             if step.code == vm.JUMP and self._after(index) + step.jump in ends:
                 steps[index] = step._replace(code=code, jump=0)
-                if steps[index] == Step(code):
+                if steps[index] == DecodingStep(code):
                     ends.add(index)
         return Program(np.array(steps, vm.STEP).tobytes(), self._registers)
 
     def _emit(self, code: int, **operands: int) -> int:
         check_steps(index := len(self._steps))
         first = {"align_mask": self._align - 1, "skip": self._skip, "reads": len(self._reads)}
-        self._steps += Step(code, **first, **operands), *self._reads  # type: ignore[arg-type]
+        self._steps += DecodingStep(code, **first, **operands), *self._reads  # type: ignore[arg-type]
         self._align, self._skip, self._reads = 1, 0, []
         return index
 
@@ -185,7 +185,7 @@ class Compiler:
     def _add(self, field: Integer, name: str | None) -> None:
         if name in self._terms and field.size:
             target, weight = self._terms[name]
-            last = self._reads[-1] if self._reads else Step(vm.END)
+            last = self._reads[-1] if self._reads else DecodingStep(vm.END)
             follows = (last.code, last.target, last.skip + last.size) == (vm.ADD, target, self._skip)
             continues = last.big_endian and field.big_endian and last.low == weight << field.size
             # The bytes of an address are then read as one integer.
@@ -197,18 +197,18 @@ class Compiler:
     def _read(self, code: int, field: Integer, target: int, weight: int = 0) -> None:
         assert field.size
         form = {"size": field.size, "signed": field.signed, "big_endian": field.big_endian}
-        self._reads.append(Step(code, target=target, skip=self._skip, low=weight, **form))  # type: ignore[arg-type]
+        self._reads.append(DecodingStep(code, target=target, skip=self._skip, low=weight, **form))  # type: ignore[arg-type]
 
     def _integer(self, field: Integer, path: FieldPath, targets: list[int]) -> None:
         in_header = path[0] == model.EVENT_HEADER
-        if in_header and Role.EVENT_CLASS in field.roles:
+        if in_header and FieldRole.EVENT_CLASS in field.roles:
             targets = [vm.ID]
         if path[-1] in self._referred:
             if path not in self._register_of:
                 self._register_of[path] = self._new_register()
             self._known[path] = self._register_of[path], field
             targets = list(dict.fromkeys([*targets, self._register_of[path]]))
-        is_time = in_header and Role.TIME in field.roles
+        is_time = in_header and FieldRole.TIME in field.roles
         if field.size is None:
             if is_time:
                 raise Unsupported("timestamps of variable length")

@@ -120,7 +120,7 @@ def _pick(packet: Packet, plan: Plan, places: np.ndarray, rows: np.ndarray, buff
 
 def _event(reader: ValueReader, layout: model.StreamClass) -> dict[str, Any]:
     reader.read(layout.event_header, (model.EVENT_HEADER,))
-    event = layout.events.get(reader.roles.get(model.Role.EVENT_CLASS, 0))
+    event = layout.events.get(reader.roles.get(model.FieldRole.EVENT_CLASS, 0))
     if event is None:
         raise Undecodable
     context = reader.read(layout.event_context, (model.COMMON_CONTEXT,))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bperf_gui.formats.ctf.packets import channel_by_name, cpu_by_name
-from bperf_gui.formats.ctf.parts import Part, stream_files
+from bperf_gui.formats.ctf.parts import CtfFolder, stream_files
 
 
 class Missing(NamedTuple):
@@ -17,7 +17,7 @@ class Missing(NamedTuple):
     """Otherwise the CPU may have been offline."""
 
 
-def missing_streams(parts: Sequence[Part], with_packets: Container[Path]) -> Iterator[Missing]:
+def missing_streams(parts: Sequence[CtfFolder], with_packets: Container[Path]) -> Iterator[Missing]:
     for part in parts:
         if not part.trace.tracer.startswith("lttng"):
             continue

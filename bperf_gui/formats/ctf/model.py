@@ -33,7 +33,7 @@ PAYLOAD = "event-record-payload"
 _SCOPES = (PACKET_HEADER, PACKET_CONTEXT, EVENT_HEADER, COMMON_CONTEXT, SPECIFIC_CONTEXT, PAYLOAD)
 
 
-class Role(enum.StrEnum):
+class FieldRole(enum.StrEnum):
     """What a header field means, in CTF 2's words."""
 
     MAGIC = "packet-magic-number"
@@ -284,7 +284,7 @@ def is_user_space(environment: Mapping[str, object]) -> bool:
     return environment.get("domain") == "ust" or environment.get("tracer_name") == "lttng-ust"
 
 
-def integers_with(role: Role, within: FieldClass | None) -> list[Integer]:
+def integers_with(role: FieldRole, within: FieldClass | None) -> list[Integer]:
     if isinstance(within, Struct):
         return [found for member in within.members for found in integers_with(role, member.type)]
     if isinstance(within, Variant):

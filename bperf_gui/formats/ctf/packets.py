@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bperf_gui.formats.ctf import model
-from bperf_gui.formats.ctf.model import Role, integers_with
-from bperf_gui.formats.ctf.parts import Channel, Part
+from bperf_gui.formats.ctf.model import FieldRole, integers_with
+from bperf_gui.formats.ctf.parts import Channel, CtfFolder
 from bperf_gui.formats.ctf.values import OutOfBytes, Undecodable, ValueReader
 from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.inputs.stamps import Stamp, Stamps
@@ -93,7 +93,7 @@ def _indexed_size(file: Path) -> int | None:
     return None
 
 
-def scan_file(file: Path, part: Part, place: int, stamps: Stamps | None) -> Scan:
+def scan_file(file: Path, part: CtfFolder, place: int, stamps: Stamps | None) -> Scan:
     """A file that is no stream, or is newer than the `stamps`, gives neither packets nor faults."""
     try:
         with file.open("rb", buffering=0) as opened:
@@ -104,12 +104,12 @@ def scan_file(file: Path, part: Part, place: int, stamps: Stamps | None) -> Scan
 
 
 class _Scanner:
-    def __init__(self, file: Path, descriptor: int, stamp: Stamp, part: Part, place: int) -> None:
+    def __init__(self, file: Path, descriptor: int, stamp: Stamp, part: CtfFolder, place: int) -> None:
         self._file, self._descriptor, self._part, self._place = file, descriptor, part, place
         self._stamp, self._size = stamp, stamp.size
         self._false_starts = 0
         self._found = Scan()
-        magics = integers_with(Role.MAGIC, part.trace.packet_header)
+        magics = integers_with(FieldRole.MAGIC, part.trace.packet_header)
         self._magic = MAGIC.to_bytes(4, "big" if magics[0].big_endian else "little") if magics else None
 
     def scan(self) -> Scan:
@@ -198,12 +198,12 @@ class _Scanner:
     def _parse(self, reader: ValueReader, offset: int) -> Packet:
         trace, channels, roles = self._part.trace, self._part.channels, reader.roles
         header = reader.read(trace.packet_header, (model.PACKET_HEADER,))
-        channel = channels.get(roles.get(Role.STREAM_CLASS, next(iter(channels), 0)))
+        channel = channels.get(roles.get(FieldRole.STREAM_CLASS, next(iter(channels), 0)))
         foreign = trace.uuid and "uuid" in header and header["uuid"] != list(trace.uuid)
-        if channel is None or foreign or roles.get(Role.MAGIC, MAGIC) != MAGIC:
+        if channel is None or foreign or roles.get(FieldRole.MAGIC, MAGIC) != MAGIC:
             raise Undecodable
         cpu = reader.read(channel.layout.packet_context, (model.PACKET_CONTEXT,)).get("cpu_id")
-        bits = roles.get(Role.PACKET_SIZE, roles.get(Role.CONTENT_SIZE, (self._size - offset) * 8))
+        bits = roles.get(FieldRole.PACKET_SIZE, roles.get(FieldRole.CONTENT_SIZE, (self._size - offset) * 8))
         return Packet(
             self._file,
             self._stamp,
@@ -211,14 +211,14 @@ class _Scanner:
             channel,
             place=self._place + offset * 8,
             start=reader.position,
-            end=roles.get(Role.CONTENT_SIZE, bits),
+            end=roles.get(FieldRole.CONTENT_SIZE, bits),
             size=(bits + 7) // 8,
-            begin_time=roles.get(Role.TIME),
-            end_time=roles.get(Role.END_TIME),
+            begin_time=roles.get(FieldRole.TIME),
+            end_time=roles.get(FieldRole.END_TIME),
             cpu=cpu if isinstance(cpu, int) and 0 <= cpu < MAX_CPUS else -1,
-            instance=roles.get(Role.STREAM),
-            sequence=roles.get(Role.SEQUENCE),
-            discarded=roles.get(Role.DISCARDED),
+            instance=roles.get(FieldRole.STREAM),
+            sequence=roles.get(FieldRole.SEQUENCE),
+            discarded=roles.get(FieldRole.DISCARDED),
         )
 
     def _check_times(self) -> None:

@@ -11,7 +11,7 @@ from bperf_gui.formats.ctf.metadata import blaming, read_metadata
 from bperf_gui.formats.ctf.model import (
     NS_PER_SECOND,
     Clock,
-    Role,
+    FieldRole,
     StreamClass,
     TraceClass,
     integers_with,
@@ -42,14 +42,16 @@ class Channel:
     def __post_init__(self) -> None:
         context = self.layout.packet_context
         if any(
-            time.size != 64 for role in (Role.TIME, Role.END_TIME) for time in integers_with(role, context)
+            time.size != 64
+            for role in (FieldRole.TIME, FieldRole.END_TIME)
+            for time in integers_with(role, context)
         ):
             raise Unsupported("packet times of fewer than 64 bits")
-        times = integers_with(Role.TIME, self.layout.event_header)
+        times = integers_with(FieldRole.TIME, self.layout.event_header)
         self.time_bits = min((time.size or 0 for time in times), default=0)
         self.zeros_are_damage = self.time_bits >= _ZERO_PROOF_BITS
         self.counter_bits = min(
-            (one.size or 64 for one in integers_with(Role.DISCARDED, context)), default=64
+            (one.size or 64 for one in integers_with(FieldRole.DISCARDED, context)), default=64
         )
         self.by_lttng = self.trace.tracer.startswith("lttng")
         major, minor = (self.trace.environment.get(f"tracer_{part}") for part in ("major", "minor"))
@@ -61,7 +63,7 @@ class Channel:
 
 
 @dataclass(eq=False)
-class Part:
+class CtfFolder:
     folder: Path
     trace: TraceClass
     channels: dict[int, Channel] = field(default_factory=dict)
@@ -83,12 +85,12 @@ def _is_dispensable(folder: Path) -> bool:
     return "ust" in folder.parts[-4:] and folder.name != "kernel"
 
 
-def open_parts(folders: Sequence[Path], warnings: list[str]) -> list[Part]:
+def open_parts(folders: Sequence[Path], warnings: list[str]) -> list[CtfFolder]:
     """Kernel parts first."""
     parts, failures = [], []
     for folder in sorted(set(folders)):
         try:
-            parts.append(Part(folder, read_metadata(folder / "metadata")))
+            parts.append(CtfFolder(folder, read_metadata(folder / "metadata")))
         except BperfError as failure:
             if isinstance(failure, UnsupportedLayout) or not _is_dispensable(folder):
                 raise
@@ -108,7 +110,7 @@ def open_parts(folders: Sequence[Path], warnings: list[str]) -> list[Part]:
     return parts
 
 
-def recording_of(parts: Sequence[Part]) -> Recording:
+def recording_of(parts: Sequence[CtfFolder]) -> Recording:
     def stated(*keys: str) -> str | None:
         values = (part.trace.environment.get(key) for part in parts for key in keys)
         return next((value for value in values if value and isinstance(value, str)), None)
@@ -131,7 +133,7 @@ def shared_clock(clock: Clock, boots: list[Clock]) -> Clock:
     return clock
 
 
-def list_types(parts: Sequence[Part]) -> list[EventType]:
+def list_types(parts: Sequence[CtfFolder]) -> list[EventType]:
     """Also fills each channel's `types`. Equal types share an index."""
     indexes: dict[EventType, int] = {}
     for part in parts:

@@ -12,8 +12,8 @@ from bperf_gui.formats.ctf import model
 from bperf_gui.formats.ctf.compiler import (
     NAMED_ELEMENTS,
     Compiler,
+    DecodingStep,
     Program,
-    Step,
     Targets,
     Terms,
     check_steps,
@@ -89,15 +89,17 @@ def _event_program(common: Struct, specific: Struct, payload: Struct, wanted: Wa
 
 
 def _short_header(header: Program) -> tuple[int, int, int]:
-    steps = [Step(*step) for step in np.frombuffer(header.steps, vm.STEP)[:4].tolist()]
+    steps = [DecodingStep(*step) for step in np.frombuffer(header.steps, vm.STEP)[:4].tolist()]
     if [step.code for step in steps] == [vm.UNLESS_WITHIN, vm.READ, vm.READ_CLOCK, vm.DISPATCH]:
         choice, number, time, dispatch = steps
-        usual_choice = Step(choice.code, jump=2, reads=1, source=vm.ID, align_mask=7, skip=number.size)
+        usual_choice = DecodingStep(
+            choice.code, jump=2, reads=1, source=vm.ID, align_mask=7, skip=number.size
+        )
         if (
-            number == Step(vm.READ, target=vm.ID, size=number.size)
+            number == DecodingStep(vm.READ, target=vm.ID, size=number.size)
             and choice == usual_choice._replace(high=abs(choice.high))
-            and time == Step(time.code, size=time.size)
-            and dispatch == Step(dispatch.code, skip=time.size)
+            and time == DecodingStep(time.code, size=time.size)
+            and dispatch == DecodingStep(dispatch.code, skip=time.size)
             and number.size + time.size < 64
         ):
             return number.size, time.size, choice.high

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from bperf_gui.formats.ctf.missing import missing_streams
 from bperf_gui.formats.ctf.packets import Packet, Scan, channel_by_name, cpu_by_name, scan_file
-from bperf_gui.formats.ctf.parts import Part, stream_files
+from bperf_gui.formats.ctf.parts import CtfFolder, stream_files
 from bperf_gui.formats.reader import Loss
 from bperf_gui.inputs.stamps import Stamps
 
 Stream = list[Packet]
-_Scanned = tuple[Part, Path, Scan]
+_Scanned = tuple[CtfFolder, Path, Scan]
 
 _FAULTS_SHOWN = 5
 _OPEN_END_SECONDS = 86400
@@ -26,7 +26,7 @@ _ALWAYS_CREDIBLE_LOSS = 1 << 24
 
 
 @dataclass
-class Survey:
+class StreamSurvey:
     streams: list[Stream]
     losses: list[Loss]
     warnings: list[str]
@@ -48,7 +48,7 @@ def _end_ns(packet: Packet) -> int:
     return packet.channel.clock.ns(packet.end_time or packet.begin_time or 0)
 
 
-def survey(parts: Sequence[Part], stamps: Stamps | None = None) -> Survey:
+def survey(parts: Sequence[CtfFolder], stamps: Stamps | None = None) -> StreamSurvey:
     scans = list(_scans(parts, stamps))
     groups = defaultdict(list)
     for part, _, scan in scans:
@@ -62,14 +62,14 @@ def survey(parts: Sequence[Part], stamps: Stamps | None = None) -> Survey:
             warnings.append(f"{file} has {len(scan.faults) - _FAULTS_SHOWN} more faults")
     losses = sorted(_losses(streams, scans), key=lambda loss: loss.start_ns) if streams else []
     lacking = missing_files(parts, streams)
-    return Survey(streams, lacking.losses + losses, warnings + lacking.warnings)
+    return StreamSurvey(streams, lacking.losses + losses, warnings + lacking.warnings)
 
 
-def missing_files(parts: Sequence[Part], streams: list[Stream]) -> Survey:
+def missing_files(parts: Sequence[CtfFolder], streams: list[Stream]) -> StreamSurvey:
     """The losses and warnings for stream files that are not there."""
     files = {packet.file for stream in streams for packet in stream}
     if not streams or not (missing := list(missing_streams(parts, files))):
-        return Survey([], [], [])
+        return StreamSurvey([], [], [])
     span = min(_begin_ns(stream[0]) for stream in streams), max(_end_ns(stream[-1]) for stream in streams)
     losses = [Loss(one.cpu, *span, None, one.user_space) for one in missing if one.is_certain]
     warnings = []
@@ -78,10 +78,10 @@ def missing_files(parts: Sequence[Part], streams: list[Stream]) -> Survey:
         warnings.append(f"{file} is missing, {outcome}")
     if len(missing) > _FAULTS_SHOWN:
         warnings.append(f"{missing[_FAULTS_SHOWN].file} is missing too, of {len(missing)} files in all")
-    return Survey([], losses, warnings)
+    return StreamSurvey([], losses, warnings)
 
 
-def _scans(parts: Sequence[Part], stamps: Stamps | None) -> Iterator[_Scanned]:
+def _scans(parts: Sequence[CtfFolder], stamps: Stamps | None) -> Iterator[_Scanned]:
     place = 0
     for part in parts:
         scans = {}
@@ -117,7 +117,7 @@ def _losses(streams: list[Stream], scans: list[_Scanned]) -> Iterator[Loss]:
         yield from _gaps(stream, spoiled_starts)
 
 
-def _identity(part: Part, packet: Packet) -> Hashable:
+def _identity(part: CtfFolder, packet: Packet) -> Hashable:
     """What the files of one stream have in common."""
     told = packet.instance is not None or (packet.channel.by_lttng and packet.cpu >= 0)
     if not told or packet.begin_time is None:

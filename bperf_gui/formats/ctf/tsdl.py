@@ -12,8 +12,8 @@ from bperf_gui.formats.ctf.model import (
     NS_PER_SECOND,
     Clock,
     EventClass,
+    FieldRole,
     Integer,
-    Role,
     StreamClass,
     Struct,
     TraceClass,
@@ -28,19 +28,19 @@ Block = dict[str, Any]
 
 _BLOCKS = frozenset(("trace", "env", "clock", "stream", "event", "callsite"))
 _PACKET_HEADER_ROLES = {
-    "magic": Role.MAGIC,
-    "stream_id": Role.STREAM_CLASS,
-    "stream_instance_id": Role.STREAM,
+    "magic": FieldRole.MAGIC,
+    "stream_id": FieldRole.STREAM_CLASS,
+    "stream_instance_id": FieldRole.STREAM,
 }
 _PACKET_CONTEXT_ROLES = {
-    "timestamp_begin": Role.TIME,
-    "timestamp_end": Role.END_TIME,
-    "content_size": Role.CONTENT_SIZE,
-    "packet_size": Role.PACKET_SIZE,
-    "events_discarded": Role.DISCARDED,
-    "packet_seq_num": Role.SEQUENCE,
+    "timestamp_begin": FieldRole.TIME,
+    "timestamp_end": FieldRole.END_TIME,
+    "content_size": FieldRole.CONTENT_SIZE,
+    "packet_size": FieldRole.PACKET_SIZE,
+    "events_discarded": FieldRole.DISCARDED,
+    "packet_seq_num": FieldRole.SEQUENCE,
 }
-_EVENT_HEADER_ROLES = {"id": Role.EVENT_CLASS, "timestamp": Role.TIME}
+_EVENT_HEADER_ROLES = {"id": FieldRole.EVENT_CLASS, "timestamp": FieldRole.TIME}
 
 
 def parse_tsdl(text: str) -> TraceClass:
@@ -123,13 +123,13 @@ def _clock(block: Block) -> Clock:
 def _stream(block: Block, clocks: dict[Any, Clock]) -> StreamClass:
     context = _with_roles(attribute(block, "packet.context", Struct, EMPTY), _PACKET_CONTEXT_ROLES)
     header = _with_roles(attribute(block, "event.header", Struct, EMPTY), _EVENT_HEADER_ROLES)
-    times = integers_with(Role.TIME, header) + integers_with(Role.TIME, context)
+    times = integers_with(FieldRole.TIME, header) + integers_with(FieldRole.TIME, context)
     mapped = (clocks[time.clock] for time in times if time.clock in clocks)
     clock = next(mapped, None) or next(iter(clocks.values()), Clock())
     return StreamClass(context, header, attribute(block, "event.context", Struct, EMPTY), clock)
 
 
-def _with_roles(field: Any, roles: dict[str, Role], name: str = "") -> Any:
+def _with_roles(field: Any, roles: dict[str, FieldRole], name: str = "") -> Any:
     """CTF 1.8 knows header fields by their names."""
     if isinstance(field, Struct):
         members = (part._replace(type=_with_roles(part.type, roles, part.name)) for part in field.members)
@@ -138,6 +138,6 @@ def _with_roles(field: Any, roles: dict[str, Role], name: str = "") -> Any:
         options = (part._replace(type=_with_roles(part.type, roles, part.name)) for part in field.options)
         return Variant(tuple(options), field.selector)
     if isinstance(field, Integer):
-        role = Role.TIME if field.clock and roles is _EVENT_HEADER_ROLES else roles.get(name)
+        role = FieldRole.TIME if field.clock and roles is _EVENT_HEADER_ROLES else roles.get(name)
         return replace(field, roles=frozenset((role,))) if role else field
     return field

@@ -9,7 +9,7 @@ from bperf_gui.formats import paged
 from bperf_gui.formats.notes import DEAD, NAME_TYPE, RUNNABLE, SLEEPING, SWITCH_TYPE
 from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.records import AT_THE_END, Records, chain_and_raw, frame, sample_head, trailer
-from bperf_gui.formats.perf.survey import RUN, Survey, is_ordered
+from bperf_gui.formats.perf.survey import RUN, RecordSurvey, is_ordered
 from bperf_gui.formats.perf.words import i32, u16, u64
 from bperf_gui.formats.reader import MAX_CPUS, ROW, SLOTS, Wanted
 from bperf_gui.formats.texts import TextNotes, key_of, learn_texts, text_key, text_notes
@@ -48,7 +48,7 @@ class _Merge(NamedTuple):
 def merged_rows(
     file: paged.PagedFile,
     records: Records,
-    survey: Survey,
+    survey: RecordSurvey,
     switch_kind: int,
     wanted: Sequence[Wanted],
     texts: dict[int, str],

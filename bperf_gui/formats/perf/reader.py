@@ -23,7 +23,7 @@ from bperf_gui.formats.perf.fields import Field, Form, member_value
 from bperf_gui.formats.perf.records import PARTS, find_parts, records_of
 from bperf_gui.formats.perf.side_records import KERNEL, Mapping, NewSpace
 from bperf_gui.formats.perf.slots import SlotFiller
-from bperf_gui.formats.perf.survey import Survey
+from bperf_gui.formats.perf.survey import RecordSurvey
 from bperf_gui.formats.perf.tracing_data import tracepoints_of
 from bperf_gui.formats.reader import (
     ROW,
@@ -57,7 +57,7 @@ class PerfReader:
         self.texts: dict[int, str] = {}
         self.warnings: list[str] = []
         self._shown_as, self._lock = shown_as, threading.RLock()
-        self._survey: Survey | None = None
+        self._survey: RecordSurvey | None = None
         files = perf_folder_files(path) if path.is_dir() else [path]
         self._file = PagedFile(files[0], shown_as, source.stamps.get(files[0]))
         self._header = header = sections.read_header(self._file, shown_as)
@@ -131,7 +131,7 @@ class PerfReader:
         if namespace and namespace.has_programs_outside:
             self._warn(OUTSIDERS)
 
-    def _namespace(self, survey: Survey, select: Selector, progress: Progress) -> Namespace | None:
+    def _namespace(self, survey: RecordSurvey, select: Selector, progress: Progress) -> Namespace | None:
         """Every tracepoint has the host's id of its thread."""
         members = [described.members.get(_HOST_TID) for described in self._described]
         wanted = [[member and Field(_HOST_TID, Form.INTEGER, member, 64, True)] for member in members]
@@ -273,10 +273,10 @@ class PerfReader:
         elif missing := [f"data.{number}" for number in range(max(numbers)) if number not in numbers]:
             self._warn(f"lacks {', '.join(missing[:8])}, so the events of some CPUs are missing")
 
-    def _surveyed(self, progress: Progress) -> Survey:
+    def _surveyed(self, progress: Progress) -> RecordSurvey:
         with self._lock:
             if self._survey is None:
-                survey = Survey(self._file, self._records, self._contents.regions, progress)
+                survey = RecordSurvey(self._file, self._records, self._contents.regions, progress)
                 self._add_notes(survey)
                 # Each CPU's buffer is written out in its turn, so they break off at different times.
                 is_cut = self._header.lacks_records or self._contents.faults or self._breaks(survey)
@@ -289,11 +289,11 @@ class PerfReader:
                 self._survey = survey
             return self._survey
 
-    def _breaks(self, survey: Survey) -> list[int]:
+    def _breaks(self, survey: RecordSurvey) -> list[int]:
         """Without those that perf itself leaves in a whole recording."""
         return [at for end, at in survey.breaks.items() if end not in self._contents.unflushed]
 
-    def _add_notes(self, survey: Survey) -> None:
+    def _add_notes(self, survey: RecordSurvey) -> None:
         """A recording of chosen threads has switch records both ways, but sched_switch only out."""
         names = [kind.name for kind, count in zip(self.types, survey.counts.tolist(), strict=True) if count]
         self._switch_kind = abi.SWITCH if survey.kinds[abi.SWITCH] else 0
@@ -309,7 +309,7 @@ class PerfReader:
         if survey.kinds[abi.CGROUP] and self._records.shapes["last_group"].any():
             self.types.append(GROUP_TYPE)
 
-    def _judge(self, survey: Survey) -> None:
+    def _judge(self, survey: RecordSurvey) -> None:
         """Warns of each gap in the evidence, or refuses a recording with no usable record."""
         causes = [self._header.damage] if self._header.damage else list(self._contents.faults)
         if (breaks := self._breaks(survey)) and not causes:

@@ -10,7 +10,7 @@ import numpy as np
 from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.cursor import Cursor, Overrun, text_of
 from bperf_gui.formats.perf.records import Records
-from bperf_gui.formats.perf.survey import AFTER_DAMAGE, Survey
+from bperf_gui.formats.perf.survey import AFTER_DAMAGE, RecordSurvey
 from bperf_gui.formats.reader import MAX_CPUS, Loss
 
 KERNEL = "[kernel.kallsyms]"
@@ -48,7 +48,7 @@ class _Side(NamedTuple):
     row: Any
 
 
-def _sides(survey: Survey, *kinds: int) -> Iterator[_Side]:
+def _sides(survey: RecordSurvey, *kinds: int) -> Iterator[_Side]:
     for row in survey.sides[np.isin(survey.sides["kind"], kinds)]:
         body = survey.read(row["place"], row["body_end"])
         kind, misc, _ = body.numbers("IHH")
@@ -70,13 +70,13 @@ def build_ids_in(section: Cursor) -> dict[str, str]:
     return found
 
 
-def injected_build_ids(survey: Survey) -> dict[str, str]:
+def injected_build_ids(survey: RecordSurvey) -> dict[str, str]:
     """Those that `perf inject -b` puts among the records."""
     sides = _sides(survey, abi.BUILD_ID)
     return build_ids_in(Cursor(b"".join(side.body.data for side in sides), survey.order))
 
 
-def mappings_of(survey: Survey, build_ids: dict[str, str]) -> list[Mapping]:
+def mappings_of(survey: RecordSurvey, build_ids: dict[str, str]) -> list[Mapping]:
     mappings = []
     for kind, misc, body, row in _sides(survey, abi.MMAP, abi.MMAP2):
         with contextlib.suppress(Overrun):
@@ -94,7 +94,7 @@ def mappings_of(survey: Survey, build_ids: dict[str, str]) -> list[Mapping]:
     return sorted(mappings, key=lambda mapping: mapping.time)
 
 
-def new_spaces_of(survey: Survey) -> list[NewSpace]:
+def new_spaces_of(survey: RecordSurvey) -> list[NewSpace]:
     spaces = []
     for kind, misc, body, row in _sides(survey, abi.FORK, abi.COMM):
         with contextlib.suppress(Overrun):
@@ -106,7 +106,7 @@ def new_spaces_of(survey: Survey) -> list[NewSpace]:
     return sorted(spaces, key=lambda space: space.time)
 
 
-def control_groups_of(survey: Survey) -> dict[int, str]:
+def control_groups_of(survey: RecordSurvey) -> dict[int, str]:
     """Their paths, by id."""
     paths = {}
     for side in _sides(survey, abi.CGROUP):
@@ -116,7 +116,7 @@ def control_groups_of(survey: Survey) -> dict[int, str]:
     return paths
 
 
-def losses_of(records: Records, survey: Survey, cut_cpus: Iterable[int]) -> list[Loss]:
+def losses_of(records: Records, survey: RecordSurvey, cut_cpus: Iterable[int]) -> list[Loss]:
     """`cut_cpus` are those whose last events are missing."""
     first, last = survey.first_ns, survey.last_ns
 
@@ -155,13 +155,13 @@ def losses_of(records: Records, survey: Survey, cut_cpus: Iterable[int]) -> list
     return sorted(losses, key=lambda one: one.start_ns)
 
 
-def _id_of(records: Records, survey: Survey, row: Any) -> int | None:
+def _id_of(records: Records, survey: RecordSurvey, row: Any) -> int | None:
     place = int(row["place"])
     at = place + survey.read(place, place + abi.HEAD_BYTES).numbers("IHH")[2] - records.last_id_offset
     return survey.read(at, at + 8).number("q") if records.last_id_offset else None
 
 
-def _cpus_of_ids(survey: Survey) -> dict[int | None, int]:
+def _cpus_of_ids(survey: RecordSurvey) -> dict[int | None, int]:
     cpus: dict[int | None, int] = {}
     for side in _sides(survey, abi.ID_INDEX):
         with contextlib.suppress(Overrun):

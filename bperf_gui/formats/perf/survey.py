@@ -45,7 +45,7 @@ class _Work(NamedTuple):
     sides: np.ndarray
 
 
-class Survey:
+class RecordSurvey:
     def __init__(
         self, file: paged.PagedFile, records: Records, regions: list[tuple[int, int]], progress: Progress
     ) -> None:

@@ -10,14 +10,14 @@ from bperf_gui.formats.text import matching
 MOST_FIELDS = 128
 
 
-class Step(NamedTuple):
+class LayoutStep(NamedTuple):
     field: str | None
     extent: int
     reading: int
     literal: bytes = b""
 
 
-Layout = tuple[Step, ...]
+Layout = tuple[LayoutStep, ...]
 
 _KINDS = {
     "": (matching.DIGITS, matching.DECIMAL),
@@ -128,15 +128,15 @@ _KEY = re.compile(rb"([A-Za-z_]\w*)=")
 _VALUE = re.compile(rb"(?:%s)?.*?(?= [A-Za-z_]\w*=|\Z)" % _QUOTED, re.DOTALL)
 _ARGUMENT = re.compile(rb"((?:, )?(?:[\w *]{0,60}[ *])?(\w+): )(?:%s|[^,])*+" % _QUOTED, re.DOTALL)
 
-_START = Step(None, matching.NOTHING, matching.TEXT)
-ANY_TEXT: Layout = (Step("text", matching.REST, matching.TEXT),)
+_START = LayoutStep(None, matching.NOTHING, matching.TEXT)
+ANY_TEXT: Layout = (LayoutStep("text", matching.REST, matching.TEXT),)
 
 
 @functools.cache
 def _parsed(template: str) -> Layout:
     first, *parts = _PLACEHOLDER.split(template)
     fields = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-    steps = (Step(field or None, *_KINDS[kind], literal.encode()) for field, kind, literal in fields)
+    steps = (LayoutStep(field or None, *_KINDS[kind], literal.encode()) for field, kind, literal in fields)
     return _START._replace(literal=first.encode()), *steps
 
 
@@ -185,7 +185,7 @@ def _with_arguments(payload: bytes) -> Layout:
     layout: Layout = (_START,)
     at = 0
     while len(layout) <= MOST_FIELDS and (argument := _ARGUMENT.match(payload, at)):
-        step = Step(argument[2].decode(), matching.ARGUMENT, matching.HEX)
+        step = LayoutStep(argument[2].decode(), matching.ARGUMENT, matching.HEX)
         layout, at = (*_followed_by(layout, argument[1]), step), argument.end()
     return layout if at == len(payload) else (*layout, *ANY_TEXT)
 
@@ -198,7 +198,7 @@ def _with_pairs(event: str, layout: Layout, text: bytes) -> Layout:
         if key:
             layout, step, at = _followed_by(layout, gap + key[0]), _pair(event, key[1].decode()), key.end()
         else:
-            step = Step("text", matching.BEFORE_ANY_KEY, matching.TEXT)
+            step = LayoutStep("text", matching.BEFORE_ANY_KEY, matching.TEXT)
         at = _name_end(text, at) if step.extent == matching.THREAD_NAME else _value_end(text, at)
         layout += (step._replace(field=field_names.unused(step.field or "", {one.field for one in layout})),)
     return layout
@@ -219,10 +219,10 @@ def _name_end(text: bytes, start: int) -> int:
     return at
 
 
-def _pair(event: str, key: str) -> Step:
+def _pair(event: str, key: str) -> LayoutStep:
     key = field_names.field_of_key(event, key)
     if key.endswith("comm"):
-        return Step(key, matching.THREAD_NAME, matching.TEXT)
+        return LayoutStep(key, matching.THREAD_NAME, matching.TEXT)
     is_text = key in _TEXTS and not event.startswith("sys_enter_")
     reading = matching.TEXT if is_text else matching.HEX if key in _HEXADECIMAL else matching.GUESS
-    return Step(key, matching.TO_NEXT_KEY, reading)
+    return LayoutStep(key, matching.TO_NEXT_KEY, reading)

@@ -108,7 +108,7 @@ class Parser:
         period = self._file[head["time_end"] + 1 : head["name_start"]].strip()
         return {"period": int(period)} | fields if period.isdigit() and len(period) <= 20 else fields
 
-    def _value(self, step: layouts.Step, span: Any) -> int | str:
+    def _value(self, step: layouts.LayoutStep, span: Any) -> int | str:
         text = self._file[span["start"] : span["end"]]
         if not span["is_number"]:
             return text.partition(b"\0")[0].decode(errors="replace")

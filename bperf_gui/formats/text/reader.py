@@ -19,7 +19,7 @@ from bperf_gui.formats.text.ordering import places_in_time_order
 from bperf_gui.formats.text.parser import Parser
 from bperf_gui.formats.text.side_records import SideRecords
 from bperf_gui.formats.text.stacks import StackLines
-from bperf_gui.formats.text.survey import Survey
+from bperf_gui.formats.text.survey import LineSurvey
 from bperf_gui.formats.texts import key_of
 from bperf_gui.inputs.stamps import Stamp
 from bperf_gui.support.errors import BperfError
@@ -58,7 +58,7 @@ class TextReader:
 
     def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
         parser, sides = Parser(self._lines, self._perf, self.texts), SideRecords(self.texts)
-        survey = Survey(self._lines, parser, sides, self._perf, progress.part(0, _SURVEY_SHARE))
+        survey = LineSurvey(self._lines, parser, sides, self._perf, progress.part(0, _SURVEY_SHARE))
         printed = parser.event_types()
         self.types[:] = sides.with_notes(printed)
         # ftrace's stacks are entries of their own, and may come after another CPU's event.
@@ -80,7 +80,7 @@ class TextReader:
                 self.warnings.append(f"{self._lines.shown_as}: {lack}")
 
     def _rows(
-        self, parser: Parser, survey: Survey, select: Selector, progress: Progress
+        self, parser: Parser, survey: LineSurvey, select: Selector, progress: Progress
     ) -> Iterator[np.ndarray]:
         groups = self._lines.groups(survey.end)
         if not survey.is_in_order:

@@ -37,7 +37,7 @@ class _Skipped:
         return f"{self.count:,} lines were left out; the first, {self.first}, {why}"
 
 
-class Survey:
+class LineSurvey:
     def __init__(
         self, lines: Lines, parser: Parser, sides: SideRecords, perf: bool, progress: Progress
     ) -> None:

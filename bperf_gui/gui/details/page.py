@@ -27,7 +27,7 @@ class Fact(NamedTuple):
     """The label is a link to this thread."""
 
 
-class Section(NamedTuple):
+class DetailsSection(NamedTuple):
     title: str
     facts: Sequence[Fact] = ()
     remark: str = ""
@@ -38,7 +38,7 @@ class Section(NamedTuple):
 class Page(NamedTuple):
     title: str
     subtitle: str
-    sections: Sequence[Section]
+    sections: Sequence[DetailsSection]
     waker: str = ""
     """The thread that ended the wait that the page is about."""
 
@@ -62,7 +62,7 @@ def _waker_link(waker: str, colours: Colours) -> str:
     return f'<div style="margin-top:4px; margin-bottom:4px">{link}</div>' if waker else ""
 
 
-def _section(section: Section, colours: Colours) -> str:
+def _section(section: DetailsSection, colours: Colours) -> str:
     title = f'<div style="margin-top:10px; margin-bottom:2px; font-weight:600">{_text(section.title)}</div>'
     tables = "".join(_fact(fact, colours) for fact in section.facts) + _table(_grid(section.grid, colours))
     remark = f'<div style="color:{colours.muted}">{_text(section.remark)}</div>'

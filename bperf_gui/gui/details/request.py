@@ -10,7 +10,7 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.behaviour.waits.paths import breakdown, lengths, sums
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource
-from bperf_gui.gui.details.page import Fact, Page, Section
+from bperf_gui.gui.details.page import DetailsSection, Fact, Page
 from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.gui.tables.locks import threads_in_words
 from bperf_gui.gui.tables.measure import Scope
@@ -36,14 +36,14 @@ def share_of(time: float, whole: float) -> str:
     return f"{duration(time)} · {percent(time / max(whole, 1))}"
 
 
-def request_page(behaviour: Behaviour, row: int, waits: Section) -> Page:
+def request_page(behaviour: Behaviour, row: int, waits: DetailsSection) -> Page:
     """`waits` comes from `wait_section`, which takes longer than the rest."""
     trace, request = behaviour.trace, behaviour.requests[row]
     thread = int(request["thread"])
     if trace.records(Kind.SWITCH):
         time = [waits, *_tiers(behaviour, row), *_path_sections(behaviour, row), _cpus(behaviour, request)]
     else:
-        time = [Section("Time", remark="This trace has no sched_switch events to tell where it went.")]
+        time = [DetailsSection("Time", remark="This trace has no sched_switch events to tell where it went.")]
     bounds = [
         Fact(trace.thread_label(thread), "serves it", thread=thread),
         *(
@@ -66,7 +66,7 @@ def request_page(behaviour: Behaviour, row: int, waits: Section) -> Page:
             *time[1:],
             _memory(behaviour, row),
             _messages(behaviour, row),
-            Section("Bounds", bounds),
+            DetailsSection("Bounds", bounds),
         ],
     )
 
@@ -78,7 +78,7 @@ def _title(behaviour: Behaviour, row: int) -> str:
     return f"{said}. " if said else ""
 
 
-def _queries(behaviour: Behaviour, row: int) -> list[Section]:
+def _queries(behaviour: Behaviour, row: int) -> list[DetailsSection]:
     """With their whole text, by which they are found in the code."""
     names = names_of(behaviour.service)
     calls = names.calls[behaviour.front_rows(names.calls["request"]) == row]
@@ -89,7 +89,7 @@ def _queries(behaviour: Behaviour, row: int) -> list[Section]:
         failures = collections.Counter(names.spelt_statuses(statuses[names.are_failures(statuses)]).tolist())
         failed = "".join(f", {count} failed with {status}" for status, count in failures.items())
         facts.append(Fact(plural(len(statuses), "call") + failed, duration(time), names.text(name)))
-    return [Section("Queries and calls", facts)] if facts else []
+    return [DetailsSection("Queries and calls", facts)] if facts else []
 
 
 def part_fact(resource: Resource, time: float, whole: float, subject: str | None, note: str = "") -> Fact:
@@ -97,7 +97,7 @@ def part_fact(resource: Resource, time: float, whole: float, subject: str | None
     return Fact(distinct_name(resource, subject), share_of(time, whole), note, colour)
 
 
-def wait_section(behaviour: Behaviour, row: int) -> Section:
+def wait_section(behaviour: Behaviour, row: int) -> DetailsSection:
     """The latency by resource. The parts add up to it."""
     resources, segments = behaviour.service.resources, behaviour.path(row)
     whole, totals = int(behaviour.latencies[row]), sums(segments["resource"], segments)
@@ -113,7 +113,7 @@ def wait_section(behaviour: Behaviour, row: int) -> Section:
     ]
     if rest := list(totals.values())[_MOST_LISTED:]:
         facts.append(Fact(plural(len(rest), "other part"), share_of(sum(rest), whole)))
-    return Section(TIME_TITLE, facts)
+    return DetailsSection(TIME_TITLE, facts)
 
 
 def _behind(behaviour: Behaviour, resource: Resource, segments: np.ndarray) -> str:
@@ -134,7 +134,7 @@ def _behind(behaviour: Behaviour, resource: Resource, segments: np.ndarray) -> s
     return f"{verb} {who or 'others'}: {said}"
 
 
-def _tiers(behaviour: Behaviour, row: int) -> list[Section]:
+def _tiers(behaviour: Behaviour, row: int) -> list[DetailsSection]:
     rows = waterfall(behaviour, row) if has_waterfall(behaviour, row) else []
     facts = []
     for one in rows[: 2 * _MOST_LISTED]:
@@ -146,10 +146,10 @@ def _tiers(behaviour: Behaviour, row: int) -> list[Section]:
         label = "› " * one.depth + one.label
         notes = brief(one.name), note if one.is_traced else "not traced"
         facts.append(Fact(label, duration(one.time_ns), ": ".join(filter(None, notes))))
-    return [Section("Tiers", facts, GUESS_NOTE * any(one.guessed for one in rows))] if rows[1:] else []
+    return [DetailsSection("Tiers", facts, GUESS_NOTE * any(one.guessed for one in rows))] if rows[1:] else []
 
 
-def _path_sections(behaviour: Behaviour, row: int) -> list[Section]:
+def _path_sections(behaviour: Behaviour, row: int) -> list[DetailsSection]:
     parts = breakdown(behaviour.path(row))
     whole = sum(time for _, _, time in parts)
     by_state: dict[PathState, int] = {}
@@ -177,10 +177,13 @@ def _path_sections(behaviour: Behaviour, row: int) -> list[Section]:
         threads.append(
             Fact(plural(len(rest), "other thread"), share_of(sum(time for time, _ in rest), whole))
         )
-    return [Section("Critical path by cause", causes), Section("Critical path by thread", threads)]
+    return [
+        DetailsSection("Critical path by cause", causes),
+        DetailsSection("Critical path by thread", threads),
+    ]
 
 
-def _cpus(behaviour: Behaviour, request: np.void) -> Section:
+def _cpus(behaviour: Behaviour, request: np.void) -> DetailsSection:
     times: dict[int, int] = {}
     for who, begin, end in ("starter", "start", "handover"), ("thread", "handover", "end"):
         scope = Scope(behaviour, int(request[begin]), int(request[end]), False)
@@ -193,13 +196,13 @@ def _cpus(behaviour: Behaviour, request: np.void) -> Section:
         for cpu, time in sorted(times.items())
         if time
     ]
-    return Section("Ran on", facts, "" if facts else "No CPU, as far as the trace tells.")
+    return DetailsSection("Ran on", facts, "" if facts else "No CPU, as far as the trace tells.")
 
 
-def _memory(behaviour: Behaviour, row: int) -> Section:
+def _memory(behaviour: Behaviour, row: int) -> DetailsSection:
     request = behaviour.requests[row]
     if request["allocations"] == NULL:
-        return Section("Memory", remark="Its allocations were not recorded.")
+        return DetailsSection("Memory", remark="Its allocations were not recorded.")
     facts = [
         Fact(
             "Allocations", f"{number(int(request['allocations']))} · {size(int(request['bytes_allocated']))}"
@@ -211,12 +214,12 @@ def _memory(behaviour: Behaviour, row: int) -> Section:
         facts.append(Fact("Never freed", number(int((blocks["end"] == MISSING).sum()))))
     if len(lives := memory.lifetimes(blocks)):
         facts.append(Fact("Median life", duration(float(np.median(lives)))))
-    return Section("Memory", facts)
+    return DetailsSection("Memory", facts)
 
 
-def _messages(behaviour: Behaviour, row: int) -> Section:
+def _messages(behaviour: Behaviour, row: int) -> DetailsSection:
     if behaviour.requests["sends"][row] == NULL:
-        return Section("Messages", remark="Its messages were not recorded.")
+        return DetailsSection("Messages", remark="Its messages were not recorded.")
     messages = rows_at(behaviour.trace.messages, np.flatnonzero(behaviour.message_requests == row))
 
     def total(label: str, sizes: np.ndarray) -> Fact:
@@ -224,6 +227,6 @@ def _messages(behaviour: Behaviour, row: int) -> Section:
         return Fact(label, f"{len(sizes):,} · {size(int(sizes.sum()))}" if known else f"{len(sizes):,}")
 
     sent = messages["sent"]
-    return Section(
+    return DetailsSection(
         "Messages", [total("Sends", messages["size"][sent]), total("Receives", messages["size"][~sent])]
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.gui.details.page import Fact, Page, Section
+from bperf_gui.gui.details.page import DetailsSection, Fact, Page
 from bperf_gui.gui.details.request import TIME_TITLE, part_fact, share_of
 from bperf_gui.gui.details.stacks import span_stacks
 from bperf_gui.gui.model.describe import describe_span, exact_time
@@ -24,7 +24,9 @@ def span_page(trace: Trace, row: int) -> Page:
     title = f"{State(span['state']).name.capitalize()}: {duration(int(span['end'] - span['start']))}"
     (_, state), *facts = describe_span(trace, row)
     waker = trace.thread_label(int(span["waker"])) if span["waker"] >= 0 else ""
-    return Page(title, state, [Section("", [Fact(*pair) for pair in facts]), *span_stacks(trace, row)], waker)
+    return Page(
+        title, state, [DetailsSection("", [Fact(*pair) for pair in facts]), *span_stacks(trace, row)], waker
+    )
 
 
 def event_page(trace: Trace, row: int) -> Page:
@@ -43,7 +45,7 @@ def event_page(trace: Trace, row: int) -> Page:
     return Page(
         trace.types[event["type"]].name,
         f"Event {row + 1:,} of {len(trace.events):,}",
-        [Section("", place), Section("Fields", fields, "" if fields else "It has none.")],
+        [DetailsSection("", place), DetailsSection("Fields", fields, "" if fields else "It has none.")],
     )
 
 
@@ -72,12 +74,12 @@ def thread_page(behaviour: Behaviour, thread: int, within: tuple[int, int] | Non
         trace.thread_label(thread),
         f"Thread of {trace.process_names[process] or 'process'} {trace.processes['pid'][process]}",
         [
-            Section(
+            DetailsSection(
                 "Time in the range" if within else "Time",
                 states,
                 "" if states else "The trace does not show it being scheduled then.",
             ),
-            Section("Life in the trace", life),
+            DetailsSection("Life in the trace", life),
         ],
     )
 
@@ -102,14 +104,14 @@ def range_page(behaviour: Behaviour, start: int, end: int) -> Page:
     return Page(
         f"Range: {duration(end - start)}",
         "Events were lost in it." if lost else "",
-        [Section("", facts, "The Statistics table has more.")],
+        [DetailsSection("", facts, "The Statistics table has more.")],
     )
 
 
-def _mean_time(run: Run) -> list[Section]:
+def _mean_time(run: Run) -> list[DetailsSection]:
     whole = sum(run.time_ms.values())
     facts = [part_fact(one, time * 1e6, whole * 1e6, run.process) for one, time in run.time_ms.items()]
-    return [Section(TIME_TITLE, facts[:_MOST_PARTS])] if facts and "schedule" in run.recorded else []
+    return [DetailsSection(TIME_TITLE, facts[:_MOST_PARTS])] if facts and "schedule" in run.recorded else []
 
 
 def level_page(run: Run) -> Page:
@@ -126,7 +128,7 @@ def level_page(run: Run) -> Page:
     if run.has_gaps:
         facts.append(Fact("Events lost", number(run.lost_events) if run.lost_events else "some"))
     sections = [
-        Section(
+        DetailsSection(
             one.title,
             [Fact(*total) for total in one.totals],
             one.remark,
@@ -137,5 +139,5 @@ def level_page(run: Run) -> Page:
     return Page(
         f"Load {run.load}",
         "Select a request, a thread or an interval for more.",
-        [Section("", facts), *_mean_time(run), *sections],
+        [DetailsSection("", facts), *_mean_time(run), *sections],
     )

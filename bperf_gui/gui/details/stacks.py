@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from bperf_gui.behaviour.flames.typical import typical_stack
-from bperf_gui.gui.details.page import Fact, Section
+from bperf_gui.gui.details.page import DetailsSection, Fact
 from bperf_gui.state.stacks.weights import taken_within
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import plural
@@ -13,7 +13,7 @@ from bperf_gui.tables.state import State
 _MOST_FRAMES = 40
 
 
-def span_stacks(trace: Trace, row: int) -> list[Section]:
+def span_stacks(trace: Trace, row: int) -> list[DetailsSection]:
     stacks, span = trace.stacks, trace.spans.rows[row : row + 1]
     if not stacks:
         return []
@@ -23,14 +23,14 @@ def span_stacks(trace: Trace, row: int) -> list[Section]:
         ]
         places = typical_stack(trace, samples["call_site"], samples["ns"]).places
         facts = [Fact(place.function, note=place.source or "") for place in places[:_MOST_FRAMES]]
-        return [Section(f"Mostly in, by {plural(len(samples), 'sample')}", facts)] if facts else []
+        return [DetailsSection(f"Mostly in, by {plural(len(samples), 'sample')}", facts)] if facts else []
     sites = zip(
         ("Stack", "Waker's stack"), stacks.of_spans[["call_site", "waker_site"]][row].item(), strict=True
     )
     return [_section(trace, title, site) for title, site in sites if site >= 0]
 
 
-def _section(trace: Trace, title: str, call_site: int) -> Section:
+def _section(trace: Trace, title: str, call_site: int) -> DetailsSection:
     """Innermost first. The kernel's frames are left out where there are others."""
     whole = trace.stacks.stack(call_site)
     frames = [frame for frame in whole if frame.origin != Origin.KERNEL] or whole
@@ -39,4 +39,4 @@ def _section(trace: Trace, title: str, call_site: int) -> Section:
         for name, file, line in ((frame.name, frame.file, frame.line) for frame in frames[:_MOST_FRAMES])
     ]
     more = len(frames) - _MOST_FRAMES
-    return Section(title, facts, f"and {plural(more, 'outer frame')}" if more > 0 else "")
+    return DetailsSection(title, facts, f"and {plural(more, 'outer frame')}" if more > 0 else "")

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QSize, Qt, QUrl
 from PySide6.QtWidgets import QFrame, QTextBrowser, QVBoxLayout, QWidget
 
-from bperf_gui.gui.details.page import TO_WAKER, Page, Section, as_html
+from bperf_gui.gui.details.page import TO_WAKER, DetailsSection, Page, as_html
 from bperf_gui.gui.details.request import TIME_TITLE, request_page, wait_section
 from bperf_gui.gui.details.selection import event_page, level_page, range_page, span_page, thread_page
 from bperf_gui.gui.model.focus import Focus, OpenLevel
@@ -44,7 +44,7 @@ class DetailsPanel(Panel):
             self._request = None
         elif not self._request or self._request[0] != selection.request:
             row = selection.request
-            self._request = row, request_page(behaviour, row, Section(TIME_TITLE, remark="Counting…"))
+            self._request = row, request_page(behaviour, row, DetailsSection(TIME_TITLE, remark="Counting…"))
             self.worker.start(lambda _: wait_section(behaviour, row), self._add_waits)
         self._show(self._selected_pages(level) or [level_page(level.run)])
 
@@ -66,7 +66,7 @@ class DetailsPanel(Panel):
             pages.append(range_page(behaviour, *stretch))
         return [*pages, self._request[1]] if self._request else pages
 
-    def _add_waits(self, waits: Section) -> None:
+    def _add_waits(self, waits: DetailsSection) -> None:
         assert self._request
         row, page = self._request
         sections = [waits if section.title == TIME_TITLE else section for section in page.sections]
@@ -75,7 +75,7 @@ class DetailsPanel(Panel):
             self._show([*self._pages[:-1], self._request[1]])
 
     def _on_failure(self, message: str) -> None:
-        self._add_waits(Section(TIME_TITLE, remark=message))
+        self._add_waits(DetailsSection(TIME_TITLE, remark=message))
 
     def _show(self, pages: list[Page]) -> None:
         before, self._pages = self._pages, pages

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 from bperf_gui.behaviour.flames.tree import ROOT
 from bperf_gui.gui.widgets.parts import tip
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.report.flames.layout import COLOURS, INK, Box, Layout, description, is_qualified, name_of
+from bperf_gui.report.flames.layout import COLOURS, INK, Box, FlameLayout, description, is_qualified, name_of
 
 _NARROWEST_PX = 2
 _NARROWEST_LABEL_PX = 28
@@ -22,7 +22,7 @@ class FlameGraph(QAbstractScrollArea):
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.shown: Layout | None = None
+        self.shown: FlameLayout | None = None
         self.zoom, self.selected = ROOT, ROOT
         self._theme = theme
         self._matches: np.ndarray | None = None
@@ -33,7 +33,7 @@ class FlameGraph(QAbstractScrollArea):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         theme.changed.connect(self.viewport().update)
 
-    def set_layout(self, layout: Layout | None) -> None:
+    def set_layout(self, layout: FlameLayout | None) -> None:
         self.shown, self._matches = layout, None
         self.zoom = self.selected = ROOT
         self._arrange()

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QPlainTextEdit, QTabWidget, QWidget
 
 from bperf_gui.behaviour.flames.tree import ROOT, Flame, Function
 from bperf_gui.gui.flame.source import excerpt, find_source
-from bperf_gui.gui.flame.subjects import Graph
-from bperf_gui.gui.flame.tables import Column, FrameTable, Row
+from bperf_gui.gui.flame.subjects import FlameSubject
+from bperf_gui.gui.flame.tables import FlameColumn, FrameTable, Row
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.widgets.parts import OneLine, column, tip
 from bperf_gui.report.flames.layout import ROLE_NAMES, name_of, source_of, time_of
@@ -47,7 +47,7 @@ class FramePanel(QWidget):
         self.setLayout(column(self.name, self.time, self.place, self.tabs, spacing=2))
         self.setMinimumWidth(200)
 
-    def show_graph(self, graph: Graph) -> None:
+    def show_graph(self, graph: FlameSubject) -> None:
         self._fill(self.functions, graph.layout.flame, graph.functions)
         self.tabs.setTabVisible(self.tabs.indexOf(self.requests), graph.has_requests)
 
@@ -65,7 +65,11 @@ class FramePanel(QWidget):
         chosen[node] = True
         rows, times = (one[:_MOST_ROWS] for one in flame.requests_in(chosen))
         behaviour = level.behaviour
-        columns = [Column("Request"), Column("In frame", duration), Column("Latency", duration)]
+        columns = [
+            FlameColumn("Request"),
+            FlameColumn("In frame", duration),
+            FlameColumn("Latency", duration),
+        ]
         if len(rows) and rows.max() < len(behaviour.requests):
             figures = zip(
                 behaviour.requests["id"][rows].tolist(),
@@ -81,9 +85,9 @@ class FramePanel(QWidget):
     def _fill(self, table: FrameTable, flame: Flame, functions: list[Function]) -> None:
         is_diff = flame.own_before is not None
         columns = (
-            [Column("Growth", _change), Column("Total", duration)]
+            [FlameColumn("Growth", _change), FlameColumn("Total", duration)]
             if is_diff
-            else [Column("Total", duration), Column("Own", duration)]
+            else [FlameColumn("Total", duration), FlameColumn("Own", duration)]
         )
         largest = sorted(functions, key=lambda one: -abs(one.total - one.before))[:_MOST_ROWS]
         rows: list[Row] = [
@@ -96,7 +100,7 @@ class FramePanel(QWidget):
             )
             for label, total, own, before in largest
         ]
-        table.fill([Column("Function"), *columns], rows)
+        table.fill([FlameColumn("Function"), *columns], rows)
 
 
 def _source(file: str | None, line: int, roots: Sequence[Path]) -> str:

@@ -8,10 +8,10 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.paths import flame_of_requests
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads, usual_time
-from bperf_gui.behaviour.flames.tree import Flame, Function, Role
+from bperf_gui.behaviour.flames.tree import Flame, FrameRole, Function
 from bperf_gui.gui.model.focus import OpenLevel, Selection
 from bperf_gui.gui.model.library import OpenStudy
-from bperf_gui.report.flames.layout import Layout
+from bperf_gui.report.flames.layout import FlameLayout
 from bperf_gui.study.flames import TIME_TITLES
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import duration, plural
@@ -45,9 +45,9 @@ class Scope(NamedTuple):
         return Scope(None, selection.range) if selection.range else Scope(selection.request)
 
 
-class Graph(NamedTuple):
+class FlameSubject(NamedTuple):
     title: str
-    layout: Layout
+    layout: FlameLayout
     functions: list[Function]
     has_requests: bool
 
@@ -84,9 +84,9 @@ def views_of(level: OpenLevel, study: OpenStudy, others: list[OpenStudy]) -> lis
 
 
 def make_graph(
-    level: OpenLevel, view: View, scope: Scope, hidden: tuple[Role, ...]
-) -> Callable[[Progress], Graph]:
-    def work(progress: Progress) -> Graph:
+    level: OpenLevel, view: View, scope: Scope, hidden: tuple[FrameRole, ...]
+) -> Callable[[Progress], FlameSubject]:
+    def work(progress: Progress) -> FlameSubject:
         if view.stretch:
             words, flame = _against_the_rest(level, *view.stretch)
         else:
@@ -96,11 +96,11 @@ def make_graph(
             flame = other.against(flame) if view.shrank else flame.against(other)
         progress.check()
         # Without a function of the program, its libraries' are all that there is to go by.
-        has_own = flame.with_roles(Role.PROGRAM).any()
-        folded = [role for role in hidden if has_own or role == Role.KERNEL]
+        has_own = flame.with_roles(FrameRole.PROGRAM).any()
+        folded = [role for role in hidden if has_own or role == FrameRole.KERNEL]
         flame = flame.without(*folded) if folded else flame
-        return Graph(
-            f"{view.name}: {words}", Layout(flame), flame.functions(), not view.time and not view.shrank
+        return FlameSubject(
+            f"{view.name}: {words}", FlameLayout(flame), flame.functions(), not view.time and not view.shrank
         )
 
     return work

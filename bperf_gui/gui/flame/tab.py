@@ -7,10 +7,10 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSizePolicy, QSplitter, QStackedWidget, QWidget
 
-from bperf_gui.behaviour.flames.tree import ROOT, Role
+from bperf_gui.behaviour.flames.tree import ROOT, FrameRole
 from bperf_gui.gui.flame.graph import FlameGraph
 from bperf_gui.gui.flame.side import FramePanel
-from bperf_gui.gui.flame.subjects import Graph, Scope, View, make_graph, views_of
+from bperf_gui.gui.flame.subjects import FlameSubject, Scope, View, make_graph, views_of
 from bperf_gui.gui.model.background import Background
 from bperf_gui.gui.model.library import Library
 from bperf_gui.gui.widgets.parts import OneLine, button, column, label, panel, row
@@ -30,7 +30,7 @@ class FlameTab(QWidget):
         self._work = Background(self)
         self._views: list[View] = []
         self._asked: object = None
-        self.shown: Graph | None = None
+        self.shown: FlameSubject | None = None
 
         self.views = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.views.setMaximumWidth(300)
@@ -118,7 +118,11 @@ class FlameTab(QWidget):
         view = self._views[self.views.currentIndex()]
         scope = Scope.of(self._focus.selection, view)
         self.follows.setVisible(scope != Scope())
-        switches = (Role.KERNEL, self.kernel), (Role.RUNTIME, self.runtime), (Role.LIBRARY, self.runtime)
+        switches = (
+            (FrameRole.KERNEL, self.kernel),
+            (FrameRole.RUNTIME, self.runtime),
+            (FrameRole.LIBRARY, self.runtime),
+        )
         hidden = tuple(role for role, switch in switches if not switch.isChecked())
         asked = level, view, scope if self.follows.isChecked() else Scope(), hidden
         if asked != self._asked:
@@ -149,7 +153,7 @@ class FlameTab(QWidget):
         self.notes.hide()
         self.export.setEnabled(False)
 
-    def _show(self, graph: Graph) -> None:
+    def _show(self, graph: FlameSubject) -> None:
         flame = graph.layout.flame
         if graph.layout.is_empty:
             self._say(

@@ -13,7 +13,7 @@ _NO_PARENT = QModelIndex()
 _FIGURE_PX = 84
 
 
-class Column(NamedTuple):
+class FlameColumn(NamedTuple):
     title: str
     text: Callable[[Any], str] = str
 
@@ -25,7 +25,7 @@ Row = tuple[int, Sequence[Any]]
 class _Rows(QAbstractTableModel):
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
-        self.columns: Sequence[Column] = ()
+        self.columns: Sequence[FlameColumn] = ()
         self.rows: list[Row] = []
         self._sorted = -1, False
 
@@ -93,7 +93,7 @@ class FrameTable(QTableView):
         self.clicked.connect(self._choose)
         self.activated.connect(self._choose)
 
-    def fill(self, columns: Sequence[Column], rows: list[Row]) -> None:
+    def fill(self, columns: Sequence[FlameColumn], rows: list[Row]) -> None:
         self._rows.beginResetModel()
         self._rows.columns, self._rows.rows = columns, rows
         self._rows.endResetModel()

@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject, Signal
 from bperf_gui.gui.model.interpreter import full_collection_wanted
 from bperf_gui.gui.model.jobs import Job, Jobs
 from bperf_gui.gui.model.loading import Preparers, Reading, group_paths, read
-from bperf_gui.gui.model.window_focus import Place, WindowFocus
+from bperf_gui.gui.model.window_focus import Whereabouts, WindowFocus
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inputs.file_names import stem_of
 from bperf_gui.study.study import Options
@@ -218,7 +218,7 @@ class Library(QObject):
             if self._shown:
                 self._shown.place = focus.place()
             self._shown, self._pending_visit = reading, None
-            focus.enter(dict(reading.levels) if reading else {}, reading.place if reading else Place())
+            focus.enter(dict(reading.levels) if reading else {}, reading.place if reading else Whereabouts())
         if not reading:
             return
         focus.levels = dict(reading.levels)

@@ -12,7 +12,7 @@ from bperf_gui.behaviour.requests.programs import find_programs
 from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.model.jobs import Job
-from bperf_gui.gui.model.window_focus import Place
+from bperf_gui.gui.model.window_focus import Whereabouts
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.suspects.model import Ranking
@@ -50,7 +50,7 @@ class Reading:
     """The level to show until the user chooses one."""
     wanted_run: int | None = None
     """The level that the user is waiting for."""
-    place: Place = field(default_factory=Place)
+    place: Whereabouts = field(default_factory=Whereabouts)
 
     @property
     def runs(self) -> list[Run]:

@@ -6,7 +6,7 @@ from bperf_gui.gui.model.focus import Focus, OpenLevel, Selection, _Step, _under
 
 
 @dataclass
-class Place:
+class Whereabouts:
     """Where the user was in a study, and how they got there."""
 
     now: _Step = field(default_factory=_Step)
@@ -15,10 +15,10 @@ class Place:
 
 
 class WindowFocus(Focus):
-    def place(self) -> Place:
-        return Place(self._now, self._past, self._future)
+    def place(self) -> Whereabouts:
+        return Whereabouts(self._now, self._past, self._future)
 
-    def enter(self, levels: dict[int, OpenLevel], place: Place) -> None:
+    def enter(self, levels: dict[int, OpenLevel], place: Whereabouts) -> None:
         self.levels, self._past, self._future = levels, place.past, place.future
         self._arrive(place.now)
 

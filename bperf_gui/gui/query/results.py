@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bperf_gui.gui.model.focus import Selection
-from bperf_gui.gui.tables.sheet import Column, Sheet, ranks
+from bperf_gui.gui.tables.sheet import Sheet, SheetColumn, ranks
 from bperf_gui.query.catalogue import KEYS_A_RUN
 from bperf_gui.query.engine import Answer
 from bperf_gui.query.sources import OpenRun
@@ -22,7 +22,7 @@ def answer_sheet(answer: Answer) -> Sheet:
     return Sheet(columns, len(answer.rows), "The query gives no rows.")
 
 
-def _column(answer: Answer, at: int) -> Column:
+def _column(answer: Answer, at: int) -> SheetColumn:
     rows, title = answer.rows, printable(answer.columns[at])
 
     def text(row: int) -> str:
@@ -34,7 +34,7 @@ def _column(answer: Answer, at: int) -> Column:
     numeric = not any(isinstance(rows[row][at], str) for row in first)
     width = min(max((len(text(row)) + 1 for row in first), default=0), _WIDEST)
     exported = title if title not in answer.columns[:at] else f"{title}_{at}"
-    return Column(
+    return SheetColumn(
         title, text, partial(_ranks, rows, at), {exported: lambda row: rows[row][at]}, width, numeric
     )
 

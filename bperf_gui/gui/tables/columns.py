@@ -3,17 +3,17 @@
 import numpy as np
 
 from bperf_gui.gui.model.describe import exact_time
-from bperf_gui.gui.tables.sheet import Column, ranks
+from bperf_gui.gui.tables.sheet import SheetColumn, ranks
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import printable
 
 
-def thread_column(trace: Trace, threads: np.ndarray, title: str = "Thread") -> Column:
+def thread_column(trace: Trace, threads: np.ndarray, title: str = "Thread") -> SheetColumn:
     def keys() -> np.ndarray:
         places = ranks(list(zip(trace.thread_names, trace.threads["tid"].tolist(), strict=True)))
         return np.append(places, np.array([-1, -2], np.int32))[threads]
 
-    return Column(
+    return SheetColumn(
         title,
         lambda row: printable(trace.thread_label(int(threads[row]))),
         keys,
@@ -26,8 +26,8 @@ def thread_column(trace: Trace, threads: np.ndarray, title: str = "Thread") -> C
     )
 
 
-def time_column(trace: Trace, title: str, name: str, times: np.ndarray) -> Column:
-    return Column(
+def time_column(trace: Trace, title: str, name: str, times: np.ndarray) -> SheetColumn:
+    return SheetColumn(
         title,
         lambda row: exact_time(trace, int(times[row])),
         lambda: times,

@@ -15,7 +15,7 @@ from bperf_gui.gui.tables.columns import thread_column, time_column
 from bperf_gui.gui.tables.event_query import EventFilter, filtered_rows, find, leaves, shown_value
 from bperf_gui.gui.tables.model import MOST_ROWS
 from bperf_gui.gui.tables.panel import TablePanel
-from bperf_gui.gui.tables.sheet import Column, Sheet, figures, ranks
+from bperf_gui.gui.tables.sheet import Sheet, SheetColumn, figures, ranks
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
@@ -193,7 +193,7 @@ def event_sheet(trace: Trace) -> Sheet:
         ),
         figures("CPU", "cpu", events["cpu"], str, 3),
         thread_column(trace, events["thread"]),
-        Column(
+        SheetColumn(
             "Event",
             lambda row: printable(name(row)),
             lambda: ranks([kind.name for kind in trace.types])[types],
@@ -201,7 +201,7 @@ def event_sheet(trace: Trace) -> Sheet:
             width=28,
             numeric=False,
         ),
-        Column(
+        SheetColumn(
             "Fields", lambda row: printable(fields(row)[:_LONGEST_CELL]), None, {"fields": fields}, 40, False
         ),
     ]

@@ -23,7 +23,7 @@ from bperf_gui.gui.model.focus import Focus
 from bperf_gui.gui.tables.columns import thread_column, time_column
 from bperf_gui.gui.tables.model import Index
 from bperf_gui.gui.tables.panel import TablePanel
-from bperf_gui.gui.tables.sheet import DASH, Column, Sheet, figures
+from bperf_gui.gui.tables.sheet import DASH, Sheet, SheetColumn, figures
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.findings.wording import activity_seen_from
 from bperf_gui.names.brief import brief
@@ -91,7 +91,7 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
     def known(values: np.ndarray) -> np.ndarray:
         return values if scheduled else np.full(len(requests), NULL)
 
-    def spent(group: Group, name: str, tip: str) -> Column:
+    def spent(group: Group, name: str, tip: str) -> SheetColumn:
         title = group.name[0].upper() + group.name[1:]
         return figures(title, name, known(times[:, GROUPS.index(group)]), duration, 8, tip)
 
@@ -105,7 +105,7 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
         resource = behaviour.service.resources[int(main[row])]
         return printable(activity_seen_from(resource, behaviour.subject.process))
 
-    def with_exports(column: Column, **values: np.ndarray) -> Column:
+    def with_exports(column: SheetColumn, **values: np.ndarray) -> SheetColumn:
         more = {name: figures("", name, by_row, str).exported[name] for name, by_row in values.items()}
         return replace(column, exported=column.exported | more)
 
@@ -126,7 +126,7 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
             8,
             _LATENCY[behaviour.has_arrivals],
         ),
-        Column(
+        SheetColumn(
             "Time spent",
             shares,
             lambda: times[:, GROUPS.index(COMPUTING)] / latencies.clip(1),
@@ -136,7 +136,7 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
             tip="The latency's parts, in any tier. Sorts by the share that computes.",
         ),
         *([named[1], thread_column(trace, requests["thread"])] if named else []),
-        Column("Mostly", mostly, lambda: main, {"mostly": mostly}, 30, False, "The longest part"),
+        SheetColumn("Mostly", mostly, lambda: main, {"mostly": mostly}, 30, False, "The longest part"),
         spent(COMPUTING, "computing_ns", "On a CPU, in any tier"),
         spent(CPU_WAIT, "cpu_wait_ns", "For a CPU or for the CPU quota, in any tier"),
         spent(LOCK_WAIT, "any_lock_wait_ns", "For a lock of any kind, in any tier"),
@@ -154,16 +154,16 @@ def request_sheet(behaviour: Behaviour, times: np.ndarray) -> Sheet:
     return Sheet(columns, len(requests), why_no_requests(behaviour))
 
 
-def _name_columns(behaviour: Behaviour) -> list[Column]:
+def _name_columns(behaviour: Behaviour) -> list[SheetColumn]:
     """The endpoint and the status; none where no request has a name."""
     names = names_of(behaviour.service)
     own, statuses = names.of_requests[behaviour.rows], names.status_of_requests[behaviour.rows]
     if (own == NULL).all():
         return []
 
-    def column(title: str, numbers: np.ndarray, known: list[str], width: int) -> Column:
+    def column(title: str, numbers: np.ndarray, known: list[str], width: int) -> SheetColumn:
         texts = [*known, ""]
-        return Column(
+        return SheetColumn(
             title,
             lambda row: printable(brief(texts[numbers[row]])) or DASH,
             lambda: np.unique(np.array(texts, object), return_inverse=True)[1][numbers],

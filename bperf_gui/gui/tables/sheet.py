@@ -16,7 +16,7 @@ _ROWS_BETWEEN_CHECKS = 16
 
 
 @dataclass(frozen=True)
-class Column:
+class SheetColumn:
     title: str
     text: Callable[[int], str]
     keys: Callable[[], np.ndarray] | None
@@ -31,7 +31,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Sheet:
-    columns: Sequence[Column] = ()
+    columns: Sequence[SheetColumn] = ()
     size: int = 0
     why_empty: str = ""
 
@@ -59,9 +59,9 @@ def with_progress(rows: Sequence[int] | np.ndarray, doing: str, progress: Progre
 
 def figures(
     title: str, name: str, values: np.ndarray, show: Callable[[Any], str], width: int = 10, tip: str = ""
-) -> Column:
+) -> SheetColumn:
     """`name` heads it in a CSV file. A negative value was not recorded."""
-    return Column(
+    return SheetColumn(
         title,
         lambda row: DASH if values[row] < 0 else show(values[row].item()),
         lambda: values,
@@ -71,9 +71,9 @@ def figures(
     )
 
 
-def words(title: str, name: str, text: Callable[[int], str], size: int, width: int = 20) -> Column:
+def words(title: str, name: str, text: Callable[[int], str], size: int, width: int = 20) -> SheetColumn:
     """For short tables: sorting asks for every row's text."""
-    return Column(
+    return SheetColumn(
         title,
         lambda row: printable(text(row)),
         lambda: ranks([text(row) for row in range(size)]),
@@ -88,7 +88,7 @@ def ranks(names: Sequence[Any]) -> np.ndarray:
     return np.argsort(sorted(range(len(names)), key=names.__getitem__)).astype(np.int32)
 
 
-def sorted_rows(column: Column, rows: np.ndarray | None, descending: bool) -> np.ndarray:
+def sorted_rows(column: SheetColumn, rows: np.ndarray | None, descending: bool) -> np.ndarray:
     """Rows with equal keys keep their order."""
     assert column.keys
     keys = np.ascontiguousarray(column.keys()) if rows is None else column.keys()[rows]

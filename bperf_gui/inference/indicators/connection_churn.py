@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
-from bperf_gui.behaviour.handshakes import Step
+from bperf_gui.behaviour.handshakes import SetUpStep
 from bperf_gui.inference.findings.finding import Check, Example, Finding
 from bperf_gui.inference.findings.wording import listed
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
@@ -21,7 +21,7 @@ class Churn:
     client: str = ""
     """Empty for the service's own clients."""
     server: str = ""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[SetUpStep, ...] = ()
     connections: float = 0.0
     set_up_ms: float = 0.0
     """Both for each request."""
@@ -79,7 +79,9 @@ def _remedy(found: Churn) -> str:
         return INDICATOR.remedy
     if found.client:
         pooler = (
-            " If it cannot, put a pooler such as pgbouncer in between." if Step.LOGIN in found.steps else ""
+            " If it cannot, put a pooler such as pgbouncer in between."
+            if SetUpStep.LOGIN in found.steps
+            else ""
         )
         return (
             f"Have {found.client} keep its connections to {found.server}: one pool or session for the whole "
@@ -89,9 +91,9 @@ def _remedy(found: Churn) -> str:
         f"Let clients keep their connections: turn keep-alive on, in {found.server} and in them (a load "
         "tester may have it off), or give them a pool."
     )
-    if Step.TLS in found.steps:
+    if SetUpStep.TLS in found.steps:
         remedy += " Where clients really are new each time, resume TLS sessions and use an ECDSA certificate."
-    if Step.FORK in found.steps:
+    if SetUpStep.FORK in found.steps:
         remedy += " Or start the workers beforehand."
     return remedy
 

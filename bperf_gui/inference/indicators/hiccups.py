@@ -16,7 +16,7 @@ from bperf_gui.inference.findings.wording import activity, name_of
 from bperf_gui.inference.indicator import Evidence, Indicator
 from bperf_gui.inference.measures.code import pause_sentence, site_details, stack_during
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
-from bperf_gui.inference.measures.pauses import NO_CAUSE, Cause, find_cause, find_pauses
+from bperf_gui.inference.measures.pauses import NO_CAUSE, PauseCause, find_cause, find_pauses
 from bperf_gui.support.thresholds.fixed import IRREGULAR_PERIODS, MOST_STALLED_SHARE, PAUSES_EXTENT
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent
@@ -41,7 +41,7 @@ class Pauses:
     time_share: float
     cost_ms: float
     points: Series = field(repr=False)
-    cause: Cause = NO_CAUSE
+    cause: PauseCause = NO_CAUSE
     example: Example | None = None
     stack: Typical = NO_STACK
 
@@ -91,7 +91,7 @@ def _checks(found: Pauses, limits: Thresholds) -> list[Check]:
     return checks
 
 
-def _cause_sentence(cause: Cause, evidence: Evidence) -> str:
+def _cause_sentence(cause: PauseCause, evidence: Evidence) -> str:
     def doing(resource: Resource) -> str:
         return f"waiting for {evidence.describe(resource)}" if resource.is_queue else activity(resource)
 
@@ -144,7 +144,7 @@ def judge(evidence: Evidence) -> Finding:
     )
 
 
-def _remedy(cause: Cause) -> str:
+def _remedy(cause: PauseCause) -> str:
     if cause.resource and cause.resource.kind == ResourceKind.QUOTA:
         return "Raise the CPU quota: the program uses it up early in a period, and is then stopped."
     if cause.is_one_request:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.flames.tree import Role
-from bperf_gui.behaviour.flames.typical import Place, Typical, own_frame, typical_stack
+from bperf_gui.behaviour.flames.tree import FrameRole
+from bperf_gui.behaviour.flames.typical import CodePlace, Typical, own_frame, typical_stack
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
@@ -53,7 +53,7 @@ class Code(NamedTuple):
     """Where those are in a server such as a database: the Python stack that it works or waits for."""
 
     @property
-    def site(self) -> Place | None:
+    def site(self) -> CodePlace | None:
         waiting, holding = own_frame(self.waits.places), own_frame(self.holder.places)
         # Whoever waits for the interpreter's lock is not at fault.
         site = holding or waiting if self.runtime == RuntimeWork.INTERPRETER_LOCK else waiting or holding
@@ -105,7 +105,7 @@ class Code(NamedTuple):
 
 
 def work_of(stack: Typical) -> RuntimeWork | None:
-    inside = itertools.takewhile(lambda place: place.role != Role.PROGRAM, stack.places)
+    inside = itertools.takewhile(lambda place: place.role != FrameRole.PROGRAM, stack.places)
     return runtime_work(place.function for place in inside)
 
 
@@ -245,25 +245,25 @@ def stack_of_allocations(trace: Trace, blocks: np.ndarray) -> Typical:
     return typical_stack(trace, taken.rows["call_site"][rows], np.ones(len(rows)))
 
 
-def _quoted(place: Place) -> str:
+def _quoted(place: CodePlace) -> str:
     name = f"`{printable(place.function).replace('`', '')}`"
     return (
         f"{name} ({printable(place.source)})" if place.source and place.source not in place.function else name
     )
 
 
-def _without_shared_frames(places: Sequence[Place], other: Sequence[Place]) -> Sequence[Place]:
+def _without_shared_frames(places: Sequence[CodePlace], other: Sequence[CodePlace]) -> Sequence[CodePlace]:
     """Without the innermost frames that both stacks have, such as the lock's own functions."""
     pairs = enumerate(zip(places, other, strict=False))
     shared = next((at for at, (one, its) in pairs if one.function != its.function), 0)
     return places[shared:] if own_frame(places[shared:]) else places
 
 
-def in_words(places: Sequence[Place], callers: int = _CALLERS_NAMED) -> str | None:
+def in_words(places: Sequence[CodePlace], callers: int = _CALLERS_NAMED) -> str | None:
     """The program's own frame, with some callers if a bare name is all it has. Else the library's entry."""
-    own = [place for place in places if place.role == Role.PROGRAM]
+    own = [place for place in places if place.role == FrameRole.PROGRAM]
     if not own:
-        return next((_quoted(place) for place in reversed(places) if place.role == Role.LIBRARY), None)
+        return next((_quoted(place) for place in reversed(places) if place.role == FrameRole.LIBRARY), None)
     others = [] if own[0].file or re.search(r"::|\.", own[0].function) else own[1 : callers + 1]
     return _quoted(own[0]) + (f" (from {', '.join(map(_quoted, others))})" if others else "")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour.incidents.causes import Cause, find_cause
+from bperf_gui.behaviour.incidents.causes import IncidentCause, find_cause
 from bperf_gui.behaviour.incidents.stretches import find_stretches
 from bperf_gui.inference.findings.finding import Example
 from bperf_gui.inference.measures.observation import MS, Observation, share
@@ -25,7 +25,7 @@ class Incident:
     usual_ms: float
     rate_ratio: float
     """How often requests came, against the rest of the trace."""
-    cause: Cause
+    cause: IncidentCause
     example: Example | None
 
 

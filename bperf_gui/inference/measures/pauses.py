@@ -27,7 +27,7 @@ _STALL = record(pause="i8", row="i8", own="f8", opaque="f8", held="f8")
 """How one request spends one gap between answers, in shares of its length."""
 
 
-class Cause(NamedTuple):
+class PauseCause(NamedTuple):
     resource: Resource | None
     """What the stalled requests mostly wait for."""
     thread: str | None
@@ -40,7 +40,7 @@ class Cause(NamedTuple):
     """No request is at work in the pauses, so they cannot be a slow kind of request."""
 
 
-NO_CAUSE = Cause(None, None, None, False, False)
+NO_CAUSE = PauseCause(None, None, None, False, False)
 
 
 def find_pauses(seen: Observation) -> Windows:
@@ -108,7 +108,7 @@ def _stalls(behaviour: Behaviour, gaps: Windows, rows: np.ndarray) -> np.ndarray
     return np.concatenate(found, dtype=_STALL)
 
 
-def find_cause(behaviour: Behaviour, pauses: Windows, stalled: np.ndarray) -> Cause:
+def find_cause(behaviour: Behaviour, pauses: Windows, stalled: np.ndarray) -> PauseCause:
     """`stalled` are the rows of the requests that meet a pause."""
     resources, segments = behaviour.service.resources, behaviour.sample_paths(stalled).segments
     times = pauses.overlaps(segments["start"], segments["end"])
@@ -127,7 +127,7 @@ def find_cause(behaviour: Behaviour, pauses: Windows, stalled: np.ndarray) -> Ca
     stalls = _stalls(behaviour, pauses, stalled)
     at_work = (stalls["own"] + stalls["opaque"]).sum() / len(pauses.starts)
     is_one_request = bool(1 / SEVERAL_REQUESTS <= at_work < SEVERAL_REQUESTS)
-    return Cause(
+    return PauseCause(
         resources[waited],
         None if thread is None else behaviour.trace.thread_label(thread),
         None if doing is None else resources[doing],

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.coverage import Coverage, concurrency
-from bperf_gui.behaviour.handshakes import SetUp, Step, find_set_up
+from bperf_gui.behaviour.handshakes import SetUp, SetUpStep, find_set_up
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import joined, lengths
 from bperf_gui.behaviour.waits.resources import ResourceKind
@@ -36,7 +36,7 @@ class Reconnects(NamedTuple):
     """By connection: the request that it is made for."""
     trips: np.ndarray
     """The first on each, where the client is seen."""
-    steps: list[Step]
+    steps: list[SetUpStep]
     """Those that take a notable part of the time, in order."""
     own_ns: float
     """Without the queues."""
@@ -61,7 +61,7 @@ def costliest_reconnects(behaviour: Behaviour) -> Reconnects | None:
     costliest = max(found, key=lambda cost: cost.own_ns)
     ends = [cost for cost in found if (cost.client, cost.port) == (costliest.client, costliest.port)]
     client = max(ends, key=lambda end: len(end.trips))
-    steps = [step for step in Step if any(step in end.steps for end in ends)]
+    steps = [step for step in SetUpStep if any(step in end.steps for end in ends)]
     return costliest._replace(server=client.server, trips=client.trips, steps=steps)
 
 
@@ -125,14 +125,14 @@ def _cost(behaviour: Behaviour, links: np.ndarray) -> Reconnects | None:
         int(link["port"]),
         links["row"],
         trips,
-        [step for step in Step if 10 * times[step] >= own],
+        [step for step in SetUpStep if 10 * times[step] >= own],
         scale * own / len(behaviour.rows),
         share_of(own, *_OWN_TIME, ResourceKind.RUNTIME, ResourceKind.OTHER),
         share_of(running, ResourceKind.RUNNING),
     )
 
 
-def _times(behaviour: Behaviour, set_ups: list[tuple[int, SetUp]]) -> tuple[Counter[Step], int, int]:
+def _times(behaviour: Behaviour, set_ups: list[tuple[int, SetUp]]) -> tuple[Counter[SetUpStep], int, int]:
     """Nanoseconds by step; the CPU time among them; and the part of that before the requests arrive.
 
     Where a connection carries a few requests, its greeting is none of them, and only its CPU time counts.
@@ -149,17 +149,17 @@ def _times(behaviour: Behaviour, set_ups: list[tuple[int, SetUp]]) -> tuple[Coun
     starts, ends = (edges.clip(arrivals, departures) + shifts[rows] for edges in (starts, ends))
     segments = joined(list(service.walk(behaviour.rows[np.unique(rows)], False))).segments
     begins = segments["start"] + shifts[behaviour.rows.searchsorted(segments["request"])]
-    times, running = Counter[Step](), int(earlier.sum())
-    for step in Step:
+    times, running = Counter[SetUpStep](), int(earlier.sum())
+    for step in SetUpStep:
         chosen = steps == step
         if chosen.any():
             within = Windows.union(starts[chosen], ends[chosen]).overlaps(begins, begins + lengths(segments))
             # A bare connect costs only its time on the network.
-            kinds = _IN_FLIGHT if step == Step.CONNECT else _OWN_TIME
+            kinds = _IN_FLIGHT if step == SetUpStep.CONNECT else _OWN_TIME
             times[step] = int(within[service.resources.are(*kinds)[segments["resource"]]].sum())
-            if step != Step.CONNECT:
+            if step != SetUpStep.CONNECT:
                 times[step] += int(earlier[chosen].sum())
                 running += int(
                     within[service.resources.are(ResourceKind.RUNNING)[segments["resource"]]].sum()
                 )
-    return times, running, int(earlier[steps != Step.CONNECT].sum())
+    return times, running, int(earlier[steps != SetUpStep.CONNECT].sum())

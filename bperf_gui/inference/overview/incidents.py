@@ -1,6 +1,6 @@
 """Incidents in words."""
 
-from bperf_gui.behaviour.incidents.causes import Cause, Culprit
+from bperf_gui.behaviour.incidents.causes import Culprit, IncidentCause
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.blame.words import with_container
 from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed
@@ -39,7 +39,7 @@ def incident_summary(incident: Incident, run: Run) -> str:
     return " ".join(said)
 
 
-def _in_front(cause: Cause) -> str:
+def _in_front(cause: IncidentCause) -> str:
     return listed([describe(resource, "") for resource in cause.in_front])
 
 
@@ -47,7 +47,7 @@ def _sender(culprit: Culprit, run: Run) -> str:
     return with_container(culprit.program, run) if culprit.program else culprit.sent_from or "another machine"
 
 
-def _culprit_sentence(cause: Cause, culprit: Culprit, run: Run) -> str:
+def _culprit_sentence(cause: IncidentCause, culprit: Culprit, run: Run) -> str:
     if cause.resource.kind == ResourceKind.CPU:
         return f"Most of the CPU time went to {_sender(culprit, run)}, which serves none of these requests."
     doing = f", mostly {activity_seen_from(cause.doing, cause.doing.process)}" if cause.doing else ""

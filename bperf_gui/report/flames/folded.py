@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from bperf_gui.behaviour.flames.tree import Flame, Role
+from bperf_gui.behaviour.flames.tree import Flame, FrameRole
 from bperf_gui.support.units import printable
 
 
 def folded_lines(flame: Flame) -> Iterator[str]:
     """Frames from the outermost, then nanoseconds: first those before, where there are two graphs."""
     names = [
-        printable(label.name).replace(";", ":") + "_[k]" * (label.role == Role.KERNEL)
+        printable(label.name).replace(";", ":") + "_[k]" * (label.role == FrameRole.KERNEL)
         for label in flame.labels
     ]
     sums: dict[str, tuple[float, float]] = {}

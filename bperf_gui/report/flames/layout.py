@@ -4,36 +4,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.flames.tree import ROOT, Flame, Role
+from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole
 from bperf_gui.support.units import duration, percent, printable
 
 COLOURS = {
-    Role.PROGRAM: "#f5b85c",
-    Role.LIBRARY: "#f3dfa6",
-    Role.RUNTIME: "#c5d5e4",
-    Role.KERNEL: "#d5c9e6",
-    Role.UNNAMED: "#dcdee1",
-    Role.PROCESS: "#aab6c4",
-    Role.NAME: "#c9dfa0",
-    Role.STEP: "#f0b3cf",
-    Role.RUNNING: "#8fd6bd",
-    Role.RUN_QUEUE: "#f59f7f",
-    Role.BLOCKED: "#92c9f0",
+    FrameRole.PROGRAM: "#f5b85c",
+    FrameRole.LIBRARY: "#f3dfa6",
+    FrameRole.RUNTIME: "#c5d5e4",
+    FrameRole.KERNEL: "#d5c9e6",
+    FrameRole.UNNAMED: "#dcdee1",
+    FrameRole.PROCESS: "#aab6c4",
+    FrameRole.NAME: "#c9dfa0",
+    FrameRole.STEP: "#f0b3cf",
+    FrameRole.RUNNING: "#8fd6bd",
+    FrameRole.RUN_QUEUE: "#f59f7f",
+    FrameRole.BLOCKED: "#92c9f0",
 }
 """All are light, and take `INK` in either theme."""
 INK = "#1b2129"
 ROLE_NAMES = {
-    Role.PROGRAM: "the program's own code",
-    Role.LIBRARY: "library",
-    Role.RUNTIME: "runtime",
-    Role.KERNEL: "kernel",
-    Role.UNNAMED: "no name",
-    Role.PROCESS: "process",
-    Role.NAME: "endpoint or query",
-    Role.STEP: "waits for",
-    Role.RUNNING: "on a CPU",
-    Role.RUN_QUEUE: "run queue",
-    Role.BLOCKED: "blocked",
+    FrameRole.PROGRAM: "the program's own code",
+    FrameRole.LIBRARY: "library",
+    FrameRole.RUNTIME: "runtime",
+    FrameRole.KERNEL: "kernel",
+    FrameRole.UNNAMED: "no name",
+    FrameRole.PROCESS: "process",
+    FrameRole.NAME: "endpoint or query",
+    FrameRole.STEP: "waits for",
+    FrameRole.RUNNING: "on a CPU",
+    FrameRole.RUN_QUEUE: "run queue",
+    FrameRole.BLOCKED: "blocked",
 }
 
 
@@ -45,7 +45,7 @@ class Box(NamedTuple):
     """In the units of the width that was asked for."""
 
 
-class Layout:
+class FlameLayout:
     """Callers lie above their callees, and the widest callee comes first.
 
     A graph that is held against another shows what was added: a frame is as wide as its growth.

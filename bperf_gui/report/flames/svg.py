@@ -8,7 +8,7 @@ from bperf_gui.report.flames.layout import (
     COLOURS,
     INK,
     ROLE_NAMES,
-    Layout,
+    FlameLayout,
     description,
     is_qualified,
     name_of,
@@ -21,7 +21,7 @@ _LETTER = 7.25
 
 
 def svg_lines(flame: Flame, title: str) -> Iterator[str]:
-    boxes = Layout(flame).boxes(ROOT, _WIDTH, 0.5)
+    boxes = FlameLayout(flame).boxes(ROOT, _WIDTH, 0.5)
     width, height = (
         _WIDTH + 2 * _MARGIN,
         _HEAD + _ROW * (max((box.depth for box in boxes), default=0) + 1) + _MARGIN,

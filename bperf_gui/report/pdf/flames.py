@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
-from bperf_gui.behaviour.flames.tree import ROOT, Flame, Role
-from bperf_gui.report.flames.layout import COLOURS, ROLE_NAMES, Layout, name_of, time_of
+from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole
+from bperf_gui.report.flames.layout import COLOURS, ROLE_NAMES, FlameLayout, name_of, time_of
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import legend
 from bperf_gui.report.pdf.pages import HEIGHT, WIDTH, Block
@@ -23,12 +23,12 @@ _HOW_TO_READ = (
 
 
 def flame_section(title: str, flame: Flame) -> Iterator[Block]:
-    if (layout := Layout(flame)).is_empty:
+    if (layout := FlameLayout(flame)).is_empty:
         return
     boxes, remarks = layout.boxes(ROOT, WIDTH - 1, _NARROWEST), []
-    if (boxes[-1].depth + 1) * _ROW > _TALLEST and flame.with_roles(Role.PROGRAM).any():
-        flame = flame.without(Role.RUNTIME, Role.UNNAMED)
-        boxes = Layout(flame).boxes(ROOT, WIDTH - 1, _NARROWEST)
+    if (boxes[-1].depth + 1) * _ROW > _TALLEST and flame.with_roles(FrameRole.PROGRAM).any():
+        flame = flame.without(FrameRole.RUNTIME, FrameRole.UNNAMED)
+        boxes = FlameLayout(flame).boxes(ROOT, WIDTH - 1, _NARROWEST)
         remarks.append("The runtime's frames, and those without a name, are left out.")
     rows = boxes[-1].depth + 1
     row = min(_ROW, _TALLEST / rows)

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from bperf_gui.behaviour.flames.tree import Role
-from bperf_gui.behaviour.flames.typical import Place, Typical
+from bperf_gui.behaviour.flames.tree import FrameRole
+from bperf_gui.behaviour.flames.typical import CodePlace, Typical
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.measures.code import Code, pause_sentence, queue_sentence, same_code
 from tests.state.stacks.printing import LIBC, Script
@@ -16,7 +16,10 @@ LOCK = Resource(ResourceKind.LOCK, "shop")
 def stack(*functions):
     """Those that begin with a star are the program's own."""
     return Typical(
-        tuple(Place(one.lstrip("*"), Role.PROGRAM if one[0] == "*" else Role.RUNTIME) for one in functions)
+        tuple(
+            CodePlace(one.lstrip("*"), FrameRole.PROGRAM if one[0] == "*" else FrameRole.RUNTIME)
+            for one in functions
+        )
     )
 
 

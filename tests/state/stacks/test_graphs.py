@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
-from bperf_gui.behaviour.flames.tree import ROOT, Flame, Label, Role
+from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole, Label
 from bperf_gui.report.flames.files import write_flame
 from bperf_gui.report.flames.folded import folded_lines
-from bperf_gui.report.flames.layout import Layout
+from bperf_gui.report.flames.layout import FlameLayout
 from tests.state.stacks.printing import Script
 
 MS = 1e6
@@ -50,20 +50,24 @@ def test_what_grew_is_as_wide_as_its_growth_and_fits_its_caller(flame):
         "shop;main;lock 0 9000000",
         "shop;main;parse 4000000 5000000",
     ]
-    boxes = Layout(grown).boxes(ROOT, 100)
+    boxes = FlameLayout(grown).boxes(ROOT, 100)
     assert [(grown.label_of(box.node).name, round(box.left), round(box.right)) for box in boxes[2:]] == [
         ("main", 0, 100),
         ("lock", 0, 90),
         ("parse", 90, 100),
     ]
-    assert Layout(before.against(after)).is_empty
+    assert FlameLayout(before.against(after)).is_empty
 
 
 def test_what_grew_inside_a_frame_that_shrank_takes_no_room(flame):
     before = flame({"main,old,a": 6, "main,new,b,c": 1})
     after = flame({"main,old,x,y": 2, "main,new,b,c": 9})
     grown = after.against(before)
-    assert [grown.label_of(box.node).name for box in Layout(grown).boxes(ROOT, 100)][3:] == ["new", "b", "c"]
+    assert [grown.label_of(box.node).name for box in FlameLayout(grown).boxes(ROOT, 100)][3:] == [
+        "new",
+        "b",
+        "c",
+    ]
 
 
 def test_the_boxes_of_a_million_stacks_follow_the_width():
@@ -72,8 +76,10 @@ def test_the_boxes_of_a_million_stacks_follow_the_width():
     parents[1:1001] = ROOT
     parents[1001:] = np.arange(count - 1000) % 1000 + 1
     own = np.append(np.zeros(1001), np.ones(count - 1000))
-    layout = Layout(
-        Flame([Label("f", Role.PROGRAM)], parents, np.zeros(count + 1, int), np.zeros(count + 1, int), own)
+    layout = FlameLayout(
+        Flame(
+            [Label("f", FrameRole.PROGRAM)], parents, np.zeros(count + 1, int), np.zeros(count + 1, int), own
+        )
     )
     assert len(layout.boxes(ROOT, 2500, 2)) == 1 + 1000
     assert len(layout.boxes(500, 2500, 2)) == 2 + 999

@@ -15,7 +15,7 @@ import pytest
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
 from bperf_gui.formats.perf import abi
 from bperf_gui.symbols.code import code_of
-from bperf_gui.symbols.elf import FRAME_TABLES, Section, copy_without_code, read_sections
+from bperf_gui.symbols.elf import FRAME_TABLES, ElfSection, copy_without_code, read_sections
 from bperf_gui.symbols.frame_rules import OUTERMOST, STACK_POINTER, UNREADABLE, FrameRules, Rule
 from bperf_gui.symbols.search import Mapped, Search, SymbolOptions
 from bperf_gui.tables.stacks import DEEPEST, Cut
@@ -130,7 +130,7 @@ def rules_of(program):
     """Of an x86-64 function at 0x1000."""
     common = entry(b"\xff\xff\xff\xff\x01\0\x01\x78\x10" + b"\x0c\x07\x08\x90\x01")
     function = entry(bytes(4) + (0x1000).to_bytes(8, "little") + (0x40).to_bytes(8, "little") + program)
-    return FrameRules([Section(".debug_frame", 0, common + function)])
+    return FrameRules([ElfSection(".debug_frame", 0, common + function)])
 
 
 def test_the_rules_of_a_function_with_two_exits_of_a_stub_and_of_a_threads_start():

@@ -13,7 +13,7 @@ from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.scene import Scene
 from bperf_gui.gui.timeline.track import Key
 from bperf_gui.gui.timeline.tracks.path_rows import PathRows
-from bperf_gui.gui.timeline.tracks.route import Route, Wanted
+from bperf_gui.gui.timeline.tracks.route import Route, RouteTarget
 from bperf_gui.support.units import duration, plural
 
 _EVENTS_WALKED_AT_ONCE = 50_000
@@ -28,7 +28,7 @@ class PathTrack(PathRows):
         super().__init__(scene)
         self._root: int | None = None
         self._keeps_root = False
-        self._asked: Wanted | None = None
+        self._asked: RouteTarget | None = None
         self._failure = ""
         self._worker = Background(self)
         self._worker.failed.connect(self._fail)
@@ -44,12 +44,12 @@ class PathTrack(PathRows):
         self._root = self._asked = None
         self._show(None)
 
-    def _wanted(self) -> Wanted | None:
+    def _wanted(self) -> RouteTarget | None:
         selection = self.focus.selection
         if not self.focus.level:
             return None
         if selection.request is not None and (stretch := self.scene.request_stretch()):
-            return Wanted(
+            return RouteTarget(
                 int(self.scene.data.behaviour.requests["thread"][selection.request]),
                 *stretch,
                 selection.request,
@@ -60,7 +60,9 @@ class PathTrack(PathRows):
             selection.range or self.focus.view,
             self.scene.data.trace.lifetime(self._root),
         )
-        return Wanted(self._root, max(start, born), min(end, died)) if born < end and start < died else None
+        return (
+            RouteTarget(self._root, max(start, born), min(end, died)) if born < end and start < died else None
+        )
 
     def _follow_selection(self) -> None:
         if not self._keeps_root:
@@ -78,7 +80,7 @@ class PathTrack(PathRows):
         else:
             self._walk()
 
-    def _is_long(self, wanted: Wanted) -> bool:
+    def _is_long(self, wanted: RouteTarget) -> bool:
         first, last = self.scene.data.trace.events["time"].searchsorted(wanted[1:3])
         return bool(last - first > _EVENTS_WALKED_AT_ONCE)
 

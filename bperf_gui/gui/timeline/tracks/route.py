@@ -12,7 +12,7 @@ from bperf_gui.tables.arrays import Grouped, rows_at
 from bperf_gui.tables.requests import PathState
 
 
-class Wanted(NamedTuple):
+class RouteTarget(NamedTuple):
     thread: int
     start: int
     end: int
@@ -21,7 +21,7 @@ class Wanted(NamedTuple):
 
 
 class Route:
-    def __init__(self, behaviour: Behaviour, wanted: Wanted) -> None:
+    def __init__(self, behaviour: Behaviour, wanted: RouteTarget) -> None:
         self.wanted, self.length = wanted, max(wanted.end - wanted.start, 1)
         self.segments = segments = (
             behaviour.service.thread_path(*wanted[:3])
