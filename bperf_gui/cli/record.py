@@ -30,7 +30,13 @@ def record(
             help="The workload, after --. {load} is filled in, and {results} with a file for its results.",
         ),
     ] = None,
-    loads: Annotated[str, typer.Option(help="The loads to run, such as 1,2,4,8.", metavar="N,N,…")] = "",
+    loads: Annotated[
+        str,
+        typer.Option(
+            help="The loads to run. auto[:FIRST[-LAST]] doubles them until throughput stops following.",
+            metavar="1,2,4|auto",
+        ),
+    ] = "",
     duration: Annotated[
         float | None,
         typer.Option(
@@ -101,10 +107,13 @@ def record(
 ) -> None:
     """Trace a command once for each load, or what is running; leave a study, and print its findings."""
     from bperf_gui.recording import run
-    from bperf_gui.recording.plan import RecordingPlan, parse_host, parse_loads, split_command
+    from bperf_gui.recording.auto_loads import parse_ramp
+    from bperf_gui.recording.plan import RecordingPlan, parse_host, split_command
 
+    ramp, auto_loads = parse_ramp(loads)
     plan = RecordingPlan(
-        loads=parse_loads(loads),
+        loads=ramp,
+        auto_loads=auto_loads,
         output=output,
         command=tuple(command or ()),
         tracer=tracer,

@@ -70,6 +70,8 @@ class RecordingPlan:
     """How much of a stack is copied."""
     names: bool = False
     """Reduce the messages that pass to endpoints, statuses and queries."""
+    auto_loads: bool = False
+    """Go through `loads` only while throughput follows them; see `auto_loads.py`."""
 
     def __post_init__(self) -> None:
         for wrong, message in (*self._faults_of_scope(), *self._faults()):

@@ -5,13 +5,14 @@ import datetime
 import os
 import platform
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bperf_gui.inputs.file_names import RESULTS
 from bperf_gui.recording import machine, remote
+from bperf_gui.recording.auto_loads import auto_runs, throughput_in
 from bperf_gui.recording.blanking import blank_programs_bytes
 from bperf_gui.recording.child import Child, ExitedWithError, kept
 from bperf_gui.recording.containers import LocalCensus
@@ -119,6 +120,7 @@ def dry_run(plan: RecordingPlan) -> list[str]:
     lines += [shlex.join(["mkdir", str(plan.output.absolute() / RESULTS)])] if plan.asks_for_results else []
     lines += ["# TCP packets are read meanwhile, and reduced to names"] if plan.names else []
     lines += ["# Python processes are sampled meanwhile, by Austin"] if plan.stacks and tracer else []
+    lines += ["# It stops where throughput does, and adds a load near the knee"] if plan.auto_loads else []
     lines += [f"{shlex.join([*preload, *plan.server])} &"] if plan.server else []
     for position, run in enumerate(plan.runs()):
         command = plan.command_at(run.load, plan.output.absolute() / RESULTS / f"{run.name}.log") or (
@@ -126,7 +128,7 @@ def dry_run(plan: RecordingPlan) -> list[str]:
             f"{plan.duration:g}",
         )
         lines.append(f"# {run.name}")
-        lines += [shlex.join(command)] * _warm_ups(plan, position)
+        lines += [shlex.join(command)] * (plan.warm_up if position < len(plan.loads) else 0)
         traced = shlex.join(command if plan.server else [*preload, *command])
         if plan.hosts:
             lines.append(shlex.join(["mkdir", str(plan.output.absolute() / run.name)]))
@@ -140,10 +142,6 @@ def dry_run(plan: RecordingPlan) -> list[str]:
             else [traced]
         )
     return lines + (["kill $!"] if plan.server else [])
-
-
-def _warm_ups(plan: RecordingPlan, position: int) -> int:
-    return plan.warm_up if position < len(plan.loads) else 0
 
 
 def _local_name(plan: RecordingPlan, run: Run, tracer: Tracer) -> str:
@@ -195,11 +193,19 @@ class _Recorder:
 
                 self.names = Captures(self.plan, held, self.recording.warnings, progress)
             held.enter_context(self._serving(progress))
-            runs = self.plan.runs()
+            runs: Iterable[Run] = self.plan.runs()
+            most = (max(len(self.plan.loads), 1) + self.plan.auto_loads) * self.plan.repeats
+
+            def throughput(run: Run) -> float | None:
+                trace = self.folder.path / self.folder.finished[-1]
+                return throughput_in(trace, run, self.plan, part)
+
+            if self.plan.auto_loads:
+                runs = auto_runs(self.plan, throughput, self.recording.warnings.append)
             for position, run in enumerate(runs):
-                part = progress.part(position / len(runs), (position + 1) / len(runs))
+                part = progress.part(position / most, (position + 1) / most)
                 try:
-                    for _ in range(_warm_ups(self.plan, position)):
+                    for _ in range(0 if run.load in self.recording.levels.values() else self.plan.warm_up):
                         self._warm_up(run, part)
                     self._trace(run, part)
                 except BperfError as error:

@@ -20,11 +20,11 @@ from PySide6.QtWidgets import (
 from bperf_gui.gui.dialogs.files import ask_what_to_open
 from bperf_gui.gui.model.settings import Settings
 from bperf_gui.gui.widgets.parts import button, label, row
+from bperf_gui.recording.auto_loads import parse_ramp
 from bperf_gui.recording.plan import (
     LARGEST_BUFFER_MIB,
     TRACER_NAMES,
     RecordingPlan,
-    parse_loads,
     split_command,
 )
 from bperf_gui.support.errors import BperfError
@@ -77,7 +77,7 @@ class RecordForm(QWidget):
         super().__init__()
         self._settings = settings
         self.command = _line("Such as: ab -c {load} -n 2000 http://localhost:8080/")
-        self.loads = _line("1, 2, 4, 8", "1, 2, 4, 8")
+        self.loads = _line("1, 2, 4, 8, or auto", "1, 2, 4, 8")
         self.output = _line("A new folder")
         self.server = _line("Optional: started first, and stopped last")
         self.port = _count(0, 65535, "none")
@@ -108,7 +108,10 @@ class RecordForm(QWidget):
         lines: list[tuple[str, tuple[QWidget | None, ...]]] = [
             ("&Command", (self.command,)),
             ("", (label(hint, "muted"),)),
-            ("&Loads", (self.loads,)),
+            (
+                "&Loads",
+                (self.loads, label("“auto” doubles the load until throughput stops following.", "muted")),
+            ),
             ("Save &in", (self.output, button("&Browse…", self._browse))),
             ("&Server", (self.server, *_beside("&Port", self.port))),
             (
@@ -138,8 +141,10 @@ class RecordForm(QWidget):
         if not (output := self.output.text().strip()):
             raise BperfError("Name a new folder under Save in.")
         command, seconds = split_command(self.command.text()), self.time_limit.value() or None
+        loads, auto_loads = parse_ramp(self.loads.text() if command else "")
         return RecordingPlan(
-            loads=parse_loads(self.loads.text()) if command else (),
+            loads=loads,
+            auto_loads=auto_loads,
             output=Path(os.path.expanduser(output)),  # noqa: PTH111 (Path.expanduser raises for ~nobody)
             command=command,
             tracer=self.tracer.currentText() if self.tracer.currentIndex() else None,
