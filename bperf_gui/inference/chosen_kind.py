@@ -26,7 +26,7 @@ def kind_label(place: int) -> str:
     return chr(ord("A") + place)
 
 
-def choose_kind(text: str, levels: Sequence[Level], study: str) -> ChosenKind:
+def choose_kind(text: str, levels: Sequence[Level], study: str, given_as: str = "--kind") -> ChosenKind:
     """By its name, its letter in the overview, one of its URLs, or a part of its name that no other has."""
     kinds = kinds_of(levels)
     endpoints = (name for level in levels for run in level.runs if run.names for name in run.names.endpoints)
@@ -42,7 +42,7 @@ def choose_kind(text: str, levels: Sequence[Level], study: str) -> ChosenKind:
         if len(matches) == 1:
             return ChosenKind(matches[0], rules[matches[0]])
         if matches:
-            raise BperfError(f"{study}: --kind {text!r} could be {_listed(matches, 'or')}")
+            raise BperfError(f"{study}: {given_as} {text!r} could be {_listed(matches, 'or')}")
     known = f"it has {_listed(list(rules), 'and')}" if rules else "it has no requests"
     raise BperfError(f"{study}: has no kind of request {text!r}; {known}")
 

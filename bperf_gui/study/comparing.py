@@ -11,19 +11,25 @@ from bperf_gui.inference.comparison.studies import Comparison, compare_analyses
 from bperf_gui.inference.findings.finding import Example
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.measures.observation import example_of
-from bperf_gui.study.gates import unread_levels
 from bperf_gui.study.study import Options, Study
+from bperf_gui.study.unread import unread_levels
 from bperf_gui.support.progress import Progress
 
 
 def compare_studies(
     before: Sequence[Path], after: Sequence[Path], options: Options, progress: Progress
 ) -> Comparison:
-    """With `options.opened_again`, it has the paths of its typical requests."""
     with Study(before, options, progress) as old, Study(after, options, progress) as new:
-        comparison = compare_analyses(old.analyse(progress.part(0, 0.5)), new.analyse(progress.part(0.5, 1)))
-        comparison = with_unread(comparison, old, new)
-        return with_paths(comparison, old, new, Progress()) if options.opened_again else comparison
+        return compare_opened(old, new, progress)
+
+
+def compare_opened(
+    before: Study, after: Study, progress: Progress, max_slowdown: float | None = None
+) -> Comparison:
+    """With the option `opened_again`, it has the paths of its typical requests."""
+    comparison = compare_analyses(before.analyse(progress.part(0, 0.5)), after.analyse(progress.part(0.5, 1)))
+    comparison = dataclasses.replace(with_unread(comparison, before, after), max_slowdown=max_slowdown)
+    return with_paths(comparison, before, after, Progress()) if after.options.opened_again else comparison
 
 
 def with_unread(comparison: Comparison, before: Study, after: Study) -> Comparison:

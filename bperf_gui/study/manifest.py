@@ -20,9 +20,10 @@ from bperf_gui.support.plain_files import has_content, read_up_to
 
 FORMAT = 1
 MAX_SIZE = 1 << 20
+GATE_KEYS = ("budgets", "max_slowdown", "skip_loads")
 _LAST_PORT = 65535
 _TEXTS = ("name", "process", "requests", "symbols", "container")
-_KEYS = ("format", *_TEXTS, "port", "loads", "hosts", "thresholds", "recording")
+_KEYS = ("format", *_TEXTS, "port", "loads", "hosts", "thresholds", "gate", "recording")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Manifest:
     """By a machine's name: the word that marks the paths of its traces."""
     container: str | None = None
     port: int | None = None
+    gate: dict[str, Any] = field(default_factory=dict)
+    """As written. `gates/` reads it, so that a mistake in it does not keep the study from opening."""
 
 
 class _Mistake(Exception):
@@ -214,6 +217,7 @@ def _interpret(document: dict[str, Any]) -> Manifest:
         {key: _text(mark, key) or key for key, mark in _flat(_table(given, "hosts")).items() if key},
         container,
         _port(given["port"]) if "port" in given else None,
+        _table(given, "gate"),
     )
 
 
@@ -224,6 +228,8 @@ def _port(value: Any) -> int:
 
 
 def _unknown(key: str) -> str:
+    if difflib.get_close_matches(key, GATE_KEYS, n=1, cutoff=0.8):
+        return f"the key {key!r} has no effect there; it belongs under [gate]"
     near = difflib.get_close_matches(key, _KEYS, n=1)
     hint = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(_KEYS)}"
     return f"the key {key!r} is unknown and has no effect; {hint}"

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,7 +26,7 @@ from bperf_gui.inference.overview.counters import counter_warnings
 from bperf_gui.inference.summarise import summarise
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.jobs import Method, Summary, choose_subject, lightest_and_heaviest, summarise_levels
-from bperf_gui.study.layout import find_levels
+from bperf_gui.study.layout import PlacedTrace, find_levels
 from bperf_gui.study.single import named_or_stored
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.cores import core_count, occupying_a_core
@@ -38,6 +38,7 @@ from bperf_gui.support.units import plural
 from bperf_gui.symbols.search import SymbolOptions
 
 Result = TypeVar("Result")
+AtLoad = TypeVar("AtLoad", PlacedTrace, Run)
 
 # Each level that is being read takes some hundreds of megabytes, and has threads of its own.
 _MOST_LEVELS_AT_ONCE = 4
@@ -116,6 +117,7 @@ class Study:
         self._trace_of_run: dict[int, int] = {}
         self._can_split = False
         self._kind: ChosenKind | None = None
+        self._skipped: Collection[int] = ()
 
     def _check_symbols(self, given: bool) -> list[str]:
         """A study may have been moved away from the file that its `study.toml` names; it still opens."""
@@ -152,6 +154,20 @@ class Study:
     @property
     def name(self) -> str:
         return self.layout.name
+
+    def leave_out(self, loads: Collection[int]) -> None:
+        """Call it before `analyse`. A trace whose load is known is then not even read."""
+        self._skipped = loads
+        if not self.options.split:
+            kept = self._without_skipped(self.layout.traces)
+            self.layout = dataclasses.replace(self.layout, traces=kept)
+
+    def _without_skipped(self, levels: list[AtLoad]) -> list[AtLoad]:
+        if skipped := sorted({level.load or 0 for level in levels} & {*self._skipped}):
+            self._warnings.append(f"Load {', '.join(map(str, skipped))} is left out, as skip_loads asks.")
+            if not (levels := [level for level in levels if level.load not in skipped]):
+                raise BperfError(f"{self.name}: no level is left without the skipped loads")
+        return levels
 
     def analyse(
         self,
@@ -260,14 +276,14 @@ class Study:
         level = part_of(whole, dict(split_by_load(whole))[run.load]) if self.options.split else whole
         return level.part(rows_of_kind(level, self._kind.rule), level.active) if self._kind else level
 
-    def _of_kind(self, runs: list[Run], text: str, progress: Progress) -> list[Run]:
+    def runs_of_kind(self, runs: list[Run], kind: ChosenKind, progress: Progress) -> list[Run]:
         """Kinds are told apart over all levels, so this takes a second pass."""
 
-        def narrowed(run: Run, part: Behaviour) -> Run:
+        def narrowed(run: Run, whole: Behaviour) -> Run:
+            part = whole.part(rows_of_kind(whole, kind.rule), whole.active)
             return within_whole(summarise(part, run.index, run.name, run.load, self.thresholds), run)
 
-        self._kind = choose_kind(text, levels_of(runs), self.name)
-        return self.each_run(runs, narrowed, progress.part(1, 1))
+        return self.each_run(runs, narrowed, progress)
 
     def each_run(
         self, runs: Sequence[Run], work: Callable[[Run, Behaviour], Result], progress: Progress
@@ -298,9 +314,11 @@ class Study:
     def _conclude(self, runs: list[Run], left_out: list[str], progress: Progress) -> Analysis:
         assert self.subject
         measured = self.options.split or self.layout.traces[0].load is None
+        runs = self._without_skipped(runs)
         runs = with_counters(runs, self.thresholds, not measured and self.subject.rule in SERVING_RULES)
         if self.options.kind:
-            runs = self._of_kind(runs, self.options.kind, progress)
+            kind = choose_kind(self.options.kind, levels_of(runs), self.name)
+            runs, self._kind = self.runs_of_kind(runs, kind, progress.part(1, 1)), kind
         levels = levels_of(runs)
         warnings = [*self._stored_thresholds(), *self.layout.warnings, *self._warnings, *left_out]
         warnings += [warning for run in runs for warning in run.warnings]

@@ -113,6 +113,8 @@ class Comparison:
     """With their critical paths. Only a report needs them."""
     unread: Sequence[str] = ()
     """Why either study may have a heavier level than those that were read."""
+    max_slowdown: float | None = None
+    """A level that is slower by no more than this share is no regression. By default, the noise."""
 
     @property
     def top(self) -> LevelChange | None:
@@ -166,12 +168,13 @@ class Comparison:
         return why_unlike(self.before, self.after)
 
     def _worse(self, level: LevelChange) -> list[str]:
+        most = 1 + (RUN_TO_RUN_NOISE if self.max_slowdown is None else self.max_slowdown)
         slower = [
             f"the {what} at load {level.load} is {number(change.ratio)} times as long"
             for what, change in (("mean latency", level.mean), ("95th percentile", level.tail))
-            if change.direction == "slower"
+            if change.interval and change.interval[0] > most
         ]
-        behind = self.after.thresholds.falling_behind if _queues_in_front(self.after) else 0
+        behind = min(self.after.thresholds.falling_behind, 1 / most) if queues_in_front(self.after) else 0
         fewer = [_throughputs(level)] if level.after.throughput < behind * level.before.throughput else []
         return slower[:1] + fewer
 
@@ -245,7 +248,7 @@ class Comparison:
                 f"At load {top.load} the mean latency went from {milliseconds(top.mean.before_ms)} "
                 f"to {milliseconds(top.mean.after_ms)}: {word}."
             )
-            if _queues_in_front(self.before) or _queues_in_front(self.after):
+            if queues_in_front(self.before) or queues_in_front(self.after):
                 sentences.append(f"That leaves out the queue in front: {_throughputs(top)}.")
         if self.predicted:
             sentences.append(self.predicted.sentence)
@@ -258,7 +261,7 @@ def _in_words(blame: Blame, analysis: Analysis) -> str:
     return describe(blame.resource, analysis.process)
 
 
-def _queues_in_front(analysis: Analysis) -> bool:
+def queues_in_front(analysis: Analysis) -> bool:
     """Then the measured times say nothing of what clients see."""
     return "unseen_wait_ms" in analysis.finding("execution-serialization").details
 
@@ -295,7 +298,7 @@ def compare_analyses(before: Analysis, after: Analysis, with_prediction: bool = 
         )
     if before.levels[-1].has_arrivals != after.levels[-1].has_arrivals and changes:
         warnings.append("Only one of the two has the requests' arrivals, so both are compared without them.")
-    if _queues_in_front(before) or _queues_in_front(after):
+    if queues_in_front(before) or queues_in_front(after):
         warnings.append(
             "Requests queue before they are taken in, so compare the throughput, not the latency."
         )

@@ -1,0 +1,1 @@
+"""What a CI job asks of a study: budgets, indicators and regressions."""

@@ -1,0 +1,40 @@
+"""What a gate has found."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Outcome(StrEnum):
+    """The weightiest first."""
+
+    FAILED = "failed"
+    CANNOT_JUDGE = "cannot-judge"
+    PASSED = "passed"
+
+
+class GateCheck(NamedTuple):
+    group: str
+    """One of budget, indicator, regression and recording."""
+    name: str
+    """The same in every run, so that a CI server can follow it."""
+    outcome: Outcome
+    detail: str
+    load: int | None = None
+    value: float | None = None
+    """Of a budget: the figure that decided it, in the unit of its limit."""
+    limit: float | None = None
+
+
+@dataclass(frozen=True)
+class Ruling:
+    subject: str
+    checks: list[GateCheck]
+    notes: tuple[str, ...]
+
+    @property
+    def outcome(self) -> Outcome:
+        return next((outcome for outcome in Outcome if self.with_outcome(outcome)), Outcome.CANNOT_JUDGE)
+
+    def with_outcome(self, outcome: Outcome) -> list[GateCheck]:
+        return [check for check in self.checks if check.outcome == outcome]
