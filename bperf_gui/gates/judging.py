@@ -115,12 +115,17 @@ def _budget_checks(
             if budget.endpoint and budget.endpoint not in endpoints:
                 endpoints[budget.endpoint] = _endpoint(budget.endpoint, study, analysis, progress)
         except BperfError as error:
-            yield GateCheck("budget", budget.text, Outcome.CANNOT_JUDGE, str(error), limit=budget.limit)
+            cause = str(error).replace(f"{analysis.name}: has", f"{analysis.name} has", 1)
+            yield GateCheck("budget", budget.text, Outcome.CANNOT_JUDGE, cause, limit=budget.limit)
             continue
         narrowed = endpoints.get(budget.endpoint or "", {})
         figures = {level.load: measure(budget, analysis, level, narrowed.get(level.load)) for level in levels}
         check = _budget_check(budget, figures)
-        if narrowed and (name := narrowed[levels[0].load].name) != budget.endpoint:
+        if (
+            narrowed
+            and check.value is not None
+            and (name := narrowed[levels[0].load].name) != budget.endpoint
+        ):
             check = check._replace(detail=f"{check.detail}, for {name}")
         yield check
 

@@ -103,18 +103,18 @@ def _throughput(analysis: Analysis, level: Level, endpoint: Endpoint | None) -> 
 
 def _failures(budget: Budget, level: Level, endpoint: Endpoint | None) -> Measured:
     whole = outcomes_of(level)
+    own = outcomes_of(endpoint.level) if endpoint else whole
     if whole and endpoint and (requests := whole.endpoints.get(endpoint.name)):
         failed = sum(count for failure, count in whole.failures.items() if failure.endpoint == endpoint.name)
-    elif own := outcomes_of(endpoint.level) if endpoint else whole:
+        unplaced = sum(count for failure, count in whole.failures.items() if not failure.endpoint)
+    elif whole and own:
         requests, failed = own.requests, own.failed
-        whole = whole if own.has_statuses else own
+        unplaced = 0 if own.has_statuses else whole.failed - failed
     else:
         return Measured(None, f"no such request was found at load {level.load}")
-    share, doubt = failed / max(requests, 1), None
-    if not (whole and whole.has_statuses):
+    doubt = None
+    if not whole.has_statuses:
         doubt = f"no statuses are known at load {level.load}; record with `--names`, or {_GIVE_RESULTS}"
-    elif endpoint:
-        unplaced = sum(count for failure, count in whole.failures.items() if not failure.endpoint)
-        if unplaced and budget.is_broken_by((failed + unplaced) / (requests + unplaced)):
-            doubt = f"at load {level.load}, {plural(unplaced, 'request')} of unknown endpoint failed"
-    return Measured(share, doubt, f"{failed:,} of {requests:,}")
+    elif unplaced and budget.is_broken_by((failed + unplaced) / requests):
+        doubt = f"{plural(unplaced, 'request')} of unknown endpoint failed at load {level.load}"
+    return Measured(failed / max(requests, 1), doubt, f"{failed:,} of {requests:,}")
