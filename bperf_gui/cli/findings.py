@@ -6,10 +6,10 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison.kind_changes import kind_changes, kinds_table
 from bperf_gui.inference.comparison.studies import Change, Comparison
 from bperf_gui.inference.findings.finding import Finding, Verdict
-from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary, incident_title
-from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.report.cells import level_cells, lost_text, moved_cells
 from bperf_gui.report.hosts import hosts_sentence
+from bperf_gui.report.overview.incidents import incident_remedy, incident_summary, incident_title
+from bperf_gui.report.overview.study import overview_of
 from bperf_gui.support.units import milliseconds, number
 
 

@@ -2,7 +2,7 @@
 
 from bperf_gui.cli.output import print_table, print_text
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.overview.study import Overview
+from bperf_gui.report.overview.study import Overview
 
 
 def print_gist(overview: Overview, analysis: Analysis) -> None:

@@ -93,7 +93,7 @@ def _in_any_tier(
         if found.verdict == Verdict.DETECTED:
             return replace(
                 found,
-                summary=f"In {process}: {found.summary[0].lower()}{found.summary[1:]}",
+                what=f"In {process}: {found.what[0].lower()}{found.what[1:]}",
                 headline=f"{found.headline}, in {process}",
                 cost_ms=found.cost_ms and found.cost_ms * tier.requests / top.requests,
                 process=process,

@@ -53,6 +53,7 @@ _HOW_TO_RECORD = {
 _HOW_TO_RECORD["messages"] = ("Sends on sockets", *_HOW_TO_RECORD["calls"][1:])
 
 
+_OF_A_DETECTION = {"resources", "knee_load", "cost_ms", "antipattern", "why", "code", "cost"}
 _NO_REQUESTS_TO_TRUST = Doubt.UNSEEN_SERVER, Doubt.UNEXPLAINED_BYTES
 
 
@@ -84,24 +85,24 @@ class Indicator:
     rests_on_traces: bool = True
     """Otherwise no level is left out for what its trace lacks, and `judge` sees to its `needs` itself."""
 
-    def finding(self, detected: bool, summary: str, headline: str = "", **rest: Any) -> Finding:
-        """`headline`, the blame and the cost count only where it is detected."""
+    def finding(self, detected: bool, what: str, headline: str = "", **rest: Any) -> Finding:
+        """`headline`, the blame, the cause and the cost count only where it is detected."""
         if not detected:
-            rest = {
-                key: rest[key] for key in rest.keys() - {"resources", "knee_load", "cost_ms", "antipattern"}
-            }
+            rest = {key: rest[key] for key in rest.keys() - _OF_A_DETECTION}
         return Finding(
             self.id,
             rest.pop("antipattern", self.antipattern),
             Verdict.DETECTED if detected else Verdict.NOT_DETECTED,
-            summary,
+            what,
             headline if detected else self.title,
             rest.pop("remedy", self.remedy),
             **rest,
         )
 
-    def cannot_tell(self, why: str, **rest: Any) -> Finding:
-        return Finding(self.id, self.antipattern, Verdict.CANNOT_TELL, why, self.title, self.remedy, **rest)
+    def cannot_tell(self, reason: str, **rest: Any) -> Finding:
+        return Finding(
+            self.id, self.antipattern, Verdict.CANNOT_TELL, reason, self.title, self.remedy, **rest
+        )
 
     def conclude(self, levels: list[Level], limits: Thresholds, lock_name: LockNamer) -> Finding:
         try:

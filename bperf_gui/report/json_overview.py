@@ -7,9 +7,9 @@ from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.comparison.kind_changes import KindChange
 from bperf_gui.inference.levels.kinds import KindAtLevel, RequestKind
-from bperf_gui.inference.overview.kinds import is_flagged
-from bperf_gui.inference.overview.study import Overview
 from bperf_gui.report.json_names import names_json
+from bperf_gui.report.overview.kinds import is_flagged
+from bperf_gui.report.overview.study import Overview
 from bperf_gui.report.records import FIGURES, resource_json, rounded
 
 

@@ -13,10 +13,10 @@ from bperf_gui.inference.findings.wording import name_of
 from bperf_gui.inference.levels.level import Level, Run, Stats
 from bperf_gui.inference.levels.tiers import tiers_of
 from bperf_gui.inference.measures.incidents import Incident
-from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary
-from bperf_gui.inference.overview.study import overview_of
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
+from bperf_gui.report.overview.incidents import incident_remedy, incident_summary
+from bperf_gui.report.overview.study import overview_of
 
 if TYPE_CHECKING:
     from bperf_gui.inference.prediction.gain import Gain
@@ -105,7 +105,7 @@ def _finding(finding: Finding, analysis: Analysis) -> dict[str, Any]:
         "knee_load": finding.knee_load,
         "cost_ms": rounded(finding.cost_ms),
         "remedy": finding.remedy,
-        "evidence": finding.evidence,
+        "evidence": [*finding.evidence, *finding.fits],
         "checks": [check._asdict() for check in finding.checks],
         "details": finding.details,
         "example": {

@@ -19,10 +19,9 @@ from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.blame.checks import with_counters
 from bperf_gui.inference.chosen_kind import ChosenKind, choose_kind, within_whole
 from bperf_gui.inference.indicator import LARGER_BUFFERS, not_recorded
-from bperf_gui.inference.levels.level import Run, levels_of
+from bperf_gui.inference.levels.level import Run, counter_warnings, levels_of
 from bperf_gui.inference.levels.tiers import disturbed_levels
 from bperf_gui.inference.levels.trends import preload_statsmodels
-from bperf_gui.inference.overview.counters import counter_warnings
 from bperf_gui.inference.summarise import summarise
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.jobs import Method, Summary, choose_subject, lightest_and_heaviest, summarise_levels

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import bperf_gui
-from bperf_gui.inference.overview.study import overview_of
+from bperf_gui.report.overview.study import overview_of
 from bperf_gui.support.errors import BperfError
 from tests.simulator import indicator
 

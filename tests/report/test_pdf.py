@@ -223,7 +223,7 @@ def test_long_names_markup_and_many_threads_stay_text_within_the_page(found, pdf
     example = dataclasses.replace(
         example, start_ns=0, end_ns=100_000, path=steps, path_time=[(long, "running", 999)]
     )
-    odd = with_first_finding(analysis, example=example, headline=long, summary=f"{MARKUP} {long} " * 20)
+    odd = with_first_finding(analysis, example=example, headline=long, what=f"{MARKUP} {long} " * 20)
     write_pdf(dataclasses.replace(odd, name=MARKUP + long, paths=["/" + long * 13], warnings=[long]), pdf)
     drawn = next(text for text in pages(pdf) if "Time since the request" in text)
     for words in f" {MARKUP} ", "W…W", "87 other threads":
@@ -260,7 +260,7 @@ def test_no_heading_ends_a_page_and_no_option_is_divided(found, pdf):
     analysis = found("olb")[0]
     bridge = dataclasses.replace(analysis.findings[0], example=None, table=None, checks=[], plots=[])
     many = [
-        dataclasses.replace(bridge, headline="Heading", summary="i " * 23 * at + "`--some-option` " * 9)
+        dataclasses.replace(bridge, headline="Heading", what="i " * 23 * at + "`--some-option` " * 9)
         for at in range(20)
     ]
     write_pdf(dataclasses.replace(analysis, findings=many), pdf)

@@ -10,8 +10,8 @@ from bperf_gui.gui.model.describe import describe_span, exact_time
 from bperf_gui.gui.tables.events import event_facts
 from bperf_gui.gui.tables.measure import Scope
 from bperf_gui.inference.levels.level import Run
+from bperf_gui.report.overview.projections import HEADINGS, projections
 from bperf_gui.report.palette import PATH_STATES
-from bperf_gui.report.pdf.projections import HEADINGS, projections
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import duration, milliseconds, number, percent, plural
 from bperf_gui.tables.state import State

@@ -12,7 +12,7 @@ from bperf_gui.gui.timeline.bar_styles import faded, mixed
 from bperf_gui.gui.timeline.brush import Brush
 from bperf_gui.gui.timeline.gestures import REACH_PX, Drag, Hit, Surface
 from bperf_gui.gui.timeline.scene import Scene
-from bperf_gui.inference.overview.incidents import incident_title
+from bperf_gui.report.overview.incidents import incident_title
 from bperf_gui.support.units import duration, printable
 
 _NARROWEST_PX = 5

@@ -11,7 +11,7 @@ from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.findings.finding import Example, Verdict
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.measures.incidents import Incident
-from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary
+from bperf_gui.report.overview.incidents import incident_remedy, incident_summary
 from bperf_gui.support.units import printable
 
 

@@ -10,8 +10,8 @@ from bperf_gui.gui.trends.cards import Card
 from bperf_gui.gui.widgets.parts import button, column, grid_table, label, prose, row
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.overview.section import Section
-from bperf_gui.inference.overview.study import Overview
+from bperf_gui.report.overview.section import Section
+from bperf_gui.report.overview.study import Overview
 from bperf_gui.support.units import printable
 
 _WITH_THE_GIST = {"resources", "wait-for"}

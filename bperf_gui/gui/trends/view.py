@@ -18,7 +18,7 @@ from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings.finding import Example, Finding, Verdict
 from bperf_gui.inference.measures.runs_of_sends import SendRuns
-from bperf_gui.inference.overview.study import Overview, overview_of
+from bperf_gui.report.overview.study import Overview, overview_of
 from bperf_gui.support.notices import OtherSender
 from bperf_gui.support.units import number, plural, printable
 

@@ -40,8 +40,8 @@ def shown_with(
         "In service": [number(count) for count in assessment.in_service],
     }
     if queue:
-        curves["waiting for it"] = queue[0]
-        columns["Waiting for it"] = [milliseconds(wait) for wait in curves["waiting for it"]]
+        curves["queueing for it"] = queue[0]
+        columns["Queueing for it"] = [milliseconds(wait) for wait in queue[0]]
         columns["Queued"] = [percent(share) for share in queue[1]]
     response = replace(growth.line.drawn_on(plot_by_load("Latency", "ms", levels, curves)), knee=knee)
     pace = "; the latency grows faster than the load" if growth.superlinear else ""
@@ -60,7 +60,7 @@ def shown_with(
     return {
         "plots": [response, throughput],
         "table": table_by_load(levels, columns),
-        "evidence": evidence,
+        "fits": evidence,
         "details": details,
     }
 

@@ -169,23 +169,23 @@ def _pool_phrase(resource: Resource, queue: Queue, lanes: int, where: str) -> st
 
 
 def use_sentence(assessment: Assessment, resource: Resource) -> str:
-    """What fills it. Empty, or with a blank before it."""
+    """What fills it. It may be empty."""
     queue, top = assessment.queues[resource], assessment.top
     doing = next(iter(holder_shares(resource, queue)), None)
     if resource.kind == ResourceKind.CPU:
-        return f" {cpu_sentence(assessment, resource)}"
+        return cpu_sentence(assessment, resource)
     if resource.kind == ResourceKind.QUOTA and assessment.has_requests:
         used = top.throughput * top.time_ms.get(Resource(ResourceKind.RUNNING, resource.process), 0) / 1e3
         return (
-            f" Its requests get {number(used)} of a CPU, and it is throttled {percent(queue.fullness)} of "
+            f"Its requests get {number(used)} of a CPU, and it is throttled {percent(queue.fullness)} of "
             "the time."
         )
     if resource.kind == ResourceKind.COLLECTOR:
-        return f" They take {percent(queue.fullness)} of the time."
+        return f"They take {percent(queue.fullness)} of the time."
     if resource.kind == ResourceKind.LINK and not resource.name and resource.process == top.main.process:
-        return f" It carries {number(queues_of(top.main).answered_bytes_per_s * 8 / 1e6)} Mbit/s of answers."
+        return f"It carries {number(queues_of(top.main).answered_bytes_per_s * 8 / 1e6)} Mbit/s of answers."
     if resource.kind == ResourceKind.PIPE and doing:
-        return f" Meanwhile {resource.name or 'its reader'} is mostly {doing}."
+        return f"Meanwhile {resource.name or 'its reader'} is mostly {doing}."
     if not doing or not queue.hold_ms:
         return ""
     hold = milliseconds(queue.hold_ms)
@@ -197,14 +197,14 @@ def use_sentence(assessment: Assessment, resource: Resource) -> str:
             else "awaiting its client"
         )
         return (
-            f" A transaction holds it for {hold}, and is idle for {percent(queue.transaction.idle_share)} of "
+            f"A transaction holds it for {hold}, and is idle for {percent(queue.transaction.idle_share)} of "
             f"that, {meanwhile}."
         )
     if resource.kind in LOCKS:
-        return f" A request holds it for {hold}, mostly {doing}."
+        return f"A request holds it for {hold}, mostly {doing}."
     if resource.kind == ResourceKind.CONNECTIONS:
-        return f" Each request keeps one for {hold}."
-    return f" Each request keeps a thread for {hold}, mostly {doing}."
+        return f"Each request keeps one for {hold}."
+    return f"Each request keeps a thread for {hold}, mostly {doing}."
 
 
 def _hogs(assessment: Assessment, resource: Resource) -> dict[str, float]:

@@ -230,7 +230,7 @@ class Comparison:
         )
 
     @property
-    def summary(self) -> str:
+    def verdict_sentences(self) -> list[str]:
         sentences = [f"Worse: {words}." for words in self._more_failures]
         sentences += [f"Fixed: {finding.headline}." for finding in self.fixed]
         sentences += [f"New: {finding.headline}." for finding in self._new_besides_failures]
@@ -240,6 +240,11 @@ class Comparison:
             for before, after in self.findings
             if after.verdict == Verdict.DETECTED == before.verdict
         ]
+        return sentences
+
+    @property
+    def latency_sentences(self) -> list[str]:
+        sentences = []
         if top := self.top:
             word: str = "no change beyond noise" if top.mean.direction == "same" else top.mean.direction
             is_misleading = top.mean.direction == "faster" and (self._more_failures or self._unlike)
@@ -250,6 +255,11 @@ class Comparison:
             )
             if queues_in_front(self.before) or queues_in_front(self.after):
                 sentences.append(f"That leaves out the queue in front: {_throughputs(top)}.")
+        return sentences
+
+    @property
+    def summary(self) -> str:
+        sentences = [*self.verdict_sentences, *self.latency_sentences]
         if self.predicted:
             sentences.append(self.predicted.sentence)
         return " ".join(sentences) or f"There is nothing to compare: {self._why_no_levels}."

@@ -1,4 +1,4 @@
-"""What an indicator says, as plain data that the command line, the window and the PDF all show."""
+"""What an indicator says, as fields from which `report/` makes every form of a report."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -108,12 +108,22 @@ class Finding:
     antipattern: str
     """Its name, such as "One-Lane Bridge"."""
     verdict: Verdict
-    summary: str
-    """A sentence or two for anyone. With `cannot-tell`: what is missing, and how to record it."""
+    what: str
+    """A sentence for anyone. With `cannot-tell`: what is missing, and how to record it."""
     headline: str
     """A few words: "One-Lane Bridge on futex 0x404120, from load 2", or else the indicator's title."""
     remedy: str
+    why: str = ""
+    """What brings it about. This and the next four are sentences too, or empty."""
+    code: str = ""
+    cost: str = ""
+    whom: str = ""
+    """The endpoints and queries that cause it, or suffer from it."""
+    unseen: str = ""
+    """What the traces do not show of it."""
     evidence: list[str] = field(default_factory=list)
+    fits: list[str] = field(default_factory=list)
+    """What the curves that were fitted say."""
     checks: list[Check] = field(default_factory=list)
     table: Table | None = None
     plots: Sequence[AnyPlot] = field(default_factory=list)
@@ -122,6 +132,8 @@ class Finding:
     example: Example | None = None
     cost_ms: float | None = None
     """What it adds to a request at the heaviest load, where that can be told."""
+    cost_load: int | None = None
+    """Where `cost_ms` is that of another load."""
     comes_first: bool = False
     """Where it is detected, it matters more than any cost in time."""
     costs_cpu_time: bool = False
@@ -132,6 +144,11 @@ class Finding:
     """The tier in which it was found, where that is not the program under study."""
     warning: Notice | None = None
     """For the whole analysis: something seen beside the program under study."""
+
+    @property
+    def summary(self) -> str:
+        parts = self.what, self.why, self.code, self.cost, self.whom, self.unseen
+        return " ".join(filter(None, parts))
 
 
 def is_alike(first: Blame | Resource, second: Blame | Resource) -> bool:

@@ -102,11 +102,7 @@ def judge(evidence: Evidence) -> Finding:
     )
     each = {"median request": [one.short_lived for one in measures]}
     if detected:
-        summary = (
-            f"{habit}, most often of {size(top.common_size)}, and {percent(top.reuse)} of them land on an "
-            f"address that was just freed. That is {number(top.per_second)} a second at load "
-            f"{levels[-1].load}, none of which stays on the heap."
-        ) + site_sentence(top.stack, "Most are made in")
+        summary = f"{habit}, most often of {size(top.common_size)}."
     elif not checks[0].met:
         summary = f"{habit}, too few to matter."
     else:
@@ -115,10 +111,11 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         summary,
         f"Excessive Dynamic Allocation: {number(top.short_lived)} short-lived allocations a request",
-        evidence=[
-            *([f"Each unit of load adds {line.describe('calls a second')}."] if line else []),
-            *([f"The median block lives for {milliseconds(top.lifetime_ms)}."] if top.short_lived else []),
-        ],
+        why=f"Of those, {percent(top.reuse)} land on an address that was just freed. That is "
+        f"{number(top.per_second)} a second at load {levels[-1].load}, none of which stays on the heap.",
+        code=site_sentence(top.stack, "Most are made in"),
+        evidence=[f"The median block lives for {milliseconds(top.lifetime_ms)}."] if top.short_lived else [],
+        fits=[f"Each unit of load adds {line.describe('calls a second')}."] if line else [],
         checks=checks,
         plots=[
             rates,

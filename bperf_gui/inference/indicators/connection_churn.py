@@ -59,19 +59,23 @@ def _check(level: Level, found: Churn, limits: Thresholds) -> Check:
     )
 
 
-def _summary(found: Churn, load: int) -> str:
+def _habit(found: Churn) -> str:
     what = f"a new connection to {found.server} for each request"
     if found.connections > 1.1:
         what = f"{number(found.connections)} new connections to {found.server} for each request"
     elif found.connections < 0.9:
         what = f"a new connection to {found.server} for every {number(1 / found.connections)} requests"
     who = f"{found.client} opens" if found.client else "Clients open"
+    return f"{who} {what}."
+
+
+def _cost(found: Churn, load: int) -> str:
     cpu = f", and {percent(found.cpu_share)} of its CPU time" if found.cpu_share >= 0.1 else ""
     return (
-        f"{who} {what}. Setting up ({listed(found.steps)}) takes a "
+        f"Setting up ({listed(found.steps)}) takes a "
         f"request at least {milliseconds(found.set_up_ms)} at load {load}: {percent(found.own_share)} of its "
         f"time without the queues{cpu}."
-    ) + site_sentence(found.stack, "The first message is sent from")
+    )
 
 
 def _remedy(found: Churn) -> str:
@@ -105,7 +109,7 @@ def judge(evidence: Evidence) -> Finding:
     worst = max(range(len(levels)), key=lambda at: (checks[at].met and bool(measures[at].server), at))
     found: Churn = measures[worst]
     if detected := checks[worst].met and bool(found.server):
-        summary = _summary(found, levels[worst].load)
+        summary = _habit(found)
     elif found.server:
         summary = (
             f"New connections to {found.server} take {percent(found.own_share)} of a request's own time."
@@ -120,6 +124,8 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         summary,
         f"Connection churn: new connections to {found.server} take {percent(found.own_share)} of the work",
+        cost=_cost(found, levels[worst].load),
+        code=site_sentence(found.stack, "The first message is sent from"),
         remedy=_remedy(found),
         checks=[checks[worst]],
         plots=[plot_by_load("Setting up connections", "ms", levels, times)] if found.server else [],

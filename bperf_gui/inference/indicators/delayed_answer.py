@@ -58,11 +58,13 @@ def judge(evidence: Evidence) -> Finding:
     return INDICATOR.finding(
         checks[0].met,
         f"Each {message} is sent in parts, and Nagle's algorithm holds the last part back for "
-        f"{milliseconds(found.delay_ms)}, until the peer's delayed acknowledgement comes. That is "
-        f"{percent(share(found.total_ms, latencies[worst]))} of the latency at load {levels[worst].load}."
+        f"{milliseconds(found.delay_ms)}, until the peer's delayed acknowledgement comes."
         if checks[0].met
         else "Sends leave without waiting for a delayed acknowledgement.",
         f"Delayed answer: Nagle's algorithm adds {milliseconds(found.delay_ms)}",
+        cost=f"That is {percent(share(found.total_ms, latencies[worst]))} of the latency at load "
+        f"{levels[worst].load}.",
+        cost_load=levels[worst].load,
         checks=checks,
         plots=[plot_by_load("Time held back", "ms", levels, times)] if found.affected else [],
         table=table_by_load(

@@ -50,10 +50,10 @@ def _trend(known: list[tuple[Level, Outcomes]], least: float) -> str:
     if len(known) == 1:
         return ""
     if len(failing) == len(known):
-        return " Requests fail at every load."
+        return "Requests fail at every load."
     if failing == [level.load for level, _ in known[-len(failing) :]]:
-        return f" Failures begin at load {failing[0]}."
-    return f" Requests fail at load {', '.join(map(str, failing))}, and not at the others."
+        return f"Failures begin at load {failing[0]}."
+    return f"Requests fail at load {', '.join(map(str, failing))}, and not at the others."
 
 
 def judge(evidence: Evidence) -> Finding:
@@ -79,15 +79,17 @@ def judge(evidence: Evidence) -> Finding:
         endpoint, status = causes[0][0]
         if len(causes) == 1 and status and worst.endpoints.get(endpoint, worst.requests) == worst.requests:
             which = f", all {f'`{endpoint}` ' if endpoint else ''}with {status}"
-        summary = f"{count} ({_share(worst.share)}){which}.{_trend(known, least)}"
+        summary = f"{count} ({_share(worst.share)}){which}."
     else:
         summary = f"Only {count}." if worst.failed else f"None of the {plural(total, 'request')} failed."
     levels = [level for level, _ in known]
     shares = [100 * outcomes.share for _, outcomes in known]
     return INDICATOR.finding(
         check.met,
-        summary + _odd_lengths(heaviest),
+        summary,
         f"Failures: {_share(worst.share)} of the requests at load {level.load}",
+        cost=_trend(known, least),
+        unseen=_odd_lengths(heaviest),
         evidence=[f"Also {_cause(*cause, worst)}." for cause in causes[_CAUSES_SAID:_CAUSES_LISTED]],
         checks=[check],
         comes_first=worst.share >= PRESSING_FAILURE_SHARE,
@@ -121,7 +123,7 @@ def _odd_lengths(level: Level) -> str:
     if not level.clients or not level.clients.odd_lengths:
         return ""
     return (
-        f" ab calls {plural(level.clients.odd_lengths, 'more answer')} failed for differing in length from "
+        f"ab calls {plural(level.clients.odd_lengths, 'more answer')} failed for differing in length from "
         "the first, as those of any dynamic page do. A dropped connection looks the same to it."
     )
 

@@ -77,7 +77,8 @@ def judge(evidence: Evidence) -> Finding:
         summary,
         f"Excessive Dynamic Allocation: the kernel's pages are fragmented at {sum(pressed)} of "
         f"{len(levels)} levels",
-        evidence=[orders, f"Each unit of load adds {line.describe('events')}."] if line else [],
+        evidence=[orders] if line else [],
+        fits=[f"Each unit of load adds {line.describe('events')}."] if line else [],
         checks=[check],
         plots=[plot],
         table=table_by_load(

@@ -114,8 +114,7 @@ def judge(evidence: Evidence) -> Finding:
     if detected := all(check.met for check in checks):
         summary = (
             f"Every {milliseconds(found.period_ms)}, all requests stall for {milliseconds(found.length_ms)}: "
-            f"{percent(found.time_share)} of the time at load {run.load}. "
-            f"{_cause_sentence(found.cause, evidence)}{pause_sentence(found.stack)}"
+            f"{percent(found.time_share)} of the time at load {run.load}."
         )
     else:
         summary = f"No recurring pause stalls the requests, in {number(run.active_s)} s at load {run.load}."
@@ -127,6 +126,9 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         summary,
         f"Hiccups: a pause of {milliseconds(found.length_ms)} every {milliseconds(found.period_ms)}",
+        why=_cause_sentence(found.cause, evidence) if detected else "",
+        code=pause_sentence(found.stack),
+        cost_load=run.load,
         remedy=_remedy(found.cause),
         checks=checks,
         plots=[Plot(f"Latency at load {run.load}", "Time (s)", "ms", [found.points], by_load=False)],

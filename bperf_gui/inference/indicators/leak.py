@@ -107,19 +107,19 @@ def judge(evidence: Evidence) -> Finding:
     line = fit_line(served, kept / 1e3) if detected else None
     if detected:
         block, count = found.staying[0]
-        summary = (
-            f"Each request leaves {size(late)} on the heap, and it does not level off: "
-            f"{plural(count, 'block')} of {size(block)} are still there after {number(run.requests)} "
-            f"requests. At this pace that is {size(late * run.throughput * 3600)} an hour."
-        )
+        summary = f"Each request leaves {size(late)} on the heap, and it does not level off."
+        why = f"After {number(run.requests)} requests, {plural(count, 'block')} of {size(block)} remain."
     else:
+        why = ""
         course = "grows at first and then levels off" if steps.max() >= limits.leak_bytes else "stays level"
         summary = f"The heap {course} over {number(run.requests)} requests."
     return INDICATOR.finding(
         detected,
         summary,
         f"Dormant References: each request keeps {size(late)}",
-        evidence=[f"The heap grows by {line.describe('kB a request')}."] if line else [],
+        why=why,
+        cost=f"At this pace that is {size(late * run.throughput * 3600)} an hour.",
+        fits=[f"The heap grows by {line.describe('kB a request')}."] if line else [],
         checks=checks,
         plots=[line.drawn_on(plot) if line else plot],
         table=Table(

@@ -81,10 +81,7 @@ def judge(evidence: Evidence) -> Finding:
         Check("Their rate or cost, heaviest level against lightest", f"{number(growth)} times", needed, grows)
     )
     if detected := all(check.met for check in checks):
-        summary = (
-            f"{habit} after its small sends. At load {levels[-1].load} that costs it "
-            f"{milliseconds(top.lost_ms)}, {percent(top.lost_share)} of its time on or waiting for a CPU."
-        )
+        summary = f"{habit} after its small sends."
     elif not checks[0].met:
         summary = "There are no runs of small sends, so no interrupts or preemptions come with them."
     else:
@@ -102,7 +99,9 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         summary,
         f"Empty Semi-Trucks: network work takes {percent(top.lost_share)} of the requests' CPU time",
-        evidence=[f"Each unit of load adds {line.describe('events a second')}."] if line else [],
+        cost=f"At load {levels[-1].load} that costs it {milliseconds(top.lost_ms)}, "
+        f"{percent(top.lost_share)} of its time on or waiting for a CPU.",
+        fits=[f"Each unit of load adds {line.describe('events a second')}."] if line else [],
         checks=checks,
         plots=[rates, lost] if top.per_second else [],
         table=table_by_load(

@@ -95,12 +95,12 @@ def judge(evidence: Evidence) -> Finding:
     return INDICATOR.finding(
         detected,
         f"A request sleeps for {milliseconds(top.sleep_ms)}, checks and sleeps again, {number(top.rounds)} "
-        f"times over ({loop}). "
-        + share_sentence(top.time_share, top.unqueued_share, levels[-1])
-        + site_sentence(top.stack, "It sleeps in")
+        f"times over ({loop})."
         if detected
         else "Requests do not spend their time in rounds of sleeping and checking.",
         f"Are We There Yet: {number(top.rounds)} rounds of {loop} a request",
+        cost=share_sentence(top.time_share, top.unqueued_share, levels[-1]),
+        code=site_sentence(top.stack, "It sleeps in"),
         checks=checks,
         plots=[plot_by_load("Rounds of polling", "Rounds", levels, rounds, limits.polling_cycles)]
         if top.rounds

@@ -147,7 +147,7 @@ def _growth_sentence(growth: Growth | None, process: str) -> str:
         return ""
     where = "" if growth.resource.process in ("", process) else f" in {growth.resource.process}"
     return (
-        f" The time spent {activity(growth.resource)}{where} grows from {milliseconds(growth.first_ms)} to "
+        f"The time spent {activity(growth.resource)}{where} grows from {milliseconds(growth.first_ms)} to "
         f"{milliseconds(growth.last_ms)}."
     )
 
@@ -187,11 +187,12 @@ def judge(evidence: Evidence) -> Finding:
     return INDICATOR.finding(
         detected,
         f"The program slows down as it ages: the {what} climbs {change}."
-        + _growth_sentence(found.growth, run.process)
         if detected
         else f"The {what} does not climb steadily with age: it goes {change}.",
         f"The Ramp: a request's own time climbs from {milliseconds(first)} to {milliseconds(last)}",
-        evidence=[f"Each request takes {line.describe('ms')} longer than the one before."] if line else [],
+        why=_growth_sentence(found.growth, run.process),
+        cost_load=run.load,
+        fits=[f"Each request takes {line.describe('ms')} longer than the one before."] if line else [],
         checks=checks,
         plots=[line.drawn_on(plot) if line else plot],
         table=Table(

@@ -104,14 +104,12 @@ def judge(evidence: Evidence) -> Finding:
     if detected := all(check.met for check in checks):
         summary = (
             f"A request makes {number(top.trips)} round trips to {in_full}, one after another, of "
-            f"{milliseconds(top.trip_ms)} each. "
-            + share_sentence(top.time_share, top.unqueued_share, levels[-1])
-            + site_sentence(top.stack, "They are made in")
+            f"{milliseconds(top.trip_ms)} each."
         )
     elif top.trips:
         summary = (
-            f"A request makes {plural(top.trips, 'round trip')} to a back end, in {percent(top.time_share)} "
-            "of its time."
+            f"For a request, {levels[-1].main.process or 'the program'} makes "
+            f"{plural(top.trips, 'round trip')} to a back end, in {percent(top.time_share)} of its time."
         )
     else:
         summary = "Requests make no round trips to a back end."
@@ -123,6 +121,8 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         summary,
         f"Circuitous Treasure Hunt: {number(top.trips)} calls to {briefly} for each request",
+        cost=share_sentence(top.time_share, top.unqueued_share, levels[-1]),
+        code=site_sentence(top.stack, "They are made in"),
         remedy=_SIDE_BY_SIDE if is_scattered else INDICATOR.remedy,
         checks=checks,
         plots=[plot_by_load("Time in round trips", "ms", levels, times)] if top.trips else [],

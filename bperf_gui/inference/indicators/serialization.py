@@ -80,8 +80,9 @@ def judge(evidence: Evidence) -> Finding:
     if behind.met and (generator := queues_of(top).generator) and top.raises(Doubt.BUSY_GENERATOR):
         return INDICATOR.cannot_tell(
             f"The load generator {generator.program} is the limit, so nothing was learnt about "
-            f"{top.process}. At load {top.load} its threads are busy {percent(generator.busy)} of the time, "
-            f"while {top.process} has only {number(top.in_flight)} requests under way. "
+            f"{top.process}.",
+            why=f"At load {top.load} its threads are busy {percent(generator.busy)} of the time, while "
+            f"{top.process} has only {number(top.in_flight)} requests under way. "
             f"{MEANINGS[Doubt.BUSY_GENERATOR].advice}",
             **shown,
         )
@@ -155,13 +156,10 @@ def _without_requests(evidence: Evidence, assessment: Assessment) -> Finding:
             **shown,
         )
     resource, knee = blamed[0].resource, assessment.knee(blamed[0])
-    summary, headline, lanes = _in_words(evidence, assessment, resource, knee)
     return INDICATOR.finding(
         True,
-        f"{summary} The requests share their connections, so how long they wait is not known.",
-        headline,
-        antipattern=_name(lanes),
-        remedy=remedy(assessment, resource),
+        **_in_words(evidence, assessment, resource, knee),
+        unseen="The requests share their connections, so how long they wait is not known.",
         resources=[_blame(evidence, assessment, blamed[0])],
         knee_load=knee,
         **shown,
@@ -209,10 +207,8 @@ def _blame(evidence: Evidence, assessment: Assessment, limit: Limit) -> Blame:
     )
 
 
-def _in_words(
-    evidence: Evidence, assessment: Assessment, resource: Resource, knee: int
-) -> tuple[str, str, int]:
-    """The summary's first sentences, the headline, and the lanes."""
+def _in_words(evidence: Evidence, assessment: Assessment, resource: Resource, knee: int) -> dict[str, Any]:
+    """Fields of the finding."""
     top, queue, lanes = assessment.top.main, assessment.queues[resource], assessment.lanes(resource)
     place, hosts = with_container(resource.process, top), ", ".join(assessment.hosts_of(resource))
     where = "" if place in ("", top.process) else f" in {place}"
@@ -222,12 +218,38 @@ def _in_words(
     has_symbol = resource.address is not None and evidence.lock_name(resource.address)
     is_nameless_lock = resource.kind in LOCKS and lanes == 1 and not has_symbol
     named = (is_nameless_lock and queue.code and queue.code.lock_name) or described
-    return (
-        f"From load {knee}, requests queue {queue_phrase(resource, queue, lanes, described, where)}."
-        f"{use_sentence(assessment, resource)}{queue_sentence(resource, queue.code)}",
-        f"{_name(lanes)} on {short_name(resource, queue, lanes, named)}{where}, from load {knee}",
-        lanes,
+    return {
+        "what": f"From load {knee}, requests queue {queue_phrase(resource, queue, lanes, described, where)}.",
+        "headline": f"{_name(lanes)} on {short_name(resource, queue, lanes, named)}{where}, from load {knee}",
+        "antipattern": _name(lanes),
+        "why": use_sentence(assessment, resource),
+        "code": queue_sentence(resource, queue.code),
+        "remedy": remedy(assessment, resource),
+    }
+
+
+def _cost(assessment: Assessment, limit: Limit) -> str:
+    """It begins with the figure that the chart of the time has, and then says how much of it is queueing."""
+    top, latency, queueing = assessment.top, assessment.latencies[-1], limit.waits_ms[-1]
+    if assessment.in_front:
+        return (
+            f"They queue before they begin, out of the trace's sight. By the throughput, a client at load "
+            f"{top.load} waits about {milliseconds(queueing)} for it, and {milliseconds(latency)} in all."
+        )
+    own = assessment.of(limit.resource, "wait_ms")[-1]
+    service = own - assessment.queueing_ms(limit.resource)[-1]
+    wait, failed = queueing + service, ", failed requests included" if top.main.without_failures else ""
+    said = (
+        f"At load {top.load}, {percent(wait / latency)} of the latency ({milliseconds(wait)} of "
+        f"{milliseconds(latency)}{failed}) is spent waiting for it"
     )
+    if percent(wait / latency) != percent(own / latency):
+        said += f": {milliseconds(own)} in its own queue, and the rest in the queues in front of it"
+    if percent(wait / latency) != percent(queueing / latency):
+        return (
+            f"{said}. Of that, {milliseconds(queueing)} is queueing, and the rest is there without load too."
+        )
+    return f"{said}."
 
 
 def _notes(evidence: Evidence, assessment: Assessment, blamed: list[Limit]) -> list[str]:
@@ -254,33 +276,22 @@ def _notes(evidence: Evidence, assessment: Assessment, blamed: list[Limit]) -> l
 
 
 def _bridge(evidence: Evidence, assessment: Assessment, blamed: list[Limit], checks: list[Check]) -> Finding:
-    first, top, latency = blamed[0], assessment.top, assessment.latencies[-1]
+    first, top = blamed[0], assessment.top
     resource, queue, wait = first.resource, assessment.queues[first.resource], first.waits_ms[-1]
     knee = assessment.knee(first)
-    summary, headline, lanes = _in_words(evidence, assessment, resource, knee)
     shown = shown_with(assessment, knee, (first.waits_ms, assessment.queued(first)))
-    shown["evidence"][:0] = _notes(evidence, assessment, blamed) + queue_evidence(queue.code)
+    shown["evidence"] = _notes(evidence, assessment, blamed) + queue_evidence(queue.code)
     shown["details"] |= {
         "hold_ms": queue.hold_ms,
         "holder": holder_shares(resource, queue),
         "use": queue.fullness,
     }
-    cost = (
-        f"At load {top.load}, {percent(wait / latency)} of the latency ({milliseconds(wait)} of "
-        f"{milliseconds(latency)}) is spent waiting for it."
-    )
     if assessment.in_front:
         shown["details"]["unseen_wait_ms"] = assessment.unseen_ms[-1]
-        cost = (
-            f"They queue before they begin, out of the trace's sight. By the throughput, a client at load "
-            f"{top.load} waits about {milliseconds(wait)} for it, and {milliseconds(latency)} in all."
-        )
     return INDICATOR.finding(
         True,
-        f"{summary} {cost}",
-        headline,
-        antipattern=_name(lanes),
-        remedy=remedy(assessment, resource),
+        **_in_words(evidence, assessment, resource, knee),
+        cost=_cost(assessment, first),
         resources=[_blame(evidence, assessment, limit) for limit in blamed],
         knee_load=knee,
         checks=checks,

@@ -36,11 +36,7 @@ def judge(evidence: Evidence) -> Finding:
         # On a shared connection, the sends that follow each other belong to different requests.
         evidence.require_none_of(Doubt.SHARED_CALLS)
         evidence.require_levels(2, f"{habit}.")
-        summary = (
-            f"{habit}: they follow each other on one connection, with no reply awaited. At load "
-            f"{levels[-1].load} that is {number(top.per_second)} sends a second, and "
-            f"{milliseconds(top.sending_ms)} of each {top.unit}."
-        ) + site_sentence(top.stack, "They are sent from")
+        summary = f"{habit}: they follow each other on one connection, with no reply awaited."
     elif top.sends:
         summary = (
             f"A {top.unit} makes {plural(top.sends, 'send')}, with no runs of small ones that could have "
@@ -57,7 +53,10 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         summary,
         f"Empty Semi-Trucks: {number(top.sends)} sends of {size(top.payload_bytes)} a {top.unit}",
-        evidence=[f"Each unit of load adds {line.describe('sends a second')}."] if line else [],
+        cost=f"At load {levels[-1].load} that is {number(top.per_second)} sends a second, and "
+        f"{milliseconds(top.sending_ms)} of each {top.unit}.",
+        code=site_sentence(top.stack, "They are sent from"),
+        fits=[f"Each unit of load adds {line.describe('sends a second')}."] if line else [],
         checks=checks,
         plots=[rates, plot_by_load("Payload", "Bytes", levels, payloads, limits.small_message_bytes)]
         if top.sends

@@ -298,3 +298,14 @@ class Level:
 def levels_of(runs: Sequence[Run]) -> list[Level]:
     loads = sorted({run.load for run in runs})
     return [Level(load, [run for run in runs if run.load == load]) for load in loads]
+
+
+def counter_warnings(runs: Sequence[Run]) -> list[str]:
+    """Each counter that is raised, at the heaviest load that raises it."""
+    heaviest = {
+        doubt: run
+        for run in sorted(runs, key=lambda run: run.load)
+        for doubt in run.counts
+        if run.raises(doubt)
+    }
+    return [f"{run.doubt(doubt)} [{doubt}]" for doubt, run in heaviest.items()]

@@ -122,8 +122,7 @@ def with_names(finding: Finding, levels: Sequence[Level]) -> Finding:
             remedy = f"Start with {quoted(query)}: `EXPLAIN` shows whether it lacks an index. {remedy}"
     else:
         return finding
-    summary = " ".join([finding.summary, *said])
-    return replace(finding, summary=summary, remedy=remedy, details=finding.details | details)
+    return replace(finding, whom=" ".join(said), remedy=remedy, details=finding.details | details)
 
 
 def _repeated_query(figures: NameFigures) -> tuple[list[str], dict[str, object]]:

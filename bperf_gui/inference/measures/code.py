@@ -269,7 +269,7 @@ def in_words(places: Sequence[CodePlace], callers: int = _CALLERS_NAMED) -> str 
 
 
 def queue_sentence(resource: Resource, code: Code | None) -> str:
-    """Empty, or sentences with a blank before them."""
+    """Where requests wait, and what the holder does. It may be empty."""
     if not code:
         return ""
     waits, holder = code.waits.places, code.holder.places
@@ -292,7 +292,7 @@ def queue_sentence(resource: Resource, code: Code | None) -> str:
         said.append("That time is the garbage collector's.")
     elif not any(said) and (code.waits.notes or code.holder.notes):
         said.append("The stacks do not name the program's own code.")
-    return "".join(f" {sentence}" for sentence in said if sentence)
+    return " ".join(filter(None, said))
 
 
 def queue_evidence(code: Code | None) -> list[str]:
@@ -312,15 +312,15 @@ def stack_in_words(stack: Typical) -> str:
 
 
 def site_sentence(stack: Typical, lead: str) -> str:
-    """Empty, or such as " They are sent from `flush` (log.c:12)."."""
+    """Empty, or such as "They are sent from `flush` (log.c:12)."."""
     site = in_words(stack.places)
-    return f" {lead} {site}." if site else ""
+    return f"{lead} {site}." if site else ""
 
 
 def pause_sentence(stack: Typical) -> str:
     work = work_of(stack)
     if work in (RuntimeWork.COLLECTOR, RuntimeWork.SAFEPOINT):
-        return f" The stacks show that it is {work.value}."
+        return f"The stacks show that it is {work.value}."
     return site_sentence(stack, "The time goes to")
 
 

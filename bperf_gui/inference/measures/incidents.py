@@ -7,8 +7,11 @@ import numpy as np
 from bperf_gui.behaviour.incidents.causes import IncidentCause, find_cause
 from bperf_gui.behaviour.incidents.stretches import find_stretches
 from bperf_gui.inference.findings.finding import Example
+from bperf_gui.inference.findings.plots import Series
 from bperf_gui.inference.measures.observation import MS, Observation, share
 from bperf_gui.tables.requests import Evidence
+
+_POINTS = 300
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Incident:
     """How often requests came, against the rest of the trace."""
     cause: IncidentCause
     example: Example | None
+    points: Series
+    """The latency of some of the slow requests and some of all, by the seconds since the trace began."""
 
 
 def find_incidents(seen: Observation) -> list[Incident]:
@@ -57,6 +62,14 @@ def find_incidents(seen: Observation) -> list[Incident]:
                 share(during / length, usual_rate),
                 cause,
                 seen.typical(is_slow, seen.latencies, "path", "requests", "threads"),
+                _points(seen, stretch.rows),
             )
         )
     return sorted(found, key=lambda incident: incident.start_ns)
+
+
+def _points(seen: Observation, slow: np.ndarray) -> Series:
+    rows = np.union1d(*(rows[:: len(rows) // _POINTS + 1] for rows in (np.arange(len(seen.requests)), slow)))
+    rows = np.union1d(rows, [slow[seen.latencies[slow].argmax()]])
+    seconds = (seen.behaviour.arrivals[rows] - seen.trace.start_ns) / 1e9
+    return seen.request_points(rows, seconds, seen.latencies[rows])

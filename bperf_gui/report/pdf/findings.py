@@ -41,7 +41,7 @@ def detected_section(analysis: Analysis, level: Level, place: int, finding: Find
     """`level` is the heaviest that has requests."""
     yield from blocks.heading(f"{place}. {finding.headline}", HEADING._replace(colour=ALARM))
     yield from blocks.kept(blocks.paragraph(finding.summary))
-    yield from blocks.bullets(finding.evidence)
+    yield from blocks.bullets([*finding.evidence, *finding.fits])
     cost = cost_sentence(finding, level)
     yield from blocks.card([], ACCENT, WASH, [("What it costs", cost), ("What to change", finding.remedy)])
     yield from charts(finding.plots, 150)

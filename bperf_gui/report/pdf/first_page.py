@@ -12,12 +12,12 @@ from bperf_gui.inference.indicator import plot_by_load
 from bperf_gui.inference.levels.costs import cost_sentence
 from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.inference.measures.incidents import Incident
-from bperf_gui.inference.overview.incidents import incident_remedy, incident_summary, incident_title
-from bperf_gui.inference.overview.study import Overview
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.names.brief import brief
 from bperf_gui.report import suspects as words
 from bperf_gui.report.hosts import hosts_sentence
+from bperf_gui.report.overview.incidents import incident_remedy, incident_summary, incident_title
+from bperf_gui.report.overview.study import Overview
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import charts
 from bperf_gui.report.pdf.pages import HEIGHT, WIDTH, Block, height_of

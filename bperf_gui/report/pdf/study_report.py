@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import ID, queues_of
 from bperf_gui.inference.findings.plots import AnyPlot, Graph
-from bperf_gui.inference.overview.study import Overview, overview_of
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report import suspects as words
+from bperf_gui.report.overview.study import Overview, overview_of
 from bperf_gui.report.pdf import blocks, findings
 from bperf_gui.report.pdf.charts import charts
 from bperf_gui.report.pdf.first_page import first_page, first_plots, has_requests

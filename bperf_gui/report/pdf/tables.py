@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings.finding import Finding, Table
-from bperf_gui.inference.overview.study import Overview
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report import suspects as words
 from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells, lost_text
+from bperf_gui.report.overview.projections import HEADINGS, projections
+from bperf_gui.report.overview.study import Overview
 from bperf_gui.report.pdf import blocks, findings
 from bperf_gui.report.pdf.first_page import has_requests
 from bperf_gui.report.pdf.pages import Block
-from bperf_gui.report.pdf.projections import HEADINGS, projections
 from bperf_gui.report.pdf.text import ALARM, CELL, COLUMN_HEAD, NOTE
 
 _MOST_SUSPECTS = 10

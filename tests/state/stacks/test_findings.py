@@ -96,7 +96,7 @@ def test_the_means_of_waiting_that_both_share_are_passed_over():
     code = Code(stack("poll", "*Wait", "*ProcSleep", "*LockRow"), stack("poll", "*Wait", "*pg_sleep"))
     assert (
         queue_sentence(LOCK, code)
-        == " Requests wait in `ProcSleep` (from `LockRow`), whose holder is in `pg_sleep`."
+        == "Requests wait in `ProcSleep` (from `LockRow`), whose holder is in `pg_sleep`."
     )
     assert code.site.function == "Wait"
 

@@ -1,22 +1,9 @@
 """The overview's part on what the trace does not show, and on what was set aside."""
 
-from collections.abc import Sequence
-
 from bperf_gui.behaviour.counters import MEANINGS, Severity
 from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.levels.level import Run
-from bperf_gui.inference.overview.section import Section
-
-
-def counter_warnings(runs: Sequence[Run]) -> list[str]:
-    """Each counter that is raised, at the heaviest load that raises it."""
-    heaviest = {
-        doubt: run
-        for run in sorted(runs, key=lambda run: run.load)
-        for doubt in run.counts
-        if run.raises(doubt)
-    }
-    return [f"{run.doubt(doubt)} [{doubt}]" for doubt, run in heaviest.items()]
+from bperf_gui.report.overview.section import Section
 
 
 def counters_section(run: Run) -> Section | None:

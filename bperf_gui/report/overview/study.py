@@ -13,18 +13,18 @@ from bperf_gui.inference.levels.kinds import RequestKind
 from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.inference.levels.named_limit import limit_of
 from bperf_gui.inference.levels.tiers import time_chart
-from bperf_gui.inference.overview import kinds, machine, service
-from bperf_gui.inference.overview.clients import clients_section
-from bperf_gui.inference.overview.counters import counters_section
-from bperf_gui.inference.overview.incidents import incidents_headline
-from bperf_gui.inference.overview.names import name_sections
-from bperf_gui.inference.overview.resources import (
+from bperf_gui.report.overview import kinds, machine, service
+from bperf_gui.report.overview.clients import clients_section
+from bperf_gui.report.overview.counters import counters_section
+from bperf_gui.report.overview.incidents import incidents_headline
+from bperf_gui.report.overview.names import name_sections
+from bperf_gui.report.overview.resources import (
     Fullness,
     list_resources,
     resource_sentences,
     resources_section,
 )
-from bperf_gui.inference.overview.section import Section
+from bperf_gui.report.overview.section import Section
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import percent
 

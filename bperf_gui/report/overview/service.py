@@ -12,8 +12,8 @@ from bperf_gui.inference.findings.plots import Edge, Graph, Histogram, Mark, Nod
 from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed, part_labels, time_title
 from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.inference.levels.tiers import Tier, tiers_of
-from bperf_gui.inference.overview.resources import Fullness
-from bperf_gui.inference.overview.section import Section
+from bperf_gui.report.overview.resources import Fullness
+from bperf_gui.report.overview.section import Section
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _PARTS_LISTED, _PARTS_SAID = 6, 3

@@ -15,7 +15,7 @@ from bperf_gui.inference.blame.words import (
 )
 from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.wording import describe, listed
-from bperf_gui.inference.overview.section import Section
+from bperf_gui.report.overview.section import Section
 from bperf_gui.support.units import milliseconds, number, percent
 
 
@@ -74,7 +74,7 @@ def resource_sentences(assessment: Assessment, resources: list[Fullness]) -> lis
             host = f" on {full.resource.name}" if full.resource.name else ""
             said.append(f"The {cpus} full{host}. {cpu_sentence(assessment, full.resource)}")
         else:
-            said.append(f"The limit is {full.words}.{use_sentence(assessment, full.resource)}")
+            said.append(f"The limit is {full.words}. {use_sentence(assessment, full.resource)}".strip())
     if symptoms := [fullness.words for fullness in resources if fullness.is_symptom]:
         said.append(f"The queueing for {listed(symptoms)} only follows from that.")
     if resources and not said:
