@@ -147,7 +147,7 @@ class Finding:
 
     @property
     def summary(self) -> str:
-        parts = self.what, self.why, self.code, self.cost, self.whom, self.unseen
+        parts = self.what, self.why, self.cost, self.code, self.whom, self.unseen
         return " ".join(filter(None, parts))
 
 
