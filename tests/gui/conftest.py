@@ -13,7 +13,7 @@ from bperf_gui.gui.model import library
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.model.interpreter import full_collection_wanted, shared_interpreter
 from bperf_gui.gui.model.loading import Reading, read
-from bperf_gui.gui.shell.window import PREPARERS
+from bperf_gui.gui.shell.workspace import PREPARERS
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.progress import Progress
 

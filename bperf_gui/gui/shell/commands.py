@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
@@ -15,14 +14,12 @@ from bperf_gui.gui.shell.exports import Exports
 from bperf_gui.gui.shell.prompts import Prompts
 from bperf_gui.gui.shell.tabs import TAB_NAMES
 from bperf_gui.gui.shell.welcome import recent_name
+from bperf_gui.gui.shell.workspace import Workspace
 from bperf_gui.gui.timeline.view import TRACKS
 from bperf_gui.gui.widgets.parts import menu_text
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.style import THEMES, icon
 from bperf_gui.support.units import printable
-
-if TYPE_CHECKING:
-    from bperf_gui.gui.shell.window import MainWindow
 
 Need = Callable[[], object]
 
@@ -31,7 +28,7 @@ _VIEW_KEYS = {name: f"Ctrl+{number}" for number, name in enumerate(_NUMBERED)} |
 
 
 class Commands(QObject):
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: Workspace) -> None:
         super().__init__(window)
         self._window = window
         self._exports, self.prompts = Exports(window), Prompts(window)
@@ -48,7 +45,9 @@ class Commands(QObject):
         self._fill_view(self.menus["View"])
         self._fill_go(self.menus["Go"])
         self._fill_analysis(self.menus["Analysis"])
-        self._add(self.menus["Help"], "&Shortcuts", self.prompts.shortcuts, "F1")
+        self._add(
+            self.menus["Help"], "&Shortcuts", partial(self.prompts.shortcuts, [*self.menus.values()]), "F1"
+        )
         self._add(self.menus["Help"], "&About B-Perf", self.prompts.about)
         self._fill_toolbar()
         window.tabs.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)

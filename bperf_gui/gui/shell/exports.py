@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import shiboken6
 from PySide6.QtWidgets import QWidget
@@ -13,6 +12,7 @@ from bperf_gui.gui.dialogs.files import ask_where_to_save
 from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import OpenStudy
 from bperf_gui.gui.model.loading import Reading
+from bperf_gui.gui.shell.workspace import Workspace
 from bperf_gui.gui.widgets.pictures import save_picture
 from bperf_gui.inference.comparison.studies import Comparison
 from bperf_gui.report.csv_report import write_levels_csv
@@ -27,14 +27,11 @@ from bperf_gui.study.study import Study
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
-if TYPE_CHECKING:
-    from bperf_gui.gui.shell.window import MainWindow
-
 Writer = Callable[[Reading, Path, Progress], None]
 
 
 class Exports:
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: Workspace) -> None:
         self._window = window
 
     def pdf(self) -> None:

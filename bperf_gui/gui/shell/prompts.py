@@ -2,9 +2,8 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QFileDialog, QMenu
 
 from bperf_gui.gui.dialogs.analysis import LoadsDialog, ThresholdsDialog
 from bperf_gui.gui.dialogs.base import Question
@@ -18,15 +17,13 @@ from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import OpenStudy
 from bperf_gui.gui.model.loading import traces_in_order
 from bperf_gui.gui.model.study_file import save_study_file
+from bperf_gui.gui.shell.workspace import Workspace
 from bperf_gui.recording.run import Recording
 from bperf_gui.support.errors import BperfError
 
-if TYPE_CHECKING:
-    from bperf_gui.gui.shell.window import MainWindow
-
 
 class Prompts:
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: Workspace) -> None:
         self._window, self._library = window, window.library
         self._ask = partial(ask_what_to_open, window, window.settings)
 
@@ -109,9 +106,9 @@ class Prompts:
     def bookmarks(self) -> None:
         BookmarksDialog(self._window, self._window.bookmarks).open()
 
-    def shortcuts(self) -> None:
+    def shortcuts(self, menus: list[QMenu]) -> None:
         window = self._window
-        ShortcutsDialog(window, list(window.commands.menus.values()), window.tabs.timeline.commands).open()
+        ShortcutsDialog(window, menus, window.tabs.timeline.commands).open()
 
     def about(self) -> None:
         AboutDialog(self._window, self._window.settings.file).open()

@@ -1,55 +1,35 @@
-"""The main window: it makes the parts, and keeps them for the next start."""
+"""The main window: the workspace with its commands. It keeps its layout for the next start."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
+from PySide6.QtWidgets import QStackedWidget
 
-from bperf_gui.gui.model.bookmarks import Bookmarks
-from bperf_gui.gui.model.jobs import Job, Jobs
-from bperf_gui.gui.model.library import Library, OpenStudy
+from bperf_gui.gui.model.jobs import Job
+from bperf_gui.gui.model.library import OpenStudy
 from bperf_gui.gui.model.samples import is_sample
 from bperf_gui.gui.model.settings import Settings
 from bperf_gui.gui.model.yielding import workers_paused
 from bperf_gui.gui.shell.commands import Commands
-from bperf_gui.gui.shell.docks import Docks
 from bperf_gui.gui.shell.kind_chip import KindChip
 from bperf_gui.gui.shell.studies import level_name, lost_words
-from bperf_gui.gui.shell.tabs import Tabs
 from bperf_gui.gui.shell.welcome import WelcomePage
-from bperf_gui.gui.tables.prepare import prepare_level as prepare_tables
-from bperf_gui.gui.timeline.prepare import prepare_level as prepare_timeline
-from bperf_gui.gui.widgets.messages import Activity, Messages
+from bperf_gui.gui.shell.workspace import Workspace
+from bperf_gui.gui.widgets.messages import Activity
 from bperf_gui.gui.widgets.parts import OneLine, column, panel
-from bperf_gui.gui.widgets.style import apply_style, colours_for
-from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.study.study import Options
 from bperf_gui.support.errors import LoadsUnclear
 from bperf_gui.support.units import plural, printable
 
 _FIRST_SIZE = 1440, 900
-_NOTE_MS = 8000
-
-PREPARERS = prepare_timeline, prepare_tables
 
 
-class MainWindow(QMainWindow):
+class MainWindow(Workspace):
     closed = Signal()
 
     def __init__(self, settings: Settings, options: Options | None = None) -> None:
-        super().__init__()
-        self.settings, self._options = settings, options or Options()
-        self.theme = Theme(parent=self)
-        self._apply_theme()
-        self.jobs = Jobs(self)
-        self.library = Library(self.jobs, PREPARERS, self)
-        self.focus = self.library.focus
-        self.messages = Messages(self.theme)
-        self.tabs = Tabs(self.library, self.theme, settings)
-        self.docks = Docks(self, self.library, self.theme, settings)
-        self.bookmarks = Bookmarks(self.library, settings, self)
+        super().__init__(settings, options or Options())
         self.commands = commands = Commands(self)
         self.welcome = WelcomePage(commands.open_folder, commands.open_files, commands.record)
         self._pages = QStackedWidget()
@@ -80,18 +60,6 @@ class MainWindow(QMainWindow):
         self.focus.level_changed.connect(self._describe_place)
         self.tabs.currentChanged.connect(self._refresh)
         self.bookmarks.changed.connect(self._mark_timeline)
-        QApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
-
-    def open(self, paths: Sequence[Path]) -> None:
-        self.library.open(paths, self._options)
-
-    def say(self, text: str) -> None:
-        """For what went well. What went wrong goes to `messages`."""
-        self.statusBar().showMessage(printable(text), _NOTE_MS)
-
-    def choose_theme(self, choice: str) -> None:
-        self.settings.set("theme", choice)
-        self._apply_theme()
 
     def event(self, event: QEvent) -> bool:
         """All widgets are painted within the window's own request for an update."""
@@ -129,11 +97,6 @@ class MainWindow(QMainWindow):
         if not self.restoreGeometry(stored):
             self.resize(QSize(*_FIRST_SIZE).boundedTo(self.screen().availableSize()))
         self.docks.restore()
-
-    def _apply_theme(self) -> None:
-        colours = colours_for(self.settings.get("theme", "system"))
-        apply_style(colours)
-        self.theme.set_colours(colours)
 
     def _refresh(self) -> None:
         study = self.library.current
