@@ -224,9 +224,10 @@ class Comparison:
         is_gone = left < self.after.thresholds.queued_share * sum(times.values())
         fate = "gone" if is_gone else "no longer the cause"
         verb = "are" if new.kind == ResourceKind.CPU else "is"
+        since = f", from load {after.knee_load}" if after.knee_load else ""
         return (
             f"The queue for {_in_words(old, self.before)} is {fate}; "
-            f"now {_in_words(new, self.after)} {verb} the limit, from load {after.knee_load}."
+            f"now {_in_words(new, self.after)} {verb} the limit{since}."
         )
 
     @property

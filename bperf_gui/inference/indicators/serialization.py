@@ -40,6 +40,8 @@ def judge(evidence: Evidence) -> Finding:
     assessment = assess(evidence.readable, limits)
     if assessment and not assessment.has_requests and len(assessment.levels) >= least:
         return _without_requests(evidence, assessment)
+    if assessment and len(assessment.levels) < least and _is_full_throughout(evidence, assessment):
+        return _without_trend(evidence, assessment)
     evidence.require_levels(least)
     assert assessment
     blamed, growth = assessment.blamed(), response_growth(assessment.loads, latency_samples(assessment))
@@ -65,7 +67,7 @@ def judge(evidence: Evidence) -> Finding:
     checks = [slower, bounded, waiting]
     if all(check.met for check in checks):
         _require_sight_of(evidence, assessment, blamed[0].resource)
-        return _bridge(evidence, assessment, blamed, checks)
+        return _bridge(evidence, assessment, blamed, checks, assessment.knee(blamed[0]))
 
     top = assessment.top.main
     what = "latency" if top.has_arrivals else "response time"
@@ -117,6 +119,43 @@ def judge(evidence: Evidence) -> Finding:
     return INDICATOR.finding(False, f"Requests do not queue: the {what} goes {change}.{throughput}", **shown)
 
 
+def _checks_without_trend(assessment: Assessment, limit: Limit) -> list[Check]:
+    """If most requests queue, for most of their time, at something that is hardly ever free, it is full."""
+    limits, use = assessment.limits, assessment.use(limit.resource) or 0.0
+    checks = [Check.at_least("The resource's use", use, limits.resource_saturation, percent)]
+    if assessment.has_requests:
+        waiting = limit.waits_ms[-1] / assessment.latencies[-1]
+        checks += [
+            Check.at_least(
+                "Requests that queue", assessment.queued(limit)[-1], limits.queued_majority, percent
+            ),
+            Check.at_least("Latency spent queueing for it", waiting, limits.blame_share, percent),
+        ]
+    return checks
+
+
+def _is_full_throughout(evidence: Evidence, assessment: Assessment) -> bool:
+    top, blamed = assessment.top.main, assessment.blamed()
+    # Without system calls, any program that starts threads seems to serve requests.
+    is_sound = "calls" in top.recorded and not top.raises(Doubt.BUSY_GENERATOR) and not top.incidents
+    return (
+        is_sound
+        and top.load == evidence.every_level[-1].load
+        and bool(blamed and assessment.is_full(blamed[0].resource))
+        and all(check.met for check in _checks_without_trend(assessment, blamed[0]))
+    )
+
+
+def _without_trend(evidence: Evidence, assessment: Assessment) -> Finding:
+    """The limit is known, but not the load from which it is full."""
+    blamed = [limit for limit in assessment.blamed() if assessment.is_full(limit.resource)]
+    checks = _checks_without_trend(assessment, blamed[0])
+    if not assessment.has_requests:
+        return _unseen_queue(evidence, assessment, blamed[0], None, {"checks": checks})
+    _require_sight_of(evidence, assessment, blamed[0].resource)
+    return _bridge(evidence, assessment, blamed, checks, None)
+
+
 def _require_sight_of(evidence: Evidence, assessment: Assessment, resource: Resource) -> None:
     """What a request seems to wait for inside a program may be its call on a shared connection."""
     top, queue = assessment.top.main, assessment.queues[resource]
@@ -127,10 +166,10 @@ def _require_sight_of(evidence: Evidence, assessment: Assessment, resource: Reso
     if resource.kind in LOCKS and not queue.lanes:
         doubts.append(Doubt.UNSEEN_HOLDS)
     for doubt in filter(top.raises, doubts):
+        first, last = milliseconds(assessment.latencies[0]), milliseconds(assessment.latencies[-1])
+        latency = f"grows from {first} to {last}" if len(assessment.levels) > 1 else f"is {last}"
         raise CannotTell(
-            f"The latency grows from {milliseconds(assessment.latencies[0])} to "
-            f"{milliseconds(assessment.latencies[-1])}, as requests wait for {evidence.describe(resource)}. "
-            f"{top.doubt(doubt)}"
+            f"The latency {latency}, as requests wait for {evidence.describe(resource)}. {top.doubt(doubt)}"
         )
 
 
@@ -155,12 +194,17 @@ def _without_requests(evidence: Evidence, assessment: Assessment) -> Finding:
             f"{top.doubt(Doubt.INSEPARABLE_REQUESTS)}",
             **shown,
         )
-    resource, knee = blamed[0].resource, assessment.knee(blamed[0])
+    return _unseen_queue(evidence, assessment, blamed[0], assessment.knee(blamed[0]), shown)
+
+
+def _unseen_queue(
+    evidence: Evidence, assessment: Assessment, limit: Limit, knee: int | None, shown: dict[str, Any]
+) -> Finding:
     return INDICATOR.finding(
         True,
-        **_in_words(evidence, assessment, resource, knee),
+        **_in_words(evidence, assessment, limit.resource, knee),
         unseen="The requests share their connections, so how long they wait is not known.",
-        resources=[_blame(evidence, assessment, blamed[0])],
+        resources=[_blame(evidence, assessment, limit)],
         knee_load=knee,
         **shown,
     )
@@ -207,7 +251,9 @@ def _blame(evidence: Evidence, assessment: Assessment, limit: Limit) -> Blame:
     )
 
 
-def _in_words(evidence: Evidence, assessment: Assessment, resource: Resource, knee: int) -> dict[str, Any]:
+def _in_words(
+    evidence: Evidence, assessment: Assessment, resource: Resource, knee: int | None
+) -> dict[str, Any]:
     """Fields of the finding."""
     top, queue, lanes = assessment.top.main, assessment.queues[resource], assessment.lanes(resource)
     place, hosts = with_container(resource.process, top), ", ".join(assessment.hosts_of(resource))
@@ -218,9 +264,12 @@ def _in_words(evidence: Evidence, assessment: Assessment, resource: Resource, kn
     has_symbol = resource.address is not None and evidence.lock_name(resource.address)
     is_nameless_lock = resource.kind in LOCKS and lanes == 1 and not has_symbol
     named = (is_nameless_lock and queue.code and queue.code.lock_name) or described
+    since = f"From load {knee}" if knee else f"At load {top.load}" if assessment.loads[1:] else ""
+    phrase = queue_phrase(resource, queue, lanes, described, where)
+    headline = f"{_name(lanes)} on {short_name(resource, queue, lanes, named)}{where}"
     return {
-        "what": f"From load {knee}, requests queue {queue_phrase(resource, queue, lanes, described, where)}.",
-        "headline": f"{_name(lanes)} on {short_name(resource, queue, lanes, named)}{where}, from load {knee}",
+        "what": f"{since or 'In this trace'}, requests queue {phrase}.",
+        "headline": f"{headline}, {since.lower()}" if since else headline,
         "antipattern": _name(lanes),
         "why": use_sentence(assessment, resource),
         "code": queue_sentence(resource, queue.code),
@@ -239,8 +288,9 @@ def _cost(assessment: Assessment, limit: Limit) -> str:
     own = assessment.of(limit.resource, "wait_ms")[-1]
     service = own - assessment.queueing_ms(limit.resource)[-1]
     wait, failed = queueing + service, ", failed requests included" if top.main.without_failures else ""
+    at_load = f"At load {top.load}, " if assessment.loads[1:] else ""
     said = (
-        f"At load {top.load}, {percent(wait / latency)} of the latency ({milliseconds(wait)} of "
+        f"{at_load}{percent(wait / latency)} of the latency ({milliseconds(wait)} of "
         f"{milliseconds(latency)}{failed}) is spent waiting for it"
     )
     if percent(wait / latency) != percent(own / latency):
@@ -275,11 +325,14 @@ def _notes(evidence: Evidence, assessment: Assessment, blamed: list[Limit]) -> l
     ]
 
 
-def _bridge(evidence: Evidence, assessment: Assessment, blamed: list[Limit], checks: list[Check]) -> Finding:
+def _bridge(
+    evidence: Evidence, assessment: Assessment, blamed: list[Limit], checks: list[Check], knee: int | None
+) -> Finding:
     first, top = blamed[0], assessment.top
     resource, queue, wait = first.resource, assessment.queues[first.resource], first.waits_ms[-1]
-    knee = assessment.knee(first)
-    shown = shown_with(assessment, knee, (first.waits_ms, assessment.queued(first)))
+    shown: dict[str, Any] = {"details": {}}
+    if knee:
+        shown = shown_with(assessment, knee, (first.waits_ms, assessment.queued(first)))
     shown["evidence"] = _notes(evidence, assessment, blamed) + queue_evidence(queue.code)
     shown["details"] |= {
         "hold_ms": queue.hold_ms,
