@@ -25,7 +25,7 @@ from bperf_gui.state.processes import find_control_groups, find_processes
 from bperf_gui.state.reclaims import RECLAIM_EVENTS, find_reclaims
 from bperf_gui.state.rings import RING_EVENTS, with_ring_operations
 from bperf_gui.state.schedule import Schedule, ScheduleTracker, track_schedule
-from bperf_gui.state.stacks.events import StackEventTracker
+from bperf_gui.state.stack_events import StackEventTracker
 from bperf_gui.state.tcp import Sightings, TcpTracker, list_transfers, track_tcp
 from bperf_gui.state.unix_sockets import follow_passed_descriptors, pair_unix_sockets, unix_connections
 from bperf_gui.state.waits import explain_waits

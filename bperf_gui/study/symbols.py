@@ -7,7 +7,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +16,6 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.plain_files import has_content
 from bperf_gui.symbols.symbol_table import SymbolTable, read_symbols
 from bperf_gui.tables.schema import NULL
-
-if TYPE_CHECKING:
-    from bperf_gui.study.study import Study
 
 _LIBRARY = re.compile(r"\.so(\.\d+)*\]?$")
 _ADDRESS_MASK = (1 << 64) - 1
@@ -41,10 +37,10 @@ def _read_once(path: Path, _stamp: tuple[int, int] | None) -> SymbolTable:
     return read_symbols(path)
 
 
-def function_namer(study: "Study", trace: Trace) -> Callable[[int, int], str]:
+def function_namer(symbols_file: Path | None, trace: Trace) -> Callable[[int, int], str]:
     """(process row, address) -> name. A bad symbols file is left for `find_suspects` to report."""
     try:
-        return FunctionNames(study.options.symbols, trace).name
+        return FunctionNames(symbols_file, trace).name
     except BperfError:
         return FunctionNames(None, trace).name
 

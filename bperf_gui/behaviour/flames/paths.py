@@ -6,12 +6,12 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.builder import FlameBuilder
 from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole, Label
+from bperf_gui.behaviour.flames.weights import weigh_spans
 from bperf_gui.behaviour.names.table import Names, names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import Paths, lengths
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.names.brief import brief
-from bperf_gui.state.stacks.weights import weigh_spans
 from bperf_gui.tables.interning import Pairs, depths_in
 from bperf_gui.tables.schema import NULL
 

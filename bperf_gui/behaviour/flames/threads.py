@@ -6,7 +6,7 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.builder import FlameBuilder
 from bperf_gui.behaviour.flames.tree import Flame
-from bperf_gui.state.stacks.weights import Weighted, taken_within, weigh_intervals
+from bperf_gui.behaviour.flames.weights import Weighted, taken_within, weigh_intervals
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.state import State
 

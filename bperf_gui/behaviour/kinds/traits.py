@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.behaviour.flames.weights import taken_within
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import ResourceKind
-from bperf_gui.state.stacks.weights import taken_within
 from bperf_gui.tables.arrays import among, rows_at
 from bperf_gui.tables.kinds import FILE_LOCK_OPS, Op
 from bperf_gui.tables.schema import MISSING, NULL

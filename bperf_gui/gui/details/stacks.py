@@ -3,8 +3,8 @@
 from pathlib import PurePosixPath
 
 from bperf_gui.behaviour.flames.typical import typical_stack
+from bperf_gui.behaviour.flames.weights import taken_within
 from bperf_gui.gui.details.page import DetailsSection, Fact
-from bperf_gui.state.stacks.weights import taken_within
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import plural
 from bperf_gui.tables.stacks import Origin

@@ -113,7 +113,7 @@ def _open_level(reading: Reading, run: Run, preparers: Preparers, progress: Prog
     for prepare in preparers:
         progress.check()
         prepare(level)
-    reading.function_names[run.index] = function_namer(reading.study, level.trace)
+    reading.function_names[run.index] = function_namer(reading.study.options.symbols, level.trace)
     reading.programs = dict(list((reading.programs | _choices(level.trace)).items())[:_MOST_PROCESSES])
     reading.levels[run.index] = level
 

@@ -133,7 +133,9 @@ class Assessment:
         if resource == CPUS and self.has_requests:
             return self.top.mean(lambda run: run.cpu_use)
         is_seen = (
-            queue.hold_ms is not None or resource.kind in (*STALLS, ResourceKind.CPU) or not self.has_requests
+            queue.hold_ms is not None
+            or resource.kind in (*STALLS, ResourceKind.CPU, ResourceKind.MEMORY)
+            or not self.has_requests
         )
         return queue.fullness if is_seen else None
 

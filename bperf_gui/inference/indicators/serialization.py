@@ -120,17 +120,14 @@ def judge(evidence: Evidence) -> Finding:
 
 
 def _checks_without_trend(assessment: Assessment, limit: Limit) -> list[Check]:
-    """If most requests queue, for most of their time, at something that is hardly ever free, it is full."""
+    """Something that is always in use is no limit unless requests also wait for it."""
     limits, use = assessment.limits, assessment.use(limit.resource) or 0.0
     checks = [Check.at_least("The resource's use", use, limits.resource_saturation, percent)]
     if assessment.has_requests:
         waiting = limit.waits_ms[-1] / assessment.latencies[-1]
-        checks += [
-            Check.at_least(
-                "Requests that queue", assessment.queued(limit)[-1], limits.queued_majority, percent
-            ),
-            Check.at_least("Latency spent queueing for it", waiting, limits.blame_share, percent),
-        ]
+        # So much of it makes the latency `response_growth` times what it would be with no queue.
+        least = 1 - 1 / limits.response_growth
+        checks.append(Check.at_least("Latency spent queueing for it", waiting, least, percent))
     return checks
 
 

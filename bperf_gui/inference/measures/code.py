@@ -9,10 +9,7 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.tree import FrameRole
 from bperf_gui.behaviour.flames.typical import CodePlace, Typical, own_frame, typical_stack
-from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
-from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
-from bperf_gui.state.stacks.weights import (
+from bperf_gui.behaviour.flames.weights import (
     Weighted,
     sites_of_calls,
     taken_within,
@@ -20,6 +17,9 @@ from bperf_gui.state.stacks.weights import (
     weigh_spans,
     weigh_waits,
 )
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
+from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import printable
 from bperf_gui.tables.schema import NULL

@@ -1,7 +1,7 @@
 """Reads the stacks of a trace's events, and ties them to threads and spans."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from bperf_gui.state.stacks.from_perf import read_perf_stacks
 from bperf_gui.state.stacks.from_text import read_text_stacks
 from bperf_gui.state.stacks.periods import sample_times
 from bperf_gui.state.stacks.python import first_spans_off_cpu
+from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.code import stamp
 from bperf_gui.symbols.search import Search
@@ -23,14 +24,11 @@ from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.stacks import BY_THREAD, CALL_STACK, CPU_SAMPLE, SPAN_STACK, Occasion
 from bperf_gui.tables.state import Cause, State
 
-if TYPE_CHECKING:
-    from bperf_gui.state.trace import Trace
-
 _READING_SHARE = 0.7
 
 
 def build_stacks(
-    trace: "Trace", reader: Reader, search: Search, progress: Progress
+    trace: TraceState, reader: Reader, search: Search, progress: Progress
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Facts that JSON can hold, and tables."""
     events, collector = trace.stack_events, Collector(search)
@@ -68,7 +66,7 @@ def build_stacks(
     return facts, tables
 
 
-def _read(trace: "Trace", reader: Reader, collector: Collector) -> Iterator[Numbered]:
+def _read(trace: TraceState, reader: Reader, collector: Collector) -> Iterator[Numbered]:
     if isinstance(reader, TextReader):
         return read_text_stacks(reader, trace.stack_events, collector)
     if isinstance(reader, PerfReader):

@@ -4,13 +4,13 @@ The kernel tracer does not say what a process has mapped. That comes from LTTng-
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bperf_gui.formats.ctf.reader import CALL_STACKS, CtfReader
+from bperf_gui.state.stack_events import CALLER
 from bperf_gui.state.stacks.collector import Collector, Frames, Numbered
-from bperf_gui.state.stacks.events import CALLER
+from bperf_gui.state.trace_state import TraceState
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.code import Binary
 from bperf_gui.symbols.search import KERNEL, Mapped
@@ -18,15 +18,12 @@ from bperf_gui.tables.interning import kept_depths, ranges
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.stacks import Cut, Occasion
 
-if TYPE_CHECKING:
-    from bperf_gui.state.trace import Trace
-
 _EVENTS_AT_ONCE = 1 << 15
 # They end a stack that was cut, on 64 and on 32 bits.
 _CUT_MARKS = (-1, 2**32 - 1)
 
 
-def read_ctf_stacks(reader: CtfReader, trace: "Trace", collector: Collector) -> Iterator[Numbered]:
+def read_ctf_stacks(reader: CtfReader, trace: TraceState, collector: Collector) -> Iterator[Numbered]:
     kernel, unknown = collector.mapping(Mapped(KERNEL)), collector.mapping(Mapped(""))
     regions = list(_regions(reader, trace, collector))
     listed = {region.pid for region in regions}
@@ -68,7 +65,7 @@ def _sequences(
     return kept_depths(depths, kept), words[kept], cuts
 
 
-def _regions(reader: CtfReader, trace: "Trace", collector: Collector) -> Iterator[Region]:
+def _regions(reader: CtfReader, trace: TraceState, collector: Collector) -> Iterator[Region]:
     """Processes go by their rows here."""
     notes = trace.stack_events[trace.stack_events["occasion"] == Occasion.BUILD_ID]
     build_ids = {}

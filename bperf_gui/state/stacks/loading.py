@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from bperf_gui.formats.reader import Reader
 from bperf_gui.inputs.file_names import file_beside
 from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.state.stacks.python_file import FOLDER, read_python_stacks
+from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.search import Mapped, Search
@@ -26,15 +27,12 @@ from bperf_gui.tables.stacks import (
     STACK_TABLES,
 )
 
-if TYPE_CHECKING:
-    from bperf_gui.state.trace import Trace
-
 STACKS_VERSION = 6
 """Raise it when stacks are read or named differently."""
 
 
 def load_stacks(
-    trace: "Trace", cache: Cache, state_key: str, open_reader: Callable[[], Reader], progress: Progress
+    trace: TraceState, cache: Cache, state_key: str, open_reader: Callable[[], Reader], progress: Progress
 ) -> Stacks:
     if not len(trace.stack_events):
         return _none(trace)
@@ -58,7 +56,7 @@ def load_stacks(
     return Stacks(facts, tables)
 
 
-def _python_file(trace: "Trace") -> Path | None:
+def _python_file(trace: TraceState) -> Path | None:
     # A trace that was compressed on its own is read from the cache, far from its study.
     places = trace.source.parts[0], Path(trace.source.shown_as)
     with contextlib.suppress(OSError, ValueError):
@@ -75,7 +73,7 @@ def _has_same_sources(facts: dict[str, Any], search: Search) -> bool:
     )
 
 
-def _none(trace: "Trace") -> Stacks:
+def _none(trace: TraceState) -> Stacks:
     kinds = {"mappings": MAPPING, "stack_frames": STACK_FRAME, "call_sites": CALL_SITE}
     kinds |= dict.fromkeys(BY_THREAD, CALL_STACK) | {"cpu_samples": CPU_SAMPLE}
     tables = {name: np.zeros(0, kind) for name, kind in kinds.items()}

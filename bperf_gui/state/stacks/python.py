@@ -3,12 +3,13 @@
 A thread's stack cannot change while it is off the CPU, so one reading within a wait holds for all of it.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bperf_gui.state.stacks.model import PYTHON
 from bperf_gui.state.stacks.python_file import PythonStacks, Sample
+from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.thresholds.stacks import PYTHON_SAMPLE_GAP_NS
 from bperf_gui.symbols.names import origin_of_script
 from bperf_gui.tables.arrays import group_rows, record
@@ -17,15 +18,12 @@ from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.stacks import CALL_SITE, CPU_SAMPLE, MAPPING, STACK_FRAME, Origin
 from bperf_gui.tables.state import Cause, State
 
-if TYPE_CHECKING:
-    from bperf_gui.state.trace import Trace
-
 _SAMPLE = record(**dict.fromkeys(Sample._fields, "i8"))
 _INTERPRETER, _COLLECTOR = "_PyEval_EvalFrameDefault", "gc_collect_main"
 
 
 def add_python(
-    trace: "Trace", sampled: PythonStacks, facts: dict[str, Any], tables: dict[str, np.ndarray]
+    trace: TraceState, sampled: PythonStacks, facts: dict[str, Any], tables: dict[str, np.ndarray]
 ) -> None:
     """Changes the facts and tables of the trace's native stacks."""
     facts["python_notes"] = list(sampled.notes)
@@ -76,7 +74,7 @@ def first_spans_off_cpu(spans: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(goes_on[: len(spans)], 0, np.arange(len(spans))))
 
 
-def _bearers(trace: "Trace", tids: np.ndarray, times: np.ndarray) -> np.ndarray:
+def _bearers(trace: TraceState, tids: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The thread that has each id at that time, or NULL."""
     threads = trace.threads
     ids, ranks = np.unique(threads["tid"], return_inverse=True)
@@ -89,13 +87,13 @@ def _bearers(trace: "Trace", tids: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.where((found >= 0) & (ids[places] == tids), by_id.rows["thread"][found], NULL)
 
 
-def _threads(trace: "Trace", samples: np.ndarray) -> np.ndarray:
+def _threads(trace: TraceState, samples: np.ndarray) -> np.ndarray:
     """A forked child's interpreter may still list its parent's threads."""
     threads = _bearers(trace, samples["tid"], samples["before"])
     return np.where(trace.processes["pid"][trace.process_of(threads)] == samples["pid"], threads, NULL)
 
 
-def _ticks(trace: "Trace", samples: np.ndarray) -> np.ndarray:
+def _ticks(trace: TraceState, samples: np.ndarray) -> np.ndarray:
     """When the sampler woke for each reading; or else the earliest time at which that can have begun."""
     spans, samplers = trace.spans.rows, _bearers(trace, samples["sampler"], samples["before"])
     sleeps = spans[np.isin(spans["thread"], samplers) & (spans["cause"] == Cause.TIMER)]

@@ -32,7 +32,9 @@ def test_the_costly_function_and_its_system_call_stand_out_alone(analysed, costl
 def test_each_request_counts_a_function_as_often_as_the_system_call_inside_it(analysed, costly_symbols):
     study, analysis = analysed("costly-function", symbols=costly_symbols)
     behaviour = study.behaviour(analysis.runs[0], Progress())
-    found = find_invocations(behaviour, function_namer(study, behaviour.trace), lambda _: None)
+    found = find_invocations(
+        behaviour, function_namer(study.options.symbols, behaviour.trace), lambda _: None
+    )
 
     def counts(kind, name):
         entities, entity, request, _ = found[kind]

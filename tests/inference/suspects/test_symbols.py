@@ -58,9 +58,7 @@ def trace_of(program, binaries):
 
 
 def names(program, binaries, symbols=None):
-    namer = function_namer(
-        SimpleNamespace(options=SimpleNamespace(symbols=symbols)), trace_of(program, binaries)
-    )
+    namer = function_namer(symbols, trace_of(program, binaries))
     return [namer(1, program.at[name]) for name in FUNCTIONS]
 
 

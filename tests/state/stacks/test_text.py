@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads
+from bperf_gui.behaviour.flames.weights import weigh_intervals
 from bperf_gui.behaviour.waits.lock_sites import lock_sites
 from bperf_gui.report.flames.folded import folded_lines
-from bperf_gui.state.stacks.weights import weigh_intervals
 from bperf_gui.tables.state import State
 from tests.state.stacks.printing import LIBC, Script, names
 

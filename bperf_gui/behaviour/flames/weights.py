@@ -6,18 +6,16 @@ share the group's time. In the same way, short waits that Python's sampler misse
 with the same native stack that it saw.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.stacks import LONGEST_MISSED_WAIT_NS, PYTHON_SAMPLE_GAP_NS
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.interning import Pairs, ranges
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import State
-
-if TYPE_CHECKING:
-    from bperf_gui.state.trace import Trace
 
 
 class Weighted(NamedTuple):
@@ -31,13 +29,13 @@ class Weighted(NamedTuple):
     ns: np.ndarray
 
 
-def weigh_waits(trace: "Trace", rows: np.ndarray) -> Weighted:
+def weigh_waits(trace: Trace, rows: np.ndarray) -> Weighted:
     """Whole spans, by their rows."""
     return weigh_spans(trace, rows, trace.spans.rows["start"][rows], trace.spans.rows["end"][rows])
 
 
 def weigh_intervals(
-    trace: "Trace",
+    trace: Trace,
     threads: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
@@ -57,7 +55,7 @@ def weigh_intervals(
 
 
 def weigh_spans(
-    trace: "Trace", rows: np.ndarray, starts: np.ndarray, ends: np.ndarray, groups: np.ndarray | None = None
+    trace: Trace, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray, groups: np.ndarray | None = None
 ) -> Weighted:
     """Stretches that each lie within the span of that row. Processes never share samples."""
     spans, stacks = trace.spans.rows, trace.stacks
@@ -86,7 +84,7 @@ def weigh_spans(
 
 
 def _with_missed_waits(
-    trace: "Trace", rows: np.ndarray, lengths: np.ndarray, groups: np.ndarray | None
+    trace: Trace, rows: np.ndarray, lengths: np.ndarray, groups: np.ndarray | None
 ) -> np.ndarray:
     """A wait of a tenth of the sampler's gap is seen one time in ten, so it stands for nine more."""
     spans, sites = trace.spans.rows[rows], trace.stacks.of_spans[rows]
@@ -112,7 +110,7 @@ def taken_within(
     return np.repeat(np.arange(len(threads)), counts), ranges(first, counts)
 
 
-def sites_of_calls(trace: "Trace", threads: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def sites_of_calls(trace: Trace, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Where system calls were made: by a stack at the entry, or else of a wait or a wake-up in the call."""
     stacks, sites = trace.stacks, np.full(len(threads), NULL)
     for taken in (stacks.samples, stacks.at_wake_ups):
