@@ -8,7 +8,7 @@ from bperf_gui.gui.shell.kind_chip import KindChip
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.findings.plots import Edge, Graph, Node
-from tests.gui.user import coloured, words
+from tests.gui.user import coloured
 from tests.inference.test_kinds import with_reports
 from tests.inference.test_overview import served
 from tests.inference.test_serialization import bridge
@@ -25,11 +25,9 @@ def test_trends_opens_with_where_the_time_goes_and_a_bar_leads_to_its_level(olb)
     assert (olb.load, olb.tabs.current_name) == (8, "Timeline")
 
 
-def test_one_trace_says_what_is_full_and_gets_no_tick(user, tmp_path):
-    user.open(served(bridge(), 4).run().write(tmp_path / "trace"))
+def test_one_trace_in_which_nothing_is_full_gets_no_tick(user, tmp_path):
+    user.open(served(bridge(lanes=4), 4).run().write(tmp_path / "trace"))
 
-    assert "of the time goes to waiting for futex 0x4040" in words(user.tabs.trends)
-    assert "To relieve futex 0x4040" in words(user.tabs.trends.overview)
     assert "Too little" in user.docks.studies.item(user.library.current, None).toolTip(0)
 
 

@@ -172,7 +172,7 @@ def test_one_trace_with_varying_load_can_be_split_and_joined_again(user, tmp_pat
         serve(machine, load, 12, handle)
         recording = machine.run()
     user.open(recording.write(tmp_path / "trace"))
-    assert not user.library.analysis.detected
+    assert user.library.analysis.detected[0].knee_load is None
 
     user.push("Split into levels")
     user.settle()

@@ -89,7 +89,7 @@ def test_a_login_to_a_back_end_is_churn_unless_it_is_kept_or_cheap(tmp_path, eac
 )
 def test_real_handshakes_and_forks_are_told_apart(name, client, server, steps):
     details = indicator(recorded(name), ID)["details"]
-    assert detected(recorded(name)) == [ID]
+    assert detected(recorded(name)) == ["execution-serialization", ID]
     assert (details["client"], details["server"], details["steps"]) == (client, server, steps)
 
 

@@ -48,15 +48,6 @@ def test_one_load_says_which_resource_is_full(tmp_path, handler, load, cpus, exp
     assert ("Nothing is seen to be full" in found["summary"]) == (not expected)
 
 
-def test_the_terminal_begins_with_the_overview_and_gives_a_remedy_without_a_verdict(bperf, tmp_path):
-    text = bperf("analyze", served(bridge(), 4).run().write(tmp_path / "trace")).out
-
-    places = [
-        text.index(words) for words in ("Overview", "The limit is futex 0x4040", "To relieve", "Cannot tell")
-    ]
-    assert places == sorted(places) and "DETECTED" not in text
-
-
 def test_without_requests_it_says_who_uses_the_cpus_and_who_waits_for_them(tmp_path):
     machine = Machine(2)
 

@@ -102,10 +102,14 @@ def test_a_bounded_pool_queues_in_front_of_accept(tmp_path, workers, knee):
     )
 
 
-def test_two_levels_cannot_tell(tmp_path):
-    found = indicator(analysed(tmp_path, bridge(), (1, 8)), ID)
-    assert found["verdict"] == "cannot-tell"
-    assert "record at least 3" in found["summary"]
+@pytest.mark.parametrize("loads", [(8,), (1, 8)])
+def test_fewer_than_three_levels_show_a_full_lock_but_no_knee(tmp_path, loads):
+    assert blame(analysed(tmp_path, bridge(), loads)) == ("futex", 1, None)
+
+
+@pytest.mark.parametrize("lanes", [7, 8])
+def test_one_level_neither_blames_nor_clears_a_pool_for_which_few_wait(tmp_path, lanes):
+    assert analysed(tmp_path, bridge(lanes=lanes), (8,)).verdicts[ID] == "cannot-tell"
 
 
 def test_losing_the_heaviest_level_gives_no_clean_bill(tmp_path):
@@ -130,7 +134,7 @@ def test_one_trace_with_rising_load_is_split_into_levels(tmp_path):
         recording = machine.run()
     recording.lose(0.9 * machine.now, 0.901 * machine.now, 0, count=5)
     folder = recording.write(tmp_path / "trace")
-    assert bperf_gui.analyze(folder).verdicts[ID] == "cannot-tell"
+    assert blame(bperf_gui.analyze(folder)) == ("futex", 1, None)
     analysis = bperf_gui.analyze(folder, split=True)
     assert analysis.levels()[["load", "lost_events"]].values.tolist() == [[1, 0], [2, 0], [4, 0], [8, 5]]
     assert blame(analysis) == ("futex", 1, 2)

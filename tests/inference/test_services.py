@@ -99,7 +99,20 @@ def test_a_busy_load_generator_is_named_and_the_service_is_not_cleared():
     assert "swarm" in indicator(analysis, ID)["summary"]
 
 
-def test_one_trace_gets_the_studys_blame():
+@pytest.mark.parametrize(
+    ("name", "limit"),
+    [
+        ("pods-one-throttled", ("gunicorn", "quota", 1)),
+        ("memory-limit", ("nginx", "memory", 1)),
+        ("node-lookups", ("node", "thread", 2)),
+    ],
+)
+def test_the_heaviest_trace_alone_gets_the_studys_verdict(name, limit):
+    first = indicator(bperf_gui.analyze(DATA / f"{name}.tar.xz/{name}/load-8.data"), ID)["resources"][0]
+    assert (first["process"], first["kind"], first["lanes"]) == limit
+
+
+def test_one_trace_tells_the_limit_from_its_symptom():
     overview = overview_of(bperf_gui.analyze(DATA / "log-pipe.tar.xz/log-pipe/load-8.data")._found)
     states = {full.resource.kind: (full.is_full, full.is_symptom) for full in overview.resources}
     assert (states["pipe"], states["futex"]) == ((True, False), (True, True))

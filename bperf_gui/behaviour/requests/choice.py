@@ -158,7 +158,7 @@ def _best_program(lightest: Activities, heaviest: Activities) -> Program | None:
     )
     most_in_front = max((counts[program] for program in rules if not heaviest[program].is_behind), default=0)
 
-    def merit(program: Program) -> tuple[bool | int, ...]:
+    def merit(program: Program) -> tuple[float, ...]:
         activity, rule, count, before = (
             heaviest[program],
             rules[program],
@@ -179,13 +179,17 @@ def _best_program(lightest: Activities, heaviest: Activities) -> Program | None:
         has_most_traffic = (
             serves and count >= FEWEST_SERVED_REQUESTS and count * MINOR_TRAFFIC_RATIO >= most_elsewhere
         )
+        is_major = count * MINOR_TRAFFIC_RATIO >= most_in_front
+        # One trace has no load to follow. Of its services, the slow one keeps the most clients waiting.
+        is_rival = lightest is heaviest and has_most_traffic and is_major
         return (
             count > 0,
             follows or has_most_traffic,
             serves and (follows or has_most_traffic),
             serves and not activity.is_behind,
-            follows_closely and count * MINOR_TRAFFIC_RATIO >= most_in_front,
+            follows_closely and is_major,
             follows,
+            activity.in_flight[rule] if is_rival else 0,
             count,
             activity.cpu_ns,
         )

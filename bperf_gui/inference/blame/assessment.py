@@ -224,7 +224,7 @@ class Assessment:
 
     def lanes(self, resource: Resource) -> int:
         """Where its holds are out of sight, they are the throughput times the unloaded time of service."""
-        if resource.kind in STALLS - {ResourceKind.QUOTA} or resource.kind == ResourceKind.LINK:
+        if resource.kind in (STALLS - {ResourceKind.QUOTA}) | {ResourceKind.LINK, ResourceKind.MEMORY}:
             return 1
         return self.queues[resource].lanes or max(
             round(self.throughputs[-1] * self.unloaded_ms(resource) / 1e3), 1
