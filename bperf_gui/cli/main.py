@@ -9,7 +9,17 @@ from typing import Annotated
 import typer
 
 from bperf_gui import __version__
-from bperf_gui.cli import analyze, flame, housekeeping, predict, query, record, suspects, trace_commands
+from bperf_gui.cli import (
+    analyze,
+    flame,
+    housekeeping,
+    predict,
+    query,
+    record,
+    suspects,
+    trace_commands,
+    watch,
+)
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.units import printable
 
@@ -24,6 +34,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "predict": predict.predict,
     "compare": analyze.compare,
     "record": record.record,
+    "watch": watch.watch,
     "doctor": record.doctor,
     "info": trace_commands.info,
     "threads": trace_commands.threads,

@@ -156,7 +156,7 @@ def _record_aloud(plan: "RecordingPlan") -> "Recording":
 
     progress = Progress(lambda doing, _: _say(doing))
     try:
-        with _cancelled_by_signals(progress):
+        with cancelled_by_signals(progress):
             recording = run.record(plan, progress, lambda warning: _say(f"warning: {warning}"))
     except run.RecordingFailed as failure:
         _warn(failure.recording)
@@ -171,7 +171,7 @@ def _record_aloud(plan: "RecordingPlan") -> "Recording":
 
 
 @contextlib.contextmanager
-def _cancelled_by_signals(progress: Progress) -> Iterator[None]:
+def cancelled_by_signals(progress: Progress) -> Iterator[None]:
     """A signal only asks to stop, so that even a second Ctrl-C cannot cut the clean-up short."""
     earlier = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     for number, handler in earlier.items():
