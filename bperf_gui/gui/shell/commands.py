@@ -13,6 +13,7 @@ from bperf_gui.gui.shell.docks import TABLE_NAMES
 from bperf_gui.gui.shell.exports import Exports
 from bperf_gui.gui.shell.prompts import Prompts
 from bperf_gui.gui.shell.tabs import TAB_NAMES
+from bperf_gui.gui.shell.watches import Watches
 from bperf_gui.gui.shell.welcome import recent_name
 from bperf_gui.gui.shell.workspace import Workspace
 from bperf_gui.gui.timeline.view import TRACKS
@@ -32,6 +33,7 @@ class Commands(QObject):
         super().__init__(window)
         self._window = window
         self._exports, self.prompts = Exports(window), Prompts(window)
+        self.watches = Watches(window)
         self._needs: dict[QAction, Need] = {}
         self._icons: dict[QAction, str] = {}
         library = window.library
@@ -82,6 +84,7 @@ class Commands(QObject):
         for name, path in samples().items():
             self._add(bundled, name, partial(window.open, [path]))
         self.record = self._add(menu, "&Record…", prompts.record, "Ctrl+R")
+        self._add(menu, "&Watch…", self.watches.ask, "Ctrl+Shift+R")
         menu.addSeparator()
         self.save = self._add(menu, "&Save study.toml", prompts.save_study, "Ctrl+S", self._an_analysis)
         self.export_pdf = self._add(menu, "Export &PDF…", exports.pdf, "Ctrl+E", self._an_analysis)

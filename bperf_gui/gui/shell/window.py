@@ -87,6 +87,7 @@ class MainWindow(Workspace):
         self.jobs.shutdown()
         self.library.close_all()  # A recording that had just ended has opened its study.
         self.jobs.shutdown()
+        self.commands.watches.shutdown()
         self.docks.shutdown()
         self.tabs.query.shutdown()
         self.tabs.flame.shutdown()

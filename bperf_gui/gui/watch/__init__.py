@@ -1,0 +1,1 @@
+"""File > Watch: the flight recorder, live."""
