@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.blame.checks import neighbours
 from bperf_gui.inference.blame.queues import CPUS, queues_of
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.prediction.stations import steps_of
@@ -43,14 +44,18 @@ def find_cpus(runs: Sequence[Run], limits: Thresholds) -> Cpus:
         busy, count = used(run)
         return max(busy * count - time_ms(run, ResourceKind.RUNNING) * run.throughput / 1e3, 0)
 
+    def our_own(run: Run) -> float:
+        """Of that, what the service and its load generator do."""
+        return max(off_path(run) - (0 if hosts else sum(neighbours(run).values())), 0)
+
     # A program that keeps a few CPUs busy and waits for them is confined to those.
     busy, count = used(top)
     waits = time_ms(top, ResourceKind.CPU) >= limits.queued_share * sum(top.time_ms.values())
     if not hosts and not (waits and busy >= limits.cpu_saturation):
         count = steps_of(top).machine_cpus
     # Each level has some work that does not follow the load, so each sets an upper bound.
-    each, gained = min(off_path(run) / run.throughput for run in runs), top.throughput - runs[0].throughput
+    each, gained = min(our_own(run) / run.throughput for run in runs), top.throughput - runs[0].throughput
     if gained >= runs[0].throughput / 2:
-        each = min(max((off_path(top) - off_path(runs[0])) / gained, 0), each)
+        each = min(max((our_own(top) - our_own(runs[0])) / gained, 0), each)
     background = {run.load: off_path(run) - each * run.throughput for run in runs}
     return Cpus(resource, programs, max(count, 1), background, each * 1e3)

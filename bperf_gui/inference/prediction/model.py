@@ -16,6 +16,8 @@ from bperf_gui.inference.prediction.simulation import Machine, simulate
 from bperf_gui.inference.prediction.stations import Quota, Station
 
 _MOST_TESTS = 16
+# The kernel notices a used-up quota only at its next tick, of which most have 250 a second.
+_TICK_MS = 4.0
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,8 @@ class Model:
         waited, held = np.zeros((2, len(lanes) + 2))
         while seen < requests and len(figures) < _MOST_TESTS:
             workload, counted, idle_ms = work.clients.test(load, scripts, random, replay)
+            if self.quota:
+                machine = machine._replace(overrun_ms=random.uniform(0, _TICK_MS))
             outcome = simulate(code, lanes, machine, workload)
             figures.append(_figures(outcome.arrived, outcome.answered, counted, idle_ms))
             seen, elapsed = (

@@ -126,7 +126,12 @@ class Predictor:
 
         by_load = sorted(self.model.work, key=lambda work: abs(work.load - load))
         alike = min(by_load, key=distance) if stretch >= 1 else nearest
-        return alike._replace(clients=nearest.clients) if alike.own_ms < nearest.own_ms else nearest
+        if alike.own_ms >= nearest.own_ms:
+            return nearest
+        # A study's first requests also fill the caches, which the later levels found full.
+        return alike._replace(
+            clients=nearest.clients, scripts=alike.scripts.no_costlier_than(nearest.scripts)
+        )
 
     def simulate(self, load: int, change: Change = UNCHANGED) -> Result:
         """With no interval."""

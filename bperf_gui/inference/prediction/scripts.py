@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.waits.resources import QUEUES, Resource, ResourceKind
+from bperf_gui.inference.blame.queues import Queue, queues_of
 from bperf_gui.inference.prediction.cpus import Cpus
 from bperf_gui.inference.prediction.holds import Sample
 from bperf_gui.inference.prediction.simulation import INSTRUCTION, Action
@@ -14,6 +15,7 @@ from bperf_gui.tables.arrays import record
 
 # Between two holds, short steps are added up by kind. A longer one keeps its place in the order.
 _LONG_STEP_SHARE = 0.1
+_ONLY_COMPUTING = 0.9
 _NOTHING = -1
 
 STRETCH = record(
@@ -40,6 +42,20 @@ class Scripts(NamedTuple):
     def mean(self, *columns: str) -> float:
         """Milliseconds for each request."""
         return float(sum(self.stretches[column].sum() for column in columns)) / self.requests
+
+    def _computing(self) -> tuple[np.ndarray, np.ndarray]:
+        """By stretch its request, and by request its CPU time."""
+        answers = self.stretches["action"] == Action.ANSWER
+        requests = np.cumsum(answers) - answers
+        return requests, np.bincount(requests, self.stretches["computing"] + self.stretches["in_quota"])
+
+    def no_costlier_than(self, other: "Scripts") -> "Scripts":
+        """No request computes for longer than the costliest of the others."""
+        (requests, own), stretches = self._computing(), self.stretches.copy()
+        factors = np.minimum(other._computing()[1].max() / own.clip(1e-9), 1)[requests]
+        stretches["computing"] *= factors
+        stretches["in_quota"] *= factors
+        return Scripts(stretches)
 
     def hold_ms(self, station: int) -> float:
         held = self.stretches[self.stretches["held"] >> station & 1 == 1]
@@ -124,6 +140,10 @@ def _columns(sample: Sample, quota: Quota | None, cpus: Cpus) -> dict[str, np.nd
         throttled = sample.on(quota.resource)
     unseen = ResourceKind.RUNTIME, ResourceKind.DISK, ResourceKind.NETWORK, ResourceKind.LINK
     waits = sample.of_kind(*QUEUES.difference(unseen))
+    # A thread that does nothing but compute, as one that forks for each connection, waits for the CPUs too.
+    for resource, queue in queues_of(sample.top).on.items():
+        if resource.kind == ResourceKind.THREAD and _only_computes(queue, cpus):
+            cpu_wait = cpu_wait | sample.on(resource)
     return {
         "computing": running & ~in_quota,
         "in_quota": in_quota,
@@ -131,6 +151,12 @@ def _columns(sample: Sample, quota: Quota | None, cpus: Cpus) -> dict[str, np.nd
         "cpu_wait": cpu_wait,
         "other_waits": waits & ~cpu_wait & ~throttled,
     }
+
+
+def _only_computes(queue: Queue, cpus: Cpus) -> bool:
+    computing = (ResourceKind.RUNNING, ResourceKind.CPU)
+    share = sum(part for doing, part in queue.holder.items() if doing.kind in computing)
+    return cpus.programs is None and share >= _ONLY_COMPUTING
 
 
 def assemble(

@@ -37,6 +37,8 @@ class Machine(NamedTuple):
     cpus: float
     quota_ms: float = np.inf
     period_ms: float = np.inf
+    overrun_ms: float = 0.0
+    """So much may be used beyond the quota. It is taken from the next period's."""
 
 
 class Workload(NamedTuple):
@@ -169,7 +171,7 @@ def _run(state: _State, machine: Machine, clocks: np.ndarray) -> None:
     clock, sizes, progress = clocks[0], state.sizes, state.progress
     for client in range(state.clients):
         _push(state, _TIMERS, state.jobs[client].arrived, client)
-    left, refill = machine.quota_ms, machine.period_ms
+    left, refill = machine.quota_ms + machine.overrun_ms, machine.period_ms
     while sizes[_TIMERS] or sizes[_FREE] or sizes[_IN_QUOTA]:
         allowed = sizes[_IN_QUOTA] if left > 0 else 0
         computing = sizes[_FREE] + allowed
@@ -194,7 +196,7 @@ def _run(state: _State, machine: Machine, clocks: np.ndarray) -> None:
         if runs_out:
             left = 0.0
         elif which == NULL:
-            left, refill = machine.quota_ms, refill + machine.period_ms
+            left, refill = machine.quota_ms + min(left, machine.overrun_ms), refill + machine.period_ms
         else:
             job = _pop(state, which)
             if job < 0:

@@ -127,8 +127,8 @@ def find_quota(top: Run, limits: Thresholds) -> Quota | None:
     assert resource
     throttled = steps.segments["of"] == steps.resources.index(resource)
     waits = (steps.segments["end"] - steps.segments["start"])[throttled]
-    gaps = np.diff(np.sort(steps.wake_ups_ms[throttled]))
-    gaps = gaps[gaps >= np.median(waits)]
+    ends = np.sort(steps.wake_ups_ms[throttled])
+    gaps = np.diff(ends[np.diff(ends, prepend=-math.inf) >= np.median(waits)])  # Of each period's first.
     if not len(gaps):
         return None
     period = float(np.median(gaps[gaps <= ONE_PERIOD_FACTOR * np.quantile(gaps, SAMPLED_GAP_QUANTILE)]))
