@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from bperf_gui.inference.overview.study import overview_of
+from bperf_gui.report.overview.study import overview_of
 from bperf_gui.state.containers import Containers, write_containers
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.errors import BperfError

@@ -59,9 +59,9 @@ def save(dump: Dump, plan: WatchPlan, study: Path) -> tuple[Unrolled, list[str]]
 def explain(study: Path) -> tuple[list[dict[str, object]], str]:
     """Its incidents; and for want of any, what else there is to say."""
     # Late, as the watcher itself does without NumPy.
-    from bperf_gui.inference.overview.incidents import incident_title
-    from bperf_gui.inference.overview.study import overview_of
     from bperf_gui.report.json_report import analysis_json
+    from bperf_gui.report.overview.incidents import incident_title
+    from bperf_gui.report.overview.study import overview_of
     from bperf_gui.study.study import Options, Study
 
     with Study([study], Options(cache=False), Progress()) as opened:
