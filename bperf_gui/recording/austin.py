@@ -13,11 +13,11 @@ import subprocess
 import sysconfig
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from bperf_gui.recording import machine
 from bperf_gui.recording.processes import Process
+from bperf_gui.recording.sampler import Reading, Sampler, wall_clocks_lead
 from bperf_gui.recording.stacks import SAMPLES_PER_S
+from bperf_gui.state.stacks.python_file import PythonFrame
 
 VERSIONS = range(9, 14)
 """The minor versions of Python 3 that it is trusted with."""
@@ -25,14 +25,7 @@ _SO_SNDBUFFORCE, _SO_TIMESTAMPNS = 32, 35
 _TIMESPEC = struct.Struct("ll")
 _BACKLOG_BYTES = 16 << 20
 _SAMPLE = re.compile(rb"P\d+;T\d+:(\d+);(.+) \d+")
-
-
-class Reading(NamedTuple):
-    after: int
-    before: int
-    tid: int
-    stack: bytes
-    """`FILE:FUNCTION:LINE` for each frame, the outermost first, with semicolons between."""
+_FRAME = re.compile(r"(.+):([^:]+):(\d{1,9})")
 
 
 def austin_command() -> list[str] | None:
@@ -45,12 +38,11 @@ def austin_command() -> list[str] | None:
     return ["stdbuf", "--output=L", austin, "--pipe", interval, "--heap=4", "--timeout=2s"]
 
 
-class Austin:
+class Austin(Sampler):
+    tool, language = "Austin", "Python"
+
     def __init__(self, command: list[str], process: Process) -> None:
-        self.process, self.name, self.has_read = process, process.name, False
-        self._image = self._current_image()
-        self._is_contained = len(process.status("NSpid")) > 1
-        self._tids: dict[int, int] = {}
+        super().__init__(process)
         self._line, self._line_began, self._last_line_ended = b"", 0, time.monotonic_ns()
         self._socket, its_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with its_end:
@@ -67,38 +59,28 @@ class Austin:
                 env=os.environ | {"AUSTIN_NO_LOGGING": "1"},
                 start_new_session=True,
             )
-        self.pid = self._child.pid
-
-    def _current_image(self) -> bytes:
-        """The kernel's auxiliary vector has addresses that each exec draws anew. An exit empties it."""
-        with contextlib.suppress(OSError):
-            return (machine.PROC / str(self.process.pid) / "auxv").read_bytes()
-        return b""
-
-    @property
-    def has_lost_its_process(self) -> bool:
-        return self._current_image() != self._image
+        self.tid = self._child.pid
 
     @property
     def has_ended(self) -> bool:
         return self._child.poll() is not None
 
     def readings(self) -> list[Reading]:
-        """Since the last call. After an exec Austin may put the old program's names on the new one's code."""
+        """After an exec Austin may put the old program's names on the new one's code."""
         if self._is_contained:
             self._note_threads()
         readings = list(self._drain())
         self.has_read |= bool(readings)
         return [] if self.has_lost_its_process else readings
 
-    def _note_threads(self) -> None:
-        """A process knows its threads by the ids of its own namespace."""
-        with contextlib.suppress(OSError):
-            alive = {int(task.name) for task in (machine.PROC / str(self.process.pid) / "task").iterdir()}
-            self._tids |= {Process(tid).own_pid: tid for tid in alive - set(self._tids.values())}
+    def frames(self, stack: bytes) -> list[PythonFrame] | None:
+        """Austin marks a frame that changed meanwhile."""
+        found = [_FRAME.fullmatch(frame) for frame in stack.decode(errors="replace").split(";")]
+        frames = [PythonFrame(frame[1], frame[2], int(frame[3])) for frame in found if frame]
+        return frames if all(found) else None
 
     def _drain(self) -> Iterator[Reading]:
-        wall_clocks_lead = _wall_clocks_lead()
+        lead = wall_clocks_lead()
         while True:
             try:
                 part, stamps, _, _ = self._socket.recvmsg(1 << 16, socket.CMSG_SPACE(_TIMESPEC.size))
@@ -107,7 +89,7 @@ class Austin:
             if not part:
                 return
             seconds, nanoseconds = _TIMESPEC.unpack(stamps[0][2])
-            written = seconds * 1_000_000_000 + nanoseconds - wall_clocks_lead
+            written = seconds * 1_000_000_000 + nanoseconds - lead
             self._line_began = self._line_began if self._line else written
             *lines, self._line = (self._line + part).split(b"\n")
             for sample in filter(None, map(_SAMPLE.fullmatch, lines)):
@@ -117,12 +99,10 @@ class Austin:
             if lines:
                 self._last_line_ended = written
 
-    def close(self) -> None:
+    def stop(self) -> None:
         self._child.kill()  # Austin passes a gentler signal on.
         self._child.wait()
+
+    def close(self) -> None:
+        self.stop()
         self._socket.close()
-
-
-def _wall_clocks_lead() -> int:
-    """Over the monotonic clock. Being preempted between the two readings only ever makes it smaller."""
-    return max(time.time_ns() - time.monotonic_ns() for _ in range(3))

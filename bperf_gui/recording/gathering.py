@@ -10,16 +10,23 @@ import os
 import re
 import shutil
 import stat
+import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from bperf_gui.recording import machine
+from bperf_gui.recording.hotspot import code_cache, jvm_library
+from bperf_gui.recording.nameless import why_nameless
 from bperf_gui.recording.plan import RecordingPlan
-from bperf_gui.recording.processes import Process, cpu_times
+from bperf_gui.recording.processes import MappedFile, Process, cpu_times
+from bperf_gui.recording.remote_code import RemoteCode
 from bperf_gui.recording.tracer import run_tool
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from bperf_gui.support.units import printable
 from bperf_gui.symbols.elf import Elf, copy_without_code, read_elf
+from bperf_gui.symbols.jvm_map import jvm_map_name, write_jvm_map
 from bperf_gui.symbols.paths import is_program
 from bperf_gui.symbols.search import (
     ANY_PROCESS,
@@ -35,8 +42,6 @@ from bperf_gui.symbols.search import (
 JIT_MAPS = Path("/tmp")
 _JIT_LINE = re.compile(rb"(0x)?[0-9a-fA-F]+ (0x)?[0-9a-fA-F]+ .")
 _KERNEL_CODE = re.compile(r"0*[1-9a-f][0-9a-f]* [tTwW] ")
-_JVM_FLAG = "+PreserveFramePointer"
-_JCMD_PATIENCE_S = 60
 # A process that ran for less than this is not the one under load.
 _BUSY_NS = 20_000_000
 
@@ -47,6 +52,12 @@ class Gatherer:
     def __init__(self, plan: RecordingPlan, study: Path, warnings: list[str]) -> None:
         self._plan, self._folder, self._warnings = plan, study / GATHERED, warnings
         self._copies: dict[object, str | None] = {}
+
+    def foresee(self, tell: Callable[[str], None]) -> None:
+        """Before the first load: tells which of the servers that run now will have no names."""
+        for process in map(Process, self._plan.pids or cpu_times()):
+            if (why := why_nameless(process)) and (self._plan.pids or process.listens()):
+                tell(_nameless(process.name, why))
 
     def begin(self) -> None:
         self._began, self._times = time.time(), cpu_times()
@@ -65,7 +76,9 @@ class Gatherer:
         ran = {
             pid: abs(ns - self._times.get(pid, 0)) for pid, ns in now.items() if ns != self._times.get(pid)
         }
-        index: dict[int, dict[str, str | None]] = {ANY_PROCESS: {KERNEL: self._kernel()}}
+        index: dict[int, dict[str, str | None]] = {
+            ANY_PROCESS: {KERNEL: self._kernel(os.uname().release, lambda: machine.proc_text(KALLSYMS))}
+        }
         for process in map(Process, self._plan.pids or ran):
             progress.check()
             files = process.files()
@@ -73,10 +86,43 @@ class Gatherer:
                 if (key := (file.device, file.inode)) not in self._copies:
                     self._copies[key] = self._keep(process.reach(file), file.path, process.root)
                 index.setdefault(process.pid, {})[file.path] = self._copies[key]
-            self._jit_code(process, [file.path for file in files], own, ran.get(process.pid, 0) >= _BUSY_NS)
+            _keep_jit_code(process, files, own, progress)
+            # Warn only if the user asked for stacks.
+            if self._plan.stacks and ran.get(process.pid, 0) >= _BUSY_NS and (why := why_nameless(process)):
+                self._warn(_nameless(process.name, why))
         index[ANY_PROCESS] |= self._of_ended_processes(trace, own, set(now))
-        listed = {pid: {path: name for path, name in files.items() if name} for pid, files in index.items()}
-        (own / INDEX).write_text(json.dumps(listed, indent=1), encoding="utf-8")
+        _write_index(own, index)
+
+    def gather_from(self, there: RemoteCode, trace: Path) -> None:
+        """For another machine's trace, while its shell is open."""
+        own = trace.parent / GATHERED / trace.stem
+        own.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(exist_ok=True)
+        index: dict[int, dict[str, str | None]] = {
+            ANY_PROCESS: {KERNEL: self._kernel(f"of-{there.host}", there.kernel_symbols)}
+        }
+        for pid in there.that_ran():
+            files = there.files(pid)
+            for file in files:
+                if (key := (there.host, file.device, file.inode)) not in self._copies:
+                    self._copies[key] = self._fetch(there, pid, file, trace.parent)
+                index.setdefault(pid, {})[file.path] = self._copies[key]
+            listed = there.jit_map(pid, bool(jvm_library(files))).encode() if files else b""
+            if lines := list(filter(_JIT_LINE.match, listed.splitlines(keepends=True))):
+                (own / f"perf-{pid}.map").write_bytes(b"".join(lines))
+        _write_index(own, index)
+
+    def _fetch(self, there: RemoteCode, pid: int, file: MappedFile, scratch: Path) -> str | None:
+        """The copy's name. The whole file, and its debug file, are here only meanwhile."""
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            root = Path(folder)
+            if not there.fetch(pid, [f"map_files/{file.link}", f"root{file.path}"], root / "binary"):
+                return None
+            if (elf := read_elf(root / "binary")) and elf.build_id.isalnum():
+                debug = Path(".build-id", elf.build_id[:2], f"{elf.build_id[2:]}.debug")
+                (root / debug).parent.mkdir(parents=True)
+                there.fetch(pid, [f"root/usr/lib/debug/{debug}"], root / debug)
+            return self._keep(root / "binary", file.path, root)
 
     def _of_ended_processes(self, trace: Path, own: Path, running: set[int]) -> dict[str, str | None]:
         """perf lists their build ids. The command's own program may have none."""
@@ -132,47 +178,40 @@ class Gatherer:
             (self._folder / name).unlink(missing_ok=True)
             raise
 
-    def _kernel(self) -> str | None:
-        name = f"{KALLSYMS}-{os.uname().release.replace('/', '-')}"
+    def _kernel(self, which: str, symbols: Callable[[], str]) -> str | None:
+        name = f"{KALLSYMS}-{which.replace('/', '-')}"
         if not (self._folder / name).exists():
-            lines = list(filter(_KERNEL_CODE.match, machine.proc_text(KALLSYMS).splitlines(keepends=True)))
+            lines = list(filter(_KERNEL_CODE.match, symbols().splitlines(keepends=True)))
             if not lines:
                 return None
             (self._folder / name).write_text("".join(lines), encoding="utf-8")
         return name
-
-    def _jit_code(self, process: Process, paths: list[str], own: Path, is_busy: bool) -> None:
-        advice = None
-        if is_jvm := any(path.endswith("/libjvm.so") for path in paths):
-            advice = _dump_jvm_map(process)
-        source = process.root / "tmp" / f"perf-{process.own_pid}.map"
-        has_map = _copy_jit_map(source, own / f"perf-{process.pid}.map", process.status("Uid"))
-        if not has_map and not is_jvm:
-            advice = _flag_for(paths)
-        # Warn only if the user asked for stacks.
-        if advice and is_busy and self._plan.stacks:
-            self._warn(f"the stacks of {process.name} do not name its own functions: {advice}")
 
     def _warn(self, warning: str) -> None:
         if warning not in self._warnings:
             self._warnings.append(warning)
 
 
-def _dump_jvm_map(process: Process) -> str | None:
-    """Says what is in the way, if anything. A JVM that was not started for profiling is left alone."""
-    if _JVM_FLAG not in process.options:
-        return f"start it with -XX:{_JVM_FLAG}"
-    try:
-        run_tool(["jcmd", str(process.pid), "Compiler.perfmap"], patience=_JCMD_PATIENCE_S)
-    except BperfError as error:
-        return f"it takes the jcmd of JDK 17 or later ({error})"
-    return None
+def foresee_there(there: RemoteCode, tell: Callable[[str], None]) -> None:
+    for name, why in there.nameless().items():
+        tell(_nameless(f"{name} on {there.host}", why))
 
 
-def _flag_for(paths: list[str]) -> str | None:
-    if any(re.search(r"/(node|nodejs|libnode\.so[\d.]*)$", path) for path in paths):
-        return "start it with --perf-basic-prof --interpreted-frames-native-stack"
-    return None
+def _nameless(program: str, why: str) -> str:
+    return printable(f"the stacks of {program} will not name its own functions: {why}")
+
+
+def _write_index(own: Path, index: dict[int, dict[str, str | None]]) -> None:
+    listed = {pid: {path: name for path, name in files.items() if name} for pid, files in index.items()}
+    (own / INDEX).write_text(json.dumps(listed, indent=1), encoding="utf-8")
+
+
+def _keep_jit_code(process: Process, files: list[MappedFile], own: Path, progress: Progress) -> None:
+    if library := jvm_library(files):
+        with contextlib.suppress(BperfError), code_cache(process, library) as code:
+            write_jvm_map(own / jvm_map_name(process.pid), code.read(progress))
+            return
+    _copy_jit_map(process.jit_map, own / f"perf-{process.pid}.map", process.status("Uid"))
 
 
 def _copy_jit_map(source: Path, target: Path, owners: list[int] | None) -> bool:

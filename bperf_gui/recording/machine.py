@@ -59,7 +59,13 @@ def is_running(pid: int) -> bool:
     return proc_text(f"{pid}/stat").rpartition(") ")[2][:1] not in ("", "Z")
 
 
+def listeners(folder: str = "net") -> list[list[str]]:
+    """The rows of the kernel's tables for TCP sockets that listen."""
+    tables = (proc_text(f"{folder}/{table}") for table in ("tcp", "tcp6"))
+    rows = (line.split() for table in tables for line in table.splitlines()[1:])
+    return [row for row in rows if row[3] == _TCP_LISTEN]
+
+
 def is_listening(port: int) -> bool:
     """Read from the kernel's tables, since a trial connection would be a request to the server."""
-    rows = (line.split() for table in ("net/tcp", "net/tcp6") for line in proc_text(table).splitlines()[1:])
-    return any(row[1].endswith(f":{port:04X}") and row[3] == _TCP_LISTEN for row in rows)
+    return any(row[1].endswith(f":{port:04X}") for row in listeners())

@@ -20,6 +20,15 @@ class MappedFile(NamedTuple):
     """Its name in `map_files`."""
 
 
+def mapped_files(maps: str) -> list[MappedFile]:
+    """Those with code, from the text of a process's `maps`."""
+    lines = filter(None, map(_MAPPING.fullmatch, maps.splitlines()))
+    return [
+        MappedFile(line[5], line[3], int(line[4]), f"{int(line[1], 16):x}-{int(line[2], 16):x}")
+        for line in lines
+    ]
+
+
 class Process(NamedTuple):
     pid: int
 
@@ -31,11 +40,6 @@ class Process(NamedTuple):
     def name(self) -> str:
         return machine.proc_text(f"{self.pid}/comm").strip()
 
-    @property
-    def options(self) -> str:
-        """Its arguments and environment, in either of which a runtime takes options."""
-        return machine.proc_text(f"{self.pid}/cmdline") + machine.proc_text(f"{self.pid}/environ")
-
     def status(self, field: str) -> list[int]:
         found = re.search(rf"^{field}:([\d\t ]+)$", machine.proc_text(f"{self.pid}/status"), re.MULTILINE)
         return list(map(int, found[1].split())) if found else []
@@ -46,11 +50,26 @@ class Process(NamedTuple):
         return [self.pid, *self.status("NSpid")][-1]
 
     def files(self) -> list[MappedFile]:
-        lines = filter(None, map(_MAPPING.fullmatch, machine.proc_text(f"{self.pid}/maps").splitlines()))
-        return [
-            MappedFile(one[5], one[3], int(one[4]), f"{int(one[1], 16):x}-{int(one[2], 16):x}")
-            for one in lines
-        ]
+        return mapped_files(machine.proc_text(f"{self.pid}/maps"))
+
+    @property
+    def jit_map(self) -> Path:
+        return self.root / "tmp" / f"perf-{self.own_pid}.map"
+
+    def threads(self) -> list[int]:
+        """In the order of their births."""
+        with contextlib.suppress(OSError):
+            return [int(task.name) for task in (machine.PROC / str(self.pid) / "task").iterdir()]
+        return []
+
+    def listens(self) -> bool:
+        """On a TCP port, in whichever network namespace."""
+        sockets = set()
+        with contextlib.suppress(OSError):
+            for descriptor in (machine.PROC / str(self.pid) / "fd").iterdir():
+                with contextlib.suppress(OSError):
+                    sockets.add(str(descriptor.readlink()))
+        return any(f"socket:[{row[9]}]" in sockets for row in machine.listeners(f"{self.pid}/net"))
 
     def reach(self, file: MappedFile) -> Path | None:
         """The very file that it runs, though it may have been replaced since."""

@@ -1,22 +1,26 @@
-"""`--stacks`: samples each Python process of this machine during a run, and says which it cannot."""
+"""`--stacks`: samples each Python and Ruby process of this machine during a run, and says which it cannot."""
 
 import contextlib
 import os
 import re
+import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.austin import VERSIONS, Austin, Reading, austin_command
+from bperf_gui.recording.austin import VERSIONS, Austin, austin_command
 from bperf_gui.recording.processes import Process, cpu_times
+from bperf_gui.recording.rbspy import Rbspy
+from bperf_gui.recording.sampler import Sampler
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.state.stacks.python_file import DEEPEST, MOST_SAMPLES, PythonFrame, PythonStacks, Sample
+from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import printable
 
 MOST_PROCESSES = 32
 _PYTHON = re.compile(r"/(?:lib)?python(?P<major>\d)\.(?P<minor>\d+)(?P<build>[a-z]*)(\.so[\d.]*)?$")
-_FRAME = re.compile(r"(.+):([^:]+):(\d{1,9})")
+_RUBY = re.compile(r"/(lib)?ruby[\d.-]*(\.so[\d.]*)?$")
 # perf is linked with Python for its scripts.
 _OUR_OWN = re.compile(r"bperf_gui|/bperf\0|^([^\0]*/)?perf(_[\d.]+)?\0")
 _FIRST_WITH_MAPS = 3, 12
@@ -26,12 +30,17 @@ _ROUND_S = 0.2
 _LOOKS_AT_A_NEWCOMER = 3
 
 
+def _can_be_sampled(python: re.Match[str]) -> bool:
+    return python["major"] == "3" and int(python["minor"]) in VERSIONS and not python["build"]
+
+
 class PythonSamplers:
     """Made by `sampling`. `tell` gets each warning as soon as it is known, from any thread."""
 
     def __init__(self, pids: Sequence[int], tell: Callable[[str], None]) -> None:
         self._pids, self._tell, self._command = pids, tell, austin_command()
-        self._austins: list[Austin] = []
+        self._rbspy = shutil.which("rbspy")
+        self._samplers: list[Sampler] = []
         self._looks: dict[int, int] = {}
         self._frames: dict[PythonFrame, int] = {}
         self._numbers: dict[bytes, int | None] = {}
@@ -48,12 +57,12 @@ class PythonSamplers:
 
         def all_are_read() -> bool:
             self.collect()
-            return all(austin.has_read for austin in self._austins)
+            return all(sampler.has_read for sampler in self._samplers)
 
         wait_until(all_are_read, progress, _ATTACH_PATIENCE_S)
-        for austin in self._austins:
-            if not austin.has_read:
-                self._note(austin.name, "it has run no Python code that Austin can read so far")
+        for sampler in self._samplers:
+            if not sampler.has_read:
+                self._note_of(sampler, f"it has run no code that {sampler.tool} can read so far")
         self._samples.clear()
 
     def look_for_newcomers(self) -> None:
@@ -63,82 +72,99 @@ class PythonSamplers:
                 self._looks[pid] = _LOOKS_AT_A_NEWCOMER if self._consider(Process(pid)) else looks + 1
 
     def _consider(self, process: Process) -> bool:
-        """Whether it is Python."""
-        python = next(filter(None, (_PYTHON.search(file.path) for file in process.files())), None)
-        if not python:
+        """Whether it is an interpreter."""
+        paths = [file.path for file in process.files()]
+        python = next(filter(None, map(_PYTHON.search, paths)), None)
+        if not python and not any(map(_RUBY.search, paths)):
             return False
         if process.pid == os.getpid() or _OUR_OWN.search(machine.proc_text(f"{process.pid}/cmdline")):
             return True
+        if python and not _can_be_sampled(python) and os.path.lexists(process.jit_map):
+            return True  # It runs with -X perf.
+        try:
+            if len(self._samplers) >= MOST_PROCESSES:
+                raise BperfError(f"only {MOST_PROCESSES} processes are sampled; choose them with --pid")
+            self._samplers.append(self._of_python(process, python) if python else self._of_ruby(process))
+        except (BperfError, OSError) as error:
+            why = f"its sampler cannot be started ({error.strerror})" if isinstance(error, OSError) else error
+            self._note("Python" if python else "Ruby", process.name, str(why))
+        return True
+
+    def _of_python(self, process: Process, python: re.Match[str]) -> Sampler:
         version = int(python["major"]), int(python["minor"])
-        if version[0] != 3 or version[1] not in VERSIONS or python["build"]:
+        if not _can_be_sampled(python):
             remedy = f"run it on a standard build of 3.{VERSIONS[0]} to 3.{VERSIONS[-1]}"
             if version >= _FIRST_WITH_MAPS:
                 remedy = f"start it with -X perf, or {remedy}"
-            cause = f"Python {version[0]}.{version[1]}{python['build']} cannot be sampled"
-            self._note(process.name, f"{cause}; {remedy}")
-        elif not self._command:
-            self._note(
-                process.name, "install Austin (pip install 'austin-dist==3.7.*') and coreutils' stdbuf"
-            )
-        elif len(self._austins) >= MOST_PROCESSES:
-            self._note(process.name, f"only {MOST_PROCESSES} processes are sampled; choose them with --pid")
-        else:
-            try:
-                self._austins.append(Austin(self._command, process))
-            except OSError as error:
-                self._note(process.name, f"Austin cannot be started ({error.strerror})")
-        return True
+            raise BperfError(f"Python {version[0]}.{version[1]}{python['build']} cannot be sampled; {remedy}")
+        if not self._command:
+            raise BperfError("install Austin (pip install 'austin-dist==3.7.*') and coreutils' stdbuf")
+        return Austin(self._command, process)
+
+    def _of_ruby(self, process: Process) -> Sampler:
+        if not self._rbspy:
+            raise BperfError("install rbspy, in a folder that is on root's PATH")
+        return Rbspy(self._rbspy, process)
 
     def collect(self) -> None:
-        for austin in list(self._austins):
-            has_ended = austin.has_ended
-            for reading in austin.readings():
-                self._keep(austin, reading)
-            if austin.has_lost_its_process:
-                self._looks.pop(austin.process.pid, None)
-                if austin.has_read:
-                    self._notes.append(f"{printable(austin.name)} exited or ran another program meanwhile")
+        for sampler in list(self._samplers):
+            has_ended = sampler.has_ended
+            self._keep(sampler)
+            if sampler.has_lost_its_process:
+                self._looks.pop(sampler.process.pid, None)
+                if sampler.has_read:
+                    self._notes.append(f"{printable(sampler.name)} exited or ran another program meanwhile")
             elif not has_ended:
                 continue
-            elif austin.has_read:
-                self._note(austin.name, "Austin ended before the run did; record again")
+            elif sampler.has_read:
+                self._note_of(sampler, f"{sampler.tool} ended before the run did; record again")
             elif machine.is_root():
-                self._note(austin.name, "Austin finds no interpreter in it, or lacks CAP_SYS_PTRACE")
+                why = f"{sampler.tool} finds no interpreter that it knows in it, or lacks CAP_SYS_PTRACE"
+                self._note_of(sampler, why)
             else:
-                self._note(austin.name, "Austin cannot read it; run bperf record under sudo")
-            self._austins.remove(austin)
-            austin.close()
+                self._note_of(sampler, f"{sampler.tool} cannot read it; run bperf record under sudo")
+            self._samplers.remove(sampler)
+            sampler.close()
 
-    def _keep(self, austin: Austin, reading: Reading) -> None:
-        if len(self._samples) >= MOST_SAMPLES:
-            self._note(austin.name, f"only the first {MOST_SAMPLES:,} samples are kept; record a shorter run")
-            return
-        if reading.stack not in self._numbers:
-            self._numbers[reading.stack] = self._new_stack(reading.stack.decode(errors="replace"))
-        if (stack := self._numbers[reading.stack]) is not None:
-            times = reading.after, reading.before
-            self._samples.append(Sample(*times, austin.process.pid, reading.tid, austin.pid, stack))
+    def finish(self) -> None:
+        self.collect()
+        for sampler in self._samplers:
+            sampler.stop()
+            self._keep(sampler)
 
-    def _new_stack(self, text: str) -> int | None:
-        """None for one that changed while it was read: Austin then marks a frame, or prints stray bytes."""
-        found = [_FRAME.fullmatch(frame) for frame in text.split(";")]
-        if not all(found) or len(found) > DEEPEST or not text.isprintable() or "\ufffd" in text:
+    def _keep(self, sampler: Sampler) -> None:
+        for after, before, tid, text in sampler.readings():
+            if len(self._samples) >= MOST_SAMPLES:
+                self._note_of(sampler, f"only the first {MOST_SAMPLES:,} samples are kept; record less")
+                return
+            if text not in self._numbers:
+                self._numbers[text] = self._new_stack(sampler.frames(text) or [])
+            if (stack := self._numbers[text]) is not None:
+                self._samples.append(Sample(after, before, sampler.process.pid, tid, sampler.tid, stack))
+
+    def _new_stack(self, frames: list[PythonFrame]) -> int | None:
+        """None for one with stray bytes, which changed while it was read."""
+        texts = [text for frame in frames for text in (frame.file, frame.function)]
+        is_legible = all(text and text.isprintable() and "\ufffd" not in text for text in texts)
+        if not is_legible or not 0 < len(frames) <= DEEPEST:
             return None
-        frames = (PythonFrame(frame[1], frame[2], int(frame[3])) for frame in found if frame)
         self._stacks.append([self._frames.setdefault(frame, len(self._frames)) for frame in frames])
         return len(self._stacks) - 1
 
-    def _note(self, name: str, why: str) -> None:
+    def _note_of(self, sampler: Sampler, why: str) -> None:
+        self._note(sampler.language, sampler.name, why)
+
+    def _note(self, language: str, name: str, why: str) -> None:
         if (note := f"{printable(name)}: {why}") not in self._notes:
             self._notes.append(note)
-            self._tell(f"Python's functions will be missing from the stacks of {note}")
+            self._tell(f"{language}'s functions will be missing from the stacks of {note}")
 
     def taken(self) -> PythonStacks:
         return PythonStacks(list(self._frames), self._stacks, self._samples, list(dict.fromkeys(self._notes)))
 
     def close(self) -> None:
-        while self._austins:
-            self._austins.pop().close()
+        while self._samplers:
+            self._samplers.pop().close()
 
 
 @contextlib.contextmanager
@@ -153,7 +179,7 @@ def sampling(
             while not is_over.wait(_ROUND_S):
                 samplers.collect()
                 samplers.look_for_newcomers()
-            samplers.collect()
+            samplers.finish()
 
         samplers.attach(progress)
         follower = threading.Thread(target=follow, name="python-stacks", daemon=True)

@@ -11,6 +11,7 @@ from typing import ClassVar
 from bperf_gui.recording import ftrace, lttng, machine, perf, tracefs
 from bperf_gui.recording.containers import Census
 from bperf_gui.recording.plan import Host, RecordingPlan
+from bperf_gui.recording.remote_code import RemoteCode
 from bperf_gui.recording.shell import Refused, Shell, reached
 from bperf_gui.recording.tracer import Tracer, last_line
 from bperf_gui.state.containers import Containers
@@ -46,6 +47,7 @@ class RemoteTracer(ABC):
         self._plan = dataclasses.replace(plan, buffer_mib=self.buffer_mib)
         self._census = Census(self._run)
         self._census.take()
+        self.code = RemoteCode(host.name, shell, progress) if plan.stacks else None
 
     @abstractmethod
     def start(self) -> None:
@@ -60,6 +62,8 @@ class RemoteTracer(ABC):
 
     def stop(self, progress: Progress) -> None:
         self._progress = progress
+        if self.code:
+            self.code.progress = progress
         with _named(self.host):
             self._stop()
 
@@ -208,9 +212,6 @@ def tracing(
     kernel_only = dataclasses.replace(
         plan, malloc=False, functions=False, user_events=(), user_space_only=False, stacks=bool(plan.stacks)
     )
-    unnamed = f"the binaries of {host.name} are not gathered; open the study with --symfs and a copy of them"
-    if plan.stacks and unnamed not in warnings:
-        warnings.append(unnamed)
     causes = []
     for kind in _Lttng, _Perf, _Ftrace:
         if ("perf" if plan.stacks else plan.tracer) not in (None, kind.local.name):

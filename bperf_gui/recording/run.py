@@ -18,7 +18,7 @@ from bperf_gui.recording.child import Child, ExitedWithError, kept
 from bperf_gui.recording.containers import LocalCensus
 from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tracers
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
-from bperf_gui.recording.gathering import Gatherer
+from bperf_gui.recording.gathering import Gatherer, foresee_there
 from bperf_gui.recording.perf import Perf
 from bperf_gui.recording.plan import RecordingPlan, Run
 from bperf_gui.recording.python_stacks import PythonSamplers, sampling
@@ -119,7 +119,7 @@ def dry_run(plan: RecordingPlan) -> list[str]:
     lines = [shlex.join(["mkdir", "-p", str(plan.output.absolute())])]
     lines += [shlex.join(["mkdir", str(plan.output.absolute() / RESULTS)])] if plan.asks_for_results else []
     lines += ["# TCP packets are read meanwhile, and reduced to names"] if plan.names else []
-    lines += ["# Python processes are sampled meanwhile, by Austin"] if plan.stacks and tracer else []
+    lines += ["# Python and Ruby are sampled meanwhile"] if plan.stacks and tracer else []
     lines += ["# It stops where throughput does, and adds a load near the knee"] if plan.auto_loads else []
     lines += [f"{shlex.join([*preload, *plan.server])} &"] if plan.server else []
     for position, run in enumerate(plan.runs()):
@@ -178,7 +178,7 @@ class _Recorder:
     names: "Captures | None" = None
 
     def record(self, progress: Progress) -> None:
-        if self.tracer and self.tracer.name == "perf" and self.plan.stacks is not False:
+        if self.plan.stacks or (self.tracer and self.tracer.name == "perf" and self.plan.stacks is None):
             self.gatherer = Gatherer(self.plan, self.folder.path, self.recording.warnings)
         with contextlib.ExitStack() as held:
             if self.tracer:
@@ -193,6 +193,8 @@ class _Recorder:
 
                 self.names = Captures(self.plan, held, self.recording.warnings, progress)
             held.enter_context(self._serving(progress))
+            if self.gatherer and self.tracer and self.plan.stacks:
+                self.gatherer.foresee(self._warn_at_once)
             runs: Iterable[Run] = self.plan.runs()
             most = (max(len(self.plan.loads), 1) + self.plan.auto_loads) * self.plan.repeats
 
@@ -249,7 +251,7 @@ class _Recorder:
                 self.tell(warning)
 
     def _sampling(self, progress: Progress) -> contextlib.AbstractContextManager[PythonSamplers | None]:
-        if not self.gatherer or not self.plan.stacks:
+        if not self.tracer or not self.plan.stacks:
             return contextlib.nullcontext()
         return sampling(self.plan.pids, self._warn_at_once, progress)
 
@@ -324,6 +326,9 @@ class _Recorder:
             others = [
                 held.enter_context(remote.tracing(host, plan, warnings, progress)) for host in plan.hosts
             ]
+            for other in others:
+                if other.code and not self.recording.levels:
+                    foresee_there(other.code, self._warn_at_once)
             if tracer:
                 held.callback(tracer.release)
             with (
@@ -355,6 +360,9 @@ class _Recorder:
                 theirs = f"{name}/{other.host.name}{other.local.suffix}"
                 containers[theirs] = other.containers()
                 losses.append((theirs, other.fetch(self.folder.unfinished(theirs)), other.buffer_mib))
+                if self.gatherer and other.code:
+                    progress.report(f"Gathering the symbols of {other.host.name}", 0.8)
+                    self.gatherer.gather_from(other.code, self.folder.unfinished(theirs))
                 self.remote_tracers[other.host.name] = other.local.name
         for trace, *_ in losses:
             if trace.endswith(Perf.suffix) and self.folder.unfinished(trace).is_file():
@@ -382,7 +390,7 @@ class _Recorder:
             progress.report(f"Naming the requests of {run.name}", 0.85)
             traces = {other.host.name: f"{name}/{other.host.name}{other.local.suffix}" for other in others}
             self.names.save(self.folder.path, traces, local, progress)
-        if self.gatherer:
+        if self.gatherer and tracer:
             progress.report(f"Gathering the symbols of {run.name}", 0.9)
             self.gatherer.gather(self.folder.path / local, progress)
 

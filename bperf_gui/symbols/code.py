@@ -12,8 +12,16 @@ import numpy as np
 
 from bperf_gui.support.errors import BperfError
 from bperf_gui.symbols.elf import FRAME_TABLES, Elf, read_sections
-from bperf_gui.symbols.frame_rules import FrameRules, Rule
-from bperf_gui.symbols.names import Function, jit_function, native_function, origin_of_file
+from bperf_gui.symbols.frame_rules import (
+    BY_JVM_INTERPRETER,
+    BY_TRAMPOLINE,
+    STACK_POINTER,
+    UNREADABLE,
+    FrameRules,
+    Rule,
+)
+from bperf_gui.symbols.jvm_map import Blob, Call, JvmMap, read_jvm_map
+from bperf_gui.symbols.names import Function, jit_function, native_function, origin_of_class, origin_of_file
 from bperf_gui.symbols.search import KERNEL, Mapped, Search
 from bperf_gui.symbols.shared_names import inlined_names
 from bperf_gui.symbols.symbol_table import SymbolTable, read_symbols
@@ -24,10 +32,7 @@ _JIT_LINE = re.compile(r"(?:0x)?([0-9a-fA-F]{1,16}) (?:0x)?([0-9a-fA-F]{1,16}) (
 _PAGE = 4096
 _FILES_KEPT = 32
 
-JIT_FLAGS = (
-    "start Node with `--perf-basic-prof --interpreted-frames-native-stack`, the JVM with "
-    "`-XX:+PreserveFramePointer`, or Python 3.12 with `-X perf`"
-)
+_JVM_INTERPRETER, _JVM_JUMPS, _JVM_ADAPTERS = "Interpreter", "vtable chunks", "I2C/C2I adapters"
 
 
 class Code(Protocol):
@@ -50,7 +55,8 @@ def code_of(mapped: Mapped, search: Search) -> Code:
     if mapped.path == KERNEL:
         return Kernel(mapped, search)
     if jit := _JIT_MAP.fullmatch(mapped.path):
-        return JitCode(search.jit_map(int(jit[1])))
+        file = search.jit_map(int(jit[1]))
+        return JvmCode(file) if file and file.suffix == ".json" else JitCode(file)
     found = search.binaries(mapped)
     return Binary(mapped, found, next(filter(None, map(search.shared_debug_file, found)), None))
 
@@ -233,10 +239,10 @@ class JitCode:
             symbols[order[bisect.bisect_left(ordered, start) : bisect.bisect_left(ordered, end)]] = symbol
         return [[jit_function(symbol)] if symbol else [] for symbol in symbols]
 
-    def is_trampoline(self, address: int) -> bool:
-        """With `-X perf`, CPython calls each function through one."""
+    def rule(self, address: int) -> Rule | None:
+        """On x86-64. With `-X perf`, CPython calls each function through a trampoline."""
         before = bisect.bisect_left(self._trampolines, (address + 1,)) - 1
-        return before >= 0 and address < self._trampolines[before][1]
+        return BY_TRAMPOLINE if before >= 0 and address < self._trampolines[before][1] else None
 
     @functools.cached_property
     def _trampolines(self) -> list[tuple[int, int]]:
@@ -251,4 +257,65 @@ class JitCode:
     def why_unnamed(self) -> str:
         if self.files:
             return f"{self.files[0].name} does not list that JIT code"
-        return f"JIT code has no map; {JIT_FLAGS}, and record with `bperf record --stacks`"
+        return (
+            "JIT code has no map; record with `bperf record --stacks`, and start Node with "
+            "`--perf-basic-prof --interpreted-frames-native-stack`"
+        )
+
+
+class JvmCode(JitCode):
+    """Its map has the size of each frame, so the JVM need not keep frame pointers."""
+
+    @functools.cached_property
+    def _map(self) -> JvmMap:
+        return read_jvm_map(self.files[0])
+
+    def _blob(self, address: int) -> Blob | None:
+        blobs = self._map.blobs
+        before = bisect.bisect_right(blobs, address, key=lambda blob: blob.start) - 1
+        return blobs[before] if before >= 0 and address < blobs[before].start + blobs[before].size else None
+
+    def functions(self, addresses: np.ndarray) -> list[list[Function]]:
+        found = []
+        for address in addresses.tolist():
+            blob = self._blob(address)
+            steps = _methods_at(blob, address - blob.start) if blob else []
+            found.append([self._function(method, line) for method, line in steps])
+        return found
+
+    def _function(self, method: int, line: int) -> Function:
+        name, file = self._map.methods[method]
+        is_stub = "." not in name or " " in name
+        return Function(
+            name, file or None, line or None, Origin.RUNTIME if is_stub else origin_of_class(name)
+        )
+
+    def rule(self, address: int) -> Rule | None:
+        if not (blob := self._blob(address)):
+            return None
+        name = self._map.methods[blob.method].name
+        if name == _JVM_ADAPTERS or (blob.frame_bytes and address < blob.start + blob.frame_from):
+            return Rule(UNREADABLE)
+        if blob.frame_bytes:
+            return Rule(STACK_POINTER, blob.frame_bytes, -8, -16)
+        return {_JVM_INTERPRETER: BY_JVM_INTERPRETER, _JVM_JUMPS: Rule(STACK_POINTER, 8, -8)}.get(name)
+
+
+def _methods_at(blob: Blob, offset: int) -> list[tuple[int, int]]:
+    """With their lines, the innermost first. Between two calls, only what those have in common is known."""
+
+    def steps(call: Call) -> list[tuple[int, int]]:
+        return list(zip(call.methods, call.lines, strict=True))
+
+    after = bisect.bisect_right(blob.calls, offset, key=lambda call: call.offset)
+    if after < len(blob.calls) and blob.calls[after].offset == offset + 1:
+        return steps(blob.calls[after])
+    common = []
+    if 0 < after < len(blob.calls):
+        last, coming = (reversed(steps(call)) for call in blob.calls[after - 1 : after + 1])
+        for (method, line), (next_method, next_line) in zip(last, coming, strict=False):
+            if method == next_method:
+                common.append((method, line if line == next_line else 0))
+            if (method, line) != (next_method, next_line):
+                break
+    return common[::-1] or [(blob.method, 0)]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from bperf_gui.symbols.elf import ElfSection
 
 # What the caller's stack pointer is counted from.
-STACK_POINTER, FRAME_POINTER, OUTERMOST, UNREADABLE, TRAMPOLINE = range(5)
+STACK_POINTER, FRAME_POINTER, OUTERMOST, UNREADABLE, TRAMPOLINE, JVM_INTERPRETER = range(6)
 UNCHANGED = 1 << 40
 """In place of an offset: the value is still in its register, which for a return address is the link's."""
 
@@ -50,6 +50,8 @@ class Rule(NamedTuple):
 BY_FRAME_POINTER = Rule(FRAME_POINTER, 16, -8, -16)
 BY_TRAMPOLINE = Rule(TRAMPOLINE, 16, -8, -16)
 """CPython's on x86-64 has one word on the stack. Only from 3.14 on is that its caller's frame pointer."""
+BY_JVM_INTERPRETER = Rule(JVM_INTERPRETER, 16, -8, -16)
+"""By frame pointer. It widens its caller's frame, whose own stack pointer lies in the word below that."""
 
 
 class _Cursor:

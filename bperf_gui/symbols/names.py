@@ -23,9 +23,12 @@ _GO_LIBRARY = re.compile(
     r"|regexp|encoding|crypto|compress|context|database|errors|hash|html|log|math|mime|path|text|unicode"
     r"|vendor)(/[\w/.-]+)?\.(?!(isra|part|cold|constprop)\b)[\w(]"
 )
-_RUNTIME_SOURCE = re.compile(r"/include/(.*/)?c\+\+/|^/rustc/|/lib/(python|pypy)[\d.]+/|^<frozen |^node:")
+_RUNTIME_SOURCE = re.compile(
+    r"/include/(.*/)?c\+\+/|^/rustc/|/lib(64)?/((python|pypy)[\d.]+t?|ruby)/|/share/ruby/|^<frozen |^node:"
+)
 _LIBRARY_SOURCE = re.compile(
     r"^/usr/(local/)?include/|/(site|dist)-packages/|/node_modules/|/pkg/mod/|/\.cargo/registry/|/vendor/"
+    r"|/gems/|/(vendor|site)_ruby/"
 )
 _CLONE = re.compile(r"(\.(isra|part|constprop|cold|lto_priv|llvm|abi0)\.?\d*)+$| \(\.[\w.]+\)$| \[clone .*")
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")
@@ -35,7 +38,21 @@ _OPERATOR = re.compile(r"operator(\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?| [\w ]+)|\(ano
 _JAVA_METHOD = re.compile(
     r"(?:\S+ )?(?P<name>[\w$./]+\.[\w$<>]+)\(.*\)|L(?P<agent>[\w$/]+);(?:::|\.)?(?P<method>[\w$<>]+).*"
 )
-_JAVA_RUNTIME = ("java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.", "scala.")
+_JAVA_RUNTIME = re.compile(r"(java|javax|jdk|sun|com\.sun|kotlin|scala|clojure|groovy)\.|.*\$\$Lambda")
+# Compiled code does not say which jar it is from, so libraries go by their packages.
+_JAVA_LIBRARY = re.compile(
+    r"(org\.(apache|springframework|hibernate|eclipse|glassfish|jboss|wildfly|xnio|postgresql|mariadb|h2|sqlite"
+    r"|hsqldb|slf4j|jooq|jdbi|mybatis|aspectj|codehaus|json|yaml|bouncycastle|thymeleaf|redisson|bson|jruby"
+    r"|graalvm|reactivestreams|elasticsearch|quartz|joda|jctools|ehcache|http4k|http4s|asynchttpclient)"
+    r"|com\.(zaxxer|mysql|mongodb|fasterxml|google|mchange|alibaba|amazonaws|azure|microsoft\.sqlserver|oracle"
+    r"|datastax|rabbitmq|squareup|netflix|hazelcast|lmax|codahale|typesafe|newrelic|linecorp\.armeria|nimbusds"
+    r"|github\.benmanes)"
+    r"|io\.(netty|grpc|vertx|quarkus|micronaut|undertow|micrometer|opentelemetry|prometheus|lettuce|reactivex"
+    r"|smallrye|agroal|r2dbc|ktor|javalin|helidon|dropwizard|jsonwebtoken|sentry|github\.resilience4j)"
+    r"|jakarta|kotlinx|reactor|akka|play|cats|zio|okhttp3|okio|retrofit2|feign|graphql|freemarker|datadog"
+    r"|oracle|ch\.qos|redis\.clients|net\.(bytebuddy|sf)|software\.amazon)\."
+    r"|.*(\$\$(SpringCGLIB|\w+ByCGLIB|\w+BySpringCGLIB)\$\$|\$HibernateProxy|_ClientProxy\.)"
+)
 _JAVASCRIPT = re.compile(
     r"(?:JS|LazyCompile|Function|Script|Eval|InterpretedFunction):[~^*+]?'?(?P<name>.*?) "
     r"(?P<file>(?:/|node:|file:).*?|\S*?)(?::(?P<line>\d+)(?::\d+)?)?"
@@ -73,17 +90,23 @@ def jit_function(symbol: str) -> Function:
         return Function(python["name"], python["file"], None, _origin_of_source(python["file"]))
     if method := _JAVA_METHOD.fullmatch(symbol):
         name = method["name"] or f"{method['agent'].replace('/', '.')}.{method['method']}"
-        is_shipped = name.startswith(_JAVA_RUNTIME) or "$$Lambda" in name
         name = re.sub(r"(\$\d+)?/0x[0-9a-f]+", "", name)  # A lambda's class has another name in each run.
-        return Function(name, origin=Origin.RUNTIME if is_shipped else Origin.PROGRAM)
+        return Function(name, origin=origin_of_class(name))
     if dotnet := _DOTNET.fullmatch(symbol):
         is_shipped = dotnet["assembly"].startswith(("System.", "Microsoft."))
         return Function(dotnet["name"], origin=Origin.RUNTIME if is_shipped else Origin.PROGRAM)
     return Function(symbol, origin=Origin.RUNTIME)
 
 
+def origin_of_class(method: str) -> Origin:
+    """Of a method on the JVM, with its package and class."""
+    if _JAVA_RUNTIME.match(method):
+        return Origin.RUNTIME
+    return Origin.LIBRARY if _JAVA_LIBRARY.match(method) else Origin.PROGRAM
+
+
 def origin_of_script(file: str) -> Origin:
-    """Of a Python file. A server's launcher, such as `bin/gunicorn`, is outermost in all its stacks."""
+    """Of a Python or Ruby file. A launcher, such as `bin/gunicorn`, is outermost in all its stacks."""
     if file.startswith("<"):
         return Origin.RUNTIME
     return Origin.LIBRARY if re.search(r"/s?bin/[^/.]+$", file) else _origin_of_source(file)

@@ -14,6 +14,19 @@ _RUNTIME_FILE = re.compile(
     r"|(python|pypy|ruby|perl|php|php-fpm|php-cgi|lua|luajit)[\d.]*|java|node|nodejs|deno|bun|dotnet|beam\.smp)"
 )
 _RUNTIME_FOLDER = re.compile(r"/lib-dynload/|/jvm/|/(jdk|jre|openjdk|java)[^/]*/(lib|bin)/|/libjvm\.so$")
+_SYSTEM_PROGRAMS = re.compile(r"(/usr)?/(s?bin|lib(64|exec)?)/|/opt/bitnami/|/snap/")
+_SERVERS = re.compile(
+    r"postgres|postmaster|pgbouncer|pgpool|mysqld|mariadbd|proxysql|mongo[ds]|(redis|valkey|keydb|nats)-server"
+    r"|redis-check-rdb|memcached|nginx|httpd|apache2|haproxy|envoy|varnishd|caddy|traefik|etcd|clickhouse"
+    r"|cockroach|minio|uwsgi|docker-proxy"
+)
+
+
+def is_packaged_server(path: str, has_source: bool = False) -> bool:
+    """A program that its user runs and did not write: a known one, or the system's and without lines."""
+    if _SERVERS.fullmatch(PurePosixPath(path).name):
+        return True
+    return not has_source and bool(_SYSTEM_PROGRAMS.match(path))
 
 
 def is_runtime(path: str) -> bool:

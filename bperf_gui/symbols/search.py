@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from bperf_gui.support.plain_files import has_content, read_up_to
 from bperf_gui.symbols.elf import Elf, read_elf, same_build
+from bperf_gui.symbols.jvm_map import jvm_map_name
 
 GATHERED = "symbols"
 """The folder beside the traces that `bperf record` fills. In it, each trace has a folder of its own name."""
@@ -140,7 +141,8 @@ class Search:
         root = self.options.root
         folders = [*self._gathered, *([root / "tmp", root] if root else []), self.trace.parent]
         folders += [Path("/tmp")] * self._is_this_boot()
-        return next((path for folder in folders if has_content(path := folder / f"perf-{pid}.map")), None)
+        paths = [folder / jvm_map_name(pid) for folder in self._gathered]
+        return next(filter(has_content, [*paths, *(folder / f"perf-{pid}.map" for folder in folders)]), None)
 
     def _is_this_boot(self) -> bool:
         """After a restart, the pid is another process's."""

@@ -11,8 +11,8 @@ import numpy as np
 from bperf_gui.symbols.code import Binary, Code, JitCode
 from bperf_gui.symbols.frame_rules import (
     BY_FRAME_POINTER,
-    BY_TRAMPOLINE,
     FRAME_POINTER,
+    JVM_INTERPRETER,
     OUTERMOST,
     TRAMPOLINE,
     UNCHANGED,
@@ -83,7 +83,7 @@ class Unwinder:
                 break
             base, offset, return_at, frame_at, astray = self._rules_at(mappings, offsets - (depth > 0)).T
             if_astray[alive] = astray
-            caller = np.where(base == FRAME_POINTER, frame, top) + offset
+            caller = np.where((base == FRAME_POINTER) | (base == JVM_INTERPRETER), frame, top) + offset
             at, is_copied = saved(caller + return_at)
             in_register = return_at == UNCHANGED
             at, link = np.where(in_register, link, at), np.zeros_like(link)
@@ -91,6 +91,9 @@ class Unwinder:
             ends = (base == OUTERMOST) | ((base == FRAME_POINTER) & (frame == 0))
             rises = (base != UNREADABLE) & ((caller > top) | (in_register & (caller == top)))
             has_frame &= (base != TRAMPOLINE) | (frame == top)
+            if (is_interpreted := base == JVM_INTERPRETER).any():
+                sender, has_sender = saved(frame - _WORD)
+                caller = np.where(is_interpreted & has_sender, np.maximum(sender, caller), caller)
             # Within its last instructions, a function has restored the register from below the stack pointer.
             frame, top = np.where(has_frame, restored, frame), caller
             is_short = ~is_copied & ~in_register
@@ -122,7 +125,7 @@ class Unwinder:
         if isinstance(code, Binary):
             rules = code.rules(offsets)
         elif isinstance(code, JitCode) and self._is_x86:
-            rules = [BY_TRAMPOLINE if code.is_trampoline(address) else None for address in offsets.tolist()]
+            rules = [code.rule(address) for address in offsets.tolist()]
         is_missing = isinstance(code, Binary) and not code.is_found
         guess = (*BY_FRAME_POINTER, Cut.NO_BINARY if is_missing else Cut.NO_FRAME_POINTERS)
         return [(*rule, Cut.WHOLE) if rule else guess for rule in rules]

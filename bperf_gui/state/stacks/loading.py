@@ -27,7 +27,7 @@ from bperf_gui.tables.stacks import (
     STACK_TABLES,
 )
 
-STACKS_VERSION = 6
+STACKS_VERSION = 7
 """Raise it when stacks are read or named differently."""
 
 

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bperf_gui.symbols.paths import is_packaged_server
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.interning import summed_down
 from bperf_gui.tables.stacks import Origin
 
 PYTHON = "[python]"
 """The path of the mapping that holds Python's sampled frames."""
+INTERPRETERS = {"_PyEval_EvalFrameDefault": "Python", "rb_vm_exec": "Ruby", "vm_exec_core": "Ruby"}
+"""The native functions that run a language's own."""
 
 
 class Frame(NamedTuple):
@@ -21,6 +24,11 @@ class Frame(NamedTuple):
     line: int | None
     origin: Origin
     inlined: bool
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the user wrote it."""
+        return self.origin == Origin.PROGRAM and not is_packaged_server(self.binary, bool(self.file))
 
     @property
     def name(self) -> str:
@@ -66,6 +74,16 @@ class Stacks:
             return np.zeros(len(self.call_sites) + 1, bool)
         are_python = holders[self.frames["mapping"][self.call_sites["frame"]]]
         return np.append(summed_down(self.call_sites["caller"], are_python) > 0, False)
+
+    @functools.cached_property
+    def in_own_code(self) -> np.ndarray:
+        """By call site, with a place for NULL: whether it names a function that the user wrote."""
+        frames = self.frames
+        paths = [self.text(path) or "" for path in self.mappings["path"].tolist()]
+        packaged = np.array([[is_packaged_server(path, known) for known in (False, True)] for path in paths])
+        are_own = (frames["origin"] == Origin.PROGRAM) & (frames["function"] >= 0)
+        are_own &= ~packaged.reshape(-1, 2).astype(bool)[frames["mapping"], (frames["file"] >= 0).astype(int)]
+        return np.append(summed_down(self.call_sites["caller"], are_own[self.call_sites["frame"]]) > 0, False)
 
     def text(self, number: int) -> str | None:
         return self.texts[number] if number >= 0 else None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.state.stacks.model import PYTHON
+from bperf_gui.state.stacks.model import INTERPRETERS, PYTHON
 from bperf_gui.state.stacks.python_file import PythonStacks, Sample
 from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.thresholds.stacks import PYTHON_SAMPLE_GAP_NS
@@ -19,7 +19,7 @@ from bperf_gui.tables.stacks import CALL_SITE, CPU_SAMPLE, MAPPING, STACK_FRAME,
 from bperf_gui.tables.state import Cause, State
 
 _SAMPLE = record(**dict.fromkeys(Sample._fields, "i8"))
-_INTERPRETER, _COLLECTOR = "_PyEval_EvalFrameDefault", "gc_collect_main"
+_COLLECTOR = "gc_collect_main"
 
 
 def add_python(
@@ -142,12 +142,12 @@ class _Sites:
 
     def joined(self, stacks: np.ndarray, native_sites: np.ndarray) -> np.ndarray:
         """Each Python stack, and inside it the native frames that its innermost function has called."""
-        pairs, interpreter = Pairs(), self._texts.get(_INTERPRETER)
+        pairs, interpreters = Pairs(), {self._texts.get(function) for function in INTERPRETERS}
         which = pairs.numbers(stacks, native_sites)
         depths, frames = [], []
         for stack, site in zip(pairs.firsts.tolist(), pairs.seconds.tolist(), strict=True):
             inner = []
-            while site >= 0 and self._functions[site] != interpreter:
+            while site >= 0 and self._functions[site] not in interpreters:
                 inner.append(self._native["frame"][site])
                 site = self._native["caller"][site]
             inner += [self._first_frame + frame for frame in reversed(self._stacks[stack])]

@@ -113,6 +113,9 @@ def test_a_file_that_cannot_be_used_gives_a_note_and_no_frames(with_samples, cha
         ("/srv/.venv/lib/python3.12/site-packages/django/db/utils.py", Origin.LIBRARY),
         ("/usr/lib/python3.11/threading.py", Origin.RUNTIME),
         ("<string>", Origin.RUNTIME),
+        ("/rails/app/models/order.rb", Origin.PROGRAM),
+        ("/usr/local/bundle/gems/puma-6.4.2/lib/puma/server.rb", Origin.LIBRARY),
+        ("/usr/local/lib/ruby/3.3.0/net/http.rb", Origin.RUNTIME),
     ],
 )
 def test_only_the_users_files_are_the_programs_own(file, origin):
