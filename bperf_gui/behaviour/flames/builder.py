@@ -31,6 +31,8 @@ _STATES = {
 def label_of(frame: Frame) -> Label:
     is_known = frame.function or frame.origin in (Origin.KERNEL, Origin.RUNTIME)
     role = _ROLES.get(frame.origin, FrameRole.UNNAMED) if is_known else FrameRole.UNNAMED
+    if role == FrameRole.PROGRAM and not frame.is_own:
+        role = FrameRole.SERVER
     binary = PurePosixPath(frame.binary).name
     return Label(frame.name, role, frame.file, "" if binary.endswith(".map") else binary)
 

@@ -18,9 +18,10 @@ SHARE = record(request="i8", node="i8", ns="f8")
 
 
 class FrameRole(Enum):
-    """What a frame stands for. The first five are functions."""
+    """What a frame stands for. The first six are functions."""
 
     PROGRAM = auto()
+    SERVER = auto()  # a packaged one, such as PostgreSQL
     LIBRARY = auto()
     RUNTIME = auto()
     KERNEL = auto()
@@ -83,7 +84,7 @@ class Flame:
 
     @property
     def names_user_code(self) -> bool:
-        roles = FrameRole.PROGRAM, FrameRole.LIBRARY, FrameRole.RUNTIME
+        roles = FrameRole.PROGRAM, FrameRole.SERVER, FrameRole.LIBRARY, FrameRole.RUNTIME
         return any(label.role in roles and not label.name.startswith("[") for label in self.labels)
 
     def label_of(self, node: int) -> Label:

@@ -64,5 +64,10 @@ def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typic
 
 
 def own_frame(places: Sequence[CodePlace]) -> CodePlace | None:
-    """The innermost that is neither a library's nor the runtime's."""
+    """The innermost that the user wrote."""
     return next((place for place in places if place.role == FrameRole.PROGRAM), None)
+
+
+def programs_frames(places: Sequence[CodePlace]) -> list[CodePlace]:
+    """Those that are neither a library's nor the runtime's: the user's, or a packaged server's."""
+    return [place for place in places if place.role in (FrameRole.PROGRAM, FrameRole.SERVER)]

@@ -46,6 +46,16 @@ class FramePanel(QWidget):
         self.requests.chosen.connect(self.request_chosen)
         self.setLayout(column(self.name, self.time, self.place, self.tabs, spacing=2))
         self.setMinimumWidth(200)
+        self._has_source = self._has_chosen_a_page = False
+        self.tabs.tabBarClicked.connect(self._note_choice)
+
+    def _note_choice(self) -> None:
+        self._has_chosen_a_page = True
+
+    def offer_source(self) -> None:
+        """Shows the frame's source if that is at hand, until the user has chosen a page."""
+        if not self._has_chosen_a_page:
+            self.tabs.setCurrentWidget(self.source if self._has_source else self.functions)
 
     def show_graph(self, graph: FlameSubject) -> None:
         self._fill(self.functions, graph.layout.flame, graph.functions)
@@ -80,7 +90,9 @@ class FramePanel(QWidget):
             self.requests.fill(columns, list(zip(rows.tolist(), figures, strict=True)))
         else:
             self.requests.fill(columns, [])
-        self.source.setPlainText(_source(label.file, int(flame.line[node]), roots))
+        lines = _source(label.file, int(flame.line[node]), roots)
+        self._has_source = bool(lines)
+        self.source.setPlainText(lines or _why_no_source(label.file, int(flame.line[node])))
 
     def _fill(self, table: FrameTable, flame: Flame, functions: list[Function]) -> None:
         is_diff = flame.own_before is not None
@@ -104,11 +116,14 @@ class FramePanel(QWidget):
 
 
 def _source(file: str | None, line: int, roots: Sequence[Path]) -> str:
+    path = find_source(file, roots) if file and line > 0 else None
+    lines = path and excerpt(path, line)
+    return f"{printable(str(path))}\n\n{lines}" if lines else ""
+
+
+def _why_no_source(file: str | None, line: int) -> str:
     if not file or line <= 0:
         return "This frame has no source line.\nLines come from debug information (-g)."
-    path = find_source(file, roots)
-    if path and (lines := excerpt(path, line)):
-        return f"{printable(str(path))}\n\n{lines}"
     return (
         f"{printable(file)} is not here.\nStart B-Perf in the source tree, or put the file beside the traces."
     )

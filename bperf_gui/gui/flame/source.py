@@ -10,12 +10,15 @@ from bperf_gui.support.units import printable
 _LINES_AROUND = 6
 _LARGEST_FILE = 16 << 20
 _LONGEST_LINE = 200
+# The JVM knows a file's path only from the root of its packages.
+_SOURCE_FOLDERS = "", "src", "src/main/java", "src/main/kotlin", "src/main/scala"
 
 
 def find_source(file: str, roots: Sequence[Path]) -> Path | None:
     """At its own path; or else under a root, by as much of its path's end as fits."""
     parts = [part for part in PurePosixPath(file).parts if part not in ("/", "..")]
-    tails = (root.joinpath(*parts[at:]) for at in range(len(parts)) for root in roots)
+    folders = [root / folder for root in roots for folder in _SOURCE_FOLDERS]
+    tails = (folder.joinpath(*parts[at:]) for at in range(len(parts)) for folder in folders)
     for path in itertools.chain([Path(file)] if file.startswith("/") else [], tails):
         with contextlib.suppress(OSError, ValueError):
             if path.is_file() and 0 < path.stat().st_size <= _LARGEST_FILE:

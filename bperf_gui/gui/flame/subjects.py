@@ -96,7 +96,7 @@ def make_graph(
             flame = other.against(flame) if view.shrank else flame.against(other)
         progress.check()
         # Without a function of the program, its libraries' are all that there is to go by.
-        has_own = flame.with_roles(FrameRole.PROGRAM).any()
+        has_own = flame.with_roles(FrameRole.PROGRAM, FrameRole.SERVER).any()
         folded = [role for role in hidden if has_own or role == FrameRole.KERNEL]
         flame = flame.without(*folded) if folded else flame
         return FlameSubject(

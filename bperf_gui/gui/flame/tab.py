@@ -166,6 +166,7 @@ class FlameTab(QWidget):
             self._pages.setCurrentIndex(1)
             self.side.show_graph(graph)
             self.graph.set_layout(graph.layout)
+            self._open_on_own_code(graph)
             present = {flame.labels[one.label].role for one in graph.functions}
             self.legend.set_keys(
                 [Key(ROLE_NAMES[role], Look(COLOURS[role])) for role in COLOURS if role in present]
@@ -175,6 +176,12 @@ class FlameTab(QWidget):
         self.notes.setText("\n".join(printable(note).replace("`", "") for note in flame.notes))
         self.notes.setVisible(bool(flame.notes))
         self._find()
+
+    def _open_on_own_code(self, graph: FlameSubject) -> None:
+        own = graph.layout.widest_own_frame()
+        if self.graph.box_of(own):  # Choosing a frame that is too narrow to be drawn would zoom.
+            self.graph.select(own)
+        self.side.offer_source()
 
     def _describe(self) -> None:
         if self.shown and (level := self._focus.level) and (study := self._library.current):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.flames.tree import FrameRole
-from bperf_gui.behaviour.flames.typical import CodePlace, Typical, own_frame, typical_stack
+from bperf_gui.behaviour.flames.typical import CodePlace, Typical, own_frame, programs_frames, typical_stack
 from bperf_gui.behaviour.flames.weights import (
     Weighted,
     sites_of_calls,
@@ -22,6 +22,7 @@ from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import printable
+from bperf_gui.symbols.pools import Pool, pool_of
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import State
 
@@ -50,28 +51,40 @@ class Code(NamedTuple):
     holder: Typical = Typical()
     """The stack of the holder, or of the worker, meanwhile."""
     client: Typical = Typical()
-    """Where those are in a server such as a database: the Python stack that it works or waits for."""
+    """Where those are in a server such as a database: the user's own stack that it works or waits for."""
+    known_as: RuntimeWork | None = None
+    """What the waits' behaviour shows, where a stripped runtime's stacks do not."""
 
     @property
     def site(self) -> CodePlace | None:
         waiting, holding = own_frame(self.waits.places), own_frame(self.holder.places)
         # Whoever waits for the interpreter's lock is not at fault.
         site = holding or waiting if self.runtime == RuntimeWork.INTERPRETER_LOCK else waiting or holding
-        return site if site and site.file else own_frame(self.client.places) or site
+        return site or own_frame(self.client.places)
 
     @property
     def waiting_site(self) -> str | None:
-        site = own_frame(self.waits.places)
-        return self.runtime or (site and site.function)
+        return self.runtime or next((place.function for place in programs_frames(self.waits.places)), None)
 
     @property
     def runtime(self) -> RuntimeWork | None:
         """Set where requests wait for the runtime, and not for anything of the program."""
-        return work_of(self.waits)
+        return self.known_as or work_of(self.waits)
+
+    @property
+    def pool(self) -> Pool | None:
+        """Set where requests wait for one of a library's connections."""
+        pools = (pool_of(place.function, place.file) for place in _below_the_program(self.waits))
+        return None if self.runtime else next(filter(None, pools), None)
 
     @property
     def remedy(self) -> str | None:
-        """Where the runtime is at fault, the remedy for a lock does not apply."""
+        """Where the runtime or a pool is at fault, the remedy for a lock does not apply."""
+        if pool := self.pool:
+            return (
+                f"Raise {pool.name}'s `{pool.setting}`, if what it connects to has room for more. Or keep "
+                "each connection for less time: take it late, and give it back before other work."
+            )
         work = self.runtime or work_of(self.holder)
         return _WORK_REMEDIES.get(work) if work and (self.runtime or work == RuntimeWork.COLLECTOR) else None
 
@@ -80,8 +93,8 @@ class Code(NamedTuple):
         """For a headline."""
         if self.runtime:
             return self.runtime.value
-        site = own_frame(_without_shared_frames(self.waits.places, self.holder.places))
-        return site and f"the lock in {printable(site.function)}"
+        frames = programs_frames(_without_shared_frames(self.waits.places, self.holder.places))
+        return f"the lock in {printable(frames[0].function)}" if frames else None
 
     def is_interpreter_lock(self, seems_so: bool) -> bool:
         """A stripped interpreter does not name its lock, so the guess from the waits holds unless refuted."""
@@ -89,7 +102,7 @@ class Code(NamedTuple):
             return self.runtime == RuntimeWork.INTERPRETER_LOCK
         is_interpreted = any(_INTERPRETER.match(function) for function in self.waits.functions)
         is_interpreted |= any((place.file or "").endswith(".py") for place in self.waits.places)
-        return seems_so and (is_interpreted or not own_frame(self.waits.places))
+        return seems_so and (is_interpreted or not programs_frames(self.waits.places))
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -104,9 +117,12 @@ class Code(NamedTuple):
         }
 
 
+def _below_the_program(stack: Typical) -> Iterator[CodePlace]:
+    return itertools.takewhile(lambda place: not programs_frames([place]), stack.places)
+
+
 def work_of(stack: Typical) -> RuntimeWork | None:
-    inside = itertools.takewhile(lambda place: place.role != FrameRole.PROGRAM, stack.places)
-    return runtime_work(place.function for place in inside)
+    return runtime_work(place.function for place in _below_the_program(stack))
 
 
 def same_code(
@@ -152,26 +168,26 @@ def code_of_queue(
     return Code(
         _typical(trace, weigh_waits(trace, _some(waits))),
         typical_stack(trace, holder.call_site[kept], holder.ns[kept]),
-        _python_client(behaviour, "resource", resource),
+        _own_client(behaviour, "resource", resource),
     )
 
 
-def _python_client(behaviour: Behaviour, column: str, resource: Resource) -> Typical:
-    """The nearest Python code on the paths, while that column of their segments has the resource."""
+def _own_client(behaviour: Behaviour, column: str, resource: Resource) -> Typical:
+    """The user's nearest code on the paths, while that column of their segments has the resource."""
     trace, stacks = behaviour.trace, behaviour.trace.stacks
-    if not stacks.in_python.any():
+    if not stacks.in_own_code.any():
         return Typical()
     spans, paths = trace.spans.rows, behaviour.sampled_paths
-    is_python = np.zeros(len(trace.threads), bool)
-    is_python[spans["thread"][stacks.in_python[stacks.of_spans["call_site"]]]] = True
-    in_python = np.append(is_python[spans["thread"]], False)
+    runs_own_code = np.zeros(len(trace.threads), bool)
+    runs_own_code[spans["thread"][stacks.in_own_code[stacks.of_spans["call_site"]]]] = True
+    is_own = np.append(runs_own_code[spans["thread"]], False)
     segments = paths.segments[paths.segments[column] == behaviour.service.resources.number(resource)]
     waits, parents = (np.append(paths.links[name], NULL) for name in ("span", "parent"))
     rows, links = segments["span"], segments["link"]
-    while (goes_up := ~in_python[rows] & (links != NULL)).any():
+    while (goes_up := ~is_own[rows] & (links != NULL)).any():
         rows, links = np.where(goes_up, waits[links], rows), np.where(goes_up, parents[links], links)
     # An event loop waits for all its calls in one place.
-    kept = in_python[rows] & ~np.append(behaviour.service.loops.idle, False)[spans["call"][rows]]
+    kept = is_own[rows] & ~np.append(behaviour.service.loops.idle, False)[spans["call"][rows]]
     weighted = weigh_spans(trace, rows[kept], segments["start"][kept], segments["end"][kept])
     return _typical_in_python(trace, weighted.call_site, weighted.ns)
 
@@ -199,7 +215,7 @@ def code_on_cpus(behaviour: Behaviour, program: str | None = None) -> Code | Non
     chosen &= active.overlaps(samples["start"], samples["start"] + 1) > 0
     return Code(
         holder=typical_stack(trace, samples["call_site"][chosen], samples["ns"][chosen]),
-        client=_python_client(behaviour, "activity", Resource(ResourceKind.RUNNING, program)),
+        client=_own_client(behaviour, "activity", Resource(ResourceKind.RUNNING, program)),
     )
 
 
@@ -256,12 +272,12 @@ def _without_shared_frames(places: Sequence[CodePlace], other: Sequence[CodePlac
     """Without the innermost frames that both stacks have, such as the lock's own functions."""
     pairs = enumerate(zip(places, other, strict=False))
     shared = next((at for at, (one, its) in pairs if one.function != its.function), 0)
-    return places[shared:] if own_frame(places[shared:]) else places
+    return places[shared:] if programs_frames(places[shared:]) else places
 
 
 def in_words(places: Sequence[CodePlace], callers: int = _CALLERS_NAMED) -> str | None:
     """The program's own frame, with some callers if a bare name is all it has. Else the library's entry."""
-    own = [place for place in places if place.role == FrameRole.PROGRAM]
+    own = programs_frames(places)
     if not own:
         return next((_quoted(place) for place in reversed(places) if place.role == FrameRole.LIBRARY), None)
     others = [] if own[0].file or re.search(r"::|\.", own[0].function) else own[1 : callers + 1]
@@ -300,8 +316,7 @@ def queue_evidence(code: Code | None) -> list[str]:
         return []
     stacks = ("Requests mostly wait in", code.waits), ("The holder or worker is mostly in", code.holder)
     listed = [f"{words} {stack_in_words(stack)}." for words, stack in stacks if stack.places]
-    site = own_frame(code.waits.places or code.holder.places)
-    is_exact = site and site.file
+    is_exact = code.site and code.site.file
     return listed if is_exact else [*listed, *(code.waits.notes or code.holder.notes)]
 
 

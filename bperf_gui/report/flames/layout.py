@@ -6,9 +6,11 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole
 from bperf_gui.support.units import duration, percent, printable
+from bperf_gui.tables.interning import nearest_marked
 
 COLOURS = {
     FrameRole.PROGRAM: "#f5b85c",
+    FrameRole.SERVER: "#d9c3a5",
     FrameRole.LIBRARY: "#f3dfa6",
     FrameRole.RUNTIME: "#c5d5e4",
     FrameRole.KERNEL: "#d5c9e6",
@@ -24,6 +26,7 @@ COLOURS = {
 INK = "#1b2129"
 ROLE_NAMES = {
     FrameRole.PROGRAM: "the program's own code",
+    FrameRole.SERVER: "packaged server",
     FrameRole.LIBRARY: "library",
     FrameRole.RUNTIME: "runtime",
     FrameRole.KERNEL: "kernel",
@@ -62,6 +65,16 @@ class FlameLayout:
             if len(nodes := nodes[self.widths[nodes] > 0]):
                 self._rows.append(self._place(nodes))
         self._row_starts = [self.starts[nodes] for nodes in self._rows]
+
+    def widest_own_frame(self) -> int:
+        """The user's function that has most of the width to itself and to others' code below it; or ROOT."""
+        flame = self.flame
+        below = np.bincount(flame.parents[1:], self.widths[1:], len(flame))
+        owners = nearest_marked(flame.parents, flame.with_roles(FrameRole.PROGRAM))
+        widths = np.bincount(owners[owners >= 0], (self.widths - below)[owners >= 0], len(flame))
+        if not (widths > 0).any():
+            return ROOT
+        return int(np.where(flame.label == np.bincount(flame.label, widths).argmax(), widths, 0).argmax())
 
     def _place(self, nodes: np.ndarray) -> np.ndarray:
         parents = self.flame.parents[nodes]

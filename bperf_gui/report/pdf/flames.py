@@ -26,10 +26,12 @@ def flame_section(title: str, flame: Flame) -> Iterator[Block]:
     if (layout := FlameLayout(flame)).is_empty:
         return
     boxes, remarks = layout.boxes(ROOT, WIDTH - 1, _NARROWEST), []
-    if (boxes[-1].depth + 1) * _ROW > _TALLEST and flame.with_roles(FrameRole.PROGRAM).any():
-        flame = flame.without(FrameRole.RUNTIME, FrameRole.UNNAMED)
+    if (boxes[-1].depth + 1) * _ROW > _TALLEST and flame.with_roles(
+        FrameRole.PROGRAM, FrameRole.SERVER
+    ).any():
+        flame = flame.without(FrameRole.RUNTIME, FrameRole.LIBRARY, FrameRole.UNNAMED)
         boxes = FlameLayout(flame).boxes(ROOT, WIDTH - 1, _NARROWEST)
-        remarks.append("The runtime's frames, and those without a name, are left out.")
+        remarks.append("Libraries' and the runtime's frames, and those without a name, are left out.")
     rows = boxes[-1].depth + 1
     row = min(_ROW, _TALLEST / rows)
 

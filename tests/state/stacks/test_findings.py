@@ -89,7 +89,8 @@ def test_polling_names_the_function_that_sleeps(tmp_path, bperf):
 def test_round_trips_have_the_stack_that_asks(sample, bperf):
     found = bperf("analyze", sample("three-tiers-hot-row"), "--json").json
     trips = next(one for one in found["indicators"] if one["id"] == "chatty-round-trips")
-    assert trips["details"]["site"] == "ngx_writev"  # and not the event loop, which awaits the answer
+    assert "ngx_writev" in trips["details"]["stack"]  # and not the event loop, which awaits the answer
+    assert trips["details"]["site"] is None  # nginx is not the user's code
 
 
 def test_the_means_of_waiting_that_both_share_are_passed_over():
