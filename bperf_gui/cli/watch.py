@@ -64,6 +64,9 @@ def watch(
             show_default=False,
         ),
     ] = "",
+    standby: Annotated[
+        bool, typer.Option("--standby", help="Record only from a trigger on: far cheaper, but sees less.")
+    ] = False,
     no_stacks: Annotated[bool, typer.Option("--no-stacks", help="Record no call stacks.")] = False,
     no_analysis: Annotated[bool, typer.Option("--no-analysis", help="Only save the snapshots.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each snapshot.")] = False,
@@ -97,6 +100,7 @@ def watch(
         host=parse_host(on[0]) if on else None,
         stacks=False if no_stacks else None,
         analyse=not no_analysis,
+        standby=standby,
     )
     _watch_aloud(plan, as_json)
 

@@ -38,6 +38,8 @@ class WatchPlan:
     """The machine to watch, in place of this one."""
     stacks: bool | None = None
     analyse: bool = True
+    standby: bool = False
+    """Record only from a trigger on. That costs little meanwhile, but misses how the trouble began."""
 
     def __post_init__(self) -> None:
         texts = (self.probe, *self.cgroups, *self.hook, self.container or "")
@@ -58,6 +60,11 @@ class WatchPlan:
             if wrong:
                 raise BperfError(message)
         self.recording()
+
+    @property
+    def calm_s(self) -> float:
+        """How long to record once the trouble is over. On standby all the usual requests come from there."""
+        return self.after + self.before if self.standby else self.after
 
     def recording(self) -> RecordingPlan:
         """The ring has the events of `bperf record --duration`."""

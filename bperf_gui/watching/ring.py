@@ -32,18 +32,27 @@ class Ring:
     """It ends with the target's shell. `number` tells apart the rings of one target."""
 
     def __init__(
-        self, target: Target, plan: RecordingPlan, mib: int, number: int, progress: Progress
+        self,
+        target: Target,
+        plan: RecordingPlan,
+        mib: int,
+        number: int,
+        progress: Progress,
+        standby: bool = False,
     ) -> None:
+        self._standby = standby
         self._target, self._name, self.mib = target, f"ring{number}", mib
         name, held = self._name, _FIRST_DESCRIPTOR + number
         try:
             plan = dataclasses.replace(plan, buffer_mib=mib)
             words = perf_command_there(target.shell, plan, Path(f"{name}.data"), progress)
-            command = shlex.join([*words[:2], *_RING_MODE, *words[2:], "cat"])
+            switched_off = ["--delay=-1", f"--control=fifo:{name}.orders"] if standby else []
+            command = shlex.join([*words[:2], *_RING_MODE, *switched_off, *words[2:], "cat"])
             # If perf ended by itself, it would first write its rings. `cat` ends it if the shell is killed.
             target.shell.at_exit(f"kill -9 ${name}; exec {held}>&-; wait ${name}", progress)
             self._pid = target.run(
-                f"mkfifo {name}.in {name}.out && {{ {command} <{name}.in >{name}.out 2>>{name}.said & "
+                f"mkfifo {name}.in {name}.out {name}.orders && "
+                f"{{ {command} <{name}.in >{name}.out 2>>{name}.said & "
                 f"{name}=$!; exec {held}>{name}.in 4<{name}.out; echo ${name}; }}"
             ).strip()
             target.shell.run(
@@ -62,6 +71,11 @@ class Ring:
         if status.rpartition(") ")[2][:1] in ("", "Z"):
             said = " ".join(self._target.run(f"{self._name}=; cat {self._name}.said || :").split())[:300]
             raise BperfError(f"perf ended: {said or 'it was killed'}")
+
+    def switch(self, is_on: bool) -> None:
+        """A ring that is not on standby is always on."""
+        if self._standby:  # Opened for reading too, the pipe cannot block though perf has ended.
+            self._target.run(f"echo {'enable' if is_on else 'disable'} 1<>{self._name}.orders")
 
     def dump(self, file: Path) -> None:
         """What came since the last dump, as far as the ring still has it."""

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from bperf_gui.support.thresholds import watching as limits
 
+TRIGGERS = "probe", "pressure", "latency", "asked"
+
 
 class Alarm(NamedTuple):
     trigger: str
-    """`probe`, `pressure`, `latency` or `asked`."""
+    """One of TRIGGERS."""
     reason: str
     """For people. It holds nothing of the probe's URL or command."""
     since: float

@@ -24,7 +24,7 @@ from bperf_gui.watching.triggers import Alarm
 from bperf_gui.watching.watcher import Watcher
 
 _REFRESH_MS = 500
-_SIDE_WIDTH = 400
+_SIDE_WIDTH, _AXIS_WIDTH = 400, 72
 
 
 class WatchWindow(QWidget):
@@ -65,6 +65,8 @@ class WatchWindow(QWidget):
         self.stop_button = button("S&top", self._stop)
         self.messages = Messages(self._theme)
         self.plots = [PlotView(self._theme) for _ in range(3)]
+        for view in self.plots:  # So that the same time stands at the same place in each.
+            view.canvas.getPlotItem().getAxis("left").setWidth(_AXIS_WIDTH)
         self._resources, self.snapshots = column(), Page()
         top = row(self.ask_button, self.stop_button)
         top.insertLayout(0, column(self.headline, self.state, spacing=2), 1)
@@ -161,9 +163,9 @@ class WatchWindow(QWidget):
             old.deleteLater()
         # Always as many rows, so that the snapshots below stay under the pointer.
         rows += [[" ", "", ""]] * (MOST_RESOURCES - len(rows))
-        self._resources.addWidget(
-            panel(column(grid_table(["Resource", "Use", "Wait"], rows), margin=8), "card")
-        )
+        table = panel(column(grid_table(["Resource", "Use", "Wait"], rows), margin=8), "card")
+        self._resources.addWidget(table)
+        table.show()  # Else it is missing from one frame.
 
     def _list_snapshots(self) -> None:
         self.open_buttons = []

@@ -61,7 +61,7 @@ def _curves(plot: Plot, ink: Ink, lossy_loads: Collection[float]) -> Figure:
         widest = extent((band.high for band in plot.bands), from_zero=True)[1]
         high = max(high, min(widest, _MOST_BAND_OVERSHOOT * high))
     looks, shade = list(_series_looks(plot.series, ink)), Look(ink.accent, opacity=0.17)
-    keys = [Key(series.label, look) for series, look in zip(plot.series, looks, strict=True)]
+    keys = [Key(series.label, look) for series, look in zip(plot.series, looks, strict=True) if series.label]
     keys += [Key(band.label, shade) for band in plot.bands]
     lossy = {load: load for load in sorted(measured) if plot.by_load and load in lossy_loads}
     shapes, lossy_keys = _losses(lossy, ink)
