@@ -78,10 +78,25 @@ def _columns(table: Table) -> list[SqlColumn]:
         length = f"({found['end_ns'].expression}) - ({found['start_ns'].expression})"
         after = columns.index(found["end_ns"]) + 1
         columns.insert(after, SqlColumn("duration_ns", "BIGINT", "From its start to its end", length))
+    if table.name == "requests":
+        after = columns.index(found["answered"]) + 1
+        columns[after:after] = _of_requests(found)
     if table.name == "processes":
         columns.append(_looked_up("name", "Its main thread's last name", "process_names", "_row"))
     # A declared column wins over a derived one of the same name.
     return [column for column in columns if column.stored == column.name or column.name not in table.columns]
+
+
+def _of_requests(found: dict[str, SqlColumn]) -> list[SqlColumn]:
+    latency = f"({found['answered'].expression}) - ({found['arrived_ns'].expression})"
+    kind = "Its endpoint or inferred kind; in a tier behind, that of the request for which it is made"
+    return [
+        SqlColumn("latency_ns", "BIGINT", "From its arrival to its answer", latency),
+        _looked_up("kind", kind, "kinds", "_kind"),
+        _looked_up(
+            "host", "Where it is served, if several machines were traced", "hosts", '"thread"', "thread"
+        ),
+    ]
 
 
 def _shown(table: str, name: str, column: Column) -> Iterator[SqlColumn]:

@@ -1,6 +1,11 @@
 """Queries to start from, by the question that each answers."""
 
 EXAMPLES = {
+    "How slow is each kind of request?": """\
+SELECT load, kind, count(*) AS requests, round(avg(latency_ns) / 1e6, 1) AS mean_ms,
+       round(quantile_cont(latency_ns, 0.95) / 1e6, 1) AS p95_ms
+FROM requests WHERE role = 'load'
+GROUP BY ALL ORDER BY load DESC, mean_ms DESC""",
     "Which system calls take the most time?": """\
 SELECT load, process_name, name, count(*) AS calls, round(sum(duration_ns) / 1e6, 1) AS total_ms
 FROM calls

@@ -4,9 +4,13 @@ import math
 
 import numpy as np
 
+from bperf_gui.behaviour.kinds.grouping import Endpoints, meeting
+from bperf_gui.behaviour.kinds.traits import traits_of
 from bperf_gui.behaviour.names.figures import NameFigures, Tally
 from bperf_gui.behaviour.names.table import names_of
+from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.service import Service
+from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings.finding import Blame
 from bperf_gui.inference.levels.named_limit import limit_use
 from bperf_gui.tables.names import ENDPOINT, NAMED_CALL, NAMED_REQUEST, QUERY
@@ -21,6 +25,21 @@ def table_of_names(
     if figures and table in ("endpoints", "queries"):
         return _endpoints(figures, limit) if table == "endpoints" else _queries(figures, limit)
     return None
+
+
+def kinds_of_requests(behaviour: Behaviour, analysis: Analysis | None) -> tuple[list[str], np.ndarray]:
+    """The kinds' names, and by request of any tier a place among them, or NULL."""
+    service, kinds = behaviour.service, analysis.kinds if analysis else []
+    if not kinds or kinds[0].is_named:
+        names = names_of(service)
+        return [name.text for name in names.texts], np.append(names.of_requests, NULL)[service.roots]
+    count = len(behaviour.requests)
+    places = np.full(count + 1, NULL)
+    traits = traits_of(behaviour, np.arange(count)) if count and kinds[1:] else {}
+    for place, kind in enumerate(kinds):
+        assert not isinstance(kind.rule, Endpoints)
+        places[:count][meeting(kind.rule, traits, count)] = place
+    return [kind.name for kind in kinds], places[behaviour.front_rows(np.arange(len(service.requests)))]
 
 
 def _or_null(texts: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from bperf_gui.inference.findings.wording import activity, name_of
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.levels.named_limit import limit_of
 from bperf_gui.query.catalogue import SqlTable
-from bperf_gui.query.names import table_of_names
+from bperf_gui.query.names import kinds_of_requests, table_of_names
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.requests import RESOURCE
@@ -37,12 +37,23 @@ class OpenRun(NamedTuple):
     """It has only the requests of one kind, and what is made for them."""
     names: NameFigures | None = None
     limit: Blame | None = None
+    analysis: Analysis | None = None
+    """It knows the kinds of request."""
 
     @staticmethod
     def of(run: Run, behaviour: Behaviour, analysis: Analysis | None, is_part: bool) -> "OpenRun":
         kind, limit = (analysis.kind, limit_of(analysis.findings)) if analysis else (None, None)
         return OpenRun(
-            run.index, run.load, run.name, behaviour, is_part, run.counts, bool(kind), run.names, limit
+            run.index,
+            run.load,
+            run.name,
+            behaviour,
+            is_part,
+            run.counts,
+            bool(kind),
+            run.names,
+            limit,
+            analysis,
         )
 
 
@@ -50,11 +61,17 @@ def _of_threads(trace: Trace) -> list[str]:
     return [trace.process_names[process] for process in trace.threads["process"].tolist()]
 
 
+def _hosts(trace: Trace) -> list[str]:
+    places = trace.hosts.of_threads(np.arange(len(trace.threads))).tolist() if trace.hosts else []
+    return [trace.hosts.name(place) for place in places]
+
+
 # What stands for the idle task, and the names by row.
 _NAMES: dict[str, tuple[object, Callable[[Trace], list[Any]]]] = {
     "thread_names": ("idle", lambda trace: trace.thread_names),
     "tids": (0, lambda trace: trace.threads["tid"].tolist()),
     "thread_processes": (None, _of_threads),
+    "hosts": (None, _hosts),
     "process_names": (None, lambda trace: trace.process_names),
     "call_names": (None, lambda trace: trace.call_names),
     "stack_texts": (None, lambda trace: trace.stacks.texts),
@@ -81,11 +98,15 @@ def select_from(connection: Any, table: SqlTable, run: OpenRun, place: int) -> s
             stored[f"_{name}_name"] = np.append(trace.calls.rows["name"], NULL).take(rows[name])
     source = f"_{table.name}_{place}"
     stored["_row"] = np.arange(len(rows), dtype=np.uint32)
+    lists = {column.names for column in table.columns if column.names}
+    if table.name == "requests":
+        kinds, stored["_kind"] = kinds_of_requests(run.behaviour, run.analysis)
+        _set_list(connection, f"kinds_{place}", [None, None, *kinds])
     if run.is_one_kind and (table.name == "requests" or "request" in stored):
         is_kept = run.behaviour.front_rows(stored.get("request", stored["_row"])) != NULL
         stored = {name: values[is_kept] for name, values in stored.items()}
     connection.register(source, stored)
-    for names in {column.names for column in table.columns if column.names}:
+    for names in lists - {"kinds"}:
         _set_names(connection, f"{names}_{place}", names, trace)
     given = {"load": str(run.load), "run": str(run.number)}
     columns = ", ".join(
@@ -131,14 +152,16 @@ def _resources(resources: Resources) -> np.ndarray:
 
 def _set_names(connection: Any, variable: str, names: str, trace: Trace) -> None:
     if names == "texts":
-        value, given = "map(?::BIGINT[], ?::VARCHAR[])", [list(trace.texts), list(trace.texts.values())]
+        texts = [list(trace.texts), list(trace.texts.values())]
+        connection.execute(f"SET VARIABLE {variable} = map(?::BIGINT[], ?::VARCHAR[])", texts)
     else:
         idle, of = _NAMES[names]
-        value, given = (
-            "?::VARCHAR[]",
-            [[None if one in ("", None) else str(one) for one in (idle, None, *of(trace))]],
-        )
-    connection.execute(f"SET VARIABLE {variable} = {value}", given)
+        _set_list(connection, variable, [idle, None, *of(trace)])
+
+
+def _set_list(connection: Any, variable: str, names: list[object]) -> None:
+    texts = [None if name in ("", None) else str(name) for name in names]
+    connection.execute(f"SET VARIABLE {variable} = ?::VARCHAR[]", [texts])
 
 
 def _within(run: OpenRun, table: str) -> str:

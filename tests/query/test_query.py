@@ -152,3 +152,11 @@ def test_python_gets_a_frame_of_exact_integers(sample):
         "int64"
     }
     assert frame["load"].tolist() == [4] and frame["total"][0] == frame["min(start_ns)"][0] > 2**53
+
+
+def test_requests_have_their_latency_their_kind_and_their_host(bperf):
+    study = Path(__file__).parents[1] / "state/hosts/fixtures/mixed.tar.xz"
+    sql = "SELECT process_name, host, kind, avg(latency_ns) / 1e6 FROM requests WHERE kind NOT NULL"
+    back, front = bperf("query", study, f"{sql} GROUP BY ALL ORDER BY 1", "--load=4", "--json").json["rows"]
+    assert (back[:2], front[:3]) == (["gunicorn", "back"], ["nginx", "front", back[2]])
+    assert front[3] == pytest.approx(bperf("analyze", study, "--json").json["levels"][-1]["latency_ms"])
