@@ -10,7 +10,6 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QPushButton
 
 from bperf_gui.gui.model.interpreter import shared_interpreter
-from bperf_gui.gui.model.samples import samples
 from bperf_gui.gui.model.settings import Settings
 from bperf_gui.gui.shell.window import MainWindow
 
@@ -28,7 +27,7 @@ def settle(window: MainWindow) -> None:
 
 
 def open_sample(window: MainWindow, name: str) -> None:
-    window.open([samples()[name]])
+    window.open_sample(name)
     settle(window)
 
 

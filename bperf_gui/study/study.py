@@ -65,6 +65,8 @@ class Options:
     port: int | None = None
     kind: str | None = None
     """Only the requests of this endpoint or inferred kind."""
+    name: str | None = None
+    """For the study, in place of its own."""
 
     @property
     def named(self) -> Named:
@@ -152,7 +154,7 @@ class Study:
 
     @property
     def name(self) -> str:
-        return self.layout.name
+        return self.options.name or self.layout.name
 
     def leave_out(self, loads: Collection[int]) -> None:
         """Call it before `analyse`. A trace whose load is known is then not even read."""

@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QApplication
 
 from bperf_gui.gui.model import loading
-from bperf_gui.gui.model.samples import DEMO, samples
+from bperf_gui.gui.model.samples import DEMO, caption_of, samples
 from bperf_gui.study.study import Options, Study
 from bperf_gui.support.compiled import compilation_listeners
 from tests.gui.user import coloured, words
@@ -33,13 +33,13 @@ def held(monkeypatch):
 
 def test_the_welcome_page_opens_a_sample(user):
     assert user.window.welcome.isVisible() and not user.window.commands.export_pdf.isEnabled()
-    assert set(user.window.welcome.tiles) == set(samples()) > set(DEMO)
+    assert set(user.window.welcome.tiles) == {caption_of(name).title for name in {*samples(), *DEMO}}
 
-    user.click(user.window.welcome.tiles["olb"])
+    user.click(user.window.welcome.tiles["One lock"])
     user.settle()
 
     assert "One-Lane Bridge on futex 0x5062a0, from load 2" in words(user.tabs.trends)
-    assert user.window.windowTitle() == "olb – B-Perf"
+    assert user.window.windowTitle() == "One lock – B-Perf"
 
 
 def test_a_folder_is_opened_by_dialog_and_is_recent_at_the_next_start(make_user, known):
@@ -162,9 +162,9 @@ def test_cancelling_is_clean_and_the_study_opens_afterwards(user, sample, held, 
 
 
 def test_quitting_during_the_demo_stops_all_work(user, held):
-    user.library.open_each([[samples()[name]] for name in DEMO], Options())
+    user.library.open_samples(DEMO, Options())
     user.wait_until(lambda: user.focus.level)
-    assert (user.library.current.name, len(user.window.jobs.running)) == (DEMO[0], 1)
+    assert (user.library.current.name, len(user.window.jobs.running)) == (caption_of(DEMO[0]).title, 1)
 
     user.press("Ctrl+Q")
 

@@ -110,7 +110,7 @@ def test_details_break_no_address(qtbot):
     text.resize(240, 300)
     text.show()
     facts = [Fact("futex 0xffff7f7a90001af0", "323 ms · 88% of it")]
-    text.setHtml(as_html([Page("", "", [DetailsSection("", facts)])], LIGHT))
+    text.setHtml(as_html([Page("", "", [DetailsSection("", facts)])], LIGHT, text.fontMetrics(), 220))
     text.grab()
     found = text.document().find("0xffff7f7a90001af0")
     layout, start = found.block().layout(), found.selectionStart() - found.block().position()

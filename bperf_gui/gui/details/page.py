@@ -2,8 +2,10 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from PySide6.QtGui import QFontMetrics
 
 from bperf_gui.gui.widgets.theme import Colours
 from bperf_gui.support.units import printable
@@ -12,7 +14,7 @@ TO_WAKER = "waker"
 """The target of a page's link. Any other is a thread."""
 
 _LONGEST_VALUE = 2000
-_SHORT_VALUE, _LETTERS_IN_A_ROW = 20, 25
+_MARK_PX, _GAP_PX = 14, 14
 _BEFORE_UNIT = re.compile(r"(?<=\d) (?=.?s\b)")
 
 
@@ -43,12 +45,16 @@ class Page(NamedTuple):
     """The thread that ended the wait that the page is about."""
 
 
-def as_html(pages: Sequence[Page], colours: Colours) -> str:
+def as_html(pages: Sequence[Page], colours: Colours, metrics: QFontMetrics, width: int) -> str:
+    def fits(fact: Fact) -> bool:
+        needed = metrics.horizontalAdvance(fact.label + fact.value) + _GAP_PX
+        return needed + (_MARK_PX if fact.colour else 0) <= width
+
     return "<hr>".join(
         f'<div style="font-size:large; font-weight:600">{_text(page.title)}</div>'
         f'<div style="color:{colours.muted}">{_text(page.subtitle)}</div>'
         + _waker_link(page.waker, colours)
-        + "".join(_section(section, colours) for section in page.sections)
+        + "".join(_section(section, colours, fits) for section in page.sections)
         for page in pages
     )
 
@@ -62,28 +68,35 @@ def _waker_link(waker: str, colours: Colours) -> str:
     return f'<div style="margin-top:4px; margin-bottom:4px">{link}</div>' if waker else ""
 
 
-def _section(section: DetailsSection, colours: Colours) -> str:
+def _section(section: DetailsSection, colours: Colours, fits: Callable[[Fact], bool]) -> str:
     title = f'<div style="margin-top:10px; margin-bottom:2px; font-weight:600">{_text(section.title)}</div>'
-    tables = "".join(_fact(fact, colours) for fact in section.facts) + _table(_grid(section.grid, colours))
+    # The parts of one whole are read as a list, so they are all set alike.
+    parts_fit = all(fits(fact) for fact in section.facts if fact.colour)
+    tables = "".join(_fact(fact, colours, parts_fit and fits(fact)) for fact in section.facts)
+    tables += _table(_grid(section.grid, colours))
     remark = f'<div style="color:{colours.muted}">{_text(section.remark)}</div>'
     return (title if section.title else "") + tables + (remark if section.remark else "")
 
 
-def _fact(fact: Fact, colours: Colours) -> str:
+def _fact(fact: Fact, colours: Colours, in_one_line: bool) -> str:
+    """A label never wraps beside its value: that goes below it instead."""
     label, value = _text(fact.label), _text(fact.value)
     if fact.thread is not None and fact.thread >= 0:
         label = f'<a href="{fact.thread}" style="color:{colours.accent}; text-decoration:none">{label}</a>'
-    if fact.colour:
-        label = f'<span style="color:{fact.colour}">■</span>&nbsp;{label}'
-    # Beside its value, a long word such as an address would be broken.
-    longest_word = max(map(len, fact.label.split()), default=0)
-    if len(fact.value) <= _SHORT_VALUE and longest_word + len(fact.value) <= _LETTERS_IN_A_ROW:
-        rows = f'<tr><td>{label}</td><td align="right" style="white-space:nowrap">&nbsp; {value}</td></tr>'
+    mark = f'<td width="{_MARK_PX - 2}" style="color:{fact.colour}">■</td>' if fact.colour else ""
+    if in_one_line:
+        rows = _table(
+            f'<tr>{mark}<td>{label}</td><td align="right" style="white-space:nowrap">{value}</td></tr>'
+        )
     else:
-        rows = f'<tr><td>{label}</td></tr><tr><td align="right">{value}</td></tr>'
-    words = _BEFORE_UNIT.sub("&nbsp;", _text(fact.note))
-    note = f'<tr><td style="color:{colours.muted}; padding-left:14px">{words}</td></tr>'
-    return _table(rows) + _table(note if fact.note else "")
+        rows = _table(f"<tr>{mark}<td>{label}</td></tr>") + _indented(value, colours.text)
+    return rows + _indented(_BEFORE_UNIT.sub("&nbsp;", _text(fact.note)), colours.muted)
+
+
+def _indented(text: str, colour: str) -> str:
+    return _table(
+        f'<tr><td style="padding-left:{_MARK_PX + 1}px; color:{colour}">{text}</td></tr>' if text else ""
+    )
 
 
 def _table(rows: str) -> str:

@@ -1,6 +1,7 @@
 """The Details panel: the facts of whatever is selected."""
 
 from PySide6.QtCore import QSize, Qt, QUrl
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QTextBrowser, QVBoxLayout, QWidget
 
 from bperf_gui.gui.details.page import TO_WAKER, DetailsSection, Page, as_html
@@ -30,6 +31,10 @@ class DetailsPanel(Panel):
 
     def sizeHint(self) -> QSize:
         return QSize(260, 400)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().width() != event.oldSize().width():
+            self.recolour()
 
     def forget(self) -> None:
         self._request = None
@@ -84,7 +89,9 @@ class DetailsPanel(Panel):
             self._draw(self.text.verticalScrollBar().value() if same_subject else 0)
 
     def _draw(self, scrolled: int) -> None:
-        self.text.setHtml(as_html(self._pages, self.theme.colours))
+        bar, margin = self.text.verticalScrollBar(), int(self.text.document().documentMargin())
+        room = self.width() - bar.sizeHint().width() - 2 * margin
+        self.text.setHtml(as_html(self._pages, self.theme.colours, self.text.fontMetrics(), room))
         self.text.verticalScrollBar().setValue(scrolled)
 
     def _follow_link(self, link: QUrl) -> None:

@@ -12,6 +12,7 @@ from PySide6.QtCore import QObject, Signal
 from bperf_gui.gui.model.interpreter import full_collection_wanted
 from bperf_gui.gui.model.jobs import Job, Jobs
 from bperf_gui.gui.model.loading import Preparers, Reading, group_paths, read
+from bperf_gui.gui.model.samples import caption_of, samples
 from bperf_gui.gui.model.window_focus import Whereabouts, WindowFocus
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inputs.file_names import stem_of
@@ -32,7 +33,9 @@ class OpenStudy:
     @property
     def name(self) -> str:
         study = self.reading.study
-        return study.name if study else stem_of(self.paths[0].name) or str(self.paths[0])
+        if study:
+            return study.name
+        return self.reading.options.name or stem_of(self.paths[0].name) or str(self.paths[0])
 
     @property
     def analysis(self) -> Analysis | None:
@@ -76,11 +79,17 @@ class Library(QObject):
 
     def open_each(self, studies: Sequence[list[Path]], options: Options) -> None:
         """The first is shown. One that is open already is not read again."""
-        reading_options = dataclasses.replace(options, with_events=True)
-        for paths in studies:
-            if not self._find(paths):
-                self.studies.append(OpenStudy(paths, Reading(reading_options)))
-        self.show(self._find(studies[0]))
+        opened = [self._add(paths, options) for paths in studies]
+        self.show(opened[0])
+
+    def open_samples(self, names: Sequence[str], options: Options) -> None:
+        """The same for bundled studies, which go by titles that say what they show."""
+        paths = samples()
+        opened = [
+            self._add([paths[name]], dataclasses.replace(options, name=caption_of(name).title))
+            for name in names
+        ]
+        self.show(opened[0])
 
     def show(self, study: OpenStudy | None) -> None:
         self.current = study
@@ -157,8 +166,11 @@ class Library(QObject):
         while self.studies:
             self.close(self.studies[-1])
 
-    def _find(self, paths: list[Path]) -> OpenStudy | None:
-        return next((study for study in self.studies if study.paths == paths), None)
+    def _add(self, paths: list[Path], options: Options) -> OpenStudy:
+        if not (study := next((study for study in self.studies if study.paths == paths), None)):
+            study = OpenStudy(paths, Reading(dataclasses.replace(options, with_events=True)))
+            self.studies.append(study)
+        return study
 
     def _start(self, study: OpenStudy, reading: Reading) -> None:
         study.waiting = False

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 from bperf_gui import __version__
 from bperf_gui.gui.model.interpreter import shared_interpreter
-from bperf_gui.gui.model.samples import DEMO, samples
+from bperf_gui.gui.model.samples import DEMO
 from bperf_gui.gui.model.settings import Settings, settings_file
 from bperf_gui.gui.shell.window import MainWindow
 from bperf_gui.gui.widgets.style import program_icon
@@ -39,8 +39,7 @@ def run_window(paths: Sequence[Path], options: Options, demo: bool) -> int:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, stop)
         if demo:
-            bundled = samples()
-            window.library.open_each([[bundled[name]] for name in DEMO], options)
+            window.library.open_samples(DEMO, options)
         if paths:
             window.library.open(paths, options)
         window.closed.connect(application.quit)

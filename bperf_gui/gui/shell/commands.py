@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QApplication, QMenu, QToolBar, QToolButton, QWidget
 
-from bperf_gui.gui.model.samples import samples
+from bperf_gui.gui.model.samples import caption_of, samples
 from bperf_gui.gui.shell.choosers import Choosers
 from bperf_gui.gui.shell.docks import TABLE_NAMES
 from bperf_gui.gui.shell.exports import Exports
@@ -81,8 +81,8 @@ class Commands(QObject):
         self._recent = menu.addMenu("Open recen&t")
         menu.aboutToShow.connect(self._list_recent)
         bundled = menu.addMenu("Open sa&mple")
-        for name, path in samples().items():
-            self._add(bundled, name, partial(window.open, [path]))
+        for name in samples():
+            self._add(bundled, caption_of(name).title, partial(window.open_sample, name))
         self.record = self._add(menu, "&Record…", prompts.record, "Ctrl+R")
         self._add(menu, "&Watch…", self.watches.ask, "Ctrl+Shift+R")
         menu.addSeparator()

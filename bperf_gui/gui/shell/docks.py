@@ -25,7 +25,7 @@ _AREAS = {
     "Tables": Qt.DockWidgetArea.BottomDockWidgetArea,
 }
 _AT_FIRST = {"Trends": ["Studies", "Tables"], "Timeline": list(_AREAS)}
-_STUDIES_PX, _DETAILS_PX = 185, 260
+_STUDIES_PX, _DETAILS_PX = 195, 275
 _TABLES_SHARE = 0.24
 
 

@@ -6,7 +6,7 @@ from bperf_gui.gui.model.library import Library
 from bperf_gui.gui.widgets.parts import menu_text
 from bperf_gui.support.units import printable
 
-_LONGEST_NAME = 60
+_LONGEST_NAME = 40
 
 
 class KindChip(QPushButton):
@@ -14,6 +14,7 @@ class KindChip(QPushButton):
         super().__init__()
         self._library = library
         self.setProperty("role", "primary")
+        self.setStyleSheet("margin: 2px 8px 3px 0; padding: 2px 10px")
         self.setToolTip("Show all requests again")
         self.clicked.connect(self._show_all)
         library.changed.connect(self._refresh)

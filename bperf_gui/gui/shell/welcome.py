@@ -8,7 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QGridLayout, QLabel
 
-from bperf_gui.gui.model.samples import ABOUT, samples
+from bperf_gui.gui.model.samples import caption_of, samples
 from bperf_gui.gui.widgets.parts import OneLine, Page, Tile, button, centred, column, label, row, tip
 from bperf_gui.gui.widgets.style import program_icon
 from bperf_gui.inputs.file_names import stem_of
@@ -27,6 +27,7 @@ def recent_name(paths: Sequence[Path]) -> tuple[str, str]:
 
 class WelcomePage(Page):
     study_chosen = Signal(list)
+    sample_chosen = Signal(str)
 
     def __init__(self, open_folder: QAction, open_file: QAction, record: QAction) -> None:
         super().__init__()
@@ -48,7 +49,7 @@ class WelcomePage(Page):
         page.addSpacing(8)
         hint = OneLine("Or drop LTTng, perf or ftrace recordings on this window.", "muted")
         page.addLayout(row(*(button(*command) for command in self._commands), hint, None))
-        bundled = [(name, ABOUT.get(name, ""), [path]) for name, path in samples().items()]
+        bundled = [(*caption_of(name), name) for name in samples()]
         for title, entries in (
             ("Recent", [(*recent_name(paths), paths) for paths in recent[:_TILES_ACROSS]]),
             ("Samples", bundled),
@@ -59,20 +60,21 @@ class WelcomePage(Page):
                 page.addLayout(self._tiles(entries))
         self.fill(centred(page, 1060))
 
-    def _tiles(self, entries: list[tuple[str, str, list[Path]]]) -> QGridLayout:
+    def _tiles(self, entries: Sequence[tuple[str, str, list[Path] | str]]) -> QGridLayout:
+        """Each entry is a title, a line below it, and a study's paths or a sample's name."""
         grid = QGridLayout()
         grid.setSpacing(8)
         for across in range(_TILES_ACROSS):
             grid.setColumnStretch(across, 1)
-        for position, (name, about, paths) in enumerate(entries):
+        for position, (name, about, study) in enumerate(entries):
             lines = column(OneLine(name, "strong"), OneLine(about, "muted"), spacing=2)
             lines.setContentsMargins(12, 8, 10, 8)
             tile = Tile(f"{name}: {about}", lines, "tile")
             tile.setToolTip(tip(about))
-            tile.clicked.connect(partial(self._choose, paths))
+            tile.clicked.connect(partial(self._choose, study))
             self.tiles.setdefault(name, tile)
             grid.addWidget(tile, *divmod(position, _TILES_ACROSS))
         return grid
 
-    def _choose(self, paths: list[Path], _checked: bool = False) -> None:
-        self.study_chosen.emit(paths)
+    def _choose(self, study: list[Path] | str, _checked: bool = False) -> None:
+        (self.sample_chosen if isinstance(study, str) else self.study_chosen).emit(study)

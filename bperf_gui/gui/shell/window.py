@@ -23,6 +23,8 @@ from bperf_gui.support.errors import LoadsUnclear
 from bperf_gui.support.units import plural, printable
 
 _FIRST_SIZE = 1440, 900
+# The window manager adds a title bar and borders, whose size is not known before the window shows.
+_FRAME_SIZE = 16, 48
 
 
 class MainWindow(Workspace):
@@ -41,8 +43,8 @@ class MainWindow(Workspace):
         self.activity = Activity(self.jobs, self._cancel)
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().addWidget(self.place, 1)
-        self.statusBar().addPermanentWidget(KindChip(self.library))
         self.statusBar().addPermanentWidget(self.activity)
+        self.tabs.setCornerWidget(KindChip(self.library))
         self.setAcceptDrops(True)
         self._connect()
         self._restore()
@@ -53,6 +55,7 @@ class MainWindow(Workspace):
 
     def _connect(self) -> None:
         self.welcome.study_chosen.connect(self.open)
+        self.welcome.sample_chosen.connect(self.open_sample)
         self.settings.failed.connect(self.messages.add)
         self.library.changed.connect(self._refresh)
         self.library.opened.connect(self._opened)
@@ -96,7 +99,7 @@ class MainWindow(Workspace):
     def _restore(self) -> None:
         stored = QByteArray.fromBase64(self.settings.get("geometry", "").encode(errors="replace"))
         if not self.restoreGeometry(stored):
-            self.resize(QSize(*_FIRST_SIZE).boundedTo(self.screen().availableSize()))
+            self.resize(QSize(*_FIRST_SIZE).boundedTo(self.screen().availableSize() - QSize(*_FRAME_SIZE)))
         self.docks.restore()
 
     def _refresh(self) -> None:

@@ -42,6 +42,9 @@ class Workspace(QMainWindow):
     def open(self, paths: Sequence[Path]) -> None:
         self.library.open(paths, self._options)
 
+    def open_sample(self, name: str) -> None:
+        self.library.open_samples([name], self._options)
+
     def say(self, text: str) -> None:
         """For what went well. What went wrong goes to `messages`."""
         self.statusBar().showMessage(printable(text), _NOTE_MS)

@@ -113,6 +113,9 @@ class TrackStack(QScrollArea):
             }
         others = [track.name for track in self.unfolded if track.name not in names]
         others.sort(key=lambda name: OPEN_AT_FIRST.index(name) if name in OPEN_AT_FIRST else len(self.tracks))
+        # Beside a path, the threads only repeat what it shows.
+        if "path" in featured and "threads" in names:
+            others.insert(0, "threads")
         while names and others and self._needed(featured) > self.viewport().height():
             self.folded.add(others.pop())
         self._changed()

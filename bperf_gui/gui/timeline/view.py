@@ -141,6 +141,14 @@ class TimelineView(QWidget):
         self._request = None
         if all(track.is_empty for track in self.stack.unfolded):
             self.stack.folded -= {name for name, track in self.stack.tracks.items() if not track.is_empty}
+        selection, shown = self.scene.focus.selection, {track.name for track in self.stack.unfolded}
+        # These two show only what is selected, and would leave nothing to click.
+        if (
+            selection.request is None
+            and selection.thread is None
+            and shown <= {CallsTrack.name, PathTrack.name}
+        ):
+            self.stack.folded -= {RequestsTrack.name, ThreadsTrack.name}
         self.footer.arrange()
         self.stack.arrange()
 

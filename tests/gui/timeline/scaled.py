@@ -44,7 +44,7 @@ running = STATES[PathState.RUNNING].colour, STATES[PathState.INTERRUPTED].colour
 cpu_row = 1 + 2 * int(driver.trace.spans.rows["cpu"][row])
 borders = [
     first_column(image, top_of(threads) + driver.row_of(thread) - 5, 10, *running),
-    first_column(image, top_of(path) + path.place(0)[0], path.own_px, *running),
+    first_column(image, top_of(path) + path.place(0)[0], path.row_px, *running),
     first_column(
         image, top_of(resources) + resources.row_top(cpu_row), 10, fill_of(chosen(colours), colours)
     ),

@@ -25,13 +25,15 @@ def test_a_click_on_a_dot_draws_that_requests_path_in_sight(timeline_of, open_le
     assert track.visibleRegion().boundingRect() == track.rect()
     segments, drawn = bridge.focus.level.behaviour.path(row), like(pixels(track), TIMER.colour)
     assert set(track.route.threads) == set(segments["thread"])
+    assert 2 < len(track.route.members) < len(track.route.threads)
+    assert f"subject ×{max(map(len, track.route.members))}" in track.route.names
     sleeps = segments[segments["end"] - segments["start"] > 20e6]
     assert len(sleeps) >= 14
     for sleep in sleeps:
-        top, height = track.place(track.route.threads.tolist().index(sleep["thread"]))
+        top, height = track.place(track.route.row_of[sleep["thread"]])
         left, right = int(bridge.x(sleep["start"])) + 3, int(bridge.x(sleep["end"])) - 3
         assert drawn[top : top + height, left:right].any(axis=0).mean() > 0.3
-        assert not drawn[track.top : top, left:right][track.own_px + 1 :].any()
+        assert not drawn[track.top : top, left:right][track.row_px + 1 :].any()
         words = bridge.hover(track, (left + right) / 2, top + 1)
         assert words.startswith(f"On the path Timer Thread {thread_name(bridge.trace, sleep['thread'])}")
 
@@ -51,6 +53,7 @@ def test_a_request_shows_in_threads_and_on_its_cpu(queued):
 
 
 def test_the_path_has_an_arrow_at_each_handover_and_a_breakdown(queued):
+    queued.view.stack.show_only(["path"])
     track, segments = queued.tracks["path"], queued.focus.level.behaviour.path(queued.selection.request)
     handovers = segments["start"][1:][segments["thread"][1:] != segments["thread"][:-1]]
     thread, state, time = breakdown(segments)[0]
@@ -62,7 +65,7 @@ def test_the_path_has_an_arrow_at_each_handover_and_a_breakdown(queued):
     x, y = ((tails + heads)[longest] / 2).astype(int)
     assert pixels(track)[y, x - 1 : x + 2].min() < 120
     assert track.keys()[0].text.endswith("% timer")
-    top, height = track.place(track.route.threads.tolist().index(thread))
+    top, height = track.place(track.route.row_of[thread])
     assert f"{STATES[state].name} {duration(time)}" in queued.hover(track, 60, top + height / 2)
 
 

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 
-import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 
@@ -68,9 +67,6 @@ class PathTrack(PathRows):
         if not self._keeps_root:
             self._root = self.focus.selection.thread
         self._walk()
-        if self.route and self.focus.selection.span is not None:
-            for row in np.flatnonzero(self.route.threads[1:] == self.focus.selection.thread).tolist():
-                self.reveal_row(row)
 
     def _walk_soon(self) -> None:
         """A long path is not walked again at each step of a drag, but when that comes to rest."""
@@ -93,19 +89,18 @@ class PathTrack(PathRows):
         if not wanted or self.is_empty:
             self._show(None)
         elif not self._is_long(wanted):
-            self._show(Route(self.scene.data.behaviour, wanted))
+            self._show(Route(self.scene.data.behaviour, wanted, self.most_rows))
         else:
             selection, behaviour = self.focus.selection, self.scene.data.behaviour
             if selection.request is not None or not self.route or self.route.wanted.thread != wanted.thread:
                 self._show(None)
             if self.isVisible():
-                self._worker.start(lambda _: Route(behaviour, wanted), self._show)
+                most_rows = self.most_rows
+                self._worker.start(lambda _: Route(behaviour, wanted, most_rows), self._show)
 
     def _show(self, route: Route | None) -> None:
-        before, self.route, self._failure = self.route, route, ""
+        self.route, self._failure = route, ""
         self.fit_bar()
-        if not route or not before or route.wanted.thread != before.wanted.thread:
-            self.bar.setValue(0)
         self.update()
 
     def _fail(self, why: str) -> None:
@@ -134,7 +129,7 @@ class PathTrack(PathRows):
     def heights(self) -> tuple[int, int, int]:
         row = self.scene.row_px
         wanted = min(max(self.scene.data.path_threads + 1, 4), _MOST_ROWS)
-        return min(wanted - 1, 4) * row + 4, min(wanted, 11) * row + 4, (wanted + 1) * row + 4
+        return min(wanted - 1, 5) * row + 4, min(wanted, 11) * row + 4, (wanted + 1) * row + 4
 
     def note(self) -> str:
         if not self.route:
@@ -196,4 +191,3 @@ class PathTrack(PathRows):
             chosen = self.focus.selection.thread
             if 0 <= (row := threads.index(chosen) + direction if chosen in threads else 0) < len(threads):
                 self.select(thread=threads[row], span=None)
-                self.reveal_row(max(row - 1, 0))

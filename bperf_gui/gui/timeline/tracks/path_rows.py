@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF
 
 from bperf_gui.gui.model.describe import Facts, bar_name, describe_stretch, state_name, thread_name
 from bperf_gui.gui.timeline.bar_styles import STATES, faded, fill_of
@@ -12,11 +12,10 @@ from bperf_gui.gui.timeline.gestures import Hit
 from bperf_gui.gui.timeline.intervals import long_runs
 from bperf_gui.gui.timeline.rows import RowTrack
 from bperf_gui.gui.timeline.tracks.route import Route
-from bperf_gui.support.units import duration, number, percent
+from bperf_gui.support.units import duration, percent
 from bperf_gui.tables.requests import PathState
 
 _BAR_STYLES = tuple(STATES[state] for state in PathState)
-_THINNEST_ROW_PX = 2
 _PX_FOR_AN_ARROW = 6
 _SHARE_PX = 26
 _SHORTEST_WAIT_LABEL_PX = 110
@@ -25,60 +24,53 @@ _ALL = -1
 
 
 class PathRows(RowTrack):
-    """Only the visited threads scroll, so row 1 of the route is row 0 of the track."""
+    """It never scrolls: the route is laid out in as many rows as there is room for."""
 
     route: Route | None = None
 
     def select(self, **parts: int | None) -> None:
         raise NotImplementedError
 
+    @property
+    def most_rows(self) -> int:
+        """They may be a little closer than other tracks' rows."""
+        return int((self.plot_height - 2) // (self.scene.row_px - 2))
+
     def row_count(self) -> int:
-        return len(self.route.threads) - 1 if self.route else 0
+        return len(self.route.members) if self.route else 0
+
+    def fit_bar(self) -> None:
+        if self.route:
+            self.route.lay_out(self.most_rows)
 
     @property
     def has_sum(self) -> bool:
-        return 0 < self.row_count() <= (self.plot_height - 4) // self.scene.row_px - 2
-
-    @property
-    def own_px(self) -> int:
-        """Of the rows that do not scroll. Where there is room, they are spaced out for the arrows."""
-        fitting = (self.plot_height - 4) // (self.row_count() + 1 + self.has_sum)
-        return min(max(fitting, self.scene.row_px), 2 * self.scene.row_px)
-
-    @property
-    def rows_top(self) -> int:
-        return self.top + 1 + self.own_px + (self.own_px + 2) * self.has_sum
+        return 1 < self.row_count() < (self.plot_height - 4) // self.scene.row_px
 
     @property
     def row_px(self) -> int:
-        """Rows get thin before they scroll, as a path's shape says more than its names."""
-        fitting = (self.height() - self.rows_top - 1) // max(self.row_count(), 1)
-        return fitting if _THINNEST_ROW_PX <= fitting < self.own_px else self.own_px
+        """Where there is room, the rows are spaced out for the arrows."""
+        fitting = (self.plot_height - 2 - 2 * self.has_sum) // max(self.row_count() + self.has_sum, 1)
+        return min(max(fitting, 1), 2 * self.scene.row_px)
 
     @property
-    def is_thin(self) -> bool:
-        return self.row_px < self.scene.small.height - 3
+    def rows_top(self) -> int:
+        return self.top + 1 + (self.row_px + 2) * self.has_sum
 
     def place(self, row: int) -> tuple[int, int]:
-        """The top and the height of a row of the route."""
-        if row > 0:
-            return self.row_top(row - 1), self.row_px
-        return self.top + 1 if row == _ALL else self.rows_top - self.own_px, self.own_px
+        """The top and the height of a row."""
+        return self.top + 1 if row == _ALL else self.row_top(row), self.row_px
 
     def _row_under(self, y: float) -> int | None:
-        if y < self.rows_top:
-            return 0 if y >= self.place(0)[0] or not self.has_sum else _ALL
-        row = self.row_at(y)
-        return None if row is None else row + 1
+        return _ALL if self.has_sum and y < self.rows_top else self.row_at(y)
 
-    def _rows_to_draw(self) -> list[int]:
-        """The fixed ones come last, and cover those that have scrolled under them."""
-        return [*(row + 1 for row in self.rows_in_sight()), *[_ALL] * self.has_sum, 0]
+    def _rows_to_draw(self) -> range:
+        return range(_ALL if self.has_sum else 0, self.row_count())
 
     def draw(self, brush: Brush) -> None:
         assert self.route
         axis, colours, route, selection = brush.axis, brush.colours, self.route, self.focus.selection
-        name = functools.partial(self._segment_name, route.by_thread.rows)
+        name = functools.partial(self._segment_name, route.by_row.rows)
         for row in self._rows_to_draw():
             top, height = self.place(row)
             if row == _ALL:
@@ -93,22 +85,19 @@ class PathRows(RowTrack):
                     height,
                 )
                 continue
-            if row == 0 and self.bar.value():
-                brush.fill(axis.left, self.top, axis.width, height + 1, colours.surface)
-            if route.threads[row] == selection.thread:
+            if selection.thread in route.members[row]:
                 brush.fill(axis.left, top, axis.width, height, faded(colours.text, 0.09))
             if row == 0:
                 self._draw_own_waits(brush, top, height)
-            self.draw_intervals(brush, route.by_thread, row, _BAR_STYLES, top, name, height)
+            self.draw_intervals(brush, route.by_row, row, _BAR_STYLES, top, name, height)
         if (arrows := self.arrows()) is not None:
             brush.arrows(*arrows, faded(colours.text, 0.7))
         if selection.span is not None:
             span = self.scene.data.spans.rows[selection.span]
-            for row in np.flatnonzero(route.threads == span["thread"]).tolist():
-                top, height = self.place(row)
-                if row == 0 or top >= self.rows_top:
-                    thickness = self.bar_px(height)
-                    brush.outline(span["start"], span["end"], top + (height - thickness) // 2, thickness)
+            if span["thread"] in route.row_of:
+                top, height = self.place(route.row_of[span["thread"]])
+                thickness = self.bar_px(height)
+                brush.outline(span["start"], span["end"], top + (height - thickness) // 2, thickness)
 
     def _draw_own_waits(self, brush: Brush, top: int, height: int) -> None:
         """While the path is in other threads, its own has a thin line that says what it waits on."""
@@ -116,7 +105,7 @@ class PathRows(RowTrack):
         axis, data, (thread, start, end) = brush.axis, self.scene.data, self.route.wanted[:3]
         line, middle = faded(brush.colours.muted, 0.6), top + height // 2
         owners = data.spans.summary(thread, axis.edges).owners
-        on_path = self.route.by_thread.summary(0, axis.edges).times.any(axis=0)
+        on_path = self.route.by_row.summary(0, axis.edges).times.any(axis=0)
         owners[on_path | (axis.edges[1:] <= start) | (axis.edges[:-1] >= end)] = -1
         x = axis.x(start)
         for first, stop, span in long_runs(owners, round(_SHORTEST_WAIT_LABEL_PX * axis.ratio)):
@@ -135,11 +124,7 @@ class PathRows(RowTrack):
         if (high - low) * _PX_FOR_AN_ARROW > axis.width:
             return None
         xs, hops = axis.xs(route.hop_times[low:high]), route.hops[low:high]
-        own = self.rows_top - self.own_px / 2
-        from_y, to_y = (
-            np.where(rows == 0, own, np.maximum(self.row_middles(rows - 1), self.rows_top))
-            for rows in (route.rows[hops - 1], route.rows[hops])
-        )
+        from_y, to_y = self.row_middles(route.rows[hops - 1]), self.row_middles(route.rows[hops])
         # From the edge of one bar to that of the other, so that they cover no state.
         inset = np.sign(to_y - from_y) * min(self.bar_px(self.row_px) / 2, max(self.row_px / 2 - 4, 0))
         from_y, to_y = from_y + inset, to_y - inset
@@ -155,27 +140,14 @@ class PathRows(RowTrack):
         if not (route := self.route):
             return
         colours, width = brush.colours, brush.axis.left
-        for row in [0] if self.is_thin else self._rows_to_draw():
+        for row in self._rows_to_draw():
             top, height = self.place(row)
             if row == _ALL:
                 self._draw_name(brush, "All threads", route.totals.sum(axis=0), top + height / 2)
                 continue
-            if row == 0 or route.threads[row] == self.focus.selection.thread:
-                is_selected = route.threads[row] == self.focus.selection.thread
-                brush.fill(
-                    0,
-                    top - (row == 0),
-                    width,
-                    height + (row == 0),
-                    colours.selection if is_selected else colours.surface,
-                )
-            name = thread_name(self.scene.data.trace, route.threads[row])
-            self._draw_name(brush, name, route.totals[row], top + height / 2)
-        if self.is_thin:
-            height = self.row_count() * self.row_px
-            brush.painter.fillRect(QRectF(12, self.rows_top + 1, 2, height - 1), faded(colours.border))
-            others = f"{number(self.row_count())} others"
-            self._draw_name(brush, others, route.totals[1:].sum(axis=0), self.rows_top + height / 2)
+            if self.focus.selection.thread in route.members[row]:
+                brush.fill(0, top, width, height, colours.selection)
+            self._draw_name(brush, route.names[row], route.totals[row], top + height / 2)
 
     def _draw_name(self, brush: Brush, name: str, totals: np.ndarray, middle: float) -> None:
         """With its share of the path, and a small bar of where that went."""
@@ -204,17 +176,18 @@ class PathRows(RowTrack):
             return None
         if row == _ALL:
             return Hit([("", "All threads"), *self._causes(row)], stretch=self.route.wanted[1:3])
-        thread = int(self.route.threads[row])
+        thread, *others = self.route.members[row]
         click = functools.partial(self.select, thread=thread if thread >= 0 else None, span=None)
-        return Hit([("Thread", thread_name(self.scene.data.trace, thread)), *self._causes(row)], click)
+        hint = [("", "Make the track taller (Z) to see each thread")] if others else []
+        return Hit(
+            [("Threads" if others else "Thread", self.route.names[row]), *self._causes(row), *hint], click
+        )
 
     def hit_plot(self, point: QPointF) -> Hit | None:
         if not self.route or (row := self._row_under(point.y())) is None:
             return None
         data, (time, reach) = self.scene.data, self.reach(point.x())
-        if self.is_thin and row > 0:
-            return self._segment_hit(self.route.segments, self.route.whole.nearest(0, time, reach), time)
-        intervals = self.route.whole if row == _ALL else self.route.by_thread
+        intervals = self.route.whole if row == _ALL else self.route.by_row
         if hit := self._segment_hit(intervals.rows, intervals.nearest(max(row, 0), time, reach), time):
             return hit
         thread, start, end = self.route.wanted[:3]
