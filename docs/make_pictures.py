@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QPushButton
 from bperf_gui.gui.model.interpreter import shared_interpreter
 from bperf_gui.gui.model.settings import Settings
 from bperf_gui.gui.shell.window import MainWindow
+from bperf_gui.gui.trends.cards import Card
 
 PICTURES = Path(__file__).with_name("pictures")
 SIZE = 1400, 900
@@ -20,7 +21,7 @@ SIZE = 1400, 900
 def settle(window: MainWindow) -> None:
     busy = True
     while busy:
-        busy = bool(window.jobs.running) or any(card.is_building for card in window.tabs.trends.cards)
+        busy = bool(window.jobs.running) or any(card.is_building for card in window.findChildren(Card))
         loop = QEventLoop()
         QTimer.singleShot(200, loop.quit)
         loop.exec()

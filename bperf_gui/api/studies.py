@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,24 +12,28 @@ from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, a
 from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
 from bperf_gui.api.predictions import Model
+from bperf_gui.api.reports import Reports
 from bperf_gui.inference.comparison.studies import compare_analyses
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Variant
 from bperf_gui.query.engine import ask_for_frame
 from bperf_gui.query.studies import opened_runs
+from bperf_gui.report.content.comparison import comparison_document
+from bperf_gui.report.content.material import gather
+from bperf_gui.report.content.study import study_document
 from bperf_gui.report.csv_report import write_levels_csv
+from bperf_gui.report.document import Document
 from bperf_gui.report.files import check_writable
 from bperf_gui.report.json_report import analysis_json, comparison_json
 from bperf_gui.report.records import level_record
 from bperf_gui.report.suspects import suspects_json
 from bperf_gui.study.comparing import with_paths, with_unread
-from bperf_gui.study.flames import flames_for_report
 from bperf_gui.study.study import Options, Study
 from bperf_gui.study.suspects import find_suspects
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 
-class Analysis(Closeable):
+class Analysis(Closeable, Reports):
     """What `analyze` returns."""
 
     def __init__(self, study: Study, progress: Progress, executor: Executor | None = None) -> None:
@@ -88,21 +93,16 @@ class Analysis(Closeable):
         """For predictions, as `bperf predict`. Raises `BperfError` if it does not reproduce the levels."""
         return Model(self._found)
 
-    def write_pdf(self, file: PathLike) -> None:
-        from bperf_gui.report.pdf.document import write_pdf
-
-        check_writable(as_path(file), *self._study.paths)
-        suspects = find_suspects(self._study, self._found, Progress())
-        write_pdf(
-            self._found, as_path(file), suspects, flames_for_report(self._study, self._found, Progress())
-        )
+    def _document(self, file: Path, with_appendix: bool) -> Document:
+        check_writable(file, *self._study.paths)
+        return study_document(self._found, gather(self._study, self._found, Progress(), with_appendix))
 
     def write_csv(self, file: PathLike) -> None:
         check_writable(as_path(file), *self._study.paths)
         write_levels_csv(self._found, as_path(file))
 
 
-class Comparison:
+class Comparison(Reports):
     """What `compare` returns."""
 
     def __init__(self, before: Analysis, after: Analysis) -> None:
@@ -134,12 +134,9 @@ class Comparison:
             flaw="object",
         )
 
-    def write_pdf(self, file: PathLike) -> None:
-        from bperf_gui.report.pdf.document import write_comparison_pdf
-
-        check_writable(as_path(file), *self.before._study.paths, *self.after._study.paths)
-        found = with_paths(self._found, self.before._study, self.after._study, Progress())
-        write_comparison_pdf(found, as_path(file))
+    def _document(self, file: Path, with_appendix: bool) -> Document:
+        check_writable(file, *self.before._study.paths, *self.after._study.paths)
+        return comparison_document(with_paths(self._found, self.before._study, self.after._study, Progress()))
 
 
 def analyze(

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bperf_gui.cli.output import print_text
 from bperf_gui.report.files import text_file
 from bperf_gui.support.errors import BperfError
 
@@ -84,29 +83,12 @@ def conclude(ruling: "Ruling | None", junit: Path | None, as_json: bool) -> None
         with text_file(junit) as stream:
             stream.write(junit_xml(ruling))
     if not as_json:
-        _print(ruling)
+        from bperf_gui.cli.report import print_answer
+        from bperf_gui.report.content.gate import gate_answer
+
+        print_answer(gate_answer(ruling))
     if ruling.outcome == Outcome.FAILED:
         raise typer.Exit(GATE_FAILED)
     if unjudged := ruling.with_outcome(Outcome.CANNOT_JUDGE):
         what = f" {unjudged[0].name!r}" if unjudged[0].group == "budget" else ""
         raise BperfError(f"{ruling.subject}: the gate cannot judge{what}, as {unjudged[0].detail}")
-
-
-def _print(ruling: "Ruling") -> None:
-    from bperf_gui.gates.ruling import Outcome
-
-    labels = {Outcome.FAILED: "FAILED", Outcome.CANNOT_JUDGE: "CANNOT JUDGE", Outcome.PASSED: "passed"}
-    width = max(len(labels[check.outcome]) for check in ruling.checks)
-    print()
-    print_text(f"Gate: {labels[ruling.outcome]}", bold=True)
-    clean = [check for check in ruling.with_outcome(Outcome.PASSED) if check.group == "indicator"]
-    for outcome, label in labels.items():
-        for check in ruling.with_outcome(outcome):
-            if check not in clean:
-                print_text(
-                    f"{label:{width}}  {check.name}: {check.detail.removeprefix(check.name + ' is ')}", 2
-                )
-    if clean:
-        print_text(f"{'passed':{width}}  not detected: {', '.join(check.name for check in clean)}", 2)
-    for note in ruling.notes:
-        print_text(note, 2)

@@ -88,6 +88,21 @@ Symfs = Annotated[
     ),
 ]
 Pdf = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a PDF report.", readable=False)]
+Html = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Write the report as one web page that needs no network.", readable=False
+    ),
+]
+Markdown = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Write the report for a pull request or a job's summary.", readable=False
+    ),
+]
+Full = Annotated[bool, typer.Option("--full", help="Add the appendix to the text, the PDF and the Markdown.")]
+Title = Annotated[str, typer.Option(metavar="TEXT", help="The report's title.", show_default=False)]
+Notes = Annotated[str, typer.Option(metavar="TEXT", help="Your notes, below the title.", show_default=False)]
 From = Annotated[
     int | None,
     typer.Option(

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import sys
 import textwrap
@@ -27,17 +28,28 @@ def warn(messages: Iterable[str]) -> None:
         print(f"warning: {printable(message)}", file=sys.stderr)
 
 
-def print_text(text: str = "", indent: int = 0, bold: bool = False) -> None:
-    """Wrapped for a terminal; in one line for a pipe, so that grep finds it whole."""
-    text, margin = printable(text), " " * indent
+def print_text(
+    text: str = "", indent: int = 0, bold: bool = False, label: str = "", colour: int | None = None
+) -> None:
+    """Wrapped for a terminal; in one line for a pipe, so that grep finds it whole.
+
+    The text hangs beside its `label`. `colour` is an ANSI code, for bold text.
+    """
+    text, margin = printable(text), " " * indent + label
     if not sys.stdout.isatty():
         print(margin + text)
         return
     width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT)
     lines = textwrap.fill(
-        text, width, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False
+        text, width, initial_indent=margin, subsequent_indent=" " * len(margin), break_on_hyphens=False
     )
-    print(f"\x1b[1m{lines}\x1b[0m" if bold else lines)
+    look = f"1;{colour}" if colour and not os.environ.get("NO_COLOR") else "1"
+    print(f"\x1b[{look}m{lines}\x1b[0m" if bold else lines)
+
+
+def subject_line(process: str | None, rule: str, chosen: tuple[str, ...]) -> str:
+    how = f" ({' and '.join(chosen)} chosen; --process and --requests set them)" if chosen else ""
+    return f"Process {process or '(all)'}, requests by {rule}{how}"
 
 
 def print_table(

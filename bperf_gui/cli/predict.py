@@ -98,7 +98,7 @@ def predict(
             }
         )
         return
-    from bperf_gui.cli.findings import subject_line
+    from bperf_gui.cli.output import subject_line
 
     print_text(analysis.name, bold=True)
     print_text(subject_line(analysis.program, analysis.request_rule, analysis.chosen))

@@ -71,7 +71,7 @@ def suspects(
 
 
 def _print_ranking(analysis: "Analysis", ranking: Ranking, top: int) -> None:
-    from bperf_gui.cli.findings import subject_line
+    from bperf_gui.cli.output import subject_line
     from bperf_gui.report.suspects import WORD_COLUMNS, summary, suspects_table
 
     print_text(analysis.name, bold=True)

@@ -34,7 +34,7 @@ def _range(trace: "Trace", start: int | None, end: int | None) -> tuple[int, int
 
 def _print_subject(behaviour: "Behaviour", process: str | None, rule: str | None) -> None:
     from bperf_gui.behaviour.requests.choice import left_to_choose
-    from bperf_gui.cli.findings import subject_line
+    from bperf_gui.cli.output import subject_line
 
     print_text(subject_line(behaviour.program, str(behaviour.subject.rule), left_to_choose(process, rule)))
 

@@ -13,8 +13,8 @@ from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels.clients import with_clients
 from bperf_gui.inference.levels.level import Run, Stats
+from bperf_gui.inference.levels.overview import with_overview
 from bperf_gui.inference.measures.observation import MS, Observation, share
-from bperf_gui.inference.measures.overview import with_overview
 from bperf_gui.support.cores import side_by_side
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at

@@ -1,50 +1,57 @@
-"""Cells of tables that the terminal, the window and the PDF all show."""
+"""The figures that are reported for a level."""
 
-from bperf_gui.inference.comparison.studies import LevelChange
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.levels.level import Level
 from bperf_gui.support.units import milliseconds, number
 
-LEVEL_COLUMNS = ("Requests", "Mean", "Median", "95th", "99th", "Requests/s")
-_MOST_PARTS, _LEAST_PART = 8, 0.005
+
+class Reported(NamedTuple):
+    requests: int
+    mean: float | None = None
+    p50: float | None = None
+    p95: float | None = None
+    p99: float | None = None
+    """In milliseconds."""
+    per_second: float | None = None
 
 
-def level_cells(level: Level, missing: str = "–") -> list[str]:
-    """The load, and then what `LEVEL_COLUMNS` names."""
-    figures = [missing] * 5
-    if stats := level.succeeded.latency:
-        figures = [
-            *map(milliseconds, (stats.mean, stats.p50, stats.p95, stats.p99)),
-            number(level.succeeded.throughput),
-        ]
+def reported(level: Level) -> Reported:
+    """The times and the rate are of those that succeeded. On shared connections they are the clients'."""
+    stats, figures = level.succeeded.latency, Reported(level.requests)
+    if stats:
+        figures = Reported(
+            level.requests, stats.mean, stats.p50, stats.p95, stats.p99, level.succeeded.throughput
+        )
     if not (level.goes_by_clients and (clients := level.clients)):
-        return [str(level.load), number(level.requests), *figures]
-    waits = level.clients_latency
-    times = [clients.latency_ms, *((waits.p50, waits.p95, waits.p99) if waits else [None] * 3)]
-    rate = number((clients.requests - clients.failed) / clients.seconds) if clients.seconds else missing
-    cells = [missing if time is None else milliseconds(time) for time in times]
-    return [
-        str(level.load),
-        number(level.requests or clients.requests),
-        *cells,
-        figures[-1] if stats else rate,
-    ]
+        return figures
+    requests, rate = level.requests or clients.requests, figures.per_second
+    if rate is None and clients.seconds:
+        rate = (clients.requests - clients.failed) / clients.seconds
+    if waits := level.clients_latency:
+        return Reported(requests, clients.latency_ms, waits.p50, waits.p95, waits.p99, rate)
+    return Reported(requests, clients.latency_ms, per_second=rate)
+
+
+def levels_table(levels: Sequence[Level], loads_measured: bool) -> Table:
+    columns = ["Measured load" if loads_measured else "Load", "Requests", "Mean", "Median", "p95", "p99"]
+    columns.append("Requests/s")
+    has_gaps, rows = any(level.has_gaps for level in levels), []
+    for level in levels:
+        requests, *times, rate = reported(level)
+        rows.append(
+            [
+                str(level.load),
+                number(requests or 0),
+                *("–" if time is None else milliseconds(time) for time in times),
+                "–" if rate is None else number(rate),
+                *([lost_text(level.lost_events, level.has_gaps)] if has_gaps else []),
+            ]
+        )
+    return Table([*columns, "Lost events"] if has_gaps else columns, rows)
 
 
 def lost_text(count: int, has_gaps: bool) -> str:
     return f"{number(count) if count else 'some'} !" if has_gaps else "0"
-
-
-def signed_milliseconds(change: float) -> str:
-    return ("+" if change > 0 else "−" if change else "") + milliseconds(abs(change))
-
-
-def moved_cells(level: LevelChange) -> list[list[str]]:
-    """Each part of the latency before and after, and its change; the largest change first."""
-    whole = max(level.mean.before_ms, level.mean.after_ms)
-    parts = [part for part in level.time_ms.items() if max(part[1]) >= _LEAST_PART * whole][:_MOST_PARTS]
-    if rest := [times for label, times in level.time_ms.items() if label not in dict(parts)]:
-        parts.append(("everything else", (sum(old for old, _ in rest), sum(new for _, new in rest))))
-    return [
-        [label, milliseconds(old), milliseconds(new), signed_milliseconds(new - old)]
-        for label, (old, new) in parts
-    ]

@@ -54,9 +54,9 @@ def flame_of_level(
 
 
 def flames_for_report(study: Study, analysis: Analysis, progress: Progress) -> Sequence[Titled]:
-    """What grew with the load, or else the heaviest level. None for a study without stacks."""
+    """What grew with the load, or else the heaviest level."""
     heavy = level_at(analysis, None)
-    if "stacks" not in heavy.main.recorded:
+    if "stacks" not in heavy.main.recorded and not (heavy.requests and "schedule" in heavy.main.recorded):
         return []
     title, flame = flame_of_level(study, heavy, progress.part(0, 0.6))
     light = next((level for level in analysis.levels if level.requests), heavy)

@@ -96,7 +96,7 @@ def test_the_gate_fails_only_on_what_it_names(bperf, sample, name, gate, status)
 )
 def test_compare_is_a_gate(bperf, sample, before, after, status):
     done = bperf("compare", sample(before), sample(after), "--fail-on", "regression")
-    assert (done.status, "REGRESSION" in done.out) == (status, bool(status))
+    assert (done.status, "A regression" in done.out) == (status, bool(status))
 
 
 def test_a_gate_with_nothing_in_common_does_not_pass(bperf, sample):

@@ -20,24 +20,23 @@ def test_the_summary_shows_what_the_fix_did_and_swapped_is_a_regression(comparin
     view = comparing.tabs.compare
     said = words(view.summary)
 
-    assert "Fixed: One-Lane Bridge" in said and "Regression" not in said
-    assert "Execution serialization\n▲ Detected: 0x5062a0\nNot detected" in said
+    assert "Fixed: One-Lane Bridge" in said and "An improvement" in said
     assert "344 ms → 41.9 ms\n×0.122 (0.107 to 0.14)\n▼ faster" in said
     assert "at load 16" in said and "062a0\n302 ms\n0 ms\n−302 ms" in said
-    assert all(coloured(view.summary.plots[0].canvas, colour).any() for colour in SERIES[:2])
+    assert all(
+        coloured(view.summary.cards.chapter("levels").plots[0].canvas, colour).any() for colour in SERIES[:2]
+    )
 
     comparing.push("Swap")
     comparing.settle()
 
-    assert (
-        "Regression: One-Lane Bridge" in words(view.summary) and view.before.currentText() == "olb-baseline"
-    )
+    assert "A regression" in words(view.summary) and view.before.currentText() == "olb-baseline"
 
 
 def test_a_point_opens_both_timelines_on_one_scale(comparing):
     view = comparing.tabs.compare
 
-    comparing.click_point(view.summary.plots[0], 0, 3)
+    comparing.click_point(view.summary.cards.chapter("levels").plots[0], 0, 3)
     comparing.settle()
 
     upper, lower = view.timelines.sides

@@ -34,7 +34,7 @@ def test_levels_findings_and_trace_events(olb, tmp_path):
 def test_each_view_is_saved_as_png_and_svg(olb, tmp_path):
     olb.push("Show me")
     for tab, entry, text in (
-        ("Trends", "Of this tab", "Remedy"),
+        ("Trends", "Of this tab", "Fix"),
         ("Timeline", "Of this tab", "Critical path"),
         ("Suspects", "Of this tab", "clock_nanosleep"),
         ("Suspects", "Of the table", "Response"),
@@ -46,11 +46,11 @@ def test_each_view_is_saved_as_png_and_svg(olb, tmp_path):
             olb.give_file(tmp_path / f"{text}.{suffix}")
         assert QImage(str(tmp_path / f"{text}.png")).width() > 200
         assert text in svg_words(tmp_path / f"{text}.svg")
-    assert QImage(str(tmp_path / "Remedy.png")).height() > olb.window.height()
+    assert QImage(str(tmp_path / "Fix.png")).height() > olb.window.height()
 
 
 def test_one_plot_is_saved_from_its_menu(olb, tmp_path):
-    canvas = olb.tabs.trends.cards[0].plots[1].canvas.viewport()
+    canvas = olb.tabs.trends.cards.chapter("execution-serialization").plots[1].canvas.viewport()
     olb.tabs.trends.ensureWidgetVisible(canvas)
     middle = canvas.rect().center()
     QApplication.sendEvent(
@@ -59,12 +59,12 @@ def test_one_plot_is_saved_from_its_menu(olb, tmp_path):
     olb.pick(QApplication.activePopupWidget(), "Save a picture of this plot")
     olb.give_file(tmp_path / "plot.svg")
 
-    assert "ceiling" in svg_words(tmp_path / "plot.svg") and "Remedy" not in svg_words(tmp_path / "plot.svg")
+    assert "ceiling" in svg_words(tmp_path / "plot.svg") and "Fix" not in svg_words(tmp_path / "plot.svg")
     # The measured line is in pixels, where every program draws it equally wide.
     groups = ET.parse(tmp_path / "plot.svg").iter("{http://www.w3.org/2000/svg}g")
     line = next(one for one in groups if one.get("stroke") == SERIES[0] and len(one))
     start = re.match(r"M?([\d.]+),([\d.]+)", line[0].get("d") or line[0].get("points")).groups()
-    place = olb.tabs.trends.cards[0].plots[1].place_of(0, 0)
+    place = olb.tabs.trends.cards.chapter("execution-serialization").plots[1].place_of(0, 0)
     assert line.get("transform") == "matrix(1,0,0,1,0,0)" and list(map(float, start)) == pytest.approx(
         [place.x(), place.y()], abs=1
     )

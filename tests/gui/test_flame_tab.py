@@ -115,7 +115,7 @@ def test_a_trace_of_samples_opens_on_its_overview_and_has_a_flame_graph(user, tm
     for time in range(8):
         script.sample(1000 * time, 11, "parse", "main")
     user.open(script.write(tmp_path / "profile.txt"))
-    assert user.tabs.current_name == "Trends" and "100% in parse (shop)" in words(user.tabs.trends.overview)
+    assert user.tabs.current_name == "Trends" and "100% in parse (shop)" in words(user.tabs.trends)
     user.tab("Flame")
     assert sorted(cells(drawn(user).side.functions)) == ["main", "parse", "shop"]
 

@@ -112,7 +112,7 @@ def test_each_view_has_a_key_that_gives_it_the_keyboard(olb):
 def test_tab_and_space_reach_show_me(olb):
     olb.press("Ctrl+1")
     for _ in range(4):
-        if not olb.tabs.trends.cards[0].show_me.hasFocus():
+        if not olb.tabs.trends.cards.answers[0].show_me.hasFocus():
             olb.press("Tab")
     olb.press("Space")
     before = olb.focus.view

@@ -61,7 +61,7 @@ def test_an_archive_is_opened_by_dialog(user):
     user.push("Open files or an archive…")
     user.give_file(samples()["olb-baseline"])
 
-    assert "olb-baseline: no antipattern detected" in words(user.tabs.trends)
+    assert "No problem found" in words(user.tabs.trends)
 
 
 def test_dropped_levels_make_one_study_and_are_never_moved(user, sample):
@@ -174,7 +174,7 @@ def test_quitting_during_the_demo_stops_all_work(user, held):
 def test_a_closed_study_leaves_nothing_behind(user, sample):
     def open_use_and_close():
         user.open(sample("olb"), sample("olb-baseline"))
-        user.click(user.tabs.trends.cards[0].show_me)
+        user.click(user.tabs.trends.cards.answers[0].show_me)
         user.tab("Suspects")
         user.tab("Compare")
         user.tabs.compare.views.setCurrentIndex(1)

@@ -15,12 +15,9 @@ from tests.inference.test_serialization import bridge
 
 
 def test_trends_opens_with_where_the_time_goes_and_a_bar_leads_to_its_level(olb):
-    trends = olb.tabs.trends
+    (bars,) = olb.tabs.trends.cards.answers[0].plots
 
-    assert trends.overview.y() == min(card.y() for card in trends.cards)
-    titles = [view.plot.title for view in trends.overview.plots]
-    assert titles[0] == "Where the time goes" and titles[-1].startswith("Tiers")
-    bars = trends.overview.plots[0]
+    assert bars.plot.title == "Where the time goes"
     olb.click_point(bars, len(bars.plot.parts) - 1, 3)
     assert (olb.load, olb.tabs.current_name) == (8, "Timeline")
 
@@ -36,7 +33,7 @@ def test_a_click_on_a_kind_filters_the_views_until_it_is_undone(user, tmp_path):
     table, chip = user.docks.requests.table, user.window.findChild(KindChip)
 
     def card():
-        return next(one for one in user.tabs.trends.cards if getattr(one, "kind_buttons", None))
+        return user.tabs.trends.cards.chapter("kinds")
 
     user.click(card().kind_buttons[user.library.analysis.kinds[1].name])
     user.settle()
@@ -68,8 +65,8 @@ def test_a_graph_runs_from_left_to_right_with_its_knot_marked(qtbot):
 
 def test_an_incident_comes_first_and_leads_to_its_requests(user):
     user.open(Path(__file__).parents[1] / "inference" / "data" / "incident-vacuum.data.xz")
-    incident = user.tabs.trends.cards[-1].incident
-    assert user.tabs.trends.cards[-1].y() < user.tabs.trends.overview.y()
+    ((incident, _),) = user.library.analysis.incidents
+    assert user.tabs.trends.cards.answers[0].answer.kind == "Incident"
 
     user.push("Select the stretch")
     user.settle()
@@ -81,7 +78,7 @@ def test_an_incident_comes_first_and_leads_to_its_requests(user):
     assert "incident" in user.tabs.flame.shown.title
 
     user.tab("Trends")
-    user.push("Show a request")
+    user.push("Show me")
     user.settle()
     chosen = user.library.focus.level.behaviour.life(user.library.focus.selection.request)
     assert incident.start_ns <= chosen[0] < chosen[1] <= incident.end_ns

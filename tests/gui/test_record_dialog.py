@@ -39,7 +39,7 @@ def test_a_recording_opens_as_a_study_and_no_shell_sees_the_command(fake, user, 
     user.push("Record", dialog)
     user.settle()
 
-    assert "shop: One-Lane Bridge" in words(user.tabs.trends)
+    assert "One-Lane Bridge" in words(user.tabs.trends)
     (log,) = fake.root.glob("scratch/bperf-logs-*/workload.log")
     assert str(log.parent) in words(user.window.messages)
     assert odd in log.read_text() and fake.leftovers() == []

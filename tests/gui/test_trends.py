@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QApplication
 
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.inference.findings.plots import Part, StackedBars
 from bperf_gui.report.palette import PATH_STATES, SERIES
 from tests.gui.user import coloured, pixels, share_asleep, words
@@ -17,23 +16,29 @@ from tests.inference.test_serialization import bridge
 from tests.simulator import Machine, serve
 
 
-def test_the_detected_card_comes_first_highlighted_with_plots_evidence_and_remedy(olb):
-    card, levels, *others = olb.tabs.trends.cards
-    alarm = olb.window.theme.colours.alarm
+def bridge_plot(user):
+    card = user.tabs.trends.cards.chapter("execution-serialization")
+    user.tabs.trends.ensureWidgetVisible(card.plots[0])
+    return card.plots[0]
 
-    assert card.finding.verdict == Verdict.DETECTED and "Load levels" in words(levels)
-    assert all(
-        part in words(card) for part in (card.finding.summary, card.finding.remedy, *card.finding.evidence)
-    )
-    assert coloured(card, alarm)[0].mean() > 0.9 and not coloured(others[0], alarm).any()
-    keys = {key.text for plot in card.plots for key in plot.legend.keys}
+
+def test_the_answer_comes_first_highlighted_and_its_gain_follows(olb):
+    cards, finding = olb.tabs.trends.cards, olb.library.analysis.detected[0]
+    card, alarm = cards.answers[0], olb.window.theme.colours.alarm
+
+    assert card.y() == min(other.y() for other in cards.all)
+    assert all(part in words(card) for part in (finding.what, finding.why, finding.cost, finding.remedy))
+    assert dict(card.answer.facts)["Gain"] in words(card)
+    assert coloured(card, alarm)[0].mean() > 0.9 and not coloured(cards.checks[0], alarm).any()
+    assert all(folded.body.isHidden() for folded in (*cards.appendix, *cards.checks))
+    keys = {key.text for plot in cards.chapter(finding.id).plots for key in plot.legend.keys}
     assert {"linear fit", "95% interval", "knee at 2", "ceiling"} <= keys
-    place = card.plots[0].place_of(0, 3)
-    assert coloured(card.plots[0].canvas.viewport(), SERIES[0])[place.y(), place.x()]
+    place = bridge_plot(olb).place_of(0, 3)
+    assert coloured(bridge_plot(olb).canvas.viewport(), SERIES[0])[place.y(), place.x()]
 
 
 def test_cannot_tell_says_what_is_missing(olb):
-    card = next(one for one in olb.tabs.trends.cards[2:] if one.finding.id == "allocation-churn")
+    card = olb.tabs.trends.cards.chapter("allocation-churn")
     olb.tabs.trends.ensureWidgetVisible(card)
 
     olb.click(card.header)
@@ -68,12 +73,12 @@ def test_show_me_of_a_ramp_has_the_whole_climb_in_view_and_a_point_opens_its_req
     assert user.focus.selection.request > len(requests) / 2
 
     user.tab("Trends")
-    user.click_point(user.tabs.trends.cards[0].plots[0], 0, 99)
+    user.click_point(user.tabs.trends.cards.answers[0].plots[0], 0, 99)
     assert (user.tabs.current_name, user.focus.selection.request) == ("Timeline", 99)
 
 
 def test_a_click_on_a_point_selects_that_level_everywhere(olb):
-    olb.click_point(olb.tabs.trends.cards[0].plots[0], 0, 3)
+    olb.click_point(bridge_plot(olb), 0, 3)
 
     assert (olb.load, olb.tabs.current_name) == (8, "Timeline")
     assert olb.docks.studies.currentItem().text(0) == "load 8"
@@ -99,7 +104,7 @@ def test_a_click_on_a_request_draws_its_path_and_the_pdf_is_exported(olb, tmp_pa
 
     assert olb.messages == [] and olb.window.statusBar().currentMessage() == f"Saved {report}"
     text = subprocess.run(["pdftotext", report, "-"], capture_output=True, text=True, check=True).stdout
-    assert "One-Lane Bridge on futex 0x5062a0" in text and "Suspects" in text
+    assert "One-Lane Bridge on futex 0x5062a0" in text
 
 
 def test_stacked_bars_are_drawn_to_scale_and_a_click_names_the_part(qtbot):
@@ -117,7 +122,7 @@ def test_stacked_bars_are_drawn_to_scale_and_a_click_names_the_part(qtbot):
 
 
 def test_zooming_far_out_stops_at_the_data(olb):
-    plot = olb.tabs.trends.cards[0].plots[0]
+    plot = bridge_plot(olb)
     whole, middle = plot.visible_range(), QPointF(plot.canvas.rect().center())
 
     def turn(steps):
@@ -146,7 +151,7 @@ def test_a_level_with_lost_events_is_marked_in_the_plots(user, tmp_path):
 
     user.open(tmp_path / "study")
 
-    plot = user.tabs.trends.cards[0].plots[0]
+    plot = bridge_plot(user)
     assert plot.legend.keys[-1].text == "events lost at load 4"
     whole, lossy = (pixels(plot.canvas.viewport())[20:100, plot.place_of(0, at).x() - 4] for at in (1, 2))
     assert (lossy != whole).mean() > 0.8
@@ -177,7 +182,6 @@ def test_one_trace_with_varying_load_can_be_split_and_joined_again(user, tmp_pat
     user.push("Split into levels")
     user.settle()
     assert "One-Lane Bridge" in words(user.tabs.trends) and len(user.focus.levels) >= 3
-    assert f"in {user.focus.level.trace.event_count:,} events" in words(user.tabs.trends)
 
     user.push("Undo")
     user.settle()

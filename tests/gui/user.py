@@ -7,6 +7,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel, QLineEdit, QMenu
 
 from bperf_gui.gui.shell.tabs import TAB_NAMES
+from bperf_gui.gui.trends.cards import Card
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
@@ -39,7 +40,7 @@ class User:
             lambda: (
                 not (
                     self.window.jobs.running
-                    or any(card.is_building for card in self.tabs.trends.cards)
+                    or any(card.is_building for card in self.window.findChildren(Card))
                     or any(
                         one.busy for one in (docks.details, docks.requests, docks.events, docks.statistics)
                     )

@@ -1,7 +1,6 @@
 """The PDF reports, as poppler reads them."""
 
 import dataclasses
-import functools
 import itertools
 import os
 import re
@@ -9,39 +8,26 @@ import subprocess
 import sys
 import xml.etree.ElementTree as ElementTree
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from PySide6.QtGui import QColor, QImage, QPalette
 
-import bperf_gui
-from bperf_gui.inference.analysis import infer
-from bperf_gui.inference.comparison.studies import compare_analyses
-from bperf_gui.inference.findings.finding import PathStep
+from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import Band, Histogram, Mark, Part, Plot, Series, StackedBars
-from bperf_gui.inference.levels.level import levels_of
+from bperf_gui.report.content.comparison import comparison_document
+from bperf_gui.report.document import Chapter, Section
+from bperf_gui.report.forms import Cover, with_cover
+from bperf_gui.report.html.page import html_of
 from bperf_gui.report.palette import PATH_STATES
-from bperf_gui.report.pdf.document import write_comparison_pdf, write_pdf
+from bperf_gui.report.pdf.writing import write_pdf
+from bperf_gui.report.text.markdown import markdown_of
 from bperf_gui.study.comparing import compare_studies
-from bperf_gui.study.study import Options, Study
-from bperf_gui.study.suspects import find_suspects
+from bperf_gui.study.study import Options
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from tests.report.hostile import MARKUP, hostile
 
 pytestmark = pytest.mark.usefixtures("qapp")
-
-MARKUP = "<b>x</b>&amp;"
-
-
-@pytest.fixture(scope="module")
-def found(sample):
-    @functools.cache
-    def analyse(name):
-        with Study([sample(name)], Options(), Progress()) as study:
-            analysis = study.analyse(Progress())
-            return analysis, find_suspects(study, analysis, Progress())
-
-    return analyse
 
 
 @pytest.fixture
@@ -84,165 +70,80 @@ def picture(pdf, page):
     return QImage(str(pdf.with_suffix(".png")))
 
 
-def with_first_finding(analysis, **changes):
-    first, *rest = analysis.findings
-    return dataclasses.replace(analysis, findings=[dataclasses.replace(first, **changes), *rest])
+def with_evidence(document, *sections):
+    chapters = [Chapter("odd", "Heading", [section]) for section in sections]
+    return dataclasses.replace(document, evidence=chapters)
 
 
-def test_page_one_gives_the_finding_its_cost_and_its_remedy(found, pdf):
-    analysis, suspects = found("olb")
-    write_pdf(analysis, pdf, suspects)
-    finding, first = analysis.detected[0], pages(pdf)[0]
-    said = [
-        "and 344 ms at load 16",
-        "From load 2, requests queue for",
-        "What it costs About 302 ms of a request's 344 ms at load 16 (88%)",
-        f"What to change {finding.remedy}",
-        "What that gains With",
-        "Known as One-Lane Bridge on futex 0x",
-        "Where the time goes",
-    ]
-    places = [first.index(words) for words in said]
-    assert places == sorted(places)
-    recording = analysis.runs[0].recording
-    assert f"on host {recording.host}, under Linux {recording.kernel}" in first
+@pytest.mark.parametrize("study", ["olb", "eda", "three-tiers-hot-row", "costly-function", "lossy"])
+def test_page_one_has_the_answer_and_three_pages_are_enough(document_of, pdf, study):
+    document = document_of(study)
+    write_pdf(document, pdf)
+    texts, answer = pages(pdf), document.answers[0]
+    said = [answer.kind, answer.title, *(f"{label} {text}" for label, text in answer.facts)]
+    first = "".join(texts[0].split())
+    places = [first.index("".join(words.replace("`", "").split())) for words in said]
+    assert places == sorted(places) and len(texts) <= 3
     assert_well_set(pdf)
 
 
-def test_a_finding_comes_with_its_plots_evidence_and_path(found, pdf):
-    analysis, suspects = found("olb")
-    write_pdf(analysis, pdf, suspects)
-    finding, text = analysis.detected[0], " ".join(pages(pdf)[1:])
-    for words in (
-        *finding.evidence,
-        *(f"{check.what} {check.measured} {check.needed} yes" for check in finding.checks),
-        *(" ".join(row) for row in finding.table.rows),
-        *(series.label for plot in finding.plots for series in plot.series),
-        *(step.thread for step in finding.example.path),
-        "knee at 2",
-        "Time since the request arrived (ms)",
-        "other threads, waiting for a timer: ",
-        f"Waiting for futex {finding.resources[0].name}",
-        "malloc and free calls were not recorded",
-        "subject (chosen by B-Perf)",
-    ):
-        assert words in text
+def test_the_users_title_and_notes_head_it_and_full_adds_the_appendix(document_of, pdf):
+    document = with_cover(document_of("olb"), Cover("Before the sale", "One note.\n\nAnd another."))
+    write_pdf(document, pdf, full=True)
+    first, *rest = pages(pdf)
+    assert re.search("Before the sale olb: .* One note. And another. One-Lane Bridge", first)
+    appendix = " ".join(rest).partition("Appendix ")[2]
+    assert all(chapter.title in appendix for chapter in (*document.appendix, *document.checks))
     assert len(poppler("pdfimages", "-list", pdf).splitlines()) == 2, "only its heading: all is vectors"
-    assert len(pages(pdf)) <= 8
+    assert_well_set(pdf)
 
 
-def test_churn_shows_its_mallocs_and_no_path_and_says_that_it_costs_little(found, pdf):
-    write_pdf(found("eda")[0], pdf)
-    first, second, *rest = pages(pdf)
-    assert "What it costs Little: at most" in first
-    assert "malloc and free in request" in second
-    assert "Time since the request" not in second
-    assert "Condition Measured Needed Met" in " ".join(rest).split("Tables")[1]
-
-
-def test_a_request_that_crosses_tiers_is_a_waterfall(found, pdf):
-    write_pdf(found("three-tiers-hot-row")[0], pdf)
+def test_a_request_that_crosses_tiers_is_a_waterfall(document_of, pdf):
+    write_pdf(document_of("three-tiers-hot-row"), pdf)
     drawn = next(text for text in pages(pdf) if "Each row is a tier's part" in text)
     assert re.search(
         r"nginx [\d.]+ m?s .*gunicorn [\d.]+ m?s .*postgres [\d.]+ m?s waiting for a lock", drawn
     )
-    assert_well_set(pdf)
 
 
-def test_page_one_explains_a_queue_in_front_of_the_blamed_lock_and_gives_the_command(found, pdf):
-    write_pdf(found("java-two-limits")[0], pdf)
-    first = pages(pdf)[0]
-    assert "48.3 ms in its own queue, and the rest in the queues" in first
-    assert "Command: perf record … -- clients" in first
-    assert "The next limit is" in first
-
-
-def test_the_path_is_drawn_in_its_states_colours(found, pdf):
-    write_pdf(found("olb")[0], pdf)
+def test_the_path_is_drawn_in_its_states_colours(document_of, pdf):
+    write_pdf(document_of("olb"), pdf)
     page = next(at for at, text in enumerate(pages(pdf), 1) if "Time since the request" in text)
     image, timer = picture(pdf, page), QColor(PATH_STATES["timer"]).rgb()
     columns = {x for x in range(image.width()) for y in range(image.height()) if image.pixel(x, y) == timer}
     assert len(columns) > image.width() / 2
 
 
-def test_findings_are_numbered_in_their_order(found, pdf):
-    analysis = found("olb")[0]
-    bridge = analysis.findings[0]
-    many = [dataclasses.replace(bridge, headline=f"Problem {letter}") for letter in "ABCDEFGHIJ"]
-    write_pdf(dataclasses.replace(analysis, findings=many), pdf)
-    text = " ".join(pages(pdf))
-    places = [text.index(f"{at}. {finding.headline} ") for at, finding in enumerate(many, 1)]
-    assert places == sorted(places)
-    assert "10 problems were found" in text
-    assert_well_set(pdf)
-
-
-def test_one_level_with_a_suspect(found, pdf):
-    analysis, suspects = found("costly-function")
-    write_pdf(analysis, pdf, suspects)
-    first, *rest = pages(pdf)
-    assert "cannot tell about: execution serialization" in first
-    assert f"First suspect The more often a request calls {suspects.suspects[0].name}" in first
-    assert f"1 {suspects.suspects[0].name} function" in " ".join(rest)
-    assert "Calls in one request" in " ".join(rest)
-    assert_well_set(pdf)
-
-
-def test_lost_events_and_no_requests_are_no_clean_bill(found, pdf):
-    analysis, suspects = found("lossy")
-    write_pdf(analysis, pdf, suspects)
-    first = pages(pdf)[0]
-    assert "None could be judged" in first
-    assert "No antipattern" not in first
-    assert f"{analysis.levels[0].lost_events:,} !" in " ".join(pages(pdf))
-    assert "Events were lost at load" in first
-    assert_well_set(pdf)
-
-
-def test_long_tables_repeat_their_heads(found, pdf):
-    analysis = found("olb")[0]
-    runs = [dataclasses.replace(analysis.runs[-1], index=at, load=1000 + at) for at in range(60)]
-    levels = levels_of(runs)
-    write_pdf(
-        dataclasses.replace(
-            analysis, runs=runs, levels=levels, findings=infer(levels, analysis.thresholds, lambda _: None)
-        ),
-        pdf,
-    )
+def test_long_tables_repeat_their_heads(document_of, pdf):
+    table = Table(["Load", "Mean"], [[str(load), "344 ms"] for load in range(1000, 1090)])
+    write_pdf(with_evidence(document_of("olb"), Section("long", table=table)), pdf)
     texts = pages(pdf)
-    for run in runs:
-        assert "Load Requests Mean Median" in next(text for text in texts if f" {run.load} 64 344 ms" in text)
+    for row in table.rows:
+        assert "Load Mean" in next(text for text in texts if " ".join(row) in text)
     assert_well_set(pdf)
 
 
-def test_long_names_markup_and_many_threads_stay_text_within_the_page(found, pdf):
-    analysis = found("olb")[0]
-    example, long = analysis.findings[0].example, "W" * 300
-    names = [MARKUP, long, "new\nline\x1b", *(f"worker {at}" for at in range(97))]
-    steps = [PathStep(name, "running", at * 1000, at * 1000 + 1000) for at, name in enumerate(names)]
-    example = dataclasses.replace(
-        example, start_ns=0, end_ns=100_000, path=steps, path_time=[(long, "running", 999)]
-    )
-    odd = with_first_finding(analysis, example=example, headline=long, what=f"{MARKUP} {long} " * 20)
-    write_pdf(dataclasses.replace(odd, name=MARKUP + long, paths=["/" + long * 13], warnings=[long]), pdf)
+def test_long_names_markup_and_many_threads_stay_text_within_the_page(document_of, pdf):
+    write_pdf(hostile(document_of("olb")), pdf)
     drawn = next(text for text in pages(pdf) if "Time since the request" in text)
-    for words in f" {MARKUP} ", "W…W", "87 other threads":
-        assert words in drawn
+    assert MARKUP in pages(pdf)[0] and "W…W" in drawn and "87 other threads" in drawn
     assert_well_set(pdf, runs_on=True)
 
 
 @pytest.mark.parametrize("values", [[], [5.0], [0.0, 0.0], [float("nan"), float("inf"), -3.0], [1e-9, 1e15]])
-def test_any_series_can_be_plotted(found, pdf, values):
+def test_any_series_can_be_plotted(document_of, pdf, values):
     x = [float(at) for at in range(len(values))]
     plot = Plot(
         "Odd", "Across", "Up", [Series("odd one", x, values)], [Band("band", x, values, values)], 1, False
     )
-    write_pdf(with_first_finding(found("olb")[0], plots=[plot]), pdf)
-    assert "odd one" in pages(pdf)[1]
+    document = dataclasses.replace(document_of("olb"), chart=plot, evidence=[], appendix=[], checks=[])
+    write_pdf(document, pdf)
+    assert "odd one" in pages(pdf)[0]
     assert_well_set(pdf)
+    assert not re.search(r"\b(nan|inf)\b", html_of(document) + markdown_of(document))
 
 
-def test_stacked_bars_and_histograms(found, pdf):
+def test_stacked_bars_and_histograms(document_of, pdf):
     parts = [Part("at work", [10, 10], "running"), Part("in the queue", [0, 30])]
     plots = [
         StackedBars("Where the time goes", "Load", "ms", ["light", "heavy"], parts),
@@ -250,69 +151,51 @@ def test_stacked_bars_and_histograms(found, pdf):
         StackedBars("No bars", "", "", [], []),
         Histogram("No bins", "", "", [], []),
     ]
-    write_pdf(with_first_finding(found("olb")[0], plots=plots), pdf)
+    write_pdf(document := with_evidence(document_of("olb"), Section("plots", plots=plots)), pdf)
     for words in "at work in the queue", "light heavy", "75%", "0.1 1 10 100 1,000", "median", "No bins":
-        assert words in pages(pdf)[1]
+        assert words in " ".join(pages(pdf))
     assert_well_set(pdf)
+    assert "No bins" in html_of(document)
 
 
-def test_no_heading_ends_a_page_and_no_option_is_divided(found, pdf):
-    analysis = found("olb")[0]
-    bridge = dataclasses.replace(analysis.findings[0], example=None, table=None, checks=[], plots=[])
-    many = [
-        dataclasses.replace(bridge, headline="Heading", what="i " * 23 * at + "`--some-option` " * 9)
-        for at in range(20)
-    ]
-    write_pdf(dataclasses.replace(analysis, findings=many), pdf)
+def test_no_heading_ends_a_page_and_no_option_is_divided(document_of, pdf):
+    many = [Section("text", sentences=["i " * 23 * at + "`--some-option` " * 9]) for at in range(20)]
+    write_pdf(with_evidence(document_of("olb"), *many), pdf)
     texts = [page.split(" B-Perf · olb Page")[0] for page in pages(pdf)]
-    assert not any(re.search(r"(\d\. Heading|Tables)$", text) for text in texts)
-    assert " ".join(texts).count("--some-option") == 2 * 20 * 9
+    assert not any(text.endswith("Heading") for text in texts)
+    assert " ".join(texts).count("--some-option") == 20 * 9
 
 
-def test_a_worker_thread_writes_dark_on_white_under_a_dark_theme(found, pdf, qapp):
-    usual, analysis = qapp.palette(), found("olb")[0]
-    write_pdf(analysis, pdf)
+def test_a_worker_thread_writes_dark_on_white_under_a_dark_theme(document_of, pdf, qapp):
+    usual, document = qapp.palette(), document_of("olb")
+    write_pdf(document, pdf)
     light = picture(pdf, 2)
     qapp.setPalette(QPalette(QColor("black")))
     try:
         with ThreadPoolExecutor() as pool:
-            pool.submit(write_pdf, analysis, pdf).result()
+            pool.submit(write_pdf, document, pdf).result()
     finally:
         qapp.setPalette(usual)
     assert picture(pdf, 2) == light
     assert light.pixelColor(1, 1) == QColor("white")
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "outcome", "change"),
-    [
-        ("olb", "olb-baseline", "An improvement", "faster"),
-        ("olb-baseline", "olb", "A regression", "slower"),
-        ("olb", "olb", "No change beyond noise", "same"),
-    ],
-)
-def test_a_comparison(sample, pdf, before, after, outcome, change):
-    comparison = compare_studies([sample(before)], [sample(after)], Options(opened_again=True), Progress())
-    write_comparison_pdf(comparison, pdf)
+def test_a_comparison_has_both_requests_on_one_page(sample, pdf):
+    comparison = compare_studies(
+        [sample("olb")], [sample("olb-baseline")], Options(opened_again=True), Progress()
+    )
+    write_pdf(document := comparison_document(comparison), pdf)
     texts = pages(pdf)
-    for words in f"{before} → {after}", outcome, comparison.summary, "Where the time goes at load 16":
+    for words in "olb → olb-baseline", "An improvement", document.answers[0].title, document.chart.title:
         assert words in texts[0]
-    assert f" {change} 95th percentile" in " ".join(texts)
-    assert "The mean latency at load 16" in " ".join(texts)
-    assert "Detected: One-Lane Bridge" in " ".join(texts)
     assert [text.count("Time since the request") for text in texts if "Time since" in text] == [2]
+    assert len(texts) <= 3
     assert_well_set(pdf)
 
 
-def test_a_comparison_with_nothing_in_common(found, pdf):
-    write_comparison_pdf(compare_analyses(found("olb")[0], found("lossy")[0]), pdf)
-    assert "No load in common" in pages(pdf)[0]
-    assert_well_set(pdf)
-
-
-def test_a_file_in_no_folder_is_refused(found, tmp_path):
+def test_a_file_in_no_folder_is_refused(document_of, tmp_path):
     with pytest.raises(BperfError, match="there is no folder"):
-        write_pdf(found("olb")[0], tmp_path / "nowhere" / "a.pdf")
+        write_pdf(document_of("olb"), tmp_path / "nowhere" / "a.pdf")
 
 
 def without_a_display(sample, pdf, before="", after="", **variables):
@@ -355,16 +238,3 @@ def test_a_missing_library_gets_one_line(sample, pdf):
     done = without_a_display(sample, pdf, before="sys.modules['PySide6.QtGui'] = None")
     assert done.stderr.count("\n") == 1
     assert "apt install libegl1" in done.stderr
-
-
-def test_page_one_says_how_well_the_hosts_clocks_agree(pdf):
-    bperf_gui.analyze(Path(__file__).parents[2] / "tests/state/hosts/fixtures/full-cpus.tar.xz").write_pdf(
-        pdf
-    )
-    assert "bring the clocks together to within" in pages(pdf)[0]
-
-
-@pytest.mark.parametrize(("study", "has_arrivals"), [("few-workers", True), ("olb", False)])
-def test_the_tables_tell_latency_from_response_time_where_both_are_shown(found, pdf, study, has_arrivals):
-    write_pdf(found(study)[0], pdf)
-    assert ("Response time runs from its start to its end" in " ".join(pages(pdf))) == has_arrivals

@@ -1,5 +1,6 @@
 """The Compare tab."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
@@ -124,7 +125,8 @@ class CompareView(QWidget):
     def _predict(self, comparison: Comparison) -> None:
         def ended(job: Job) -> None:
             if job.result and self.comparison is comparison:
-                self.summary.show_prediction(job.result.sentence)
+                self.comparison = dataclasses.replace(comparison, predicted=job.result)
+                self._show_summary()
 
         before, after = comparison.before, comparison.after
         self._library.jobs.start("Predicting", lambda _: predicted_gain(before, after), ended)
@@ -137,7 +139,6 @@ class CompareView(QWidget):
         )
         if self.comparison:
             self.comparison = with_unread(self.comparison, *self.compared_studies)
-        self.summary.set_comparison(self.comparison)
         if self.comparison:
             self._predict(self.comparison)
         self.timelines.clear()
@@ -157,15 +158,17 @@ class CompareView(QWidget):
         self.views.setVisible(bool(levels))
         unpaired = _CHOOSE if len(self._listed) > 1 else _NEEDS_TWO
         self.message.setText("Waiting for both studies to be analysed…" if self._pair else unpaired)
+        self._show_summary()
         if not comparison:
             self._pages.setCurrentWidget(self._empty)
             return
         self._pages.setCurrentIndex(self.views.currentIndex() if levels else 0)
-        if levels:
-            level = levels[self.load.currentIndex()]
-            self.summary.show_path(level)
-            if self.timelines.isVisible():
-                self.timelines.show_level(comparison, level, self._pair)
+        if levels and self.timelines.isVisible():
+            self.timelines.show_level(comparison, levels[self.load.currentIndex()], self._pair)
+
+    def _show_summary(self) -> None:
+        levels = self.comparison.levels if self.comparison else []
+        self.summary.show_comparison(self.comparison, levels[self.load.currentIndex()] if levels else None)
 
     def _show_timelines(self, load: int) -> None:
         if (at := self.load.findData(load)) >= 0:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from bperf_gui.gui.model.samples import caption_of, samples
 from bperf_gui.gui.model.window_focus import Whereabouts, WindowFocus
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inputs.file_names import stem_of
+from bperf_gui.report.forms import Cover
 from bperf_gui.study.study import Options
 
 
@@ -29,6 +30,7 @@ class OpenStudy:
     waiting: bool = True
     """Other studies are being read first."""
     announced: bool = False
+    cover: Cover = field(default_factory=Cover)
 
     @property
     def name(self) -> str:

@@ -20,6 +20,7 @@ from bperf_gui.gui.timeline.view import TRACKS
 from bperf_gui.gui.widgets.parts import menu_text
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.style import THEMES, icon
+from bperf_gui.report.forms import Form
 from bperf_gui.support.units import printable
 
 Need = Callable[[], object]
@@ -87,11 +88,21 @@ class Commands(QObject):
         self._add(menu, "&Watch…", self.watches.ask, "Ctrl+Shift+R")
         menu.addSeparator()
         self.save = self._add(menu, "&Save study.toml", prompts.save_study, "Ctrl+S", self._an_analysis)
-        self.export_pdf = self._add(menu, "Export &PDF…", exports.pdf, "Ctrl+E", self._an_analysis)
+        self.export_pdf = self._add(
+            menu, "Export &PDF…", partial(exports.report, Form.PDF), "Ctrl+E", self._an_analysis
+        )
         others = menu.addMenu("&Export as")
+        for text, form, full in (
+            ("&Web page (HTML)…", Form.HTML, True),
+            ("&Markdown…", Form.MARKDOWN, False),
+            ("&PDF with the appendix…", Form.PDF, True),
+        ):
+            self._add(others, text, partial(exports.report, form, full), need=self._an_analysis)
+        others.addSeparator()
         self._add(others, "Levels as &CSV…", exports.csv, need=self._an_analysis)
         self._add(others, "Findings as &JSON…", exports.json, need=self._an_analysis)
         self._add(others, "This level as &Trace Event JSON…", exports.trace_events, need=self._a_level)
+        self._add(menu, "Report's title and &notes…", exports.cover, need=self._an_analysis)
         pictures, docks = menu.addMenu("Save p&icture"), window.docks
         self._add(pictures, "Of this &tab…", self._picture_of_tab, "Ctrl+Shift+S", self._a_study)
         for text, view, what in (

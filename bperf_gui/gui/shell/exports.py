@@ -8,22 +8,23 @@ from pathlib import Path
 import shiboken6
 from PySide6.QtWidgets import QWidget
 
+from bperf_gui.gui.dialogs.cover import CoverDialog
 from bperf_gui.gui.dialogs.files import ask_where_to_save
 from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import OpenStudy
 from bperf_gui.gui.model.loading import Reading
 from bperf_gui.gui.shell.workspace import Workspace
 from bperf_gui.gui.widgets.pictures import save_picture
-from bperf_gui.inference.comparison.studies import Comparison
+from bperf_gui.report.content.comparison import comparison_document
+from bperf_gui.report.content.material import gather
+from bperf_gui.report.content.study import study_document
 from bperf_gui.report.csv_report import write_levels_csv
 from bperf_gui.report.files import check_writable, text_file
 from bperf_gui.report.flames.files import SUFFIXES, write_flame
+from bperf_gui.report.forms import Form, with_cover, write_forms
 from bperf_gui.report.json_report import analysis_json
-from bperf_gui.report.pdf.document import write_comparison_pdf, write_pdf
 from bperf_gui.report.trace_events import write_trace_events
 from bperf_gui.study.comparing import with_paths
-from bperf_gui.study.flames import flames_for_report
-from bperf_gui.study.study import Study
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
@@ -34,19 +35,28 @@ class Exports:
     def __init__(self, window: Workspace) -> None:
         self._window = window
 
-    def pdf(self) -> None:
+    def report(self, form: Form, full: bool = False) -> None:
         """Of the comparison while that is on show, and else of the current study."""
-        tabs = self._window.tabs
-        if tabs.currentWidget() is tabs.compare and (comparison := tabs.compare.comparison):
-            name = f"{comparison.before.name} vs {comparison.after.name}"
-            self._export(
-                "Export the comparison",
-                name,
-                "pdf",
-                partial(_comparison_pdf, comparison, tabs.compare.compared_studies),
-            )
-        else:
-            self._export("Export the report", self._study.name, "pdf", _pdf)
+        tabs, cover = self._window.tabs, self._study.cover
+        comparison = tabs.compare.comparison if tabs.currentWidget() is tabs.compare else None
+        studies = tabs.compare.compared_studies if comparison else []
+
+        def write(reading: Reading, file: Path, progress: Progress) -> None:
+            if comparison:
+                document = comparison_document(with_paths(comparison, studies[0], studies[1], progress))
+            else:
+                assert reading.study and reading.analysis
+                step, with_appendix = progress.part(0, 0.9), full or form == Form.HTML
+                material = gather(reading.study, reading.analysis, step, with_appendix, reading.suspects)
+                document = study_document(reading.analysis, material)
+            progress.report("Writing", 0.9)
+            write_forms(with_cover(document, cover), {form: file}, full)
+
+        name = f"{comparison.before.name} vs {comparison.after.name}" if comparison else self._study.name
+        self._export(f"Export the {'comparison' if comparison else 'report'}", name, form.value, write)
+
+    def cover(self) -> None:
+        CoverDialog(self._window, self._study.cover, partial(setattr, self._study, "cover")).open()
 
     def csv(self) -> None:
         self._export("Export the levels", self._study.name, "csv", _csv)
@@ -122,21 +132,6 @@ def _check_place(file: Path, studies: list[OpenStudy]) -> None:
     opened = [study.reading.study for study in studies if study.reading.study]
     parts = [part for study in opened for trace in study.layout.traces for part in trace.source.parts]
     check_writable(file, *parts, *(path for study in studies for path in study.paths))
-
-
-def _pdf(reading: Reading, file: Path, progress: Progress) -> None:
-    assert reading.study and reading.analysis
-    suspects = reading.rank_suspects(progress.part(0, 0.7))
-    flames = flames_for_report(reading.study, reading.analysis, progress.part(0.7, 0.9))
-    progress.report("Writing", 0.9)
-    write_pdf(reading.analysis, file, suspects, flames)
-
-
-def _comparison_pdf(
-    comparison: Comparison, studies: list[Study], _reading: Reading, file: Path, progress: Progress
-) -> None:
-    before, after = studies
-    write_comparison_pdf(with_paths(comparison, before, after, progress), file)
 
 
 def _csv(reading: Reading, file: Path, _progress: Progress) -> None:

@@ -1,29 +1,26 @@
-"""A card for each finding, and one for the levels themselves."""
+"""A card that folds, and the plots on it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFrame, QGridLayout, QLayout, QSizePolicy, QWidget
 
 from bperf_gui.gui.model.yielding import reserve, workers_paused
-from bperf_gui.gui.widgets.parts import OneLine, Tile, button, column, grid_table, label, panel, prose, row
+from bperf_gui.gui.widgets.parts import OneLine, Tile, column, label, panel, row
 from bperf_gui.gui.widgets.plots import PlotView
-from bperf_gui.gui.widgets.style import VERDICT_TONES, VERDICT_WORDS, Glyph
+from bperf_gui.gui.widgets.style import VERDICT_TONES, Glyph
 from bperf_gui.gui.widgets.theme import Theme
-from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings.finding import Finding, Verdict
+from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.inference.findings.plots import AnyPlot, Graph, Plot, StackedBars
-from bperf_gui.inference.findings.wording import time_title
-from bperf_gui.inference.indicator import plot_by_load
-from bperf_gui.report.cells import LEVEL_COLUMNS, level_cells
+from bperf_gui.report.document import VERDICT_WORDS, Tone
 from bperf_gui.report.plots.graphs import rows_of
-from bperf_gui.support.units import number
 
 _PLOT_HEIGHT_PX = 235
 _GRAPH_ROW_PX, _AROUND_A_GRAPH_PX = 105, 60
 _PAUSE_MS = 12
 _UNTIL_PAINTED_S = 0.06
+_LOOKS = {Tone.ALARM: Verdict.DETECTED, Tone.GOOD: Verdict.NOT_DETECTED, Tone.MUTED: Verdict.CANNOT_TELL}
 
 
 class Card(QFrame):
@@ -32,25 +29,30 @@ class Card(QFrame):
     load_clicked = Signal(int)
     request_clicked = Signal(int, int)
     """The run's index, and the request's id."""
+    example_wanted = Signal(object)
+    kind_clicked = Signal(str)
+    """Its name."""
 
-    def __init__(self, title: str, gist: str, verdict: Verdict | None, theme: Theme) -> None:
+    def __init__(
+        self, title: str, gist: str, theme: Theme, verdict: Verdict | None = None, tone: Tone | None = None
+    ) -> None:
+        """An indicator's card has a `verdict`, and an answer's a `tone`."""
         super().__init__()
         self._theme = theme
-        detected = verdict == Verdict.DETECTED
-        self.setProperty("role", "alarm-card" if detected else "card")
+        self.setProperty("role", "alarm-card" if tone == Tone.ALARM else "card")
         self.plots: list[PlotView] = []
         self.lossy_loads: set[int] = set()
+        self.load_hint = "Click to open this level"
         self._arrow = Glyph("right", "muted", theme)
         self._gist = OneLine(gist, "muted")
         line = row(self._arrow, margin=7)
         if verdict:
             word = label(VERDICT_WORDS[verdict], verdict.value)
-            if not detected:
-                word.setMinimumWidth(
-                    max(map(word.fontMetrics().horizontalAdvance, VERDICT_WORDS.values())) + 6
-                )
+            word.setMinimumWidth(max(map(word.fontMetrics().horizontalAdvance, VERDICT_WORDS.values())) + 6)
             line.addLayout(row(Glyph(verdict.value, VERDICT_TONES[verdict], theme), word, spacing=5))
-        line.addWidget(OneLine(title, "heading" if detected else "strong"))
+        if tone:
+            line.addWidget(Glyph(_LOOKS[tone].value, tone.value, theme))
+        line.addWidget(OneLine(title, _LOOKS[tone].value if tone else "strong"))
         self._gist.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         line.addWidget(self._gist, 1)
         self._gist_text = gist
@@ -96,15 +98,17 @@ class Card(QFrame):
         self._content.addLayout(column(part))
 
     def _add_plots(self, plots: Sequence[AnyPlot]) -> Iterator[None]:
+        if not plots:
+            return
         plots = sorted(plots, key=lambda plot: isinstance(plot, Graph))
         for view, plot in zip(plot_grid(plots, self._theme, self._add), plots, strict=True):
             yield
             view.set_plot(plot, self.lossy_loads)
             if isinstance(plot, StackedBars) and plot.loads:
-                view.click_hint = "Click to open this level"
+                view.click_hint = self.load_hint
                 view.point_clicked.connect(partial(self._bar_clicked, plot))
             elif isinstance(plot, Plot) and (plot.by_load or any(series.requests for series in plot.series)):
-                view.click_hint = f"Click to open this {'level' if plot.by_load else 'request'}"
+                view.click_hint = self.load_hint if plot.by_load else "Click to open this request"
                 view.point_clicked.connect(partial(self._point_clicked, plot))
             self.plots.append(view)
             yield
@@ -143,74 +147,3 @@ def plot_grid(plots: Sequence[AnyPlot], theme: Theme, place: Callable[[QLayout],
         view.setFixedHeight(height)
         grid.addWidget(view, down, left, 1, width)
         yield view
-
-
-class FindingCard(Card):
-    example_wanted = Signal(object)
-
-    def __init__(self, finding: Finding, theme: Theme) -> None:
-        super().__init__(finding.headline, finding.summary.replace("`", ""), finding.verdict, theme)
-        self.finding = finding
-        self.show_me = None
-        if finding.example and finding.verdict == Verdict.DETECTED:
-            self.show_me = button("Show me", self._show_example, "primary")
-            what = "stretch of time" if finding.example.request is None else "request"
-            self.show_me.setToolTip(f"Open the timeline at a {what} that shows it")
-            self._top.addLayout(row(self.show_me, margin=5))
-        self.set_open(finding.verdict == Verdict.DETECTED)
-
-    def _show_example(self) -> None:
-        self.example_wanted.emit(self.finding)
-
-    def _build(self) -> Iterator[None]:
-        finding = self.finding
-        self._add(prose(finding.summary))
-        yield from self._add_plots(finding.plots)
-        if finding.verdict == Verdict.DETECTED:
-            title = label("Remedy", "strong")
-            title.setAlignment(Qt.AlignmentFlag.AlignTop)
-            line = row(title, spacing=12, margin=9)
-            line.addWidget(prose(finding.remedy), 1)
-            self._add(panel(line, "advice"))
-        else:
-            self._add(label(f"This indicator looks for: {finding.antipattern}.", "muted", wrap=True))
-        if finding.evidence:
-            sentences = [prose(sentence) for sentence in finding.evidence]
-            self._add(column(label("Evidence", "section"), *sentences, spacing=4))
-        yield
-        if finding.checks:
-            checks = [
-                [check.what, check.measured, check.needed, "✓ met" if check.met else "✗ not met"]
-                for check in finding.checks
-            ]
-            self._add(grid_table(["Condition", "Measured", "Needed", "Result"], checks))
-            yield
-        if finding.table:
-            self._add(grid_table(*finding.table))
-
-
-class LevelsCard(Card):
-    """How the program scales, whatever the verdicts are."""
-
-    def __init__(self, analysis: Analysis, theme: Theme) -> None:
-        super().__init__("Load levels", "Latency and throughput at each load.", None, theme)
-        self._levels = analysis.levels
-
-    def _build(self) -> Iterator[None]:
-        served = [(level, latency) for level in self._levels if (latency := level.succeeded.latency)]
-        if len(served) > 1:
-            levels = [level for level, _ in served]
-            times = {"mean": [r.mean for _, r in served], "95th percentile": [r.p95 for _, r in served]}
-            rates = {"measured": [level.succeeded.throughput for level in levels]}
-            yield from self._add_plots(
-                [
-                    plot_by_load(time_title(levels[-1].has_arrivals), "ms", levels, dict(times)),
-                    plot_by_load("Throughput", "Requests/s", levels, dict(rates)),
-                ]
-            )
-        rows = []
-        for level in self._levels:
-            lost = number(level.lost_events) if level.lost_events else "some" if level.has_gaps else "none"
-            rows.append([*level_cells(level), lost])
-        columns = ["Load", *LEVEL_COLUMNS, "Lost events"]
-        self._add(grid_table(columns, rows))

@@ -170,7 +170,7 @@ class PredictionCard(Card):
     """Nothing is simulated until it is opened."""
 
     def __init__(self, analysis: Analysis, jobs: Jobs, theme: Theme) -> None:
-        super().__init__("What would a fix gain?", _GIST, None, theme)
+        super().__init__("What would a fix gain?", _GIST, theme)
         self._analysis, self._jobs, self._working = analysis, jobs, False
         self.controls: Controls | None = None
         self.text = label("Fitting a model to the levels…", wrap=True)

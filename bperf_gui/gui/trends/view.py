@@ -5,22 +5,23 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
-from bperf_gui.behaviour.requests.rules import RULE_WORDS
 from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import Library, OpenStudy
-from bperf_gui.gui.trends.cards import Card, FindingCard, LevelsCard
-from bperf_gui.gui.trends.incidents import IncidentCard
-from bperf_gui.gui.trends.overview import overview_cards
+from bperf_gui.gui.trends.document import DocumentCards
 from bperf_gui.gui.trends.predictions import PredictionCard
 from bperf_gui.gui.widgets.messages import COMPILING, JobBar, notice
 from bperf_gui.gui.widgets.parts import OneLine, Page, button, centred, column, label, menu_text, row
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings.finding import Example, Finding, Verdict
+from bperf_gui.inference.findings.finding import Example
 from bperf_gui.inference.measures.runs_of_sends import SendRuns
-from bperf_gui.report.overview.study import Overview, overview_of
+from bperf_gui.report.content.answers import answers_of
+from bperf_gui.report.content.material import gain_of
+from bperf_gui.report.content.study import study_document
+from bperf_gui.report.document import Document
+from bperf_gui.report.overview.study import overview_of
 from bperf_gui.support.notices import OtherSender
-from bperf_gui.support.units import number, plural, printable
+from bperf_gui.support.units import printable
 
 _WARNINGS_AT_FIRST = 2
 _SHOWN_ZOOMED_OUT = {"ramp"}
@@ -33,9 +34,7 @@ class TrendsView(Page):
 
     def __init__(self, library: Library, theme: Theme) -> None:
         super().__init__()
-        self.cards: list[Card] = []
-        """The detected findings, the levels, the other findings, the overview's, and the incidents."""
-        self.overview: Card | None = None
+        self.cards: DocumentCards | None = None
         self.predictions: PredictionCard | None = None
         self._library, self._theme = library, theme
         self._shown: Analysis | OpenStudy | None = None
@@ -45,62 +44,50 @@ class TrendsView(Page):
         shown = self._library.analysis or self._library.current
         if shown is self._shown:
             return
-        self._shown, self.cards, self.overview, self.predictions = shown, [], None, None
+        self._shown, self.cards, self.predictions = shown, None, None
         if isinstance(shown, Analysis):
             self.fill(self._findings(shown))
         else:
             self.fill(centred(column(_Loading(self._library)), 460) if shown else column())
 
     def _findings(self, analysis: Analysis) -> QLayout:
-        assert self._library.current
-        overview = overview_of(analysis)
-        heading = column(
-            label(printable(_headline(analysis, overview)), "title", wrap=True),
-            label(
-                printable(_basis(analysis, self._library.current.reading.options.split)), "muted", wrap=True
-            ),
-            spacing=3,
-        )
-        for finding in analysis.detected[:1]:
-            # Repeat the summary: the finding's card lies below the overview, off a small screen.
-            line = row()
-            said = f"{finding.summary}\nRemedy: {finding.remedy}" if finding.remedy else finding.summary
-            line.addWidget(label("\n".join(map(printable, said.replace("`", "").split("\n"))), wrap=True), 1)
-            if finding.example:
-                line.addWidget(button("Show me", partial(self._show_example, finding), "primary"))
-            heading.insertLayout(1, line)
-        page = column(heading, spacing=6)
-        page.setContentsMargins(16, 12, 12, 16)
-        page.addSpacing(2)
-        self._add_notices(analysis, page)
-        findings = [FindingCard(finding, self._theme) for finding in analysis.findings]
-        for card in findings:
-            card.example_wanted.connect(self._show_example)
-        detected, others = findings[: len(analysis.detected)], findings[len(analysis.detected) :]
-        self.overview, *details = overview_cards(overview, analysis, self._theme)
-        for detail in details:
-            detail.kind_clicked.connect(self._show_kind)
-        levels = LevelsCard(analysis, self._theme)
-        levels.set_open(not analysis.detected and len(analysis.levels) > 1)
-        incidents = [IncidentCard(*pair, len(analysis.runs) > 1, self._theme) for pair in analysis.incidents]
-        for incident in incidents:
-            incident.example_wanted.connect(self._show)
-        self.cards = [*detected, levels, *others, self.overview, *details, *incidents]
-        for one in (*incidents, self.overview, *detected, *details, levels, *others):
-            if one in others[:1]:
-                page.addWidget(label("Other indicators" if analysis.detected else "Indicators", "section"))
-            one.lossy_loads = {level.load for level in analysis.levels if level.has_gaps}
-            one.load_clicked.connect(self._show_load)
-            one.request_clicked.connect(self._show_request)
-            page.addWidget(one)
-            if isinstance(one, FindingCard) and one.finding.resources:
-                self.predictions = PredictionCard(analysis, self._library.jobs, self._theme)
-                self.predictions.lossy_loads = one.lossy_loads
-                page.addWidget(self.predictions)
+        document = study_document(analysis)
+        self.cards = cards = DocumentCards(document, self._theme)
+        heading = row(OneLine(printable(document.title), "title"), spacing=12)
+        heading.addWidget(OneLine(printable(document.scope), "muted"), 1)
+        page = column(heading, cards.answers[0], spacing=6)
+        page.setContentsMargins(16, 8, 12, 16)
+        notices = column(spacing=6)
+        self._add_notices(analysis, document, notices)
+        page.insertLayout(1, notices)
+        for answer in cards.answers[1:]:
+            page.addWidget(answer)
+        if any(finding.resources for finding in analysis.detected) and analysis.levels[1:]:
+            self.predictions = PredictionCard(analysis, self._library.jobs, self._theme)
+            self.predictions.lossy_loads = set(document.lossy_loads)
+            page.addWidget(self.predictions)
+            self._library.jobs.start(
+                "Predicting", lambda _: gain_of(analysis), partial(self._show_gain, analysis)
+            )
+        cards.add_chapters_to(page)
         page.addStretch(1)
+        for card in cards.all:
+            card.load_clicked.connect(self._show_load)
+            card.request_clicked.connect(self._show_request)
+            card.kind_clicked.connect(self._show_kind)
+        for answer in cards.answers:
+            answer.example_wanted.connect(
+                partial(self._show, zoomed_out=answer.answer.id in _SHOWN_ZOOMED_OUT)
+            )
         return page
 
-    def _add_notices(self, analysis: Analysis, page: QLayout) -> None:
+    def _show_gain(self, analysis: Analysis, job: Job) -> None:
+        if job.result and self.cards and self._shown is analysis:
+            answers = answers_of(analysis, overview_of(analysis), job.result, None)
+            for card, answer in zip(self.cards.answers, answers, strict=True):
+                card.set_facts(answer.facts)
+
+    def _add_notices(self, analysis: Analysis, document: Document, page: QLayout) -> None:
         assert self._library.current
         reanalyse = self._library.reanalyse
         if analysis.can_split:
@@ -119,7 +106,11 @@ class TrendsView(Page):
             )
         sender = _other_sender(analysis)
         offered = OtherSender if sender else ()
-        warnings = [printable(one) for one in analysis.warnings if not isinstance(one, offered)]
+        warnings = [
+            printable(said)
+            for said in (*document.cautions, *document.warnings)
+            if not isinstance(said, offered)
+        ]
         if sender:
             text = printable(f"Another program, {sender}, makes runs of small sends.")
             offer = (
@@ -141,13 +132,8 @@ class TrendsView(Page):
         elif warnings:
             page.addWidget(notice("\n".join(warnings), self._theme))
 
-    def _show_example(self, finding: Finding) -> None:
-        assert finding.example
-        show = partial(self._library.focus.show_example, finding.example, finding.id in _SHOWN_ZOOMED_OUT)
-        self._library.visit(finding.example.run, show)
-
-    def _show(self, example: Example) -> None:
-        self._library.visit(example.run, partial(self._library.focus.show_example, example))
+    def _show(self, example: Example, zoomed_out: bool = False) -> None:
+        self._library.visit(example.run, partial(self._library.focus.show_example, example, zoomed_out))
 
     def _show_request(self, run: int, request: int) -> None:
         self._show(Example(run, request, 0, 0, ("path",)))
@@ -167,33 +153,6 @@ def _other_sender(analysis: Analysis) -> str | None:
     """With nothing detected, the wrong end of a connection may have been chosen."""
     measures = [] if analysis.detected else analysis.levels[-1].main.measures.values()
     return next((measure.elsewhere for measure in measures if isinstance(measure, SendRuns)), None)
-
-
-def _headline(analysis: Analysis, overview: Overview) -> str:
-    if names := list(dict.fromkeys(finding.antipattern for finding in analysis.detected)):
-        return f"{analysis.name}: {', '.join(names)}"
-    if overview.headline:
-        return f"{analysis.name}: {overview.headline}"
-    if all(finding.verdict == Verdict.CANNOT_TELL for finding in analysis.findings):
-        return f"{analysis.name}: too little was recorded to tell"
-    unknown = sum(finding.verdict == Verdict.CANNOT_TELL for finding in analysis.findings)
-    doubt = f", but {unknown} of {len(analysis.findings)} indicators cannot tell" if unknown else ""
-    return f"{analysis.name}: no antipattern detected{doubt}"
-
-
-def _basis(analysis: Analysis, is_split: bool) -> str:
-    loads = [level.load for level in analysis.levels]
-    span = f"load {loads[0]}" if len(loads) == 1 else f"{len(loads)} loads from {loads[0]} to {loads[-1]}"
-    requests = plural(sum(level.requests for level in analysis.levels), "request")
-    rule = RULE_WORDS.get(analysis.request_rule, analysis.request_rule)
-    chosen = f" B-Perf chose the {' and the '.join(analysis.chosen)}." if analysis.chosen else ""
-    # The levels of a split trace each count all of its events.
-    events = number(analysis.runs[0].events if is_split else sum(run.events for run in analysis.runs))
-    if not any(level.requests for level in analysis.levels):
-        return f"{events} events, with no request ({rule}) of {analysis.process or 'any process'}.{chosen}"
-    return (
-        f"{requests} ({rule}) of {analysis.process or 'all processes'} at {span}, in {events} events.{chosen}"
-    )
 
 
 class _Loading(QWidget):

@@ -14,11 +14,6 @@ from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.support.bundled import RESOURCES
 
 THEMES = {"system": "As the &system", "light": "&Light", "dark": "&Dark"}
-VERDICT_WORDS = {
-    Verdict.DETECTED: "Detected",
-    Verdict.NOT_DETECTED: "Not detected",
-    Verdict.CANNOT_TELL: "Cannot tell",
-}
 VERDICT_TONES = {Verdict.DETECTED: "alarm", Verdict.NOT_DETECTED: "good", Verdict.CANNOT_TELL: "muted"}
 """Fields of `Colours`. A verdict's own value names its icon, and its label's role."""
 

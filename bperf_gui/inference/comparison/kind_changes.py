@@ -1,17 +1,13 @@
 """Pairs the kinds of request before and after a change, so that like is compared with like."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from bperf_gui.inference.comparison.kind_pairs import paired_kinds
 from bperf_gui.inference.comparison.studies import Change, Comparison, TypicalPair
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.levels.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.levels.level import Stats
-from bperf_gui.names.brief import brief
 from bperf_gui.support.thresholds.results import PRESSING_FAILURE_SHARE
-from bperf_gui.support.units import milliseconds, number, percent
 
 
 class KindChange(NamedTuple):
@@ -60,27 +56,3 @@ def _of_means(old: Stats, new: Stats) -> Change:
     error = math.hypot(*(one.deviation / one.mean / math.sqrt(one.count - 1) for one in (old, new)))
     spread = math.exp(stdtrit(min(old.count, new.count) - 1, 0.975) * error)
     return Change(old.mean, new.mean, (new.mean / old.mean / spread, new.mean / old.mean * spread))
-
-
-def _verdict(change: KindChange) -> str:
-    if not (change.before and change.after):
-        return "gone" if change.before else "new"
-    if not change.mean:
-        return f"{percent(change.before.failed_share)} → {percent(change.after.failed_share)} fail"
-    return change.mean.direction if change.mean.interval else "too few"
-
-
-def kinds_table(changes: Sequence[KindChange]) -> Table | None:
-    def cells(change: KindChange) -> list[str]:
-        sides, mean = (change.before, change.after), change.mean
-        within = " ({} to {})".format(*map(number, mean.interval)) if mean and mean.interval else ""
-        return [
-            brief(change.names[0] or change.names[1] or ""),
-            " → ".join(percent(one.share) if one else "–" for one in sides),
-            " → ".join(milliseconds(one.latency.mean) if one else "–" for one in sides),
-            number(mean.ratio) + within if mean else "–",
-            _verdict(change),
-        ]
-
-    columns = ["Kind", "Share", "Mean latency", "Ratio (95%)", "Change"]
-    return Table(columns, list(map(cells, changes))) if changes else None

@@ -3,7 +3,7 @@
 from bperf_gui.behaviour.counters import MEANINGS, Severity
 from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.levels.level import Run
-from bperf_gui.report.overview.section import Section
+from bperf_gui.report.document import Section
 
 
 def counters_section(run: Run) -> Section | None:

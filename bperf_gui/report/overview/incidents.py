@@ -3,9 +3,11 @@
 from bperf_gui.behaviour.incidents.causes import Culprit, IncidentCause
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.blame.words import with_container
+from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.measures.incidents import Incident
+from bperf_gui.report.document import Section
 from bperf_gui.support.thresholds.incidents import BURST_FACTOR
 from bperf_gui.support.units import duration, milliseconds, number, percent, plural
 
@@ -20,13 +22,22 @@ def incident_title(incident: Incident, run: Run) -> str:
 
 
 def incident_summary(incident: Incident, run: Run) -> str:
-    cause = incident.cause
+    return f"{incident_cost(incident, run)} {incident_cause(incident, run)}"
+
+
+def incident_cost(incident: Incident, run: Run) -> str:
     start, end = (number((time - run.start_ns) / 1e9) for time in (incident.start_ns, incident.end_ns))
     some = f" of {number(incident.arrivals)}" if incident.arrivals > incident.requests else ""
-    said = [
+    return (
         f"From {start} s to {end} s of the trace, {number(incident.requests)}{some} requests took "
         f"{milliseconds(incident.latency_ms)} on average and up to {milliseconds(incident.longest_ms)}, "
-        f"where {milliseconds(incident.usual_ms)} is usual.",
+        f"where {milliseconds(incident.usual_ms)} is usual."
+    )
+
+
+def incident_cause(incident: Incident, run: Run) -> str:
+    cause = incident.cause
+    said = [
         f"For {percent(cause.share)} of that time they were {activity_seen_from(cause.resource, run.process)}"
         + (f", or for {_in_front(cause)} behind those that were." if cause.in_front else "."),
     ]
@@ -87,3 +98,20 @@ def incidents_headline(incidents: list[tuple[Incident, Run]]) -> str:
     worst = max(incidents, key=lambda pair: pair[0].requests * pair[0].latency_ms)
     count = f"{plural(len(incidents), 'incident')}; in the worst, " if incidents[1:] else ""
     return count + incident_title(*worst)
+
+
+def incidents_section(incidents: list[tuple[Incident, Run]]) -> Section:
+    rows = [
+        [
+            f"{number((incident.start_ns - run.start_ns) / 1e9)} s into {run.name}",
+            incident_title(incident, run),
+            number(incident.requests),
+            milliseconds(incident.latency_ms),
+            milliseconds(incident.usual_ms),
+        ]
+        for incident, run in incidents
+    ]
+    table = Table(["From", "What happened", "Slow requests", "Their mean", "Usual"], rows)
+    return Section(
+        "incidents", table=table, text_columns=2, examples=[found.example for found, _ in incidents]
+    )

@@ -5,7 +5,7 @@ from bperf_gui.behaviour.wait_for import CPUS, DISK, NETWORK, Party, WaitFor
 from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import Edge, Graph, Node, Part, StackedBars
 from bperf_gui.inference.findings.wording import listed
-from bperf_gui.report.overview.section import Section
+from bperf_gui.report.document import Section
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
@@ -138,4 +138,4 @@ def wait_for_section(graph: WaitFor, machine: Machine) -> Section:
         if graph.parties[one.waiter].threads
     ]
     table = Table(["Waiter", "Waits for", "Threads, on average"], rows)
-    return Section("wait-for", plot.title, plots=[plot], table=table, text_columns=2, is_drawn=True)
+    return Section("wait-for", plot.title, plots=[plot], table=table, text_columns=2)

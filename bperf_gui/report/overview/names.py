@@ -8,8 +8,8 @@ from bperf_gui.inference.levels.kinds import RequestKind
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.levels.named_limit import Basis, LimitUse, limit_use
 from bperf_gui.names.brief import brief
+from bperf_gui.report.document import Section
 from bperf_gui.report.overview.kinds import kind_title, kinds_section, mostly
-from bperf_gui.report.overview.section import Section
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _MOST_ROWS = 15

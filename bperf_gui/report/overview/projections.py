@@ -1,10 +1,12 @@
-"""A run's three projections in words and figures. It needs no Qt."""
+"""A run's three projections in words and figures."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.wording import distinct_name
-from bperf_gui.inference.levels.level import Run, Stats
+from bperf_gui.inference.levels.level import Level, Run, Stats
+from bperf_gui.report.document import Section, joined
 from bperf_gui.support.units import milliseconds, number, percent, size
 
 HEADINGS = ("mean", "median", "95th", "99th")
@@ -95,3 +97,25 @@ def _rows(components: Mapping[str, Stats | None]) -> list[list[str]]:
 
 def _row(label: str, stats: Stats, show: Callable[[float], str]) -> list[str]:
     return [label, *map(show, (stats.mean, stats.p50, stats.p95, stats.p99))]
+
+
+def projection_sections(levels: Sequence[Level]) -> list[Section]:
+    """Of the heaviest level in full, beside the lightest one's means. Rows that are zero are left out."""
+    levels = [level for level in levels if level.requests] or levels
+    light, heavy, sections = levels[0], levels[-1], []
+    for lighter, projection in zip(projections(light.main), projections(heavy.main), strict=True):
+        columns, rows = [projection.title, *(heading.capitalize() for heading in HEADINGS)], projection.rows
+        if light is not heavy:
+            means = {row[0]: row[1] for row in lighter.rows}
+            columns.append(f"Mean at load {light.load}")
+            rows = [[*row, means.get(row[0], "–")] for row in rows]
+        rows = [row for row in rows if any(cell.split()[0] not in ("0", "–") for cell in row[1:])]
+        totals = ", ".join(f"{label.lower()} {value}" for label, value in projection.totals)
+        remark = joined(projection.remark, totals and f"For the run as a whole: {totals}.")
+        if rows:
+            sections.append(
+                Section("projection", table=Table(columns, rows), notes=[remark] if remark else [])
+            )
+        elif remark:
+            sections.append(Section("projection", projection.title, [remark]))
+    return sections

@@ -15,7 +15,7 @@ from bperf_gui.inference.blame.words import (
 )
 from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.wording import describe, listed
-from bperf_gui.report.overview.section import Section
+from bperf_gui.report.document import Section
 from bperf_gui.support.units import milliseconds, number, percent
 
 
@@ -95,14 +95,16 @@ def resource_sentences(assessment: Assessment, resources: list[Fullness]) -> lis
     return said
 
 
-def resources_section(assessment: Assessment, resources: list[Fullness], with_remedies: bool) -> Section:
-    remedies = [
+def remedy_sentences(assessment: Assessment, resources: list[Fullness]) -> list[str]:
+    return [
         f"To relieve {full.words}: {advice[0].lower()}{advice[1:]}"
         for full in resources
-        if with_remedies and full.is_limit
+        if full.is_limit
         for advice in [remedy(assessment, full.resource)]
     ]
 
+
+def resources_section(assessment: Assessment, resources: list[Fullness]) -> Section:
     def row(fullness: Fullness) -> list[str]:
         state = {True: "full", False: "has room", None: "cannot tell"}[fullness.is_full]
         doing = next(iter(holder_shares(fullness.resource, fullness.queue).items()), None)
@@ -117,4 +119,4 @@ def resources_section(assessment: Assessment, resources: list[Fullness], with_re
 
     columns = ["Resource", "State", "Its holder is", "Use", "At once", "Wait for each request"]
     table = Table(columns, [row(fullness) for fullness in resources])
-    return Section("resources", "Which resource is full", remedies, table=table, text_columns=3)
+    return Section("resources", "Which resource is full", table=table, text_columns=3)

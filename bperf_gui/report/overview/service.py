@@ -8,12 +8,12 @@ from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.blame.queues import queues_of
 from bperf_gui.inference.blame.words import short_name, with_container
 from bperf_gui.inference.findings.finding import Table
-from bperf_gui.inference.findings.plots import Edge, Graph, Histogram, Mark, Node, Part
+from bperf_gui.inference.findings.plots import AnyPlot, Edge, Graph, Histogram, Mark, Node, Part
 from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed, part_labels, time_title
 from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.inference.levels.tiers import Tier, tiers_of
+from bperf_gui.report.document import Fact, Section, facts_of
 from bperf_gui.report.overview.resources import Fullness
-from bperf_gui.report.overview.section import Section
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _PARTS_LISTED, _PARTS_SAID = 6, 3
@@ -21,27 +21,28 @@ _PART_LISTED, _PART_SAID = 0.01, 0.1
 _BINS, _WIDE_SPREAD = 30, 20
 
 
-def latency_sentences(level: Level, process: str | None) -> list[str]:
+def latency_facts(level: Level, process: str | None) -> list[Fact]:
     failed, level = level.requests - level.succeeded.requests, level.succeeded
     latency, whole = level.latency, sum(level.time_ms.values()) or 1
     if not latency:
-        return ["Every request fails."]
+        return [Fact("Latency", "Every request fails.")]
     besides = f", and fails {number(failed / sum(run.active_s for run in level.runs))} more" if failed else ""
-    said = [
+    said = (
         f"{process or 'The program'} serves {plural(level.throughput, 'request')} a second{besides}. "
         f"{'From arrival to answer' if level.has_arrivals else 'Once it has begun'}, one takes "
         f"{milliseconds(latency.mean)} on average; the median is {milliseconds(latency.p50)}, and the 95th "
         f"percentile {milliseconds(latency.p95)}."
-    ]
+    )
     parts = [
         f"{percent(time / whole)} {activity_seen_from(one, process)}"
         for one, time in list(level.time_ms.items())[:_PARTS_SAID]
         if time >= _PART_SAID * whole
     ]
-    return said + [f"That time is {listed(parts)}."] * (bool(parts) and "schedule" in level.main.recorded)
+    is_known = parts and "schedule" in level.main.recorded
+    return facts_of(("Latency", said), ("Time", f"That time is {listed(parts)}." if is_known else ""))
 
 
-def time_section(level: Level) -> Section:
+def time_section(level: Level, chart: AnyPlot | None) -> Section:
     whole = sum(level.time_ms.values()) or 1
     parts = [part for part in level.time_ms.items() if part[1] >= _PART_LISTED * whole][:_PARTS_LISTED]
     times = list(zip(part_labels([one for one, _ in parts]), dict(parts).values(), strict=True))
@@ -49,7 +50,7 @@ def time_section(level: Level) -> Section:
         times.append(("everything else", max(whole - sum(time for _, time in parts), 0)))
     rows = [[label, milliseconds(time), percent(time / whole)] for label, time in times]
     table = Table(["Spent on", "For each request", "Share"], rows)
-    return Section("time", "Where the time goes", table=table, is_drawn=True)
+    return Section("time", "Where the time goes", plots=[chart] if chart else [], table=table)
 
 
 def _served(run: Run, tier: Tier) -> int:
@@ -61,7 +62,7 @@ def _tier_name(run: Run, tier: Tier) -> str:
     return (with_container(tier.process, run) or "(unnamed)") + f" on {hosts}" * bool(hosts)
 
 
-def tiers_section(run: Run) -> Section:
+def tiers_section(run: Run, resources: list[Fullness]) -> Section:
     rows = [
         [
             _tier_name(run, tier),
@@ -75,7 +76,10 @@ def tiers_section(run: Run) -> Section:
         for tier in tiers_of(run)
     ]
     columns = ["Tier", "Called by", "Requests", "Each takes", "Adds to the latency", "Queued", "Threads busy"]
-    return Section("tiers", "Tiers", table=Table(columns, rows), text_columns=2, is_drawn=True)
+    graph = _tier_map(run, resources)
+    # A map of the clients and one program says nothing new.
+    plots = [graph] if graph.nodes[2:] else []
+    return Section("tiers", "Tiers", plots=plots, table=Table(columns, rows), text_columns=2)
 
 
 def _limit_line(full: Fullness) -> str:
@@ -86,7 +90,7 @@ def _is_consumer_of(program: str, broker: str, resources: list[Fullness]) -> boo
     return any(full.program == program and full.queue.helps == broker for full in resources)
 
 
-def tier_map(run: Run, resources: list[Fullness]) -> Graph:
+def _tier_map(run: Run, resources: list[Fullness]) -> Graph:
     tiers = tiers_of(run)
     nodes = [
         Node("clients", [f"{number(run.in_flight)} {'under way' if run.has_arrivals else 'being served'}"])

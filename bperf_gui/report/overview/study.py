@@ -13,6 +13,7 @@ from bperf_gui.inference.levels.kinds import RequestKind
 from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.inference.levels.named_limit import limit_of
 from bperf_gui.inference.levels.tiers import time_chart
+from bperf_gui.report.document import Fact, Section, facts_of, joined
 from bperf_gui.report.overview import kinds, machine, service
 from bperf_gui.report.overview.clients import clients_section
 from bperf_gui.report.overview.counters import counters_section
@@ -21,10 +22,10 @@ from bperf_gui.report.overview.names import name_sections
 from bperf_gui.report.overview.resources import (
     Fullness,
     list_resources,
+    remedy_sentences,
     resource_sentences,
     resources_section,
 )
-from bperf_gui.report.overview.section import Section
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import percent
 
@@ -35,16 +36,27 @@ class Overview:
     """The heaviest that has requests. All is said of this one, but for the charts by load."""
     headline: str
     """The worst incident, or else what is full. Empty where nothing is, or a trend gives the verdict."""
-    sentences: list[str]
-    """The summary."""
-    plots: list[AnyPlot]
-    """Where the time goes, the latency's distribution and the tiers; or else who wants the CPUs."""
+    facts: list[Fact]
+    remedies: list[str]
+    """For what is full, where no trend gives the verdict."""
+    why_no_requests: str
+    """Empty where there are requests."""
+    chart: AnyPlot | None
+    """Where the time goes, or else who wants the CPUs."""
     sections: list[Section]
-    """By id: clients, time, resources, tiers, endpoints, queries, kinds, slow, held-up, failed-calls,
+    """By id: clients, time, spread, resources, tiers, endpoints, queries, kinds, slow, held-up, failed-calls,
     wait-for, cpus, code, counters."""
     resources: list[Fullness]
     kinds: list[RequestKind]
     limit: Blame | None
+
+    @property
+    def has_requests(self) -> bool:
+        return not self.why_no_requests
+
+    @property
+    def sentences(self) -> list[str]:
+        return [fact.text for fact in self.facts] + ([] if self.has_requests else [self.why_no_requests])
 
     def section(self, wanted: str) -> Section | None:
         return next((section for section in self.sections if section.id == wanted), None)
@@ -70,42 +82,54 @@ def overview_of(analysis: Analysis) -> Overview:
         )
     # Advice that a counter has undermined is withheld here too.
     is_sound = not any(map(run.raises, (Doubt.CUT_REQUESTS, Doubt.SHARED_CALLS, Doubt.BUSY_GENERATOR)))
-    sentences: list[str] = []
-    plots: list[AnyPlot] = []
-    sections: list[Section] = []
+    gives_advice = verdict == Verdict.CANNOT_TELL and is_sound
+    facts: list[Fact] = []
+    chart: AnyPlot | None = None
+    sections = list(filter(None, [clients_section(analysis.levels)]))
     if is_served:
-        sentences += service.latency_sentences(level, analysis.process)
-        sentences += on_resources
-        shown = [each.succeeded if each.succeeded.requests else each for each in (*analysis.levels, level)]
-        plots += filter(None, [time_chart(shown[:-1]), service.latency_histogram(shown[-1])])
-        plots.append(service.tier_map(run, resources))
-        sections += [service.time_section(shown[-1]), service.tiers_section(run)]
-        sentences += kinds.kind_sentences(analysis.kinds, run, limits) + kinds.failure_sentences(run)
+        facts += service.latency_facts(level, analysis.process)
+        facts += facts_of(
+            ("Resources", joined(*on_resources)),
+            ("Requests", joined(*kinds.kind_sentences(analysis.kinds, run, limits))),
+            ("Failures", joined(*kinds.failure_sentences(run))),
+        )
+        *shown, top = (
+            each.succeeded if each.succeeded.requests else each for each in (*analysis.levels, level)
+        )
+        chart = time_chart(shown)
+        sections += [
+            service.time_section(top, chart),
+            Section("spread", plots=[service.latency_histogram(top)]),
+            service.tiers_section(run, resources),
+        ]
     elif run.machine:
-        sentences += machine.machine_sentences(run.machine, limits)
-        plots.append(machine.cpu_chart(run.machine))
+        facts += facts_of(("CPUs", joined(*machine.machine_sentences(run.machine, limits))))
+        chart = machine.cpu_chart(run.machine)
     if assessment and resources:
-        sections.append(resources_section(assessment, resources, verdict == Verdict.CANNOT_TELL and is_sound))
+        sections.append(resources_section(assessment, resources))
     if is_served:
         sections += _kind_sections(analysis, run)
     if run.machine and run.wait_for:
-        sentences.append(machine.knot_sentence(run.wait_for))
-        sections += [machine.wait_for_section(run.wait_for, run.machine)] * bool(run.wait_for.waits)
+        facts.append(Fact("Waits", machine.knot_sentence(run.wait_for)))
+        if run.wait_for.waits:
+            sections.append(machine.wait_for_section(run.wait_for, run.machine))
     if run.machine:
         sections.append(machine.cpu_section(run.machine))
-        sections += [machine.code_section(run.machine)] * bool(run.machine.hot_code)
-    if clients := clients_section(analysis.levels):
-        sections.insert(0, clients)
-    if not is_served:
-        sentences.append(_why_no_requests(run))
+        if run.machine.hot_code:
+            sections.append(machine.code_section(run.machine))
     sections += filter(None, [counters_section(run)])
-    headline = (
-        _headline(run, assessment, resources, limits) if verdict == Verdict.CANNOT_TELL and is_sound else ""
-    )
-    if analysis.incidents:
-        headline = incidents_headline(analysis.incidents)
+    headline = _headline(run, assessment, resources, limits) if gives_advice else ""
     return Overview(
-        level, headline, sentences, plots, sections, resources, analysis.kinds, limit_of(analysis.findings)
+        level,
+        incidents_headline(analysis.incidents) if analysis.incidents else headline,
+        facts,
+        remedy_sentences(assessment, resources) if assessment and gives_advice else [],
+        "" if is_served else _why_no_requests(run),
+        chart,
+        sections,
+        resources,
+        analysis.kinds,
+        limit_of(analysis.findings),
     )
 
 

@@ -1,7 +1,7 @@
 """Headings, paragraphs, cards and tables."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from PySide6.QtGui import QPainter
 
@@ -22,7 +22,7 @@ from bperf_gui.report.pdf.text import (
 )
 
 GUTTER = 22
-_LABEL_WIDTH = 126
+_LABEL_WIDTH = 76
 HALF = (WIDTH - GUTTER) / 2
 _SHORT_TABLE, _SHORT_PARAGRAPH, _SHORT_CELL = 10, 600, 18
 
@@ -86,8 +86,10 @@ def title(kind: str, name: str, scope: str, notes: Sequence[str] = ()) -> list[B
     ]
 
 
-def heading(text: str, style: Style = HEADING) -> list[Block]:
-    cell = f'<td style="padding:20px 0 3px 0; border-bottom:1px solid {RULE}">{style.html(text, False)}</td>'
+def heading(text: str) -> list[Block]:
+    cell = (
+        f'<td style="padding:14px 0 3px 0; border-bottom:1px solid {RULE}">{HEADING.html(text, False)}</td>'
+    )
     return kept([Block(_frame(f"<tr>{cell}</tr>", "border-collapse:collapse; margin-bottom:8px"))])
 
 
@@ -114,37 +116,26 @@ def card(
         f'<td style="padding-bottom:3px">{_text(text, BODY)}</td></tr>'
         for label, text in facts
     )
-    inner = "".join(_text(text, style) for text, style in texts) + _frame(rows) * bool(rows)
+    inner = "".join(_text(text, style) for text, style in texts) + (
+        _frame(rows, "margin-top:6px") if rows else ""
+    )
     cells = f'<td width="4" bgcolor="{edge}"></td><td bgcolor="{wash}" style="padding:9px 12px">{inner}</td>'
     long = sum(len(text) for text, _ in texts) + sum(len(text) for _, text in facts) > 4 * _SHORT_PARAGRAPH
     return [Block(_frame(f"<tr>{cells}</tr>", "margin-bottom:8px"), divisible=long)]
 
 
-def table(
-    content: Table,
-    words: Collection[int] = (0,),
-    styles: Mapping[tuple[int, int], Style] | None = None,
-    shares: Sequence[float] = (),
-) -> list[Block]:
-    """Columns of `words` are set left, figures right. `styles` are by row and column.
-
-    `shares` of the width align one table with the next; without them, the content sets the columns.
-    A long table repeats its head on each page.
-    """
+def table(content: Table, text_columns: int) -> list[Block]:
+    """The first `text_columns` are set left, the rest right. A long table repeats its head on each page."""
 
     def cell(column: int, text: str, style: Style, rule: str) -> str:
-        width = f' width="{shares[column]:.0%}"' if shares else ""
         look = f"padding:3px 0 3px {10 if column else 0}px; border-bottom:1px solid {rule}"
         if style is not COLUMN_HEAD and len(text) <= _SHORT_CELL:
             look += "; white-space:nowrap"
-        side = "left" if column in words else "right"
-        return f'<td align="{side}"{width} style="{look}">{style.html(text, False)}</td>'
+        side = "left" if column < text_columns else "right"
+        return f'<td align="{side}" style="{look}">{style.html(text, False)}</td>'
 
     head = "".join(cell(column, text, COLUMN_HEAD, MUTED) for column, text in enumerate(content.columns))
-    rows = [
-        "".join(cell(at, text, (styles or {}).get((row, at), CELL), RULE) for at, text in enumerate(texts))
-        for row, texts in enumerate(content.rows)
-    ]
+    rows = ["".join(cell(at, text, CELL, RULE) for at, text in enumerate(texts)) for texts in content.rows]
     body = f"<thead><tr>{head}</tr></thead>" + "".join(f"<tr>{row}</tr>" for row in rows)
     html = _frame(body, "border-collapse:collapse; margin-bottom:12px")
     return [Block(html, divisible=len(rows) > _SHORT_TABLE)]

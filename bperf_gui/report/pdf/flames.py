@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
 from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole
-from bperf_gui.report.flames.layout import COLOURS, ROLE_NAMES, FlameLayout, name_of, time_of
+from bperf_gui.report.flames.layout import COLOURS, ROLE_NAMES, FlameLayout, name_of
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import legend
 from bperf_gui.report.pdf.pages import HEIGHT, WIDTH, Block
@@ -15,14 +15,10 @@ from bperf_gui.report.plots.figure import Key, Look
 
 _NAME = Style(8)
 _ROW, _NARROWEST, _NARROWEST_LABEL = 12, 1.5, 26
-_TALLEST = 0.7 * HEIGHT
-_HOW_TO_READ = (
-    "Each frame is called by the one above it, and is as wide as its time. Below a pink frame the path "
-    "goes on in the thread or the tier that is waited for."
-)
+_TALLEST = 0.5 * HEIGHT
 
 
-def flame_section(title: str, flame: Flame) -> Iterator[Block]:
+def flame_blocks(flame: Flame) -> Iterator[Block]:
     if (layout := FlameLayout(flame)).is_empty:
         return
     boxes, remarks = layout.boxes(ROOT, WIDTH - 1, _NARROWEST), []
@@ -50,8 +46,6 @@ def flame_section(title: str, flame: Flame) -> Iterator[Block]:
 
     present = {flame.label_of(box.node).role for box in boxes}
     keys = [Key(ROLE_NAMES[role], Look(COLOURS[role])) for role in COLOURS if role in present]
-    yield from blocks.heading("Flame graph")
-    yield from blocks.kept(blocks.paragraph(f"{title}: {time_of(flame, ROOT)}.", commands=False))
-    yield from blocks.kept([blocks.drawing(WIDTH, rows * row + 4, draw), legend(keys, WIDTH)])
-    for note in (" ".join([_HOW_TO_READ, *remarks]), *flame.notes):
-        yield from blocks.paragraph(note, NOTE)
+    yield from blocks.together([blocks.drawing(WIDTH, rows * row + 4, draw), legend(keys, WIDTH)])
+    for remark in remarks:
+        yield from blocks.paragraph(remark, NOTE)

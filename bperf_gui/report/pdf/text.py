@@ -65,6 +65,6 @@ class Style(NamedTuple):
         painter.drawText(QPointF(left, middle + 0.36 * self.size), printable(text))
 
 
-TITLE, HEADING, SUBHEADING = Style(26, bold=True), Style(18, bold=True), Style(13, bold=True)
+TITLE, HEADING, SUBHEADING = Style(24, bold=True), Style(15, bold=True), Style(13, bold=True)
 LEAD, BODY, NOTE = Style(14), Style(12), Style(11, MUTED)
 CELL, COLUMN_HEAD, LABEL = Style(11), Style(11, MUTED, bold=True), Style(10, MUTED)

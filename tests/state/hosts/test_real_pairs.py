@@ -38,5 +38,5 @@ def test_perf_and_lttng_mix(bperf):
     assert (front["format"], back["format"], back["packets"]) == ("perf-data", "ctf1", 48)
     assert back["offset_ns"] < -(10**18) and 0 < back["error_ns"] < 3 * 10**6
     assert "Hosts front, back; their packets bring the clocks together to within 1." in " ".join(
-        bperf("analyze", FIXTURES / "mixed.tar.xz").out.split()
+        bperf("analyze", FIXTURES / "mixed.tar.xz", "--full").out.split()
     )

@@ -74,7 +74,7 @@ def test_a_profile_of_one_process_does_not_fill_the_machine(bperf, tmp_path, hea
     machine = bperf("analyze", tmp_path / "profile.txt", "--json").json["overview"]["machine"]
     assert machine["users"][0]["cpus"] == pytest.approx(2, abs=0.02)
     assert (machine["cpus"], machine["use"]) == (cpus, cpus and pytest.approx(2 / cpus, abs=0.01))
-    assert "full" not in bperf("analyze", tmp_path / "profile.txt").out
+    assert " full" not in bperf("analyze", tmp_path / "profile.txt").out
 
 
 def test_perf_data_says_how_many_cpus_there_are(tmp_path):

@@ -1,0 +1,1 @@
+"""What a report says: from an analysis or a comparison to a `Document`."""
