@@ -12,7 +12,7 @@ import numpy as np
 
 from bperf_gui.behaviour.entities import FUNCTION, Entity, Invocations
 from bperf_gui.inference.suspects.model import Variant
-from bperf_gui.inference.suspects.partitions import Tally, by_count, joined, tally_run
+from bperf_gui.inference.suspects.partitions import Tally, by_count, by_entity, tally_run
 from bperf_gui.inference.suspects.ranking import rank
 from bperf_gui.inference.suspects.scores import fit_through_origin
 from bperf_gui.inference.suspects.slowness import Yardstick
@@ -126,7 +126,7 @@ def score(
     scores = {variant.value: np.array([one.scores[variant] for one in suspects]) for variant in Variant}
     places = [{entity.name: place for place, entity in enumerate(run.entities)} for run in tallies]
     tables = (
-        joined(
+        by_entity(
             [
                 run.partitions_of(np.array([at.get(one.name, -1)]))
                 for run, at in zip(tallies, places, strict=True)
