@@ -97,7 +97,7 @@ def _choices(study: Study) -> Iterator[str]:
         chosen += [
             f"load {trace.load} for {trace.name}"
             for trace in study.layout.traces
-            if trace.load not in map(int, re.findall(r"[0-9]{1,9}", trace.name))
+            if trace.load not in [int(digits) for digits in re.findall(r"[0-9]{1,9}", trace.name)]
         ]
     if chosen:
         yield f"{_file_of(study)} sets {', '.join(chosen)}."

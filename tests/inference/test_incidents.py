@@ -72,3 +72,22 @@ def test_a_locked_table_is_followed_back_through_the_workers_to_its_job():
     (found,) = bperf_gui.analyze(VACUUM).to_dict()["incidents"]
     assert (found["resource"]["process"], found["resource"]["kind"]) == ("postgres", "lock")
     assert (found["culprit"], found["requests"]) == ("vacuumdb", 55)
+
+
+def test_a_stretch_is_compared_with_another_or_with_the_rest(bperf):
+    found = bperf("analyze", VACUUM, "--json").json
+    incident, level = found["incidents"][0], found["levels"][0]
+    during = f"{incident['start_ns']}-{incident['end_ns']}"
+
+    rest = bperf("stretch", VACUUM, during, "--json").json
+    assert rest["before"]["requests"] + rest["after"]["requests"] == level["requests"]
+    assert sum(part["after"] for part in rest["time_ms"]) == pytest.approx(
+        rest["after"]["latency_ms"]["mean"]
+    )
+    assert ("postgres", "lock") in [(part["process"], part["kind"]) for part in rest["time_ms"][:2]]
+
+    early = bperf("stretch", VACUUM, during, "--against", "0-2s", "--json").json["before"]
+    assert early["latency_ms"]["p50"] == pytest.approx(incident["usual_ms"], rel=0.2)
+    assert early["throughput_per_s"] == pytest.approx(early["requests"] / 2, abs=1)
+    for wrong in "4-3", "90-99", "soon":
+        assert wrong in bperf("stretch", VACUUM, wrong).refusal

@@ -11,7 +11,7 @@ from bperf_gui.gui.widgets.theme import Colours
 from bperf_gui.support.units import printable
 
 TO_WAKER = "waker"
-"""The target of a page's link. Any other is a thread."""
+"""The target of the link to a wait's waker. A target that is a number is a thread."""
 
 _LONGEST_VALUE = 2000
 _MARK_PX, _GAP_PX = 14, 14
@@ -29,12 +29,18 @@ class Fact(NamedTuple):
     """The label is a link to this thread."""
 
 
+class Link(NamedTuple):
+    target: str
+    text: str
+
+
 class DetailsSection(NamedTuple):
     title: str
     facts: Sequence[Fact] = ()
     remark: str = ""
     grid: Sequence[Sequence[str]] = ()
     """A row of headings, and then rows of a label and a figure under each heading."""
+    links: Sequence[Link] = ()
 
 
 class Page(NamedTuple):
@@ -53,7 +59,7 @@ def as_html(pages: Sequence[Page], colours: Colours, metrics: QFontMetrics, widt
     return "<hr>".join(
         f'<div style="font-size:large; font-weight:600">{_text(page.title)}</div>'
         f'<div style="color:{colours.muted}">{_text(page.subtitle)}</div>'
-        + _waker_link(page.waker, colours)
+        + (_link(Link(TO_WAKER, f"Go to {page.waker}, which ended it"), colours) if page.waker else "")
         + "".join(_section(section, colours, fits) for section in page.sections)
         for page in pages
     )
@@ -63,9 +69,9 @@ def _text(text: str) -> str:
     return html.escape(printable(text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"))
 
 
-def _waker_link(waker: str, colours: Colours) -> str:
-    link = f'<a href="{TO_WAKER}" style="color:{colours.accent}">Go to {_text(waker)}, which ended it</a>'
-    return f'<div style="margin-top:4px; margin-bottom:4px">{link}</div>' if waker else ""
+def _link(link: Link, colours: Colours) -> str:
+    anchor = f'<a href="{link.target}" style="color:{colours.accent}">{_text(link.text)}</a>'
+    return f'<div style="margin-top:4px; margin-bottom:4px">{anchor}</div>'
 
 
 def _section(section: DetailsSection, colours: Colours, fits: Callable[[Fact], bool]) -> str:
@@ -75,7 +81,8 @@ def _section(section: DetailsSection, colours: Colours, fits: Callable[[Fact], b
     tables = "".join(_fact(fact, colours, parts_fit and fits(fact)) for fact in section.facts)
     tables += _table(_grid(section.grid, colours))
     remark = f'<div style="color:{colours.muted}">{_text(section.remark)}</div>'
-    return (title if section.title else "") + tables + (remark if section.remark else "")
+    links = "".join(_link(link, colours) for link in section.links)
+    return (title if section.title else "") + tables + (remark if section.remark else "") + links
 
 
 def _fact(fact: Fact, colours: Colours, in_one_line: bool) -> str:

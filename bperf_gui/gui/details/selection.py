@@ -104,7 +104,7 @@ def range_page(behaviour: Behaviour, start: int, end: int) -> Page:
     return Page(
         f"Range: {duration(end - start)}",
         "Events were lost in it." if lost else "",
-        [DetailsSection("", facts, "The Statistics table has more.")],
+        [DetailsSection("In this range", facts, "The Statistics table has more.")],
     )
 
 

@@ -9,12 +9,16 @@ import numpy as np
 from bperf_gui.behaviour.flames.paths import flame_of_requests
 from bperf_gui.behaviour.flames.threads import Time, flame_of_threads, usual_time
 from bperf_gui.behaviour.flames.tree import Flame, FrameRole, Function
-from bperf_gui.gui.model.focus import OpenLevel, Selection
+from bperf_gui.gui.model.focus import Focus, Marked, OpenLevel, Selection
 from bperf_gui.gui.model.library import OpenStudy
+from bperf_gui.inference.comparison.stretches import Stretch
 from bperf_gui.report.flames.layout import FlameLayout
 from bperf_gui.study.flames import TIME_TITLES
+from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import duration, plural
+
+GREW_IN_RANGE = "What grew in the range"
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,8 @@ class View:
     """The level that this one is held against."""
     shrank: bool = False
     stretch: tuple[int, int] | None = None
-    """An incident's start and end. Its requests are held against the others."""
+    """An incident or the selected range. Its requests are held against the baseline's, or else the others."""
+    baseline: Marked | None = None
 
 
 class Scope(NamedTuple):
@@ -52,7 +57,7 @@ class FlameSubject(NamedTuple):
     has_requests: bool
 
 
-def views_of(level: OpenLevel, study: OpenStudy, others: list[OpenStudy]) -> list[View]:
+def views_of(level: OpenLevel, study: OpenStudy, others: list[OpenStudy], focus: Focus) -> list[View]:
     """The most useful first."""
     times = sorted((Time.ON_CPU, Time.OFF_CPU), key=lambda time: time != usual_time(level.trace))
     threads = [
@@ -61,6 +66,9 @@ def views_of(level: OpenLevel, study: OpenStudy, others: list[OpenStudy]) -> lis
     if not level.run.requests:
         return threads
     views = [View("Critical path")]
+    if marked := focus.marked:
+        for name, shrank in (GREW_IN_RANGE, False), ("What shrank in the range", True):
+            views.append(View(name, shrank=shrank, stretch=marked[1:], baseline=focus.baseline))
     for incident in level.run.incidents:
         start = duration(incident.start_ns - level.run.start_ns)
         views.append(
@@ -88,7 +96,7 @@ def make_graph(
 ) -> Callable[[Progress], FlameSubject]:
     def work(progress: Progress) -> FlameSubject:
         if view.stretch:
-            words, flame = _against_the_rest(level, *view.stretch)
+            words, flame = _of_stretch(Stretch(level.behaviour, *view.stretch), view)
         else:
             words, flame = _of_threads(level, view.time, scope) if view.time else _of_requests(level, scope)
         if view.other:
@@ -124,13 +132,14 @@ def _of_requests(level: OpenLevel, scope: Scope) -> tuple[str, Flame]:
     )
 
 
-def _against_the_rest(level: OpenLevel, start_ns: int, end_ns: int) -> tuple[str, Flame]:
-    behaviour = level.behaviour
-    is_during = (behaviour.arrivals <= end_ns) & (behaviour.departures >= start_ns)
-    during, rest = (
-        flame_of_requests(behaviour, np.flatnonzero(chosen)) for chosen in (is_during, ~is_during)
-    )
-    return f"mean of {plural(int(is_during.sum()), 'request')}, against the others", during.against(rest)
+def _of_stretch(stretch: Stretch, view: View) -> tuple[str, Flame]:
+    before = view.baseline.stretch if view.baseline else stretch.rest
+    if not (len(stretch.rows()) and len(before.rows())):
+        raise BperfError("One of the two stretches has no request.")
+    new, old = stretch.flame(), before.flame()
+    others = f"{len(before.rows()):,} in the baseline" if view.baseline else "the others"
+    words = f"mean of {plural(len(stretch.rows()), 'request')}, against {others}"
+    return words, old.against(new) if view.shrank else new.against(old)
 
 
 def _of_threads(level: OpenLevel, time: Time, scope: Scope) -> tuple[str, Flame]:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSizePolicy, QSpl
 from bperf_gui.behaviour.flames.tree import ROOT, FrameRole
 from bperf_gui.gui.flame.graph import FlameGraph
 from bperf_gui.gui.flame.side import FramePanel
-from bperf_gui.gui.flame.subjects import FlameSubject, Scope, View, make_graph, views_of
+from bperf_gui.gui.flame.subjects import GREW_IN_RANGE, FlameSubject, Scope, View, make_graph, views_of
 from bperf_gui.gui.model.background import Background
 from bperf_gui.gui.model.library import Library
 from bperf_gui.gui.widgets.parts import OneLine, button, column, label, panel, row
@@ -105,6 +105,10 @@ class FlameTab(QWidget):
     def shutdown(self) -> None:
         self._work.shutdown()
 
+    def show_growth(self) -> None:
+        """Call it while the tab is on show."""
+        self.views.setCurrentText(GREW_IN_RANGE)
+
     def showEvent(self, _event: QShowEvent) -> None:
         self._refresh()
 
@@ -114,10 +118,10 @@ class FlameTab(QWidget):
             if not (level and isinstance(self._asked, tuple) and self._asked[0] is level):
                 self._forget()
             return
-        self._list_views(views_of(level, study, self._library.studies))
+        self._list_views(views_of(level, study, self._library.studies, self._focus))
         view = self._views[self.views.currentIndex()]
         scope = Scope.of(self._focus.selection, view)
-        self.follows.setVisible(scope != Scope())
+        self.follows.setVisible(scope != Scope() and not view.stretch)
         switches = (
             (FrameRole.KERNEL, self.kernel),
             (FrameRole.RUNTIME, self.runtime),

@@ -2,11 +2,12 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.inference.comparison.stretches import Stretch
 from bperf_gui.inference.findings.finding import Example
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.state.trace import Trace
@@ -48,6 +49,18 @@ class Selection:
     """The futex to which the wait and wake counts are narrowed."""
 
 
+class Marked(NamedTuple):
+    """A range of one level."""
+
+    level: OpenLevel
+    start_ns: int
+    end_ns: int
+
+    @property
+    def stretch(self) -> Stretch:
+        return Stretch(self.level.behaviour, self.start_ns, self.end_ns)
+
+
 @dataclass(frozen=True)
 class _Step:
     level: OpenLevel | None = None
@@ -65,11 +78,14 @@ class Focus(QObject):
     history_changed = Signal()
     timeline_wanted = Signal(tuple)
     """The timeline should come to the front, with the tracks of these names unfolded."""
+    growth_wanted = Signal()
+    """The flame graph of what grew in the selected range should come to the front."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.levels: dict[int, OpenLevel] = {}
         """By the run's index."""
+        self._baseline: Marked | None = None
         self._now = _Step()
         self._past: list[_Step] = []
         self._future: list[_Step] = []
@@ -89,6 +105,29 @@ class Focus(QObject):
         return self._now.selection
 
     @property
+    def marked(self) -> Marked | None:
+        """The selected range."""
+        bounds = self.selection.range
+        return Marked(self.level, min(bounds), max(bounds)) if self.level and bounds else None
+
+    @property
+    def baseline(self) -> Marked | None:
+        """The range that a selected one is held against. It may lie in another level of the study."""
+        return self._baseline
+
+    def keep_baseline(self) -> None:
+        """The selected range becomes the baseline. With none selected, the baseline is forgotten."""
+        self._baseline = self.marked
+        if self._baseline:
+            self.amend(range=None)
+        else:
+            self.selection_changed.emit()
+
+    def forget_baseline(self) -> None:
+        self._baseline = None
+        self.selection_changed.emit()
+
+    @property
     def can_go_back(self) -> bool:
         return bool(self._past)
 
@@ -103,7 +142,7 @@ class Focus(QObject):
 
     def clear(self) -> None:
         """Drops every level."""
-        self.levels, self._past, self._future = {}, [], []
+        self.levels, self._past, self._future, self._baseline = {}, [], [], None
         self._arrive(_Step())
 
     def show_level(self, run: int) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from bperf_gui.gui.model.focus import Focus, OpenLevel, Selection, _Step, _under_load, _within
+from bperf_gui.gui.model.focus import Focus, Marked, OpenLevel, Selection, _Step, _under_load, _within
 
 
 @dataclass
@@ -12,14 +12,16 @@ class Whereabouts:
     now: _Step = field(default_factory=_Step)
     past: list[_Step] = field(default_factory=list)
     future: list[_Step] = field(default_factory=list)
+    baseline: Marked | None = None
 
 
 class WindowFocus(Focus):
     def place(self) -> Whereabouts:
-        return Whereabouts(self._now, self._past, self._future)
+        return Whereabouts(self._now, self._past, self._future, self._baseline)
 
     def enter(self, levels: dict[int, OpenLevel], place: Whereabouts) -> None:
         self.levels, self._past, self._future = levels, place.past, place.future
+        self._baseline = place.baseline
         self._arrive(place.now)
 
     def start_at(self, run: int) -> None:

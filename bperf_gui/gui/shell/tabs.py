@@ -34,6 +34,7 @@ class Tabs(QTabWidget):
         self.tabBarClicked.connect(self.bring_forward)
         self.trends.level_opened.connect(self.show_timeline)
         library.focus.timeline_wanted.connect(self.show_timeline)
+        library.focus.growth_wanted.connect(self._show_growth)
         library.focus.level_changed.connect(self._name_functions)
         library.changed.connect(self._follow_study)
 
@@ -55,6 +56,10 @@ class Tabs(QTabWidget):
 
     def remember(self) -> None:
         self._settings.merge("lanes", self.timeline.layout_state())
+
+    def _show_growth(self) -> None:
+        self.bring_forward(self.indexOf(self.flame))
+        self.flame.show_growth()
 
     def _name_functions(self) -> None:
         if (study := self._library.current) and (level := self._library.focus.level):

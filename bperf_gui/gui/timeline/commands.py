@@ -77,6 +77,7 @@ class Commands(QObject):
                 ("measure", "Measure the selection", "M", self._measure),
                 ("range-start", "Start the range at the cursor", "[", lambda: self._bound_range(0)),
                 ("range-end", "End the range at the cursor", "]", lambda: self._bound_range(1)),
+                ("baseline", "Keep the range as the baseline, or forget it", "B", focus.keep_baseline),
                 ("clear", "Clear the selection", "Esc", self._clear),
             ],
             [

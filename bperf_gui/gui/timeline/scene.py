@@ -166,12 +166,22 @@ class Scene(QObject):
 
     def draw_selection(self, brush: Brush, top: float, height: float) -> None:
         axis, colours, selection = brush.axis, brush.colours, self.focus.selection
-        for stretch, wash, edge in (self.request_stretch(), 0.05, 0.55), (selection.range, 0.16, 1.0):
+        baseline = self.focus.baseline
+        for stretch, colour, wash, edge in (
+            (
+                baseline[1:] if baseline and baseline.level is self.focus.level else None,
+                colours.good,
+                0.14,
+                0.8,
+            ),
+            (self.request_stretch(), colours.accent, 0.05, 0.55),
+            (selection.range, colours.accent, 0.16, 1.0),
+        ):
             if stretch:
                 left, right = axis.x(stretch[0]), axis.x(stretch[1])
-                brush.fill(left, top, right - left, height, faded(colours.accent, wash))
+                brush.fill(left, top, right - left, height, faded(colour, wash))
                 for x in left, right:
-                    brush.upright(x, top, height, faded(colours.accent, edge))
+                    brush.upright(x, top, height, faded(colour, edge))
         for time, _ in self.bookmarks:
             brush.upright(axis.x(time), top, height, faded(colours.good, 0.7))
         if selection.cursor is not None:

@@ -44,7 +44,7 @@ MOUSE_HELP: list[tuple[str, str]] = [
     ("Shift+wheel", "Pan"),
     ("Wheel over the names", "Scroll the rows"),
     ("Drag", "Pan"),
-    ("Shift+drag, or drag on the ruler", "Measure a range"),
+    ("Shift+drag, or drag on the ruler", "Measure a range, and compare it in Details"),
     ("Click", "Select a request, a thread, an interval or an event"),
     ("Double click", "Fit an interval"),
     ("Ctrl+click on a wait, or click its arrow's head", "Go to whoever ended it"),
@@ -56,7 +56,7 @@ MOUSE_HELP: list[tuple[str, str]] = [
 
 _BUTTONS = {"zoom-out": "−", "zoom-in": "+", "fit": "Fit", "whole": "All"}
 _IN_CONTEXT_MENU = (
-    ("waker", "fit", "measure", "clear"),
+    ("waker", "fit", "measure", "baseline", "clear"),
     ("pin", "living"),
     ("fold", "only", "unfold", "reset"),
 )

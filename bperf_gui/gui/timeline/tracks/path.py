@@ -129,7 +129,7 @@ class PathTrack(PathRows):
     def heights(self) -> tuple[int, int, int]:
         row = self.scene.row_px
         wanted = min(max(self.scene.data.path_threads + 1, 4), _MOST_ROWS)
-        return min(wanted - 1, 5) * row + 4, min(wanted, 11) * row + 4, (wanted + 1) * row + 4
+        return min(wanted - 1, 4) * row + 4, min(wanted, 11) * row + 4, (wanted + 1) * row + 4
 
     def note(self) -> str:
         if not self.route:
