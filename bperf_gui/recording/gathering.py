@@ -26,6 +26,7 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import printable
 from bperf_gui.symbols.elf import Elf, copy_without_code, read_elf
+from bperf_gui.symbols.go_files import keep_go_table, kept_path
 from bperf_gui.symbols.jvm_map import jvm_map_name, write_jvm_map
 from bperf_gui.symbols.paths import is_program
 from bperf_gui.symbols.search import (
@@ -174,7 +175,9 @@ class Gatherer:
         try:
             with elf.path.open("rb") as source, (self._folder / name).open("wb") as target:
                 copy_without_code(source, target, with_lines)
+            keep_go_table(elf, self._folder / name)
         except BaseException:
+            kept_path(self._folder / name).unlink(missing_ok=True)
             (self._folder / name).unlink(missing_ok=True)
             raise
 

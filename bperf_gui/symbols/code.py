@@ -17,9 +17,13 @@ from bperf_gui.symbols.frame_rules import (
     BY_TRAMPOLINE,
     STACK_POINTER,
     UNREADABLE,
+    WITHOUT_FRAME,
     FrameRules,
     Rule,
 )
+from bperf_gui.symbols.go_files import is_go, read_go_table
+from bperf_gui.symbols.go_names import go_function
+from bperf_gui.symbols.go_table import GoTable
 from bperf_gui.symbols.jvm_map import Blob, Call, JvmMap, read_jvm_map
 from bperf_gui.symbols.names import Function, jit_function, native_function, origin_of_class, origin_of_file
 from bperf_gui.symbols.search import KERNEL, Mapped, Search
@@ -98,6 +102,11 @@ def _lines(stamped: tuple[str, int, int]) -> Any:
         return None
 
 
+@functools.lru_cache(_FILES_KEPT)
+def _go_table(elf: Elf, _stamped: tuple[str, int, int]) -> GoTable | None:
+    return read_go_table(elf)
+
+
 class Binary:
     """A program or shared library. Its addresses are offsets in its file."""
 
@@ -141,6 +150,21 @@ class Binary:
         if not self.is_found:
             return [[] for _ in addresses]
         linked = self.linked(addresses)
+        if not (go := self._go):
+            return self._native_functions(linked)
+        found = [[go_function(source, go.root) for source in go.sources(at)] for at in linked.tolist()]
+        if in_c := [place for place, named in enumerate(found) if not named]:
+            for place, named in zip(in_c, self._native_functions(linked[in_c]), strict=True):
+                found[place] = named
+        return found
+
+    @functools.cached_property
+    def _go(self) -> GoTable | None:
+        return next(
+            filter(None, (_go_table(elf, stamp(elf.path)) for elf in self._found if is_go(elf))), None
+        )
+
+    def _native_functions(self, linked: np.ndarray) -> list[list[Function]]:
         fullest_first = sorted(self._found, key=lambda elf: ".symtab" not in elf.sections)
         table = next(filter(None, (_symbols(stamp(elf.path)) for elf in fullest_first)), None)
         symbols = table.functions_holding(linked) if table else [None] * len(linked)
@@ -181,6 +205,7 @@ class Binary:
         tables = [_frame_rules(stamp(file)) for file in files]
         return [
             next(filter(None, (table.at(address) for table in tables)), None)
+            or (WITHOUT_FRAME if self._go and self._go.has_no_frame(address) else None)
             for address in self.linked(offsets).tolist()
         ]
 

@@ -48,6 +48,7 @@ class Rule(NamedTuple):
 
 
 BY_FRAME_POINTER = Rule(FRAME_POINTER, 16, -8, -16)
+WITHOUT_FRAME = Rule(STACK_POINTER, 8, -8)
 BY_TRAMPOLINE = Rule(TRAMPOLINE, 16, -8, -16)
 """CPython's on x86-64 has one word on the stack. Only from 3.14 on is that its caller's frame pointer."""
 BY_JVM_INTERPRETER = Rule(JVM_INTERPRETER, 16, -8, -16)
