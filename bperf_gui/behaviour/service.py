@@ -11,6 +11,7 @@ from bperf_gui.behaviour.nagle import held_back
 from bperf_gui.behaviour.requests.attributions import list_attributions
 from bperf_gui.behaviour.requests.delegation import attribute_delegated
 from bperf_gui.behaviour.requests.event_loops import find_event_loops
+from bperf_gui.behaviour.requests.goroutines import Goroutines
 from bperf_gui.behaviour.requests.helpers import with_helpers
 from bperf_gui.behaviour.requests.round_trips import attribute_in_loops, find_callees, mark_overlaps
 from bperf_gui.behaviour.requests.rules import SERVING_RULES
@@ -25,6 +26,7 @@ from bperf_gui.behaviour.requests.stages import find_stages
 from bperf_gui.behaviour.requests.tiers import Found, StudiedRequests, find_requests, lives, no_requests
 from bperf_gui.behaviour.waits.account import Account
 from bperf_gui.behaviour.waits.back_ends import classify_calls
+from bperf_gui.behaviour.waits.goroutine_locks import find_go_waits
 from bperf_gui.behaviour.waits.paths import Paths, joined, walk_in_batches
 from bperf_gui.behaviour.waits.resources import LOCKS, PLACE, Resource, ResourceKind, Resources
 from bperf_gui.behaviour.waits.spans import classify_spans
@@ -68,6 +70,7 @@ class Service:
         call_waits, self.pools = classify_calls(
             trace, self.requests, self.round_trips, self.stages, self.resources
         )
+        self.go_waits = find_go_waits(trace, self.goroutines, self.resources, len(self.requests))
         self._graph = WakeGraph(
             trace.spans,
             trace.interrupts,
@@ -80,6 +83,8 @@ class Service:
             self.stages,
             self.round_trips,
             call_waits,
+            self.go_waits.parks,
+            self.go_waits.holds,
         )
 
     def _served(self, load: int | None) -> Served:
@@ -103,6 +108,8 @@ class Service:
         requests["handover"] = find_handovers(trace, requests, touches)
         self.assignments = find_assignments(trace, requests, touches, self.loops)
         """By thread: when it serves which request."""
+        is_probed = len(requests) and len(trace.calls.rows) and len(trace.stacks.of_goroutines)
+        self.goroutines = Goroutines(trace, requests, self.owners) if is_probed else None
         rows = trips.rows
         if len(rows):
             find_callees(trace, trips, self.owners)
@@ -112,8 +119,12 @@ class Service:
             rows["guessed"] = is_open & self.loops.runs_loop[rows["thread"]]
             self.searches_given_up = attribute_in_loops(trace, requests, self.owners, trips, self.loops)
             rows["guessed"] |= is_open & rows["overlaps"]
+            if self.goroutines:
+                self.goroutines.attribute(trips)
             self._touch_back_ends(touches)
             self.assignments = find_assignments(trace, requests, touches, self.loops)
+        if self.goroutines:
+            self.assignments = self.goroutines.assignments(self.assignments)
         has_requests = np.diff(self.assignments.offsets) > 0
         self.assignments = with_helpers(
             trace, requests, self.owners, self.assignments, self.loops, self.resources.program_of

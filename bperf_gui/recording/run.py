@@ -19,6 +19,7 @@ from bperf_gui.recording.containers import LocalCensus
 from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tracers
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
 from bperf_gui.recording.gathering import Gatherer, foresee_there
+from bperf_gui.recording.goroutines import GoProbes, probing
 from bperf_gui.recording.perf import Perf
 from bperf_gui.recording.plan import RecordingPlan, Run
 from bperf_gui.recording.python_stacks import PythonSamplers, sampling
@@ -26,6 +27,7 @@ from bperf_gui.recording.results import ResultsKeeper
 from bperf_gui.recording.tracer import Tracer
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.state.containers import write_containers
+from bperf_gui.state.stacks.goroutine_file import write_goroutines
 from bperf_gui.state.stacks.python_file import write_python_stacks
 from bperf_gui.study.manifest import Manifest, write_manifest
 from bperf_gui.support.commands import without_secrets
@@ -121,6 +123,7 @@ def dry_run(plan: RecordingPlan) -> list[str]:
     lines += ["# TCP packets are read meanwhile, and reduced to names"] if plan.names else []
     lines += ["# Python and Ruby are sampled meanwhile"] if plan.stacks and tracer else []
     lines += ["# It stops where throughput does, and adds a load near the knee"] if plan.auto_loads else []
+    lines += ["# Go processes are probed meanwhile, with uprobes"] if plan.stacks and tracer else []
     lines += [f"{shlex.join([*preload, *plan.server])} &"] if plan.server else []
     for position, run in enumerate(plan.runs()):
         command = plan.command_at(run.load, plan.output.absolute() / RESULTS / f"{run.name}.log") or (
@@ -255,6 +258,11 @@ class _Recorder:
             return contextlib.nullcontext()
         return sampling(self.plan.pids, self._warn_at_once, progress)
 
+    def _probing(self, progress: Progress) -> contextlib.AbstractContextManager[GoProbes | None]:
+        if not self.tracer or not self.plan.stacks:
+            return contextlib.nullcontext()
+        return probing(self.plan.pids, self._warn_at_once, progress)
+
     def _check_server(self) -> None:
         if self.server:
             self.server.has_ended()  # A server that daemonises ends at once, with status 0.
@@ -333,6 +341,7 @@ class _Recorder:
                 held.callback(tracer.release)
             with (
                 self._workload(run, results) if results else contextlib.nullcontext() as workload,
+                self._probing(progress) as probes,
                 self._sampling(progress) as samplers,
             ):
                 if tracer:
@@ -374,6 +383,8 @@ class _Recorder:
                 write_containers(self.folder.path / trace, noted)
         if samplers and any(sampled := samplers.taken()):
             write_python_stacks(self.folder.path / local, sampled)
+        if probes and any(probed := probes.taken()):
+            write_goroutines(self.folder.path / local, probed)
         self.recording.levels[name] = run.load
         self.recording.tracer = self.recording.tracer or others[0].local.name
         if not in_time:

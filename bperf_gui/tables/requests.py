@@ -189,6 +189,7 @@ LINK = declare(
     thread=row_of("threads", "The waiter"),
     request=row_of("requests", "The request that waits, where it is known"),
     resource=row_of("resources", "What it queues for; null for a call or a join"),
+    park=row_of("goroutine_events", "Where the waiter is a goroutine: the event at which it parked"),
 )
 
 COUNTER = declare(

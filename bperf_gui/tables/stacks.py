@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from bperf_gui.tables.arrays import record
+from bperf_gui.tables.goroutine_kinds import Happening, Primitive
 from bperf_gui.tables.schema import TABLES, Column, declare, flag, instant, one_of, quantity, raw, row_of
 
 
@@ -110,6 +111,20 @@ SPAN_STACK = declare(
     call_site=row_of("call_sites", "The stack of the thread's last switch-out"),
     waker_site=row_of("call_sites", "The waker's stack at the wake-up"),
     native_site=row_of("call_sites", "The stack of the switch-out, without Python's sampled frames"),
+)
+
+GOROUTINE_EVENT = declare(
+    "goroutine_events",
+    "Each time that a goroutine parks, wakes another, or is seen to run.",
+    start=instant("When it happens"),
+    end=instant("When the wait that it begins is over", nullable=True),
+    thread=row_of("threads", "The thread that runs the goroutine"),
+    goroutine=quantity("i4", "Its number, which a later goroutine may inherit"),
+    call_site=row_of("call_sites", "Its stack"),
+    waker=row_of("goroutine_events", "The wake-up that ends the wait"),
+    happening=one_of(Happening, "What it does"),
+    primitive=one_of(Primitive, "On what"),
+    is_whole=flag("All its process's events of that primitive were recorded"),
 )
 
 STACK_TABLES = tuple(name for name in TABLES if name not in _declared_before)

@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bperf_gui.recording import machine, tracefs
+from bperf_gui.recording import bpf, machine, tracefs
 
 # Sessions are files in $FAKE/sessions. A command fails if $FAKE/refuse-COMMAND exists.
 LTTNG = r"""
@@ -72,6 +72,7 @@ class FakeMachine:
         monkeypatch.setenv("TMPDIR", str(root / "scratch"))
         monkeypatch.setattr(tempfile, "tempdir", None)
         monkeypatch.setattr(machine, "PROC", self.proc)
+        monkeypatch.setattr(bpf, "UPROBES", root / "no-uprobes")
         monkeypatch.setattr(machine, "is_root", lambda: True)
         self._imitate_instances(monkeypatch)
 

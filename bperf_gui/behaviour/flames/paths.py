@@ -78,6 +78,7 @@ def _waiters(behaviour: Behaviour, paths: Paths, builder: FlameBuilder) -> tuple
     parents, steps, depths = tree.firsts, links[tree.seconds], depths_in(tree.firsts)
     ends, programs = np.full(len(steps) + 1, ROOT), np.full(len(steps) + 1, NULL)
     sites = np.append(behaviour.trace.stacks.of_spans["call_site"], NULL)
+    parked_in = np.append(behaviour.trace.stacks.of_goroutines["call_site"], NULL)
     order = np.argsort(depths, kind="stable")
     for depth, at in enumerate(np.split(order, np.flatnonzero(np.diff(depths[order])) + 1)):
         ends[at], programs[at] = ends[parents[at]], programs[parents[at]]
@@ -90,7 +91,11 @@ def _waiters(behaviour: Behaviour, paths: Paths, builder: FlameBuilder) -> tuple
             nodes, programs[at] = _enter_programs(behaviour, builder, ends[at], programs[at], threads)
             numbers, which = np.unique(steps["resource"][at], return_inverse=True)
             labels = [_step(resources[one] if one != NULL else None) for one in numbers.tolist()]
-            ends[at] = builder.below(builder.stacks(nodes, sites[steps["span"][at]]), labels, which)
+            parks = steps["park"][at]
+            waiting = np.where(parks == NULL, sites[steps["span"][at]], parked_in[parks])
+            ends[at] = builder.below(
+                builder.stacks(nodes, waiting), labels, np.where(parks == NULL, which, NULL)
+            )
     return np.append(ends[kept], ROOT), np.append(programs[kept], NULL)
 
 

@@ -98,6 +98,15 @@ def _is_one_mutex(trace: Trace, waits: np.ndarray) -> bool:
     )
 
 
+def go_lock_use(waits: np.ndarray, holds: np.ndarray) -> Use:
+    """Of a lock among goroutines, whose holds each have their request or NULL."""
+    queue, requests = Windows.of(waits), holds["request"]
+    lanes = round(queue.overlaps(holds["start"], holds["end"]).sum() / max(queue.duration, 1))
+    holders = len(np.unique(requests[requests != NULL])) + np.count_nonzero(requests == NULL)
+    hold_ns = float((holds["end"] - holds["start"]).sum() / holders)
+    return Use(queue, holds_of(holds["start"], holds["end"], holds["thread"]), max(lanes, 1), hold_ns)
+
+
 def retried_lock_use(waits: np.ndarray, retries: Retries, chosen: np.ndarray) -> Use:
     """A file lock that refuses others has one holder."""
     found = chosen & (retries.holders != NULL)

@@ -21,9 +21,9 @@ _THREAD, _RUNTIME = PLACE[ResourceKind.THREAD], PLACE[ResourceKind.RUNTIME]
 _CLIENT, _BACKLOG, _UNKNOWN = (PLACE[ResourceKind(name)] for name in ("client", "backlog", "unknown"))
 
 FRAME = record(
-    floor="i8", thread="i4", request="i4", tier_request="i4", resource="i4", behind="i4", link="i4"
+    floor="i8", thread="i4", request="i4", tier_request="i4", resource="i4", behind="i4", link="i4", park="i4"
 )
-"""In a thread, or where `request` is set, in that request's stages."""
+"""In a thread, or where `request` is set, in that request's stages, and perhaps in one `park` of those."""
 CURSOR = record(time="i8", segments="i8", links="i8", depth="i8", request="i8", into_holders="?")
 
 
@@ -43,6 +43,10 @@ class WakeGraph(NamedTuple):
     trips: Grouped
     call_waits: np.ndarray
     """By round trip."""
+    parks: Grouped
+    """By request: its goroutine's waits."""
+    holds: Grouped
+    """By lock in a Go program."""
 
 
 class Walk(NamedTuple):
@@ -83,6 +87,7 @@ def _enter(walk: Walk, floor: int, thread: int, request: int) -> Record:
     inner.floor, inner.thread, inner.request = max(floor, outer.floor), thread, request
     inner.resource, inner.behind, inner.link = outer.resource, outer.behind, outer.link
     inner.tier_request = request if request != NULL and outer.resource == NULL else outer.tier_request
+    inner.park = NULL
     cursor.depth += 1
     return inner
 
@@ -100,6 +105,7 @@ def _follow(walk: Walk, inner: Record, waiter: int, span: int, request: int, res
             request,
             resource,
         )
+        link.park = inner.park
     inner.link = cursor.links
     cursor.links += 1
     if inner.resource == NULL:
@@ -154,14 +160,60 @@ def _await_reply(graph: WakeGraph, walk: Walk, index: int, floor: int, thread: i
 
 
 @compiled
-def _parked(graph: WakeGraph, walk: Walk, stage: Record) -> None:
+def _behind_goroutine(graph: WakeGraph, walk: Walk, stage: Record, floor: int, park: Record) -> None:
+    """The request waits for a lock in a Go program, and its path goes on in the request that holds that."""
+    time, holds = walk.cursor[0].time, graph.holds
+    index = latest_row(holds.rows, holds.offsets, park.lock, time - 1)
+    if index >= 0 and walk.cursor[0].into_holders and _has_room(walk):
+        hold = holds.rows[index]
+        if hold.end >= time and hold.request != stage.request:
+            inner = _enter(walk, max(floor, hold.start), NULL, hold.request)
+            inner.tier_request = walk.stack[walk.cursor[0].depth - 1].tier_request
+            _follow(walk, inner, stage.thread, NULL, stage.request, park.resource)
+            return
+        floor = max(floor, hold.end if hold.end < time else hold.start)
+    _step_back(walk, floor, stage.thread, PathState.BLOCKED, NULL, park.resource)
+
+
+@compiled
+def _in_goroutine(graph: WakeGraph, walk: Walk, frame: Record, stage: Record) -> None:
+    """A parked request. Where its goroutine's wait is known, that is noted first, as it has the stack."""
+    time, parks = walk.cursor[0].time, graph.parks
+    index = latest_row(parks.rows, parks.offsets, stage.request, time - 1)
+    if index < 0 or parks.rows[index].end < time:
+        _parked(graph, walk, stage, stage.start if index < 0 else max(stage.start, parks.rows[index].end))
+        return
+    park = parks.rows[index]
+    floor = max(stage.start, park.start)
+    if frame.park != park.event and _has_room(walk):
+        inner = _enter(walk, floor, NULL, stage.request)
+        inner.park = park.event
+        _follow(walk, inner, stage.thread, NULL, stage.request, NULL)
+    elif park.lock != NULL and (park.is_own or _next_pool(graph, stage.request, time) == NULL):
+        _behind_goroutine(graph, walk, stage, floor, park)
+    elif park.lock == NULL and park.resource != NULL:
+        _step_back(walk, floor, stage.thread, PathState.TIMER, NULL, park.resource)
+    else:
+        _parked(graph, walk, stage, floor)
+
+
+@compiled
+def _next_pool(graph: WakeGraph, request: int, time: int) -> int:
+    """The pool of connections that the request's next call queues for, or NULL."""
+    earlier = latest_row(graph.trips.rows, graph.trips.offsets, request, time - 1)
+    following = earlier + 1 if earlier >= 0 else graph.trips.offsets[request]
+    return graph.call_waits[following].pool if following < graph.trips.offsets[request + 1] else NULL
+
+
+@compiled
+def _parked(graph: WakeGraph, walk: Walk, stage: Record, floor: int) -> None:
     time = walk.cursor[0].time
     index = _awaited_trip(graph, stage.request, time)
     if index != NULL:
-        _await_reply(graph, walk, index, stage.start, stage.thread, NULL)
+        _await_reply(graph, walk, index, floor, stage.thread, NULL)
         return
     earlier = latest_row(graph.trips.rows, graph.trips.offsets, stage.request, time - 1)
-    start = max(stage.start, graph.call_waits[earlier].reach if earlier >= 0 else MISSING)
+    start = max(floor, graph.call_waits[earlier].reach if earlier >= 0 else MISSING)
     following = earlier + 1 if earlier >= 0 else graph.trips.offsets[stage.request]
     resource = _plain(graph, stage.thread, _RUNTIME)
     if following < graph.trips.offsets[stage.request + 1]:
@@ -202,7 +254,7 @@ def _step_in_request(graph: WakeGraph, walk: Walk, frame: Record) -> None:
     elif stage.kind in QUEUE_STAGES:
         _queue_behind(graph, walk, stage.start, stage.thread, frame.request)
     elif stage.kind == Stage.PARKED:
-        _parked(graph, walk, stage)
+        _in_goroutine(graph, walk, frame, stage)
     else:
         place = _BACKLOG if stage.kind == Stage.TURNED_AWAY else _CLIENT
         if stage.kind == Stage.SENDING:
@@ -311,6 +363,7 @@ def walk_paths(
     for path in range(len(requests)):
         segments, links, root = cursor.segments, cursor.links, walk.stack[0]
         cursor.time, cursor.request, cursor.depth = ends[path], requests[path], 0
+        root.park = NULL
         root.floor, root.thread, root.request = starts[path], threads[path], requests[path]
         root.tier_request, root.resource, root.behind, root.link = requests[path], NULL, NULL, NULL
         while cursor.time > starts[path]:

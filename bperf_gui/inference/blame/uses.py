@@ -7,7 +7,7 @@ import numpy as np
 from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.collectors import find_pauses
-from bperf_gui.behaviour.waits.holds import Use, holds_of, lock_use, pool_use, retried_lock_use
+from bperf_gui.behaviour.waits.holds import Use, go_lock_use, holds_of, lock_use, pool_use, retried_lock_use
 from bperf_gui.behaviour.waits.paths import joined, lengths, sums
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.state.losses import Windows
@@ -38,6 +38,8 @@ def use_of(behaviour: Behaviour, resource: Resource, full_share: float) -> Use:
         pool = service.pools[service.resources.number(resource)]
         clients = len(np.unique(service.roots[service.round_trips.rows["request"][pool.trips]]))
         return Use(Windows.of(pool.waits), pool.holds, pool.size, float(lengths(pool.holds).sum() / clients))
+    if lock := service.go_waits.lock(service.resources.number(resource)):
+        return go_lock_use(trace.stacks.of_goroutines[lock.waits], lock.holds)
     if resource.kind == ResourceKind.THREAD and not resource.name:
         return pool_use(*_one_pool(behaviour, resource), full_share)
     rows = service.spans_on(resource, behaviour.account)
@@ -112,6 +114,14 @@ def holder_of(behaviour: Behaviour, resource: Resource, use: Use) -> dict[Resour
         trips = rows_at(service.round_trips.rows, rows[:: len(rows) // _SAMPLED_HOLDS + 1])
         segments = joined(list(service.walk_between(trips["request"], trips["start"], trips["end"]))).segments
         times = sums(segments["resource"], segments)
+    elif lock := service.go_waits.lock(service.resources.number(resource)):
+        holds = lock.holds[:: len(lock.holds) // _SAMPLED_HOLDS + 1]
+        known = holds[holds["request"] != NULL]
+        segments = joined(list(service.walk_between(known["request"], known["start"], known["end"]))).segments
+        # What a goroutine does for no request is not followed.
+        times = (
+            sums(segments["resource"], segments) if 2 * lengths(known).sum() > lengths(holds).sum() else {}
+        )
     elif len(use.holds):
         holds = use.holds[:: len(use.holds) // _SAMPLED_HOLDS + 1]
         segments = joined(list(service.thread_paths(holds["thread"], holds["start"], holds["end"]))).segments
@@ -127,7 +137,7 @@ def holder_of(behaviour: Behaviour, resource: Resource, use: Use) -> dict[Resour
 def transaction_of(behaviour: Behaviour, holds: np.ndarray) -> Transaction | None:
     """None unless a lock's holder mostly has no request, and awaits its client's next."""
     service, messages = behaviour.service, behaviour.trace.messages
-    if not len(holds):
+    if not len(holds) or np.isin(holds["thread"][0], behaviour.trace.stacks.of_goroutines["thread"]):
         return None
     holds = holds[:: len(holds) // _SAMPLED_HOLDS + 1]
     coverage = Coverage(service.assignments, holds["thread"], holds["start"], holds["end"])

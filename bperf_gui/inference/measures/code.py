@@ -20,6 +20,7 @@ from bperf_gui.behaviour.flames.weights import (
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
+from bperf_gui.inference.measures.goroutine_code import goroutine_stacks
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import printable
 from bperf_gui.symbols.pools import Pool, pool_of
@@ -154,6 +155,8 @@ def code_of_queue(
         return None
     if resource.kind == ResourceKind.QUOTA:
         return code_on_cpus(behaviour, resource.process)
+    if in_goroutines := goroutine_stacks(behaviour, resource):
+        return Code(*in_goroutines)
     if len(holds := _some(holds)):
         holder = weigh_intervals(trace, holds["thread"], holds["start"], holds["end"])
     else:

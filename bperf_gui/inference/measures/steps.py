@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.waits.goroutine_locks import GoLock
 from bperf_gui.behaviour.waits.paths import joined
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource
 from bperf_gui.inference.measures.observation import MS
@@ -233,4 +234,24 @@ def _hand_ons(behaviour: Behaviour, timeline: _Timeline, numbers: np.ndarray) ->
     hand_ons["request"], hand_ons["of"] = requests[kept], place[use.resource[rows[kept]]]
     hand_ons["time"] = timeline.time(requests[kept], times[kept])
     hand_ons["waited"] = (waits["end"] - waits["start"])[kept] / MS
+    among_goroutines = [
+        _go_hand_ons(behaviour, timeline, lock, place[lock.resource])
+        for lock in service.go_waits.locks
+        if place[lock.resource] != NULL
+    ]
+    hand_ons = np.concatenate([hand_ons, *among_goroutines], dtype=HAND_ON)
     return hand_ons[np.argsort(hand_ons["time"], kind="stable")]
+
+
+def _go_hand_ons(behaviour: Behaviour, timeline: _Timeline, lock: GoLock, of: int) -> np.ndarray:
+    assert behaviour.service.goroutines
+    waits = behaviour.service.goroutines.events[lock.waits]
+    requests = timeline.place(behaviour.service.goroutines.request_of[waits["waker"]])
+    waits, requests = waits[requests != NULL], requests[requests != NULL]
+    hand_ons = np.zeros(len(waits), HAND_ON)
+    hand_ons["request"], hand_ons["of"] = requests, of
+    hand_ons["time"], hand_ons["waited"] = (
+        timeline.time(requests, waits["end"]),
+        (waits["end"] - waits["start"]) / MS,
+    )
+    return hand_ons

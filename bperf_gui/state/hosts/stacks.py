@@ -31,4 +31,5 @@ def join_stacks(parts: Sequence[Stacks], joiner: Joiner, event_order: np.ndarray
     tables["event_sites"] = np.concatenate(of_events)[event_order]
     texts = [text for part in parts for text in part.texts]
     notes = [note for part in parts for note in part.python_notes]
-    return Stacks({"texts": texts, "python_notes": notes}, tables)
+    go_notes = [note for part in parts for note in part.go_notes]
+    return Stacks({"texts": texts, "python_notes": notes, "go_notes": go_notes}, tables)

@@ -13,6 +13,8 @@ from bperf_gui.state.stacks.collector import Collector, Numbered
 from bperf_gui.state.stacks.from_ctf import read_ctf_stacks
 from bperf_gui.state.stacks.from_perf import read_perf_stacks
 from bperf_gui.state.stacks.from_text import read_text_stacks
+from bperf_gui.state.stacks.goroutine_file import GoProcesses
+from bperf_gui.state.stacks.goroutines import goroutine_events
 from bperf_gui.state.stacks.periods import sample_times
 from bperf_gui.state.stacks.python import first_spans_off_cpu
 from bperf_gui.state.trace_state import TraceState
@@ -28,7 +30,7 @@ _READING_SHARE = 0.7
 
 
 def build_stacks(
-    trace: TraceState, reader: Reader, search: Search, progress: Progress
+    trace: TraceState, reader: Reader, search: Search, probed: GoProcesses, progress: Progress
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Facts that JSON can hold, and tables."""
     events, collector = trace.stack_events, Collector(search)
@@ -37,7 +39,10 @@ def build_stacks(
         numbers[some] = own
         done += len(some)
         progress.report("Reading stacks", _READING_SHARE * done / len(events))
-    named = collector.named(numbers, progress.part(_READING_SHARE, 1))
+    of_goroutines = goroutine_events(trace, probed, collector)
+    named = collector.named(np.append(numbers, of_goroutines["call_site"]), progress.part(_READING_SHARE, 1))
+    of_goroutines["call_site"] = named.sites[len(events) :]
+    named = named._replace(sites=named.sites[: len(events)])
 
     def by_thread(occasion: Occasion, key: str = "thread") -> Grouped:
         are_samples = occasion == Occasion.CPU_SAMPLE
@@ -50,7 +55,7 @@ def build_stacks(
         return group_rows(rows, events[key][chosen], len(trace.threads))
 
     tables = {"mappings": named.mappings, "stack_frames": named.frames, "call_sites": named.call_sites}
-    tables["event_sites"] = named.sites
+    tables["event_sites"], tables["goroutine_events"] = named.sites, of_goroutines
     for name, occasion in BY_THREAD.items():
         tables[name], tables[f"{name}_offsets"] = by_thread(occasion)
     tables["span_stacks"] = _span_stacks(
@@ -58,6 +63,7 @@ def build_stacks(
     )
     facts = {
         "texts": named.texts,
+        "go_notes": probed.notes,
         "sources": [
             (collector.mapped[mapping], list(map(stamp, code.files)))
             for mapping, code in collector.codes.items()

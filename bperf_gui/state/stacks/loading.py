@@ -9,6 +9,7 @@ import numpy as np
 
 from bperf_gui.formats.reader import Reader
 from bperf_gui.inputs.file_names import file_beside
+from bperf_gui.state.stacks import goroutine_file
 from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.state.stacks.python_file import FOLDER, read_python_stacks
 from bperf_gui.state.trace_state import TraceState
@@ -21,6 +22,7 @@ from bperf_gui.tables.stacks import (
     CALL_SITE,
     CALL_STACK,
     CPU_SAMPLE,
+    GOROUTINE_EVENT,
     MAPPING,
     SPAN_STACK,
     STACK_FRAME,
@@ -38,15 +40,16 @@ def load_stacks(
         return _none(trace)
     search = Search(trace.symbols, trace.source.parts[0], trace.recording.host or "")
     key = f"stacks:{STACKS_VERSION}:{layout_digest(STACK_TABLES)}:{trace.symbols}:{state_key}"
-    if python := _python_file(trace):
-        status = python.stat()
+    python, go = _file_beside(trace, FOLDER), _file_beside(trace, goroutine_file.FOLDER)
+    for status in (file.stat() for file in (python, go) if file):
         key += f":{status.st_size}:{status.st_mtime_ns}"
     if (stored := cache.load(key)) and _has_same_sources(stored.meta, search):
         return Stacks(*stored)
     from bperf_gui.state.stacks.build import build_stacks
 
     with contextlib.closing(open_reader()) as reader:
-        facts, tables = build_stacks(trace, reader, search, progress)
+        probed = goroutine_file.read_goroutines(go) if go else goroutine_file.GoProcesses()
+        facts, tables = build_stacks(trace, reader, search, probed, progress)
     if python:
         from bperf_gui.state.stacks.python import add_python
 
@@ -56,11 +59,11 @@ def load_stacks(
     return Stacks(facts, tables)
 
 
-def _python_file(trace: TraceState) -> Path | None:
+def _file_beside(trace: TraceState, folder: str) -> Path | None:
     # A trace that was compressed on its own is read from the cache, far from its study.
     places = trace.source.parts[0], Path(trace.source.shown_as)
     with contextlib.suppress(OSError, ValueError):
-        return next(filter(Path.is_file, (file_beside(place.absolute(), FOLDER) for place in places)), None)
+        return next(filter(Path.is_file, (file_beside(place.absolute(), folder) for place in places)), None)
     return None
 
 
@@ -75,7 +78,10 @@ def _has_same_sources(facts: dict[str, Any], search: Search) -> bool:
 
 def _none(trace: TraceState) -> Stacks:
     kinds = {"mappings": MAPPING, "stack_frames": STACK_FRAME, "call_sites": CALL_SITE}
-    kinds |= dict.fromkeys(BY_THREAD, CALL_STACK) | {"cpu_samples": CPU_SAMPLE}
+    kinds |= dict.fromkeys(BY_THREAD, CALL_STACK) | {
+        "cpu_samples": CPU_SAMPLE,
+        "goroutine_events": GOROUTINE_EVENT,
+    }
     tables = {name: np.zeros(0, kind) for name, kind in kinds.items()}
     tables |= {f"{name}_offsets": np.zeros(len(trace.threads) + 1, np.int64) for name in BY_THREAD}
     tables["event_sites"] = np.zeros(0, np.int32)

@@ -54,6 +54,9 @@ class Stacks:
         self.texts: list[str] = facts["texts"]
         self.python_notes: list[str] = facts.get("python_notes", [])
         """Why some Python processes have no frames."""
+        self.go_notes: list[str] = facts.get("go_notes", [])
+        """Why some goroutines' waits are missing."""
+        self.of_goroutines = tables["goroutine_events"]
         self.mappings, self.frames = tables["mappings"], tables["stack_frames"]
         self.call_sites = tables["call_sites"]
         self.of_spans = tables["span_stacks"]

@@ -74,7 +74,7 @@ def first_spans_off_cpu(spans: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(goes_on[: len(spans)], 0, np.arange(len(spans))))
 
 
-def _bearers(trace: TraceState, tids: np.ndarray, times: np.ndarray) -> np.ndarray:
+def threads_with_ids(trace: TraceState, tids: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The thread that has each id at that time, or NULL."""
     threads = trace.threads
     ids, ranks = np.unique(threads["tid"], return_inverse=True)
@@ -89,13 +89,13 @@ def _bearers(trace: TraceState, tids: np.ndarray, times: np.ndarray) -> np.ndarr
 
 def _threads(trace: TraceState, samples: np.ndarray) -> np.ndarray:
     """A forked child's interpreter may still list its parent's threads."""
-    threads = _bearers(trace, samples["tid"], samples["before"])
+    threads = threads_with_ids(trace, samples["tid"], samples["before"])
     return np.where(trace.processes["pid"][trace.process_of(threads)] == samples["pid"], threads, NULL)
 
 
 def _ticks(trace: TraceState, samples: np.ndarray) -> np.ndarray:
     """When the sampler woke for each reading; or else the earliest time at which that can have begun."""
-    spans, samplers = trace.spans.rows, _bearers(trace, samples["sampler"], samples["before"])
+    spans, samplers = trace.spans.rows, threads_with_ids(trace, samples["sampler"], samples["before"])
     sleeps = spans[np.isin(spans["thread"], samplers) & (spans["cause"] == Cause.TIMER)]
     if not len(sleeps):
         return samples["after"]

@@ -1,0 +1,88 @@
+"""Where goroutines wait for a resource, and where its holders are meanwhile."""
+
+import numpy as np
+
+from bperf_gui.behaviour.flames.typical import Typical, own_frame, typical_stack
+from bperf_gui.behaviour.flames.weights import weigh_intervals
+from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.requests.goroutines import Goroutines
+from bperf_gui.behaviour.waits.goroutine_locks import GoLock
+from bperf_gui.behaviour.waits.paths import lengths
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.state.trace import Trace
+from bperf_gui.tables.arrays import column_at
+from bperf_gui.tables.schema import MISSING, NULL
+
+_MOST_HOLDS = 500
+
+
+def goroutine_stacks(behaviour: Behaviour, resource: Resource) -> tuple[Typical, Typical] | None:
+    """Of the waiters and of the holders. None where it is not goroutines that wait for it."""
+    service, trace = behaviour.service, behaviour.trace
+    if not (goroutines := service.goroutines):
+        return None
+    events, number = goroutines.events, service.resources.number(resource)
+    if lock := service.go_waits.lock(number) or _unattributed(behaviour, resource, goroutines):
+        waits = events[lock.waits]
+        return typical_stack(trace, waits["call_site"], lengths(waits)), _holders(
+            trace, goroutines, lock.holds
+        )
+    if resource.kind not in (ResourceKind.RUNTIME, ResourceKind.CONNECTIONS):
+        return None
+    paths = behaviour.sampled_paths
+    segments = paths.segments[paths.segments["resource"] == number]
+    parks = column_at(paths.links["park"], segments["link"])
+    if 2 * lengths(segments)[parks != NULL].sum() <= lengths(segments).sum():
+        return None
+    parks, ns = parks[parks != NULL], lengths(segments)[parks != NULL]
+    waiting = typical_stack(trace, events["call_site"][parks], ns)
+    shares = [ns[np.isin(parks, lock.waits)].sum() / ns.sum() for lock in service.go_waits.locks]
+    if max(shares, default=0) > 0.5:
+        return waiting, _holders(trace, goroutines, service.go_waits.locks[np.argmax(shares)].holds)
+    # It is no lock, so whoever ends a wait has been working towards that.
+    waits = events[np.unique(parks[events["waker"][parks] != NULL])]
+    return waiting, _during(trace, goroutines, waits["waker"], waits["start"])
+
+
+def _unattributed(behaviour: Behaviour, resource: Resource, goroutines: Goroutines) -> GoLock | None:
+    """The lock that explains most of the time in the runtime, though its waits are not tied to requests.
+
+    Under HTTP/2 a request's goroutine does not touch the connection. And a probe may have been taken out.
+    """
+    if resource.kind != ResourceKind.RUNTIME:
+        return None
+    events, active = goroutines.events, behaviour.active
+
+    def mean_waiters(lock: GoLock) -> float:
+        if lock.resource != NULL:
+            waits = events[lock.waits[goroutines.request_of[lock.waits] == NULL]]
+            return active.overlaps(waits["start"], waits["end"]).sum() / max(active.duration, 1)
+        waits = events[lock.waits]
+        return lengths(waits).sum() / max(waits["end"].max() - waits["start"].min(), 1)
+
+    locks = (lock for lock in behaviour.service.go_waits.locks if lock.program == resource.process)
+    parked = behaviour.account.totals.get(resource, 0) / max(active.duration, 1)
+    longest = max(locks, key=mean_waiters, default=None)
+    return longest if longest and 2 * mean_waiters(longest) > parked else None
+
+
+def _holders(trace: Trace, goroutines: Goroutines, holds: np.ndarray) -> Typical:
+    """Where the holds are too short to be sampled, it is where they end."""
+    meanwhile = _during(trace, goroutines, holds["release"], holds["start"])
+    releasing = typical_stack(trace, goroutines.events["call_site"][holds["release"]], lengths(holds) + 1)
+    return meanwhile if own_frame(meanwhile.places) else releasing
+
+
+def _during(trace: Trace, goroutines: Goroutines, lasts: np.ndarray, starts: np.ndarray) -> Typical:
+    """Where the goroutines of these events were, from each start until its event."""
+    events, runs, step = goroutines.events, goroutines.runs, len(lasts) // _MOST_HOLDS + 1
+    rows, starts, found = lasts[::step], starts[::step], [(lasts[:0], starts[:0])]
+    while len(rows):
+        found.append((rows, starts))
+        goes_on = (events["start"][rows] > starts) & (goroutines.earlier[rows] != NULL)
+        rows, starts = goroutines.earlier[rows[goes_on]], starts[goes_on]
+    rows, starts = map(np.concatenate, zip(*found, strict=True))
+    waits, runs = events[rows], runs[rows]
+    waited = np.where(waits["end"] == MISSING, 0, waits["end"].clip(starts) - waits["start"].clip(starts))
+    ran = weigh_intervals(trace, runs["thread"], runs["start"].clip(starts), runs["end"].clip(starts))
+    return typical_stack(trace, np.append(waits["call_site"], ran.call_site), np.append(waited, ran.ns))
