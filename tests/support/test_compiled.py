@@ -5,6 +5,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
 
@@ -142,6 +143,48 @@ def test_arguments_and_results_of_every_kind_pass():
     assert weighed(pair, grid.T, (3, 1), False) == (39, True)
     with pytest.raises(TypeError, match="takes no list"):
         weighed(pair, grid, [0, 1], False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_results_and_side_effects_are_those_of_plain_njit(seed):
+    random = np.random.default_rng(seed)
+    for _ in range(50):
+        rows = random.integers(0, 9)
+        ours = np.zeros(rows, [("size", "i2"), ("seen", "?")])
+        ours["size"] = random.integers(-(2**15), 2**15, rows)
+        theirs, grid = (
+            ours.copy(),
+            random.integers(-(2**30), 2**30, (rows, 6))[:: random.choice([1, -2]), ::2],
+        )
+        weight, rest = random.normal(), (grid, (int(random.integers(3)), 7), bool(random.integers(2)))
+        assert weighed(Pair(ours, weight), *rest) == plain_weighed(Pair(theirs, weight), *rest)
+        assert ours.tobytes() == theirs.tobytes()
+
+
+plain_weighed = numba.njit(weighed.__wrapped__)
+
+
+@compiled
+def checked_item(values: np.ndarray, at: int) -> int:
+    if at == 5:
+        raise OverflowError
+    if at < 0:
+        raise ValueError("below zero", 3)
+    return values[at]
+
+
+@pytest.mark.parametrize(("at", "kind"), [(-1, ValueError), (5, OverflowError), (9, IndexError)])
+def test_errors_are_those_of_plain_njit(at, kind):
+    errors = []
+    for function in checked_item, plain_checked_item:
+        with pytest.raises(kind) as raised:
+            function(np.arange(3), at)
+        errors.append(raised.value)
+    assert errors[0].args == errors[1].args
+    assert "checked_item" in errors[0].__notes__[0]
+
+
+plain_checked_item = numba.njit(checked_item.__wrapped__)
 
 
 def test_only_a_run_that_compiles_imports_numba(sample):

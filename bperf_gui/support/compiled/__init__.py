@@ -2,7 +2,11 @@
 
 It releases the GIL and allocates nothing: its caller hands it every array. From Python it takes arrays,
 numbers and tuples of those, and returns nothing, an int, a bool or a tuple of those, as annotated.
-Numba checks no bounds, so the function must check every index that comes from a file.
+Numba checks no bounds, so the function must check every index that comes from a file. What it raises,
+with constant arguments, reaches its caller.
+
+`arguments.py` packs a call, `cache.py` finds its machine code, `compiler.py` makes that where there is none,
+and `calling.py` runs it.
 """
 
 import threading

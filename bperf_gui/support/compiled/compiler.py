@@ -1,4 +1,13 @@
-"""Hands `@compiled` functions to Numba. This is the only module that imports it."""
+"""Hands `@compiled` functions to Numba. This is the only module that imports it.
+
+It relies on three things that Numba does not promise. So `pyproject.toml` allows only the release that was
+tried, and `tests/support/test_compiled.py` holds the results against plain `njit`. To allow a newer release,
+run that file, and where it fails look at these:
+
+- the option `_nrt`, which leaves out Numba's runtime (`numba/core/options.py`);
+- `Dispatcher.get_call_template`, which chooses a subroutine's version (`numba/core/dispatcher.py`);
+- how a compiled function is named and called, and how it raises (`CPUCallConv` in `numba/core/callconv.py`).
+"""
 
 import itertools
 from collections.abc import Callable
@@ -14,7 +23,7 @@ from bperf_gui.support.compiled.arguments import Signature, result_types
 types: Any = numba.types
 
 # Without its runtime (`_nrt`), code counts no references, and runs in a process that has no Numba.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 # The words of NumPy's PyArrayObject, which are part of its C ABI. Asking Python for them takes 2 µs an array.
 _DATA, _, _DIMENSIONS, _STRIDES = range(object.__basicsize__ // 8, object.__basicsize__ // 8 + 4)
 _SCALARS = {int: types.int64, bool: types.boolean, float: types.float64}
@@ -22,7 +31,7 @@ _subroutines: dict[Any, Any] = {}
 
 
 def module_of(compiled: Any, signature: Signature, name: str) -> Any:
-    """LLVM code with a C function of this name, from a block of words to whether it succeeded."""
+    """LLVM code with a function of this name, which takes a block of words and leaves its results there."""
     typeof_impl.register(type(compiled), _type_of_subroutine)
     results, arguments = len(result_types(compiled.__wrapped__)), _type_of((tuple, signature))
 
@@ -36,18 +45,16 @@ def module_of(compiled: Any, signature: Signature, name: str) -> Any:
 
         return arguments(block), generate
 
-    def entry(block: Any) -> bool:
-        try:
-            _store(block, compiled(*unpack(block)))
-        except Exception:
-            return False
-        return True
+    def entry(block: Any) -> None:
+        _store(block, compiled(*unpack(block)))
 
-    function = numba.cfunc(types.boolean(types.CPointer(types.int64)), **_OPTIONS)(entry)
-    module = llvm.parse_assembly(function.inspect_llvm())
+    block_type = (types.CPointer(types.int64),)
+    dispatcher = numba.njit(types.none(*block_type), **_OPTIONS)(entry)
+    module = llvm.parse_assembly(dispatcher.inspect_llvm(block_type))
+    numbas_name = dispatcher.overloads[block_type].fndesc.llvm_func_name
     # Numba numbers its names anew in each process, so those of two modules may clash.
     for defined in *module.functions, *module.global_variables:
-        if defined.name == function.native_name:
+        if defined.name == numbas_name:
             defined.name = name
         elif not defined.is_declaration and not defined.name.startswith("llvm."):
             defined.linkage = "internal"
@@ -75,14 +82,14 @@ def _unpacked(context: Any, builder: Any, kind: Any, next_word: Callable[[], Any
     """Generates the code that undoes `pack`."""
     if isinstance(kind, types.BaseTuple):
         return context.make_tuple(
-            builder, kind, [_unpacked(context, builder, one, next_word) for one in kind]
+            builder, kind, [_unpacked(context, builder, member, next_word) for member in kind]
         )
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder)
         address = next_word()
         data = builder.inttoptr(_word_at(builder, address, _DATA), array.data.type)
         lists = (_word_at(builder, address, member) for member in (_DIMENSIONS, _STRIDES))
-        shape, strides = ([_word_at(builder, one, axis) for axis in range(kind.ndim)] for one in lists)
+        shape, strides = ([_word_at(builder, first, axis) for axis in range(kind.ndim)] for first in lists)
         size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
         context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
         return array._getvalue()
@@ -107,13 +114,7 @@ def _store(_typing_context: Any, block: Any, result: Any) -> Any:
 def _type_of_subroutine(subroutine: Any, _context: Any) -> Any:
     """How Numba sees a `@compiled` function that compiled code calls."""
     if subroutine not in _subroutines:
-        dispatcher = numba.njit(
-            subroutine.__wrapped__,
-            no_cpython_wrapper=True,
-            no_cfunc_wrapper=True,
-            forceinline=True,
-            **_OPTIONS,
-        )
+        dispatcher = numba.njit(subroutine.__wrapped__, forceinline=True, **_OPTIONS)
         # Integers arrive as int64, so that mixed arithmetic on them stays whole. One version in place of
         # one for each width also compiles 6% faster.
         template = dispatcher.get_call_template
