@@ -51,7 +51,7 @@ def _among(failed: np.ndarray) -> Count:
 
 
 def _unexplained_bytes(behaviour: Behaviour) -> Count:
-    """While it is under load."""
+    """Of the bytes that the program sends to its clients under load, those that belong to no request."""
     messages = behaviour.trace.messages
     sends = np.flatnonzero(messages["sent"] & behaviour.members[messages["thread"]])
     sends = sends[served_connections(behaviour.trace)[messages["descriptor"][sends]]]
@@ -61,7 +61,7 @@ def _unexplained_bytes(behaviour: Behaviour) -> Count:
 
 
 def _unseen_server(behaviour: Behaviour) -> Count:
-    """Its end of the connection answers, and yet no call is seen to use it."""
+    """The requests whose server sends packets, though none of its system calls uses the socket."""
     trace, transfers = behaviour.trace, behaviour.trace.transfers
     is_unseen = np.zeros(len(trace.connections) + 1, bool)
     is_unseen[transfers["connection"][transfers["outgoing"] & (transfers["size"] > 0)]] = True

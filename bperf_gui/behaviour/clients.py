@@ -20,7 +20,7 @@ class Served(NamedTuple):
     connections: int
     load: int | None
     are_bounded: bool
-    """Not so on a shared connection, unless the log has given them their bounds."""
+    """Their arrivals and departures are known. On a shared connection that takes the tester's log."""
     traced: tuple[int, int]
     """The trace's start and end."""
 
@@ -33,7 +33,7 @@ class Served(NamedTuple):
         return int((self.departures - self.arrivals).max())
 
     def may_be_part_of(self, seconds: float) -> bool:
-        """Of a test that lasts so long. The load is then still on at an edge of the trace."""
+        """Whether the trace may hold only part of a test of this length: its load reaches an edge."""
         start, end = self.traced
         margin = min(self.arrivals.min() - start, end - self.departures.max())
         is_at_edge = margin < self.longest + limits.EDGE_SPACINGS * spacing_of(self.departures)
@@ -89,7 +89,7 @@ def _is_paired(rows: np.ndarray, served: Served, pairing: Pairing) -> bool:
         return len(own) >= share * min(ours, len(ends))
     if len(own) < max(share * min(ours, theirs), limits.FEWEST_IN_A_PART):
         return False
-    # Any short request lies within some long wait, so where many are left over, the pairs must be close.
+    # By chance, any short request fits inside some long row. So if many stay unpaired, ask for close pairs.
     waits = (rows["end"] - rows["start"])[pairing.rows[own]]
     lateness = served.departures[own] - rows["end"][pairing.rows[own]]
     scatter = max(_scatter(waits - (served.departures - served.arrivals)[own]), _scatter(np.diff(lateness)))
@@ -136,14 +136,14 @@ def _is_of_another_run(results: Results, served: Served, has_fine_rows: bool) ->
     expected = results.answered * (served.seconds / their_seconds if is_part else 1)
     each = count / max(expected, 1)
     is_as_many = abs(count - expected) <= limits.COUNT_TOLERANCE * count + (at_once or 1)
-    # A whole multiple is a request made of several exchanges.
+    # If we count a whole multiple of the tester's requests, each of its requests is several exchanges.
     is_multiple = each > limits.UNLIKE and abs(each - round(each)) < limits.COUNT_TOLERANCE
     is_multiple &= their_ms * limits.UNLIKE > each * mean_ms
     stretch = 1.0 if is_part or not their_seconds else their_seconds / max(served.seconds, 1e-9)
     if is_other_load and served.most_at_once == served.load and (is_part or not is_as_many):
         return True
     if has_fine_rows:
-        # They would have paired, unless the two mean something else by a request, or the network blurs them.
+        # Rows of this run would have been paired, unless the tester counts otherwise or the network is slow.
         is_blurred = their_ms - mean_ms > 2e3 * served.seconds / count
         differs = is_multiple or (is_as_many and (is_blurred or not _is_near(their_ms / (mean_ms or 1))))
         return not (differs and abs(stretch - 1) < 2 * limits.COUNT_TOLERANCE)
@@ -158,7 +158,7 @@ def _is_of_another_run(results: Results, served: Served, has_fine_rows: bool) ->
     if each > 1 and at_once:
         # Other clients' requests would at times be under way beside all of the tester's.
         return served.most_at_once <= at_once
-    # As many under way, but fewer and slower.
+    # By Little's law, a run with as many clients and half as many requests has twice the latency.
     return _is_near(their_ms / (each * mean_ms or 1))
 
 

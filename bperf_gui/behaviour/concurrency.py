@@ -81,10 +81,10 @@ def _clients(behaviour: Behaviour, starts: np.ndarray) -> tuple[np.ndarray, np.n
     order = np.argsort(times, kind="stable")
     counts = np.cumsum(np.repeat([-1, 0, 1], [len(ends), len(edges), len(starts)])[order]).clip(0)
     lengths, clients = np.diff(times[order]), []
-    for one, following in itertools.pairwise(
+    for earlier, following in itertools.pairwise(
         np.flatnonzero((order >= len(ends)) & (order <= len(ends) + _SLICES))
     ):
-        time_at = np.cumsum(np.bincount(counts[one:following], lengths[one:following])[1:])
+        time_at = np.cumsum(np.bincount(counts[earlier:following], lengths[earlier:following])[1:])
         clients.append(
             time_at.searchsorted((1 - MORE_THAN_AN_OVERLAP) * time_at[-1]) + 1 if len(time_at) else 0
         )

@@ -62,7 +62,7 @@ def _edges(intervals: Grouped, groups: np.ndarray, times: np.ndarray) -> _Edges:
 
 @compiled
 def _place(intervals: Grouped, groups: np.ndarray, edges: _Edges) -> None:
-    """`edges.passed` comes with the times. One before its group's first interval is put at that."""
+    """Turns the times in `edges.passed` into time passed. One before all intervals moves to the first."""
     for at in range(len(groups)):
         if edges.row[at] >= 0:
             interval = intervals.rows[edges.row[at]]

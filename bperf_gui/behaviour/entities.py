@@ -148,8 +148,8 @@ def _numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _merged(
     entities: list[Entity], entity: np.ndarray, request: np.ndarray, own_ns: np.ndarray
 ) -> Invocations:
-    """Makes one of those with the same key, such as a function in several processes."""
-    keys = [one.key for one in entities]
+    """Merges the entities that have the same key, such as one function in several processes."""
+    keys = [entity.key for entity in entities]
     distinct = dict(zip(keys, entities, strict=True))
     if len(distinct) == len(entities):
         return Invocations(entities, entity.astype(np.int64, copy=False), request, own_ns)

@@ -9,7 +9,7 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.state import HAS_EXIT
 
-# Above it lie the kernel's own codes for a restart, which no program sees.
+# From 512 on, the codes are the kernel's own, such as ERESTARTSYS (include/linux/errno.h).
 _LAST_ERROR = 511
 _ROUTINE = frozenset(
     {"EAGAIN", "EINTR", "ETIMEDOUT", "EINPROGRESS", "ENOTTY", "ESPIPE", "EEXIST", "ENOTCONN"}
@@ -53,7 +53,7 @@ def failed_calls(behaviour: Behaviour) -> list[FailedCalls]:
         )
         for name, error in np.argwhere(failures).tolist()
     ]
-    return sorted(listed, key=lambda one: -one.failures)
+    return sorted(listed, key=lambda calls: -calls.failures)
 
 
 @compiled

@@ -99,7 +99,10 @@ def measure_machine(behaviour: Behaviour) -> Machine | None:
         min(float(totals["running"].sum()) / (cpus * length), 1.0),
         float(totals["queued"].sum()) / length if scheduled else None,
         trace.records(Kind.WAKING, Kind.WAKEUP),
-        sorted((user(one) for one in ranked.tolist() if totals["running"][one]), key=lambda one: -one.cpus),
+        sorted(
+            (user(program) for program in ranked.tolist() if totals["running"][program]),
+            key=lambda cpu_user: -cpu_user.cpus,
+        ),
         _hot_code(trace, resources.programs, resources.program_of)
         if len(trace.stack_events) and not len(behaviour.requests)
         else [],

@@ -229,7 +229,7 @@ class Service:
     def thread_path(self, thread: int, start_ns: int, end_ns: int) -> np.ndarray:
         """A thread's critical path, as segments."""
         return joined(
-            list(self.thread_paths(*(np.array([one]) for one in (thread, start_ns, end_ns))))
+            list(self.thread_paths(*(np.array([value]) for value in (thread, start_ns, end_ns))))
         ).segments
 
 

@@ -18,7 +18,7 @@ from bperf_gui.tables.state import Cause, State, Wait
 CPUS, DISK, NETWORK = DEVICES = "CPUs", "disk", "network"
 
 _MOST_NODES = 7
-# Of a node's running and waiting: a lighter edge is not drawn, and one that is not heavy leaves no knot.
+# An edge with less of its node's running and waiting time is not drawn.
 _DRAWN_SHARE = 0.05
 _LEAST_WAITERS, _AGAINST_THE_HEAVIEST = 0.05, 0.1
 
@@ -91,7 +91,7 @@ def wait_for_graph(service: Service, start_ns: int, end_ns: int) -> WaitFor:
 
     kept = active[: _MOST_NODES - 2]
     for node in kept:  # Breadth first: the list grows during the loop.
-        kept += [one for one in heavier_than(_DRAWN_SHARE, node) if one not in kept][
+        kept += [target for target in heavier_than(_DRAWN_SHARE, node) if target not in kept][
             : _MOST_NODES - len(kept)
         ]
     knot = _knot({node: heavier_than(HEAVY_EDGE_SHARE, node) for node in kept})
@@ -134,13 +134,15 @@ def _knot(edges: dict[int, dict[int, float]]) -> set[int]:
 
     def reach(node: int) -> frozenset[int]:
         found = [node]
-        for one in found:
-            found += [target for target in edges.get(one, ()) if target not in found]
+        for reached in found:
+            found += [target for target in edges.get(reached, ()) if target not in found]
         return frozenset(found)
 
     def waiters(nodes: frozenset[int]) -> float:
-        return sum(count for targets in edges.values() for one, count in targets.items() if one in nodes)
+        return sum(
+            count for targets in edges.values() for target, count in targets.items() if target in nodes
+        )
 
     reached = {node: reach(node) for node in edges}
-    closed = [nodes for nodes in reached.values() if all(reached.get(one) == nodes for one in nodes)]
+    closed = [nodes for nodes in reached.values() if all(reached.get(target) == nodes for target in nodes)]
     return set(max(filter(waiters, closed), key=waiters, default=()))

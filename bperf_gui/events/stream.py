@@ -160,6 +160,7 @@ def _leaving(state: int) -> int:
         if letter in (ord("X"), ord("Z"), ord("x")):
             return Leaving.DEAD.value
         return Leaving.UNINTERRUPTIBLE.value if letter == ord("D") else Leaving.SLEEPING.value
+    # The bits are those of include/linux/sched.h, as include/trace/events/sched.h reports them.
     if state & 0xFF == 0:
         return Leaving.RUNNABLE.value
     # 64 is TASK_DEAD before Linux 4.14, and TASK_PARKED since; a parked thread runs again.

@@ -26,7 +26,8 @@ _CANDIDATES = ("x86_64", "aarch64", "armv7l", "i686", "ppc64le", "s390x")
 
 # The 32-bit programs that a 64-bit kernel also runs, by the name of its table.
 _COMPAT = {"x86_64": "i386", "arm64": "arm", "powerpc64": "powerpc", "s390x": "s390", "riscv64": "riscv32"}
-_FIRST_COMMON_NUMBER = 424  # since Linux 5.1, a new call has one number everywhere
+# Since Linux 5.1, a new call has one number everywhere (include/uapi/asm-generic/unistd.h).
+_FIRST_COMMON_NUMBER = 424
 _NAMES_THAT_TELL = 100
 
 # Roughly the logarithm of how much likelier a trace is to hold a call than to hold an obscure one.

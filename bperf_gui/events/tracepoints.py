@@ -1,4 +1,8 @@
-"""The kernel's own names, as ftrace and perf record them. perf puts `system:` in front."""
+"""The kernel's own names, as ftrace and perf record them. perf puts `system:` in front.
+
+Events and fields are declared in the kernel's include/trace/events/: sched.h, task.h, irq.h, timer.h, net.h,
+block.h, kmem.h, tcp.h, io_uring.h, vmscan.h and syscalls.h. Where one was renamed, both names stand here.
+"""
 
 import re
 
@@ -40,6 +44,7 @@ TABLE = {
     "tcp_sendmsg": _SOCKET_SEND,
     **tcp.TRACEPOINTS,
     "tcp_retransmit_skb": Meaning(Kind.RETRANSMIT, ("skaddr", "err", "sport", "dport")),
+    # Linux 6.1 has the first name, and 6.12 the second.
     "io_uring_submit_sqe": _RING_SUBMIT,
     "io_uring_submit_req": _RING_SUBMIT,
     "io_uring_file_get": Meaning(Kind.RING_FILE, (*_RING, "fd")),

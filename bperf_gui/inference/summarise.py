@@ -107,7 +107,9 @@ def summarise(
         messaging=sends,
         residency_ms=residency,
         contention_ms=contention,
-        time_ms={one: seen.per_request(total) / MS for one, total in behaviour.account.totals.items()},
+        time_ms={
+            resource: seen.per_request(total) / MS for resource, total in behaviour.account.totals.items()
+        },
         tiers={
             tier.subject.process or "": summarise(tier, index, name, load, limits, behaviour)
             for tier in (behaviour.tiers() if front is None else ())
@@ -139,13 +141,24 @@ def summarise(
 
 
 def _measures(seen: Observation, is_front: bool) -> dict[str, Any]:
-    return {one.id: one.measure(seen) for one in all_indicators() if is_front or one.in_every_tier}
+    return {
+        indicator.id: indicator.measure(seen)
+        for indicator in all_indicators()
+        if is_front or indicator.in_every_tier
+    }
 
 
 def _contention(behaviour: Behaviour) -> dict[Resource, Stats | None]:
     account = behaviour.account
-    waits = (one for one in account.totals if one.kind not in (ResourceKind.RUNNING, ResourceKind.UNKNOWN))
-    return {one: Stats.of(account.by_request(one), MS) for one in itertools.islice(waits, _RESOURCES_KEPT)}
+    waits = (
+        resource
+        for resource in account.totals
+        if resource.kind not in (ResourceKind.RUNNING, ResourceKind.UNKNOWN)
+    )
+    return {
+        resource: Stats.of(account.by_request(resource), MS)
+        for resource in itertools.islice(waits, _RESOURCES_KEPT)
+    }
 
 
 def _histogram(values: np.ndarray) -> dict[int, int]:

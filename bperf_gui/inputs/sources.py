@@ -125,7 +125,9 @@ def _assemble(path: Path, parts: list[TracePart], findings: Findings, allowance:
 def joined(sources: Sequence[Source], shown_as: str) -> Source:
     """Parts of one CTF recording, located one by one, as one source."""
     names = {
-        real: shown for one in sources for real, shown in zip(one.parts, one.parts_shown_as, strict=True)
+        real: shown
+        for source in sources
+        for real, shown in zip(source.parts, source.parts_shown_as, strict=True)
     }
     parts = tuple(sorted(names))
     fingerprint = digest_of(sorted({source.fingerprint for source in sources}))

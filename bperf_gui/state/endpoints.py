@@ -30,7 +30,7 @@ def connection_name(trace: Trace, descriptor: int) -> str:
         own["connection"] != NULL and trace.connections["local_port"][own["connection"]]
     )
     if own["kind"] == FdKind.ACCEPTED:
-        return " ".join([f"from {peer}"] * bool(peer) + [f"to port {port}"] * bool(port))
+        return " ".join(filter(None, [peer and f"from {peer}", f"to port {port}" if port else ""]))
     return f"{'to' if own['kind'] == FdKind.CONNECTED else 'with'} {peer}" if peer else ""
 
 

@@ -117,7 +117,7 @@ class TraceState:
 
     def records(self, *wanted: Kind | Op) -> bool:
         """Whether any of these events or calls was asked of the tracer, as far as the trace tells."""
-        return any(one in (self._kinds if isinstance(one, Kind) else self._ops) for one in wanted)
+        return any(event in (self._kinds if isinstance(event, Kind) else self._ops) for event in wanted)
 
     @functools.cached_property
     def call_ops(self) -> np.ndarray:

@@ -21,6 +21,7 @@ from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError, LoadsUnclear
 from bperf_gui.support.notices import LeftOut
 from bperf_gui.support.progress import Progress
+from bperf_gui.support.units import plural
 
 
 @dataclass(frozen=True)
@@ -215,7 +216,7 @@ def _in_order(found: list[Found], loads: Sequence[int], said_by: str) -> _Placed
     paths = list(dict.fromkeys(trace.path for trace in found))
     above = Path(os.path.commonpath([path.parent for path in paths]))
     names = some_of([_name(path, above) for path in paths], most=8)
-    counts = f"{len(loads)} load{'s' * (len(loads) > 1)} for {len(paths)} trace{'s' * (len(paths) > 1)}"
+    counts = f"{plural(len(loads), 'load')} for {plural(len(paths), 'trace')}"
     raise BperfError(f"{said_by} gives {counts} ({names}); give one for each, in that order")
 
 

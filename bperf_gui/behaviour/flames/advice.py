@@ -19,7 +19,7 @@ _CUTS = {
     "`bperf record --stacks`, which keeps what is needed",
     Cut.KERNEL_ONLY: "have only the kernel's frames. `bperf record --stacks` records the program's too",
 }
-# A graph shows these under the wrong callers, so any of them is worth saying.
+# A stack without its outer frames is drawn under the wrong caller, so even one such stack gets a note.
 _DEPTH_CUTS = {
     Cut.TRACERS_LIMIT: "are deeper than the tracer records, and lack their outer frames. perf takes 127 "
     "frames unless kernel.perf_event_max_stack is raised, LTTng 128, and ftrace 8 of a program's",
@@ -91,7 +91,7 @@ def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
         shares[reason] = ns_by_site[affected & (matters | ~is_named)].sum() / whole
     worst = sorted(shares, key=lambda reason: -shares[reason])[:_MOST_FILES_NAMED]
     return notes + [
-        f"Some frames have no names: {stacks.texts[one]}."
-        for one in worst
-        if shares[one] >= _SHARE_WORTH_SAYING
+        f"Some frames have no names: {stacks.texts[function]}."
+        for function in worst
+        if shares[function] >= _SHARE_WORTH_SAYING
     ]

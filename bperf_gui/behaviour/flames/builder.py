@@ -63,7 +63,7 @@ class FlameBuilder:
 
     def processes(self, nodes: np.ndarray, processes: np.ndarray) -> np.ndarray:
         distinct, which = np.unique(processes, return_inverse=True)
-        names = [self._trace.process_names[one] if one >= 0 else "" for one in distinct.tolist()]
+        names = [self._trace.process_names[process] if process >= 0 else "" for process in distinct.tolist()]
         labels = [Label(name or "unknown process", FrameRole.PROCESS) for name in names]
         return self.below(nodes, labels, np.where(processes >= 0, which, NULL))
 
@@ -105,11 +105,11 @@ class FlameBuilder:
             number, known = numbers.setdefault((label.name, label.role, label.binary), (len(numbers), label))
             numbers[label.name, label.role, label.binary] = number, known if known.file else label
         labels = [label for _, label in numbers.values()]
-        merged = np.array([numbers[one.name, one.role, one.binary][0] for one, _ in self._items])
+        merged = np.array([numbers[label.name, label.role, label.binary][0] for label, _ in self._items])
         lines = np.array(
             [
-                line if one.file == labels[at].file else NULL
-                for (one, line), at in zip(self._items, merged, strict=True)
+                line if label.file == labels[at].file else NULL
+                for (label, line), at in zip(self._items, merged, strict=True)
             ]
         )
         items, own = self._tree.seconds, np.bincount(nodes, ns, len(self._tree)) / max(count, 1)

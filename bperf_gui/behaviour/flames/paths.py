@@ -58,7 +58,7 @@ def flame_of_requests(behaviour: Behaviour, rows: np.ndarray | None = None) -> F
     sites = np.append(weighted.call_site, np.full(len(spanless), NULL))
     ns = np.append(weighted.ns, lengths(segments)[spanless])
     activities, which = np.unique(segments["activity"][source], return_inverse=True)
-    labels = [_WAITS.get(resources[one].kind, _BLOCKED) for one in activities.tolist()]
+    labels = [_WAITS.get(resources[activity].kind, _BLOCKED) for activity in activities.tolist()]
     is_sampled = np.array([label.role == FrameRole.RUNNING for label in labels], bool)[which] & (sites >= 0)
     nodes = builder.below(builder.stacks(nodes[source], sites, ns), labels, np.where(is_sampled, NULL, which))
     flame = builder.flame(nodes, ns, behaviour.front_rows(segments["request"][source]))

@@ -120,9 +120,9 @@ class Flame:
         """One tree that has both graphs' frames."""
         # A fix moves files and lines, and may rename the binary. But two tiers each have their own `main`.
         labels = list(self.labels)
-        exact = {(one.name, one.role, one.binary): at for at, one in enumerate(labels)}
-        by_name = {(one.name, one.role): at for at, one in enumerate(labels)}
-        binaries = {one.binary for one in labels}
+        exact = {(label.name, label.role, label.binary): at for at, label in enumerate(labels)}
+        by_name = {(label.name, label.role): at for at, label in enumerate(labels)}
+        binaries = {label.binary for label in labels}
 
         def number(label: Label) -> int:
             found = exact.get((label.name, label.role, label.binary))
@@ -155,7 +155,8 @@ class Flame:
         order = np.argsort(-sums[0], kind="stable")
         order = order[(sums[0][order] > 0) | (sums[2][order] > 0)]
         return [
-            Function(*row) for row in zip(order.tolist(), *(one[order].tolist() for one in sums), strict=True)
+            Function(*row)
+            for row in zip(order.tolist(), *(column[order].tolist() for column in sums), strict=True)
         ]
 
     def callers(self, label: int) -> list[Function]:
@@ -173,7 +174,7 @@ class Flame:
         sums = (
             np.bincount(which, column[nodes]).tolist() for column in (self.total, self.own, self.total_before)
         )
-        return sorted(map(Function, distinct.tolist(), *sums), key=lambda one: -one.total)
+        return sorted(map(Function, distinct.tolist(), *sums), key=lambda function: -function.total)
 
     def requests_in(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the requests that have time in a mask of nodes, and how much; the most first."""

@@ -56,7 +56,7 @@ def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typic
         ):
             break
         node = heaviest
-    labels = ((flame.label_of(one), int(flame.line[one])) for one in reversed(flame.path(node)))
+    labels = ((flame.label_of(on_path), int(flame.line[on_path])) for on_path in reversed(flame.path(node)))
     places = (
         CodePlace(*label[:3], line if line > 0 else None) for label, line in labels if label.name[0] != "["
     )

@@ -46,7 +46,7 @@ def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: in
     segments, held = paths.segments, _innermost_waits(paths)
     origins = _origins(service, service.request_at(segments["thread"], segments["end"] - 1))
     is_foreign = (held != NULL) & ((origins == NULL) | (origins >= service.front_count))
-    # A job's own waits are no part of the trouble: it is what the job holds that requests lack.
+    # Blame the resource that a background job holds, and not what the job itself waits for meanwhile.
     counts_itself = (held == NULL) | (resources.are(*QUEUES)[segments["activity"]] & ~is_foreign)
     innermost = np.where(counts_itself, segments["activity"], held)
     number, time = next(iter(sums(innermost, segments).items()))
@@ -91,7 +91,7 @@ def _most_of(keys: np.ndarray, segments: np.ndarray, whole_ns: int) -> int | Non
 
 
 def _holder(service: Service, segments: np.ndarray, origins: np.ndarray, whole_ns: int) -> Culprit | None:
-    """One request; or else one program's requests from beside the load; or else its work for no request."""
+    """The culprit: one request, else a program's requests from outside the load, else its background work."""
     trace, requests, programs = service.trace, service.requests, service.resources.programs
     questions = column_at(requests["question"], origins)
     askers = column_at(trace.messages["thread"], column_at(trace.messages["source"], questions))
@@ -118,7 +118,7 @@ def _holder(service: Service, segments: np.ndarray, origins: np.ndarray, whole_n
 
 
 def _on_cpus(behaviour: Behaviour, start_ns: int, end_ns: int) -> Culprit | None:
-    """Whoever computes most, unless that is for the load."""
+    """The program that uses the CPUs most. None if it does so for the load's own requests."""
     trace, service = behaviour.trace, behaviour.service
     threads = np.arange(len(trace.threads))
     coverage = Coverage(trace.spans, threads, np.full(len(threads), start_ns), np.full(len(threads), end_ns))

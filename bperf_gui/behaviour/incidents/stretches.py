@@ -19,7 +19,7 @@ class Stretch(NamedTuple):
     arrivals: int
     """All that came while the slow ones did."""
     stands_out: bool
-    """Most requests in it are slow, and the trace does not have its like again and again."""
+    """Most requests in it are slow, and such stretches do not recur throughout the trace."""
 
 
 def usual_latencies(behaviour: Behaviour) -> np.ndarray:

@@ -127,8 +127,8 @@ def _strays(values: np.ndarray, above: np.ndarray, family: Family) -> float:
     low, high = sorted(float(group[len(group) // 2]) for group in groups)
     if family not in _SIZES and (high < RATIO_OF_WORK * low or not high):
         return least
-    for one, other in groups, groups[::-1]:
-        trimmed = int(len(one) * STRAY_SHARE / 2)
-        inside = other.searchsorted(one[-1 - trimmed], "right") - other.searchsorted(one[trimmed])
+    for side, other in groups, groups[::-1]:
+        trimmed = int(len(side) * STRAY_SHARE / 2)
+        inside = other.searchsorted(side[-1 - trimmed], "right") - other.searchsorted(side[trimmed])
         least = min(least, inside / len(other))
     return least

@@ -31,12 +31,12 @@ def name_kinds(profiles: Sequence[Profile]) -> list[str]:
 
     for _ in Family:
         names = [name(kind) for kind in range(len(profiles))]
-        counts = [count + (names.count(one) > 1) for count, one in zip(counts, names, strict=True)]
-    return [f"{one} ({at + 1})" if names.count(one) > 1 else one for at, one in enumerate(names)]
+        counts = [count + (names.count(name) > 1) for count, name in zip(counts, names, strict=True)]
+    return [f"{name} ({at + 1})" if names.count(name) > 1 else name for at, name in enumerate(names)]
 
 
 def _marks(profile: Profile, others: Sequence[Profile]) -> list[Trait]:
-    """One of each family: what it has far more of than most other kinds, and then its sizes."""
+    """The traits that name a kind: of each family, the one of which it has far more than most kinds."""
     work = sum(profile.get(Trait(family), 0) for family in _WORK)
 
     def exceeded(trait: Trait) -> int:
@@ -74,7 +74,7 @@ def _words(trait: Trait, value: float) -> str:
         )
         return f"{_VERBS[trait.family]} {trait.name}{times}"
     if trait.family == Family.CALL:
-        return f"uses {trait.name}" + f" {number(round(value))} times" * (value >= _MANY)
+        return f"uses {trait.name} {number(round(value))} times" if value >= _MANY else f"uses {trait.name}"
     if trait.family in _WORK:
         return f"{trait.family.name.lower()} {duration(float(f'{value:.2g}'))}"
     verb = "answers" if trait.family == Family.ANSWER else "asks"

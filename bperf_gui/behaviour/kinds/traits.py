@@ -68,7 +68,7 @@ def traits_of(behaviour: Behaviour, rows: np.ndarray) -> Traits:
 def _counts(
     family: Family, requests: np.ndarray, keys: np.ndarray, count: int, name: Callable[[int], str]
 ) -> Traits:
-    """Keys with the same name are one trait, and those with none are left out."""
+    """Counts by key. Keys with the same name make one trait, and nameless keys are left out."""
     distinct, group = np.unique(keys, return_inverse=True)
     names, merged = np.unique(np.array([name(key) for key in distinct.tolist()], object), return_inverse=True)
     group = merged[group]
@@ -107,7 +107,7 @@ def _times(behaviour: Behaviour, place: np.ndarray, count: int) -> Traits:
 
 
 def _peers(behaviour: Behaviour, place: np.ndarray, count: int) -> Traits:
-    """A call whose callee is not seen goes by the name that others to the same port have."""
+    """If a call's callee is not in the trace, it is named after other calls to the same port."""
     service, trips = behaviour.service, behaviour.service.round_trips.rows
     trips = rows_at(trips, np.flatnonzero(place[trips["request"]] >= 0))
     ports = behaviour.trace.descriptors["peer_port"][trips["descriptor"]].astype(np.int64)
@@ -150,7 +150,7 @@ def _calls(behaviour: Behaviour, stretches: tuple[np.ndarray, ...], owners: np.n
 
 
 def _code(behaviour: Behaviour, stretches: tuple[np.ndarray, ...], owners: np.ndarray, count: int) -> Traits:
-    """Where its own code sleeps, or waits for a peer or the disk."""
+    """The program's own functions in which requests sleep, or wait for a peer or the disk."""
     trace, service = behaviour.trace, behaviour.service
     if not trace.stacks:
         return {}
@@ -159,7 +159,7 @@ def _code(behaviour: Behaviour, stretches: tuple[np.ndarray, ...], owners: np.nd
     chosen = is_own[service.use.resource[rows]]
 
     def function(site: int) -> str:
-        own = (one.function for one in trace.stacks.stack(site) if one.origin == Origin.PROGRAM)
+        own = (frame.function for frame in trace.stacks.stack(site) if frame.origin == Origin.PROGRAM)
         return next(filter(None, own), "")
 
     sites = trace.stacks.of_spans["native_site"][rows[chosen]]

@@ -24,7 +24,7 @@ _DEEPEST_CALL = 8
 
 
 class Query(NamedTuple):
-    """Or a call to another service."""
+    """A database's query, or a call to another service."""
 
     text: str
     peer: str
@@ -142,7 +142,7 @@ def _tallies(names: Names, keys: np.ndarray, statuses: np.ndarray, times: np.nda
 
 
 class Queries:
-    """Numbers the queries. What a proxy passes on under the name that it came by is none."""
+    """Numbers the queries. A request that a proxy passes on under the same name is not a query."""
 
     def __init__(self, service: Service, names: Names) -> None:
         self._service, trips = service, service.round_trips.rows

@@ -94,7 +94,7 @@ class Names:
         owners = by_message(rows["reply"], np.where(turns == NULL, requests["answer"], NULL))
         left = owners == NULL
         owners[left] = by_message(rows["received"][left], np.where(turns == NULL, NULL, requests["question"]))
-        for end in "received", "sent":  # The second is for a program that is studied as a client.
+        for end in "received", "sent":  # A program that is studied as a client sends its questions.
             left = np.flatnonzero((owners == NULL) & (rows[end] != NULL))
             message = messages[rows[end][left]]
             found = latest(turns, requests["start"], message["descriptor"], message["end"])
@@ -136,7 +136,7 @@ class Names:
         calls["end"] = trips["arrived"][owners]
 
     def _weightiest(self, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        """Of each owner's exchanges one: no greeting if it has another, then a failure, then the longest."""
+        """Picks one exchange for each owner. A greeting comes last; a failure first, and then the longest."""
         is_aside = np.array([_is_aside(name.text) for name in self.texts])[rows["name"]]
         length = np.where(rows["answered"] == MISSING, 0, rows["answered"] - rows["asked"])
         order = np.lexsort((-length, ~self.are_failures(rows["status"]), is_aside, owners))

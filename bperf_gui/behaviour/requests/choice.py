@@ -139,7 +139,7 @@ def _fitting_rule(activity: Activity) -> Rule:
 
 
 def _same(program: Program | None, activities: Activities) -> Activity | None:
-    """A container that is started again has another id."""
+    """The same program in another trace. It goes by name there if its container was restarted."""
     if program is None or program in activities:
         return program and activities[program]
     namesakes = [activity for other, activity in activities.items() if other.name == program.name]
@@ -174,7 +174,7 @@ def _best_program(lightest: Activities, heaviest: Activities) -> Program | None:
         follows = grows(FOLLOWS_LOAD, "requests") or grows(FOLLOWS_LOAD, "in_flight")
         # Traffic that goes on beside the load also has more requests in a longer trace.
         follows_closely = grows(FOLLOWS_CLOSELY, "per_second") or grows(FOLLOWS_CLOSELY, "in_flight")
-        # A serial server under a fixed number of requests shows no growth, but it answers its clients.
+        # A one-lane server under a fixed number of requests shows no growth, so serving at all counts too.
         serves = rule in SERVING_RULES
         has_most_traffic = (
             serves and count >= FEWEST_SERVED_REQUESTS and count * MINOR_TRAFFIC_RATIO >= most_elsewhere

@@ -13,7 +13,7 @@ _WAKE = record(start="i8", request="i8")
 
 
 def attribute_delegated(trace: Trace, requests: np.ndarray, assignments: Grouped, trips: np.ndarray) -> None:
-    """Gives a round trip that is for no request to the one whose thread its own thread wakes next."""
+    """A thread that calls a back end and then wakes a request's thread has called for that request."""
     rows = np.flatnonzero(trips["request"] == NULL)
     if not len(rows):
         return

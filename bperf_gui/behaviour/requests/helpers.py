@@ -30,7 +30,7 @@ from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import FdKind, State, Wait
 
 _REPORT = record(start="i8", earlier="i8", thread="i4", is_taken="?")
-"""`earlier` is when its thread made the report before."""
+"""A helper tells an event loop that a task is done. `earlier` is the time of its previous report."""
 
 
 class _Threads(NamedTuple):
@@ -106,7 +106,7 @@ def _turn_began(spans: Grouped, loops: EventLoops, thread: int, time: int, floor
 
 @compiled
 def _take_up(spans: Grouped, loops: EventLoops, report: Record, parked: int, task: Record) -> None:
-    """It began when the loop woke it; or else after its last report, and the sleep that may follow that."""
+    """Finds a task's start: when the loop woke the helper, or else when it woke after its last task."""
     task.thread, task.end, task.opening = report.thread, report.start, Opening.TASK.value
     task.start, task.ready = max(parked, report.earlier), parked
     first = latest_row(spans.rows, spans.offsets, report.thread, task.start)
@@ -171,7 +171,7 @@ def _of_brokers(
     is_relayed &= answered - messages["end"][reads] <= RELAY_DELAY_SHARE * (done - waiting["start"])
     is_relayed &= request_at(assignments, clients, messages["start"][asked]) != NULL
     is_relayed &= np.append(np.diff(assignments.offsets) == 0, [False, False])[consumers]
-    # By chance some answers follow another program's message. In a broker, nearly all long waits end so.
+    # An answer may follow another program's message by chance. Only in a broker do most long waits end so.
     pairs = np.unique(
         program_of[waiting["thread"]] * len(program_of) + program_of[clients], return_inverse=True
     )[1]

@@ -29,7 +29,7 @@ def find_ownership(trace: Trace, requests: np.ndarray) -> Ownership:
     intervals, in_turn = np.zeros(len(requests), _INTERVAL), takes_turns(requests)
     intervals["start"], intervals["end"] = requests["start"], requests["end"]
     intervals["request"], keys = np.arange(len(requests)), np.where(in_turn, requests["descriptor"], NULL)
-    # A greeting stands behind the load's requests, though it comes before them on its connection.
+    # The table is not in order of time: it lists greetings after the load's requests.
     order = np.argsort(intervals["start"], kind="stable")
     by_descriptor = group_rows(intervals.take(order), keys[order], len(trace.descriptors))
     owners = np.full(len(trace.messages) + 1, NULL, np.int32)

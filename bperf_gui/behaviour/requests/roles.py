@@ -24,7 +24,7 @@ from bperf_gui.tables.requests import Role
 from bperf_gui.tables.schema import MISSING
 from bperf_gui.tables.state import State
 
-# Enough to know the usual request.
+# A sample of this many shows what a usual request costs.
 _SAMPLE = 4096
 
 
@@ -84,7 +84,7 @@ def _unlike(bounds: np.ndarray, chosen: np.ndarray, others: np.ndarray, *columns
 
 
 def _long_polls(bounds: np.ndarray, is_long: np.ndarray) -> np.ndarray:
-    """A client that asks nothing else, and waits long each time. A starved one asks what the others do."""
+    """Those of a client that always waits long. A client that is only starved asks the same as the others."""
     is_long = is_long & (bounds["end"] - bounds["start"] >= SHORTEST_LONG_POLL_NS) & (bounds["answered"] > 0)
     is_repeated = np.bincount(bounds["descriptor"], is_long)[bounds["descriptor"]] > 1
     alone = is_long & is_repeated & ~np.isin(bounds["descriptor"], bounds["descriptor"][~is_long])

@@ -31,8 +31,8 @@ class _Search(NamedTuple):
     requests: np.ndarray
     steps: np.ndarray
     confirmed: np.ndarray
-    """By request: the way back has shown one of its round trips."""
-    given_up: np.ndarray  # one number
+    """By request: its answer has already been traced back to one of its round trips."""
+    given_up: np.ndarray  # A counter, in an array so that compiled code can change it.
 
 
 class RoundTrips(NamedTuple):
@@ -142,7 +142,7 @@ def _is_stale(search: _Search, trips: np.ndarray, trip: int, time: int) -> bool:
 def _way_out(
     messages: np.ndarray, search: _Search, last: int, since: int, trips: np.ndarray, trip: Record
 ) -> int:
-    """Takes the request of what was read last before `since`. Gives that read's round trip, if it has one."""
+    """Gives `trip` to the request of the last message read before `since`. Returns that one's round trip."""
     steps, searched = search.steps, 0
     while last != NULL and (messages[last].end > since or _is_stale(search, trips, steps[last].trip, since)):
         if (searched := searched + 1) > _TURN_LENGTH:
@@ -161,7 +161,7 @@ def _way_out(
 
 @compiled
 def _way_back(messages: np.ndarray, search: _Search, answer: int, request: Record, trips: np.ndarray) -> int:
-    """The round trip behind this response: its own by `_way_out`, or else the iteration's oldest."""
+    """The round trip whose reply led to this answer: the request's own, or else the oldest of this turn."""
     steps = search.steps
     oldest, last, owner = NULL, steps[answer].earlier, steps[answer].owner
     for _ in range(_TURN_LENGTH):

@@ -59,7 +59,7 @@ def has_more_clients_than_connections(exchanges: np.ndarray, load: int | None) -
 
 
 def uncovered(trips: np.ndarray, exchanges: np.ndarray) -> np.ndarray:
-    """By round trip or chain: no exchange lasts from before it until after it, so it is none's call."""
+    """By round trip or chain: it lies within no exchange, so no exchange can have made it."""
     reach = np.append(np.iinfo(np.int64).min, np.maximum.accumulate(exchanges["end"]))
     return reach[exchanges["start"].searchsorted(trips["start"], "right")] < trips["end"]
 
@@ -110,7 +110,7 @@ def _take(follower: _Follower, process: int, wanted: int) -> None:
 
 @compiled
 def _answer(follower: _Follower, process: int, thread: int, message: int) -> bool:
-    """It ends the chains that its own thread has read; or else, as a hand-over, the others'."""
+    """An answer ends the chains whose replies its thread has read, or else those of the other threads."""
     for only_own in True, False:
         chain, found = follower.waiting[process], False
         while chain != NULL:

@@ -82,7 +82,7 @@ def _last_sleep(builder: _Builder, thread: int, after: int, before: int) -> int:
 
 @compiled
 def _wait_for_thread(builder: _Builder, row: int, start: int, kind: int) -> None:
-    """A queue for as long as the thread is busy with what came before, and then its wake-up."""
+    """Adds two stages: the queue while the thread is busy with earlier work, and then its wake-up."""
     turn, now = builder.assignments[row], builder.cursor[0].time
     if row and builder.assignments[row - 1].thread == turn.thread:
         earlier = builder.assignments[row - 1]

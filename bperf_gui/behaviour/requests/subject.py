@@ -65,7 +65,9 @@ def _with_name(trace: Trace, process: str | None) -> np.ndarray:
 def _in_container(trace: Trace, container: str) -> np.ndarray:
     """By its name, by its pod's, or by the start of its id."""
     programs = find_programs(trace)
-    by_name = np.array([container in (one.group, one.group.partition("/")[0]) for one in programs.each], bool)
+    by_name = np.array(
+        [container in (program.group, program.group.partition("/")[0]) for program in programs.each], bool
+    )
     if by_name.any() or len(container) < _SHORTEST_ID:
         return by_name[programs.of_process]
     ids = {path: container_id(path) or "" for path in set(trace.control_groups)}

@@ -98,7 +98,7 @@ def _holds(trips: np.ndarray, begun: np.ndarray, queued: np.ndarray, requests: n
     is_logged = np.isin(requests["evidence"][trips["request"]], (Evidence.CLIENTS_LOG, Evidence.FRAMES))
     clients = np.where(is_logged, NULL - 1 - trips["request"], requests["descriptor"][trips["request"]])
     is_first = (np.diff(trips["descriptor"], prepend=NULL) != 0) | (np.diff(clients, prepend=NULL) != 0)
-    # A client that had to wait for the connection has got the same one again by chance.
+    # If a client queued between two calls, it had given the connection back, and got it again by chance.
     is_first[1:] |= 2 * queued[order][1:] > trips["start"][1:] - trips["end"][:-1]
     holds = np.zeros(np.count_nonzero(is_first), _HOLD)
     holds["start"], holds["thread"] = begun[order][is_first], trips["thread"][is_first]

@@ -39,7 +39,7 @@ _NAMED = (
 )
 GROUPS = (
     *_NAMED,
-    Group("other", frozenset(ResourceKind).difference(*(one.kinds for one in _NAMED)), PathState.UNKNOWN),
+    Group("other", frozenset(ResourceKind).difference(*(group.kinds for group in _NAMED)), PathState.UNKNOWN),
 )
 
 

@@ -65,7 +65,7 @@ def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray, holders: Seq
         is_sure = lanes == 1 or 2 * np.count_nonzero(releasing == NULL) > len(releasing)
         return Use(queue, holds_of(times[:0], times[:0], wakers[:0]), lanes if is_sure else None, None)
 
-    # One release may wake many. Where the trace cuts the holder's request, its last wait stands for that.
+    # One release may wake many threads, so group them by holder. If its request is cut, use its last wait.
     cut = -2 - (grants * len(trace.threads) + wakers + len(trace.threads))
     keys = np.where(had_waited, grants, np.where(releasing == NULL, cut, len(waits) + releasing))
     latest_first = np.argsort(-times, kind="stable")

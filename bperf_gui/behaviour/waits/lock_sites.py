@@ -36,14 +36,14 @@ def lock_sites(trace: Trace, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
     lock = np.arange(len(names))
     pairs, counts = np.unique(waiter * len(names) + waker, return_counts=True)
     waits = np.bincount(waiter, minlength=len(names))
-    for (one, other), count in zip(
+    for (first, other), count in zip(
         (divmod(pair, len(names)) for pair in pairs.tolist()), counts, strict=True
     ):
-        if one and other and own[one] and own[other] and count >= SHARED_WAKE_UPS * waits[one]:
-            lock[lock == lock[other]] = lock[one]
+        if first and other and own[first] and own[other] and count >= SHARED_WAKE_UPS * waits[first]:
+            lock[lock == lock[other]] = lock[first]
     # Each lock goes by the function that waits for it most, and takes in the few waits that have no name.
     longest = {int(lock[name]): name for name in np.argsort(waited, kind="stable").tolist()}
-    leader = np.array([longest[one] for one in lock.tolist()])
+    leader = np.array([longest[lock_number] for lock_number in lock.tolist()])
     leader[0] = leader[own.argmax()] if own.any() else 0
     return leader[waiter], names.tolist()
 

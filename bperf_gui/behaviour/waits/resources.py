@@ -130,4 +130,6 @@ class Resources:
     def are(self, *kinds: ResourceKind) -> np.ndarray:
         """By number, with a place for NULL: whether it is of one of these kinds."""
         plain = np.tile([kind in kinds for kind in KINDS], len(self.programs))
-        return np.concatenate([plain, np.array([*(one.kind in kinds for one in self._named), False])])
+        return np.concatenate(
+            [plain, np.array([*(resource.kind in kinds for resource in self._named), False])]
+        )

@@ -44,6 +44,6 @@ def _pattern(work: RuntimeWork) -> re.Pattern[str]:
 
 
 def runtime_work(functions: Iterable[str]) -> RuntimeWork | None:
-    """From those of a stack's functions that lie inside the program's innermost own frame."""
+    """What the runtime is doing, told from the functions that the program's innermost frame calls."""
     inside = list(functions)
     return next((work for work in _FUNCTIONS if any(map(_pattern(work).fullmatch, inside))), None)

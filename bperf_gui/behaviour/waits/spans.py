@@ -114,7 +114,9 @@ def _continue_waits(
 
 def _tell_locks_apart(trace: Trace, resources: Resources, numbers: np.ndarray) -> None:
     waits = np.flatnonzero(resources.are(ResourceKind.LOCK)[numbers])
-    for number, own in [(one, waits[numbers[waits] == one]) for one in np.unique(numbers[waits]).tolist()]:
+    for number, own in [
+        (number, waits[numbers[waits] == number]) for number in np.unique(numbers[waits]).tolist()
+    ]:
         locks, sites = lock_sites(trace, own)
         distinct = np.unique(locks).tolist()
         for lock in distinct if len(distinct) > 1 or sites[distinct[0]] in tuple(RuntimeWork) else ():

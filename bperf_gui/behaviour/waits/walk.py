@@ -237,7 +237,7 @@ def _queue_behind(graph: WakeGraph, walk: Walk, start: int, thread: int, request
 
 @compiled
 def _is_beside(graph: WakeGraph, request: int, own: int) -> bool:
-    """It is another request of the same tier, whose calls are none of this one's service."""
+    """Whether `request` is another one of the same tier as `own`. Waiting for its calls is then queueing."""
     programs, requests = graph.program_of, graph.requests
     return own not in (NULL, request) and programs[requests[request].thread] == programs[requests[own].thread]
 

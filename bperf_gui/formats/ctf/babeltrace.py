@@ -107,7 +107,7 @@ class BabeltraceReader:
                 scopes, done = json.loads(text), done + RECORD.size + len(text)
                 tid, pid, comm, cpu, *values = (self._slot(scopes, route) for route in routes[index])
                 cpu = cpu if 0 <= cpu < MAX_CPUS else packet_cpu if packet_cpu < MAX_CPUS else -1
-                tid, pid = (-1 if one == MISSING else as_signed(one, 32) for one in (tid, pid))
+                tid, pid = (-1 if task_id == MISSING else as_signed(task_id, 32) for task_id in (tid, pid))
                 rows.append((time, place, index, cpu, 0, tid, pid, comm, values))
             progress.report("Reading events", _CONVERTING_SHARE + (1 - _CONVERTING_SHARE) * done / total)
             yield np.array(rows, ROW)

@@ -89,7 +89,8 @@ class Compiler:
     def header(self, header: Struct) -> None:
         match header.members:
             case (Member(_, key, Integer(roles=roles)), Member(_, _, Variant(options))) if (
-                FieldRole.EVENT_CLASS in roles and not any(one.type and one.type.referred for one in options)
+                FieldRole.EVENT_CLASS in roles
+                and not any(option.type and option.type.referred for option in options)
             ):
                 # LTTng's form: the id chooses an option and is then done with, so it needs no copy.
                 self._register_of[model.EVENT_HEADER, key] = vm.ID

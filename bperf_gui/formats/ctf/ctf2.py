@@ -196,9 +196,11 @@ class _Parser:
             case "variant":
                 options = tuple(
                     Option(
-                        _name(one, str(index)), self._field(one.get("field-class"), depth + 1), _ranges(one)
+                        _name(option, str(index)),
+                        self._field(option.get("field-class"), depth + 1),
+                        _ranges(option),
                     )
-                    for index, one in enumerate(_get(described, "options", list))
+                    for index, option in enumerate(_get(described, "options", list))
                 )
                 return Variant(options, _reference(described, "selector-field-location"))
         raise BadMetadata(f"a field has the unknown type {kind[:40]!r}")

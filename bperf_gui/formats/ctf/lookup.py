@@ -30,7 +30,9 @@ _FIRST_READ = 512
 
 class Lookup:
     def __init__(self, streams: Sequence[Stream]) -> None:
-        self._packets = sorted((packet for stream in streams for packet in stream), key=lambda one: one.place)
+        self._packets = sorted(
+            (packet for stream in streams for packet in stream), key=lambda listed: listed.place
+        )
         self._starts = np.array([packet.place for packet in self._packets], np.int64)
         self._plans: dict[tuple[Channel, int, str], Plan] = {}
 

@@ -58,7 +58,7 @@ def _tournament(times: list[int]) -> np.ndarray:
     tree, winners = np.zeros(count, np.int64), [0] * count + list(range(count))
     for node in range(count - 1, 0, -1):
         winners[node], tree[node] = sorted(
-            winners[2 * node : 2 * node + 2], key=lambda one: (times[one], one)
+            winners[2 * node : 2 * node + 2], key=lambda stream: (times[stream], stream)
         )
     tree[0] = winners[1]
     return tree
@@ -87,7 +87,9 @@ def merged(
     count = len(decoders)
     # Each stream has two chunks, half the pool apart: one is merged while the other is decoded.
     bits = sum(decoder.bits for decoder in decoders)
-    chunks = [min(max(_HALF_POOL_ROWS * one.bits // bits, _MIN_CHUNK_ROWS), MAX_ROWS) for one in decoders]
+    chunks = [
+        min(max(_HALF_POOL_ROWS * decoder.bits // bits, _MIN_CHUNK_ROWS), MAX_ROWS) for decoder in decoders
+    ]
     half = sum(chunks)
     pool, batch = np.empty(2 * half, ROW), np.empty(_BATCH_ROWS, ROW)
     queues = np.zeros(count, _QUEUE)

@@ -243,7 +243,10 @@ class _Scanner:
         if not packets or not packets[0].channel.by_lttng:
             return
         named = cpu_by_name(self._file)
-        instances, cpus = Counter(one.instance for one in packets), Counter(one.cpu for one in packets)
+        instances, cpus = (
+            Counter(packet.instance for packet in packets),
+            Counter(packet.cpu for packet in packets),
+        )
         instance, cpu = instances.most_common(1)[0][0], cpus.most_common(1)[0][0]
         has_cpu = any(member.name == "cpu_id" for member in packets[0].channel.layout.packet_context.members)
         if has_cpu and named in instances and (named in cpus or cpus[cpu] == 1):

@@ -51,7 +51,7 @@ class Channel:
         self.time_bits = min((time.size or 0 for time in times), default=0)
         self.zeros_are_damage = self.time_bits >= _ZERO_PROOF_BITS
         self.counter_bits = min(
-            (one.size or 64 for one in integers_with(FieldRole.DISCARDED, context)), default=64
+            (integer.size or 64 for integer in integers_with(FieldRole.DISCARDED, context)), default=64
         )
         self.by_lttng = self.trace.tracer.startswith("lttng")
         major, minor = (self.trace.environment.get(f"tracer_{part}") for part in ("major", "minor"))
@@ -72,7 +72,11 @@ class CtfFolder:
 def stream_files(folder: Path) -> list[Path]:
     try:
         entries = sorted(folder.iterdir())
-        return [one for one in entries if one.name != "metadata" and one.name[0] != "." and one.is_file()]
+        return [
+            entry
+            for entry in entries
+            if entry.name != "metadata" and entry.name[0] != "." and entry.is_file()
+        ]
     except OSError as cause:
         raise BperfError(f"{folder} cannot be read: {cause.strerror}") from None
 

@@ -62,7 +62,9 @@ class CtfReader:
 
     def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
         asked = (select(kind) for kind in self.types)
-        decoders = self._decoders(self._plans([one._replace(slots=tuple(one.slots)) for one in asked]), True)
+        decoders = self._decoders(
+            self._plans([request._replace(slots=tuple(request.slots)) for request in asked]), True
+        )
         inbox, any_events = TextInbox(), False
         with self._workers(inbox) as workers:
             for batch in merged(decoders, workers, self._collect):

@@ -71,7 +71,7 @@ def missing_files(parts: Sequence[CtfFolder], streams: list[Stream]) -> StreamSu
     if not streams or not (missing := list(missing_streams(parts, files))):
         return StreamSurvey([], [], [])
     span = min(_begin_ns(stream[0]) for stream in streams), max(_end_ns(stream[-1]) for stream in streams)
-    losses = [Loss(one.cpu, *span, None, one.user_space) for one in missing if one.is_certain]
+    losses = [Loss(gap.cpu, *span, None, gap.user_space) for gap in missing if gap.is_certain]
     warnings = []
     for file, cpu, _, is_certain in missing[:_FAULTS_SHOWN]:
         outcome = f"and with it the events of CPU {cpu}" if is_certain else f"or CPU {cpu} was offline"
@@ -130,7 +130,9 @@ def _joined(files: list[Stream]) -> Stream:
     if len(files) == 1:
         return files[0]
     stream: Stream = []
-    for packet in sorted(itertools.chain(*files), key=lambda one: (one.begin_time, one.sequence or 0)):
+    for packet in sorted(
+        itertools.chain(*files), key=lambda listed: (listed.begin_time, listed.sequence or 0)
+    ):
         last = stream[-1] if stream else None
         if (
             not last

@@ -67,7 +67,7 @@ class Field:
 
     @functools.cached_property
     def _parsed(self) -> list[list[expressions.Expression]]:
-        return [list(map(expressions.parse, one.arguments)) for one in self.conversions]
+        return [list(map(expressions.parse, conversion.arguments)) for conversion in self.conversions]
 
     def value(self, values: expressions.Values, order: str) -> int | str | None:
         """None where the record is too short, or only the kernel could print it."""
@@ -208,7 +208,10 @@ def _pairs(tracepoint: Tracepoint) -> list[tuple[str, str, list[_Conversion]]]:
 
 def _field(name: str, template: str, conversions: list[_Conversion], members: dict[str, Member]) -> Field:
     used = {
-        name for one in conversions for tokens in one.arguments for name in expressions.members_in(tokens)
+        name
+        for conversion in conversions
+        for tokens in conversion.arguments
+        for name in expressions.members_in(tokens)
     }
     member = members.get(used.pop()) if len(used) == 1 else None
     if member and name != "text" and _ALONE.fullmatch(template):

@@ -62,8 +62,8 @@ def merged_rows(
     before. Its first slot has the group's id.
     """
     note_slots = np.full((2, SLOTS), -1)
-    for slots, fields, one in zip(note_slots, (NAME_TYPE.fields, SWITCH_TYPE.fields), wanted, strict=False):
-        slots[: len(one.slots)] = [fields.index(name) if name in fields else -1 for name in one.slots]
+    for slots, fields, asked in zip(note_slots, (NAME_TYPE.fields, SWITCH_TYPE.fields), wanted, strict=False):
+        slots[: len(asked.slots)] = [fields.index(name) if name in fields else -1 for name in asked.slots]
     runs = survey.runs[np.argsort(survey.runs["time"], kind="stable")]
     totals = np.zeros(1, _TOTALS)
     totals["last_ns"], totals["switch_kind"] = survey.last_ns, switch_kind

@@ -79,7 +79,7 @@ class PerfReader:
             raise BperfError(f"{shown_as}: is damaged: its samples do not say which of its events they are")
         tracepoints = tracepoints_of(header.sections.get(sections.TRACING_DATA, b""))
         self._described = [describe(attr, tracepoints) for attr in header.attrs]
-        self.types = [EventType(one.name, tuple(one.fields)) for one in self._described]
+        self.types = [EventType(described.name, tuple(described.fields)) for described in self._described]
         stacks = [attr.sample_type & (abi.CALLCHAIN | abi.STACK_USER) for attr in header.attrs]
         self.has_stacks = np.append(
             np.array(stacks, bool) | self._records.shapes["is_off_cpu"], [False, False, False]
@@ -106,8 +106,11 @@ class PerfReader:
     def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
         survey = self._surveyed(progress.part(0, _SURVEY_SHARE))
         wanted = [
-            [one.fields.get(name) if isinstance(name, str) else None for name in select(kind).slots[:SLOTS]]
-            for one, kind in zip(self._described, self.types, strict=False)
+            [
+                described.fields.get(name) if isinstance(name, str) else None
+                for name in select(kind).slots[:SLOTS]
+            ]
+            for described, kind in zip(self._described, self.types, strict=False)
         ]
         notes = [select(kind) for kind in self.types[len(wanted) :] if kind != GROUP_TYPE]
         group_type = len(self.types) - 1 if self.types[-1] == GROUP_TYPE else 0
@@ -216,7 +219,7 @@ class PerfReader:
 
     @property
     def kernel_build_id(self) -> str | None:
-        mapped = (one.build_id for one in self._mappings if one.path.startswith(KERNEL))
+        mapped = (mapping.build_id for mapping in self._mappings if mapping.path.startswith(KERNEL))
         return self.build_ids.get(KERNEL) or next(mapped, None)
 
     def close(self) -> None:
@@ -236,11 +239,17 @@ class PerfReader:
     def _stack(self, parts: Any) -> list[str]:
         start = int(parts["chain"])
         chain = self.data[start : start + 8 * int(parts["chain_length"])].view(f"{self._header.order}u8")
-        return [self._frame(parts, one) for one in chain[chain < 2**64 + abi.LOWEST_CHAIN_MARKER].tolist()]
+        return [
+            self._frame(parts, address) for address in chain[chain < 2**64 + abi.LOWEST_CHAIN_MARKER].tolist()
+        ]
 
     def _frame(self, parts: Any, address: int) -> str:
-        known = (one for pid in (int(parts["pid"]), -1) for one in self._mappings_by_pid.get(pid, []))
-        paths = (one.path for one in known if one.start <= address < one.end and one.time <= parts["time"])
+        known = (mapping for pid in (int(parts["pid"]), -1) for mapping in self._mappings_by_pid.get(pid, []))
+        paths = (
+            mapping.path
+            for mapping in known
+            if mapping.start <= address < mapping.end and mapping.time <= parts["time"]
+        )
         path = next(paths, "[unknown]")
         return f"{address:x} [unknown] ({KERNEL if path.startswith(KERNEL) else path})"
 
@@ -254,7 +263,8 @@ class PerfReader:
         members, order = self._described[parts["attr"]].members, self._header.order
         raw = self.data[parts["raw"] : parts["raw"] + parts["raw_size"]].tobytes()
         return field.value(
-            lambda one: member_value(members[one] if isinstance(one, str) else one, raw, order), order
+            lambda member: member_value(members[member] if isinstance(member, str) else member, raw, order),
+            order,
         )
 
     def _date(self) -> str | None:
@@ -331,7 +341,9 @@ class PerfReader:
         for cause in causes:
             self._warn(f"{cause}; its whole records were read")
         if nameless := sum(
-            n for one, n in zip(self._described, survey.counts.tolist(), strict=True) if one.lacks_format
+            n
+            for described, n in zip(self._described, survey.counts.tolist(), strict=True)
+            if described.lacks_format
         ):
             self._warn(
                 "lacks the formats of its tracepoints, which perf writes last, so "

@@ -152,7 +152,7 @@ def losses_of(records: Records, survey: RecordSurvey, cut_cpus: Iterable[int]) -
     losses += [
         loss(cpu, time, last, None) for cpu in cut_cpus if (time := survey.last_by_cpu.get(cpu, last)) < last
     ]
-    return sorted(losses, key=lambda one: one.start_ns)
+    return sorted(losses, key=lambda loss: loss.start_ns)
 
 
 def _id_of(records: Records, survey: RecordSurvey, row: Any) -> int | None:

@@ -71,8 +71,8 @@ class BundleWriter:
         if name == "generic" and event.HasField("generic"):
             name = as_text(payload.event_name)
             leaves = {
-                as_text(one.name): getattr(one, one.WhichOneof("value") or "int_value")
-                for one in payload.field
+                as_text(entry.name): getattr(entry, entry.WhichOneof("value") or "int_value")
+                for entry in payload.field
             }
         else:
             leaves = dict(_leaves(payload))
@@ -133,4 +133,6 @@ def _leaves(message: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(value, int | str | bytes | float):
             yield field.name, value
         elif field.is_repeated:
-            yield from ((f"{field.name}[{index}]", one) for index, one in enumerate(value[:_LISTED_ELEMENTS]))
+            yield from (
+                (f"{field.name}[{index}]", element) for index, element in enumerate(value[:_LISTED_ELEMENTS])
+            )

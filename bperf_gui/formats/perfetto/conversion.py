@@ -80,7 +80,9 @@ class _Conversion:
             self._recording = self._recording._replace(host=host, kernel=kernel)
         elif kind == "clock_snapshot" and not self._recording.date:
             dates = (
-                date_of(one.timestamp) for one in packet.clock_snapshot.clocks if one.clock_id == _REALTIME
+                date_of(clock.timestamp)
+                for clock in packet.clock_snapshot.clocks
+                if clock.clock_id == _REALTIME
             )
             self._recording = self._recording._replace(date=next(dates, None))
         elif kind == "trace_stats":

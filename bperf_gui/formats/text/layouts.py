@@ -147,12 +147,16 @@ def _followed_by(layout: Layout, literal: bytes) -> Layout:
 @functools.cache
 def _required(event: str) -> tuple[str, ...]:
     templates = _NAMED_EXIT if event.startswith("sys_exit_") else _REQUIRED.get(event, ())
-    return *templates, *(_with_both_bases(one) for one in templates if _RAW_FIELDS.fullmatch(one))
+    return *templates, *(
+        _with_both_bases(template) for template in templates if _RAW_FIELDS.fullmatch(template)
+    )
 
 
 def _with_both_bases(template: str) -> str:
     """ftrace's option `fields` prints an integer as `0x35f (863)`."""
-    return re.sub(r"\{(\w*)(:word|:hex|:result)?\}", lambda one: f"{{:hex}} ({{{one[1]}:result}})", template)
+    return re.sub(
+        r"\{(\w*)(:word|:hex|:result)?\}", lambda found: f"{{:hex}} ({{{found[1]}:result}})", template
+    )
 
 
 def is_free_form(event: str) -> bool:
@@ -200,7 +204,9 @@ def _with_pairs(event: str, layout: Layout, text: bytes) -> Layout:
         else:
             step = LayoutStep("text", matching.BEFORE_ANY_KEY, matching.TEXT)
         at = _name_end(text, at) if step.extent == matching.THREAD_NAME else _value_end(text, at)
-        layout += (step._replace(field=field_names.unused(step.field or "", {one.field for one in layout})),)
+        layout += (
+            step._replace(field=field_names.unused(step.field or "", {step.field for step in layout})),
+        )
     return layout
 
 

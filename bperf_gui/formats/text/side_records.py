@@ -61,7 +61,7 @@ class SideRecords:
             return
         state = notes.RUNNABLE if switch[3] else notes.SLEEPING
         if tid < 0:  # It has exited, and given up its id.
-            tid, state = next((one for one, at in self._running.items() if at == cpu), -1), notes.DEAD
+            tid, state = next((thread for thread, at in self._running.items() if at == cpu), -1), notes.DEAD
         state = notes.DEAD if self._exiting.pop(tid, None) else state
         self._running.pop(tid, None)
         self._switches.extend((time, cpu, pid, tid, tid, int(switch[4] or -1), state))

@@ -154,7 +154,7 @@ class Assessment:
         return waits[-1] >= limits.response_growth * waits[0] and queue.fullness >= limits.resource_saturation
 
     def _beneath(self, resource: Resource) -> Resource | None:
-        """The full resource for which its holders wait most, if that is enough to be why it is full."""
+        """The full resource that this one's holders wait for most, if that is why this one is full."""
         if resource.kind == ResourceKind.RUNTIME or self.queues[resource].takes_all_cpus:
             # With a thread for each CPU, the run queue is inside the program.
             own = (CPUS._replace(name=host) for host in self.hosts_of(resource) or ("",))
@@ -192,7 +192,7 @@ class Assessment:
         return sorted(found, key=lambda limit: -limit.share)
 
     def blamed(self) -> list[Limit]:
-        """Those that matter. The CPUs count only if they are full; with no trend, so does anything."""
+        """The candidates with a notable share. The CPUs must also be full, and with one level all must be."""
         candidates = self.candidates()
         if not self.has_requests:
             return [limit for limit in candidates if self.is_full(limit.resource)]

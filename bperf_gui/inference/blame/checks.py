@@ -14,7 +14,7 @@ from bperf_gui.inference.levels.level import Run, levels_of
 from bperf_gui.support.thresholds.fixed import BUSY_GENERATOR_USE, NOTABLE_CPUS
 from bperf_gui.support.thresholds.settable import Thresholds
 
-# They work for whoever asks them.
+# The kernel's threads work on behalf of programs, so they are no neighbours.
 _KERNEL_THREAD = re.compile(r"(kworker|ksoftirqd|jbd2|irq|napi|migration)/.*|rcu_.*|kswapd\d+")
 
 

@@ -9,7 +9,7 @@ from bperf_gui.support.thresholds.fixed import RATE_TOLERANCE, UNEVEN_PAUSES
 
 
 def is_rate(runs: Sequence[Run]) -> bool:
-    """Clients that await their answers never have more requests under way than they are, and pause alike.
+    """In a closed loop, no more requests are under way than there are clients, and their pauses are even.
 
     Past the capacity even a generator that keeps a rate may fall behind, so the heaviest run need not fit.
     """

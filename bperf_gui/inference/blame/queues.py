@@ -223,7 +223,7 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
     behaviour, active = seen.behaviour, seen.behaviour.active
     queued = (waits > 0) & (waits >= seen.limits.queued_share * seen.latencies)
     queue = Queue(seen.per_request(waits.sum()) / MS, share(queued.sum(), len(waits)))
-    # Its use is costly to work out, and matters only where it could be blamed, if only from beneath another.
+    # Working out the use is costly, so skip it for a resource with too little waiting to be blamed.
     if (
         waits.sum() < seen.limits.least_wait_share * seen.latencies.sum()
         and resource.kind != ResourceKind.CPU

@@ -231,9 +231,9 @@ def cpu_sentence(assessment: Assessment, resource: Resource) -> str:
         return f"{words}, which serves none of these requests" if name in others else words
 
     users = [
-        user(one.process, one.cpus)
-        for one in run.machine.users[:_USERS_NAMED]
-        if one.cpus >= _LEAST_USE_NAMED * used
+        user(cpu_user.process, cpu_user.cpus)
+        for cpu_user in run.machine.users[:_USERS_NAMED]
+        if cpu_user.cpus >= _LEAST_USE_NAMED * used
     ]
     return f"{busy}; of that, {'; '.join(users)}." if users else f"{busy}."
 

@@ -53,6 +53,6 @@ def _of_means(old: Stats, new: Stats) -> Change:
 
     if min(old.count, new.count) < 2 or not old.mean * new.mean:
         return Change(old.mean, new.mean, None)
-    error = math.hypot(*(one.deviation / one.mean / math.sqrt(one.count - 1) for one in (old, new)))
+    error = math.hypot(*(side.deviation / side.mean / math.sqrt(side.count - 1) for side in (old, new)))
     spread = math.exp(stdtrit(min(old.count, new.count) - 1, 0.975) * error)
     return Change(old.mean, new.mean, (new.mean / old.mean / spread, new.mean / old.mean * spread))

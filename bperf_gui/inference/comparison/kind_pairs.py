@@ -15,14 +15,14 @@ def paired_kinds(
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
     partners: dict[RequestKind, RequestKind] = {}
-    for one, other in sorted(((a, b) for a in old for b in new), key=lambda pair: _distance(*pair)):
+    for earlier, later in sorted(((a, b) for a in old for b in new), key=lambda pair: _distance(*pair)):
         if (
-            one not in partners
-            and other not in partners.values()
-            and _distance(one, other) <= FARTHEST_SAME_KIND
+            earlier not in partners
+            and later not in partners.values()
+            and _distance(earlier, later) <= FARTHEST_SAME_KIND
         ):
-            partners[one] = other
-    pairs = [(one, partners.get(one)) for one in old]
+            partners[earlier] = later
+    pairs = [(kind, partners.get(kind)) for kind in old]
     added = [(None, other) for other in new if other not in partners.values()]
     return [*pairs, *added]
 

@@ -30,7 +30,7 @@ def _pairs(before: Analysis, after: Analysis) -> Pairs:
 
 
 def _chance_of_more(count: int, among: int, before: int, among_before: int) -> float:
-    """That a share grows so much by chance."""
+    """The probability that the share of failures grows this much by chance."""
     if count * among_before <= before * among:
         return 1.0
     from scipy.special import betainc

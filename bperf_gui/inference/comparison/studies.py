@@ -26,7 +26,7 @@ Direction = Literal["faster", "slower", "same"]
 
 _RESAMPLES = 2000
 _FEWEST_REQUESTS = 2
-# A disturbed machine can bring these about. The others go by what the program does.
+# A disturbed machine can cause these findings. The others depend only on what the program does.
 _BY_TIME = "execution-serialization", "hiccups", "ramp"
 
 
@@ -220,7 +220,7 @@ class Comparison:
             return None
         old, new = before.resources[0], after.resources[0]
         times = (self.top.after if self.top else self.after.levels[-1]).time_ms
-        left = sum(time for one, time in times.items() if is_alike(old, one))
+        left = sum(time for resource, time in times.items() if is_alike(old, resource))
         is_gone = left < self.after.thresholds.queued_share * sum(times.values())
         fate = "gone" if is_gone else "no longer the cause"
         verb = "are" if new.kind == ResourceKind.CPU else "is"

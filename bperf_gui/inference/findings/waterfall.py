@@ -168,7 +168,9 @@ def _shortened(calls: list[list[Row]]) -> Iterator[Row]:
         for rows in (rows for part in parts for rows in zip(*part, strict=True)):
             yield rows[0]._replace(
                 calls=[call for row in rows for call in row.calls],
-                pieces=sorted((piece for row in rows for piece in row.pieces), key=lambda one: one.start_ns),
+                pieces=sorted(
+                    (piece for row in rows for piece in row.pieces), key=lambda drawn: drawn.start_ns
+                ),
                 guessed=any(row.guessed for row in rows),
                 name=_common_name([row.name for row in rows]),
             )

@@ -93,7 +93,7 @@ def distinct_name(resource: Resource, subject: str | None = None) -> str:
     by_call = resource.kind == ResourceKind.LOCK and resource.name and not resource.site
     if resource.kind == ResourceKind.CPU and subject and resource.process not in ("", subject):
         return f"{describe(resource, subject)}, in {resource.process}"
-    return describe(resource, subject) + f" (by {resource.name})" * bool(by_call)
+    return describe(resource, subject) + (f" (by {resource.name})" if by_call else "")
 
 
 def activity(resource: Resource) -> str:
@@ -128,10 +128,10 @@ def part_label(resource: Resource) -> str:
 
 def part_labels(resources: Sequence[Resource]) -> list[str]:
     """Where two would be the same, each says which call waits."""
-    labels = [part_label(one) for one in resources]
+    labels = [part_label(resource) for resource in resources]
     return [
-        label + f" (by {one.name})" * (labels.count(label) > 1 and bool(one.name))
-        for one, label in zip(resources, labels, strict=True)
+        label + (f" (by {resource.name})" if labels.count(label) > 1 and resource.name else "")
+        for resource, label in zip(resources, labels, strict=True)
     ]
 
 

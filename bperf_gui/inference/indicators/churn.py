@@ -100,7 +100,7 @@ def judge(evidence: Evidence) -> Finding:
     rates, line = trend_by_load(
         "Short-lived allocations", "Calls/s", levels, "measured", [m.per_second for m in measures]
     )
-    each = {"median request": [one.short_lived for one in measures]}
+    each = {"median request": [measure.short_lived for measure in measures]}
     if detected:
         summary = f"{habit}, most often of {size(top.common_size)}."
     elif not checks[0].met:
@@ -125,11 +125,11 @@ def judge(evidence: Evidence) -> Finding:
         table=table_by_load(
             levels,
             {
-                "For each request": [number(one.short_lived) for one in measures],
-                "Calls/s": [number(one.per_second) for one in measures],
-                "Reused": [percent(one.reuse) for one in measures],
-                "Allocated": [size(one.allocated_bytes) for one in measures],
-                "Left on the heap": [size(one.heap_growth_bytes) for one in measures],
+                "For each request": [number(measure.short_lived) for measure in measures],
+                "Calls/s": [number(measure.per_second) for measure in measures],
+                "Reused": [percent(measure.reuse) for measure in measures],
+                "Allocated": [size(measure.allocated_bytes) for measure in measures],
+                "Left on the heap": [size(measure.heap_growth_bytes) for measure in measures],
             },
         ),
         example=top.example,

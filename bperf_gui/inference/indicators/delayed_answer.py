@@ -54,7 +54,7 @@ def judge(evidence: Evidence) -> Finding:
     ]
     message = "answer" if found.to_client else "question to a back end"
     latencies = [level.latency.mean if level.latency else 0.0 for level in levels]
-    times = {"latency": latencies, "held back": [one.total_ms for one in measures]}
+    times = {"latency": latencies, "held back": [measure.total_ms for measure in measures]}
     return INDICATOR.finding(
         checks[0].met,
         f"Each {message} is sent in parts, and Nagle's algorithm holds the last part back for "
@@ -70,8 +70,8 @@ def judge(evidence: Evidence) -> Finding:
         table=table_by_load(
             levels,
             {
-                "Requests held back": [percent(one.affected) for one in measures],
-                "For each request": [milliseconds(one.total_ms) for one in measures],
+                "Requests held back": [percent(measure.affected) for measure in measures],
+                "For each request": [milliseconds(measure.total_ms) for measure in measures],
             },
         ),
         example=found.example,

@@ -66,7 +66,7 @@ def judge(evidence: Evidence) -> Finding:
     enough = max(most / 2, least) if most >= least else most
     level, worst = next(pair for pair in reversed(known) if pair[1].share >= enough)
     check = Check.at_least(f"Requests that fail at load {level.load}", worst.share, least, _share)
-    if not check.met and not any(one is heaviest and outcomes.has_statuses for one, outcomes in known):
+    if not check.met and not any(level is heaviest and outcomes.has_statuses for level, outcomes in known):
         has_others = any(outcomes.has_statuses for _, outcomes in known)
         lack = f"Load {heaviest.load}, the heaviest, has no statuses. " if has_others else ""
         raise CannotTell(lack + _HOW_TO_SEE)

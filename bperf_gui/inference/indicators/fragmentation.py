@@ -47,9 +47,9 @@ def measure(seen: Observation) -> Fallbacks:
 def judge(evidence: Evidence) -> Finding:
     evidence.require_levels(1)
     limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(Fallbacks)
-    pressed = [one.fragmenting >= limits.fragmenting_events for one in measures]
-    worst: Fallbacks = max(measures, key=lambda one: one.fragmenting)
-    total = sum(one.fragmenting for one in measures)
+    pressed = [measure.fragmenting >= limits.fragmenting_events for measure in measures]
+    worst: Fallbacks = max(measures, key=lambda measure: measure.fragmenting)
+    total = sum(measure.fragmenting for measure in measures)
     if any(pressed):
         evidence.require_levels(2, f"The kernel made {plural(total, 'fragmenting allocation')}.")
     needed = max(2, (len(levels) + 1) // 2)
@@ -84,9 +84,9 @@ def judge(evidence: Evidence) -> Finding:
         table=table_by_load(
             levels,
             {
-                "Fallbacks": [number(one.count) for one in measures],
-                "Fragmenting": [number(one.fragmenting) for one in measures],
-                "In this program": [percent(one.own_share) for one in measures],
+                "Fallbacks": [number(measure.count) for measure in measures],
+                "Fragmenting": [number(measure.fragmenting) for measure in measures],
+                "In this program": [percent(measure.own_share) for measure in measures],
             },
         ),
         example=worst.example,

@@ -93,7 +93,7 @@ def judge(evidence: Evidence) -> Finding:
         "Network interrupts and preemptions", "Events/s", levels, "measured", [m.per_second for m in measures]
     )
     lost = plot_by_load(
-        "Time lost by a request", "ms", levels, {"measured": [one.lost_ms for one in measures]}
+        "Time lost by a request", "ms", levels, {"measured": [measure.lost_ms for measure in measures]}
     )
     return INDICATOR.finding(
         detected,
@@ -107,11 +107,11 @@ def judge(evidence: Evidence) -> Finding:
         table=table_by_load(
             levels,
             {
-                "Interrupts a request": [number(one.interrupts) for one in measures],
-                "Preemptions": [number(one.preemptions) for one in measures],
-                "Events/s": [number(one.per_second) for one in measures],
-                "Time lost": [milliseconds(one.lost_ms) for one in measures],
-                "Of CPU time": [percent(one.lost_share) for one in measures],
+                "Interrupts a request": [number(measure.interrupts) for measure in measures],
+                "Preemptions": [number(measure.preemptions) for measure in measures],
+                "Events/s": [number(measure.per_second) for measure in measures],
+                "Time lost": [milliseconds(measure.lost_ms) for measure in measures],
+                "Of CPU time": [percent(measure.lost_share) for measure in measures],
             },
         ),
         example=top.example,

@@ -91,7 +91,7 @@ def judge(evidence: Evidence) -> Finding:
         Check.at_least(UNQUEUED_SHARE, top.unqueued_share, limits.waiting_share, percent),
     ]
     detected, loop = all(check.met for check in checks), ", ".join(top.calls)
-    rounds = {"for each request": [one.rounds for one in measures]}
+    rounds = {"for each request": [measure.rounds for measure in measures]}
     return INDICATOR.finding(
         detected,
         f"A request sleeps for {milliseconds(top.sleep_ms)}, checks and sleeps again, {number(top.rounds)} "
@@ -108,9 +108,9 @@ def judge(evidence: Evidence) -> Finding:
         table=table_by_load(
             levels,
             {
-                "Rounds a request": [number(one.rounds) for one in measures],
-                "Time in them": [milliseconds(one.polling_ms) for one in measures],
-                "Of the latency": [percent(one.time_share) for one in measures],
+                "Rounds a request": [number(measure.rounds) for measure in measures],
+                "Time in them": [milliseconds(measure.polling_ms) for measure in measures],
+                "Of the latency": [percent(measure.time_share) for measure in measures],
             },
         ),
         example=top.example,

@@ -171,7 +171,7 @@ def judge(evidence: Evidence) -> Finding:
     found: Ageing = run.measures[ID]
     checks, first, last = _checks(found, limits), found.medians_ms[0], found.medians_ms[-1]
     # A ramp shows most in the longest run; a short one may drift by chance.
-    detected = strength(run)[0] and 2 * run.requests >= max(one.requests for one in runs)
+    detected = strength(run)[0] and 2 * run.requests >= max(run.requests for run in runs)
     line = fit_line(found.points.x, found.points.y) if detected else None
     plot = Plot(f"A request's own time at load {run.load}", "Request", "ms", [found.points], by_load=False)
     what = "latency"

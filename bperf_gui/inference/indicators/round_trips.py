@@ -115,7 +115,7 @@ def judge(evidence: Evidence) -> Finding:
         summary = "Requests make no round trips to a back end."
     times = {
         "latency": [level.latency.mean if level.latency else 0.0 for level in levels],
-        "in round trips": [one.total_ms for one in measures],
+        "in round trips": [measure.total_ms for measure in measures],
     }
     return INDICATOR.finding(
         detected,
@@ -129,10 +129,10 @@ def judge(evidence: Evidence) -> Finding:
         table=table_by_load(
             levels,
             {
-                "Trips a request": [number(one.trips) for one in measures],
-                "One trip": [milliseconds(one.trip_ms) for one in measures],
-                "All of them": [milliseconds(one.total_ms) for one in measures],
-                "Of the latency": [percent(one.time_share) for one in measures],
+                "Trips a request": [number(measure.trips) for measure in measures],
+                "One trip": [milliseconds(measure.trip_ms) for measure in measures],
+                "All of them": [milliseconds(measure.total_ms) for measure in measures],
+                "Of the latency": [percent(measure.time_share) for measure in measures],
             },
         ),
         example=top.example,

@@ -20,7 +20,9 @@ from bperf_gui.support.units import milliseconds, number, percent, plural, size
 
 
 def judge(evidence: Evidence) -> Finding:
-    if not evidence.levels and any(one.sends for one in evidence.measures(SendRuns, evidence.readable)):
+    if not evidence.levels and any(
+        measure.sends for measure in evidence.measures(SendRuns, evidence.readable)
+    ):
         evidence.levels = evidence.readable
     evidence.require_levels(1)
     limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(SendRuns)
@@ -46,9 +48,9 @@ def judge(evidence: Evidence) -> Finding:
         summary = "The requests send nothing on any socket."
     warning = OtherSender.named(top.elsewhere) if top.elsewhere and not detected else None
     rates, line = trend_by_load(
-        "Messages sent", "Sends/s", levels, "measured", [one.per_second for one in measures]
+        "Messages sent", "Sends/s", levels, "measured", [measure.per_second for measure in measures]
     )
-    payloads = {"median": [one.payload_bytes for one in measures]}
+    payloads = {"median": [measure.payload_bytes for measure in measures]}
     return INDICATOR.finding(
         detected,
         summary,
@@ -64,11 +66,11 @@ def judge(evidence: Evidence) -> Finding:
         table=table_by_load(
             levels,
             {
-                f"Sends a {top.unit}": [number(one.sends) for one in measures],
-                "Avoidable": [number(one.avoidable) for one in measures],
-                "Sends/s": [number(one.per_second) for one in measures],
-                "Payload": [size(one.payload_bytes) for one in measures],
-                "Small": [percent(one.small_ratio) for one in measures],
+                f"Sends a {top.unit}": [number(measure.sends) for measure in measures],
+                "Avoidable": [number(measure.avoidable) for measure in measures],
+                "Sends/s": [number(measure.per_second) for measure in measures],
+                "Payload": [size(measure.payload_bytes) for measure in measures],
+                "Small": [percent(measure.small_ratio) for measure in measures],
             },
         ),
         example=top.example,

@@ -149,7 +149,7 @@ def _at_level(kind: int, load: int, parts: Sequence[_Part]) -> KindAtLevel | Non
         resource: np.concatenate(
             [part.sample.time_ms.get(resource, np.zeros(len(part.kinds)))[rows] for part, rows in own]
         )[order]
-        for resource in dict.fromkeys(one for part in parts for one in part.sample.time_ms)
+        for resource in dict.fromkeys(resource for part in parts for resource in part.sample.time_ms)
     }
     runs = np.repeat([part.run.index for part in parts], [len(rows) for _, rows in own])[order]
     members = np.concatenate([part.sample.members[rows] for part, rows in own])[order]
@@ -165,7 +165,7 @@ def _at_level(kind: int, load: int, parts: Sequence[_Part]) -> KindAtLevel | Non
         tail = Tail(
             float(latencies[order[usual]].mean()),
             float(latencies[order[slow]].mean()),
-            _largest_first({one: ms[slow].mean() - ms[usual].mean() for one, ms in times.items()}),
+            _largest_first({resource: ms[slow].mean() - ms[usual].mean() for resource, ms in times.items()}),
             example((slow.start + count) // 2),
         )
     requests = sum(part.run.requests * len(rows) / part.sample.members["counted"].sum() for part, rows in own)
@@ -174,7 +174,7 @@ def _at_level(kind: int, load: int, parts: Sequence[_Part]) -> KindAtLevel | Non
         round(requests),
         float(requests / sum(part.run.requests for part in parts)),
         latency,
-        _largest_first({one: ms.mean() for one, ms in times.items()}),
+        _largest_first({resource: ms.mean() for resource, ms in times.items()}),
         _behind(kind, parts),
         tail,
         example(count // 2),
@@ -183,7 +183,9 @@ def _at_level(kind: int, load: int, parts: Sequence[_Part]) -> KindAtLevel | Non
 
 
 def _largest_first(times: dict[Resource, float]) -> dict[Resource, float]:
-    return {one: float(ms) for one, ms in sorted(times.items(), key=lambda item: -item[1]) if ms > 0}
+    return {
+        resource: float(ms) for resource, ms in sorted(times.items(), key=lambda item: -item[1]) if ms > 0
+    }
 
 
 def _behind(kind: int, parts: Sequence[_Part]) -> dict[int, float]:

@@ -195,8 +195,8 @@ class Run:
         own = self.tiers.get(process, self)
         on_cpu = sum(
             time
-            for one, time in own.time_ms.items()
-            if one.process == process and one.kind in (ResourceKind.RUNNING, ResourceKind.CPU)
+            for resource, time in own.time_ms.items()
+            if resource.process == process and resource.kind in (ResourceKind.RUNNING, ResourceKind.CPU)
         )
         return (sum(own.time_ms.values()) - on_cpu) * own.requests / max(self.requests, 1)
 

@@ -35,13 +35,17 @@ def tiers_of(run: Run) -> list[Tier]:
     not_queues = {ResourceKind.NETWORK, ResourceKind.LINK, ResourceKind.DISK, ResourceKind.RUNTIME}
 
     def tier(own: Run) -> Tier:
-        parts = {one: time for one, time in run.time_ms.items() if one.process == own.process}
+        parts = {resource: time for resource, time in run.time_ms.items() if resource.process == own.process}
         return Tier(
             own.process,
             {caller: count / max(run.requests, 1) for caller, count in own.callers.items()},
             own.latency.mean if own.latency else 0.0,
             sum(parts.values()),
-            sum(time for one, time in parts.items() if one.is_queue and one.kind not in not_queues),
+            sum(
+                time
+                for resource, time in parts.items()
+                if resource.is_queue and resource.kind not in not_queues
+            ),
             own.busy_threads,
             own.threads,
         )
@@ -55,7 +59,9 @@ def time_chart(levels: Sequence[Level]) -> StackedBars | None:
     if not levels:
         return None
     loads = [level.load for level in levels]
-    bars = time_bars("Where the time goes", "Load", list(map(str, loads)), [one.time_ms for one in levels])
+    bars = time_bars(
+        "Where the time goes", "Load", list(map(str, loads)), [level.time_ms for level in levels]
+    )
     return dataclasses.replace(bars, loads=loads)
 
 
@@ -71,10 +77,10 @@ def time_bars(
     # What does not grow lies at the bottom, so that what does stands out above it.
     drawn.sort(key=lambda resource: by_bar[-1].get(resource, 0) - by_bar[0].get(resource, 0))
     parts = [
-        Part(label, [times.get(one, 0.0) for times in by_bar], group_of(one).look.label)
-        for one, label in zip(drawn, part_labels(drawn), strict=True)
+        Part(label, [times.get(resource, 0.0) for times in by_bar], group_of(resource).look.label)
+        for resource, label in zip(drawn, part_labels(drawn), strict=True)
     ]
-    rest = [sum(time for one, time in times.items() if one not in drawn) for times in by_bar]
+    rest = [sum(time for resource, time in times.items() if resource not in drawn) for times in by_bar]
     parts = [Part("everything else", rest, "unknown")] * any(rest) + parts
     return StackedBars(title, x_label, "ms for each request", bars, parts)
 
@@ -97,7 +103,7 @@ def disturbed_loads(levels: Sequence[Level], limits: Thresholds) -> dict[int, tu
         if level.requests >= limits.min_requests and "schedule" in level.main.recorded
     ]
     costs = [
-        sum(time for one, time in level.time_ms.items() if one.kind == ResourceKind.RUNNING)
+        sum(time for resource, time in level.time_ms.items() if resource.kind == ResourceKind.RUNNING)
         for level in levels
     ]
     return {

@@ -210,7 +210,9 @@ def code_on_cpus(behaviour: Behaviour, program: str | None = None) -> Code | Non
     trace, resources, active = behaviour.trace, behaviour.service.resources, behaviour.active
     if not trace.stacks:
         return None
-    running = (one.process for one in behaviour.account.totals if one.kind == ResourceKind.RUNNING)
+    running = (
+        resource.process for resource in behaviour.account.totals if resource.kind == ResourceKind.RUNNING
+    )
     if not (program := program or next(running, None)):
         return None
     samples = trace.stacks.samples.rows

@@ -65,7 +65,7 @@ def find_pauses(seen: Observation) -> Windows:
     are_held = (total(stalls["held"]) >= PAUSE_WAIT_SHARE) | (
         total(beyond_usual("opaque", _OPAQUE)) >= SEVERAL_REQUESTS
     )
-    # A pause catches all at once. Slow requests each began in their own time, while others were answered.
+    # A pause stops all requests at one moment. Requests that are only slow begin while others are answered.
     ages = gaps.starts[pause] - behaviour.arrivals[stalls["row"]]
     late = ages > median(seen.latencies) + PAUSE_PROGRESS * lengths[pause]
     at_once = 2 * total(late) < total(ages >= 0)

@@ -19,7 +19,7 @@ from bperf_gui.tables.state import FdKind, State
 
 _SAMPLED_CONNECTIONS = 100
 _IN_FLIGHT = ResourceKind.LINK, ResourceKind.NETWORK
-# Any other wait is a queue, which only multiplies what a request itself takes.
+# Any other wait is a queue, which grows with the load and is no cost of connecting.
 _OWN_TIME = (*_IN_FLIGHT, ResourceKind.RUNNING, ResourceKind.TIMER, ResourceKind.DISK, ResourceKind.CLIENT)
 _LINK = record(descriptor="i8", row="i8", trip="i8", program="i8", port="i8")
 """A connection, with the first request that uses it. `trip` is NULL at the end that accepts it."""

@@ -53,8 +53,8 @@ class Steps:
     arrivals_ms: np.ndarray
     answers_ms: np.ndarray
     """The first of all the run's, each in order, from the start of the load."""
-    wake_ups_ms: np.ndarray
-    """By segment: its end, from the start of the load."""
+    segment_end_ms: np.ndarray
+    """Counted from the start of the load."""
     machine_cpus: int
 
     def pauses_ms(self, clients: int) -> np.ndarray:

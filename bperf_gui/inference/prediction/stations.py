@@ -127,7 +127,7 @@ def find_quota(top: Run, limits: Thresholds) -> Quota | None:
     assert resource
     throttled = steps.segments["of"] == steps.resources.index(resource)
     waits = (steps.segments["end"] - steps.segments["start"])[throttled]
-    ends = np.sort(steps.wake_ups_ms[throttled])
+    ends = np.sort(steps.segment_end_ms[throttled])
     gaps = np.diff(ends[np.diff(ends, prepend=-math.inf) >= np.median(waits)])  # Of each period's first.
     if not len(gaps):
         return None

@@ -39,11 +39,12 @@ def align(names: Sequence[str], traces: Sequence[Trace]) -> Alignment:
     clocks, warnings = {order[0]: Clock()}, list[str]()
     group = {order[0]: order[0]}  # hosts of one group have tied clocks
     while waiting := [host for host in order if host not in clocks]:
-        host = max(waiting, key=lambda one: sum(counts[one, placed] for placed in clocks))
+        host = max(waiting, key=lambda candidate: sum(counts[candidate, placed] for placed in clocks))
         if peers := [placed for placed in clocks if counts[host, placed]]:
             clocks[host], doubt = _fitted(host, peers, clocks, packets)
             group[host] = group[peers[0]]
-            warnings += [f"the clock of {names[host]} {doubt}"] * bool(doubt)
+            if doubt:
+                warnings.append(f"the clock of {names[host]} {doubt}")
         else:
             clocks[host], group[host] = _guessed(traces[host], traces[order[0]]), host
             warnings.append(_unmatched(host, names, traces, shared, list(group)[:-1]))
@@ -64,7 +65,9 @@ def _callers_first(traces: Sequence[Trace], shared: dict[_Pair, np.ndarray]) -> 
         calls[ours, theirs] = (connected | (~accepted & (ends["local_port"] > ends["peer_port"]))).sum()
     order, waiting = [], list(range(len(traces)))
     while waiting:
-        order.append(min(waiting, key=lambda one: (not calls[one].any(), calls[waiting, one].sum())))
+        order.append(
+            min(waiting, key=lambda candidate: (not calls[candidate].any(), calls[waiting, candidate].sum()))
+        )
         waiting.remove(order[-1])
     return order
 
@@ -89,7 +92,7 @@ def _fitted(
         "they leave; was it set during the run?"
     )
     inherited = [clocks[peer].error_ns for peer in peers]
-    error = None if None in inherited else clock.error_ns + max(one or 0 for one in inherited)
+    error = None if None in inherited else clock.error_ns + max(offset or 0 for offset in inherited)
     return clock._replace(error_ns=error), "" if is_consistent else doubt
 
 
@@ -105,7 +108,7 @@ def _unmatched(
     shared: dict[_Pair, np.ndarray],
     others: list[int],
 ) -> str:
-    blind = [names[one] for one in (host, *others) if not len(traces[one].transfers)]
+    blind = [names[machine] for machine in (host, *others) if not len(traces[machine].transfers)]
     if blind:
         cause = f"no TCP traffic is seen on {' or '.join(blind)}, so check that TCP's events were recorded"
     elif any(len(shared[host, other]) for other in others):

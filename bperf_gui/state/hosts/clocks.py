@@ -35,7 +35,7 @@ class Fit(NamedTuple):
 
 def fit_clock(sent: Sightings, received: Sightings) -> Fit:
     """From what a host sent and received, of which there must be some."""
-    offsets = np.concatenate([one.reference - one.own for one in (sent, received)])
+    offsets = np.concatenate([sighting.reference - sighting.own for sighting in (sent, received)])
     own = np.concatenate([sent.own, received.own])
     start_ns, end_ns = int(own.min()), int(own.max())
     # Floats hold the small remainders only, in seconds and microseconds.

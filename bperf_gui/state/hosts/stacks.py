@@ -17,7 +17,7 @@ def join_stacks(parts: Sequence[Stacks], joiner: Joiner, event_order: np.ndarray
     tables = {name: joiner.rows([part.tables[name] for part in parts], name) for name in STACK_TABLES}
     for name in BY_THREAD:
         tables[f"{name}_offsets"] = joiner.offsets(
-            [one.tables[f"{name}_offsets"] for one in parts], "threads"
+            [part.tables[f"{name}_offsets"] for part in parts], "threads"
         )
     first_texts, of_events = firsts([len(part.texts) for part in parts]), []
     for host, part in enumerate(parts):

@@ -87,9 +87,9 @@ class TraceOfHosts(Trace):
             "irq_names": [],
             "control_groups": [path for part in parts for path in part.control_groups],
             "binaries": [
-                one._replace(process=one.process + host.first_process * (one.process >= 0))
+                binary._replace(process=binary.process + host.first_process * (binary.process >= 0))
                 for host, part in each
-                for one in part.binaries
+                for binary in part.binaries
             ],
             "warnings": [warning for part in parts for warning in part.warnings]
             + [f"{self.source.shown_as}: {warning}" for warning in found.warnings],

@@ -145,7 +145,7 @@ class Collector:
             at, code, mapped = np.flatnonzero(holders == mapping), self.code(mapping), self.mapped[mapping]
             functions = code.functions(addresses[at] - (keys[at] & 1))
             if self.printed:
-                functions = _with_printed(functions, [self.printed[one] for one in printed[at]], code)
+                functions = _with_printed(functions, [self.printed[frame] for frame in printed[at]], code)
             for location, named in zip(at.tolist(), functions, strict=True):
                 found[location] = named or (Function(None, origin=code.origin),)
             why = None if all(functions) else code.why_unnamed()
@@ -160,7 +160,7 @@ class Collector:
         ]
         frames, counts = np.array(rows, STACK_FRAME), np.array(list(map(len, found)), np.int64)
         if self.printed:
-            frames["inlined"] |= np.repeat([self.printed[one].inlined for one in printed], counts).astype(
+            frames["inlined"] |= np.repeat([self.printed[frame].inlined for frame in printed], counts).astype(
                 bool
             )
         return frames, counts, mappings

@@ -37,7 +37,9 @@ class _PerfStacks:
         word = np.dtype(">i8" if reader.swapped else "<i8")
         self._words = np.ndarray((len(reader.data) - word.itemsize + 1,), word, reader.data, strides=(1,))
         self._any_jit = collector.mapping(Mapped(jit_path(0)))
-        text = next((one.offset for one in reader.mappings() if one.path == f"{KERNEL}_text"), None)
+        text = next(
+            (mapping.offset for mapping in reader.mappings() if mapping.path == f"{KERNEL}_text"), None
+        )
         self._kernel = collector.mapping(Mapped(KERNEL, reader.kernel_build_id or "", offset=text))
         births = [Birth(time, pid, parent or NULL) for time, pid, parent in reader.address_spaces()]
         self._spaces = AddressSpaces(self._regions(), births)
@@ -47,16 +49,23 @@ class _PerfStacks:
         self._address_mask = (1 << width) - 1 if reader.architecture == _ARM64 else -1
 
     def _regions(self) -> Iterator[Region]:
-        for one in self._reader.mappings():
-            if one.pid < 0 or not one.executable:
+        for mapping in self._reader.mappings():
+            if mapping.pid < 0 or not mapping.executable:
                 continue
-            if _ANONYMOUS.match(one.path):
-                yield Region(one.time, one.pid, one.start, one.end, one.start, self._any_jit)
+            if _ANONYMOUS.match(mapping.path):
+                yield Region(
+                    mapping.time, mapping.pid, mapping.start, mapping.end, mapping.start, self._any_jit
+                )
                 continue
-            path, size = one.path.removesuffix(" (deleted)"), one.end - one.start
-            mapped = Mapped(path, one.build_id or "", one.pid, one.inode, one.offset, size)
+            path, size = mapping.path.removesuffix(" (deleted)"), mapping.end - mapping.start
+            mapped = Mapped(path, mapping.build_id or "", mapping.pid, mapping.inode, mapping.offset, size)
             yield Region(
-                one.time, one.pid, one.start, one.end, one.offset % 2**63, self._collector.mapping(mapped)
+                mapping.time,
+                mapping.pid,
+                mapping.start,
+                mapping.end,
+                mapping.offset % 2**63,
+                self._collector.mapping(mapped),
             )
 
     def read(self, events: np.ndarray) -> np.ndarray:
