@@ -105,7 +105,7 @@ def _finding(finding: Finding, analysis: Analysis) -> dict[str, Any]:
         "knee_load": finding.knee_load,
         "cost_ms": rounded(finding.cost_ms),
         "remedy": finding.remedy,
-        "evidence": [*finding.evidence, *finding.fits],
+        "evidence": [*finding.evidence, *finding.stacks, *finding.fits],
         "checks": [check._asdict() for check in finding.checks],
         "details": finding.details,
         "example": {

@@ -61,7 +61,7 @@ def test_an_archive_is_opened_by_dialog(user):
     user.push("Open files or an archive…")
     user.give_file(samples()["olb-baseline"])
 
-    assert "No problem found" in words(user.tabs.trends)
+    assert "No limit found" in words(user.tabs.trends)
 
 
 def test_dropped_levels_make_one_study_and_are_never_moved(user, sample):

@@ -69,7 +69,7 @@ def test_thresholds_show_their_reasons_and_change_the_verdict(olb):
     olb.settle()
 
     assert olb.library.analysis.thresholds == Thresholds(response_growth=50)
-    assert "No problem found" in words(olb.tabs.trends)
+    assert "No limit found" in words(olb.tabs.trends)
 
 
 def test_changes_are_merged_into_study_toml_only_when_asked(user, folder, tmp_path):

@@ -82,7 +82,7 @@ def test_one_file_for_two_forms_is_refused(bperf, sample, tmp_path):
 
 def test_the_page_has_waterfalls_a_flame_graph_and_nothing_to_fetch(document_of):
     page = Page(html_of(document_of("three-tiers-hot-row")))
-    data, script = page.scripts
+    data, _with_libraries, script = page.scripts
 
     assert len(page.having("data-request")) == page.having("class").count("waterfall") >= 4
     assert {"nginx", "gunicorn", "postgres"} <= set(page.having("data-name"))

@@ -43,7 +43,8 @@ def shown_with(
         curves["queueing for it"] = queue[0]
         columns["Queueing for it"] = [milliseconds(wait) for wait in queue[0]]
         columns["Queued"] = [percent(share) for share in queue[1]]
-    response = replace(growth.line.drawn_on(plot_by_load("Latency", "ms", levels, curves)), knee=knee)
+    title = "Latency, as the throughput implies it" if assessment.in_front else "Latency"
+    response = replace(growth.line.drawn_on(plot_by_load(title, "ms", levels, curves)), knee=knee)
     pace = "; the latency grows faster than the load" if growth.superlinear else ""
     evidence = [
         f"From load {assessment.loads[flat]} on, each unit of load adds {growth.line.describe('ms')}{pace}."

@@ -47,6 +47,7 @@ _TRACK_THAT_SHOWS = {
 }
 _COMPUTING = ResourceKind.RUNNING, ResourceKind.CPU
 # Beyond so many, only those with enough of the latency to be a limit are kept.
+_TELLING_WAIT = 0.25  # Of the mean wait.
 _RESOURCES_KEPT = 8
 
 
@@ -230,7 +231,10 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
     ):
         return queue
     tracks = "path", _TRACK_THAT_SHOWS.get(resource.kind, "waits"), "threads"
-    example = seen.typical(queued if queued.any() else waits > 0, waits, *tracks, lock=resource.address)
+    affected = queued if queued.any() else waits > 0
+    # Many quick requests may queue for a moment, and have next to nothing of the waiting.
+    affected = affected & (waits >= _TELLING_WAIT * waits.sum() / max(affected.sum(), 1))
+    example = seen.typical(affected, waits, *tracks, lock=resource.address)
     if resource.kind == ResourceKind.CPU:
         cpus = cpus_of_host(behaviour.service, resource.name) if resource.name else seen.cpus
         code = code_on_cpus(behaviour, _busiest_program(seen, resource.name))

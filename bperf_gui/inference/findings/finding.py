@@ -124,6 +124,8 @@ class Finding:
     evidence: list[str] = field(default_factory=list)
     fits: list[str] = field(default_factory=list)
     """What the curves that were fitted say."""
+    stacks: list[str] = field(default_factory=list)
+    """The call stacks behind `code` in full, and what they lack."""
     checks: list[Check] = field(default_factory=list)
     table: Table | None = None
     plots: Sequence[AnyPlot] = field(default_factory=list)

@@ -111,7 +111,7 @@ def judge(evidence: Evidence) -> Finding:
         detected,
         summary,
         f"Excessive Dynamic Allocation: {number(top.short_lived)} short-lived allocations a request",
-        why=f"Of those, {percent(top.reuse)} land on an address that was just freed. That is "
+        why=f"Of these allocations, {percent(top.reuse)} land on an address that was just freed. That is "
         f"{number(top.per_second)} a second at load {levels[-1].load}, none of which stays on the heap.",
         code=site_sentence(top.stack, "Most are made in"),
         evidence=[f"The median block lives for {milliseconds(top.lifetime_ms)}."] if top.short_lived else [],

@@ -290,8 +290,15 @@ def _cost(assessment: Assessment, limit: Limit) -> str:
         f"{at_load}{percent(wait / latency)} of the latency ({milliseconds(wait)} of "
         f"{milliseconds(latency)}{failed}) is spent waiting for it"
     )
+    for_cpus = [time for part, time in top.time_ms.items() if part.kind == ResourceKind.CPU]
+    is_sum = limit.resource.kind == ResourceKind.CPU and percent(
+        max(for_cpus, default=0) / latency
+    ) != percent(own / latency)
+    tiers = " (in all tiers together)" if is_sum else ""
     if percent(wait / latency) != percent(own / latency):
-        said += f": {milliseconds(own)} in its own queue, and the rest in the queues in front of it"
+        said += f": {milliseconds(own)} in its own queue{tiers}, and the rest in the queues in front of it"
+    else:
+        said += tiers
     if percent(wait / latency) != percent(queueing / latency):
         return (
             f"{said}. Of that, {milliseconds(queueing)} is queueing, and the rest is there without load too."
@@ -303,10 +310,9 @@ def _notes(evidence: Evidence, assessment: Assessment, blamed: list[Limit]) -> l
     first, describe, latency = blamed[0], evidence.describe, assessment.latencies[-1]
     queue, notes = assessment.queues[first.resource], []
     if queue.hold_ms and (holder := holder_shares(first.resource, queue)):
-        doing = ", ".join(
-            f"{percent(part)} {words}" for words, part in holder.items() if part >= _LEAST_SHARE_NAMED
-        )
-        notes.append(f"While a request holds it: {doing}.")
+        doing = [f"{percent(part)} {words}" for words, part in holder.items() if part >= _LEAST_SHARE_NAMED]
+        if doing[1:]:  # The finding itself names the largest part.
+            notes.append(f"While a request holds it: {', '.join(doing)}.")
     for symptom in first.symptoms:
         if (wait := assessment.queueing_ms(symptom)[-1]) >= _LEAST_SHARE_NAMED * latency:
             gain = "more workers" if symptom.kind == ResourceKind.THREAD else "widening that"
@@ -330,7 +336,8 @@ def _bridge(
     shown: dict[str, Any] = {"details": {}}
     if knee:
         shown = shown_with(assessment, knee, (first.waits_ms, assessment.queued(first)))
-    shown["evidence"] = _notes(evidence, assessment, blamed) + queue_evidence(queue.code)
+    shown["evidence"] = _notes(evidence, assessment, blamed)
+    shown["stacks"] = queue_evidence(queue.code)
     shown["details"] |= {
         "hold_ms": queue.hold_ms,
         "holder": holder_shares(resource, queue),

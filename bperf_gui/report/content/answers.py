@@ -6,6 +6,7 @@ from bperf_gui.inference.blame.queues import ID as SERIALIZATION
 from bperf_gui.inference.findings.finding import Example, Finding, Verdict
 from bperf_gui.inference.findings.wording import listed
 from bperf_gui.inference.levels.level import Level, Run
+from bperf_gui.inference.levels.outcomes import ID as FAILURES
 from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report import suspects as suspect_words
@@ -16,6 +17,14 @@ from bperf_gui.support.thresholds.fixed import SMALL_COST_SHARE
 from bperf_gui.support.units import milliseconds, percent, plural
 
 INCIDENTS_TOLD = 2
+_NAME_CODE = {
+    "allocation-churn",
+    "chatty-round-trips",
+    "connection-churn",
+    "hiccups",
+    "polling",
+    "small-message-overhead",
+}
 
 
 def answers_of(analysis: Analysis, overview: Overview, gain: str, suspects: Ranking | None) -> list[Answer]:
@@ -66,16 +75,22 @@ def _gain(finding: Finding, level: Level) -> str:
 
 
 def _not_recorded(analysis: Analysis, finding: Finding, run: Run) -> str:
-    """Said once, of the first finding."""
-    if finding is not analysis.detected[0] or finding.comes_first:
+    """Said once, of the first finding that would be the better for it."""
+    if finding is not next((other for other in analysis.detected if _may_name_code(other)), None):
         return ""
-    lacks = {}
-    if "stacks" not in run.recorded:
-        lacks["--stacks"] = "the code"
+    lacks = {} if "stacks" in run.recorded else {"--stacks": ["the code"]}
     if not run.names and analysis.request_rule in ("message", "accept"):
-        lacks["--names"] = "the endpoints and queries"
-    what = capitalised(", and ".join(lacks.values()))
-    return f"{what}. Record with `bperf record {' '.join(lacks)}`." if lacks else ""
+        lacks["--names"] = ["the endpoints", "the queries"]
+        if analysis.finding(FAILURES).verdict == Verdict.CANNOT_TELL:
+            lacks["--names"].append("whether answers are errors")
+    missing = capitalised(listed([words for flag in lacks for words in lacks[flag]]))
+    return f"{missing}. Record with `bperf record {' '.join(lacks)}`." if lacks else ""
+
+
+def _may_name_code(finding: Finding) -> bool:
+    if finding.resources:
+        return finding.resources[0].kind not in (ResourceKind.BACKLOG, ResourceKind.LINK, ResourceKind.MEMORY)
+    return finding.id in _NAME_CODE
 
 
 def _incident(analysis: Analysis, incident: Incident, run: Run) -> Answer:
@@ -102,14 +117,17 @@ def _without_findings(analysis: Analysis, overview: Overview, suspects: Ranking 
     if suspects and overview.has_requests:
         facts += facts_of(("Suspect", suspect_words.summary(suspects) or ""))
     if limit.verdict == Verdict.NOT_DETECTED:
-        title = f"No limit of {program} was found, up to load {overview.level.load}."
-        return Answer(Tone.GOOD, "No problem found", title, [Fact("Scaling", limit.summary), *facts])
+        title = f"No queue limits {program}, up to load {overview.level.load}."
+        # A service that refuses every request scales well.
+        if (failures := analysis.finding(FAILURES)).verdict == Verdict.CANNOT_TELL:
+            facts.append(Fact("Not seen", failures.summary))
+        return Answer(Tone.GOOD, "No limit found", title, [Fact("Scaling", limit.summary), *facts])
+    if limit.why:  # The reason is itself the news, as where the load generator is the limit.
+        return Answer(Tone.MUTED, "No verdict", limit.what, [Fact("Why", limit.why), *facts[:1]])
     facts += facts_of(("Fix", joined(*overview.remedies)))
     facts.append(Fact("Not seen", overview.why_no_requests or limit.summary))
     if overview.headline:
         return Answer(Tone.ALARM, "No verdict", f"{capitalised(overview.headline)}.", facts)
-    if limit.why:  # The reason is itself the news, as where the load generator is the limit.
-        return Answer(Tone.MUTED, "No verdict", limit.what, [*facts[:-1], Fact("Not seen", limit.why)])
     traces = "These traces" if analysis.runs[1:] else "This trace"
     subject = f"what limits {program}" if overview.has_requests else "what limits a service"
     return Answer(Tone.MUTED, "No verdict", f"{traces} cannot tell {subject}.", facts)
@@ -123,11 +141,8 @@ def closing(analysis: Analysis) -> str:
         for finding in analysis.findings
         if finding.verdict != Verdict.DETECTED and not (is_told and finding.id == SERIALIZATION)
     ]
-    untold = [finding.headline.lower() for finding in others if finding.verdict == Verdict.CANNOT_TELL]
-    clear = len(others) - len(untold)
-    if not clear:
-        return f"None of the {plural(len(others), 'other check')} could be made." if others else ""
-    return joined(
-        f"{plural(clear, 'other check')} found nothing.",
-        f"The traces cannot tell about {listed(untold)}." if untold else "",
-    )
+    untold = sum(finding.verdict == Verdict.CANNOT_TELL for finding in others)
+    if not (clear := len(others) - untold):
+        return f"None of the {plural(untold, 'other check')} could be made." if untold else ""
+    others_said = f", and {untold} could not be made" if untold else ""
+    return f"{plural(clear, 'other check')} found nothing{others_said}."

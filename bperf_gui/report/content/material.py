@@ -85,16 +85,16 @@ def _requests(study: Study, analysis: Analysis, top: Run, progress: Progress) ->
         by_latency = np.argsort(behaviour.latencies, kind="stable").tolist()
         median, tail = (by_latency[int(share * (len(by_latency) - 1))] for share in (0.5, 0.95))
         if run is not top:
-            rows = [(f"The median at load {run.load}", median)]
+            rows = [(f"A usual one at load {run.load}", median)]
         else:
             rows = [
-                ("The median", median),
+                ("A usual one", median),
                 *(
                     (title, behaviour.row_of(example.request))
                     for title, example in of_kinds
                     if example.run == run.index and example.request is not None
                 ),
-                ("The 95th percentile", tail),
+                ("A slow one", tail),
                 ("The slowest", by_latency[-1]),
             ]
         return [(title, example_of(behaviour, run.index, row, ("path",))) for title, row in rows]

@@ -1,10 +1,11 @@
 """The report on one study: the answers, their evidence, and an appendix with all the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from bperf_gui.behaviour.flames.tree import ROOT
+from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import queues_of
+from bperf_gui.inference.comparison.studies import queues_in_front
 from bperf_gui.inference.findings.finding import Example, Finding, Table, Verdict
 from bperf_gui.inference.findings.plots import AnyPlot, Plot
 from bperf_gui.inference.findings.wording import time_title
@@ -23,7 +24,7 @@ from bperf_gui.report.hosts import hosts_sentence
 from bperf_gui.report.overview.incidents import incidents_section
 from bperf_gui.report.overview.projections import projection_sections
 from bperf_gui.report.overview.study import Overview, overview_of
-from bperf_gui.support.units import number, plural
+from bperf_gui.support.units import duration, number, plural
 
 _FINDINGS_WITH_EVIDENCE = 2
 _MOST_SUSPECTS, _MOST_SUSPECT_PLOTS = 10, 2
@@ -85,7 +86,8 @@ def _cautions(analysis: Analysis) -> list[str]:
 def _chart(analysis: Analysis, overview: Overview) -> AnyPlot | None:
     """The one that shows the first answer best."""
     first = next(iter(analysis.detected), None)
-    if first and first.plots and not (first.resources and overview.has_requests):
+    shows_the_queue = first and first.resources and overview.has_requests and not queues_in_front(analysis)
+    if first and first.plots and not shows_the_queue:
         return first.plots[0]
     for incident, run in [] if first else worst_incidents(analysis)[:1]:
         title = f"{time_title(run.has_arrivals)} of requests, through the trace"
@@ -114,7 +116,7 @@ def _evidence(
     if requests := _requests(analysis, overview, material):
         yield Chapter("requests", "Where a request's time goes", [Section("requests", requests=requests)])
     if "stacks" in overview.level.main.recorded:
-        yield from _flames(material)
+        yield from _flames(material, "flame", "Flame graph", folded=True)
 
 
 def _at_load(title: str, analysis: Analysis, overview: Overview) -> str:
@@ -141,7 +143,7 @@ def _levels(analysis: Analysis, overview: Overview) -> Chapter:
     elif any(run.without_failures for run in analysis.runs):
         notes.append("The times and the rate leave out the requests that failed, as far as those are known.")
     elif not overview.level.has_arrivals:
-        notes.append("Arrivals were not recorded, so these times leave out any wait before a request begins.")
+        notes.append("Arrivals are not seen, so these times leave out any wait before a request begins.")
     table = levels_table(analysis.levels, analysis.loads_measured)
     section = Section("levels", plots=plots, table=table, text_columns=0, notes=notes)
     return Chapter("levels", f"{title} at each load" if analysis.levels[1:] else title, [section])
@@ -169,14 +171,23 @@ def _requests(analysis: Analysis, overview: Overview, material: Material) -> lis
     ]
 
 
-def _flames(material: Material) -> Iterator[Chapter]:
-    sections = [
-        Section("flame", f"{title}: {time_of(flame, ROOT)}", flame=flame, notes=[_FLAME_NOTE, *flame.notes])
-        for title, flame in material.flames
-        if flame.total[ROOT] > flame.total_before[ROOT]
-    ]
+def _has_own_code(flame: Flame) -> bool:
+    return bool(flame.with_roles(FrameRole.PROGRAM, FrameRole.SERVER).any())
+
+
+def _flames(material: Material, key: str, heading: str, folded: bool) -> Iterator[Chapter]:
+    """Without a function of the program, its libraries' are all that there is to go by."""
+    sections = []
+    for title, flame in material.flames:
+        notes = [_FLAME_NOTE, *flame.notes]
+        if folded and _has_own_code(flame):
+            flame = flame.without(FrameRole.RUNTIME, FrameRole.LIBRARY, FrameRole.UNNAMED)
+            notes[0] += " The time of libraries, runtimes and nameless frames goes to their callers."
+        if flame.total[ROOT] > flame.total_before[ROOT]:
+            whole = duration(flame.total[ROOT]) if flame.own_before is None else time_of(flame, ROOT)
+            sections.append(Section(key, f"{title}: {whole}", flame=flame, notes=notes))
     if sections:
-        yield Chapter("flame", "Flame graph", sections)
+        yield Chapter(key, heading, sections, "Where the time goes, by caller.")
 
 
 def _appendix(
@@ -187,9 +198,8 @@ def _appendix(
         sections = _verdict_sections(finding, with_evidence=finding.id not in told)
         title = f"How it was judged: {finding.headline}"
         yield Chapter(f"{finding.id}-verdict", title, sections, "Its conditions, and its figures.")
-    if outlook := material.outlook:
-        words = 1 if outlook.fixes else 0
-        section = Section("gain", "", [outlook.paragraph], outlook.plots, outlook.fixes, words)
+    if (outlook := material.outlook) and analysis.levels[1:]:
+        section = Section("gain", "", [outlook.paragraph], outlook.plots, outlook.fixes)
         yield Chapter("gain", "What each change would gain", [section], "As a model of the service predicts.")
     for key, (title, wanted) in _APPENDIX.items():
         sections = [
@@ -202,7 +212,9 @@ def _appendix(
         title = title if key == "clients" else _at_load(title, analysis, overview)
         yield Chapter(key, title, sections, gist)
     if "flame" not in told:
-        yield from _flames(material)
+        yield from _flames(material, "flame", "Flame graph", folded=False)
+    elif any(_has_own_code(flame) for _, flame in material.flames):
+        yield from _flames(material, "whole-flame", "Flame graph with libraries and runtimes", folded=False)
     if overview.has_requests:
         if material.suspects and material.suspects.requests:
             yield _suspects(material.suspects)
@@ -212,7 +224,7 @@ def _appendix(
 
 
 def _verdict_sections(finding: Finding, with_evidence: bool) -> list[Section]:
-    sentences: Sequence[str] = [*finding.evidence, *finding.fits] if with_evidence else finding.fits
+    sentences = [*(finding.evidence if with_evidence else ()), *finding.stacks, *finding.fits]
     plots = finding.plots if with_evidence else ()
     conditions = [
         [check.what, check.measured, check.needed, "yes" if check.met else "no"] for check in finding.checks

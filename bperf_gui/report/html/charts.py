@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 
 from bperf_gui.inference.findings.plots import AnyPlot, Graph
-from bperf_gui.report.html.markup import legend, plain
+from bperf_gui.report.html.markup import fill, legend, plain, stroke
 from bperf_gui.report.plots.figure import (
     Area,
     Arrow,
@@ -22,7 +22,6 @@ from bperf_gui.report.plots.layout import figure_of
 from bperf_gui.support.units import number
 
 _INK = Ink("var(--muted)", "var(--accent)", "var(--alarm)")
-_DASHES = {"solid": "none", "dashed": "6 4", "dash-dot": "7 3 2 3", "dotted": "2 3"}
 _HALF, _WHOLE, _HEIGHT, _GRAPH_ROW = 470, 960, 230, 135
 _LETTER, _LINE = 6.3, 15
 _MANY_POINTS = 40
@@ -40,17 +39,6 @@ def chart_html(plot: AnyPlot, lossy_loads: Collection[float], most_points: int, 
         f'aria-label="{plain(plot.title)}">'
         f"{shapes}</svg></div>{legend(figure.keys)}</figure>"
     )
-
-
-def _stroke(look: Look) -> str:
-    return (
-        f'style="fill:none;stroke:{look.colour};stroke-width:{look.width};'
-        f'stroke-dasharray:{_DASHES[look.dash]};opacity:{look.opacity}"'
-    )
-
-
-def _fill(look: Look) -> str:
-    return f'style="fill:{look.colour};opacity:{look.opacity}"'
 
 
 def _text(x: float, y: float, text: str, anchor: str = "middle", more: str = "") -> str:
@@ -96,9 +84,9 @@ class _Canvas:
                     yield from self._curve(shape)
                 case Area(look, x, low, high):
                     outline = self._places(x, low) + self._places(x, high)[::-1]
-                    yield f'<polygon points="{_path(outline)}" {_fill(look)}/>'
+                    yield f'<polygon points="{_path(outline)}" {fill(look)}/>'
                 case VerticalLine(look, at) if math.isfinite(at):
-                    yield f'<path d="M{self._x(at):.1f} {self._top}V{self._bottom}" {_stroke(look)}/>'
+                    yield f'<path d="M{self._x(at):.1f} {self._top}V{self._bottom}" {stroke(look)}/>'
                 case Box():
                     yield from self._box(shape, labels.get(shape[:5], ""))
                 case Caption(text, across, up) if len(text) * _LETTER < self._x(1) - self._x(0):
@@ -127,7 +115,7 @@ class _Canvas:
         look, points = curve.look, self._finite(curve.x, curve.y)
         places = self._places(curve.x, curve.y)
         if look.width:
-            yield f'<polyline points="{_path(places)}" {_stroke(look)}/>'
+            yield f'<polyline points="{_path(places)}" {stroke(look)}/>'
         if not look.corners:
             return
         if len(points) > _MANY_POINTS:
@@ -136,7 +124,7 @@ class _Canvas:
             return
         for (x, y), (across, up) in zip(places, points, strict=True):
             tip = plain(f"{self._figure.x.label} {number(across)}: {number(up)} {self._figure.y.label}")
-            yield f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3.6" {_fill(look)}><title>{tip}</title></circle>'
+            yield f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3.6" {fill(look)}><title>{tip}</title></circle>'
 
     def _box(self, box: Box, label: str) -> Iterator[str]:
         if not math.isfinite(box.left + box.right):
@@ -145,7 +133,7 @@ class _Canvas:
         tip = f"{label}: " if label else ""
         yield (
             f'<rect x="{left:.1f}" y="{top:.1f}" width="{max(right - left - 0.7, 0.5):.1f}" '
-            f'height="{bottom - top:.1f}" {_fill(box.look)}><title>{plain(tip, 200)}'
+            f'height="{bottom - top:.1f}" {fill(box.look)}><title>{plain(tip, 200)}'
             f"{number(box.high - box.low)} {plain(self._figure.y.label)}</title></rect>"
         )
         if box.text and bottom - top >= _LINE and len(box.text) * _LETTER + 4 <= right - left:
@@ -174,7 +162,7 @@ class _Canvas:
             for share, colour in (1, "var(--rule)"), (min(node.use, 1), "var(--accent)"):
                 length = share * (2 * across - 12)
                 gauge = f"M{x - across + 6:.1f} {y + up - 7:.1f}h{length:.1f}"
-                yield f'<path d="{gauge}" {_stroke(Look(colour, 4))}/>'
+                yield f'<path d="{gauge}" {stroke(Look(colour, 4))}/>'
 
     def _arrow(self, arrow: Arrow) -> Iterator[str]:
         source, target = self._outline(arrow.source), self._outline(arrow.target)
@@ -201,8 +189,8 @@ class _Canvas:
         tip, along = points[-1], (points[-1] - points[-2]) / abs(points[-1] - points[-2])
         shaft = [point for point in points if abs(point - tip) > 8] + [tip - 7 * along]
         head = tip, tip + along * complex(-9, 4.5), tip + along * complex(-9, -4.5)
-        yield f'<polyline points="{_path([(at.real, at.imag) for at in shaft])}" {_stroke(arrow.look)}/>'
-        yield f'<polygon points="{_path([(at.real, at.imag) for at in head])}" {_fill(arrow.look)}/>'
+        yield f'<polyline points="{_path([(at.real, at.imag) for at in shaft])}" {stroke(arrow.look)}/>'
+        yield f'<polygon points="{_path([(at.real, at.imag) for at in head])}" {fill(arrow.look)}/>'
         way = (tip - points[0]) / abs(tip - points[0])
         beside = points[len(points) // 2] + complex(
             way.imag * (len(arrow.text) * _LETTER / 2 + 4), -way.real * 10

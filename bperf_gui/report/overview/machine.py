@@ -20,9 +20,9 @@ _NO_WAKE_UPS = (
 def machine_sentences(machine: Machine, limits: Thresholds) -> list[str]:
     busy = machine.use * machine.cpus
     users = [
-        f"{user.process or _UNNAMED} {number(user.cpus)}"
+        f"{percent(min(user.cpus / busy, 1))} is {user.process or _UNNAMED}"
         for user in machine.users
-        if user.cpus >= _SAID_SHARE * busy
+        if user.cpus >= _SAID_SHARE * busy > 0
     ]
     are = "CPU is" if machine.cpus == 1 else f"{machine.cpus} CPUs are"
     full = "full: " * (machine.use >= limits.cpu_saturation)
@@ -30,9 +30,11 @@ def machine_sentences(machine: Machine, limits: Thresholds) -> list[str]:
     if not machine.is_whole:
         of_all = f" of the machine's {machine.cpus}" if machine.knows_cpus else ""
         use = f"The recorded programs keep {plural(busy, 'CPU')}{of_all} busy"
-    said = [f"{use} over {number(machine.seconds)} s." + f" CPUs in use: {listed(users)}." * bool(users)]
+    said = [f"{use} over {number(machine.seconds)} s."]
+    if users:
+        said.append(f"Of that, {listed(users)}.")
     waiter = max(machine.users, key=lambda user: user.waiting or 0)
-    if waiter.waiting and waiter.waiting >= _SAID_SHARE * waiter.cpus:
+    if waiter.waiting and waiter.waiting >= _SAID_SHARE * max(waiter.cpus, 1):
         said.append(
             f"On average {number(waiter.waiting)} of the {plural(waiter.threads, 'thread')} of "
             f"{waiter.process or 'no name'} wait for a CPU: {milliseconds(waiter.mean_wait_ms or 0)} "

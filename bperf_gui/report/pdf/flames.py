@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
-from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole
+from bperf_gui.behaviour.flames.tree import ROOT, Flame
 from bperf_gui.report.flames.layout import COLOURS, ROLE_NAMES, FlameLayout, name_of
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import legend
 from bperf_gui.report.pdf.pages import HEIGHT, WIDTH, Block
-from bperf_gui.report.pdf.text import NOTE, Style
+from bperf_gui.report.pdf.text import Style
 from bperf_gui.report.plots.figure import Key, Look
 
 _NAME = Style(8)
@@ -21,13 +21,7 @@ _TALLEST = 0.5 * HEIGHT
 def flame_blocks(flame: Flame) -> Iterator[Block]:
     if (layout := FlameLayout(flame)).is_empty:
         return
-    boxes, remarks = layout.boxes(ROOT, WIDTH - 1, _NARROWEST), []
-    if (boxes[-1].depth + 1) * _ROW > _TALLEST and flame.with_roles(
-        FrameRole.PROGRAM, FrameRole.SERVER
-    ).any():
-        flame = flame.without(FrameRole.RUNTIME, FrameRole.LIBRARY, FrameRole.UNNAMED)
-        boxes = FlameLayout(flame).boxes(ROOT, WIDTH - 1, _NARROWEST)
-        remarks.append("Libraries' and the runtime's frames, and those without a name, are left out.")
+    boxes = layout.boxes(ROOT, WIDTH - 1, _NARROWEST)
     rows = boxes[-1].depth + 1
     row = min(_ROW, _TALLEST / rows)
 
@@ -47,5 +41,3 @@ def flame_blocks(flame: Flame) -> Iterator[Block]:
     present = {flame.label_of(box.node).role for box in boxes}
     keys = [Key(ROLE_NAMES[role], Look(COLOURS[role])) for role in COLOURS if role in present]
     yield from blocks.together([blocks.drawing(WIDTH, rows * row + 4, draw), legend(keys, WIDTH)])
-    for remark in remarks:
-        yield from blocks.paragraph(remark, NOTE)
