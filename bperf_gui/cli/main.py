@@ -1,52 +1,40 @@
 """The `bperf` command. This is the one place that turns an error into a line and an exit status."""
 
+import importlib
 import os
 import signal
 import sys
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from bperf_gui import __version__
-from bperf_gui.cli import (
-    analyze,
-    flame,
-    housekeeping,
-    predict,
-    query,
-    record,
-    stretch,
-    suspects,
-    trace_commands,
-    watch,
-)
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.units import printable
 
 BAD_INPUT = 2
 _SIGNALLED = 128
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "open": housekeeping.window,
-    "analyze": analyze.analyze,
-    "suspects": suspects.suspects,
-    "flame": flame.flame,
-    "predict": predict.predict,
-    "compare": analyze.compare,
-    "record": record.record,
-    "watch": watch.watch,
-    "doctor": record.doctor,
-    "info": trace_commands.info,
-    "threads": trace_commands.threads,
-    "events": trace_commands.events,
-    "requests": trace_commands.requests,
-    "path": trace_commands.path,
-    "stretch": stretch.stretch,
-    "query": query.query,
-    "export": trace_commands.export,
-    "cache": housekeeping.cache,
-    "desktop": housekeeping.desktop,
+_COMMANDS = {
+    "open": "housekeeping.window",
+    "analyze": "analyze.analyze",
+    "suspects": "suspects.suspects",
+    "flame": "flame.flame",
+    "predict": "predict.predict",
+    "compare": "analyze.compare",
+    "record": "record.record",
+    "watch": "watch.watch",
+    "doctor": "record.doctor",
+    "info": "trace_commands.info",
+    "threads": "trace_commands.threads",
+    "events": "trace_commands.events",
+    "requests": "trace_commands.requests",
+    "path": "trace_commands.path",
+    "stretch": "stretch.stretch",
+    "query": "query.query",
+    "export": "trace_commands.export",
+    "cache": "housekeeping.cache",
+    "desktop": "housekeeping.desktop",
 }
 _OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
@@ -69,7 +57,7 @@ def _bperf(
 
 
 def app_for(first_argument: str) -> typer.Typer:
-    """Typer takes some milliseconds over each command's flags, so it learns only those that are needed."""
+    """Each command takes some milliseconds to load, so only those that are needed are."""
     app = typer.Typer(
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -78,7 +66,8 @@ def app_for(first_argument: str) -> typer.Typer:
     app.callback()(_bperf)
     needs_all = first_argument not in _COMMANDS or "_BPERF_COMPLETE" in os.environ
     for name in _COMMANDS if needs_all else [first_argument]:
-        app.command(name)(_COMMANDS[name])
+        module, function = _COMMANDS[name].split(".")
+        app.command(name)(getattr(importlib.import_module(f"{__package__}.{module}"), function))
     return app
 
 

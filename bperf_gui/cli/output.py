@@ -56,17 +56,10 @@ def print_table(
     columns: Sequence[str], rows: Iterable[Sequence[object]], left: Sequence[int] = (), indent: int = 0
 ) -> None:
     """Columns are set to the right, but for those in `left`. None is a dash."""
-    cells = [
-        list(columns),
-        *(["-" if cell is None else printable(str(cell)) for cell in row] for row in rows),
-    ]
-    widths = [max(len(row[column]) for row in cells) for column in range(len(columns))]
-    for row in cells:
-        padded = (
-            cell.ljust(width) if at in left else cell.rjust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        print(" " * indent + "  ".join(padded).rstrip())
+    cells = [columns, *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    line = " " * indent + "  ".join(f"%{-width if at in left else width}s" for at, width in enumerate(widths))
+    sys.stdout.writelines(printable(line % tuple(row)).rstrip() + "\n" for row in cells)
 
 
 @contextlib.contextmanager

@@ -85,7 +85,7 @@ def threads(
 ) -> None:
     """List the threads with their time on a CPU, and the system calls with their latency."""
     from bperf_gui.report.listings import call_records, thread_records
-    from bperf_gui.study.single import opened_trace
+    from bperf_gui.study.opening import opened_trace
 
     with progress_bar() as progress, opened_trace(path, reader, not no_cache, False, progress) as trace:
         stretch = _range(trace, start, end)
@@ -124,7 +124,7 @@ def events(
     import json
 
     from bperf_gui.report.listings import event_records, named_types
-    from bperf_gui.study.single import opened_trace
+    from bperf_gui.study.opening import opened_trace
     from bperf_gui.support.units import printable
 
     with contextlib.ExitStack() as stack:
@@ -237,7 +237,8 @@ def path(
     from bperf_gui.behaviour.waits.paths import breakdown, sums
     from bperf_gui.inference.findings.wording import part_label
     from bperf_gui.report.segments import path_records
-    from bperf_gui.study.single import opened_behaviour, opened_trace
+    from bperf_gui.study.opening import opened_trace
+    from bperf_gui.study.single import opened_behaviour
 
     if (request is None) == (thread is None):
         raise BperfError("give either --request ID or --thread TID")

@@ -53,9 +53,10 @@ def text_key(notes: TextNotes, data: np.ndarray, start: int, end: int) -> int:
 
 def learn_texts(notes: TextNotes, data: np.ndarray, texts: dict[int, str]) -> None:
     """Adds the texts that were met in `data` to `texts`."""
+    view = data.data
     for key, start, end in notes.sightings[: notes.used[0]].tolist():
         if key not in texts:
-            texts[key] = data[start:end].tobytes().decode(errors="replace")
+            texts[key] = str(view[start:end], errors="replace")
     notes.used[0] = 0
 
 

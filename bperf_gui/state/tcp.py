@@ -118,9 +118,10 @@ def _endpoint(text: str) -> int:
 
 def _read_endpoints(sightings: np.ndarray, texts: dict[int, str]) -> None:
     worded = np.flatnonzero(sightings["in_words"])
-    for column in "local", "peer":
-        distinct, numbers = np.unique(sightings[column][worded], return_inverse=True)
-        endpoints = np.array([_endpoint(texts.get(key, "")) for key in distinct.tolist()], np.int64)
+    keys = np.stack([sightings["local"][worded], sightings["peer"][worded]])
+    distinct = np.unique(keys)
+    endpoints = np.array([_endpoint(texts.get(key, "")) for key in distinct.tolist()], np.int64)
+    for column, numbers in zip(("local", "peer"), distinct.searchsorted(keys), strict=True):
         sightings[column][worded] = endpoints[numbers] | sightings[f"{column}_port"][worded]
 
 

@@ -1,4 +1,4 @@
-"""One trace by itself."""
+"""The requests of one trace by itself."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,23 +9,12 @@ from bperf_gui.behaviour.requests.choice import pick_subject
 from bperf_gui.behaviour.requests.rules import EventRule, parse_rule
 from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.state.hosts.opening import open_run
-from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import find_levels, locate_run
 from bperf_gui.study.manifest import Manifest
 from bperf_gui.study.results import ResultsFiles
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BadManifest, BperfError
 from bperf_gui.support.progress import Progress
-
-
-@contextlib.contextmanager
-def opened_trace(
-    path: Path, reader: str, cached: bool, with_events: bool, progress: Progress
-) -> Iterator[Trace]:
-    with Cache(cached) as cache:
-        trace = open_run(locate_run(path, cache, progress), cache, reader, with_events, progress)
-        with contextlib.closing(trace):
-            yield trace
 
 
 @contextlib.contextmanager

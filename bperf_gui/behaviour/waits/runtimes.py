@@ -46,4 +46,4 @@ def _pattern(work: RuntimeWork) -> re.Pattern[str]:
 def runtime_work(functions: Iterable[str]) -> RuntimeWork | None:
     """What the runtime is doing, told from the functions that the program's innermost frame calls."""
     inside = list(functions)
-    return next((work for work in _FUNCTIONS if any(map(_pattern(work).fullmatch, inside))), None)
+    return next((work for work in _FUNCTIONS if any(_pattern(work).fullmatch(name) for name in inside)), None)

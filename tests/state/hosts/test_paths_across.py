@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from bperf_gui.study.single import opened_trace
+from bperf_gui.study.opening import opened_trace
 from bperf_gui.support.progress import Progress
 from tests.state.hosts.machines import BACK, CLIENT, FRONT, WORK_US, Machine, level, two_tiers
 
