@@ -9,6 +9,10 @@ from bperf_gui.tables.arrays import Grouped, as_words
 
 _BLOCK = 4
 _START, _END = 0, 1
+# A large group has running sums at evenly spaced ticks. They cost about as much memory as its blocks' sums.
+_ROWS_FOR_A_TICK, _FEWEST_TICKS, _MOST_TICKS = 4, 6000, 32_000
+# Moving a column's edges to the nearest ticks then shifts them by an eighth of a pixel at most.
+_TICKS_IN_A_COLUMN = 4
 
 
 class Summary(NamedTuple):
@@ -16,6 +20,23 @@ class Summary(NamedTuple):
     """Nanoseconds by kind and column. However short an interval is, it counts for one."""
     owners: np.ndarray
     """By column: the interval that fills it, or -1."""
+
+
+class _Ticks(NamedTuple):
+    first_ns: int
+    step_ns: int
+    sums: np.ndarray
+    """By tick and kind: the time before it."""
+    holders: np.ndarray
+    """By tick: the interval that lasts until the next one, or -1."""
+
+    def summarise(self, edges: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Fills `times`, and returns the owners."""
+        ticks = (edges - self.first_ns + self.step_ns // 2) // self.step_ns
+        sums = self.sums.take(ticks, axis=0, mode="clip")
+        times[:] = np.rint((sums[1:] - sums[:-1]).T * (np.diff(edges) / (np.diff(ticks) * self.step_ns)))
+        firsts, lasts = self.holders.take([ticks[:-1], ticks[1:] - 1], mode="clip")
+        return np.where(firsts == lasts, firsts, -1)
 
 
 class Intervals:
@@ -29,6 +50,20 @@ class Intervals:
         self._block_starts = self._words[::_BLOCK, _START].copy()
         self._before = np.zeros((len(self.rows) // _BLOCK + 1, kind_count), np.int64)
         _sum_blocks(self._words, self.kinds, self._before)
+        self._ticks: dict[int, _Ticks] = {}
+        for group in np.flatnonzero(np.diff(self.offsets) >= _ROWS_FOR_A_TICK * _FEWEST_TICKS).tolist():
+            self._ticks[group] = self._ticks_of(group)
+
+    def _ticks_of(self, group: int) -> _Ticks:
+        """They reach one step beyond each end, so that what lies outside is empty."""
+        low, high = self.bounds(group)
+        count = min((high - low) // _ROWS_FOR_A_TICK, _MOST_TICKS)
+        start, end = int(self.rows["start"][low]), int(self.rows["end"][high - 1])
+        step = (end - start) // count + 1
+        times, owners = self.summary(group, start + step * np.arange(-1, count + 2))
+        sums = np.zeros((count + 3, len(times)), np.int64)
+        np.cumsum(times.T, axis=0, out=sums[1:])
+        return _Ticks(start - step, step, sums, owners)
 
     def bounds(self, group: int) -> tuple[int, int]:
         if not 0 <= group < len(self.offsets) - 1:
@@ -38,6 +73,10 @@ class Intervals:
     def summary(self, group: int, edges: np.ndarray, into: np.ndarray | None = None) -> Summary:
         """`into` is zeros for the times."""
         times = np.zeros((self._before.shape[1], len(edges) - 1), np.int64) if into is None else into
+        # The search reads all over a large trace, and so waits for memory at each column.
+        ticks = self._ticks.get(group) if len(edges) > 2 else None
+        if ticks and edges[1] - edges[0] >= _TICKS_IN_A_COLUMN * ticks.step_ns:
+            return Summary(times, ticks.summarise(edges, times))
         owners = np.empty(len(edges) - 1, np.int64)
         tables = self._words, self._block_starts, self.kinds, self._before
         _summarise(*tables, *self.bounds(group), edges, np.empty_like(edges), times, owners)

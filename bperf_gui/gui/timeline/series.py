@@ -5,7 +5,7 @@ import numpy as np
 from bperf_gui.support.compiled import compiled
 
 _BLOCK = 32
-_POINTS_IN_A_COLUMN = 8
+_POINTS_IN_A_COLUMN = 4
 
 
 class Marks:

@@ -38,6 +38,25 @@ def test_a_track_sums_each_kind_in_each_column(seed, count, columns, span):
         assert owners[column] == next(iter(count + np.flatnonzero(overlaps == end - begin)), -1)
 
 
+def test_a_large_group_seen_from_afar_is_within_a_fraction_of_a_column():
+    random, count = np.random.default_rng(0), 30_000
+    lengths, kinds = random.integers(1, 900, count), random.integers(0, 3, count)
+    lengths[20_000] = 2_000_000
+    rows = np.zeros(count, record(start="i8", end="i8"))
+    rows["end"] = EPOCH + np.cumsum(lengths)
+    rows["start"] = rows["end"] - lengths
+    intervals = Intervals(Grouped(rows, np.array([0, count])), kinds, 3)
+    edges = Axis(EPOCH - 1_000_000, int(rows["end"][-1]) + 1_000_000, 0, 1000).edges
+
+    times, owners = intervals.summary(0, edges)
+
+    exact = [intervals.summary(0, edges[column : column + 2]) for column in range(1000)]
+    assert abs(times - np.hstack([column.times for column in exact])).max() < (edges[1] - edges[0]) / 5
+    assert np.count_nonzero(owners != [column.owners[0] for column in exact]) <= 2
+    assert (times[kinds[20_000]] == np.diff(edges))[owners == 20_000].all() and 20_000 in owners
+    assert not times[:, :50].any() and not times[:, -50:].any()
+
+
 @given(seeds, st.integers(0, 2000), widths)
 def test_steps_and_samples_keep_each_columns_extremes(seed, count, columns):
     random = np.random.default_rng(seed)
