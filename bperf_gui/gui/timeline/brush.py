@@ -25,6 +25,7 @@ from bperf_gui.gui.timeline.pixels import (
     DOT_RADIUS_PX,
     RING_RADIUS_PX,
     dot_sprite,
+    fill_between,
     fill_columns,
     stack_columns,
     stamp,
@@ -48,6 +49,13 @@ _HATCHES = {
 def _swatch(bar_style: BarStyle, colours: Colours, width: int, height: int, ratio: float) -> np.ndarray:
     tile = tiles((bar_style,), colours, round(height * ratio), ratio)[0, :-1]
     return np.ascontiguousarray(tile[np.arange(round(width * ratio)) % len(tile)].T)
+
+
+def _premultiplied(colour: QColor) -> int:
+    red, green, blue = (
+        round(part * colour.alphaF()) for part in (colour.red(), colour.green(), colour.blue())
+    )
+    return colour.alpha() << 24 | red << 16 | green << 8 | blue
 
 
 class Lettering:
@@ -199,6 +207,19 @@ class Brush:
 
     def band(self, tops: np.ndarray, bottoms: np.ndarray, colour: QColor) -> None:
         """Fills each column between two heights."""
+        if not self._as_shapes and len(tops):
+            # A thousand narrow rectangles take Qt several times as long as one image.
+            tops, bottoms = (np.rint(ys * self.axis.ratio).astype(np.int64) for ys in (tops, bottoms))
+            top = int(tops.min())
+            pixels = np.empty((max(int(bottoms.max()) - top, 0), len(tops)), np.uint32)
+            fill_between(
+                (tops - top).astype(np.int32),
+                (bottoms - top).astype(np.int32),
+                _premultiplied(colour),
+                pixels,
+            )
+            self._image(pixels, self.axis.left, top / self.axis.ratio)
+            return
         changes = np.flatnonzero((tops[1:] != tops[:-1]) | (bottoms[1:] != bottoms[:-1])) + 1
         firsts, stops = np.append(0, changes), np.append(changes, len(tops))
         seen = bottoms[firsts] > tops[firsts]

@@ -114,6 +114,13 @@ def fill_columns(tops: np.ndarray, tiles: np.ndarray, pixels: np.ndarray) -> Non
                 below = above
 
 
+@compiled
+def fill_between(tops: np.ndarray, bottoms: np.ndarray, colour: int, pixels: np.ndarray) -> None:
+    for line in range(len(pixels)):
+        for column in range(len(tops)):
+            pixels[line, column] = colour * ((tops[column] <= line) & (line < bottoms[column]))
+
+
 @functools.lru_cache(maxsize=64)
 def dot_sprite(rgba: int, hollow: bool, ratio: float) -> np.ndarray:
     """A smooth disc or ring, with its colour multiplied by its opacity."""
