@@ -86,9 +86,16 @@ def test_a_run_of_zooms_is_undone_in_one_step_and_a_pan_in_another(olb, monkeypa
     assert olb.focus.view == views[1]
 
 
-@pytest.mark.parametrize("by_show_me", [False, True])
-def test_ten_threads_fit_on_a_small_screen(olb, by_show_me):
-    olb.push("Show me") if by_show_me else olb.tab("Timeline")
+def test_each_thread_of_a_path_has_a_row_on_a_small_screen(olb):
+    olb.push("Show me")
+    olb.settle()
+    path = olb.tabs.timeline.stack.tracks["path"]
+    assert path.visibleRegion().boundingRect() == path.rect()
+    assert len(path.route.members) == len(path.route.threads) > 5
+
+
+def test_ten_threads_fit_on_a_small_screen(olb):
+    olb.tab("Timeline")
     olb.settle()
     threads = olb.tabs.timeline.stack.tracks["threads"]
     assert olb.window.size().toTuple() == (1366, 768)
