@@ -17,6 +17,7 @@ from bperf_gui.inference.comparison.studies import compare_analyses
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Variant
 from bperf_gui.query.engine import ask_for_frame
 from bperf_gui.query.studies import opened_runs
+from bperf_gui.report.change_words import summary_of
 from bperf_gui.report.content.comparison import comparison_document
 from bperf_gui.report.content.material import gather
 from bperf_gui.report.content.study import study_document
@@ -108,7 +109,7 @@ class Comparison(Reports):
     def __init__(self, before: Analysis, after: Analysis) -> None:
         self.before, self.after = before, after
         self._found = with_unread(compare_analyses(before._found, after._found), before._study, after._study)
-        self.summary: str = self._found.summary
+        self.summary: str = summary_of(self._found)
         self.regressions: list[str] = self._found.regressions
         """In words; empty if there is none."""
         self.blind_spots: list[str] = self._found.blind_spots

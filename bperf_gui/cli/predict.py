@@ -56,9 +56,9 @@ def predict(
     """Predict latency and throughput at any load or after a change, and rank the possible fixes."""
     from bperf_gui.inference.prediction.changes import change_of
     from bperf_gui.inference.prediction.fixes import rank_fixes
-    from bperf_gui.inference.prediction.outlook import target_sentence
     from bperf_gui.inference.prediction.predictor import Predictor
     from bperf_gui.report import predictions as report
+    from bperf_gui.report.outlook import target_sentence
     from bperf_gui.study.study import Study
 
     options = flags.study_options(
@@ -111,7 +111,7 @@ def predict(
 
 
 def _print_prediction(predictor: "Predictor", prediction: "Prediction") -> None:
-    from bperf_gui.inference.prediction.outlook import paragraph, time_range
+    from bperf_gui.report.outlook import paragraph, time_range
 
     print_text(paragraph(predictor, prediction), bold=True)
     p95, p99 = time_range(prediction.p95_ms), time_range(prediction.p99_ms)
@@ -119,7 +119,7 @@ def _print_prediction(predictor: "Predictor", prediction: "Prediction") -> None:
 
 
 def _print_fixes(predictor: "Predictor", load: int, fixes: "list[Fix]") -> None:
-    from bperf_gui.inference.prediction.outlook import fixes_table
+    from bperf_gui.report.outlook import fixes_table
 
     print()
     print_text(f"Fixes at load {load}, each on its own", bold=True)

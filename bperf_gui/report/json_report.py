@@ -13,6 +13,7 @@ from bperf_gui.inference.findings.wording import name_of
 from bperf_gui.inference.levels.level import Level, Run, Stats
 from bperf_gui.inference.levels.tiers import tiers_of
 from bperf_gui.inference.measures.incidents import Incident
+from bperf_gui.report.change_words import summary_of
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
 from bperf_gui.report.overview.incidents import incident_remedy, incident_summary
@@ -205,7 +206,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "schema": SCHEMA,
         "before": comparison.before.name,
         "after": comparison.after.name,
-        "summary": comparison.summary,
+        "summary": summary_of(comparison),
         "indicators": [
             {"id": before.id, "before": str(before.verdict), "after": str(after.verdict)}
             for before, after in comparison.findings

@@ -7,9 +7,9 @@ from typing import Any
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.prediction.fixes import Fix
 from bperf_gui.inference.prediction.model import Change
-from bperf_gui.inference.prediction.outlook import paragraph
 from bperf_gui.inference.prediction.predictor import Bound, Estimate, Prediction, Predictor
 from bperf_gui.report.json_report import resource_json
+from bperf_gui.report.outlook import paragraph
 from bperf_gui.report.records import rounded
 
 FIGURES = "latency_ms", "p95_ms", "p99_ms", "throughput_per_s"

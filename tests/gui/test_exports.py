@@ -10,6 +10,7 @@ import pytest
 from PySide6.QtGui import QContextMenuEvent, QImage
 from PySide6.QtWidgets import QApplication
 
+from bperf_gui.gui.dialogs.cover import CoverDialog
 from bperf_gui.gui.widgets.theme import LIGHT
 from bperf_gui.report.palette import SERIES
 
@@ -94,3 +95,17 @@ def test_no_thread_of_the_window_draws_the_pdf(olb, tmp_path, monkeypatch):
     olb.press("Ctrl+E")
     olb.give_file(report := tmp_path / "report.pdf")
     assert olb.messages == [] and report.read_bytes().startswith(b"%PDF")
+
+
+def test_the_web_page_and_markdown_carry_the_title_and_the_notes(olb, tmp_path):
+    olb.choose("File", "Report's title and notes")
+    dialog = olb.window.findChild(CoverDialog)
+    dialog.title.setText("Before the sale")
+    dialog.notes.setPlainText("On staging")
+    olb.click(dialog.ok_button)
+
+    for entry, file in ("Web page", tmp_path / "a.html"), ("Markdown", tmp_path / "a.md"):
+        olb.choose("File", "Export as", entry)
+        olb.give_file(file)
+        assert all(said in file.read_text() for said in ("Before the sale", "On staging", "One-Lane Bridge"))
+    assert olb.messages == []

@@ -93,3 +93,14 @@ def test_a_comparison_begins_with_its_outcome(analysed, before, after, tone, kin
 
     assert document.answers[0][:2] == (tone, kind)
     assert bool(document.chart) == bool(document.evidence) == (after != "lossy")
+
+
+def test_a_slowdown_that_is_allowed_is_not_called_noise(analysed):
+    healthy, bridged = analysed("olb-baseline")[0], analysed("olb")[0]
+    slower = compare_analyses(
+        dataclasses.replace(healthy, findings=bridged.findings), bridged, with_prediction=False
+    )
+
+    (answer,) = comparison_document(dataclasses.replace(slower, max_slowdown=100.0)).answers
+
+    assert answer.kind == "Slower, within what is allowed"

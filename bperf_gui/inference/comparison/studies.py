@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison.flaws import Flaw, flaw_of
 from bperf_gui.inference.comparison.outcome_changes import more_failures, why_unlike
-from bperf_gui.inference.findings.finding import Blame, Example, Finding, Verdict, is_alike
+from bperf_gui.inference.findings.finding import Example, Finding, Verdict
 from bperf_gui.inference.findings.plots import Plot, Series
-from bperf_gui.inference.findings.wording import describe, part_label
+from bperf_gui.inference.findings.wording import part_label
 from bperf_gui.inference.levels.level import Level, Stats
 from bperf_gui.inference.levels.outcomes import ID as FAILURES
 from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
-from bperf_gui.support.units import milliseconds, number
+from bperf_gui.support.units import number
 
 if TYPE_CHECKING:
     from bperf_gui.inference.prediction.gain import Gain
@@ -127,7 +126,7 @@ class Comparison:
         return [before for before, after in self.findings if (before.verdict, after.verdict) == cured]
 
     @property
-    def _appeared(self) -> list[tuple[Finding, str | None]]:
+    def appeared(self) -> list[tuple[Finding, str | None]]:
         """The findings that only the later study has, each with the reason if it may not be new."""
         flawed = {level.load: flaw for level in self.after.levels if (flaw := flaw_of(self.after, level))}
 
@@ -146,25 +145,25 @@ class Comparison:
 
     @property
     def new(self) -> list[Finding]:
-        return [finding for finding, doubt in self._appeared if not doubt]
+        return [finding for finding, doubt in self.appeared if not doubt]
 
     @property
     def regressions(self) -> list[str]:
         """In words. Empty if there is none."""
-        new = [f"{finding.headline} (new)" for finding in self._new_besides_failures]
+        new = [f"{finding.headline} (new)" for finding in self.new_besides_failures]
         worse = [words for level in self.levels if not level.may_seem_slower for words in self._worse(level)]
-        return self._more_failures + new + self._stalls + worse
+        return self.more_failures + new + self._stalls + worse
 
     @functools.cached_property
-    def _more_failures(self) -> list[str]:
+    def more_failures(self) -> list[str]:
         return more_failures(self.before, self.after) if self.before.kind == self.after.kind else []
 
     @property
-    def _new_besides_failures(self) -> list[Finding]:
-        return [finding for finding in self.new if not (finding.id == FAILURES and self._more_failures)]
+    def new_besides_failures(self) -> list[Finding]:
+        return [finding for finding in self.new if not (finding.id == FAILURES and self.more_failures)]
 
     @functools.cached_property
-    def _unlike(self) -> str | None:
+    def unlike(self) -> str | None:
         return why_unlike(self.before, self.after)
 
     def _worse(self, level: LevelChange) -> list[str]:
@@ -175,16 +174,16 @@ class Comparison:
             if change.interval and change.interval[0] > most
         ]
         behind = min(self.after.thresholds.falling_behind, 1 / most) if queues_in_front(self.after) else 0
-        fewer = [_throughputs(level)] if level.after.throughput < behind * level.before.throughput else []
+        fewer = [throughput_words(level)] if level.after.throughput < behind * level.before.throughput else []
         return slower[:1] + fewer
 
     @property
     def blind_spots(self) -> list[str]:
         """Why there may be a regression though none is listed. A gate passes only if there is neither."""
         if not self.levels:
-            return [self._why_no_levels]
-        reasons = [*self.unread, *(doubt for _, doubt in self._appeared if doubt)]
-        reasons += filter(None, [self._unlike])
+            return [self.why_no_levels]
+        reasons = [*self.unread, *(doubt for _, doubt in self.appeared if doubt)]
+        reasons += filter(None, [self.unlike])
         heaviest = self.levels[-1]
         for level in self.levels:
             seems_worse = level.may_seem_slower and self._worse(level)
@@ -200,7 +199,7 @@ class Comparison:
         return reasons
 
     @property
-    def _why_no_levels(self) -> str:
+    def why_no_levels(self) -> str:
         if self.before.kind == self.after.kind:
             return "the two have no load with requests in common"
         before, after = (
@@ -215,69 +214,13 @@ class Comparison:
         # Where no level has any, the two were measured differently, and there is nothing to compare.
         return [f"no request ends at load {load} any more" for load in silent if self.levels]
 
-    def _moved(self, before: Finding, after: Finding) -> str | None:
-        if not (before.resources and after.resources) or is_alike(before.resources[0], after.resources[0]):
-            return None
-        old, new = before.resources[0], after.resources[0]
-        times = (self.top.after if self.top else self.after.levels[-1]).time_ms
-        left = sum(time for resource, time in times.items() if is_alike(old, resource))
-        is_gone = left < self.after.thresholds.queued_share * sum(times.values())
-        fate = "gone" if is_gone else "no longer the cause"
-        verb = "are" if new.kind == ResourceKind.CPU else "is"
-        since = f", from load {after.knee_load}" if after.knee_load else ""
-        return (
-            f"The queue for {_in_words(old, self.before)} is {fate}; "
-            f"now {_in_words(new, self.after)} {verb} the limit{since}."
-        )
-
-    @property
-    def verdict_sentences(self) -> list[str]:
-        sentences = [f"Worse: {words}." for words in self._more_failures]
-        sentences += [f"Fixed: {finding.headline}." for finding in self.fixed]
-        sentences += [f"New: {finding.headline}." for finding in self._new_besides_failures]
-        sentences += [f"Perhaps new: {finding.headline}." for finding, doubt in self._appeared if doubt]
-        sentences += [
-            self._moved(before, after) or f"Still there: {after.headline}."
-            for before, after in self.findings
-            if after.verdict == Verdict.DETECTED == before.verdict
-        ]
-        return sentences
-
-    @property
-    def latency_sentences(self) -> list[str]:
-        sentences = []
-        if top := self.top:
-            word: str = "no change beyond noise" if top.mean.direction == "same" else top.mean.direction
-            is_misleading = top.mean.direction == "faster" and (self._more_failures or self._unlike)
-            word = "that may mean nothing" if top.flaw or is_misleading else word
-            sentences.append(
-                f"At load {top.load} the mean latency went from {milliseconds(top.mean.before_ms)} "
-                f"to {milliseconds(top.mean.after_ms)}: {word}."
-            )
-            if queues_in_front(self.before) or queues_in_front(self.after):
-                sentences.append(f"That leaves out the queue in front: {_throughputs(top)}.")
-        return sentences
-
-    @property
-    def summary(self) -> str:
-        sentences = [*self.verdict_sentences, *self.latency_sentences]
-        if self.predicted:
-            sentences.append(self.predicted.sentence)
-        return " ".join(sentences) or f"There is nothing to compare: {self._why_no_levels}."
-
-
-def _in_words(blame: Blame, analysis: Analysis) -> str:
-    if not blame.resource or blame.kind == ResourceKind.THREAD:
-        return blame.name + (f" in {blame.process}" if blame.process != analysis.process else "")
-    return describe(blame.resource, analysis.process)
-
 
 def queues_in_front(analysis: Analysis) -> bool:
     """Then the measured times say nothing of what clients see."""
     return "unseen_wait_ms" in analysis.finding("execution-serialization").details
 
 
-def _throughputs(level: LevelChange) -> str:
+def throughput_words(level: LevelChange) -> str:
     before, after = number(level.before.throughput), number(level.after.throughput)
     return f"throughput at load {level.load} went from {before} to {after} requests a second"
 

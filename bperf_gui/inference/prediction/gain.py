@@ -13,7 +13,6 @@ from bperf_gui.inference.prediction.predictor import Estimate, Predictor
 from bperf_gui.inference.prediction.stations import steps_of
 from bperf_gui.inference.prediction.validity import NoPrediction, usable_levels
 from bperf_gui.support.thresholds.fixed import CHANGED_HOLD
-from bperf_gui.support.units import milliseconds, percent
 
 
 class Gain(NamedTuple):
@@ -33,19 +32,6 @@ class Gain(NamedTuple):
         """Of the predicted gain."""
         predicted = self.before_ms - self.predicted_ms.value
         return (self.before_ms - self.after_ms) / predicted if self.is_expected else None
-
-    @property
-    def sentence(self) -> str:
-        value, low, high = map(milliseconds, self.predicted_ms)
-        predicted = f"With {self.change}, {value} ({low} to {high}) was predicted at load {self.load}"
-        if self.predicted_ms.holds(self.after_ms):
-            where = "within"
-        else:
-            where = "better than" if self.after_ms < self.predicted_ms.low else "worse than"
-        measured = f"{predicted}; {milliseconds(self.after_ms)} was measured, which is {where} that"
-        if self.share is None or self.share <= 0:
-            return f"{measured}."
-        return f"{measured}. The real gain is {percent(self.share)} of the predicted one."
 
 
 def _change_made(predictor: Predictor, before: Run, after: Run, analysis: Analysis) -> Change | None:

@@ -10,6 +10,7 @@ from bperf_gui.inference.findings.plots import Part, StackedBars
 from bperf_gui.inference.findings.wording import listed, part_label
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.names.brief import brief
+from bperf_gui.report.change_words import gain_sentence, latency_sentences, verdict_sentences
 from bperf_gui.report.content import method
 from bperf_gui.report.content.requests import shown_request
 from bperf_gui.report.document import (
@@ -64,20 +65,28 @@ def _answer(comparison: Comparison) -> Answer:
         tone, kind = Tone.ALARM, "A regression"
     elif blind_spots:
         tone, kind = Tone.MUTED, "Cannot tell" if comparison.levels else "No load in common"
+    elif any(
+        "slower" in (level.mean.direction, level.tail.direction)
+        for level in comparison.levels
+        if not level.may_seem_slower
+    ):
+        tone, kind = Tone.MUTED, "Slower, within what is allowed"
     elif comparison.fixed or any(
         level.mean.direction == "faster" and not level.may_seem_faster for level in comparison.levels
     ):
         tone, kind = Tone.GOOD, "An improvement"
     else:
         tone, kind = Tone.MUTED, "No change beyond noise"
+    # New findings and more failures come first among the regressions, and have sentences of their own.
+    slower = regressions[len(comparison.more_failures) + len(comparison.new_besides_failures) :]
     facts = facts_of(
-        ("Findings", joined(*comparison.verdict_sentences)),
-        ("Worse", _sentence(regressions)),
-        ("Predicted", comparison.predicted.sentence if comparison.predicted else ""),
+        ("Findings", joined(*verdict_sentences(comparison))),
+        ("Worse", _sentence(slower)),
+        ("Predicted", gain_sentence(comparison.predicted) if comparison.predicted else ""),
         ("Next fix", next((finding.remedy for finding in comparison.after.detected), "")),
         ("Not judged", _sentence(blind_spots) if comparison.levels else ""),
     )
-    title = joined(*comparison.latency_sentences) or f"The latencies cannot be compared: {blind_spots[0]}."
+    title = joined(*latency_sentences(comparison)) or f"The latencies cannot be compared: {blind_spots[0]}."
     return Answer(tone, kind, title, facts)
 
 

@@ -17,7 +17,7 @@ from bperf_gui.study.study import Study
 from bperf_gui.support.progress import Progress
 
 if TYPE_CHECKING:
-    from bperf_gui.inference.prediction.outlook import Outlook
+    from bperf_gui.report.outlook import Outlook
     from bperf_gui.study.flames import Titled
 
 _KINDS_SHOWN = 5
@@ -37,9 +37,9 @@ def gain_of(analysis: Analysis) -> str:
     if not analysis.finding(SERIALIZATION).resources or not analysis.levels[1:]:
         return ""
     # The model takes long to import.
-    from bperf_gui.inference.prediction.outlook import paragraph
     from bperf_gui.inference.prediction.predictor import Predictor
     from bperf_gui.inference.prediction.validity import NoPrediction
+    from bperf_gui.report.outlook import paragraph
 
     try:
         predictor = Predictor(analysis)
@@ -53,7 +53,7 @@ def gather(
     study: Study, analysis: Analysis, progress: Progress, with_appendix: bool, suspects: Ranking | None = None
 ) -> Material:
     """For the forms that draw. `suspects` are those that the caller has ranked already."""
-    from bperf_gui.inference.prediction.outlook import outlook
+    from bperf_gui.report.outlook import outlook
     from bperf_gui.study.flames import flames_for_report, level_at
     from bperf_gui.study.suspects import find_suspects
 

@@ -12,7 +12,6 @@ from bperf_gui.inference.indicator import not_recorded
 from bperf_gui.inference.levels.kinds import RequestKind
 from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.inference.levels.named_limit import limit_of
-from bperf_gui.inference.levels.tiers import time_chart
 from bperf_gui.report.document import Fact, Section, facts_of, joined
 from bperf_gui.report.overview import kinds, machine, service
 from bperf_gui.report.overview.clients import clients_section
@@ -26,6 +25,7 @@ from bperf_gui.report.overview.resources import (
     resource_sentences,
     resources_section,
 )
+from bperf_gui.report.overview.time_charts import time_chart
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import percent
 

@@ -1,6 +1,5 @@
 """A chart in characters."""
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -76,7 +75,8 @@ def _course(plot: Plot, points: Sequence[tuple[float, float]]) -> list[str]:
         column = min(int((x - first) / (last - first or 1) * _WIDTH), _WIDTH - 1)
         heights[column] = max(heights[column], round(y / top * steps * _ROWS), 1)
     if plot.series[0].style != "points":  # A line goes on between its points.
-        heights = list(itertools.accumulate(heights, lambda before, height: height or before))
+        for column in range(1, _WIDTH):
+            heights[column] = heights[column] or heights[column - 1]
     rows = [
         "".join(_RISING[min(max(height - row * steps, 0), steps)] for height in heights)
         for row in reversed(range(_ROWS))

@@ -39,7 +39,7 @@ def _prose(text: str) -> str:
 
 def _blocks(document: Document, full: bool) -> Iterator[str]:
     yield f"## {_plain(document.title)}"
-    yield _plain(" ".join([f"{document.scope}.", *document.origin]))
+    yield _plain(f"{document.scope}.")
     yield from (f"> {_prose(note)}" for note in document.notes)
     if document.gate:
         yield from _answer(document.gate)
@@ -57,6 +57,8 @@ def _blocks(document: Document, full: bool) -> Iterator[str]:
         yield from _sections(chapter)
     if document.closing:
         yield _prose(document.closing)
+    if document.origin:
+        yield f"<sub>{_plain(' '.join(document.origin))}</sub>"
     if full:
         yield "<details><summary>Appendix</summary>"
         for chapter in (chapter for chapter, is_appendix in chapters if is_appendix):

@@ -95,7 +95,7 @@ def _limit(predictor: Predictor, load: int, change: Change) -> str:
     if now and predictor.is_rate and load > most:
         return f"{words}, at about {number(most)}/s: the backlog grows for as long as the load lasts."
     if not now:
-        return f"Nothing is full at this load. {words}, at about {number(most)}/s."
+        return f"Nothing would be full at this load. {words}, at about {number(most)}/s."
     reached = predictor.simulate(load, change).figures.throughput >= predictor.limits.falling_behind * most
     return f"{words}, {'at' if reached else 'which allows at most'} about {number(most)}/s."
 
