@@ -1,4 +1,4 @@
-"""Makes the pictures of the tour from the bundled samples: `python docs/make_pictures.py`."""
+"""Makes the manual's pictures from the bundled samples: `python docs/make_pictures.py`."""
 
 import os
 import tempfile
@@ -77,23 +77,38 @@ def tour(window: MainWindow) -> None:
     save(window, "memory")
 
 
-def main(script: Callable[[MainWindow], None] = tour) -> None:
+def cases(window: MainWindow) -> None:
+    open_sample(window, "gunicorn-few-workers")
+    save(window, "case-workers")
+    window.library.close_all()
+    open_sample(window, "postgres-hot-row")
+    show_me(window)
+    save(window, "case-row")
+    window.library.close_all()
+    for name in "java-two-limits", "java-two-limits-fixed":
+        open_sample(window, name)
+    window.tabs.setCurrentWidget(window.tabs.compare)
+    save(window, "case-monitor")
+
+
+def main(*scripts: Callable[[MainWindow], None]) -> None:
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     application = QApplication([])
     PICTURES.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder, shared_interpreter():
-        settings = Settings(Path(folder, "settings.json"))
-        settings.set("theme", "light")
-        window = MainWindow(settings)
-        window.resize(*SIZE)
-        window.docks.reset()
-        window.show()
-        try:
-            script(window)
-        finally:
-            window.close()
+    for script in scripts:
+        with tempfile.TemporaryDirectory() as folder, shared_interpreter():
+            settings = Settings(Path(folder, "settings.json"))
+            settings.set("theme", "light")
+            window = MainWindow(settings)
+            window.resize(*SIZE)
+            window.docks.reset()
+            window.show()
+            try:
+                script(window)
+            finally:
+                window.close()
     application.quit()
 
 
 if __name__ == "__main__":
-    main()
+    main(tour, flame, cases)

@@ -1,8 +1,6 @@
 """Analyses two studies, to compare them."""
 
 import dataclasses
-from collections.abc import Sequence
-from pathlib import Path
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.inference.analysis import Analysis
@@ -11,16 +9,9 @@ from bperf_gui.inference.comparison.studies import Comparison, compare_analyses
 from bperf_gui.inference.findings.finding import Example
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.measures.observation import example_of
-from bperf_gui.study.study import Options, Study
+from bperf_gui.study.study import Study
 from bperf_gui.study.unread import unread_levels
 from bperf_gui.support.progress import Progress
-
-
-def compare_studies(
-    before: Sequence[Path], after: Sequence[Path], options: Options, progress: Progress
-) -> Comparison:
-    with Study(before, options, progress) as old, Study(after, options, progress) as new:
-        return compare_opened(old, new, progress)
 
 
 def compare_opened(

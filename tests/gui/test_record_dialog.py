@@ -31,21 +31,23 @@ def fill_in(user, output, *command, loads="1, 2"):
 
 def test_a_recording_opens_as_a_study_and_no_shell_sees_the_command(fake, user, sample, tmp_path):
     # The workload puts a real trace where the fake tracer has left its own.
-    script = 'to=$(cat "$FAKE"/sessions/*); rm -r "$to/kernel"; /bin/cp -r "$2/load-$1/." "$to"; echo "$3"'
+    script = 'to=$(cat "$FAKE"/sessions/*); rm -r "$to/kernel"; echo "$3"; '
+    script += '/bin/cp -r "$2/load-$(($1 == 3 ? 4 : $1))/." "$to"'
     study, odd = tmp_path / "shop", "$HOME; `id` *"
-    dialog = fill_in(user, study, "sh", "-c", script, "sh", "{load}", str(sample("olb")), odd, loads="1 4 16")
+    dialog = fill_in(user, study, "sh", "-c", script, "sh", "{load}", str(sample("olb")), odd, loads="auto")
     assert "Ready to record with lttng" in words(dialog)
 
     user.push("Record", dialog)
     user.settle()
 
     assert "One-Lane Bridge" in words(user.tabs.trends)
+    assert [level.load for level in user.library.analysis.levels] == [1, 2, 3, 4]
     (log,) = fake.root.glob("scratch/bperf-logs-*/workload.log")
     assert str(log.parent) in words(user.window.messages)
     assert odd in log.read_text() and fake.leftovers() == []
     user.press("Ctrl+R")
     form = user.dialog().form
-    assert (form.loads.text(), form.output.text()) == ("1 4 16", f"{study}-2")
+    assert (form.loads.text(), form.output.text()) == ("auto", f"{study}-2")
 
 
 @pytest.mark.parametrize("how", ["Cancel", "quit"])

@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 import bperf_gui
-from bperf_gui.study.comparing import compare_studies
 from bperf_gui.study.study import Options
 from bperf_gui.support.progress import Progress
 from tests.inference.test_servers import recorded as recorded_server
+from tests.opening import compare_studies
 from tests.simulator import MS, analysed
 
 

@@ -21,10 +21,10 @@ from bperf_gui.report.html.page import html_of
 from bperf_gui.report.palette import PATH_STATES
 from bperf_gui.report.pdf.writing import write_pdf
 from bperf_gui.report.text.markdown import markdown_of
-from bperf_gui.study.comparing import compare_studies
 from bperf_gui.study.study import Options
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from tests.opening import compare_studies
 from tests.report.hostile import MARKUP, hostile
 
 pytestmark = pytest.mark.usefixtures("qapp")

@@ -27,6 +27,8 @@ _AREAS = {
 _AT_FIRST = {"Trends": ["Studies", "Tables"], "Timeline": list(_AREAS)}
 _STUDIES_PX, _DETAILS_PX = 195, 275
 _TABLES_SHARE = 0.24
+# In a lower window, the tables would cover the first finding's chart.
+_ROOM_FOR_BOTH_PX = 750
 
 
 class _Dock(QDockWidget):
@@ -135,7 +137,12 @@ class Docks:
         self.show_for(None)
 
     def _shown(self) -> list[str]:
-        return self._chosen.get(self._tab, _AT_FIRST.get(self._tab, ["Studies"])) if self._tab else []
+        if not self._tab:
+            return []
+        is_cramped = self._tab == "Trends" and self._window.height() < _ROOM_FOR_BOTH_PX
+        return self._chosen.get(
+            self._tab, ["Studies"] if is_cramped else _AT_FIRST.get(self._tab, ["Studies"])
+        )
 
     def _toggle(self, name: str) -> None:
         self._choose(name, self.by_name[name].wanted.isChecked())
