@@ -23,7 +23,7 @@ from bperf_gui.inference.blame.uses import (
 )
 from bperf_gui.inference.findings.finding import Example
 from bperf_gui.inference.levels.level import Run
-from bperf_gui.inference.measures.code import Code, code_of_queue, code_on_cpus
+from bperf_gui.inference.measures.code import Code, code_of_interpreter_lock, code_of_queue, code_on_cpus
 from bperf_gui.inference.measures.observation import MS, Observation, share
 from bperf_gui.inference.measures.steps import Steps, sample_steps
 from bperf_gui.state.endpoints import peer_name
@@ -293,6 +293,7 @@ def _as_interpreter_lock(seen: Observation, resource: Resource, queue: Queue, sp
         takes_all_cpus=lanes >= _cpus_beneath(seen, resource),
         is_interpreter_lock=True,
         transaction=None,
+        code=queue.code and code_of_interpreter_lock(seen.behaviour, queue.code, resource.process),
     )
 
 

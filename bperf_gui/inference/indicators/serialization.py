@@ -269,7 +269,7 @@ def _in_words(
         "headline": f"{headline}, {since.lower()}" if since else headline,
         "antipattern": _name(lanes),
         "why": use_sentence(assessment, resource),
-        "code": queue_sentence(resource, queue.code),
+        "code": queue_sentence(resource, queue.code, queue.is_event_loop),
         "remedy": remedy(assessment, resource),
     }
 

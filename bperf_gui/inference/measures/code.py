@@ -224,6 +224,13 @@ def code_on_cpus(behaviour: Behaviour, program: str | None = None) -> Code | Non
     )
 
 
+def code_of_interpreter_lock(behaviour: Behaviour, code: Code, program: str) -> Code:
+    """It changes hands unseen. But whichever thread computes holds it, unless native code has let it go."""
+    computing = code_on_cpus(behaviour, program)
+    holder = computing.holder if computing else code.holder
+    return Code(code.waits, holder, known_as=RuntimeWork.INTERPRETER_LOCK)
+
+
 def stack_during(behaviour: Behaviour, rows: np.ndarray) -> Typical:
     """Where these requests' critical paths mostly are."""
     if not behaviour.trace.stacks:
@@ -289,24 +296,43 @@ def in_words(places: Sequence[CodePlace], callers: int = _CALLERS_NAMED) -> str 
     return _quoted(own[0]) + (f" (from {', '.join(map(_quoted, others))})" if others else "")
 
 
-def queue_sentence(resource: Resource, code: Code | None) -> str:
-    """Where requests wait, and what the holder does. It may be empty."""
-    if not code:
-        return ""
+def _entry(places: Sequence[CodePlace]) -> CodePlace | None:
+    """The user's function that a framework has called, and that leads to their innermost one."""
+    inside = itertools.dropwhile(lambda place: place.role != FrameRole.PROGRAM, places)
+    own = list(itertools.takewhile(lambda place: place.role == FrameRole.PROGRAM, inside))
+    # A stack that is the user's to its end begins in `main`, which says nothing.
+    return own[-1] if own and own[-1] != places[-1] else None
+
+
+def _whereabouts(resource: Resource, code: Code, is_event_loop: bool) -> list[str | None]:
     waits, holder = code.waits.places, code.holder.places
+    if code.runtime == RuntimeWork.INTERPRETER_LOCK:  # Its waiters are wherever they lost it.
+        holding = in_words(holder)
+        return [holding and f"The thread that holds it is mostly in {holding}."]
     waiting, holding = (
         in_words(_without_shared_frames(waits, holder)),
         in_words(_without_shared_frames(holder, waits), callers=1),
     )
-    who = "Its holder" if resource.kind in LOCKS else "The busy thread"
     if resource.kind in (ResourceKind.CPU, ResourceKind.QUOTA):
-        said = [holding and f"The CPU time goes mostly to {holding}."]
-    elif waiting and holding and resource.kind in LOCKS:
-        said = [f"Requests wait in {waiting}, whose holder is in {holding}."]
-    else:
-        said = [waiting and f"Requests wait in {waiting}.", holding and f"{who} is mostly in {holding}."]
-    if (site := code.site) and site not in (*waits, *holder):
-        said.append(f"Meanwhile the service's own code is in {_quoted(site)}.")
+        return [holding and f"The CPU time goes mostly to {holding}."]
+    if is_event_loop and (entry := _entry(holder)) and (entry.file or "").endswith(".py"):
+        inner = "" if entry == own_frame(holder) else f", in {holding}"
+        return [f"{_quoted(entry)} blocks the loop{inner}."]
+    if waiting and holding and resource.kind in LOCKS:
+        return [f"Requests wait in {waiting}, whose holder is in {holding}."]
+    who = "Its holder" if resource.kind in LOCKS else "The busy thread"
+    return [waiting and f"Requests wait in {waiting}.", holding and f"{who} is mostly in {holding}."]
+
+
+def queue_sentence(resource: Resource, code: Code | None, is_event_loop: bool = False) -> str:
+    """Where requests wait, and what the holder does. It may be empty."""
+    if not code:
+        return ""
+    said = _whereabouts(resource, code, is_event_loop)
+    if (site := code.site) and site not in (*code.waits.places, *code.holder.places):
+        is_work = resource.kind in (ResourceKind.CPU, ResourceKind.QUOTA)
+        lead = "That work is done for" if is_work else "Meanwhile the service's own code is in"
+        said.append(f"{lead} {_quoted(site)}.")
     if code.runtime:
         said.append(_WORK_WORDS.get(code.runtime))
     elif work_of(code.holder) == RuntimeWork.COLLECTOR:
