@@ -124,5 +124,5 @@ def test_a_source_line_is_shown_from_a_file_that_has_moved(tmp_path):
     (tmp_path / "src").mkdir()
     shutil.copy(__file__, tmp_path / "src/app.py")
     found = find_source("/build/1234/src/app.py", [tmp_path])
-    assert "▶    3  import shutil" in excerpt(found, 3)
+    assert "▶ 3 import shutil" in excerpt(found, 3)
     assert (excerpt(found, 9999), find_source("/build/other.py", [tmp_path])) == ("", None)

@@ -29,7 +29,7 @@ _STATES = {
 
 
 def label_of(frame: Frame) -> Label:
-    is_known = frame.function or frame.origin in (Origin.KERNEL, Origin.RUNTIME)
+    is_known = frame.function or frame.origin in (Origin.KERNEL, Origin.RUNTIME, Origin.LIBRARY)
     role = _ROLES.get(frame.origin, FrameRole.UNNAMED) if is_known else FrameRole.UNNAMED
     if role == FrameRole.PROGRAM and not frame.is_own:
         role = FrameRole.SERVER

@@ -33,7 +33,7 @@ class FramePanel(QWidget):
         self.functions, self.callers, self.callees, self.requests = (
             FrameTable(name) for name in ("Functions", "Callers", "Callees", "Requests")
         )
-        self.source = QPlainTextEdit(readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
+        self.source = QPlainTextEdit(readOnly=True)
         self.source.setAccessibleName("Source")
         self.source.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.tabs = QTabWidget()

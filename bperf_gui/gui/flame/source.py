@@ -33,7 +33,7 @@ def excerpt(path: Path, line: int) -> str:
         lines = list(enumerate(itertools.islice(file, first - 1, line + _LINES_AROUND), first))
         if lines and lines[-1][0] >= line:
             return "\n".join(
-                f"{'▶' if at == line else ' '}{at:>5}  "
+                f"{'▶' if at == line else ' '} {at:>{len(str(lines[-1][0]))}} "
                 + printable(text.rstrip().expandtabs(4)[:_LONGEST_LINE])
                 for at, text in lines
             )

@@ -29,7 +29,7 @@ from bperf_gui.tables.stacks import (
     STACK_TABLES,
 )
 
-STACKS_VERSION = 7
+STACKS_VERSION = 8
 """Raise it when stacks are read or named differently."""
 
 

@@ -3,12 +3,13 @@
 A thread's stack cannot change while it is off the CPU, so one reading within a wait holds for all of it.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from bperf_gui.state.stacks.model import INTERPRETERS, PYTHON
-from bperf_gui.state.stacks.python_file import PythonStacks, Sample
+from bperf_gui.state.stacks.python_file import PythonFrame, PythonStacks, Sample
 from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.thresholds.stacks import PYTHON_SAMPLE_GAP_NS
 from bperf_gui.symbols.names import origin_of_script
@@ -46,7 +47,7 @@ def add_python(
     if not (is_waiting | is_running | was_running).any():
         return
 
-    sites = _Sites(sampled, facts["texts"], tables)
+    sites = _Sites(_without_comprehensions(sampled), facts["texts"], tables)
     stack_of_wait = np.full(len(spans), NULL)
     stack_of_wait[firsts[rows[is_waiting]]] = samples["stack"][is_waiting]
     stacks = stack_of_wait[firsts]
@@ -113,6 +114,29 @@ def _in_place_of(native: np.ndarray, python: np.ndarray, collects: np.ndarray, t
     python["ns"] = np.where(ns > 0, ns / counts[python["thread"]], PYTHON_SAMPLE_GAP_NS)
     both = np.concatenate([native[~is_replaced], python])
     return both[np.argsort(both["start"], kind="stable")]
+
+
+def _without_comprehensions(sampled: PythonStacks) -> PythonStacks:
+    """Before Python 3.12 each has a frame of its own. Its line goes to the function that it stands in."""
+    numbers: dict[PythonFrame, int] = {}
+
+    def shortened(stack: Sequence[int]) -> list[int]:
+        kept: list[PythonFrame] = []
+        for frame in (sampled.frames[place] for place in stack):
+            if kept and kept[-1].file == frame.file and _stands_in(frame, kept[-1]):
+                kept[-1] = kept[-1]._replace(line=frame.line)
+            else:
+                kept.append(frame)
+        return [numbers.setdefault(frame, len(numbers)) for frame in kept]
+
+    stacks = list(map(shortened, sampled.stacks))
+    return sampled._replace(frames=list(numbers), stacks=stacks)
+
+
+def _stands_in(frame: PythonFrame, caller: PythonFrame) -> bool:
+    if frame.function.endswith("<genexpr>"):  # Any function may run it.
+        return frame.function == f"{caller.function}.<locals>.<genexpr>" or frame.line == caller.line
+    return frame.function.endswith(("<listcomp>", "<setcomp>", "<dictcomp>"))
 
 
 class _Sites:

@@ -74,6 +74,12 @@ def test_only_the_wait_that_was_read_has_the_line(with_samples):
     assert [stack[-1][0] for stack in found] == ["Py_RunMain", "view", "Py_RunMain", "Py_RunMain"]
 
 
+def test_a_comprehensions_line_goes_to_its_function(with_samples):
+    frames = [["/srv/app.py", "view", 3], ["/srv/app.py", "view.<locals>.<listcomp>", 4], FRAMES[2]]
+    found = waits(with_samples(read(3100, 3200, ASK), change={"frames": frames}))
+    assert found[1] == [("poll", None), ("view", 4)]
+
+
 @pytest.mark.parametrize(
     "sample",
     [read(2900, 3100, RANK), read(3900, 4100, ASK), read(3100, 3200, ASK, pid=11), read(0, 10**6, 0)],
