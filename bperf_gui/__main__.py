@@ -1,5 +1,6 @@
 """The program's entry. It takes over Ctrl-C before anything slow is imported."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -50,4 +51,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    # Under Python's own name, a trace would take the recorder for a part of the service or for a neighbour.
+    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as name:  # noqa: PTH123
+        name.write("bperf")
     main()

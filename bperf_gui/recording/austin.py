@@ -4,6 +4,7 @@ Austin prints no times. So it writes line by line into a socket, and the kernel 
 """
 
 import contextlib
+import fcntl
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import socket
 import struct
 import subprocess
 import sysconfig
+import termios
 import time
 from collections.abc import Iterator
 
@@ -24,6 +26,8 @@ VERSIONS = range(9, 14)
 _SO_SNDBUFFORCE, _SO_TIMESTAMPNS = 32, 35
 _TIMESPEC = struct.Struct("ll")
 _BACKLOG_BYTES = 16 << 20
+# The kernel charges a short line several times its length.
+_FULLEST = 1 / 16
 _SAMPLE = re.compile(rb"P\d+;T\d+:(\d+);(.+) \d+")
 _FRAME = re.compile(r"(.+):([^:]+):(\d{1,9})")
 
@@ -51,6 +55,7 @@ class Austin(Sampler):
             for option in socket.SO_SNDBUF, _SO_SNDBUFFORCE:
                 with contextlib.suppress(PermissionError):
                     its_end.setsockopt(socket.SOL_SOCKET, option, _BACKLOG_BYTES)
+            self._room = its_end.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
             self._child = subprocess.Popen(
                 [*command, f"--pid={process.pid}"],
                 stdin=subprocess.DEVNULL,
@@ -66,12 +71,16 @@ class Austin(Sampler):
         return self._child.poll() is not None
 
     def readings(self) -> list[Reading]:
-        """After an exec Austin may put the old program's names on the new one's code."""
+        """They stay in the socket while it has room, as parsing them would cost the traced CPUs."""
         if self._is_contained:
             self._note_threads()
+        is_lost = not self._still_has_its_process()
+        (backlog,) = struct.unpack("i", fcntl.ioctl(self._socket, termios.FIONREAD, bytes(4)))
+        if self.has_read and not is_lost and not self.has_ended and backlog < self._room * _FULLEST:
+            return []
         readings = list(self._drain())
         self.has_read |= bool(readings)
-        return [] if self.has_lost_its_process else readings
+        return self._trusted(readings)
 
     def frames(self, stack: bytes) -> list[PythonFrame] | None:
         """Austin marks a frame that changed meanwhile."""

@@ -129,7 +129,16 @@ def _clock_offset(trace: Path) -> int:
 
 
 def sniffer_command(python: str) -> list[str]:
-    return [python, "-I", "-S", "-c", Path(sniffer.__file__).read_text(), str(BACKLOG_BYTES)]
+    """Its last word marks it as ours, so that it is not sampled as a service."""
+    return [
+        python,
+        "-I",
+        "-S",
+        "-c",
+        Path(sniffer.__file__).read_text(),
+        str(BACKLOG_BYTES),
+        sniffer.__name__,
+    ]
 
 
 @contextlib.contextmanager

@@ -63,7 +63,6 @@ class PythonSamplers:
         for sampler in self._samplers:
             if not sampler.has_read:
                 self._note_of(sampler, f"it has run no code that {sampler.tool} can read so far")
-        self._samples.clear()
 
     def look_for_newcomers(self) -> None:
         listed = () if self._pids else os.listdir(machine.PROC)  # noqa: PTH208 - Paths cost the traced CPUs.
@@ -108,9 +107,11 @@ class PythonSamplers:
 
     def collect(self) -> None:
         for sampler in list(self._samplers):
-            has_ended = sampler.has_ended
+            has_ended, is_lost = sampler.has_ended, sampler.has_lost_its_process
+            if is_lost:
+                sampler.stop()
             self._keep(sampler)
-            if sampler.has_lost_its_process:
+            if is_lost:
                 self._looks.pop(sampler.process.pid, None)
                 if sampler.has_read:
                     self._notes.append(f"{printable(sampler.name)} exited or ran another program meanwhile")

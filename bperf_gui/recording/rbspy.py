@@ -69,7 +69,7 @@ class Rbspy(Sampler):
             if (tid := tids[sample[2]]) and self._last_read <= read:
                 readings.append(Reading(self._last_read, read, tid, sample[1]))
             self._last_read = read
-        return [] if self.has_lost_its_process else readings
+        return self._trusted(readings)
 
     def _tid_of(self, pthread: int) -> int | None:
         with (

@@ -29,6 +29,7 @@ class Sampler(ABC):
         self._image = self._current_image()
         self._is_contained = len(process.status("NSpid")) > 1
         self._tids: dict[int, int] = {}
+        self._last_seen = time.monotonic_ns()
 
     def _current_image(self) -> bytes:
         """The kernel's auxiliary vector has addresses that each exec draws anew. An exit empties it."""
@@ -39,6 +40,18 @@ class Sampler(ABC):
     @property
     def has_lost_its_process(self) -> bool:
         return self._current_image() != self._image
+
+    def _still_has_its_process(self) -> bool:
+        now = time.monotonic_ns()
+        if self.has_lost_its_process:
+            return False
+        self._last_seen = now
+        return True
+
+    def _trusted(self, readings: list[Reading]) -> list[Reading]:
+        """After an exec, a sampler may put the old program's names on the new one's code."""
+        self._still_has_its_process()
+        return [reading for reading in readings if reading.before <= self._last_seen]
 
     def _note_threads(self) -> None:
         """A process knows its threads by the ids of its own namespace."""
@@ -51,7 +64,7 @@ class Sampler(ABC):
 
     @abstractmethod
     def readings(self) -> list[Reading]:
-        """Since the last call. Those around an exec are left out, as they may mix two programs."""
+        """Some that it has not given yet. Call it every so often."""
 
     @abstractmethod
     def frames(self, stack: bytes) -> list[PythonFrame] | None:

@@ -53,7 +53,8 @@ def service(tmp_path):
         yield process, int(process.stdout.readline())
 
 
-def test_a_thread_is_read_with_its_line_its_id_and_the_traces_clock(service, tmp_path):
+def test_a_thread_is_read_with_its_line_its_id_and_the_traces_clock(service, tmp_path, monkeypatch):
+    monkeypatch.setattr("bperf_gui.recording.austin._FULLEST", 0)  # So that readings come as they are made.
     (process, tid), told, began = service, [], time.monotonic_ns()
     with sampling([process.pid], told.append, Progress()) as samplers:
         assert wait_until(lambda: len(samplers.taken().samples) > 8, Progress(), 30)
@@ -80,11 +81,13 @@ def test_what_was_read_around_an_exec_is_dropped_with_a_note(service):
     process, _ = service
     with contextlib.closing(PythonSamplers([process.pid], print)) as samplers:
         samplers.attach(Progress())
+        attached = time.monotonic_ns()
         time.sleep(0.05)
         process.stdin.write(b"\n")
         assert wait_until(lambda: Process(process.pid).name == "cat", Progress(), 30)
         samplers.collect()
-    assert (samplers.taken().samples, len(samplers.taken().notes)) == ([], 1)
+    assert max(sample.before for sample in samplers.taken().samples) < attached
+    assert len(samplers.taken().notes) == 1
 
 
 @pytest.mark.parametrize(

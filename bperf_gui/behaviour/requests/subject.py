@@ -12,7 +12,7 @@ from bperf_gui.state.containers import container_id
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
 
-_TRACERS = ("lttng", "perf", "perf-exec", "trace-cmd", "bperf", "austin", "atrace")
+_TRACERS = ("lttng", "perf", "perf-exec", "trace-cmd", "bperf", "austin", "rbspy", "atrace")
 _SHORTEST_ID = 4
 
 

@@ -110,6 +110,8 @@ def short_name(resource: Resource, queue: Queue, lanes: int, described: str) -> 
     """For a headline. `described` is the resource in words, without its program."""
     if queue.is_interpreter_lock:
         return "the interpreter's lock"
+    if pool := queue.code and queue.code.pool:
+        return f"{pool.name}'s pool"
     if resource.kind == ResourceKind.THREAD and not resource.name:
         if queue.is_event_loop:
             return "the event loop" if lanes == 1 else "the event loops"
@@ -126,6 +128,8 @@ def queue_phrase(resource: Resource, queue: Queue, lanes: int, described: str, w
     if queue.is_interpreter_lock:
         each = at_a_time if lanes == 1 else f"one at a time in each of {lanes} processes"
         return f"for the interpreter's global lock{where} ({described}), {each}"
+    if pool := queue.code and queue.code.pool:
+        return f"for {pool.name}'s pool of {plural(lanes, 'connection')}{where}"
     match resource.kind:
         case ResourceKind.FUTEX:
             return f"for {lock}{where} ({described}), {at_a_time}"
@@ -200,6 +204,8 @@ def use_sentence(assessment: Assessment, resource: Resource) -> str:
             f"A transaction holds it for {hold}, and is idle for {percent(queue.transaction.idle_share)} of "
             f"that, {meanwhile}."
         )
+    if resource.kind in LOCKS and queue.code and queue.code.pool:
+        return f"A request keeps one for {hold}, mostly {doing}."
     if resource.kind in LOCKS:
         return f"A request holds it for {hold}, mostly {doing}."
     if resource.kind == ResourceKind.CONNECTIONS:
