@@ -2,7 +2,7 @@
 # Runs a shop at a steady rate under `bperf watch`, first undisturbed and then with one trouble after another.
 # Prints what each period raised, and fails unless that is the expected culprit, or nothing.
 # Usage: incidents.sh OUT      (as root, on a machine to throw away, with cgroup v2, perf, PostgreSQL, Redis,
-# gunicorn, Flask, psycopg2 and redis-py.  BPERF, STEADY in seconds, and TROUBLES may be set.)
+# gunicorn, Flask, psycopg2 and redis-py, and null_blk.  BPERF, FLAGS, STEADY in seconds, and TROUBLES may be set.)
 set -u
 here=$(dirname "$(realpath "$0")") out=$(realpath -m "$1") work=$(mktemp -d) pg=$(echo /usr/lib/postgresql/*/bin)
 read -ra bperf <<<"${BPERF:-bperf}"
@@ -10,6 +10,7 @@ export PGHOST=127.0.0.1 PGPORT=5440 PGUSER=postgres PGSSLMODE=disable PGGSSENCMO
 trap 'kill $(jobs -p) 2>/dev/null; wait; rm -rf "$work"' EXIT
 mkdir -p "$out"; chmod 777 "$work"; cd "$work"
 
+modprobe null_blk irqmode=2 completion_nsec=500000 hw_queue_depth=1 queue_mode=2 gb=8
 as_postgres=(setpriv --reuid postgres --regid postgres --clear-groups)
 "${as_postgres[@]}" "$pg/initdb" --no-sync --auth trust data >/dev/null
 "${as_postgres[@]}" "$pg/postgres" -D data -k "$work" 2>/dev/null &
@@ -26,16 +27,17 @@ steady() { sleep "${STEADY:-600}"; }
 psql() { "$pg/psql" -qc 'begin; alter table stock add column note text; select pg_sleep(2); rollback' >/dev/null; }
 redis-cli() { command redis-cli -p 6390 eval 'local t = redis.call("time")[1] while redis.call("time")[1] - t < 2 do for i = 1, 100000 do end end' 0 >/dev/null; }
 xz() { for _ in 1 2 3 4; do timeout 3 nice -n -15 xz -9e </usr/bin/python3 >/dev/null & hogs+=($!); done; wait "${hogs[@]}"; hogs=(); }
+dd() { timeout 3 dd if=/dev/nullb0 of=/dev/null bs=16M iflag=direct; }
 flock() { command flock visits sleep 2; }
 
-BPERF_PROBE='http://shop:hunter2@127.0.0.1:8040/?token=hunter2' "${bperf[@]}" watch --output "$out/snapshots" \
+BPERF_PROBE='http://shop:hunter2@127.0.0.1:8040/?token=hunter2' "${bperf[@]}" watch ${FLAGS:-} --output "$out/snapshots" \
   --hook "sh -c 'echo \$BPERF_SNAPSHOT >>$work/saved'" 2>&1 > >(tee "$out/printed") | tee "$out/said" &
 until grep -qs ^Watching "$out/said"; do sleep 1; done
 watcher=$(grep -oP 'USR1 \K\d+' "$out/said")
 touch saved; sleep 30
 
 status=0
-for trouble in ${TROUBLES:-steady psql redis-cli xz flock}; do
+for trouble in ${TROUBLES:-steady psql redis-cli xz flock dd}; do
   before=$(wc -l <saved)
   "$trouble"
   sleep 10
@@ -47,7 +49,7 @@ print(*(found["culprit"] or "unknown" for record in records for found in record[
   echo "RESULT $trouble: $(($(wc -l <saved) - before)) snapshots, culprits: ${raised:-none};" \
     "the watcher has $(awk '/VmRSS/ {print $2}' "/proc/$watcher/status") kB"
   [[ $raised == "${trouble#steady}" ]] || status=1
-  sleep 45
+  sleep 35
 done
 kill "$watcher"; while kill -0 "$watcher" 2>/dev/null; do sleep 1; done
 ! grep -rl hunter2 "$out" || status=1

@@ -1,6 +1,8 @@
-"""A page that reads Redis and PostgreSQL, and notes its visit in a file under a lock."""
+"""A page that reads Redis, PostgreSQL and a disk, and notes its visit in a file under a lock."""
 
 import fcntl
+import mmap
+import os
 import threading
 
 import flask
@@ -8,6 +10,7 @@ import psycopg2
 import redis
 
 app, own, cache = flask.Flask(__name__), threading.local(), redis.Redis(port=6390)
+pictures = os.open("/dev/nullb0", os.O_RDONLY | os.O_DIRECT)
 
 
 @app.get("/")
@@ -21,4 +24,5 @@ def product() -> str:
     with open("visits", "a") as visits:  # noqa: PTH123
         fcntl.flock(visits, fcntl.LOCK_EX)
         visits.write(".")
+    os.preadv(pictures, [mmap.mmap(-1, 4096)], 0)
     return str(count)

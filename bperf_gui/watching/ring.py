@@ -8,6 +8,7 @@ from bperf_gui.recording import machine
 from bperf_gui.recording.plan import RecordingPlan
 from bperf_gui.recording.remote import perf_command_there
 from bperf_gui.recording.shell import Refused
+from bperf_gui.recording.stacks import SAMPLES_PER_S
 from bperf_gui.recording.tracer import TOOL_PATIENCE_S
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.support.errors import BperfError
@@ -28,6 +29,20 @@ def usual_ring_mib(target: Target, asked: int | None) -> int:
     return machine.buffer_mib(asked, usual, meminfo, target.cpus)
 
 
+def _without_copies_in_kernel(words: list[str]) -> list[str]:
+    """Takes CPU samples in the kernel with frame pointers, by an event of their own.
+
+    Where Linux 6.1 is asked to copy the stack of an exiting task, it writes beyond the record. In a ring
+    that is written backwards, that wipes the record before it, and perf finds nothing that is older.
+    """
+    in_kernel = f"--event=cpu-clock/freq={SAMPLES_PER_S},call-graph=fp/k"
+    return [
+        part
+        for word in words
+        for part in ([f"{word}u", in_kernel] if word.startswith("--event=cpu-clock/") else [word])
+    ]
+
+
 class Ring:
     """It ends with the target's shell. `number` tells apart the rings of one target."""
 
@@ -45,7 +60,9 @@ class Ring:
         name, held = self._name, _FIRST_DESCRIPTOR + number
         try:
             plan = dataclasses.replace(plan, buffer_mib=mib)
-            words = perf_command_there(target.shell, plan, Path(f"{name}.data"), progress)
+            words = _without_copies_in_kernel(
+                perf_command_there(target.shell, plan, Path(f"{name}.data"), progress)
+            )
             switched_off = ["--delay=-1", f"--control=fifo:{name}.orders"] if standby else []
             command = shlex.join([*words[:2], *_RING_MODE, *switched_off, *words[2:], "cat"])
             # If perf ended by itself, it would first write its rings. `cat` ends it if the shell is killed.
