@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import bperf_gui
+from tests.builder import BLOCK
 from tests.network import remote_clients, thread_for_each
 from tests.simulator import MS, Lock, Machine
 
@@ -43,6 +44,31 @@ def test_a_job_that_holds_a_lock_is_the_culprit(tmp_path):
 def test_a_neighbour_that_takes_the_cpu_is_the_culprit(tmp_path):
     (found,) = incidents(tmp_path, locked, lambda thread, _: thread.compute(100 * MS), cpus=1)
     assert (found["resource"]["kind"], found["culprit"]) == ("cpu", "backup")
+
+
+@pytest.mark.parametrize(("is_new_to_the_disk", "culprit"), [(True, "backup"), (False, None)])
+def test_a_neighbour_that_takes_the_disk_is_the_culprit_but_no_fellow_victim(
+    tmp_path, is_new_to_the_disk, culprit
+):
+    def sync(thread):
+        time = 20 * MS if 400 * MS < thread.machine.now < 700 * MS else MS
+        yield from thread.wait("fsync", time, lambda *place: thread.log.softirq_wakes(*place, BLOCK), fd=9)
+
+    def job(thread, _):
+        yield from thread.sleep(100 * MS if is_new_to_the_disk else 1)
+        while thread.machine.now < 700 * MS:
+            yield from sync(thread)
+
+    (found,) = incidents(tmp_path, lambda thread, _: sync(thread), job)
+    assert (found["resource"]["kind"], found["culprit"]) == ("disk", culprit)
+
+
+def test_a_trace_may_begin_within_an_incident(tmp_path):
+    def handle(thread, _):
+        yield from thread.sleep(20 * MS if thread.machine.now < 300 * MS else MS)
+
+    (found,) = incidents(tmp_path, handle)
+    assert found["resource"]["kind"] == "timer"
 
 
 def test_a_stretch_that_nobody_began_has_no_culprit(tmp_path):

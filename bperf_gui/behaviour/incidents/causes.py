@@ -13,7 +13,7 @@ from bperf_gui.state.endpoints import peer_name
 from bperf_gui.support.thresholds import incidents as limits
 from bperf_gui.tables.arrays import column_at
 from bperf_gui.tables.schema import NULL
-from bperf_gui.tables.state import State
+from bperf_gui.tables.state import State, Wait
 
 
 class Culprit(NamedTuple):
@@ -59,6 +59,8 @@ def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: in
     doing = _most_of(segments["activity"][beneath], segments[beneath], time)
     if resource.kind == ResourceKind.CPU:
         culprit = _on_cpus(behaviour, start_ns, end_ns)
+    elif resource.kind == ResourceKind.DISK:
+        culprit = _on_disk(behaviour, start_ns, end_ns)
     elif resource.kind == ResourceKind.COLLECTOR:
         culprit = None
     else:
@@ -130,4 +132,26 @@ def _on_cpus(behaviour: Behaviour, start_ns: int, end_ns: int) -> Culprit | None
     if serves_load or by_program[program] < limits.CULPRIT_SHARE * by_program.sum():
         return None
     busiest = int(np.where(program_of == program, running, -1).argmax())
+    return Culprit(service.resources.programs[program], trace.thread_label(busiest))
+
+
+def _on_disk(behaviour: Behaviour, start_ns: int, end_ns: int) -> Culprit | None:
+    """The program beside the load that does I/O for most of the stretch.
+
+    Its fellow victims wait as long, but they get less done than at other times. Kernel threads make no calls.
+    """
+    trace, service, spans = behaviour.trace, behaviour.service, behaviour.trace.spans.rows
+    waits = spans[(spans["state"] == State.BLOCKED) & (spans["wait"] == Wait.DISK) & (spans["call"] != NULL)]
+    programs = service.resources.program_of[waits["thread"]]
+    is_beside = ~np.isin(programs, service.program_of[service.roots != NULL])
+    during = is_beside * (np.minimum(waits["end"], end_ns) - np.maximum(waits["start"], start_ns)).clip(0)
+    by_program, length = np.bincount(programs, during, 1), end_ns - start_ns
+    program = int(by_program.argmax())
+    if by_program[program] <= limits.CULPRIT_SHARE * max(length, by_program.sum()):
+        return None
+    own = programs == program
+    inside, outside = np.count_nonzero(own & (during > 0)), np.count_nonzero(own & (during == 0))
+    if inside * (behaviour.active.duration - length) < limits.BURST_FACTOR * outside * length:
+        return None
+    busiest = int(np.bincount(waits["thread"][own], during[own]).argmax())
     return Culprit(service.resources.programs[program], trace.thread_label(busiest))

@@ -7,6 +7,7 @@ import numpy as np
 from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.support.thresholds import incidents as limits
+from bperf_gui.tables.schema import MISSING, NULL
 
 
 class Stretch(NamedTuple):
@@ -34,6 +35,13 @@ def usual_latencies(behaviour: Behaviour) -> np.ndarray:
     return usual
 
 
+def _was_under_way(behaviour: Behaviour, rows: np.ndarray) -> bool:
+    """Whether most of these requests came on connections from before the trace, as in a ring's snapshot."""
+    descriptors = behaviour.requests["descriptor"][rows]
+    opened = behaviour.trace.descriptors["opened"][descriptors[descriptors != NULL]]
+    return 2 * np.count_nonzero(opened == MISSING) > len(rows)
+
+
 def find_stretches(behaviour: Behaviour) -> list[Stretch]:
     """The costliest few."""
     if len(behaviour.requests) < limits.FEWEST_REQUESTS:
@@ -56,7 +64,8 @@ def find_stretches(behaviour: Behaviour) -> list[Stretch]:
     found = []
     for at in order[: limits.MOST_INCIDENTS].tolist():
         rows, start, end = np.sort(slow[firsts[at] : lasts[at] + 1]), starts[firsts[at]], reach[lasts[at]]
-        is_warm_up = quick.searchsorted(start) <= limits.MOST_QUICK_BETWEEN
+        is_first = quick.searchsorted(start) <= limits.MOST_QUICK_BETWEEN
+        is_warm_up = is_first and not _was_under_way(behaviour, rows)
         shortest = limits.LONGEST_WARM_UP_NS if is_warm_up else limits.SHORTEST_NS
         if len(rows) >= limits.FEWEST_SLOW and end - start >= shortest and costs[at] >= limits.LEAST_COST_NS:
             arrivals = len(rows) + int(quick.searchsorted(starts[lasts[at]]) - quick.searchsorted(start))

@@ -61,6 +61,11 @@ def _sender(culprit: Culprit, run: Run) -> str:
 def _culprit_sentence(cause: IncidentCause, culprit: Culprit, run: Run) -> str:
     if cause.resource.kind == ResourceKind.CPU:
         return f"Most of the CPU time went to {_sender(culprit, run)}, which serves none of these requests."
+    if cause.resource.kind == ResourceKind.DISK:
+        return (
+            f"For most of that time {_sender(culprit, run)}, which serves none of these requests, did far "
+            "more disk I/O than usual."
+        )
     doing = f", mostly {activity_seen_from(cause.doing, cause.doing.process)}" if cause.doing else ""
     if culprit.request_ns is None:
         return f"It was held by work of {_sender(culprit, run)}, in the thread {culprit.thread}{doing}."
@@ -77,6 +82,11 @@ def incident_remedy(incident: Incident, run: Run) -> str:
         return (
             f"Give {culprit.program} a lower priority or a CPU limit (`nice`, `cpu.weight`, `cpu.max`), or "
             "run it elsewhere."
+        )
+    if culprit and cause.resource.kind == ResourceKind.DISK:
+        return (
+            f"If {culprit.program} uses the same disk, limit its I/O (`io.max`, `io.weight`, `ionice`), or "
+            "move it to another time or disk."
         )
     if culprit:
         useless = " More workers in front will not help." if cause.in_front else ""
