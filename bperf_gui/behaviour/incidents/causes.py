@@ -65,6 +65,8 @@ def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: in
         culprit = None
     else:
         culprit = _holder(service, segments[beneath], origins[beneath], time)
+        if culprit and culprit.request_ns is None and _is_job(service, resource.process):
+            culprit = culprit._replace(program=resource.process)  # It answers for the commands that it runs.
     share = time / int(lengths(segments).sum())
     return IncidentCause(resource, share, in_front, None if doing is None else resources[doing], culprit)
 
@@ -90,6 +92,11 @@ def _origins(service: Service, requests: np.ndarray) -> np.ndarray:
 def _most_of(keys: np.ndarray, segments: np.ndarray, whole_ns: int) -> int | None:
     key, time = next(iter(sums(keys, segments).items()), (NULL, 0))
     return key if key >= 0 and time >= limits.CULPRIT_SHARE * whole_ns else None
+
+
+def _is_job(service: Service, program: str) -> bool:
+    serving = np.unique(service.program_of[service.roots != NULL]).tolist()
+    return bool(program) and program not in (service.resources.programs[number] for number in serving)
 
 
 def _holder(service: Service, segments: np.ndarray, origins: np.ndarray, whole_ns: int) -> Culprit | None:
