@@ -87,15 +87,16 @@ def _limit(predictor: Predictor, load: int, change: Change) -> str:
     which = "The limit is"
     if change:
         which = "The limit is still" if limit.resource == predictor.subject(load) else "The next limit is"
-    words = f"{which} {predictor.names.sized(limit.resource, limit.lanes)}"
+    name = predictor.names.sized(limit.resource, limit.lanes)
     if not limit.is_certain:
-        words += ", if there are no more than were seen"
+        name += ", if there are no more than were seen"
+    words = f"{which} {name}"
     if not bound or bound.resource != limit.resource:
         return f"{words}."
     if now and predictor.is_rate and load > most:
         return f"{words}, at about {number(most)}/s: the backlog grows for as long as the load lasts."
     if not now:
-        return f"Nothing would be full at this load. {words}, at about {number(most)}/s."
+        return f"Nothing would be full below about {number(most)}/s, where the limit is {name}."
     reached = predictor.simulate(load, change).figures.throughput >= predictor.limits.falling_behind * most
     return f"{words}, {'at' if reached else 'which allows at most'} about {number(most)}/s."
 

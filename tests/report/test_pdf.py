@@ -98,6 +98,18 @@ def test_the_users_title_and_notes_head_it_and_full_adds_the_appendix(document_o
     assert_well_set(pdf)
 
 
+def test_much_evidence_is_cut_down_to_three_pages_unless_it_is_full(document_of, pdf):
+    document = document_of("three-tiers-hot-row")
+    table = Table(["Endpoint", "Mean"], [[f"GET /{at}", "1 ms"] for at in range(90)])
+    endpoints = Chapter("endpoints", "Endpoints", [Section("endpoints", plots=[document.chart], table=table)])
+    document = dataclasses.replace(document, evidence=[*document.evidence, endpoints], appendix=[], checks=[])
+
+    write_pdf(document, pdf)
+    assert len(pages(pdf)) == 3 and "first 6 of 90 rows" in " ".join(pages(pdf))
+    write_pdf(document, pdf, full=True)
+    assert "GET /89" in " ".join(pages(pdf))
+
+
 def test_a_request_that_crosses_tiers_is_a_waterfall(document_of, pdf):
     write_pdf(document_of("three-tiers-hot-row"), pdf)
     drawn = next(text for text in pages(pdf) if "Each row is a tier's part" in text)
@@ -116,7 +128,7 @@ def test_the_path_is_drawn_in_its_states_colours(document_of, pdf):
 
 def test_long_tables_repeat_their_heads(document_of, pdf):
     table = Table(["Load", "Mean"], [[str(load), "344 ms"] for load in range(1000, 1090)])
-    write_pdf(with_evidence(document_of("olb"), Section("long", table=table)), pdf)
+    write_pdf(with_evidence(document_of("olb"), Section("levels", table=table)), pdf)
     texts = pages(pdf)
     for row in table.rows:
         assert "Load Mean" in next(text for text in texts if " ".join(row) in text)

@@ -104,7 +104,7 @@ def judge(evidence: Evidence) -> Finding:
     if detected := all(check.met for check in checks):
         summary = (
             f"A request makes {number(top.trips)} round trips to {in_full}, one after another, of "
-            f"{milliseconds(top.trip_ms)} each."
+            f"{milliseconds(top.total_ms / top.trips)} each."
         )
     elif top.trips:
         summary = (
@@ -130,7 +130,7 @@ def judge(evidence: Evidence) -> Finding:
             levels,
             {
                 "Trips a request": [number(measure.trips) for measure in measures],
-                "One trip": [milliseconds(measure.trip_ms) for measure in measures],
+                "Median trip": [milliseconds(measure.trip_ms) for measure in measures],
                 "All of them": [milliseconds(measure.total_ms) for measure in measures],
                 "Of the latency": [percent(measure.time_share) for measure in measures],
             },

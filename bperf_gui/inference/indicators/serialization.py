@@ -274,7 +274,7 @@ def _in_words(
     }
 
 
-def _cost(assessment: Assessment, limit: Limit) -> str:
+def _cost(evidence: Evidence, assessment: Assessment, limit: Limit) -> str:
     """It begins with the figure that the chart of the time has, and then says how much of it is queueing."""
     top, latency, queueing = assessment.top, assessment.latencies[-1], limit.waits_ms[-1]
     if assessment.in_front:
@@ -296,7 +296,10 @@ def _cost(assessment: Assessment, limit: Limit) -> str:
     ) != percent(own / latency)
     tiers = " (in all tiers together)" if is_sum else ""
     if percent(wait / latency) != percent(own / latency):
-        said += f": {milliseconds(own)} in its own queue{tiers}, and the rest in the queues in front of it"
+        longest = max(limit.symptoms, key=lambda symptom: assessment.queueing_ms(symptom)[-1], default=None)
+        is_only = longest and assessment.queueing_ms(longest)[-1] >= NEARLY * (wait - own)
+        ahead = f"for {evidence.describe(longest)}" if longest and is_only else "in other queues"
+        said += f": {milliseconds(own)} directly{tiers}, and the rest {ahead}, behind those that do"
     else:
         said += tiers
     if percent(wait / latency) != percent(queueing / latency):
@@ -348,7 +351,7 @@ def _bridge(
     return INDICATOR.finding(
         True,
         **_in_words(evidence, assessment, resource, knee),
-        cost=_cost(assessment, first),
+        cost=_cost(evidence, assessment, first),
         resources=[_blame(evidence, assessment, limit) for limit in blamed],
         knee_load=knee,
         checks=checks,

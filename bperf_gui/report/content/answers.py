@@ -128,6 +128,17 @@ def _without_findings(analysis: Analysis, overview: Overview, suspects: Ranking 
     facts.append(Fact("Not seen", overview.why_no_requests or limit.summary))
     if overview.headline:
         return Answer(Tone.ALARM, "No verdict", f"{capitalised(overview.headline)}.", facts)
+    run = overview.level.main
+    has_room = overview.resources and all(resource.is_full is False for resource in overview.resources)
+    if (
+        overview.has_requests
+        and has_room
+        and not analysis.levels[1:]
+        and not any(map(run.raises, run.counts))
+    ):
+        return Answer(
+            Tone.MUTED, "No verdict", "Nothing is seen to be full, and no incident was found.", facts
+        )
     traces = "These traces" if analysis.runs[1:] else "This trace"
     subject = f"what limits {program}" if overview.has_requests else "what limits a service"
     return Answer(Tone.MUTED, "No verdict", f"{traces} cannot tell {subject}.", facts)

@@ -143,7 +143,10 @@ class _Canvas:
 
     def _outline(self, node: GraphNode) -> tuple[float, float, float, float]:
         """Its middle, and half its width and height."""
-        width = min(max(map(len, node.lines)) * _LETTER + 18, 0.8 * node.room[0] * self._right)
+        width = min(
+            max(1.2 * len(node.lines[0]), *map(len, node.lines)) * _LETTER + 18,
+            0.8 * node.room[0] * self._right,
+        )
         height = len(node.lines) * _LINE + (20 if node.use is not None else 12)
         return self._x(node.middle[0]), self._y(node.middle[1]), max(width, 64) / 2, height / 2
 

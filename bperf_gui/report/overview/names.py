@@ -72,10 +72,11 @@ def _endpoints(figures: NameFigures, use: LimitUse | None, kinds: Sequence[Reque
     return Section(
         "endpoints",
         f"{subject}s",
-        _notes(figures, len(figures.endpoints), use.basis if use else None),
+        (),
         kinds_section(kinds, run).plots if len(places) > 1 else (),
         Table([*columns, "Of the limit"] if use else columns, rows),
         2,
+        notes=_notes(figures, len(figures.endpoints), use.basis if use else None),
         kinds=shown if len(shown) > 1 else (),
         examples=[own[name].example if name in own else None for name in shown],
     )
@@ -102,7 +103,7 @@ def _queries(figures: NameFigures, use: LimitUse | None) -> Section:
     return Section(
         "queries",
         "Queries and calls",
-        _notes(figures, len(figures.queries), basis or None),
+        notes=_notes(figures, len(figures.queries), basis or None),
         table=Table([*columns, "Of the limit"] if use else columns, rows),
         text_columns=3,
     )

@@ -1,5 +1,7 @@
 """A document as the blocks of a PDF."""
 
+import dataclasses
+import itertools
 from collections.abc import Iterator
 
 from bperf_gui.inference.findings.finding import Verdict
@@ -15,7 +17,7 @@ from bperf_gui.report.document import (
 from bperf_gui.report.pdf import blocks
 from bperf_gui.report.pdf.charts import charts
 from bperf_gui.report.pdf.flames import flame_blocks
-from bperf_gui.report.pdf.pages import HEIGHT, NEW_PAGE, Block, height_of
+from bperf_gui.report.pdf.pages import HEIGHT, NEW_PAGE, Block, height_of, page_count
 from bperf_gui.report.pdf.request import request_blocks
 from bperf_gui.report.pdf.text import (
     ALARM,
@@ -33,10 +35,45 @@ from bperf_gui.report.pdf.text import (
 
 _COLOURS = {Tone.ALARM: (ALARM, ALARM_WASH), Tone.GOOD: (GOOD, GOOD_WASH), Tone.MUTED: (MUTED, WASH)}
 _CHART_HEIGHT, _PLOT_HEIGHT = 180, 150
+_MOST_PAGES = 3
+_CUTS = (1, 100), (1, 6), (0, 6)
+"""Each is how many chapters keep their plots, and how many rows a table keeps."""
 _SHORT_CHAPTER = 0.45 * HEIGHT
 
 
-def blocks_of(document: Document, full: bool) -> Iterator[Block]:
+def blocks_of(document: Document, full: bool) -> list[Block]:
+    """Without the appendix, the evidence is cut down until it fits three pages. No answer is."""
+    content = list(_all_blocks(document, full))
+    for chapters_with_plots, most_rows in () if full else _CUTS:
+        if page_count(content) <= _MOST_PAGES:
+            break
+        content = list(_all_blocks(_cut_down(document, chapters_with_plots, most_rows), full))
+    return content
+
+
+def _cut_down(document: Document, chapters_with_plots: int, most_rows: int) -> Document:
+    plotted = [chapter for chapter in document.evidence if any(section.plots for section in chapter.sections)]
+    kept = {chapter.id for chapter in plotted[:chapters_with_plots]}
+
+    def cut(section: Section, keeps_plots: bool) -> Section:
+        # The table of levels stays whole, as its last row matters most.
+        if (table := section.table) and table.rows[most_rows:] and section.id != "levels":
+            note = f"These are the first {most_rows} of {len(table.rows)} rows; `--full` has all."
+            section = section._replace(table=table._replace(rows=table.rows[:most_rows]), notes=[note])
+        return section if keeps_plots else section._replace(plots=())
+
+    chapters = [
+        chapter._replace(sections=[cut(section, chapter.id in kept) for section in chapter.sections])
+        for chapter in document.evidence
+    ]
+    has_content = [
+        any(block for section in chapter.sections for block in _section(document, section, False))
+        for chapter in chapters
+    ]
+    return dataclasses.replace(document, evidence=list(itertools.compress(chapters, has_content)))
+
+
+def _all_blocks(document: Document, full: bool) -> Iterator[Block]:
     yield from blocks.title(document.kind, document.title, document.scope, document.origin)
     for note in document.notes:
         yield from blocks.paragraph(note)

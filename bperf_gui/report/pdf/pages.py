@@ -114,6 +114,13 @@ def _keep_together(document: QTextDocument, blocks: Sequence[Block]) -> None:
         group, new_page, started = [], False, True
 
 
+def page_count(content: Iterable[Block]) -> int:
+    blocks = list(content)
+    document, _ = _document(blocks, HEIGHT)
+    _keep_together(document, blocks)
+    return document.pageCount()
+
+
 def render(title: str, content: Iterable[Block]) -> bytes:
     blocks = list(content)
     document, drawings = _document(blocks, HEIGHT)

@@ -16,7 +16,7 @@ from bperf_gui.report.plots.painting import pen_of
 _NAME, _ON_A_BAR = Style(10), Style(9)
 _NAMES_WIDTH, _PITCH, _NAME_LINE = 150, 19, 11
 _BAR, _THINNEST, _INDENT, _SHORTEST_CAPTION = 12, 0.5, 8, 90
-_MOST_ARROWS, _MOST_ARROWHEADS = 200, 40
+_MOST_ARROWS, _MOST_ARROWHEADS = 200, 24
 
 
 def request_blocks(request: ShownRequest) -> list[Block]:

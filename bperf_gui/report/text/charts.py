@@ -30,10 +30,18 @@ def _figure(value: float, unit: str) -> str:
 
 
 def _by_load(plot: Plot, points: Sequence[tuple[float, float]]) -> list[str]:
-    loads = [load for load, _ in points]
-    label = plot.series[0].label if plot.y_label == "ms" else f"{plot.y_label}, {plot.series[0].label}"
-    part = Part(label.removesuffix(", measured"), [value for _, value in points])
-    return _bars(StackedBars("", "Load", plot.y_label, list(map(number, loads)), [part], loads))
+    """Where the last of several times is a part of the first, it is shown within that."""
+    loads, wholes = [load for load, _ in points], [value for _, value in points]
+    first, *others = (
+        series for series in plot.series if series is plot.series[0] or series.style == "measured"
+    )
+    label = first.label if plot.y_label == "ms" else f"{plot.y_label}, {first.label}"
+    parts = [Part(label.removesuffix(", measured"), wholes)]
+    if others and plot.y_label == "ms" and others[-1].x == loads:
+        rest = [whole - part for whole, part in zip(wholes, others[-1].y, strict=True)]
+        if all(value >= 0 for value in rest):
+            parts = [Part(others[-1].label, others[-1].y), Part("", rest, "unknown")]
+    return _bars(StackedBars("", "Load", plot.y_label, list(map(number, loads)), parts, loads))
 
 
 def _bars(plot: StackedBars) -> list[str]:
@@ -46,6 +54,8 @@ def _bars(plot: StackedBars) -> list[str]:
         for part in sorted(named, key=lambda part: -max(part.values))[: len(_SHADES)]
         if max(part.values) >= _LEAST_PART * longest
     ]
+    if plot.loads:
+        named.sort(key=lambda part: -part.values[-1])
     shown = list(zip(_SHADES, named, strict=False))
     if rest := [part.values for part in plot.parts if part not in named]:
         shown.append((_REST, Part("everything else", [sum(column) for column in zip(*rest, strict=True)])))
