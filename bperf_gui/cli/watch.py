@@ -48,6 +48,9 @@ def watch(
         list[str] | None,
         typer.Option(help="Watch another machine, as in 'back=ssh back sudo'.", metavar="NAME=COMMAND"),
     ] = None,
+    fetch_symbols: Annotated[
+        bool, typer.Option("--fetch-symbols", help="With --on: copy its binaries, to name the stacks.")
+    ] = False,
     before: Annotated[float, typer.Option(help="To keep from before a trigger.", metavar="SECONDS")] = 20,
     after: Annotated[float, typer.Option(help="To keep from after the trouble.", metavar="SECONDS")] = 3,
     pause: Annotated[float, typer.Option(help="Without triggers, after a snapshot.", metavar="SECONDS")] = 30,
@@ -98,6 +101,7 @@ def watch(
         buffer_mib=buffer_mib,
         hook=split_command(hook),
         host=parse_host(on[0]) if on else None,
+        fetch_symbols=fetch_symbols,
         stacks=False if no_stacks else None,
         analyse=not no_analysis,
         standby=standby,

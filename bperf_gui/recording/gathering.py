@@ -12,7 +12,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bperf_gui.recording import machine
@@ -94,15 +94,15 @@ class Gatherer:
         index[ANY_PROCESS] |= self._of_ended_processes(trace, own, set(now))
         _write_index(own, index)
 
-    def gather_from(self, there: RemoteCode, trace: Path) -> None:
-        """For another machine's trace, while its shell is open."""
+    def gather_from(self, there: RemoteCode, trace: Path, pids: Sequence[int] = ()) -> None:
+        """For another machine's trace, while its shell is open. By default, of all that ran."""
         own = trace.parent / GATHERED / trace.stem
         own.mkdir(parents=True, exist_ok=True)
         self._folder.mkdir(exist_ok=True)
         index: dict[int, dict[str, str | None]] = {
             ANY_PROCESS: {KERNEL: self._kernel(f"of-{there.host}", there.kernel_symbols)}
         }
-        for pid in there.that_ran():
+        for pid in pids or there.that_ran():
             files = there.files(pid)
             for file in files:
                 if (key := (there.host, file.device, file.inode)) not in self._copies:

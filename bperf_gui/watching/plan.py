@@ -36,6 +36,8 @@ class WatchPlan:
     hook: tuple[str, ...] = ()
     host: Host | None = None
     """The machine to watch, in place of this one."""
+    fetch_symbols: bool = False
+    """Of that machine, with each snapshot. It takes a second connection, and copies whole binaries."""
     stacks: bool | None = None
     analyse: bool = True
     standby: bool = False
@@ -54,6 +56,10 @@ class WatchPlan:
             (not 0 < self.before < math.inf, "--before must be a positive number of seconds"),
             (not 0 <= self.after < math.inf, "--after must be a number of seconds from 0"),
             (not 0 <= self.pause < math.inf, "--pause must be a number of seconds from 0"),
+            (
+                self.fetch_symbols and not self.host,
+                "--fetch-symbols is for --on; here they are always kept",
+            ),
             (self.keep < 1, "--keep must be at least 1"),
             (self.keep_mib < 1, "--keep-mib must be at least 1"),
         ):

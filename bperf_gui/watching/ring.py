@@ -20,6 +20,9 @@ from bperf_gui.watching.target import Target
 _RING_MODE = ["--overwrite", "--switch-output=signal", "--tail-synthesize", "--no-buildid", "--no-bpf-event"]
 _USUAL_MIB, _USUAL_TOTAL_MIB = 64, 1024
 _FIRST_DESCRIPTOR = 5
+# Listing every process's mappings is most of a dump's work, and only stacks need them.
+_NO_MAPPINGS = "--synth=task,cgroup"
+_TRY_NO_MAPPINGS = f"perf record --event=dummy {_NO_MAPPINGS} --no-buildid --output=/dev/null -- true"
 
 
 def usual_ring_mib(target: Target, asked: int | None) -> int:
@@ -43,6 +46,16 @@ def _without_copies_in_kernel(words: list[str]) -> list[str]:
     ]
 
 
+def _command(target: Target, plan: RecordingPlan, name: str, standby: bool, progress: Progress) -> list[str]:
+    perf, record, *options = perf_command_there(target.shell, plan, Path(f"{name}.data"), progress)
+    mode = list(_RING_MODE)
+    if standby:
+        mode += ["--delay=-1", f"--control=fifo:{name}.orders"]
+    if plan.stacks is False and target.shell.succeeds(_TRY_NO_MAPPINGS, progress):
+        mode.append(_NO_MAPPINGS)
+    return [perf, record, *mode, *_without_copies_in_kernel(options), "cat"]
+
+
 class Ring:
     """It ends with the target's shell. `number` tells apart the rings of one target."""
 
@@ -60,11 +73,7 @@ class Ring:
         name, held = self._name, _FIRST_DESCRIPTOR + number
         try:
             plan = dataclasses.replace(plan, buffer_mib=mib)
-            words = _without_copies_in_kernel(
-                perf_command_there(target.shell, plan, Path(f"{name}.data"), progress)
-            )
-            switched_off = ["--delay=-1", f"--control=fifo:{name}.orders"] if standby else []
-            command = shlex.join([*words[:2], *_RING_MODE, *switched_off, *words[2:], "cat"])
+            command = shlex.join(_command(target, plan, name, standby, progress))
             # If perf ended by itself, it would first write its rings. `cat` ends it if the shell is killed.
             target.shell.at_exit(f"kill -9 ${name}; exec {held}>&-; wait ${name}", progress)
             self._pid = target.run(

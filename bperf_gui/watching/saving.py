@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bperf_gui.recording.blanking import blank_programs_bytes
-from bperf_gui.recording.gathering import Gatherer
+from bperf_gui.recording.shell import reached
 from bperf_gui.state.containers import Containers, write_containers
 from bperf_gui.study.manifest import Manifest, write_manifest
+from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.watching.plan import WatchPlan
 from bperf_gui.watching.triggers import Alarm
@@ -40,10 +41,8 @@ def save(dump: Dump, plan: WatchPlan, study: Path) -> tuple[Unrolled, list[str]]
     blank_programs_bytes(trace, progress)
     if dump.containers.groups or dump.containers.names:
         write_containers(trace, dump.containers)
-    if not plan.host and plan.stacks is not False and unrolled.pids:
-        gatherer = Gatherer(dataclasses.replace(plan.recording(), pids=tuple(unrolled.pids)), study, warnings)
-        gatherer.begin()
-        gatherer.gather(trace, progress)
+    if plan.stacks is not False and unrolled.pids:
+        _keep_symbols(trace, plan, sorted(unrolled.pids), warnings)
     how = {
         "date": dump.date,
         "host": os.fsencode(dump.host).decode(errors="replace"),
@@ -54,6 +53,25 @@ def save(dump: Dump, plan: WatchPlan, study: Path) -> tuple[Unrolled, list[str]]
     manifest = Manifest(process=plan.process, container=plan.container, port=plan.port, recording=how)
     write_manifest(study / "study.toml", manifest)
     return unrolled, warnings
+
+
+def _keep_symbols(trace: Path, plan: WatchPlan, pids: list[int], warnings: list[str]) -> None:
+    # Late, as the watcher itself reads no binaries.
+    from bperf_gui.recording.gathering import Gatherer
+    from bperf_gui.recording.remote_code import RemoteCode
+
+    gatherer = Gatherer(dataclasses.replace(plan.recording(), pids=tuple(pids)), trace.parent, warnings)
+    if not plan.host:
+        gatherer.begin()
+        gatherer.gather(trace, Progress())
+    elif plan.fetch_symbols:
+        try:
+            with reached(plan.host.command, warnings, Progress()) as shell:
+                gatherer.gather_from(RemoteCode(plan.host.name, shell, Progress()), trace, pids)
+        except (BperfError, OSError) as error:
+            # What its command said may hold a secret, and a warning is stored.
+            cause = error.strerror if isinstance(error, OSError) else "its command failed"
+            warnings.append(f"the symbols of {plan.host.name} were not fetched: {cause}")
 
 
 def explain(study: Path) -> tuple[list[dict[str, object]], str]:
