@@ -46,6 +46,8 @@ fi
 [[ -x .venv/bin/pip ]] || "$python" -m venv .venv
 echo "Installing B-Perf into .venv" >&2
 .venv/bin/pip install --quiet --disable-pip-version-check --editable "$wanted" >&2
+# With this, a copy of site-packages and bperf_gui is a whole recorder, for a machine without pip.
+[[ ! -e .venv/bin/austin ]] || install -D .venv/bin/austin "$(echo .venv/lib/python3*/site-packages)/bin/austin"
 # An editable install has no byte code, and where Python may not write it, each start would parse the sources.
 .venv/bin/python -m compileall -q bperf_gui >&2
 touch "$stamp"

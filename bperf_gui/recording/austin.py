@@ -15,6 +15,7 @@ import sysconfig
 import termios
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from bperf_gui.recording.processes import Process
 from bperf_gui.recording.sampler import Reading, Sampler, wall_clocks_lead
@@ -33,8 +34,10 @@ _FRAME = re.compile(r"(.+):([^:]+):(\d{1,9})")
 
 
 def austin_command() -> list[str] | None:
-    """None if a program is missing. Under sudo, the PATH lacks the folder that pip installs into."""
-    austin = shutil.which("austin", path=sysconfig.get_path("scripts")) or shutil.which("austin")
+    """None if a program is missing."""
+    # Under sudo, the PATH lacks the folders that pip installs into. The second is that of `--target`.
+    folders = sysconfig.get_path("scripts"), Path(__file__).parents[2] / "bin", *os.get_exec_path()
+    austin = shutil.which("austin", path=os.pathsep.join(map(str, folders)))
     if not austin or not shutil.which("stdbuf"):
         return None
     interval = f"--interval={1_000_000 // SAMPLES_PER_S}"

@@ -17,7 +17,7 @@ from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.jvm_map import Blob, Call, JvmMap, Method
 from bperf_gui.symbols.names import origin_of_class
 from bperf_gui.symbols.pools import pool_of
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 
 _WORD = 8
 _LONGEST_READ = 16 << 20

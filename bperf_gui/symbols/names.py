@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from bperf_gui.symbols.paths import is_program, is_runtime
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 
 
 class Function(NamedTuple):

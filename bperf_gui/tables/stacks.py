@@ -4,17 +4,8 @@ from enum import IntEnum
 
 from bperf_gui.tables.arrays import record
 from bperf_gui.tables.goroutine_kinds import Happening, Primitive
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.schema import TABLES, Column, declare, flag, instant, one_of, quantity, raw, row_of
-
-
-class Origin(IntEnum):
-    """Whose code it is."""
-
-    UNKNOWN = 0
-    PROGRAM = 1
-    LIBRARY = 2
-    RUNTIME = 3  # libc, an interpreter or virtual machine, a language's standard library
-    KERNEL = 4
 
 
 class Cut(IntEnum):

@@ -84,7 +84,8 @@ def test_recording_loads_neither_numba_nor_qt():
 
 def test_recording_does_without_numpy():
     """It runs on the machine under study, whose CPU may be too old for NumPy's wheels."""
-    script = """import pkgutil, sys, bperf_gui.cli.main, bperf_gui.recording as folder
+    script = """import pkgutil, sys, bperf_gui.recording as folder
+import bperf_gui.cli.main, bperf_gui.cli.record, bperf_gui.cli.watch, bperf_gui.watching.watcher
 for module in pkgutil.walk_packages(folder.__path__, "bperf_gui.recording."): __import__(module.name)
 sys.exit("numpy" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
