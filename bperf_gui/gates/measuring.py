@@ -1,6 +1,7 @@
 """A level's figure for a budget, and what speaks against trusting it."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from bperf_gui.support.thresholds.results import PRESSING_FAILURE_SHARE
 from bperf_gui.support.units import plural
 
 _GIVE_RESULTS = "keep the load tester's log of each request in `results/`"
+# With these the latency is in doubt, but the answers can still be counted.
+_KEEP_THE_COUNT = Doubt.SHARED_CONNECTIONS, Doubt.MISSING_TIME, Doubt.UNANSWERED_REQUESTS
 
 
 class Measured(NamedTuple):
@@ -40,10 +43,10 @@ def measure(budget: Budget, analysis: Analysis, level: Level, endpoint: Endpoint
     return _latency(budget, analysis, level, endpoint)
 
 
-def _flaw(analysis: Analysis, level: Level) -> str | None:
+def _flaw(analysis: Analysis, level: Level, harmless: Collection[str] = ()) -> str | None:
     """A disturbed level counts: its clients did wait that long."""
     flaw = flaw_of(analysis, level)
-    return flaw.reason if flaw and not flaw.only_slows else None
+    return flaw.reason if flaw and not flaw.only_slows and flaw.label not in harmless else None
 
 
 def _latency(budget: Budget, analysis: Analysis, level: Level, endpoint: Endpoint | None) -> Measured:
@@ -92,7 +95,8 @@ def _of_stats(budget: Budget, latency: Stats) -> Measured:
 
 
 def _throughput(analysis: Analysis, level: Level, endpoint: Endpoint | None) -> Measured:
-    if not (flaw := _flaw(analysis, level)):
+    flaw = _flaw(analysis, level, _KEEP_THE_COUNT if level.requests else ())
+    if not flaw:
         return Measured((endpoint.level if endpoint else level).succeeded.throughput)
     if not endpoint and (clients := level.clients) and clients.seconds:
         return Measured(
