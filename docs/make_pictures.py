@@ -67,6 +67,7 @@ def tour(window: MainWindow) -> None:
     for name in "node-sync", "three-tiers-hot-row":
         open_sample(window, name)
     save(window, "trends")
+    open_sample(window, "containers-call-in-transaction")
     show_me(window)
     save(window, "timeline")
     open_sample(window, "eda")
@@ -84,11 +85,6 @@ def cases(window: MainWindow) -> None:
     open_sample(window, "postgres-hot-row")
     show_me(window)
     save(window, "case-row")
-    window.library.close_all()
-    for name in "java-two-limits", "java-two-limits-fixed":
-        open_sample(window, name)
-    window.tabs.setCurrentWidget(window.tabs.compare)
-    save(window, "case-monitor")
 
 
 def main(*scripts: Callable[[MainWindow], None]) -> None:
