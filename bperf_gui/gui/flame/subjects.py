@@ -66,14 +66,14 @@ def views_of(level: OpenLevel, study: OpenStudy, others: list[OpenStudy], focus:
     if not level.run.requests:
         return threads
     views = [View("Critical path")]
-    if marked := focus.marked:
-        for name, shrank in (GREW_IN_RANGE, False), ("What shrank in the range", True):
-            views.append(View(name, shrank=shrank, stretch=marked[1:], baseline=focus.baseline))
     for incident in level.run.incidents:
         start = duration(incident.start_ns - level.run.start_ns)
         views.append(
             View(f"What grew in the incident at {start}", stretch=(incident.start_ns, incident.end_ns))
         )
+    if marked := focus.marked:
+        for name, shrank in (GREW_IN_RANGE, False), ("What shrank in the range", True):
+            views.append(View(name, shrank=shrank, stretch=marked[1:], baseline=focus.baseline))
     served = [one for one in list(study.reading.levels.values()) if one.run.requests]
     if (lightest := min(served, key=lambda one: one.run.load, default=level)).run.load < level.run.load:
         views.append(View(f"What grew since load {lightest.run.load}", other=lightest))
