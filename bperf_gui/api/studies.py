@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from bperf_gui.api import reports
 from bperf_gui.api.arguments import OnProgress, PathLike, as_path, as_process, as_reader
 from bperf_gui.api.closeable import Closeable
 from bperf_gui.api.frames import frame_of, requests_frame
 from bperf_gui.api.predictions import Model
-from bperf_gui.api.reports import Reports
 from bperf_gui.inference.comparison.studies import compare_analyses
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Variant
 from bperf_gui.query.engine import ask_for_frame
@@ -34,8 +34,12 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
 
-class Analysis(Closeable, Reports):
+class Analysis(Closeable):
     """What `analyze` returns."""
+
+    write_pdf = reports.write_pdf
+    write_html = reports.write_html
+    write_markdown = reports.write_markdown
 
     def __init__(self, study: Study, progress: Progress, executor: Executor | None = None) -> None:
         super().__init__(study.close)
@@ -103,8 +107,12 @@ class Analysis(Closeable, Reports):
         write_levels_csv(self._found, as_path(file))
 
 
-class Comparison(Reports):
+class Comparison:
     """What `compare` returns."""
+
+    write_pdf = reports.write_pdf
+    write_html = reports.write_html
+    write_markdown = reports.write_markdown
 
     def __init__(self, before: Analysis, after: Analysis) -> None:
         self.before, self.after = before, after

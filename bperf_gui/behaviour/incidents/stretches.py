@@ -39,7 +39,7 @@ def _was_under_way(behaviour: Behaviour, rows: np.ndarray) -> bool:
     """Whether most of these requests came on connections from before the trace, as in a ring's snapshot."""
     descriptors = behaviour.requests["descriptor"][rows]
     opened = behaviour.trace.descriptors["opened"][descriptors[descriptors != NULL]]
-    return 2 * np.count_nonzero(opened == MISSING) > len(rows)
+    return 2 * int(np.count_nonzero(opened == MISSING)) > len(rows)
 
 
 def find_stretches(behaviour: Behaviour) -> list[Stretch]:
