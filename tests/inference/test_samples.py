@@ -104,3 +104,14 @@ def test_a_servers_analysis_points_to_the_client_that_sends_half_empty_trucks(sa
     analysis = bperf_gui.analyze(sample("est"), process="sink", requests="accept")
     assert analysis.verdicts["small-message-overhead"] == "not-detected"
     assert analysis.warnings[-1].startswith("Another program, subject, makes runs of small sends.")
+
+
+def test_the_demos_first_study_gets_a_prediction_though_one_client_finishes_alone(sample):
+    fixed = bperf_gui.analyze(sample("containers-call-in-transaction")).model().predict(8, fix=True)
+    assert fixed["latency_ms"] == pytest.approx(43, rel=0.2)
+
+
+def test_a_doubt_about_the_blame_at_a_light_load_is_no_warning(sample):
+    analysis = bperf_gui.analyze(sample("olb"))
+    raised = {counter["name"] for counter in analysis.to_dict()["levels"][1]["counters"] if counter["raised"]}
+    assert "unseen-holds" in raised and not any("unseen-holds" in warning for warning in analysis.warnings)

@@ -300,12 +300,17 @@ def levels_of(runs: Sequence[Run]) -> list[Level]:
     return [Level(load, [run for run in runs if run.load == load]) for load in loads]
 
 
+# The blame goes by the heaviest load, and no figure of a lighter one rests on these.
+_OF_THE_BLAME = Doubt.UNSEEN_HOLDS, Doubt.UNEXPLAINED_CPU
+
+
 def counter_warnings(runs: Sequence[Run]) -> list[str]:
     """Each counter that is raised, at the heaviest load that raises it."""
+    top = max((run.load for run in runs), default=0)
     heaviest = {
         doubt: run
         for run in sorted(runs, key=lambda run: run.load)
         for doubt in run.counts
-        if run.raises(doubt)
+        if run.raises(doubt) and (run.load == top or doubt not in _OF_THE_BLAME)
     }
     return [f"{run.doubt(doubt)} [{doubt}]" for doubt, run in heaviest.items()]

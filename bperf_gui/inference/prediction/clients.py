@@ -74,13 +74,19 @@ class Clients(NamedTuple):
             return float(between.mean()) if len(between) else 0.0
         return 0.0 if self.kind == Load.RATE else float(self._pauses().mean())
 
+    @property
+    def finish_unevenly(self) -> bool:
+        """At an unfair queue some clients finish early, and their last answers make the pauses seem long."""
+        pauses = steps_of(self.run).pauses_ms(self.run.load)
+        early = pauses[: len(pauses) // 3]
+        is_telling = self.kind == Load.CLIENTS and len(early) >= max(self.run.load, FEWEST_PAUSES)
+        return is_telling and bool(LATE_PAUSES_FACTOR * early.mean() < pauses.mean())
+
     def _pauses(self) -> np.ndarray:
         run = self.run
         pauses = steps_of(run).pauses_ms(run.load)
-        # At an unfair queue some clients finish early, and their last answers make the pauses seem long.
-        early = pauses[: len(pauses) // 3]
-        if len(early) >= max(run.load, FEWEST_PAUSES) and LATE_PAUSES_FACTOR * early.mean() < pauses.mean():
-            pauses = early
+        if self.finish_unevenly:
+            pauses = pauses[: len(pauses) // 3]
         if not len(pauses) and run.requests > run.load:
             pauses = np.array([1e3 * (run.load - run.in_flight) / run.throughput])
         return pauses.clip(0) if len(pauses) else np.zeros(1)

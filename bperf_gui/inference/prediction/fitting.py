@@ -35,6 +35,8 @@ class Reproduction(NamedTuple):
     measured: Figures
     simulated: Figures
     spread: Figures
+    clients_left: float = 1.0
+    """The mean share of the clients that have not finished yet. The model keeps them all to the end."""
 
     def error(self, figure: str) -> float:
         error = getattr(self.simulated, figure) / getattr(self.measured, figure) - 1
@@ -43,6 +45,9 @@ class Reproduction(NamedTuple):
     def beyond_chance(self, figure: str) -> float:
         """The part of the error that two simulated tests would not differ by."""
         chance = 2 * getattr(self.spread, figure) / getattr(self.measured, figure)
+        # By Little's law, fewer clients see a shorter latency at the same throughput.
+        if figure == "latency" and self.error(figure) > 0:
+            chance += 1 / self.clients_left - 1
         return max(abs(self.error(figure)) - (0 if math.isnan(chance) else chance), 0.0)
 
 
@@ -56,7 +61,9 @@ def reproduce(model: Model) -> list[Reproduction]:
         run, result = work.run, _replay(model, work)
         assert run.latency
         measured = Figures(run.latency.mean, run.latency.p95, run.latency.p99, run.throughput)
-        found.append(Reproduction(work.load, measured, result.figures, result.spread))
+        active = run.throughput * (run.latency.mean + work.clients.pause_ms) / 1e3
+        clients_left = min(active / work.load, 1.0) if work.clients.finish_unevenly else 1.0
+        found.append(Reproduction(work.load, measured, result.figures, result.spread, clients_left))
     return found
 
 

@@ -83,6 +83,11 @@ class Sample:
         np.maximum.at(last, turns["request"], self.own_time(turns["end"]))
         return np.minimum(first, last), (last - first).clip(0)
 
+    def lives(self) -> tuple[np.ndarray, np.ndarray]:
+        """By request: the own time at which it begins, and how much it has."""
+        own = np.bincount(self.segments["request"], self.own, self.count)
+        return np.cumsum(own) - own, own
+
 
 def find_holds(station: Station, samples: Sequence[Sample]) -> list[np.ndarray]:
     """For each level."""
@@ -146,6 +151,10 @@ def _lock_holds(resource: Resource, samples: Sequence[Sample]) -> list[np.ndarra
     shortest = SHORTEST_WAIT_SHARE * (waits**2).sum() / waits.sum() if len(waits) else 0.0
     signs = [_signs(sample, resource, shortest) for sample in samples]
     stays = [sample.stays(resource.process) for sample in samples]
+    held = samples[-1].own_time(signs[-1].holds["end"]) - samples[-1].own_time(signs[-1].holds["start"])
+    if held.sum() > 2 * stays[-1][1].sum():
+        # A transaction keeps the lock while the request is in other programs, so go by its whole life.
+        stays = [sample.lives() for sample in samples]
     patterns = [_patterns(*level) for level in zip(samples, signs, stays, strict=True)]
     everywhere = [one for some in patterns for one in some] or _pieced_together(samples, signs, stays)
     if not everywhere:
@@ -154,9 +163,7 @@ def _lock_holds(resource: Resource, samples: Sequence[Sample]) -> list[np.ndarra
     found = []
     for sample, level, (begins, stay), own in zip(samples, signs, stays, patterns, strict=True):
         models = own if len(own) >= OWN_PATTERNS_SHARE * sample.count else everywhere
-        takes = users[np.abs(stay[:, None] - takers).argmin(axis=1)]
-        if sample is samples[-1]:
-            takes = users.copy()
+        takes = users.copy() if sample is samples[-1] else _most_similar_do(stay, takers, users)
         takes[level.waits["request"]] = takes[level.hand_ons["request"]] = True
         takes[level.holds["request"]] = False
         similar, holds = np.array([one.stay_ms for one in models]), [level.holds]
@@ -175,8 +182,13 @@ def _users(top: Sample, signs: _Signs, stay: np.ndarray) -> tuple[np.ndarray, np
     waiters = lengths(signs.waits).sum() / top.count * top.run.throughput / 1e3
     if waiters >= ALWAYS_CONTENDED:
         return stay, seen
-    similar = np.abs(stay[:, None] - stay).argsort(axis=1)[:, :_SIMILAR_REQUESTS]
-    return stay, seen | (seen[similar].mean(axis=1) >= 0.5) | (waiters < OFTEN_CONTENDED)
+    return stay, seen | _most_similar_do(stay, stay, seen) | (waiters < OFTEN_CONTENDED)
+
+
+def _most_similar_do(stays: np.ndarray, known_stays: np.ndarray, takes_lock: np.ndarray) -> np.ndarray:
+    """Whether the known requests with the nearest stays take the lock. One alone may have found it free."""
+    similar = np.abs(stays[:, None] - known_stays).argsort(axis=1)[:, :_SIMILAR_REQUESTS]
+    return takes_lock[similar].mean(axis=1) >= 0.5
 
 
 def _shares(

@@ -278,9 +278,9 @@ TOUCHED_LOCK_FACTOR = 4
 WAIT_FOR_EACH_HOLD = 0.25
 """Of a hold. Far shorter waits are for many small locks taken as one."""
 ALWAYS_CONTENDED = 2.5
-"""With so many waiting on average, whoever takes a lock either waits or hands it on."""
+"""If the mean queue is this long, every request that takes the lock waits for it or hands it on."""
 OFTEN_CONTENDED = 0.5
-"""With so many waiting on average, most do."""
+"""If the mean queue is this long, most requests have to wait."""
 LEAST_MODEL_ERROR = 0.03
 """The standard deviation between two recordings of one unchanged server, whatever the model."""
 ALIKE_LEVELS = 0.1
