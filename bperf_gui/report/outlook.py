@@ -61,6 +61,8 @@ def paragraph(predictor: Predictor, prediction: Prediction) -> str:
     )
     if level:
         text += f"; {milliseconds(level.latency)} and {number(level.throughput)}/s were measured"
+        if any(work.load == load and work.run.without_failures for work in predictor.model.work):
+            text += ", failed requests included"
     elif change:
         now = predictor.simulate(load).figures
         text += f", against {milliseconds(now.latency)} and {number(now.throughput)}/s without"

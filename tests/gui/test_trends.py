@@ -58,7 +58,8 @@ def test_show_me_opens_the_level_request_and_tracks(olb):
     assert (olb.tabs.current_name, level.run.index) == ("Timeline", example.run)
     assert level.behaviour.requests["id"][selection.request] == example.request
     assert olb.focus.view[0] <= example.start_ns < example.end_ns <= olb.focus.view[1]
-    assert not set(example.tracks) & set(olb.tabs.timeline.layout_state()["folded"])
+    # Where room is short, the threads give way to the path.
+    assert not (set(example.tracks) - {"threads"}) & set(olb.tabs.timeline.layout_state()["folded"])
     assert f"Request {example.request}" in olb.docks.details.text.toPlainText()
     assert olb.docks.requests.table.current_row == selection.request
 

@@ -79,7 +79,7 @@ def judge(evidence: Evidence) -> Finding:
         endpoint, status = causes[0][0]
         if len(causes) == 1 and status and worst.endpoints.get(endpoint, worst.requests) == worst.requests:
             which = f", all {f'`{endpoint}` ' if endpoint else ''}with {status}"
-        summary = f"{count} ({_share(worst.share)}){which}."
+        summary = f"{count} ({_share(worst.share)}){which}. {_trend(known, least)}".strip()
     else:
         summary = f"Only {count}." if worst.failed else f"None of the {plural(total, 'request')} failed."
     levels = [level for level, _ in known]
@@ -88,7 +88,6 @@ def judge(evidence: Evidence) -> Finding:
         check.met,
         summary,
         f"Failures: {_share(worst.share)} of the requests at load {level.load}",
-        cost=_trend(known, least),
         unseen=_odd_lengths(heaviest),
         evidence=[f"Also {_cause(*cause, worst)}." for cause in causes[_CAUSES_SAID:_CAUSES_LISTED]],
         checks=[check],

@@ -140,8 +140,10 @@ def _levels(analysis: Analysis, overview: Overview) -> Chapter:
     notes = [_LOSS_NOTE] if any(level.has_gaps for level in analysis.levels) else []
     if any(level.goes_by_clients for level in served):
         notes.append("Requests share their connections, so these times are the load tester's.")
-    elif any(run.without_failures for run in analysis.runs):
-        notes.append("The times and the rate leave out the requests that failed, as far as those are known.")
+    elif succeeded := [run.without_failures for run in analysis.runs if run.without_failures]:
+        is_mixed = any(run.latency_has_failures for run in succeeded)
+        what = "The rate leaves" if is_mixed else "The times and the rate leave"
+        notes.append(f"{what} out the requests that failed.")
     elif not overview.level.has_arrivals:
         notes.append("Arrivals are not seen, so these times leave out any wait before a request begins.")
     table = levels_table(analysis.levels, analysis.loads_measured)

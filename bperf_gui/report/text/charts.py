@@ -26,6 +26,8 @@ def chart_lines(plot: AnyPlot | None) -> list[str]:
 
 
 def _figure(value: float, unit: str) -> str:
+    if unit == "%":
+        return percent(value / 100)
     return milliseconds(value) if unit.startswith("ms") else number(value)
 
 
@@ -35,7 +37,7 @@ def _by_load(plot: Plot, points: Sequence[tuple[float, float]]) -> list[str]:
     first, *others = (
         series for series in plot.series if series is plot.series[0] or series.style == "measured"
     )
-    label = first.label if plot.y_label == "ms" else f"{plot.y_label}, {first.label}"
+    label = first.label if plot.y_label in ("ms", "%") else f"{plot.y_label}, {first.label}"
     parts = [Part(label.removesuffix(", measured"), wholes)]
     if others and plot.y_label == "ms" and others[-1].x == loads:
         rest = [whole - part for whole, part in zip(wholes, others[-1].y, strict=True)]
