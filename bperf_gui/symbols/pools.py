@@ -23,6 +23,8 @@ _WAITS = {
     Pool("Apache HttpClient", "maxConnPerRoute"): (
         r"org\.apache\.http\.pool\.AbstractConnPool\.getPoolEntryBlocking"
     ),
+    Pool("database/sql", "SetMaxOpenConns"): r"database/sql\.\(\*DB\)\.conn",
+    Pool("pgxpool", "MaxConns"): r"github\.com/jackc/pgx/v\d+/pgxpool\.\(\*Pool\)\.Acquire",
     Pool("SQLAlchemy", "pool_size"): r".*/sqlalchemy/pool/impl\.py:(QueuePool\.)?_do_get",
     Pool("psycopg", "max_size"): r".*/psycopg_pool/pool\.py:(ConnectionPool\.)?getconn",
     Pool("urllib3", "maxsize"): r".*/urllib3/connectionpool\.py:(HTTPConnectionPool\.)?_get_conn",

@@ -14,8 +14,8 @@ _REMEDIES = {
         "less work for each request. More workers will not help, as they share the quota."
     ),
     ResourceKind.RUNTIME: (
-        "The kernel cannot see further. Look for a lock or a semaphore with the runtime's own tool, such as "
-        "Go's mutex and block profiles, or for a limit on the tasks that run at once in asynchronous code."
+        "The kernel cannot see further. For Go, `bperf record --stacks` names the wait. Else look for a lock "
+        "or a semaphore with the runtime's own tool, or for a limit on the tasks that run at once."
     ),
     ResourceKind.MEMORY: (
         "Raise the control group's memory limit (`memory.max`, Docker's `--memory`, Kubernetes' "
@@ -48,6 +48,10 @@ _PARTS_OF_A_HOLD = {
     ResourceKind.LINK: "the sending",
     ResourceKind.CLIENT: "the wait for the client",
 }
+_AMONG_GOROUTINES = (
+    "Let more requests past that line at once: start more worker goroutines, raise the limit, or split the "
+    "lock. Or shorten the work that they wait for."
+)
 _INTERPRETER_LOCK = (
     "Threads of one interpreter cannot compute at the same time. Run more worker processes, up to one for "
     "each CPU, or move the computation into native code that releases the lock. More threads will not help."
@@ -304,6 +308,8 @@ def remedy(assessment: Assessment, resource: Resource) -> str:
     queue, lanes = assessment.queues[resource], assessment.lanes(resource)
     if queue.code and queue.code.remedy:
         return queue.code.remedy
+    if resource.kind == ResourceKind.RUNTIME and queue.code and queue.code.in_goroutines:
+        return _AMONG_GOROUTINES
     if resource.kind in _REMEDIES:
         return _REMEDIES[resource.kind]
     if resource.kind == ResourceKind.CPU:

@@ -20,7 +20,7 @@ from bperf_gui.behaviour.flames.weights import (
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
-from bperf_gui.inference.measures.goroutine_code import goroutine_stacks
+from bperf_gui.inference.measures.goroutine_code import goroutine_stacks, waiting_goroutines
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import printable
 from bperf_gui.symbols.pools import Pool, pool_of
@@ -55,6 +55,8 @@ class Code(NamedTuple):
     """Where those are in a server such as a database: the user's own stack that it works or waits for."""
     known_as: RuntimeWork | None = None
     """What the waits' behaviour shows, where a stripped runtime's stacks do not."""
+    in_goroutines: bool = False
+    """The waiters and the holders are goroutines, not threads."""
 
     @property
     def site(self) -> CodePlace | None:
@@ -156,7 +158,10 @@ def code_of_queue(
     if resource.kind == ResourceKind.QUOTA:
         return code_on_cpus(behaviour, resource.process)
     if in_goroutines := goroutine_stacks(behaviour, resource):
-        return Code(*in_goroutines)
+        return Code(*in_goroutines, in_goroutines=True)
+    if resource.kind == ResourceKind.RUNTIME and trace.stacks.go_notes:
+        notes = (f"Goroutines' waits are missing from {note}." for note in trace.stacks.go_notes)
+        return Code(Typical(notes=tuple(notes)))
     if len(holds := _some(holds)):
         holder = weigh_intervals(trace, holds["thread"], holds["start"], holds["end"])
     else:
@@ -185,6 +190,8 @@ def _own_client(behaviour: Behaviour, column: str, resource: Resource) -> Typica
     runs_own_code[spans["thread"][stacks.in_own_code[stacks.of_spans["call_site"]]]] = True
     is_own = np.append(runs_own_code[spans["thread"]], False)
     segments = paths.segments[paths.segments[column] == behaviour.service.resources.number(resource)]
+    if in_goroutine := waiting_goroutines(behaviour, segments):
+        return in_goroutine
     waits, parents = (np.append(paths.links[name], NULL) for name in ("span", "parent"))
     rows, links = segments["span"], segments["link"]
     while (goes_up := ~is_own[rows] & (links != NULL)).any():
@@ -320,7 +327,8 @@ def _whereabouts(resource: Resource, code: Code, is_event_loop: bool) -> list[st
         return [f"{_quoted(entry)} blocks the loop{inner}."]
     if waiting and holding and resource.kind in LOCKS:
         return [f"Requests wait in {waiting}, whose holder is in {holding}."]
-    who = "Its holder" if resource.kind in LOCKS else "The busy thread"
+    busy = "The goroutine that they wait for" if code.in_goroutines else "The busy thread"
+    who = "Its holder" if resource.kind in LOCKS else busy
     return [waiting and f"Requests wait in {waiting}.", holding and f"{who} is mostly in {holding}."]
 
 

@@ -44,6 +44,18 @@ def goroutine_stacks(behaviour: Behaviour, resource: Resource) -> tuple[Typical,
     return waiting, _during(trace, goroutines, waits["waker"], waits["start"])
 
 
+def waiting_goroutines(behaviour: Behaviour, segments: np.ndarray) -> Typical | None:
+    """Where the nearest goroutine is parked during these segments of the sampled paths, if one mostly is."""
+    if not behaviour.service.goroutines:
+        return None
+    parks, parents = (np.append(behaviour.sampled_paths.links[name], NULL) for name in ("park", "parent"))
+    links = segments["link"]
+    while (goes_up := (parks[links] == NULL) & (links != NULL)).any():
+        links = np.where(goes_up, parents[links], links)
+    sites, ns = column_at(behaviour.service.goroutines.events["call_site"], parks[links]), lengths(segments)
+    return typical_stack(behaviour.trace, sites, ns) if 2 * ns[sites != NULL].sum() > ns.sum() else None
+
+
 def _unattributed(behaviour: Behaviour, resource: Resource, goroutines: Goroutines) -> GoLock | None:
     """The lock that explains most of the time in the runtime, though its waits are not tied to requests.
 
