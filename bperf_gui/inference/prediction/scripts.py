@@ -92,8 +92,18 @@ def write_scripts(
         (long["request"], long["end"], 0, _NOTHING, 0),
         (everyone, ends, 5, Action.ANSWER, 0),
     ]
-    for number, (station, held) in enumerate(zip(stations, holds, strict=True)):
-        requests, starts, stops = _apart(sample, held, station.turnaround_ms)
+    apart = [
+        _apart(sample, held, station.turnaround_ms) for station, held in zip(stations, holds, strict=True)
+    ]
+    for number, station in enumerate(stations):
+        requests, starts, stops = apart[number]
+        for lock, (_, taken, _) in zip(stations, apart, strict=True):
+            if (
+                lock.frees_thread
+                and station.holding == Holding.TURNS
+                and lock.resource.process == station.resource.process
+            ):
+                requests, starts, stops = _broken_at(taken, requests, starts, stops)
         starts, stops = (times.clip(begins[requests], ends[requests]) for times in (starts, stops))
         kept = stops > starts
         marks.append((requests[kept], starts[kept], _rank(station), Action.TAKE, number))
@@ -114,7 +124,22 @@ def write_scripts(
 
 def _rank(station: Station) -> int:
     """A runtime's limit is taken before the back end's thread, and a thread before its locks."""
-    return 2 if station.resource.kind in HELD_WHILE_PARKED else 3 if station.holding == Holding.TURNS else 4
+    is_parked = station.frees_thread or station.resource.kind in HELD_WHILE_PARKED
+    return 2 if is_parked else 3 if station.holding == Holding.TURNS else 4
+
+
+def _broken_at(
+    times: np.ndarray, requests: np.ndarray, starts: np.ndarray, stops: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Makes two holds of each that has one of these times inside it."""
+    rows = starts.searchsorted(times) - 1
+    inside = (rows >= 0) & (times < np.append(stops, 0)[rows])
+    rows, times = rows[inside], times[inside]
+    return (
+        np.insert(requests, rows, requests[rows]),
+        np.insert(starts, rows + 1, times),
+        np.insert(stops, rows, times),
+    )
 
 
 def _apart(sample: Sample, holds: np.ndarray, turnaround_ms: float) -> tuple[np.ndarray, ...]:

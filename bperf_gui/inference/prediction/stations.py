@@ -50,6 +50,8 @@ class Station(NamedTuple):
     """A lane stays taken for this long after a hold. Below 0, it is free before the hold seems to end."""
     is_dispatcher: bool = False
     is_loop: bool = False
+    frees_thread: bool = False
+    """A lock for which a goroutine parks, so that its thread goes on with another."""
 
 
 def steps_of(run: Run) -> Steps:
@@ -99,14 +101,15 @@ def find_queues(assessment: Assessment) -> tuple[list[Station], list[Station]]:
         unloaded, *_, wait = assessment.of(resource, "wait_ms")
         grows = wait - unloaded >= limits.queued_share * assessment.latencies[-1]
         grows &= wait >= limits.response_growth * unloaded
+        parks = resource.kind in LOCKS and bool(queue.code and queue.code.in_goroutines)
         if grows and queue.is_interpreter_lock:
             clear.append(Station(resource, Holding.COMPUTING, 1))
         elif grows:
             is_handed_on = resource.kind in LOCKS and queue.hold_ms
             holding = Holding.HANDED_ON if is_handed_on else Holding.UNSEEN
-            clear.append(Station(resource, holding, assessment.lanes(resource)))
+            clear.append(Station(resource, holding, assessment.lanes(resource), frees_thread=parks))
         elif resource.kind in LOCKS:
-            touched.append(Station(resource, Holding.HANDED_ON, queue.lanes or 1))
+            touched.append(Station(resource, Holding.HANDED_ON, queue.lanes or 1, frees_thread=parks))
     return clear[:_MOST_STATIONS], touched[: len(ResourceKind)]
 
 
