@@ -248,6 +248,7 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
     holder, is_pool = holder_of(behaviour, resource, use), resource.kind == ResourceKind.THREAD
     # A loop's calls do not wait in its thread, so its stacks say nothing of them.
     holds = use.holds[:0] if resource.kind == ResourceKind.CONNECTIONS else use.holds
+    code = code_of_queue(behaviour, resource, spans, holds)
     queue = replace(
         queue,
         fullness=min(max(contended, share(held, (use.lanes or 1) * active.duration)), 1.0),
@@ -255,14 +256,14 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
         hold_ms=use.hold_ns and use.hold_ns / MS,
         visits=seen.per_request(lengths(use.holds).sum() / use.hold_ns) if use.hold_ns else None,
         holder=holder,
-        takes_all_cpus=is_pool
+        takes_all_cpus=(is_pool or bool(code and code.in_goroutines))
         and _computing(holder) > 0.5
         and (use.lanes or 0) >= _cpus_beneath(seen, resource),
         is_event_loop=is_pool and are_event_loops(behaviour, use.holds["thread"]),
         helps=helped_program(behaviour, use.holds) if is_pool else None,
         transaction=transaction_of(behaviour, use.holds) if resource.kind in LOCKS else None,
         example=example,
-        code=code_of_queue(behaviour, resource, spans, holds),
+        code=code,
     )
     return _as_interpreter_lock(seen, resource, queue, spans) if resource.kind in LOCKS else queue
 
