@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.state.stacks.model import Stacks
+from bperf_gui.state.stacks.model import INTERPRETERS, Stacks
 from bperf_gui.support.units import percent
 from bperf_gui.tables.interning import nearest_marked, summed_down, summed_up
 from bperf_gui.tables.stacks import DEEPEST, Cut, Origin
@@ -12,7 +12,7 @@ _CUTS = {
     Cut.NO_FRAME_POINTERS: "end in code that keeps no frame pointers, such as libc. "
     "`bperf record --stacks` unwinds through it",
     Cut.AT_JIT_CODE: "end at their first frame of JIT code, where perf's unwinder stops. Open the perf.data "
-    "and not its text, or use `bperf record --stacks`; the JVM needs `-XX:+PreserveFramePointer`",
+    "and not its text, or use `bperf record --stacks`",
     Cut.COPY_TOO_SMALL: "are deeper than the part that was copied, and lack their outer frames. Record with "
     "a larger `--stack-kib`",
     Cut.NO_BINARY: "cannot be unwound, since their binaries are not here. Give them with `--symfs`, or use "
@@ -25,7 +25,8 @@ _DEPTH_CUTS = {
     "frames unless kernel.perf_event_max_stack is raised, LTTng 128, and ftrace 8 of a program's",
     Cut.TOO_DEEP: f"have more than {DEEPEST:,} frames, and only that many of the innermost are read",
 }
-_JVM_INTERPRETER, _PYTHON_INTERPRETER = "Interpreter", "_PyEval_EvalFrameDefault"
+_JVM_INTERPRETER = "Interpreter"
+_HOW_TO_SAMPLE = {"Python": "or with `-X perf`", "Ruby": "where rbspy is installed"}
 _INTERPRETED = (
     "are in Java methods that were not compiled yet, and so have no names. Warm the JVM up for longer "
     "(`--warm-up`), or start it with `-XX:CompileThresholdScaling=0.05`"
@@ -35,14 +36,13 @@ _SHARE_WORTH_SAYING = 0.2
 _MOST_FILES_NAMED = 2
 
 
-def _without_python(stacks: Stacks) -> list[str]:
-    if stacks.python_notes:
-        return [
-            f"Python's own functions are missing: {note}." for note in stacks.python_notes[:_MOST_FILES_NAMED]
-        ]
+def _without_samples(stacks: Stacks, language: str) -> list[str]:
+    if notes := stacks.python_notes[:_MOST_FILES_NAMED]:
+        return [f"{language}'s own functions are missing: {note}." for note in notes]
     if stacks.in_python.any():
-        return ["Some short waits fell between two samples of Python, and have only native frames."]
-    return ["Python's own functions are in the stacks with `bperf record --stacks`, or with `-X perf`."]
+        return [f"Some waits fell between two samples of {language}, and have only native frames."]
+    how = _HOW_TO_SAMPLE[language]
+    return [f"{language}'s own functions are in the stacks with `bperf record --stacks`, {how}."]
 
 
 def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
@@ -60,7 +60,7 @@ def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
     if by_cut[Cut.NO_FRAME_POINTERS] >= _SHARE_WORTH_SAYING and any(
         text.endswith("/libjvm.so") for text in stacks.texts
     ):
-        notes[0] += " The JVM also needs `-XX:+PreserveFramePointer`."
+        notes[0] += " With plain perf, the JVM needs `-XX:+PreserveFramePointer`."
     notes += [
         f"Stacks with {percent(by_cut[cut])} of the time {why}."
         for cut, why in _DEPTH_CUTS.items()
@@ -78,12 +78,11 @@ def what_is_missing(stacks: Stacks, ns_by_site: np.ndarray) -> list[str]:
     # A stripped runtime or library is usual, and matters only in a stack that names nothing of the program.
     is_own = frames["origin"] == Origin.PROGRAM
     is_named = summed_down(sites["caller"], is_own & (frames["function"] >= 0)) > 0
-    if _PYTHON_INTERPRETER in stacks.texts:
-        in_python = (
-            summed_down(sites["caller"], frames["function"] == stacks.texts.index(_PYTHON_INTERPRETER)) > 0
-        )
-        if ns_by_site[in_python & ~is_named].sum() >= _SHARE_WORTH_SAYING * whole:
-            notes += _without_python(stacks)
+    for language in _HOW_TO_SAMPLE:
+        loops = [at for at, text in enumerate(stacks.texts) if INTERPRETERS.get(text) == language]
+        interprets = summed_down(sites["caller"], np.isin(frames["function"], loops)) > 0
+        if ns_by_site[interprets & ~is_named].sum() >= _SHARE_WORTH_SAYING * whole:
+            notes += _without_samples(stacks, language)
     shares = {}
     for reason in np.unique(reasons[(reasons >= 0) & (summed_up(sites["caller"], ns_by_site) > 0)]).tolist():
         affected = summed_down(sites["caller"], reasons == reason) > 0
