@@ -1,5 +1,6 @@
 """What one run shows of a service's queues: on which resources requests wait, and how full each is."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ from bperf_gui.inference.measures.steps import Steps, sample_steps
 from bperf_gui.state.endpoints import peer_name
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import MINOR_WAKER
+from bperf_gui.support.thresholds.stacks import RUBY_LOCK_COMPUTING
 from bperf_gui.tables.requests import Evidence, Role
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import Cause, State
@@ -46,6 +48,8 @@ _TRACK_THAT_SHOWS = {
     ResourceKind.LINK: "messages",
 }
 _COMPUTING = ResourceKind.RUNNING, ResourceKind.CPU
+# Ruby names a thread after the line that starts it, unless its server does.
+_RUBY_THREAD = re.compile(r"ruby[\d.]*|puma( .*)?|sidekiq\b.*|.+\.rb:\d*\*?")
 # Beyond so many, only those with enough of the latency to be a limit are kept.
 _TELLING_WAIT = 0.25  # Of the mean wait.
 _RESOURCES_KEPT = 8
@@ -268,17 +272,27 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
     return _as_interpreter_lock(seen, resource, queue, spans) if resource.kind in LOCKS else queue
 
 
-def _as_interpreter_lock(seen: Observation, resource: Resource, queue: Queue, spans: np.ndarray) -> Queue:
-    """Its waiters time out every few milliseconds, to make the running thread drop it.
+def _runs_ruby(seen: Observation, threads: np.ndarray, code: Code | None) -> bool:
+    """By its stacks. Without those by its threads' names, which JRuby, having no such lock, shares."""
+    if code and code.holder.places:
+        return code.is_in_ruby
+    trace = seen.trace
+    processes = {trace.process_names[process] for process in np.unique(trace.process_of(threads)).tolist()}
+    names = {trace.thread_names[thread] for thread in np.unique(threads).tolist()}
+    return "java" not in processes and any(map(_RUBY_THREAD.fullmatch, processes | names))
 
-    So it changes hands unseen, and the holds say nothing. Each process has one, held while it computes.
-    """
-    rows = seen.trace.spans.rows
+
+def _as_interpreter_lock(seen: Observation, resource: Resource, queue: Queue, spans: np.ndarray) -> Queue:
+    """It changes hands unseen, so the holds say nothing. Each process has one, held while it computes."""
+    rows, computing = seen.trace.spans.rows, _computing(queue.holder)
+    # Python's waiters time out every few milliseconds, to make the running thread drop it.
     timed_out = share(np.count_nonzero(rows["cause"][spans] == Cause.TIMER), len(spans))
-    looks_like_gil = resource.kind == ResourceKind.FUTEX and (
-        min(timed_out, _computing(queue.holder)) >= seen.limits.interpreter_share
+    seems_so = (
+        resource.kind == ResourceKind.FUTEX and min(timed_out, computing) >= seen.limits.interpreter_share
     )
-    if not (queue.code.is_interpreter_lock(looks_like_gil) if queue.code else looks_like_gil):
+    # Ruby's threads compute under no lock without holding that one too.
+    seems_so |= computing >= RUBY_LOCK_COMPUTING and _runs_ruby(seen, rows["thread"][spans], queue.code)
+    if not (queue.code.is_interpreter_lock(seems_so) if queue.code else seems_so):
         return queue
     waits = np.unique(seen.trace.process_of(rows["thread"][spans]), return_counts=True)[1]
     lanes, running = (

@@ -21,6 +21,7 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
 from bperf_gui.inference.measures.goroutine_code import goroutine_stacks, waiting_goroutines
+from bperf_gui.state.stacks.model import INTERPRETERS
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import printable
 from bperf_gui.symbols.pools import Pool, pool_of
@@ -28,6 +29,7 @@ from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import State
 
 _INTERPRETER = re.compile(r"_?Py[A-Z_]|rb_|vm_exec")
+_RUBY_MUTEX = re.compile(r"rb_mutex_(lock|synchronize)")
 _MOST_STRETCHES = 20_000
 _CALLERS_NAMED = 2
 _FRAMES_LISTED = 12
@@ -99,12 +101,19 @@ class Code(NamedTuple):
         frames = programs_frames(_without_shared_frames(self.waits.places, self.holder.places))
         return f"the lock in {printable(frames[0].function)}" if frames else None
 
+    @property
+    def is_in_ruby(self) -> bool:
+        places = *self.waits.places, *self.holder.places
+        return any(INTERPRETERS.get(place.function) == "Ruby" or _is_script(place, ".rb") for place in places)
+
     def is_interpreter_lock(self, seems_so: bool) -> bool:
         """A stripped interpreter does not name its lock, so the guess from the waits holds unless refuted."""
         if self.runtime:
             return self.runtime == RuntimeWork.INTERPRETER_LOCK
+        if self.pool or any(_RUBY_MUTEX.fullmatch(place.function) for place in _in_native_code(self.waits)):
+            return False
         is_interpreted = any(_INTERPRETER.match(function) for function in self.waits.functions)
-        is_interpreted |= any((place.file or "").endswith(".py") for place in self.waits.places)
+        is_interpreted |= any(map(_is_script, self.waits.places))
         return seems_so and (is_interpreted or not programs_frames(self.waits.places))
 
     @property
@@ -118,6 +127,17 @@ class Code(NamedTuple):
             "site_file": site and site.file,
             "site_line": site and site.line,
         }
+
+
+def _is_script(place: CodePlace, suffixes: str | tuple[str, ...] = (".py", ".rb", ".ru")) -> bool:
+    return (place.file or "").endswith(suffixes)
+
+
+def _in_native_code(stack: Typical) -> Iterator[CodePlace]:
+    """The frames that the innermost interpreted function has called."""
+    return itertools.takewhile(
+        lambda place: place.function not in INTERPRETERS and not _is_script(place), stack.places
+    )
 
 
 def _below_the_program(stack: Typical) -> Iterator[CodePlace]:
@@ -322,7 +342,7 @@ def _whereabouts(resource: Resource, code: Code, is_event_loop: bool) -> list[st
     )
     if resource.kind in (ResourceKind.CPU, ResourceKind.QUOTA):
         return [holding and f"The CPU time goes mostly to {holding}."]
-    if is_event_loop and (entry := _entry(holder)) and (entry.file or "").endswith(".py"):
+    if is_event_loop and (entry := _entry(holder)) and _is_script(entry, ".py"):
         inner = "" if entry == own_frame(holder) else f", in {holding}"
         return [f"{_quoted(entry)} blocks the loop{inner}."]
     if waiting and holding and resource.kind in LOCKS:

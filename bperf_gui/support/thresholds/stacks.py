@@ -5,3 +5,6 @@ PYTHON_SAMPLE_GAP_NS = 1e9 / 99
 
 LONGEST_MISSED_WAIT_NS = 3 * PYTHON_SAMPLE_GAP_NS
 """A late sampler can miss a wait this long by chance. A longer one was not being sampled at all."""
+
+RUBY_LOCK_COMPUTING = 0.8
+"""Ruby lets its global lock go to wait, so a holder that computes for less than this holds another."""
