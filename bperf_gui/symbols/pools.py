@@ -13,7 +13,7 @@ class Pool(NamedTuple):
 # A Java method goes by its class, and a script's function by the end of its file's path.
 _WAITS = {
     Pool("HikariCP", "maximumPoolSize"): (
-        r"com\.zaxxer\.hikari\.(util\.ConcurrentBag\.borrow|pool\.HikariPool\.getConnection)"
+        r"com\.zaxxer\.hikari\.(util\.ConcurrentBag\.borrow|(pool\.HikariPool|HikariDataSource)\.getConnection)"
     ),
     Pool("Tomcat JDBC", "maxActive"): r"org\.apache\.tomcat\.jdbc\.pool\.ConnectionPool\.borrowConnection",
     Pool("Commons Pool", "maxTotal"): (

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.flames.builder import FlameBuilder
-from bperf_gui.behaviour.flames.tree import ROOT, FrameRole
+from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import SHARE_OF_ITS_CALLER
+from bperf_gui.tables.interning import Pairs, summed_up
+from bperf_gui.tables.schema import NULL
 
 
 class CodePlace(NamedTuple):
@@ -48,19 +50,36 @@ def typical_stack(trace: Trace, call_sites: np.ndarray, ns: np.ndarray) -> Typic
     flame = builder.flame(builder.stacks(builder.roots(len(ns)), call_sites, ns), ns)
     if flame.names_user_code:
         flame = flame.without(FrameRole.KERNEL)
-    node = ROOT
-    while len(children := np.flatnonzero(flame.parents == node)):
-        heaviest = int(children[flame.total[children].argmax()])
-        if node != ROOT and flame.total[heaviest] < max(
-            SHARE_OF_ITS_CALLER * flame.total[node], flame.own[node]
-        ):
-            break
-        node = heaviest
+    node = _heaviest_way(flame.parents, flame.own, _programs_typical_frame(flame))
     labels = ((flame.label_of(on_path), int(flame.line[on_path])) for on_path in reversed(flame.path(node)))
     places = (
         CodePlace(*label[:3], line if line > 0 else None) for label, line in labels if label.name[0] != "["
     )
     return Typical(tuple(places), float(flame.total[node] / flame.total[ROOT]), flame.notes)
+
+
+def _heaviest_way(parents: np.ndarray, own: np.ndarray, node: int) -> int:
+    """Down from a node, for as long as one callee has much of the time."""
+    total = summed_up(parents, own)
+    while len(children := np.flatnonzero(parents == node)):
+        heaviest = int(children[total[children].argmax()])
+        if node != ROOT and total[heaviest] < max(SHARE_OF_ITS_CALLER * total[node], own[node]):
+            break
+        node = heaviest
+    return node
+
+
+def _programs_typical_frame(flame: Flame) -> int:
+    """Or ROOT. It goes by the program's frames alone, as a framework reaches one function in many ways."""
+    is_programs = flame.with_roles(FrameRole.PROGRAM, FrameRole.SERVER)
+    items = np.where(is_programs, flame.label, NULL)
+    items[ROOT] = flame.label[ROOT]
+    tree = Pairs()
+    nodes = tree.merged(flame.parents, items, np.zeros(len(flame), bool))
+    own = np.bincount(nodes, flame.own, len(tree))
+    if own[ROOT] > own[ROOT + 1 :].sum():
+        return ROOT
+    return int((flame.total * (is_programs & (nodes == _heaviest_way(tree.firsts, own, ROOT)))).argmax())
 
 
 def own_frame(places: Sequence[CodePlace]) -> CodePlace | None:

@@ -68,6 +68,11 @@ class Code(NamedTuple):
         return site or own_frame(self.client.places)
 
     @property
+    def is_for_a_client(self) -> bool:
+        """The site is in another tier than the waits."""
+        return bool(self.site) and self.site not in (*self.waits.places, *self.holder.places)
+
+    @property
     def waiting_site(self) -> str | None:
         return self.runtime or next((place.function for place in programs_frames(self.waits.places)), None)
 
@@ -98,6 +103,8 @@ class Code(NamedTuple):
         """For a headline."""
         if self.runtime:
             return self.runtime.value
+        if self.is_for_a_client:
+            return None
         frames = programs_frames(_without_shared_frames(self.waits.places, self.holder.places))
         return f"the lock in {printable(frames[0].function)}" if frames else None
 
@@ -345,6 +352,8 @@ def _whereabouts(resource: Resource, code: Code, is_event_loop: bool) -> list[st
     if is_event_loop and (entry := _entry(holder)) and _is_script(entry, ".py"):
         inner = "" if entry == own_frame(holder) else f", in {holding}"
         return [f"{_quoted(entry)} blocks the loop{inner}."]
+    if resource.kind in LOCKS and code.is_for_a_client:  # How a server waits tells its user nothing.
+        return []
     if waiting and holding and resource.kind in LOCKS:
         return [f"Requests wait in {waiting}, whose holder is in {holding}."]
     busy = "The goroutine that they wait for" if code.in_goroutines else "The busy thread"
@@ -357,7 +366,7 @@ def queue_sentence(resource: Resource, code: Code | None, is_event_loop: bool = 
     if not code:
         return ""
     said = _whereabouts(resource, code, is_event_loop)
-    if (site := code.site) and site not in (*code.waits.places, *code.holder.places):
+    if (site := code.site) and code.is_for_a_client:
         is_work = resource.kind in (ResourceKind.CPU, ResourceKind.QUOTA)
         lead = "That work is done for" if is_work else "Meanwhile the service's own code is in"
         said.append(f"{lead} {_quoted(site)}.")

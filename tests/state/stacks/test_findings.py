@@ -1,5 +1,6 @@
 """Findings name the code, and `bperf flame` gives it its time."""
 
+import re
 import subprocess
 
 import pytest
@@ -122,3 +123,23 @@ def test_locks_that_a_restart_has_moved_are_paired_by_their_stacks():
 
     pairs = same_code(run(cache=1, log=2, new=3), run(log=11, cache=12))
     assert [(ours.address, theirs.address) for ours, theirs in pairs] == [(1, 12), (2, 11)]
+
+
+def in_script(file, *functions):
+    """Innermost first. A star marks the user's own."""
+    places = (
+        CodePlace(name.lstrip("*"), FrameRole.PROGRAM if name[0] == "*" else FrameRole.LIBRARY, file, 1)
+        for name in functions
+    )
+    return Typical(tuple(places))
+
+
+def test_the_handler_that_blocks_asyncios_loop_is_named_with_what_it_calls():
+    code = Code(holder=in_script("app.py", "recv", "*rate", "*price", "run_endpoint", "*middleware", "_run"))
+    said = queue_sentence(Resource(ResourceKind.THREAD, "uvicorn"), code, is_event_loop=True)
+    assert re.findall(r"`(\w+)`", said) == ["price", "rate"]
+
+
+def test_a_mutex_of_rubys_is_not_its_global_lock():
+    assert Code(stack("rb_native_cond_wait", "rb_vm_exec", "rb_mutex_synchronize")).is_interpreter_lock(True)
+    assert not Code(stack("rb_native_cond_wait", "rb_mutex_synchronize")).is_interpreter_lock(True)
