@@ -82,6 +82,9 @@ def record(
         ),
     ] = None,
     stack_kib: Annotated[int, typer.Option(help="How much of each stack to copy.", metavar="KIB")] = 8,
+    every_wait: Annotated[
+        bool, typer.Option("--every-wait", help="Take each wait's stack, even on a busy machine.")
+    ] = False,
     names: Annotated[
         bool, typer.Option("--names", help="Name endpoints, statuses and queries, without their values.")
     ] = False,
@@ -125,6 +128,7 @@ def record(
         server_wait=server_wait,
         stacks=stacks,
         stack_kib=stack_kib,
+        every_wait=every_wait,
         names=names,
         malloc=malloc,
         functions=functions,
@@ -148,7 +152,8 @@ def record(
 
         analyze([recording.folder], reader=reader, no_cache=no_cache, as_json=as_json)
     elif as_json:
-        typer.echo(json.dumps(asdict(recording), default=str, indent=2))
+        costs = {name: cost._asdict() for name, cost in recording.costs.items()}
+        typer.echo(json.dumps(asdict(recording) | {"costs": costs}, default=str, indent=2))
 
 
 def _record_aloud(plan: "RecordingPlan") -> "Recording":
@@ -166,6 +171,8 @@ def _record_aloud(plan: "RecordingPlan") -> "Recording":
         _say(f"Stopped: {stop}")
         raise KeyboardInterrupt from None
     _warn(recording)
+    for name, cost in recording.costs.items():
+        _say(f"Recording {name} took {cost}")
     _say(f"Recorded {recording.folder} with {recording.tracer}")
     return recording
 

@@ -19,6 +19,7 @@ from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.cursor import Overrun
 from bperf_gui.formats.perf.header import ARCHITECTURE, Attr, Header, read_header
 from bperf_gui.formats.perf.rewriting import batches, rewrite
+from bperf_gui.recording.cost import Volume
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 
@@ -41,19 +42,21 @@ _FIRST_ARGUMENT, _AFTER_ARGUMENTS = 20, 20 + 6 * 8
 _PRINTABLE = bytes(range(0x20, 0x7F))
 
 
-def blank_programs_bytes(trace: Path, progress: Progress) -> None:
-    """Raises rather than leave a part undone."""
+def blank_programs_bytes(trace: Path, progress: Progress, compress: bool = False) -> Volume:
+    """Raises rather than leave a part undone. It counts the samples on its way."""
     draft = trace.with_name(f"{trace.name}.blanked")
     with trace.open("rb") as stream:
         if stream.read(8) not in _MAGICS:
-            return
+            return Volume(0)
         try:
             with mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as file, draft.open("xb") as copy:
                 header = read_header(file, trace.name)
                 if header.damage:
                     raise Overrun
-                rewrite(file, header, _Blanker(file, header, progress).blanked, copy)
+                blanker = _Blanker(file, header, progress)
+                rewrite(file, header, blanker.blanked, copy, compress)
             draft.replace(trace)
+            return Volume(blanker.samples, blanker.stacks, blanker.copied_bytes)
         except (Overrun, struct.error, KeyError):
             cause = "perf wrote it in a form that cannot be cleared of the programs' own bytes"
             raise BperfError(f"{trace.name} is not kept, as {cause}") from None
@@ -105,6 +108,7 @@ class _Shape(NamedTuple):
 class _Blanker:
     def __init__(self, file: mmap.mmap, header: Header, progress: Progress) -> None:
         self._order, self._progress = header.order, progress
+        self.samples = self.stacks = self.copied_bytes = 0
         self._word = struct.Struct(header.order + "Q")
         self._seventh = 6 if header.order == "<" else 1
         architecture = header.text(ARCHITECTURE) or ""
@@ -134,6 +138,7 @@ class _Blanker:
             kind, size = head(data, at)
             if kind != abi.SAMPLE:
                 continue
+            self.samples += 1
             shape = self._shapes[word(data, at + self._id_at)[0] if self._id_at else 0]
             if shape and (shape.has_stack or self._has_odd_argument(data, at + shape.fixed_end)):
                 parts += data[done:at], self._sample(data[at : at + size], shape)
@@ -143,6 +148,7 @@ class _Blanker:
     def _sample(self, original: bytes, shape: _Shape) -> bytearray:
         sample, order, has, at = bytearray(original), self._order, shape.attr.sample_type, shape.fixed_end
         (pid,), window = struct.unpack_from(order + "i", sample, shape.pid_at), 0
+        self.stacks += shape.has_stack
         if has & abi.CALLCHAIN:
             layout = f"{order}{self._word.unpack_from(sample, at)[0]}Q"
             chain = self._chain(pid, struct.unpack_from(layout, sample, at + 8))
@@ -168,6 +174,7 @@ class _Blanker:
             # The kernel skips the room that it could not fill, which so holds older samples' bytes.
             filled = min(self._word.unpack_from(sample, at + 8 + room)[0], room) & ~7
             size = self._word.pack(filled)
+            self.copied_bytes += room
             copy = self._copy(pid, top, original[at + 8 : at + 8 + filled])
             sample[at : at + room + 16] = size + copy + size if filled else size
             struct.pack_into(order + "H", sample, 6, len(sample))

@@ -22,7 +22,6 @@ from bperf_gui.support.progress import Progress
 KERNEL_EVENTS = (
     "sched_switch",
     "sched_waking",
-    "sched_wakeup",
     "sched_wakeup_new",
     "sched_process_fork",
     "sched_process_exec",
@@ -31,12 +30,9 @@ KERNEL_EVENTS = (
     "irq_*",
     "timer_hrtimer_expire_entry",
     "timer_hrtimer_expire_exit",
-    "signal_generate",
-    "block_rq_issue",
     "block_rq_complete",
     "net_dev_queue",
     "net_if_receive_skb",
-    "skb_kfree",
     "kmem_mm_page_alloc_extfrag",
     "mm_vmscan_memcg_reclaim_begin",
     "mm_vmscan_memcg_reclaim_end",
@@ -98,6 +94,7 @@ def _has_tools() -> bool:
 
 class Lttng(Tracer):
     name = "lttng"
+    usual_event_bytes = 40
 
     def __init__(self, plan: RecordingPlan) -> None:
         super().__init__(plan)

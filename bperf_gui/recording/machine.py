@@ -46,6 +46,13 @@ def proc_text(name: str) -> str:
     return ""
 
 
+def busy_seconds(stat: str) -> float:
+    """Of all CPUs since the boot, from the text of /proc/stat."""
+    ticks = stat.split(maxsplit=8)[1:8]
+    idle = 3, 4  # That, and waiting for a disk.
+    return sum(int(count) for at, count in enumerate(ticks) if at not in idle) / os.sysconf("SC_CLK_TCK")
+
+
 def buffer_mib(asked: int | None, usual: int, meminfo: str, cpus: int) -> int:
     """For each CPU. A power of two, as LTTng and perf require: what was asked for is rounded up."""
     if asked:

@@ -6,6 +6,7 @@ recording, even if this program is killed. The real workload runs beside it, as 
 
 import contextlib
 import os
+import platform
 import re
 import select
 import shlex
@@ -19,7 +20,7 @@ from pathlib import Path
 
 from bperf_gui.recording import machine, tracefs
 from bperf_gui.recording.plan import RecordingPlan
-from bperf_gui.recording.stacks import compression, with_stacks
+from bperf_gui.recording.stacks import Pace, cpu_samples, first_orders, sampled_events, wait_stacks
 from bperf_gui.recording.tracer import TOOL_PATIENCE_S, Diagnosis, Tracer, last_line, run_tool
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.support.errors import BperfError
@@ -31,7 +32,9 @@ LACKS_TRACEPOINTS = re.compile(r"libtraceevent: *\[ *OFF")
 # The highest kernel.perf_event_paranoid at which a plain user gets each of these.
 _ALL_CPUS, _OWN_CALLS, _OWN_SWITCHES = -1, 1, 2
 _CONTAINER_OPTIONS = ["--all-cgroups", "--namespaces"]
-_PING_PATIENCE_S = 10
+# It takes orders for single events, and has the kernel note each mapping's build id.
+_FIRST_WITH_ORDERS = 5, 12
+_ORDER_DONE = re.compile(r"Event \S+ (en|dis)abled")
 _TRIAL = ["perf", "record", "--event=dummy", "--no-buildid", "--no-buildid-cache", "--output=/dev/null"]
 
 
@@ -56,6 +59,14 @@ def _knows_tracepoints() -> bool:
     return True
 
 
+def reads_compressed() -> bool:
+    with contextlib.suppress(BperfError):
+        return bool(
+            re.search(r"zstd: *\[ *on", run_tool(["perf", "version", "--build-options"], patience=20))
+        )
+    return False
+
+
 def _refusal(highest: int) -> Diagnosis | None:
     paranoid = machine.proc_text("sys/kernel/perf_event_paranoid").strip()
     if not paranoid:
@@ -73,6 +84,12 @@ def _works_here(command: list[str]) -> bool:
     return False
 
 
+def _is_recent() -> bool:
+    """Both perf and the kernel."""
+    found = (re.search(r"(\d+)\.(\d+)", text) for text in (_installation().detail, platform.release()))
+    return all(version and (int(version[1]), int(version[2])) >= _FIRST_WITH_ORDERS for version in found)
+
+
 def lost_events(messages: str) -> str:
     lost = re.search(r"lost (\d+) chunks", messages)
     return f"{lost[1]} chunks of events" if lost else ""
@@ -85,7 +102,11 @@ class Perf(Tracer):
     def __init__(self, plan: RecordingPlan, is_local: bool = True) -> None:
         super().__init__(plan)
         self._held = contextlib.ExitStack()
-        self._compression = compression() if plan.stacks and is_local else []
+        self._stack_options: list[str] = []
+        self._pace: Pace | None = None
+        # Nothing here could thin out another machine's stacks, so it takes them only when asked.
+        self._on_every_wait = wait_stacks(plan) if is_local or plan.stacks else {}
+        self._is_paced = False
         self._container_options = _CONTAINER_OPTIONS
 
     def try_options(self, works: Callable[[list[str]], bool]) -> None:
@@ -99,7 +120,16 @@ class Perf(Tracer):
     def prepared(self, progress: Progress) -> Iterator[None]:
         if not self.plan.pids:
             self.try_options(_works_here)
+            if self.plan.stacks is not False and _is_recent():
+                self._try_sampling()
         yield
+
+    def _try_sampling(self) -> None:
+        self._stack_options = ["--buildid-mmap"] if self.plan.stacks else []
+        sampled = [] if self.plan.every_wait else sampled_events(self.plan)
+        if sampled and _works_here([*_TRIAL, *sampled[:2], "--", "true"]):
+            self._stack_options += sampled
+            self._on_every_wait, self._is_paced = {}, True
 
     @staticmethod
     def diagnose() -> Diagnosis:
@@ -115,18 +145,21 @@ class Perf(Tracer):
     ) -> list[str]:
         command = ["perf", "record", "--all-cpus", "--clockid=CLOCK_MONOTONIC", "--no-buildid-cache"]
         command += [f"--mmap-pages={self.buffer_mib}M", f"--output={trace}"]
-        command += [*self._compression, *self._container_options]
-        names = [*present(tracefs.TRACEPOINTS), *["cpu-clock"] * (self.plan.stacks is not False)]
-        command += [f"--event={with_stacks(self.plan, name)}" for name in names]
+        command += self._container_options
+        for name in present(tracefs.TRACEPOINTS):
+            terms = self._on_every_wait.get(name)
+            command.append(f"--event={name}/{terms}/" if terms else f"--event={name}")
+        if self.plan.stacks is not False:
+            command.append(f"--event={cpu_samples(self.plan)}")
         for name in present(tracefs.RAW_SYSCALLS):
-            command += [
-                f"--event={name}",
-                "--exclude-perf",
-            ]  # Otherwise perf would record its own writes without end.
-        return [*command, "--"]
+            command += [f"--event={name}", "--exclude-perf"]  # Else perf records its own writes without end.
+        return [*command, *self._stack_options, "--"]
 
     def script(self, trace: Path, workload: str) -> list[str]:
-        return [f"{shlex.join(self.command(trace))} {workload}"]
+        lines = [f"{shlex.join(self.command(trace))} {workload}"]
+        if self._on_every_wait and not self.plan.every_wait and not self.plan.pids:
+            lines.insert(0, "# On a busy machine, only a sample of the waits gives its stack")
+        return lines
 
     def start(self, trace: Path, progress: Progress) -> None:
         self._messages = self._held.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -134,14 +167,15 @@ class Perf(Tracer):
         echo, perf_output = self._pipe()
         self._input.write(b"\n")
         perf_orders, self._orders = self._pipe()
-        self._answers, perf_answers = self._pipe()
-        command, control = self.command(trace), (perf_orders.fileno(), perf_answers.fileno())
-        if self._compression:
-            command.insert(2, "--control=fd:{},{}".format(*control))
-        with perf_input, perf_output, perf_orders, perf_answers:
+        os.set_blocking(self._orders.fileno(), False)
+        command = self.command(trace)
+        if self._is_paced:
+            command.insert(2, f"--control=fd:{perf_orders.fileno()}")
+            self._orders.write(first_orders(self.plan).encode())
+        with perf_input, perf_output, perf_orders:
             self._process = subprocess.Popen(
                 [*command, "cat"],
-                pass_fds=control,
+                pass_fds=[perf_orders.fileno()],
                 stdin=perf_input,
                 stdout=perf_output,
                 stderr=self._messages,
@@ -152,6 +186,12 @@ class Perf(Tracer):
             raise BperfError(f"perf did not start in {TOOL_PATIENCE_S} s")
         if not echo.read(1):
             raise self._failure()
+        self._pace = Pace(self.plan) if self._is_paced else None
+
+    def tend(self) -> None:
+        if self._pace and (orders := self._pace.orders()):
+            with contextlib.suppress(BrokenPipeError):  # `stop` says why perf has ended.
+                self._orders.write(orders.encode())
 
     def _pipe(self) -> tuple[FileIO, FileIO]:
         reading, writing = os.pipe()
@@ -159,7 +199,7 @@ class Perf(Tracer):
 
     def _said(self) -> str:
         self._messages.seek(0)
-        return self._messages.read().decode(errors="replace")
+        return _ORDER_DONE.sub("", self._messages.read().decode(errors="replace"))
 
     def _failure(self) -> BperfError:
         # perf explains itself over many lines, the cause first.
@@ -169,21 +209,7 @@ class Perf(Tracer):
     def stop(self) -> None:
         if self._process.poll() is not None:
             raise self._failure()
-        if self._compression:
-            self._drain()
         self._input.close()
-
-    def _drain(self) -> None:
-        """perf never writes the end of the last large piece that it compresses, so let that be a small one.
-
-        A ping wakes it to empty its rings, and it answers the second one only after it has done so.
-        """
-        with contextlib.suppress(BrokenPipeError):
-            for _ in range(2):
-                self._orders.write(b"ping\n")
-                answered = select.select([self._answers], [], [], _PING_PATIENCE_S)[0]
-                if not answered or not self._answers.read(64):
-                    return
 
     def save(self, trace: Path, progress: Progress) -> str:
         wait_until(lambda: self._process.poll() is not None, progress)
@@ -226,7 +252,7 @@ class AttachedPerf(Perf):
         command += ["--clockid=CLOCK_MONOTONIC", "--no-buildid-cache", f"--output={trace}"]
         # A plain user may lock little memory, and perf's own default fits that.
         command += [f"--mmap-pages={self.buffer_mib}M"] if self.plan.buffer_mib or machine.is_root() else []
-        command += ["--switch-events", "--sample-cpu", f"--event={with_stacks(self.plan, 'cpu-clock')}"]
+        command += ["--switch-events", "--sample-cpu", f"--event={cpu_samples(self.plan)}"]
         command += [f"--event={name}" for name in present(tracefs.RAW_SYSCALLS) if self._sees_calls]
         return [*command, "--"]
 

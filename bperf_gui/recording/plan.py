@@ -68,6 +68,8 @@ class RecordingPlan:
     """With None, perf records the cheap ones; see `stacks.py`. True needs perf."""
     stack_kib: int = 8
     """How much of a stack is copied."""
+    every_wait: bool = False
+    """Each wait gives its stack, however often the machine switches."""
     names: bool = False
     """Reduce the messages that pass to endpoints, statuses and queries."""
     auto_loads: bool = False
@@ -137,6 +139,7 @@ class RecordingPlan:
                 bool(self.stacks) and (self.tracer not in (None, "perf") or self.traces_user_space),
                 "--stacks needs perf, the only tracer that can copy a stack; it records no user-space events",
             ),
+            (self.every_wait and not self.stacks, "--every-wait needs --stacks"),
             (not 1 <= self.stack_kib <= LARGEST_STACK_KIB, f"--stack-kib is 1 to {LARGEST_STACK_KIB}"),
             (self.repeats < 1, "--repeats must be at least 1"),
             (self.warm_up < 0, "--warm-up must not be negative"),

@@ -16,11 +16,12 @@ from bperf_gui.recording.auto_loads import auto_runs, throughput_in
 from bperf_gui.recording.blanking import blank_programs_bytes
 from bperf_gui.recording.child import Child, ExitedWithError, kept
 from bperf_gui.recording.containers import LocalCensus
+from bperf_gui.recording.cost import Cost, Meter
 from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tracers
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
 from bperf_gui.recording.gathering import Gatherer, foresee_there
 from bperf_gui.recording.goroutines import GoProbes, probing
-from bperf_gui.recording.perf import Perf
+from bperf_gui.recording.perf import Perf, reads_compressed
 from bperf_gui.recording.plan import RecordingPlan, Run
 from bperf_gui.recording.python_stacks import PythonSamplers, sampling
 from bperf_gui.recording.results import ResultsKeeper
@@ -47,6 +48,8 @@ class Recording:
     levels: dict[str, int | None] = field(default_factory=dict)
     """The load of each finished run, where one was given, by its name in the folder."""
     warnings: list[str] = field(default_factory=list)
+    costs: dict[str, Cost] = field(default_factory=dict)
+    """An estimate for each run, of this machine."""
     logs: Path | None = None
     """A folder outside the study with what the command and the server printed, if they printed anything."""
 
@@ -271,6 +274,8 @@ class _Recorder:
         self._check_server()
         if self.census:
             self.census.look_for_newcomers()
+            if self.tracer:
+                self.tracer.tend()
 
     def _workload(self, run: Run, results: ResultsKeeper) -> contextlib.AbstractContextManager[Child]:
         return kept("the command", self.plan.command_at(run.load, results.file), self.folder.workload_log)
@@ -326,7 +331,7 @@ class _Recorder:
         if tracer:
             self.census = LocalCensus()
             self.census.take()
-        containers = {}
+        containers, meter = {}, Meter()
         results = ResultsKeeper(self.folder, run.name) if plan.command else None
         with contextlib.ExitStack() as held:
             if plan.hosts:
@@ -347,11 +352,13 @@ class _Recorder:
                 if tracer:
                     with _starting():
                         tracer.start(self.folder.unfinished(local), progress)
+                meter.begin()
                 if workload and results:
                     workload.start({} if self.server else self._traced_environment())
                     in_time = self._wait_for(workload, results, progress)
                 else:
                     in_time, progress = True, self._watch(progress)
+                meter.end()
                 if tracer:
                     tracer.stop()
                 for other in others:
@@ -373,10 +380,16 @@ class _Recorder:
                     progress.report(f"Gathering the symbols of {other.host.name}", 0.8)
                     self.gatherer.gather_from(other.code, self.folder.unfinished(theirs))
                 self.remote_tracers[other.host.name] = other.local.name
+        volumes = {local: tracer.volume(self.folder.unfinished(local))} if tracer else {}
         for trace, *_ in losses:
             if trace.endswith(Perf.suffix) and self.folder.unfinished(trace).is_file():
                 progress.report(f"Blanking the programs' own bytes in {trace}", 0.85)
-                blank_programs_bytes(self.folder.unfinished(trace), progress)
+                compress = bool(plan.stacks) and reads_compressed()  # Only now, as that is slow.
+                volumes[trace] = blank_programs_bytes(self.folder.unfinished(trace), progress, compress)
+        if (
+            tracer and not plan.pids and not plan.user_space_only
+        ):  # Else the meter's own calls are not traced.
+            self.recording.costs[run.name] = meter.cost(volumes[local])
         self.folder.finish(name)
         for trace, noted in containers.items():
             if noted.groups or noted.names:

@@ -1,5 +1,6 @@
 """The kernel's tracepoints, which perf and ftrace share."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -11,7 +12,6 @@ USUAL_PLACE = Path("/sys/kernel/tracing")
 TRACEPOINTS = (
     "sched:sched_switch",
     "sched:sched_waking",
-    "sched:sched_wakeup",
     "sched:sched_wakeup_new",
     "sched:sched_process_fork",
     "sched:sched_process_exec",
@@ -24,8 +24,6 @@ TRACEPOINTS = (
     "irq:softirq_exit",
     "timer:hrtimer_expire_entry",
     "timer:hrtimer_expire_exit",
-    "signal:signal_generate",
-    "block:block_rq_issue",
     "block:block_rq_complete",
     "net:net_dev_queue",
     "net:netif_receive_skb",
@@ -33,7 +31,6 @@ TRACEPOINTS = (
     "tcp:tcp_probe",
     "tcp:tcp_rcv_space_adjust",
     "sock:inet_sock_set_state",
-    "skb:kfree_skb",
     "kmem:mm_page_alloc_extfrag",
     "vmscan:mm_vmscan_memcg_reclaim_begin",
     "vmscan:mm_vmscan_memcg_reclaim_end",
@@ -44,6 +41,7 @@ TRACEPOINTS = (
     "io_uring:io_uring_file_get",
     "io_uring:io_uring_complete",
 )
+"""What perf and ftrace record beside the system calls. The analysis reads each of them."""
 RAW_SYSCALLS = ("raw_syscalls:sys_enter", "raw_syscalls:sys_exit")
 
 
@@ -65,6 +63,12 @@ def present(tracepoints: tuple[str, ...]) -> list[str]:
     if root is None or not is_readable():
         return list(tracepoints)
     return [name for name in tracepoints if folder_of(root / "events", name).is_dir()]
+
+
+def number_of(tracepoint: str) -> int | None:
+    with contextlib.suppress(OSError, ValueError):
+        return int((folder_of((mount_point() or USUAL_PLACE) / "events", tracepoint) / "id").read_text())
+    return None
 
 
 def folder_of(events: Path, tracepoint: str) -> Path:

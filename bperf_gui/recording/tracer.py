@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from bperf_gui.recording import machine
+from bperf_gui.recording.cost import Volume
 from bperf_gui.recording.plan import RecordingPlan
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
@@ -36,6 +37,7 @@ class Tracer(ABC):
     name: ClassVar[str]
     suffix: ClassVar[str] = ""
     usual_buffer_mib: ClassVar[int] = 32
+    usual_event_bytes: ClassVar[int] = 110
 
     def __init__(self, plan: RecordingPlan) -> None:
         self.plan = plan
@@ -70,6 +72,14 @@ class Tracer(ABC):
     @abstractmethod
     def start(self, trace: Path, progress: Progress) -> None:
         """Returns once events are being recorded."""
+
+    def tend(self) -> None:  # noqa: B027 - Most tracers need none.
+        """Is called some times a second while events are recorded."""
+
+    def volume(self, trace: Path) -> Volume:
+        """By the finished trace's size."""
+        files = trace.rglob("*") if trace.is_dir() else [trace]
+        return Volume(sum(file.stat().st_size for file in files if file.is_file()) // self.usual_event_bytes)
 
     @abstractmethod
     def stop(self) -> None: ...

@@ -1,12 +1,13 @@
 """Notes the events that may have a stack, while the state is built. A trace without stacks notes none."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from bperf_gui.events import model as ev
 from bperf_gui.events.model import Batch
-from bperf_gui.events.stream import EventStream
+from bperf_gui.events.stream import EventStream, meaning_of
 from bperf_gui.formats.reader import EventType
 from bperf_gui.tables.arrays import Appender, Workspace, rows_at
 from bperf_gui.tables.kinds import Kind
@@ -45,10 +46,11 @@ class StackEventTracker:
         occasions = self._occasions.take(batch.rows["type"])
         at = np.flatnonzero((occasions != Occasion.NONE) & ((owners >= 0) | (occasions == Occasion.BUILD_ID)))
         rows, occasions = rows_at(batch.rows, at), occasions[at]
+        names_woken = (occasions == Occasion.WAKE_UP) & (batch.kinds[at] != Kind.OTHER)
         self._events.add(
             **{name: rows[name] for name in ("time", "place", "type", "cpu")},
             thread=owners[at],
-            woken=np.where(occasions == Occasion.WAKE_UP, rows["slot"][:, ev.TARGET], NULL),
+            woken=np.where(names_woken, rows["slot"][:, ev.TARGET], NULL),
             occasion=occasions,
         )
 
@@ -65,6 +67,11 @@ class StackEventTracker:
                 occasions[index] = Occasion.CPU_SAMPLE
             elif event.name.endswith(":build_id") and any(has_stacks):
                 occasions[index] = Occasion.BUILD_ID
+            elif (
+                has_stacks[index] and event.is_note
+            ):  # A sample of the events, recorded again for their stacks.
+                plain = meaning_of(replace(event, is_superseded=False))
+                occasions[index] = _OCCASIONS.get(plain.kind, Occasion.NONE)
             elif has_stacks[index] and not (kind == Kind.WAKEUP and Kind.WAKING in kinds):
                 occasions[index] = _OCCASIONS.get(kind, Occasion.NONE)
         return occasions if occasions.any() else occasions[:0]

@@ -102,6 +102,8 @@ SPAN_STACK = declare(
     call_site=row_of("call_sites", "The stack of the thread's last switch-out"),
     waker_site=row_of("call_sites", "The waker's stack at the wake-up"),
     native_site=row_of("call_sites", "The stack of the switch-out, without Python's sampled frames"),
+    is_borrowed=flag("Only a sample of the waits has stacks, and the switch-out's is that of a like wait"),
+    is_waker_borrowed=flag("The same for the waker's stack"),
 )
 
 GOROUTINE_EVENT = declare(

@@ -30,11 +30,16 @@ while :; do sleep 0.02; done
 PERF = r"""
 [ "$1" != --version ] || { echo "perf version 6.1"; exit; }
 [ "$1" != version ] || { cat "$FAKE/build-options"; exit; }
-case $* in *--event=dummy*) for word; do [ ! -e "$FAKE/refuse$word" ] || exit 129; done; exit ;; esac
+case $* in *--event=dummy*) for word; do [ ! -e "$FAKE/refuse${word%%/*}" ] || exit 129; done; exit ;; esac
 echo "perf $*" >>"$FAKE/calls"
 [ ! -e "$FAKE/refuse-record" ] || { printf 'Error:\nrefused\n' >&2; exit 255; }
 echo $$ >"$FAKE/perf-pid"
-while [ "$1" != -- ]; do case $1 in --output=*) echo trace >"${1#--output=}" ;; esac; shift; done
+while [ "$1" != -- ]; do
+  case $1 in
+    --output=*) echo trace >"${1#--output=}" ;;
+    --control=fd:*) cat "/proc/self/fd/${1#*:}" >>"$FAKE/orders" & ;;
+  esac; shift
+done
 "$2"
 [ -z "$LOST" ] || echo "Processed 900 events and lost $LOST chunks!" >&2
 """

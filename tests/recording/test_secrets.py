@@ -81,6 +81,22 @@ def test_only_addresses_of_code_and_of_the_stack_stay(tmp_path, compression):
     assert sample == [4, USER_SPACE, CODE + 1, BLANK, BLANK, 2, BLANK, TOP, 1440, *kept, 1440]
 
 
+def test_a_trace_can_be_compressed_on_the_way(tmp_path):
+    recording = WithCopies()
+    recording.maps(CODE)
+    for _ in range(400):
+        recording.copied([CODE + 5, TEXT] * 64)
+    plain, packed = tmp_path / "plain.data", tmp_path / "packed.data"
+    for file in plain, packed:
+        file.write_bytes(recording.as_file())
+        assert blank_programs_bytes(file, Progress(), compress=file == packed) == (400, 400, 400 * 1024)
+
+    assert list(records_in(packed)) == list(records_in(plain))
+    assert packed.stat().st_size < plain.stat().st_size / 10
+    before, after = (read_header(file.read_bytes(), "") for file in (plain, packed))
+    assert after.is_compressed and (after.sections.items() >= before.sections.items())
+
+
 def test_a_signed_return_address_stays_without_its_signature(tmp_path):
     recording = WithCopies("aarch64")
     recording.maps(LIBRARY)

@@ -152,7 +152,8 @@ def _calls(behaviour: Behaviour, stretches: tuple[np.ndarray, ...], owners: np.n
 def _code(behaviour: Behaviour, stretches: tuple[np.ndarray, ...], owners: np.ndarray, count: int) -> Traits:
     """The program's own functions in which requests sleep, or wait for a peer or the disk."""
     trace, service = behaviour.trace, behaviour.service
-    if not trace.stacks:
+    # A stack that is borrowed may be that of another kind of request.
+    if not trace.stacks or trace.stacks.of_spans["is_borrowed"].any():
         return {}
     stretch, rows = taken_within(trace.spans, *stretches)
     is_own = service.resources.are(ResourceKind.TIMER, ResourceKind.NETWORK, ResourceKind.DISK)

@@ -81,6 +81,15 @@ class PerfReader:
         self._described = [describe(attr, tracepoints) for attr in header.attrs]
         self.types = [EventType(described.name, tuple(described.fields)) for described in self._described]
         stacks = [attr.sample_type & (abi.CALLCHAIN | abi.STACK_USER) for attr in header.attrs]
+        tracepoints_alone = {
+            attr.config
+            for attr, stack in zip(header.attrs, stacks, strict=True)
+            if attr.source == abi.TRACEPOINT and not stack
+        }
+        for index, attr in enumerate(header.attrs):
+            # A tracepoint's second recording only adds stacks to some of its events.
+            if attr.source == abi.TRACEPOINT and stacks[index] and attr.config in tracepoints_alone:
+                self.types[index] = replace(self.types[index], is_note=True, is_superseded=True)
         self.has_stacks = np.append(
             np.array(stacks, bool) | self._records.shapes["is_off_cpu"], [False, False, False]
         )
@@ -310,7 +319,9 @@ class PerfReader:
         if survey.kinds[abi.SWITCH_CPU_WIDE]:
             self._switch_kind = 0 if _SCHED_SWITCH in names else abi.SWITCH_CPU_WIDE
         if self._switch_kind:
-            self.types[:] = [replace(k, is_superseded=k.name == _SCHED_SWITCH) for k in self.types]
+            self.types[:] = [
+                replace(k, is_superseded=k.is_note or k.name == _SCHED_SWITCH) for k in self.types
+            ]
         self.types.append(NAME_TYPE)
         if self._switch_kind:
             self.types.append(replace(SWITCH_TYPE, is_note=bool(names)))

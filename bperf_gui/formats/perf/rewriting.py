@@ -7,12 +7,14 @@ from typing import Any, BinaryIO
 
 from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.cursor import Overrun
-from bperf_gui.formats.perf.header import Header
+from bperf_gui.formats.perf.header import COMPRESSION, Header
 from bperf_gui.inputs.packing import zstd_module
 
 # perf unpacks each compressed record into a buffer as large as its ring, which has 1 MiB or more.
 _BATCH = 256 << 10
 _PIECE = 60_000
+# The section's version, zstd, the level, the ratio, and the size of that buffer.
+_HOW_COMPRESSED = struct.pack("<5I", 0, 1, 3, 1, 1 << 20)
 _DATA_SIZE_AT, _SECTIONS_AT = 48, slice(72, 104)
 
 
@@ -60,17 +62,24 @@ def _whole(data: bytes, head: struct.Struct) -> tuple[bytes, list[int], bytes]:
     return data[:at], starts, data[at:]
 
 
-def rewrite(file: mmap, header: Header, changed: Callable[[bytes, list[int]], bytes], copy: BinaryIO) -> None:
-    """`changed` is given each batch. What was compressed is so again."""
-    write_with(file, header, _changed_records(file, header, changed), copy)
+def rewrite(
+    file: mmap,
+    header: Header,
+    changed: Callable[[bytes, list[int]], bytes],
+    copy: BinaryIO,
+    compress: bool = False,
+) -> None:
+    """`changed` is given each batch. What was compressed is so again, and with `compress` all is."""
+    compress = compress and not header.is_compressed and header.order == "<"
+    write_with(file, header, _changed_records(file, header, changed, compress), copy, compress)
 
 
 def _changed_records(
-    file: mmap, header: Header, changed: Callable[[bytes, list[int]], bytes]
+    file: mmap, header: Header, changed: Callable[[bytes, list[int]], bytes], compress: bool
 ) -> Iterator[bytes]:
-    compressor: Any = zstd_module().ZstdCompressor() if header.is_compressed else None
+    compressor: Any = zstd_module().ZstdCompressor() if header.is_compressed or compress else None
     for data, starts, was_compressed in batches(file, header):
-        if not was_compressed:
+        if not (was_compressed or compress):
             yield changed(data, starts)
             continue
         packed = compressor.compress(changed(data, starts), compressor.FLUSH_BLOCK)
@@ -79,15 +88,26 @@ def _changed_records(
             yield struct.pack(header.order + "IHH", abi.COMPRESSED, 0, abi.HEAD_BYTES + len(piece)) + piece
 
 
-def write_with(file: mmap, header: Header, records: Iterable[bytes], copy: BinaryIO) -> None:
+def write_with(
+    file: mmap, header: Header, records: Iterable[bytes], copy: BinaryIO, newly_compressed: bool = False
+) -> None:
     """Writes the file with these records in place of its own."""
     copy.write(file[: header.start])
     copy.writelines(records)
     # A table of the sections' offsets and sizes follows the records, and then come the sections.
     end, entry = copy.tell(), struct.Struct(header.order + "QQ")
-    table_end = header.end + entry.size * int.from_bytes(file[_SECTIONS_AT]).bit_count()
-    for offset, size in entry.iter_unpack(file[header.end : table_end]):
-        copy.write(entry.pack(offset + end - header.end, size))
+    sections = int.from_bytes(file[_SECTIONS_AT], "little")
+    table_end = header.end + entry.size * sections.bit_count()
+    moved = end - header.end + (entry.size if newly_compressed else 0)
+    table = [(offset + moved, size) for offset, size in entry.iter_unpack(file[header.end : table_end])]
+    if newly_compressed:
+        place = (sections & (1 << COMPRESSION) - 1).bit_count()
+        table.insert(place, (len(file) + moved, len(_HOW_COMPRESSED)))
+    copy.writelines(entry.pack(*section) for section in table)
     copy.write(file[table_end:])
+    if newly_compressed:
+        copy.write(_HOW_COMPRESSED)
+        copy.seek(_SECTIONS_AT.start)
+        copy.write((sections | 1 << COMPRESSION).to_bytes(32, "little"))
     copy.seek(_DATA_SIZE_AT)
     copy.write(struct.pack(header.order + "Q", end - header.start))

@@ -24,8 +24,13 @@ def span_stacks(trace: Trace, row: int) -> list[DetailsSection]:
         places = typical_stack(trace, samples["call_site"], samples["ns"]).places
         facts = [Fact(place.function, note=place.source or "") for place in places[:_MOST_FRAMES]]
         return [DetailsSection(f"Mostly in, by {plural(len(samples), 'sample')}", facts)] if facts else []
-    sites = zip(
-        ("Stack", "Waker's stack"), stacks.of_spans[["call_site", "waker_site"]][row].item(), strict=True
+    taken = stacks.of_spans[row]
+    sites = (
+        ("Stack of a similar wait" if taken["is_borrowed"] else "Stack", taken["call_site"]),
+        (
+            "Waker's stack in a similar wait" if taken["is_waker_borrowed"] else "Waker's stack",
+            taken["waker_site"],
+        ),
     )
     return [_section(trace, title, site) for title, site in sites if site >= 0]
 

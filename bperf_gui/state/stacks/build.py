@@ -17,6 +17,7 @@ from bperf_gui.state.stacks.goroutine_file import GoProcesses
 from bperf_gui.state.stacks.goroutines import goroutine_events
 from bperf_gui.state.stacks.periods import sample_times
 from bperf_gui.state.stacks.python import first_spans_off_cpu
+from bperf_gui.state.stacks.sampled import place_sampled
 from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.code import stamp
@@ -58,9 +59,11 @@ def build_stacks(
     tables["event_sites"], tables["goroutine_events"] = named.sites, of_goroutines
     for name, occasion in BY_THREAD.items():
         tables[name], tables[f"{name}_offsets"] = by_thread(occasion)
-    tables["span_stacks"] = _span_stacks(
-        trace.spans.rows, by_thread(Occasion.SWITCH), by_thread(Occasion.WAKE_UP, "woken")
-    )
+    switches, wake_ups = by_thread(Occasion.SWITCH), by_thread(Occasion.WAKE_UP, "woken")
+    stacks = tables["span_stacks"] = _span_stacks(trace.spans.rows, switches, wake_ups)
+    if len(stacks) and any(trace.types[kind].is_note for kind in np.unique(events["type"]).tolist()):
+        place_sampled(trace, switches.rows, tables["waking_stacks"], stacks)
+    stacks["native_site"] = stacks["call_site"]
     facts = {
         "texts": named.texts,
         "go_notes": probed.notes,
@@ -97,5 +100,4 @@ def _span_stacks(spans: np.ndarray, switches: Grouped, wake_ups: Grouped) -> np.
         fits = (found >= 0) & (waking["start"] == spans["end"]) & (waking["thread"] == spans["waker"])
         fits &= (spans["cause"] == Cause.THREAD) | (spans["cause"] == Cause.NETWORK)
         stacks["waker_site"][fits] = waking["call_site"][fits]
-    stacks["native_site"] = stacks["call_site"]
     return stacks

@@ -29,7 +29,7 @@ from bperf_gui.tables.stacks import (
     STACK_TABLES,
 )
 
-STACKS_VERSION = 8
+STACKS_VERSION = 9
 """Raise it when stacks are read or named differently."""
 
 
@@ -85,5 +85,6 @@ def _none(trace: TraceState) -> Stacks:
     tables = {name: np.zeros(0, kind) for name, kind in kinds.items()}
     tables |= {f"{name}_offsets": np.zeros(len(trace.threads) + 1, np.int64) for name in BY_THREAD}
     tables["event_sites"] = np.zeros(0, np.int32)
-    tables["span_stacks"] = np.broadcast_to(np.array((NULL, NULL, NULL), SPAN_STACK), len(trace.spans.rows))
+    no_stack = np.array((NULL, NULL, NULL, False, False), SPAN_STACK)
+    tables["span_stacks"] = np.broadcast_to(no_stack, len(trace.spans.rows))
     return Stacks({"texts": []}, tables)

@@ -8,3 +8,5 @@ LONGEST_MISSED_WAIT_NS = 3 * PYTHON_SAMPLE_GAP_NS
 
 RUBY_LOCK_COMPUTING = 0.8
 """Ruby lets its global lock go to wait, so a holder that computes for less than this holds another."""
+ALIKE_WAITS_FACTOR = 4
+"""A wait lends its stack only to one whose length is within this factor. A queue's waits vary that much."""
