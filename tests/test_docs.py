@@ -33,3 +33,9 @@ def test_the_python_example_runs(monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert printed.startswith("detected")
     assert "Fixed: One-Lane Bridge" in printed
+
+
+def test_the_readmes_finding_is_what_the_first_study_gives(bperf, sample):
+    said = bperf("analyze", sample("containers-call-in-transaction")).out
+    quoted = re.findall(r"(?m)^> (.*)", (ROOT / "README.md").read_text())
+    assert quoted and [line for line in quoted if line.strip("*") not in said] == []
