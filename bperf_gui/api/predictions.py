@@ -37,7 +37,7 @@ class Model:
     def __init__(self, analysis: Analysis) -> None:
         self._predictor = predictor = Predictor(analysis)
         self.resources: dict[str, float] = {
-            key_of(predictor, one): lanes for one, lanes in predictor.lanes.items()
+            key_of(predictor, resource): lanes for resource, lanes in predictor.lanes.items()
         }
         """The lanes of each, by the name that `resource=` takes."""
 

@@ -47,7 +47,7 @@ class Analysis(Closeable):
         self.process: str | None = self._found.process
         self.request_rule: str = self._found.request_rule
         self.warnings: list[str] = list(self._found.warnings)
-        self.verdicts: dict[str, str] = {one.id: str(one.verdict) for one in self._found.findings}
+        self.verdicts: dict[str, str] = {finding.id: str(finding.verdict) for finding in self._found.findings}
         """By the indicator's id, the costliest first."""
 
     def __repr__(self) -> str:

@@ -68,7 +68,7 @@ def cache(
         freed = store.clear() if clear or action == "clear" else None
         usage = store.usage()
     if as_json:
-        entries = [{"label": one.label, "bytes": one.size} for one in usage.entries]
+        entries = [{"label": entry.label, "bytes": entry.size} for entry in usage.entries]
         facts = {
             "path": str(usage.path),
             "limit_bytes": usage.limit,
@@ -82,7 +82,7 @@ def cache(
     if usage.compiled_code:
         print_text(f"Beside that, {size(usage.compiled_code)} of compiled code, which is kept.")
     if usage.entries:
-        print_table(["size", "of"], ([size(one.size), one.label] for one in usage.entries), left=(1,))
+        print_table(["size", "of"], ([size(entry.size), entry.label] for entry in usage.entries), left=(1,))
     return None
 
 

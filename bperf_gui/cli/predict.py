@@ -148,4 +148,7 @@ def _print_model(predictor: "Predictor") -> None:
         rows,
         indent=2,
     )
-    print_text(f"--resource takes {', '.join(key_of(predictor, one) for one in predictor.lanes)}.", indent=2)
+    print_text(
+        f"--resource takes {', '.join(key_of(predictor, resource) for resource in predictor.lanes)}.",
+        indent=2,
+    )

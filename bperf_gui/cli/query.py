@@ -55,7 +55,7 @@ def query(
         with opened_runs(study, analysis, load, progress.part(0.7, 0.9)) as runs:
             progress.report("Running the query", 0.9)
             answer = ask(sql, runs, progress, limit or (None if as_json or csv else _ROWS_FOR_PEOPLE))
-    cut = [f"These are the first {len(answer.rows):,} rows; --limit lists more."] * answer.is_cut
+    cut = [f"These are the first {len(answer.rows):,} rows; --limit lists more."] if answer.is_cut else []
     warn([*analysis.warnings, *cut])
     if csv:
         write_rows(csv, answer.columns, answer.rows)

@@ -94,15 +94,22 @@ def threads(
     warn(trace.warnings)
     if as_json:
         return print_json({"threads": listed, "syscalls": calls, "warnings": trace.warnings})
-    listed.sort(key=lambda one: -(one["on_cpu_ns"] or 0))
+    listed.sort(key=lambda thread: -(thread["on_cpu_ns"] or 0))
     rows = (
-        [one["tid"], one["pid"], one["on_cpu_ns"] and duration(one["on_cpu_ns"]), _name_on_host(one)]
-        for one in listed
+        [
+            thread["tid"],
+            thread["pid"],
+            thread["on_cpu_ns"] and duration(thread["on_cpu_ns"]),
+            _name_on_host(thread),
+        ]
+        for thread in listed
     )
     print_table(["tid", "pid", "on CPU", "name"], rows, left=(3,))
     print()
     times = ("min_ns", "max_ns", "total_ns")
-    rows = ([one["name"], number(one["count"]), *(duration(one[time]) for time in times)] for one in calls)
+    rows = (
+        [call["name"], number(call["count"]), *(duration(call[time]) for time in times)] for call in calls
+    )
     return print_table(["system call", "count", "shortest", "longest", "total"], rows, left=(0,))
 
 
@@ -139,7 +146,7 @@ def events(
         if as_json:
             print('{"events": [', end="")
             for count, record in enumerate(records):
-                print("," * bool(count), json.dumps(record), sep="\n", end="")
+                print(("," if count else ""), json.dumps(record), sep="\n", end="")
             print("]}")
             return
         for record in records:
@@ -193,11 +200,11 @@ def _request_table(
     titles = [group.name for group, is_used in zip(GROUPS, used, strict=True) if is_used]
     lives = zip(found.arrivals.tolist(), found.latencies.tolist(), found.responses.tolist(), strict=True)
     rows = (
-        [one["id"], one["tid"], arrival, duration(latency)]
+        [record["id"], record["tid"], arrival, duration(latency)]
         + [time and duration(time) for time in parts]
-        + [duration(response), one["allocations"], one["sends"], one["bytes_sent"]]
-        + [one[name] and brief(one[name]) for name in named]
-        for one, (arrival, latency, response), parts in zip(
+        + [duration(response), record["allocations"], record["sends"], record["bytes_sent"]]
+        + [record[name] and brief(record[name]) for name in named]
+        for record, (arrival, latency, response), parts in zip(
             records, lives, times[:, used].tolist(), strict=True
         )
     )

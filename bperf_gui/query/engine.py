@@ -47,7 +47,7 @@ def ask_for_frame(sql: str, runs: Sequence[OpenRun], progress: Progress) -> Any:
     def fetch(connection: Any, statement: str) -> Any:
         relation = connection.sql(statement)
         # A sum is a HUGEINT, which pandas would get as a float.
-        casts = ["::BIGINT" * (str(kind) == "HUGEINT") for kind in relation.types]
+        casts = [("::BIGINT" if str(kind) == "HUGEINT" else "") for kind in relation.types]
         frame = relation.project(", ".join(f"#{at}{cast}" for at, cast in enumerate(casts, 1))).df()
         frame.columns = relation.columns
         return frame
@@ -123,7 +123,7 @@ def _explained(error: Exception) -> BperfError:
         found := re.search(r"Table with name (.+) does not", str(error))
     ):
         return BperfError(
-            f"there is no table {found[1]}; there are {', '.join(one.name for one in sql_tables())}"
+            f"there is no table {found[1]}; there are {', '.join(table.name for table in sql_tables())}"
         )
     # What follows an empty line repeats the query, and points into it.
     words = " ".join(str(error).split("\n\n")[0].split())

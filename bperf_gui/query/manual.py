@@ -33,7 +33,7 @@ def page() -> str:
     parts += [f"{question}\n\n```sql\n{sql}\n```\n" for question, sql in EXAMPLES.items()]
     for table in sql_tables():
         columns = table.columns if table is RUNS else table.columns[len(RUN_COLUMNS) + 1 :]
-        rows = "".join(f"| `{one.name}` | {one.type} | {one.about} |\n" for one in columns)
+        rows = "".join(f"| `{column.name}` | {column.type} | {column.about} |\n" for column in columns)
         parts.append(
             f"## {table.name}\n\n{table.about}\n\n| Column | Type | Meaning |\n| --- | --- | --- |\n{rows}"
         )

@@ -138,14 +138,14 @@ def _candidates(name: str, behaviour: Behaviour) -> Iterator[object]:
 def _resources(resources: Resources) -> np.ndarray:
     rows = [
         (
-            MISSING if one.address is None else one.address,
-            str(one.kind),
-            one.process,
-            resources.homes[one.process].container,
-            name_of(one),
-            activity(one),
+            MISSING if resource.address is None else resource.address,
+            str(resource.kind),
+            resource.process,
+            resources.homes[resource.process].container,
+            name_of(resource),
+            activity(resource),
         )
-        for one in map(resources.__getitem__, range(len(resources)))
+        for resource in map(resources.__getitem__, range(len(resources)))
     ]
     return np.array(rows, RESOURCE)
 

@@ -14,7 +14,9 @@ from bperf_gui.report.records import FIGURES, resource_json, rounded
 
 
 def _record(values: NamedTuple) -> dict[str, Any]:
-    return {key: rounded(one) if isinstance(one, float) else one for key, one in values._asdict().items()}
+    return {
+        key: rounded(field) if isinstance(field, float) else field for key, field in values._asdict().items()
+    }
 
 
 def _machine(machine: Machine) -> dict[str, Any]:
@@ -33,13 +35,14 @@ def _wait_for(graph: WaitFor) -> dict[str, Any]:
     return {
         "nodes": [_record(party) for party in graph.parties],
         "edges": [
-            _record(one) | {"waiter": names[one.waiter], "awaited": names[one.awaited]} for one in graph.waits
+            _record(wait) | {"waiter": names[wait.waiter], "awaited": names[wait.awaited]}
+            for wait in graph.waits
         ],
     }
 
 
 def _times(times: dict[Resource, float]) -> list[dict[str, Any]]:
-    return [resource_json(one) | {"ms": rounded(ms)} for one, ms in times.items()]
+    return [resource_json(resource) | {"ms": rounded(ms)} for resource, ms in times.items()]
 
 
 def _kind_at_level(own: KindAtLevel, kinds: list[RequestKind]) -> dict[str, Any]:
@@ -87,9 +90,9 @@ def overview_json(overview: Overview) -> dict[str, Any]:
         "load": overview.level.load,
         "summary": " ".join(overview.sentences),
         "resources": [
-            resource_json(one.resource)
-            | {"wait_ms": rounded(one.wait_ms), "use": rounded(one.use), "full": one.is_full}
-            for one in overview.resources
+            resource_json(fullness.resource)
+            | {"wait_ms": rounded(fullness.wait_ms), "use": rounded(fullness.use), "full": fullness.is_full}
+            for fullness in overview.resources
         ],
         "kinds": [
             {
@@ -99,7 +102,7 @@ def overview_json(overview: Overview) -> dict[str, Any]:
             for kind in overview.kinds
         ],
         **names_json(run.names, overview.limit),
-        "failed_calls": [_record(one) | {"flagged": is_flagged(one)} for one in run.failed_calls],
+        "failed_calls": [_record(calls) | {"flagged": is_flagged(calls)} for calls in run.failed_calls],
         "machine": run.machine and _machine(run.machine),
         "wait_for": run.wait_for and _wait_for(run.wait_for),
     }

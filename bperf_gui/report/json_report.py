@@ -69,7 +69,7 @@ def _level(level: Level) -> dict[str, Any]:
             {"name": doubt.value, "count": count.failed, "total": count.total, "raised": run.raises(doubt)}
             for doubt, count in run.counts.items()
         ],
-        "traces": [one.name for one in level.runs],
+        "traces": [repeat.name for repeat in level.runs],
         "execution": execution
         | {
             "residency_ms": {str(cpu): _stats(stats) for cpu, stats in run.residency_ms.items()},
@@ -84,7 +84,7 @@ def _level(level: Level) -> dict[str, Any]:
             name: {
                 str(key): count
                 for key, count in sorted(
-                    sum((Counter(one.histograms[name]) for one in level.runs), Counter()).items()
+                    sum((Counter(repeat.histograms[name]) for repeat in level.runs), Counter()).items()
                 )
             }
             for name in run.histograms

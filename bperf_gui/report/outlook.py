@@ -121,7 +121,7 @@ def target_sentence(
         return f"{opening} service cannot keep the {within} at any load."
     if math.isinf(load.low):
         return f"{opening} service keeps the {within} at every load that was tried."
-    value, low, high = (number(one) if math.isfinite(one) else "any" for one in load)
+    value, low, high = (number(bound) if math.isfinite(bound) else "any" for bound in load)
     return f"{opening} heaviest load that keeps the {within} is {value} ({low} to {high})."
 
 
@@ -159,12 +159,12 @@ def curves(predictor: Predictor, change: Change, up_to: int) -> list[Plot]:
             "Predicted mean latency",
             "ms",
             [level.measured.latency for level in measured],
-            [one.latency_ms for one in predictions],
+            [prediction.latency_ms for prediction in predictions],
         ),
         plot(
             "Predicted throughput",
             "Requests/s",
             [level.measured.throughput for level in measured],
-            [one.throughput_per_s for one in predictions],
+            [prediction.throughput_per_s for prediction in predictions],
         ),
     ]

@@ -40,8 +40,10 @@ def _change(predictor: Predictor, change: Change) -> list[dict[str, Any]]:
 
 def _figures(prediction: Prediction) -> dict[str, Any]:
     estimates: dict[str, Estimate] = {name: getattr(prediction, name) for name in FIGURES}
-    intervals = {name: [rounded(one.low), rounded(one.high)] for name, one in estimates.items()}
-    return {name: rounded(one.value) for name, one in estimates.items()} | {"intervals": intervals}
+    intervals = {
+        name: [rounded(estimate.low), rounded(estimate.high)] for name, estimate in estimates.items()
+    }
+    return {name: rounded(estimate.value) for name, estimate in estimates.items()} | {"intervals": intervals}
 
 
 def prediction_json(predictor: Predictor, prediction: Prediction) -> dict[str, Any]:

@@ -19,16 +19,16 @@ def path_records(service: Service, segments: np.ndarray) -> list[dict[str, Any]]
     """
     resources = service.resources
     differs = np.ones(len(segments), bool)
-    differs[1:] = np.any([np.diff(segments[one].astype(int)) != 0 for one in _JOINED_BY], axis=0)
+    differs[1:] = np.any([np.diff(segments[column].astype(int)) != 0 for column in _JOINED_BY], axis=0)
     firsts, records = segments[differs], []
     named = {
         number: {
-            "resource_process": one.process,
-            "resource_kind": str(one.kind),
-            "resource_name": name_of(one),
+            "resource_process": resource.process,
+            "resource_kind": str(resource.kind),
+            "resource_name": name_of(resource),
         }
         for number in np.unique(segments["resource"]).tolist()
-        for one in [resources[number]]
+        for resource in [resources[number]]
     }
     plain = segment_records(service.trace, segments)
     owners = np.searchsorted([record["start_ns"] for record in plain], firsts["start"], "right") - 1

@@ -49,7 +49,9 @@ def _score_json(score: float) -> float | str:
 
 
 def suspects_table(ranking: Ranking, top: int | None = None) -> Table:
-    return Table(COLUMNS, [suspect_row(place, one) for place, one in enumerate(ranking.suspects[:top], 1)])
+    return Table(
+        COLUMNS, [suspect_row(place, suspect) for place, suspect in enumerate(ranking.suspects[:top], 1)]
+    )
 
 
 def suspect_row(place: int, suspect: Suspect) -> list[str]:

@@ -101,7 +101,11 @@ def _by_folder(
     folders: dict[Path, list[tuple[str, Path]]] = defaultdict(list)
     for path in sources:
         # `load-4/front/perf.data` goes by `front`.
-        own = next(one for one in (path, *path.parents) if held[one.parent] > 1 or one.parent in (home, one))
+        own = next(
+            folder
+            for folder in (path, *path.parents)
+            if held[folder.parent] > 1 or folder.parent in (home, folder)
+        )
         folders[own.parent].append((stem_of(own.name), path))
     recorded = manifest.recording.get("other_hosts")
     remote = set(recorded) if isinstance(recorded, dict) else set()
@@ -143,7 +147,7 @@ def _count_machines(sources: dict[str, Source], cache: Cache, progress: Progress
     for source in sources.values():
         with contextlib.suppress(BperfError):
             ends.append(Ends(Trace(source, cache, "auto", False, progress.part(1, 1))))
-    addresses = [np.unique(one.connections["local_address"][one.rows]) for one in ends]
+    addresses = [np.unique(end.connections["local_address"][end.rows]) for end in ends]
     addresses = [own[is_routed(own)] for own in addresses]
     pairs = list(itertools.combinations(range(len(ends)), 2))
     if len(ends) < len(sources) or any(len(np.intersect1d(addresses[a], addresses[b])) for a, b in pairs):

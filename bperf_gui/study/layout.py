@@ -79,7 +79,9 @@ def find_levels(
     told_by_readers = {warning for trace in traces for warning in trace.source.warnings}
     warnings = [warning for warning in dict.fromkeys(warnings) if warning not in told_by_readers]
     title = manifest.name or _title(searches, home)
-    on_disk = next((one.manifests[home].real.parent for one in searches if home in one.manifests), home)
+    on_disk = next(
+        (search.manifests[home].real.parent for search in searches if home in search.manifests), home
+    )
     symbols = on_disk / manifest.symbols if manifest.symbols else None
     folder = home if _can_save_in(home, searches, found) else None
     faults = [text for findings in searches for _, text in findings.faults]
@@ -193,7 +195,9 @@ def _can_save_in(home: Path, searches: list[Findings], found: list[Found]) -> bo
         return False
     if len(searches) == 1:
         return searches[0].root.real.is_dir() or not any(part.place.origin for part in searches[0].parts)
-    return (home / MANIFEST).exists() or all(session_of(one.root.known).parent == home for one in searches)
+    return (home / MANIFEST).exists() or all(
+        session_of(search.root.known).parent == home for search in searches
+    )
 
 
 def _title(searches: list[Findings], home: Path) -> str:
@@ -331,8 +335,8 @@ def _without_aliases(found: list[Found], home: Path, listed: dict[str, int]) -> 
             same.setdefault(tuple(part.resolve() for part in trace.source.parts), []).append(trace)
     kept = []
     for aliases in same.values():
-        telling = [one for one in aliases if _listed_load(one.path, home, listed)]
-        kept += telling or [one for one in aliases if has_number(_name(one.path, home))] or aliases[:1]
+        telling = [alias for alias in aliases if _listed_load(alias.path, home, listed)]
+        kept += telling or [alias for alias in aliases if has_number(_name(alias.path, home))] or aliases[:1]
     return kept
 
 

@@ -180,12 +180,13 @@ def _unshared(numbers: list[list[_Number]], rank: int) -> list[list[_Number]]:
 
     def keys(row: list[_Number]) -> list[tuple[str, int, int]]:
         return [
-            (one.word, sum(o.word == one.word for o in row[:at]), one.value) for at, one in enumerate(row)
+            (number.word, sum(o.word == number.word for o in row[:at]), number.value)
+            for at, number in enumerate(row)
         ]
 
     numbered = [set(keys(row)) for row in rows if row]
     shared = set.intersection(*numbered) if numbered else set()
-    return [[one for one, key in zip(row, keys(row), strict=True) if key not in shared] for row in rows]
+    return [[number for number, key in zip(row, keys(row), strict=True) if key not in shared] for row in rows]
 
 
 def _counts_up(values: Sequence[int]) -> bool:

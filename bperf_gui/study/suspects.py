@@ -54,7 +54,11 @@ def find_suspects(
 
     def tally(run: Run, behaviour: Behaviour) -> tuple[Tally, dict[str, str]]:
         names = FunctionNames(symbols, behaviour.trace)
-        own = [one for one in behaviour.trace.binaries if one.process < 0 or behaviour.processes[one.process]]
+        own = [
+            binary
+            for binary in behaviour.trace.binaries
+            if binary.process < 0 or behaviour.processes[binary.process]
+        ]
         invocations = find_invocations(behaviour, names.name, functools.partial(lock_symbol, symbols, own))
         if FUNCTION not in invocations and (sampled := sampled_functions(behaviour)):
             invocations[FUNCTION] = sampled
@@ -67,8 +71,10 @@ def find_suspects(
         ), names.unnamed
 
     results = study.each_run(runs, tally, progress.part(0, 0.8))
-    tallies = [one for one, _ in results]
-    requests, slow = (int(sum(one.whole[field].sum() for one in tallies)) for field in ("requests", "slow"))
+    tallies = [tally for tally, _ in results]
+    requests, slow = (
+        int(sum(tally.whole[field].sum() for tally in tallies)) for field in ("requests", "slow")
+    )
     telling = 0 < slow < requests or variant == Variant.LABEL_FREE
     suspects = rank(tallies if telling else [], variant, slow_ms is None, above_median, progress.part(0.8, 1))
 
@@ -90,10 +96,12 @@ def find_suspects(
     if spoiled := sum(run.requests for run in runs) - requests:
         notes.append(f"Lost events leave {plural(spoiled, 'request')} out of the count.")
     if requests:
-        missing = [kind for kind in _NOT_RECORDED if not any(kind in one.kinds for one in tallies)]
+        missing = [kind for kind in _NOT_RECORDED if not any(kind in tally.kinds for tally in tallies)]
         notes += [_NOT_RECORDED[kind] for kind in missing if kind != LOCK or SYSCALL not in missing]
     unnamed = {(FUNCTION, name): why for _, reasons in results for name, why in reasons.items()}
-    if unnamed and (why := next(filter(None, (unnamed.get((one.kind, one.name)) for one in suspects)), None)):
+    if unnamed and (
+        why := next(filter(None, (unnamed.get((suspect.kind, suspect.name)) for suspect in suspects)), None)
+    ):
         advice = "" if symbols else " `--symbols` takes the program's ELF file, or the output of `nm`."
         notes.append(f"Functions show as addresses: {why}.{advice}")
     return ranking

@@ -112,7 +112,9 @@ def _calls_by_binary(trace: Trace) -> dict[tuple[Binary | None, int], list[tuple
     for process, signed in zip(processes.tolist(), addresses[indices].tolist(), strict=True):
         address = signed & _ADDRESS_MASK
         files = loaded(process)
-        holder = next((one for one in files if 0 <= address - one.base < one.size), None) if files else None
+        holder = (
+            next((file for file in files if 0 <= address - file.base < file.size), None) if files else None
+        )
         calls[holder, NULL if holder else process].append((process, address))
     return calls
 

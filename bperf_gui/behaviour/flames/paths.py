@@ -90,7 +90,9 @@ def _waiters(behaviour: Behaviour, paths: Paths, builder: FlameBuilder) -> tuple
             threads = np.where(steps["thread"][at] == NULL, own, steps["thread"][at])
             nodes, programs[at] = _enter_programs(behaviour, builder, ends[at], programs[at], threads)
             numbers, which = np.unique(steps["resource"][at], return_inverse=True)
-            labels = [_step(resources[one] if one != NULL else None) for one in numbers.tolist()]
+            labels = [
+                _step(resources[resource] if resource != NULL else None) for resource in numbers.tolist()
+            ]
             parks = steps["park"][at]
             waiting = np.where(parks == NULL, sites[steps["span"][at]], parked_in[parks])
             ends[at] = builder.below(

@@ -35,5 +35,5 @@ def describe(attr: Attr, tracepoints: dict[int, Tracepoint]) -> Described:
         return Described(name, {field.name: field for field in fields}, members)
     generic = _GENERIC.get(attr.source, ())
     name = generic[attr.config] if attr.config < len(generic) else f"event-{attr.source}-{attr.config:#x}"
-    fields = [Field("period", Form.PERIOD), *[Field("ip", Form.IP)] * bool(attr.sample_type & abi.IP)]
+    fields = [Field("period", Form.PERIOD), *([Field("ip", Form.IP)] if attr.sample_type & abi.IP else [])]
     return Described(attr.name or name, {field.name: field for field in fields}, {})

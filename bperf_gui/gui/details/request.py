@@ -59,7 +59,7 @@ def request_page(behaviour: Behaviour, row: int, waits: DetailsSection) -> Page:
     span = "From arrival to answer." if request["answered"] != MISSING else "From start to end."
     return Page(
         f"Request {request['id']}: {duration(int(behaviour.latencies[row]))}",
-        _title(behaviour, row) + span + " Events were lost during it." * bool(lost),
+        _title(behaviour, row) + span + (" Events were lost during it." if lost else ""),
         [
             *time[:1],
             *_queries(behaviour, row),
@@ -137,16 +137,20 @@ def _behind(behaviour: Behaviour, resource: Resource, segments: np.ndarray) -> s
 def _tiers(behaviour: Behaviour, row: int) -> list[DetailsSection]:
     rows = waterfall(behaviour, row) if has_waterfall(behaviour, row) else []
     facts = []
-    for one in rows[: 2 * _MOST_LISTED]:
+    for tier_row in rows[: 2 * _MOST_LISTED]:
         own, unread = (
             sum(piece.end_ns - piece.start_ns for piece in pieces)
-            for pieces in (one.pieces, [piece for piece in one.pieces if piece.in_socket])
+            for pieces in (tier_row.pieces, [piece for piece in tier_row.pieces if piece.in_socket])
         )
-        note = f"adds {duration(own)}" + f", {duration(unread)} of it in the socket" * bool(unread)
-        label = "› " * one.depth + one.label
-        notes = brief(one.name), note if one.is_traced else "not traced"
-        facts.append(Fact(label, duration(one.time_ns), ": ".join(filter(None, notes))))
-    return [DetailsSection("Tiers", facts, GUESS_NOTE * any(one.guessed for one in rows))] if rows[1:] else []
+        note = f"adds {duration(own)}" + (f", {duration(unread)} of it in the socket" if unread else "")
+        label = "› " * tier_row.depth + tier_row.label
+        notes = brief(tier_row.name), note if tier_row.is_traced else "not traced"
+        facts.append(Fact(label, duration(tier_row.time_ns), ": ".join(filter(None, notes))))
+    return (
+        [DetailsSection("Tiers", facts, GUESS_NOTE * any(tier_row.guessed for tier_row in rows))]
+        if rows[1:]
+        else []
+    )
 
 
 def _path_sections(behaviour: Behaviour, row: int) -> list[DetailsSection]:

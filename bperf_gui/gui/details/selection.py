@@ -110,7 +110,9 @@ def range_page(behaviour: Behaviour, start: int, end: int) -> Page:
 
 def _mean_time(run: Run) -> list[DetailsSection]:
     whole = sum(run.time_ms.values())
-    facts = [part_fact(one, time * 1e6, whole * 1e6, run.process) for one, time in run.time_ms.items()]
+    facts = [
+        part_fact(resource, time * 1e6, whole * 1e6, run.process) for resource, time in run.time_ms.items()
+    ]
     return [DetailsSection(TIME_TITLE, facts[:_MOST_PARTS])] if facts and "schedule" in run.recorded else []
 
 
@@ -129,12 +131,12 @@ def level_page(run: Run) -> Page:
         facts.append(Fact("Events lost", number(run.lost_events) if run.lost_events else "some"))
     sections = [
         DetailsSection(
-            one.title,
-            [Fact(*total) for total in one.totals],
-            one.remark,
-            [HEADINGS, *one.rows] if one.rows else [],
+            projection.title,
+            [Fact(*total) for total in projection.totals],
+            projection.remark,
+            [HEADINGS, *projection.rows] if projection.rows else [],
         )
-        for one in projections(run)
+        for projection in projections(run)
     ]
     return Page(
         f"Load {run.load}",

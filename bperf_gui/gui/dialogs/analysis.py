@@ -94,7 +94,7 @@ class ThresholdsDialog(_StudyDialog):
             grid.addWidget(label(title, "section"), 0, across)
         for at, field in enumerate(dataclasses.fields(Thresholds), 1):
             value, usual = (
-                getattr(one, field.name) for one in (self._study.analysis.thresholds, Thresholds())
+                getattr(limits, field.name) for limits in (self._study.analysis.thresholds, Thresholds())
             )
             self.edits[field.name] = _figure(field.name, _text(value))
             reason = label(field.metadata["reason"], wrap=True)

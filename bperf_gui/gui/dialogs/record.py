@@ -91,7 +91,14 @@ class RecordDialog(Dialog):
 
 
 def _advice(diagnoses: list[Diagnosis]) -> str:
-    ready = [one.name for one in diagnoses if one.works and one.name in TRACERS]
+    ready = [diagnosis.name for diagnosis in diagnoses if diagnosis.works and diagnosis.name in TRACERS]
     lines = [f"Ready to record with {', '.join(ready)}." if ready else "No kernel tracer works here yet."]
-    lacking = [one for one in diagnoses if not one.works and not (ready and one.name in TRACERS)]
-    return "\n".join(lines + [printable(f"{one.name}: {one.detail}; {one.remedy}") for one in lacking])
+    lacking = [
+        diagnosis
+        for diagnosis in diagnoses
+        if not diagnosis.works and not (ready and diagnosis.name in TRACERS)
+    ]
+    return "\n".join(
+        lines
+        + [printable(f"{diagnosis.name}: {diagnosis.detail}; {diagnosis.remedy}") for diagnosis in lacking]
+    )

@@ -193,4 +193,6 @@ class RecordForm(QWidget):
 def _unused(folder: Path) -> Path:
     stem = re.sub(r"-\d+$", "", folder.name)
     numbered = (folder.parent / f"{stem}-{number}" for number in itertools.count(2))
-    return next(one for one in itertools.chain([folder], numbered) if not os.path.lexists(one))
+    return next(
+        candidate for candidate in itertools.chain([folder], numbered) if not os.path.lexists(candidate)
+    )

@@ -73,7 +73,7 @@ class FramePanel(QWidget):
         self._fill(self.callees, flame, flame.callees(number))
         chosen = flame.label < 0
         chosen[node] = True
-        rows, times = (one[:_MOST_ROWS] for one in flame.requests_in(chosen))
+        rows, times = (column[:_MOST_ROWS] for column in flame.requests_in(chosen))
         behaviour = level.behaviour
         columns = [
             FlameColumn("Request"),
@@ -101,7 +101,7 @@ class FramePanel(QWidget):
             if is_diff
             else [FlameColumn("Total", duration), FlameColumn("Own", duration)]
         )
-        largest = sorted(functions, key=lambda one: -abs(one.total - one.before))[:_MOST_ROWS]
+        largest = sorted(functions, key=lambda function: -abs(function.total - function.before))[:_MOST_ROWS]
         rows: list[Row] = [
             (
                 label,

@@ -74,14 +74,14 @@ def views_of(level: OpenLevel, study: OpenStudy, others: list[OpenStudy], focus:
     if marked := focus.marked:
         for name, shrank in (GREW_IN_RANGE, False), ("What shrank in the range", True):
             views.append(View(name, shrank=shrank, stretch=marked[1:], baseline=focus.baseline))
-    served = [one for one in list(study.reading.levels.values()) if one.run.requests]
-    if (lightest := min(served, key=lambda one: one.run.load, default=level)).run.load < level.run.load:
+    served = [loaded for loaded in list(study.reading.levels.values()) if loaded.run.requests]
+    if (lightest := min(served, key=lambda loaded: loaded.run.load, default=level)).run.load < level.run.load:
         views.append(View(f"What grew since load {lightest.run.load}", other=lightest))
     for other in others:
         alike = (
-            one
-            for one in list(other.reading.levels.values())
-            if one.run.load == level.run.load and one.run.requests
+            loaded
+            for loaded in list(other.reading.levels.values())
+            if loaded.run.load == level.run.load and loaded.run.requests
         )
         if other is not study and (same := next(alike, None)):
             views += [

@@ -171,7 +171,7 @@ class FlameTab(QWidget):
             self.side.show_graph(graph)
             self.graph.set_layout(graph.layout)
             self._open_on_own_code(graph)
-            present = {flame.labels[one.label].role for one in graph.functions}
+            present = {flame.labels[function.label].role for function in graph.functions}
             self.legend.set_keys(
                 [Key(ROLE_NAMES[role], Look(COLOURS[role])) for role in COLOURS if role in present]
             )
@@ -207,7 +207,7 @@ class FlameTab(QWidget):
         """A mask of labels."""
         if not self.shown or not (text := self.search.text().casefold()):
             return None
-        return np.array([text in one.name.casefold() for one in self.shown.layout.flame.labels])
+        return np.array([text in label.name.casefold() for label in self.shown.layout.flame.labels])
 
     def _find(self) -> None:
         self.graph.set_matches(labels := self._matches())

@@ -33,7 +33,7 @@ class Bookmarks(QObject):
 
     def all(self) -> list[Bookmark]:
         focus = self._library.focus
-        levels = [level for _, level in sorted(focus.levels.items())] + [focus.level] * bool(focus.level)
+        levels = [level for _, level in sorted(focus.levels.items())] + ([focus.level] if focus.level else [])
         # The levels of a split trace share its bookmarks.
         by_trace = {_key(level): level for level in levels if level}
         return [

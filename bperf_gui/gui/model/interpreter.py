@@ -48,7 +48,7 @@ def _collect() -> None:
     young, young_rounds, old_rounds = gc.get_count()
     # A full collection takes a tenth of a second, so it waits until nothing else is going on.
     due = full_collection_wanted.is_set() or old_rounds > _OLD_ROUNDS
-    if due and not any(isinstance(one, Worker) for one in threading.enumerate()):
+    if due and not any(isinstance(thread, Worker) for thread in threading.enumerate()):
         full_collection_wanted.clear()
         gc.collect()
     elif young > _YOUNG_OBJECTS:

@@ -139,7 +139,7 @@ def group_paths(paths: Sequence[Path], options: Options, progress: Progress) -> 
                 if len({trace.load for trace in find_levels([path], None, cache, progress).traces}) > 1:
                     studies.append([path])
     levels = [path for path in paths if [path] not in studies]
-    return studies + [levels] * bool(levels)
+    return studies + ([levels] if levels else [])
 
 
 def traces_in_order(paths: Sequence[Path], options: Options, progress: Progress) -> list[str]:

@@ -95,9 +95,9 @@ class QueryTab(QWidget):
         for table in [] if self.schema.topLevelItemCount() else sql_tables():
             item = QTreeWidgetItem(self.schema, [table.name])
             item.setToolTip(0, tip(table.about))
-            for one in table.columns:
-                QTreeWidgetItem(item, [one.name]).setToolTip(
-                    0, tip(f"{one.type}. {one.about}".replace("`", ""))
+            for declared in table.columns:
+                QTreeWidgetItem(item, [declared.name]).setToolTip(
+                    0, tip(f"{declared.type}. {declared.about}".replace("`", ""))
                 )
 
     def run(self) -> None:

@@ -70,7 +70,9 @@ class SuspectsTab(QWidget):
         ranking = self._reading.suspects if self._reading else None
         self.view.set_suspects(ranking)
         suspects = ranking.suspects if ranking else []
-        self.unnamed.setVisible(any(one.kind == FUNCTION and "0x" in one.name for one in suspects))
+        self.unnamed.setVisible(
+            any(suspect.kind == FUNCTION and "0x" in suspect.name for suspect in suspects)
+        )
 
 
 def _rank(reading: Reading, job: Job) -> None:

@@ -87,7 +87,7 @@ class SuspectsView(QWidget):
         kind, suspects = self.kinds.currentData(), self._ranking.suspects if self._ranking else []
         self.current = None
         self._model.set_suspects(
-            [(at, one) for at, one in enumerate(suspects, 1) if kind in (None, one.kind)]
+            [(at, suspect) for at, suspect in enumerate(suspects, 1) if kind in (None, suspect.kind)]
         )
         self.table.selectRow(0)
 

@@ -47,8 +47,8 @@ def locks(scope: Scope) -> Measure:
     totals, longest = np.bincount(lock_of, times).astype(np.int64), np.zeros(len(found), np.int64)
     np.maximum.at(longest, lock_of, times)
     order, by_lock = np.lexsort((-totals, -in_requests[found])), group_rows(rows, lock_of, len(found))
-    listed, counts = [service.resources[one] for one in found[order].tolist()], np.diff(by_lock.offsets)
-    addresses = np.array([NULL if one.address is None else one.address for one in listed], np.int64)
+    listed, counts = [service.resources[lock] for lock in found[order].tolist()], np.diff(by_lock.offsets)
+    addresses = np.array([NULL if lock.address is None else lock.address for lock in listed], np.int64)
 
     def holders(row: int) -> str:
         own = by_lock.of(order[row])

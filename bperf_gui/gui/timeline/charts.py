@@ -109,9 +109,9 @@ class Chart(Track):
 
     def step(self, direction: int) -> None:
         moment, found = self.scene.moment(direction), []
-        for one in self.series():
-            if (at := self.scene.beyond(one.marks.times, direction)) is not None:
-                found.append((abs(int(one.marks.times[at]) - moment), one.marks, at))
+        for drawn in self.series():
+            if (at := self.scene.beyond(drawn.marks.times, direction)) is not None:
+                found.append((abs(int(drawn.marks.times[at]) - moment), drawn.marks, at))
         if found:
             self.select(*min(found, key=lambda candidate: candidate[0])[1:])
 
@@ -121,7 +121,7 @@ class CountChart(Chart):
 
     def scale(self) -> Scale:
         edges, series = self.bins(), self.series()
-        most = ceiling(max(int(one.marks.counts(edges).max()) for one in series))
+        most = ceiling(max(int(drawn.marks.counts(edges).max()) for drawn in series))
         return Scale(-most if len(series) > 1 else 0, most, lambda value: number(abs(value)))
 
     def axis_caption(self) -> str:
@@ -133,10 +133,10 @@ class CountChart(Chart):
         own = chosen(self.scene.theme.colours)
         ways = (" (up)", " (down)") if len(series) > 1 else ("",)
         keys = [
-            Key(f"{self.in_view(one.marks)} {one.name}{way}", BarStyle(one.name, one.colour))
-            for one, way in zip(series, ways, strict=True)
+            Key(f"{self.in_view(drawn.marks)} {drawn.name}{way}", BarStyle(drawn.name, drawn.colour))
+            for drawn, way in zip(series, ways, strict=True)
         ]
-        return [Key(own.name, own)] * (self.focus.selection.thread is not None) + keys
+        return ([Key(own.name, own)] if self.focus.selection.thread is not None else []) + keys
 
     def draw(self, brush: Brush) -> None:
         super().draw(brush)
@@ -144,9 +144,11 @@ class CountChart(Chart):
         xs, zero = brush.axis.xs(edges).round(), round(self.ys(scale, np.zeros(1))[0])
         brush.fill(brush.axis.left, zero, brush.axis.width, 1, brush.colours.border)
         pixels = (self.plot_height - 2 * _PADDING_PX) / (scale.high - scale.low)
-        for one, rises in zip(self.series(), (True, False), strict=False):
-            for only, colour in [(None, one.colour)] + [(thread, brush.colours.text)] * (thread is not None):
-                counts = one.marks.counts(edges, only)
+        for drawn, rises in zip(self.series(), (True, False), strict=False):
+            for only, colour in [(None, drawn.colour)] + (
+                [(thread, brush.colours.text)] if thread is not None else []
+            ):
+                counts = drawn.marks.counts(edges, only)
                 filled = np.flatnonzero(counts)
                 heights = np.maximum((counts[filled] * pixels).round(), 2)
                 widths = np.maximum(xs[filled + 1] - xs[filled] - 1, 1)
@@ -156,16 +158,18 @@ class CountChart(Chart):
         axis, edges, series = self.scene.axis(), self.bins(), self.series()
         time = axis.time(point.x())
         start, end = edges[int(edges.searchsorted(time, "right")) - 1 :][:2].tolist()
-        counts = [(one.name, number(one.marks.counts(np.array([start, end]))[0])) for one in series]
+        counts = [(drawn.name, number(drawn.marks.counts(np.array([start, end]))[0])) for drawn in series]
         when = ("In", f"the {duration(end - start)} from {exact_time(self.scene.data.trace, start)}")
         facts = [("", ", ".join(f"{count} {name}" for name, count in counts)), when]
         below = point.y() > self.ys(self.scale(), np.zeros(1))[0]
-        for one in series[::-1] if below else series:
-            near = one.marks.between(min(start, time - axis.ns(REACH_PX)), max(end, time + axis.ns(REACH_PX)))
+        for drawn in series[::-1] if below else series:
+            near = drawn.marks.between(
+                min(start, time - axis.ns(REACH_PX)), max(end, time + axis.ns(REACH_PX))
+            )
             if near.start < near.stop:
-                at = near.start + int(abs(one.marks.times[near] - time).argmin())
-                facts += [("", ""), *one.describe(int(one.marks.rows[at]))]
-                return Hit(facts, functools.partial(self.select, one.marks, at), stretch=(start, end))
+                at = near.start + int(abs(drawn.marks.times[near] - time).argmin())
+                facts += [("", ""), *drawn.describe(int(drawn.marks.rows[at]))]
+                return Hit(facts, functools.partial(self.select, drawn.marks, at), stretch=(start, end))
         return self.instant(point.x())._replace(facts=facts)
 
 
@@ -174,13 +178,13 @@ class ScatterChart(Chart):
 
     def backdrop(self, brush: Brush) -> None:
         edges = self.bins()
-        counts = np.sum([one.marks.counts(edges) for one in self.series()], axis=0)
+        counts = np.sum([drawn.marks.counts(edges) for drawn in self.series()], axis=0)
         columns = edges.searchsorted(brush.axis.edges[:-1], "right") - 1
         self.draw_area(brush, counts[columns] / max(counts.max(), 1))
 
     def backdrop_name(self) -> str:
         edges = self.bins()
-        most = np.sum([one.marks.counts(edges) for one in self.series()], axis=0).max()
+        most = np.sum([drawn.marks.counts(edges) for drawn in self.series()], axis=0).max()
         return f"up to {number(most)} in {duration(edges[1] - edges[0])}" if most else "none in view"
 
     def draw_area(self, brush: Brush, shares: np.ndarray) -> None:
@@ -189,7 +193,7 @@ class ScatterChart(Chart):
         brush.band(tops, floor, mixed(brush.colours.surface, brush.colours.muted, 0.2))
 
     def keys(self) -> list[Key]:
-        keys = [Key(one.name, dot=one.colour, hollow=at > 0) for at, one in enumerate(self.series())]
+        keys = [Key(drawn.name, dot=drawn.colour, hollow=at > 0) for at, drawn in enumerate(self.series())]
         return [*keys, Key(self.backdrop_name(), BarStyle("", self.scene.theme.colours.muted, 0.3))]
 
     def _places(self, points: Points, which: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
@@ -217,13 +221,13 @@ class ScatterChart(Chart):
     def nearest(self, point: QPointF) -> tuple[Series, int] | None:
         axis, found = self.scene.axis(), []
         time, reach = axis.time(point.x()), axis.ns(_DOT_REACH_PX)
-        for one in self.series():
-            assert isinstance(one.marks, Points)
-            near = one.marks.between(time - reach, time + reach + 1)
-            xs, ys = self._places(one.marks, near)
+        for drawn in self.series():
+            assert isinstance(drawn.marks, Points)
+            near = drawn.marks.between(time - reach, time + reach + 1)
+            xs, ys = self._places(drawn.marks, near)
             distances = np.hypot(xs - point.x(), ys - point.y())
             if len(distances) and distances.min() <= _DOT_REACH_PX:
-                found.append((distances.min(), one, near.start + int(distances.argmin())))
+                found.append((distances.min(), drawn, near.start + int(distances.argmin())))
         return min(found, key=lambda candidate: candidate[0])[1:] if found else None
 
     def hit_plot(self, point: QPointF) -> Hit | None:

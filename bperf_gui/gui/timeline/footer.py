@@ -84,7 +84,9 @@ class Footer(QWidget):
         for chip in self.chips.values():
             chip.setVisible(chip in folded)
         self._legend_top = (places[-1][1] + 1) * scene.title_px if places else 2
-        bar_styles = [_RUNNING, IN_CALL, *_OTHER_STATES] + [_LOST] * bool(level and len(level.trace.losses))
+        bar_styles = [_RUNNING, IN_CALL, *_OTHER_STATES] + (
+            [_LOST] if level and len(level.trace.losses) else []
+        )
         places = _flow(
             [scene.small.width(bar_style.name) + _SWATCH_PX + 14 for bar_style in bar_styles], self.width()
         )

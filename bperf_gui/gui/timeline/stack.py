@@ -62,7 +62,7 @@ class TrackStack(QScrollArea):
 
         def names(key: str) -> list[str]:
             stored = state.get(key)
-            return [one for one in stored if one in list(self.tracks)] if isinstance(stored, list) else []
+            return [name for name in stored if name in list(self.tracks)] if isinstance(stored, list) else []
 
         self.order = list(dict.fromkeys(names("order") + list(self.tracks)))
         if "calls" not in names("order"):  # An older layout lacks it: put it above the path.

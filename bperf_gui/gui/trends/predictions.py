@@ -77,7 +77,7 @@ class Controls(QWidget):
             QDoubleSpinBox(),
         )
         self.hold, self._hold_text = QSlider(Qt.Orientation.Horizontal), label("")
-        self.resource.addItems([printable(predictor.names.of(one)) for one in self._resources])
+        self.resource.addItems([printable(predictor.names.of(resource)) for resource in self._resources])
         self.resource.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.resource.setMinimumContentsLength(22)
         self.hold.setRange(5, 200)

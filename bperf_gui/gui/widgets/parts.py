@@ -129,7 +129,9 @@ class Page(QScrollArea):
             old.deleteLater()
         self.setWidget(content := panel(layout, "page"))
         # Qt puts new widgets last in the whole window's order.
-        stops = [one for one in content.findChildren(QWidget) if one.focusPolicy() & Qt.FocusPolicy.TabFocus]
+        stops = [
+            child for child in content.findChildren(QWidget) if child.focusPolicy() & Qt.FocusPolicy.TabFocus
+        ]
         for first, second in itertools.pairwise([self, *stops]):
             QWidget.setTabOrder(first, second)
 

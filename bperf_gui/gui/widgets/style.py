@@ -59,10 +59,10 @@ def _palette(colours: Colours) -> QPalette:
         (colours.border, (role.Mid,)),
         (_faint(colours), (role.PlaceholderText,)),
     ):
-        for one in roles:
-            palette.setColor(one, QColor(colour))
-    for one in role.WindowText, role.Text, role.ButtonText:
-        palette.setColor(QPalette.ColorGroup.Disabled, one, QColor(_faint(colours)))
+        for colour_role in roles:
+            palette.setColor(colour_role, QColor(colour))
+    for colour_role in role.WindowText, role.Text, role.ButtonText:
+        palette.setColor(QPalette.ColorGroup.Disabled, colour_role, QColor(_faint(colours)))
     return palette
 
 

@@ -389,8 +389,8 @@ def queue_evidence(code: Code | None) -> list[str]:
 
 
 def stack_in_words(stack: Typical) -> str:
-    return " ← ".join(map(_quoted, stack.places[:_FRAMES_LISTED])) + " ← …" * (
-        len(stack.places) > _FRAMES_LISTED
+    return " ← ".join(map(_quoted, stack.places[:_FRAMES_LISTED])) + (
+        " ← …" if len(stack.places) > _FRAMES_LISTED else ""
     )
 
 

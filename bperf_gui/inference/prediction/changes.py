@@ -49,11 +49,11 @@ def change_of(
         subject = named
     chosen = named or subject
     if not chosen and (lanes is not None or hold is not None):
-        choices = ", ".join(key_of(predictor, one) for one in predictor.lanes)
+        choices = ", ".join(key_of(predictor, changed) for changed in predictor.lanes)
         raise BperfError(f"{predictor.name}: no resource is blamed, so name the one to change: {choices}")
     enough = predictor.without_queue(subject, load) if fix and subject else None
     counts = [(subject, enough), (chosen, lanes), (predictor.model.cpus.resource, cpus)]
-    given = [(one, count) for one, count in counts if one and count is not None]
+    given = [(changed, count) for changed, count in counts if changed and count is not None]
     if len(dict(given)) < len(given):
         raise BperfError(f"{predictor.name}: a resource's lanes are given twice; a fix gives it any number")
     return Change(dict(given), {chosen: hold} if chosen and hold is not None else {})

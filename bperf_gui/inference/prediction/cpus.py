@@ -25,9 +25,11 @@ class Cpus(NamedTuple):
 
 def find_cpus(runs: Sequence[Run], limits: Thresholds) -> Cpus:
     top, queues = runs[-1], queues_of(runs[-1])
-    hosts = [one for one in queues.on if one.kind == ResourceKind.CPU and one.name]
-    resource = max(hosts, key=lambda one: queues.on[one].fullness, default=CPUS)
-    programs = frozenset(one for one, on in queues.hosts.items() if resource.name in on) if hosts else None
+    hosts = [host_cpus for host_cpus in queues.on if host_cpus.kind == ResourceKind.CPU and host_cpus.name]
+    resource = max(hosts, key=lambda host_cpus: queues.on[host_cpus].fullness, default=CPUS)
+    programs = (
+        frozenset(program for program, on in queues.hosts.items() if resource.name in on) if hosts else None
+    )
 
     def used(run: Run) -> tuple[float, int]:
         """How busy the CPUs that the service ran on are, and how many they are."""
@@ -36,9 +38,11 @@ def find_cpus(runs: Sequence[Run], limits: Thresholds) -> Cpus:
 
     def time_ms(run: Run, kind: ResourceKind) -> float:
         ours = (
-            one for one in run.time_ms if one.kind == kind and (programs is None or one.process in programs)
+            part
+            for part in run.time_ms
+            if part.kind == kind and (programs is None or part.process in programs)
         )
-        return sum(run.time_ms[one] for one in ours)
+        return sum(run.time_ms[part] for part in ours)
 
     def off_path(run: Run) -> float:
         busy, count = used(run)

@@ -43,7 +43,7 @@ def _change_made(predictor: Predictor, before: Run, after: Run, analysis: Analys
     if blamed is None or blamed.kind in (ResourceKind.CPU, ResourceKind.QUOTA):
         return None
     blames = analysis.finding(ID).resources
-    still = next((one for one in blames if one.resource and is_alike(one.resource, blamed)), None)
+    still = next((blame for blame in blames if blame.resource and is_alike(blame.resource, blamed)), None)
     if not still or not still.resource:
         return Change({blamed: math.inf})
     if still.lanes != predictor.lanes[blamed]:
@@ -63,7 +63,14 @@ def predicted_gain(before: Analysis, after: Analysis) -> Gain | None:
     try:
         later = {level.load: level.main for level in usable_levels(after)}
         predictor = Predictor(before)
-        work = next((one for one in reversed(predictor.model.work) if one.load and one.load in later), None)
+        work = next(
+            (
+                level_work
+                for level_work in reversed(predictor.model.work)
+                if level_work.load and level_work.load in later
+            ),
+            None,
+        )
         change = work and _change_made(predictor, work.run, later[work.load], after)
         if not work or not change:
             return None

@@ -47,10 +47,10 @@ class Sample:
     def on(self, resource: Resource) -> np.ndarray:
         """By segment."""
         ours = same_resource(resource, self.top, self.run)
-        return np.array([one == ours for one in self.steps.resources])[self.segments["of"]]
+        return np.array([listed == ours for listed in self.steps.resources])[self.segments["of"]]
 
     def of_kind(self, *kinds: ResourceKind) -> np.ndarray:
-        return np.array([one.kind in kinds for one in self.steps.resources])[self.segments["of"]]
+        return np.array([listed.kind in kinds for listed in self.steps.resources])[self.segments["of"]]
 
     def totals(self, chosen: np.ndarray) -> np.ndarray:
         """By request: its measured time in these segments."""
@@ -72,7 +72,8 @@ class Sample:
 
     def turns(self, process: str, is_dispatcher: bool | None = None) -> np.ndarray:
         pools = [
-            one.process == process and is_dispatcher in (None, one.is_dispatcher) for one in self.steps.pools
+            pool.process == process and is_dispatcher in (None, pool.is_dispatcher)
+            for pool in self.steps.pools
         ]
         return self.steps.turns[np.array(pools, bool)[self.steps.turns["of"]]]
 
@@ -147,7 +148,7 @@ class _Pattern(NamedTuple):
 
 def _lock_holds(resource: Resource, samples: Sequence[Sample]) -> list[np.ndarray]:
     """An uncontended lock leaves no event. Such a request gets the holds of the most similar one."""
-    waits = np.concatenate([lengths(one.segments[one.on(resource)]) for one in samples])
+    waits = np.concatenate([lengths(sample.segments[sample.on(resource)]) for sample in samples])
     shortest = SHORTEST_WAIT_SHARE * (waits**2).sum() / waits.sum() if len(waits) else 0.0
     signs = [_signs(sample, resource, shortest) for sample in samples]
     stays = [sample.stays(resource.process) for sample in samples]
@@ -156,7 +157,7 @@ def _lock_holds(resource: Resource, samples: Sequence[Sample]) -> list[np.ndarra
         # A transaction keeps the lock while the request is in other programs, so go by its whole life.
         stays = [sample.lives() for sample in samples]
     patterns = [_patterns(*level) for level in zip(samples, signs, stays, strict=True)]
-    everywhere = [one for some in patterns for one in some] or _pieced_together(samples, signs, stays)
+    everywhere = [pattern for some in patterns for pattern in some] or _pieced_together(samples, signs, stays)
     if not everywhere:
         return [level.holds for level in signs]
     takers, users = _users(samples[-1], signs[-1], stays[-1][1])
@@ -166,7 +167,7 @@ def _lock_holds(resource: Resource, samples: Sequence[Sample]) -> list[np.ndarra
         takes = users.copy() if sample is samples[-1] else _most_similar_do(stay, takers, users)
         takes[level.waits["request"]] = takes[level.hand_ons["request"]] = True
         takes[level.holds["request"]] = False
-        similar, holds = np.array([one.stay_ms for one in models]), [level.holds]
+        similar, holds = np.array([pattern.stay_ms for pattern in models]), [level.holds]
         for request in np.flatnonzero(takes & (stay > 0)).tolist():
             pattern = models[np.abs(similar - stay[request]).argmin()]
             starts, ends = (sample.time_of(begins[request] + stay[request] * at) for at in pattern[1:])
@@ -202,7 +203,8 @@ def _patterns(sample: Sample, signs: _Signs, stays: tuple[np.ndarray, np.ndarray
     requests = signs.holds["request"]
     starts, ends = (_shares(sample, stays, requests, signs.holds[edge]) for edge in ("start", "end"))
     return [
-        _Pattern(stays[1][one], starts[requests == one], ends[requests == one]) for one in np.unique(requests)
+        _Pattern(stays[1][request], starts[requests == request], ends[requests == request])
+        for request in np.unique(requests)
     ]
 
 
@@ -212,10 +214,10 @@ def _pieced_together(
     """Of a lock that is seldom contended, one request shows the start of the hold, and another its end."""
     levels = list(zip(samples, signs, stays, strict=True))
     starts = np.concatenate(
-        [_shares(one, stay, of.waits["request"], of.waits["end"]) for one, of, stay in levels]
+        [_shares(sample, stay, of.waits["request"], of.waits["end"]) for sample, of, stay in levels]
     )
     ends = np.concatenate(
-        [_shares(one, stay, of.hand_ons["request"], of.hand_ons["time"]) for one, of, stay in levels]
+        [_shares(sample, stay, of.hand_ons["request"], of.hand_ons["time"]) for sample, of, stay in levels]
     )
     if not len(starts) or not len(ends) or np.median(starts) >= np.median(ends):
         return []

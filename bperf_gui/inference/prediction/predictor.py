@@ -177,8 +177,12 @@ class Predictor:
             return np.array(model.run(work, load, change, _REQUESTS_FOR_A_BOUND, crowding).figures)
 
         # The interval covers the other levels' request costs, and small waits that grow with throughput.
-        levels = {one.load: one for one in (model.work[0], *model.work[-2:]) if one.load != work.load}
-        others = [outcome(work=one._replace(clients=work.clients)) for one in levels.values()]
+        levels = {
+            level_work.load: level_work
+            for level_work in (model.work[0], *model.work[-2:])
+            if level_work.load != work.load
+        }
+        others = [outcome(work=level_work._replace(clients=work.clients)) for level_work in levels.values()]
         if (crowding := central.figures.throughput / work.run.throughput) > CROWDING_FACTOR:
             others.append(outcome(crowding=crowding))
         unseen = {}
@@ -233,12 +237,15 @@ class Predictor:
 
         resource = max(full, key=without) if len(full) > 1 else full[0]
         unseen = any(
-            one.at_least and one.resource == resource and not one.is_dispatcher for one in self.model.stations
+            station.at_least and station.resource == resource and not station.is_dispatcher
+            for station in self.model.stations
         )
         lanes = change.lanes.get(resource, self.lanes[resource])
         if math.isinf(lanes):  # With unlimited workers, the event loop in front is the limit.
             lanes = min(
-                one.lanes for one in self.model.stations if one.resource == resource and one.is_dispatcher
+                station.lanes
+                for station in self.model.stations
+                if station.resource == resource and station.is_dispatcher
             )
         return Bound(resource, lanes, resource in change.lanes or not unseen)
 

@@ -70,16 +70,21 @@ def find_pools(assessment: Assessment) -> list[Station]:
 
 def _pool(by_level: list[tuple[Run, Pool]], assessment: Assessment) -> Station:
     (run, pool), limits = by_level[-1], assessment.limits
-    resource, threads = Resource(ResourceKind.THREAD, pool.process), max(one.threads for _, one in by_level)
+    resource, threads = (
+        Resource(ResourceKind.THREAD, pool.process),
+        max(at_level.threads for _, at_level in by_level),
+    )
     station = Station(
         resource, Holding.TURNS, threads, None, pool.turnaround_ms, pool.is_dispatcher, pool.is_loop
     )
     waited = pool.queued_ms >= limits.least_wait_share * sum(run.time_ms.values())
     if not waited:
-        station = station._replace(turnaround_ms=min(one.turnaround_ms for _, one in by_level))
+        station = station._replace(turnaround_ms=min(at_level.turnaround_ms for _, at_level in by_level))
     queue = assessment.queues.get(resource)
     if queue and queue.lanes and (waited or queue.helps) and assessment.is_full(resource):
-        longest = max(one.queued_ms for one in steps_of(run).pools if one.process == pool.process)
+        longest = max(
+            at_level.queued_ms for at_level in steps_of(run).pools if at_level.process == pool.process
+        )
         is_the_full_one = pool.queued_ms == longest and (queue.helps or not pool.by_connection)
         return station._replace(lanes=assessment.lanes(resource)) if is_the_full_one else station
     if pool.by_connection and not waited:
@@ -121,7 +126,7 @@ class Quota(NamedTuple):
 
 def find_quota(top: Run, limits: Thresholds) -> Quota | None:
     """Throttled threads go on in the rhythm of the period."""
-    resource = next((one for one in top.time_ms if one.kind == ResourceKind.QUOTA), None)
+    resource = next((resource for resource in top.time_ms if resource.kind == ResourceKind.QUOTA), None)
     steps = steps_of(top)
     if resource not in steps.resources or top.time_ms[resource] < limits.least_wait_share * sum(
         top.time_ms.values()

@@ -19,7 +19,8 @@ def _on_host(cpus: Resource) -> str:
 class Names:
     def __init__(self, model: Model, assessment: Assessment, blames: Sequence[Blame]) -> None:
         self._stations = {
-            one.resource: one for one in sorted(model.stations, key=lambda one: not one.is_dispatcher)
+            station.resource: station
+            for station in sorted(model.stations, key=lambda station: not station.is_dispatcher)
         }
         self._symbols = {blame.resource.address: blame.symbol for blame in blames if blame.resource}
         self._assessment = assessment

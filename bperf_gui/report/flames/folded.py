@@ -9,7 +9,7 @@ from bperf_gui.support.units import printable
 def folded_lines(flame: Flame) -> Iterator[str]:
     """Frames from the outermost, then nanoseconds: first those before, where there are two graphs."""
     names = [
-        printable(label.name).replace(";", ":") + "_[k]" * (label.role == FrameRole.KERNEL)
+        printable(label.name).replace(";", ":") + ("_[k]" if label.role == FrameRole.KERNEL else "")
         for label in flame.labels
     ]
     sums: dict[str, tuple[float, float]] = {}

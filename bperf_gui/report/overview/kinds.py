@@ -32,8 +32,8 @@ def kind_title(kinds: Sequence[RequestKind], place: int) -> str:
 
 def mostly(times: dict[Resource, float], whole: float, process: str) -> str:
     return "; ".join(
-        f"{milliseconds(ms)} {activity_seen_from(one, process)}"
-        for at, (one, ms) in enumerate(list(times.items())[:_PARTS_SAID])
+        f"{milliseconds(ms)} {activity_seen_from(resource, process)}"
+        for at, (resource, ms) in enumerate(list(times.items())[:_PARTS_SAID])
         if not at or ms >= _PART_SAID * whole
     )
 
@@ -59,13 +59,17 @@ def kinds_section(kinds: Sequence[RequestKind], run: Run) -> Section:
             Series(
                 kind_title(kinds, at),
                 [*map(float, kind.levels)],
-                [one.latency.mean for one in kind.levels.values()],
+                [at_load.latency.mean for at_load in kind.levels.values()],
             )
             for at, kind in enumerate(kinds)
         ]
         plots.append(Plot("Mean latency of each kind", "Load", "ms", series))
     sampled = int(run.sample.members["counted"].sum()) if run.sample else 0
-    note = [f"The figures are those of a sample of {number(sampled)} requests."] * (sampled < run.requests)
+    note = (
+        [f"The figures are those of a sample of {number(sampled)} requests."]
+        if sampled < run.requests
+        else []
+    )
     table = Table(["Kind", "Its time goes to", "Requests", "Share", "Mean", "Median", "p95"], rows)
     return Section(
         "kinds",
@@ -154,7 +158,11 @@ def failure_sentences(run: Run) -> list[str]:
         some = "all" if one.failures == one.calls else f"{number(one.failures)} of"
         return f"{some} {number(one.calls)} calls"
 
-    flagged = [f"`{one.call}` with {one.error} ({count(one)})" for one in run.failed_calls if is_flagged(one)]
+    flagged = [
+        f"`{calls.call}` with {calls.error} ({count(calls)})"
+        for calls in run.failed_calls
+        if is_flagged(calls)
+    ]
     if not flagged:
         return []
     return [
@@ -164,17 +172,17 @@ def failure_sentences(run: Run) -> list[str]:
 
 
 def failures_section(run: Run) -> Section | None:
-    listed = sorted(run.failed_calls, key=lambda one: one.is_routine)[:_FAILURES_LISTED]
+    listed = sorted(run.failed_calls, key=lambda calls: calls.is_routine)[:_FAILURES_LISTED]
     rows = [
         [
-            one.call,
-            one.error,
-            "in nearly every request" if is_flagged(one) else "routine" if one.is_routine else "",
-            number(one.failures),
-            number(one.calls),
-            percent(one.requests),
+            calls.call,
+            calls.error,
+            "in nearly every request" if is_flagged(calls) else "routine" if calls.is_routine else "",
+            number(calls.failures),
+            number(calls.calls),
+            percent(calls.requests),
         ]
-        for one in listed
+        for calls in listed
     ]
     table = Table(["Call", "Error", "Note", "Failures", "Calls", "Requests with one"], rows)
     return Section("failed-calls", "Failed calls", table=table, text_columns=3) if rows else None

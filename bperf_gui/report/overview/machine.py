@@ -25,7 +25,7 @@ def machine_sentences(machine: Machine, limits: Thresholds) -> list[str]:
         if user.cpus >= _SAID_SHARE * busy > 0
     ]
     are = "CPU is" if machine.cpus == 1 else f"{machine.cpus} CPUs are"
-    full = "full: " * (machine.use >= limits.cpu_saturation)
+    full = "full: " if machine.use >= limits.cpu_saturation else ""
     use = f"The {are} {full}{percent(machine.use)} busy"
     if not machine.is_whole:
         of_all = f" of the machine's {machine.cpus}" if machine.knows_cpus else ""
@@ -40,7 +40,7 @@ def machine_sentences(machine: Machine, limits: Thresholds) -> list[str]:
             f"{waiter.process or 'no name'} wait for a CPU: {milliseconds(waiter.mean_wait_ms or 0)} "
             f"at a time, and up to {milliseconds(waiter.longest_wait_ms or 0)}."
         )
-    if hot := [f"{percent(one.share)} in {one.function} ({one.process})" for one in machine.hot_code[:3]]:
+    if hot := [f"{percent(code.share)} in {code.function} ({code.process})" for code in machine.hot_code[:3]]:
         said.append(f"Of the CPU samples, {listed(hot)}. The flame graph has their callers.")
     return said
 
@@ -61,7 +61,7 @@ def cpu_section(machine: Machine) -> Section:
             waits = user.mean_wait_ms or 0, user.longest_wait_ms or 0
             row += [number(user.waiting or 0), *map(milliseconds, waits)]
         note = "" if machine.has_wake_ups else _NO_WAKE_UPS
-    return Section("cpus", "Who uses the CPUs", [note] * bool(note), table=Table(columns, rows))
+    return Section("cpus", "Who uses the CPUs", ([note] if note else []), table=Table(columns, rows))
 
 
 def _worth_listing(machine: Machine) -> list[CpuUser]:
@@ -80,8 +80,8 @@ def cpu_chart(machine: Machine) -> StackedBars:
 
 
 def code_section(machine: Machine) -> Section:
-    rows = [[one.function, one.process, percent(one.share)] for one in machine.hot_code]
-    unnamed = any(one.function.startswith("[") and one.function != "[kernel]" for one in machine.hot_code)
+    rows = [[code.function, code.process, percent(code.share)] for code in machine.hot_code]
+    unnamed = any(code.function.startswith("[") and code.function != "[kernel]" for code in machine.hot_code)
     note = "Code without symbols goes by its file. `--symfs DIR` gives the traced machine's binaries."
     table = Table(["Code", "Program", "Share of the samples"], rows)
     return Section("code", "Where the CPU time goes", [note] * unnamed, table=table, text_columns=2)
@@ -93,14 +93,15 @@ def knot_sentence(graph: WaitFor) -> str:
     if not names:
         return "No thread waits long for another or for a CPU, as far as the trace shows."
     if CPUS in names:
-        return f"The waiting ends at the CPUs{f', which are busy with {programs}' * bool(programs)}."
+        busy = f", which are busy with {programs}" if programs else ""
+        return f"The waiting ends at the CPUs{busy}."
     if names == [NETWORK]:
         return "The waiting ends at the network: threads are idle, or wait for a peer that was not traced."
     if names == [DISK]:
         return "The waiting ends at the disk."
     if len(names) > 1:
         return f"The waiting ends at {programs}, which wait for each other."
-    within = any(one.waiter == one.awaited and graph.parties[one.waiter].in_knot for one in graph.waits)
+    within = any(wait.waiter == wait.awaited and graph.parties[wait.waiter].in_knot for wait in graph.waits)
     how = "whose threads wait for each other" if within else "which waits for nobody"
     return f"The waiting ends at {programs}, {how}."
 
@@ -120,7 +121,7 @@ def wait_for_section(graph: WaitFor, machine: Machine) -> Section:
     def name(party: int) -> str:
         return graph.parties[party].name + " (knot)" * graph.parties[party].in_knot
 
-    edges = [Edge(one.waiter, one.awaited, number(one.threads), one.threads) for one in graph.waits]
+    edges = [Edge(wait.waiter, wait.awaited, number(wait.threads), wait.threads) for wait in graph.waits]
     # Edges from the CPUs lead back to their users, and must not decide the layout.
     edges = [
         edge._replace(label="busy with", weight=0) if graph.parties[edge.source].name == CPUS else edge
@@ -135,9 +136,9 @@ def wait_for_section(graph: WaitFor, machine: Machine) -> Section:
         "the knot, where the waiting ends",
     )
     rows = [
-        [name(one.waiter), name(one.awaited), number(one.threads)]
-        for one in sorted(graph.waits, key=lambda one: -one.threads)
-        if graph.parties[one.waiter].threads
+        [name(wait.waiter), name(wait.awaited), number(wait.threads)]
+        for wait in sorted(graph.waits, key=lambda wait: -wait.threads)
+        if graph.parties[wait.waiter].threads
     ]
     table = Table(["Waiter", "Waits for", "Threads, on average"], rows)
     return Section("wait-for", plot.title, plots=[plot], table=table, text_columns=2)

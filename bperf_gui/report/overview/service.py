@@ -34,8 +34,8 @@ def latency_facts(level: Level, process: str | None) -> list[Fact]:
         f"percentile {milliseconds(latency.p95)}."
     )
     parts = [
-        f"{percent(time / whole)} {activity_seen_from(one, process)}"
-        for one, time in list(level.time_ms.items())[:_PARTS_SAID]
+        f"{percent(time / whole)} {activity_seen_from(resource, process)}"
+        for resource, time in list(level.time_ms.items())[:_PARTS_SAID]
         if time >= _PART_SAID * whole
     ]
     is_known = parts and "schedule" in level.main.recorded
@@ -45,7 +45,7 @@ def latency_facts(level: Level, process: str | None) -> list[Fact]:
 def time_section(level: Level, chart: AnyPlot | None) -> Section:
     whole = sum(level.time_ms.values()) or 1
     parts = [part for part in level.time_ms.items() if part[1] >= _PART_LISTED * whole][:_PARTS_LISTED]
-    times = list(zip(part_labels([one for one, _ in parts]), dict(parts).values(), strict=True))
+    times = list(zip(part_labels([resource for resource, _ in parts]), dict(parts).values(), strict=True))
     if len(parts) < len(level.time_ms):
         times.append(("everything else", max(whole - sum(time for _, time in parts), 0)))
     rows = [[label, milliseconds(time), percent(time / whole)] for label, time in times]
@@ -59,7 +59,7 @@ def _served(run: Run, tier: Tier) -> int:
 
 def _tier_name(run: Run, tier: Tier) -> str:
     hosts = ", ".join(queues_of(run).hosts.get(tier.process, ()))
-    return (with_container(tier.process, run) or "(unnamed)") + f" on {hosts}" * bool(hosts)
+    return (with_container(tier.process, run) or "(unnamed)") + (f" on {hosts}" if hosts else "")
 
 
 def tiers_section(run: Run, resources: list[Fullness]) -> Section:
@@ -110,7 +110,7 @@ def _tier_map(run: Run, resources: list[Fullness]) -> Graph:
             f"{number(tier.busy_threads)} of {plural(threads, 'thread')} busy",
             *(_limit_line(full) for full in limits[:1]),
         ]
-        name = ((home.name if home else tier.process) or "(unnamed)") + f" on {hosts}" * bool(hosts)
+        name = ((home.name if home else tier.process) or "(unnamed)") + (f" on {hosts}" if hosts else "")
         nodes.append(Node(name, lines, tier.busy_threads / (threads or 1), bool(limits)))
     for full in resources:
         if (broker := full.queue.helps) in place and full.program not in place:
@@ -118,7 +118,12 @@ def _tier_map(run: Run, resources: list[Fullness]) -> Graph:
             edges.append(Edge(place[broker], len(nodes), "tasks", 0))
             lines = [plural(full.queue.lanes or 1, "consumer"), f"{milliseconds(full.wait_ms)} queued"]
             nodes.append(
-                Node(full.program, lines + [_limit_line(full)] * full.is_limit, full.use, full.is_limit)
+                Node(
+                    full.program,
+                    lines + ([_limit_line(full)] if full.is_limit else []),
+                    full.use,
+                    full.is_limit,
+                )
             )
     for at, tier in enumerate(tiers, 1):
         edges += [

@@ -64,7 +64,11 @@ class Overview:
 
 def overview_of(analysis: Analysis) -> Overview:
     level = next(
-        (one for one in reversed(analysis.levels) if one.requests or one.main.is_inseparable),
+        (
+            candidate
+            for candidate in reversed(analysis.levels)
+            if candidate.requests or candidate.main.is_inseparable
+        ),
         analysis.levels[-1],
     )
     run, limits, verdict = level.main, analysis.thresholds, analysis.finding(ID).verdict
@@ -174,5 +178,6 @@ def _why_no_requests(run: Run) -> str:
         return run.doubt(Doubt.INSEPARABLE_REQUESTS)
     if "calls" in run.recorded:
         return "No request was found: `--process` and `--requests` say what one is."
-    seen = f"No request can be seen{f', but for the threads that {run.process} starts' * bool(run.requests)}."
+    but = f", but for the threads that {run.process} starts" if run.requests else ""
+    seen = f"No request can be seen{but}."
     return f"{seen} {not_recorded('calls', run)}"

@@ -101,10 +101,10 @@ def beside(left: Sequence[Block], right: Sequence[Block], split: float = HALF) -
     """`split` is the left side's width. The right side has WIDTH - split - GUTTER."""
 
     def side(blocks: Sequence[Block], width: float) -> str:
-        return f'<td width="{width:.0f}" style="font-size:1px">{"".join(one.html for one in blocks)}</td>'
+        return f'<td width="{width:.0f}" style="font-size:1px">{"".join(part.html for part in blocks)}</td>'
 
     html = _row(side(left, split), side([], GUTTER), side(right, WIDTH - split - GUTTER))
-    return Block(html, tuple(one for block in (*left, *right) for one in block.drawings))
+    return Block(html, tuple(drawing for block in (*left, *right) for drawing in block.drawings))
 
 
 def card(

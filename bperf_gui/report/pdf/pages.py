@@ -54,7 +54,7 @@ NEW_PAGE = Block("")
 class _Drawings(QPyTextObject):
     def __init__(self, blocks: Sequence[Block], document: QTextDocument) -> None:
         super().__init__(document)
-        self._by_source = {str(id(one)): one for block in blocks for one in block.drawings}
+        self._by_source = {str(id(drawing)): drawing for block in blocks for drawing in block.drawings}
         self.failure: Exception | None = None
 
     def intrinsicSize(self, _document: QTextDocument, _position: int, image: QTextFormat) -> QSizeF:

@@ -87,12 +87,14 @@ def paint_arrow(painter: QPainter, arrow: Arrow, to_pixels: QTransform) -> None:
     source, target = (_outline(painter, node, to_pixels) for node in (arrow.source, arrow.target))
     points = _curve(arrow, source, target)
     points = [
-        one for one in points if not any(box.adjusted(-2, -2, 2, 2).contains(one) for box in (source, target))
+        point
+        for point in points
+        if not any(box.adjusted(-2, -2, 2, 2).contains(point) for box in (source, target))
     ]
     if len(points) < 2:
         return
     tip, colour = points[-1], QColor(arrow.look.colour)
-    shaft = [one for one in points if QLineF(one, tip).length() >= _HEAD_PX] or points[:1]
+    shaft = [point for point in points if QLineF(point, tip).length() >= _HEAD_PX] or points[:1]
     painter.setPen(QPen(colour, arrow.look.width, Qt.PenStyle.SolidLine, Qt.PenCapStyle.FlatCap))
     painter.drawPolyline(QPolygonF(shaft))
     back = shaft[-1] - tip

@@ -32,7 +32,7 @@ def graph_figure(graph: Graph, ink: Ink) -> Figure:
         )
         for edge in graph.edges
     ]
-    keys = [Key(graph.edge_label, Look(ink.muted, 1.6))] * bool(graph.edges)
+    keys = [Key(graph.edge_label, Look(ink.muted, 1.6))] if graph.edges else []
     keys += [Key(graph.use_label, Look(ink.accent))] * any(node.use is not None for node in graph.nodes)
     keys += [Key(graph.mark_label, Look(ink.alarm, 2))] * any(node.marked for node in graph.nodes)
     return Figure(
@@ -54,7 +54,7 @@ def _columns(graph: Graph) -> list[list[int]]:
     onward: dict[int, set[int]] = {node: set() for node in range(len(graph.nodes))}
 
     def leads(source: int, target: int) -> bool:
-        return source == target or any(leads(one, target) for one in onward[source])
+        return source == target or any(leads(node, target) for node in onward[source])
 
     for edge in sorted(graph.edges, key=lambda edge: -edge.weight):
         if not leads(edge.target, edge.source):

@@ -48,7 +48,7 @@ def has_markers(series: Series) -> bool:
 
 def _curves(plot: Plot, ink: Ink, lossy_loads: Collection[float]) -> Figure:
     measured = {x for series in plot.series if has_markers(series) for x in series.x if math.isfinite(x)}
-    ends = {round(end) for one in plot.series if math.isfinite(end := max(one.x, default=math.nan))}
+    ends = {round(end) for series in plot.series if math.isfinite(end := max(series.x, default=math.nan))}
     across = Axis(
         plot.x_label,
         *extent((series.x for series in plot.series), from_zero=False),
@@ -90,7 +90,7 @@ def _losses(places: dict[float, float], ink: Ink) -> tuple[list[Shape], list[Key
     """`places` are by load."""
     stripes: list[Shape] = [VerticalLine(Look(ink.alarm, 14, opacity=0.24), x) for x in places.values()]
     text = f"events lost at load {', '.join(map(number, places))}"
-    return stripes, [Key(text, Look(ink.alarm, opacity=0.24))] * bool(places)
+    return stripes, ([Key(text, Look(ink.alarm, opacity=0.24))] if places else [])
 
 
 def _stacked_bars(plot: StackedBars, ink: Ink, lossy_loads: Collection[float]) -> Figure:
@@ -154,4 +154,7 @@ def _part_looks(parts: Sequence[Part]) -> Iterator[Look]:
 def _tinted(colour: str, share: float) -> str:
     """Towards white, or with a negative share towards black."""
     goal = 255 if share > 0 else 0
-    return "#" + bytes(round(one + abs(share) * (goal - one)) for one in bytes.fromhex(colour[1:])).hex()
+    return (
+        "#"
+        + bytes(round(channel + abs(share) * (goal - channel)) for channel in bytes.fromhex(colour[1:])).hex()
+    )

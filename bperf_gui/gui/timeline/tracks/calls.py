@@ -82,7 +82,7 @@ class CallsTrack(RowTrack):
         if not self.shown or self._request is None:
             return ""
         own, *others = self.shown.rows
-        calls = f", {plural(sum(len(row.calls) for row in others), 'call')}" * bool(others)
+        calls = f", {plural(sum(len(row.calls) for row in others), 'call')}" if others else ""
         guess = "; ? marks a guess" * any(row.guessed for row in others)
         request = self.scene.data.behaviour.requests["id"][self._request]
         name = f", {printable(brief(own.name))}" if own.name else ""
@@ -153,9 +153,9 @@ class CallsTrack(RowTrack):
     def _facts(self, row: Row) -> Facts:
         facts = [("Tier", printable(row.program))]
         facts += [("Name", printable(brief(row.name)))] if row.name else []
-        facts += [("Calls", str(len(row.calls)))] * (len(row.calls) > 1)
+        facts += [("Calls", str(len(row.calls)))] if len(row.calls) > 1 else []
         facts.append(("Arrival to answer" if row.is_traced else "Question to answer", duration(row.time_ns)))
-        facts += [("Note", "its own work is not in the trace")] * (not row.is_traced)
+        facts += [("Note", "its own work is not in the trace")] if not row.is_traced else []
         return facts + [("Guess", GUESS_NOTE)] * row.guessed
 
     def hit_names(self, point: QPointF) -> Hit | None:

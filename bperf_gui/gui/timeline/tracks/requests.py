@@ -92,7 +92,10 @@ class RequestsTrack(ScatterChart):
             ("Thread", thread_name(trace, request["thread"])),
             (time_title(behaviour.has_arrivals), duration(life[1] - life[0])),
             *describe_stretch(trace, *life)[:2],
-            *((percent(ns / max(life[1] - life[0], 1)), printable(part_label(one))) for one, ns in parts),
+            *(
+                (percent(ns / max(life[1] - life[0], 1)), printable(part_label(resource)))
+                for resource, ns in parts
+            ),
         ]
 
     def hit_plot(self, point: QPointF) -> Hit | None:

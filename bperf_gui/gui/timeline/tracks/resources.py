@@ -92,7 +92,7 @@ class ResourcesTrack(RowTrack):
         for row in self.rows_in_sight():
             (cpu, of_interrupts), top = self._rows[row], self.row_top(row)
             if cpu is None:
-                total = np.sum([use(one)[0] for one in self._cpus], axis=0)
+                total = np.sum([use(cpu)[0] for cpu in self._cpus], axis=0)
                 brush.bars(total, self._bar_styles, top + 1, height, depth=len(self._cpus))
             elif of_interrupts:
                 self.draw_intervals(brush, data.interrupts, cpu, _INTERRUPTS, top, self._interrupt_name)
@@ -123,7 +123,7 @@ class ResourcesTrack(RowTrack):
         if cpu is not None and of_interrupts:
             return percent(data.interrupts.summary(cpu, edges).times.sum() / max(end_ns - start_ns, 1))
         cpus = self._cpus if cpu is None else [cpu]
-        times = np.sum([data.slices.summary(one, edges).times[:, 0] for one in cpus], axis=0)
+        times = np.sum([data.slices.summary(cpu, edges).times[:, 0] for cpu in cpus], axis=0)
         return percent(1 - times[BY_NOBODY] / times.sum()) if times.any() else "–"
 
     def _row_name(self, row: int) -> str:

@@ -106,9 +106,9 @@ class ThreadRows:
             rows = np.where(
                 (self._places[at] == places) & (self._sizes[at] > 0), self._ends[at] - self._sizes[at], -1
             )
-        for row, one in enumerate(self._leading):
-            if one.depth is None:
-                rows[threads == one.thread] = row
+        for row, leader in enumerate(self._leading):
+            if leader.depth is None:
+                rows[threads == leader.thread] = row
         return rows
 
     def row_of(self, thread: int) -> int | None:
