@@ -98,8 +98,13 @@ def fit_model(assessment: Assessment) -> Model:
 
 def _with_cpu_wait(model: Model, work: Work) -> Work:
     """A real scheduler lets threads wait while a CPU idles, and takes time to wake them."""
-    measured, simulated = work.scripts.mean("cpu_wait"), _replay(model, work).waits_ms[model.cpus.resource]
-    return work._replace(cpu_wait=1 - simulated / measured if measured > simulated else 0.0)
+    measured, result = work.scripts.mean("cpu_wait"), _replay(model, work)
+    # The model may have that wait in another queue, such as an interpreter's lock on one CPU.
+    missing = min(
+        measured - result.waits_ms[model.cpus.resource],
+        sum(work.run.time_ms.values()) - result.figures.latency,
+    )
+    return work._replace(cpu_wait=missing / measured if missing > 0 else 0.0)
 
 
 def _explains_its_wait(model: Model, runs: Sequence[Run], limits: Thresholds) -> bool:

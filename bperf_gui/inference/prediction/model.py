@@ -9,15 +9,16 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.levels.level import Run
-from bperf_gui.inference.prediction.clients import Clients
+from bperf_gui.inference.prediction.clients import Clients, Load
 from bperf_gui.inference.prediction.cpus import Cpus
 from bperf_gui.inference.prediction.scripts import Scaling, Scripts, assemble
-from bperf_gui.inference.prediction.simulation import Machine, simulate
+from bperf_gui.inference.prediction.simulation import Action, Machine, Workload, simulate
 from bperf_gui.inference.prediction.stations import Quota, Station
 
 _MOST_TESTS = 16
-# The kernel notices a used-up quota only at its next tick, of which most have 250 a second.
+# The kernel ends a slice, and notices a used-up quota, at a tick. Most have 250 a second.
 _TICK_MS = 4.0
+_COMPUTING = Action.COMPUTE, Action.COMPUTE_IN_QUOTA
 
 
 @dataclass(frozen=True)
@@ -137,13 +138,16 @@ class Model:
             crowding,
         )
         code, scripts = assemble(work.scripts, self.stations, scaling, self.cpus.overhead_ms)
+        computing_ms = code["ms"][np.isin(code["action"], _COMPUTING)].sum() / len(scripts)
+        slice_ms = min(computing_ms, _TICK_MS) if work.clients.kind == Load.CLIENTS else 0.0
         random, figures, seen, elapsed = np.random.default_rng(0), list[Figures](), 0, 0.0
         waited, held = np.zeros((2, len(lanes) + 2))
         while seen < requests and len(figures) < _MOST_TESTS:
             workload, counted, idle_ms = work.clients.test(load, scripts, random, replay)
             if self.quota:
                 machine = machine._replace(overrun_ms=random.uniform(0, _TICK_MS))
-            outcome = simulate(code, lanes, machine, workload)
+            outcome = simulate(code, lanes, machine, _out_of_step(workload, slice_ms, machine.cpus))
+            outcome.arrived[: len(workload.arrivals_ms)] = workload.arrivals_ms
             figures.append(_figures(outcome.arrived, outcome.answered, counted, idle_ms))
             seen, elapsed = (
                 seen + len(workload.scripts),
@@ -167,6 +171,12 @@ class Model:
             waits,
             use,
         )
+
+
+def _out_of_step(workload: Workload, slice_ms: float, cpus: float) -> Workload:
+    """A real CPU gives each a slice in turn. Shared equally, it would keep the clients in step for ever."""
+    turns = np.arange(len(workload.arrivals_ms)) // np.ceil(cpus)
+    return workload._replace(arrivals_ms=np.maximum(workload.arrivals_ms, turns * slice_ms))
 
 
 def _figures(arrived: np.ndarray, answered: np.ndarray, counted: slice, idle_ms: float) -> Figures:

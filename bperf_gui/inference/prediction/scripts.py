@@ -7,6 +7,7 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import QUEUES, Resource, ResourceKind
 from bperf_gui.inference.blame.queues import Queue, queues_of
+from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.prediction.cpus import Cpus
 from bperf_gui.inference.prediction.holds import Sample
 from bperf_gui.inference.prediction.simulation import INSTRUCTION, Action
@@ -119,7 +120,17 @@ def write_scripts(
     for column, chosen in _columns(sample, quota, cpus).items():
         until = np.interp(times, sample.edges, np.append(0, np.cumsum(sample.own * chosen)))
         stretches[column] = np.diff(until, append=until[-1]).clip(0)
-    return Scripts(stretches)
+    return _within_the_cpus(Scripts(stretches), sample.run) if cpus.programs is None else Scripts(stretches)
+
+
+def _within_the_cpus(scripts: Scripts, run: Run) -> Scripts:
+    """A path can lead through another request's computing. What the CPUs cannot have done was a wait."""
+    if run.machine and (computing := scripts.mean("computing")):
+        used_ms = run.machine.use * run.machine.cpus * 1e3 / run.throughput
+        excess = scripts.stretches["computing"] * max(1 - used_ms / computing, 0)
+        scripts.stretches["computing"] -= excess
+        scripts.stretches["cpu_wait"] += excess
+    return scripts
 
 
 def _rank(station: Station) -> int:
