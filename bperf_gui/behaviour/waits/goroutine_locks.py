@@ -19,8 +19,8 @@ from bperf_gui.tables.goroutine_kinds import Primitive
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.stacks import Origin
 
-PARK = record(start="i8", end="i8", event="i4", resource="i4", lock="i4", is_own="?")
-"""A wait of a request's goroutine. `resource` and `lock` may be NULL. A library's pool is not `is_own`."""
+PARK = record(start="i8", end="i8", event="i4", resource="i4", lock="i4")
+"""A wait of a request's goroutine. `resource` and `lock` may be NULL."""
 GO_HOLD = record(start="i8", end="i8", thread="i4", request="i4", release="i8")
 """`request` may be NULL. `release` is the event at which the holder wakes the next."""
 
@@ -58,7 +58,6 @@ class _Blocking(NamedTuple):
     on: str
     """`_A_MUTEX`, or the function that blocks and the runtime's call for that."""
     line: int | None
-    is_own: bool
     root: str
     """The function with which its goroutine was started."""
 
@@ -70,12 +69,12 @@ def _blocking(stacks: Stacks, call_site: int) -> _Blocking:
         frame for origin in (Origin.PROGRAM, Origin.LIBRARY) for frame in frames if frame.origin == origin
     )
     if not caller or not (own := next(named, None)):
-        return _Blocking("", "", None, False, "")
+        return _Blocking("", "", None, "")
     root = next(frame.name for frame in reversed(frames) if not frame.name.startswith("runtime."))
     if any(_MUTEX.match(frame.name) for frame in frames[: frames.index(caller)]):
-        return _Blocking(own.name, _A_MUTEX, None, True, root)
+        return _Blocking(own.name, _A_MUTEX, None, root)
     is_own = caller.origin == Origin.PROGRAM
-    return _Blocking(own.name, f"{'' if is_own else caller.name} {frames[0].name}", own.line, is_own, root)
+    return _Blocking(own.name, f"{'' if is_own else caller.name} {frames[0].name}", own.line, root)
 
 
 def find_go_waits(
@@ -104,7 +103,6 @@ def find_go_waits(
                 name = "" if blocking.on == _A_MUTEX else blocking.on.strip()
                 number = resources.number(Resource(ResourceKind.LOCK, program, None, name, blocking.function))
                 parks["resource"][waits], parks["lock"][waits] = number, len(locks)
-                parks["is_own"][waits] = blocking.is_own
             locks.append(GoLock(program, waits, _holds(goroutines, waits, blocking.on == _A_MUTEX), number))
     holds = np.concatenate([np.zeros(0, GO_HOLD), *(lock.holds for lock in locks)], dtype=GO_HOLD)
     of_lock = np.repeat(np.arange(len(locks)), [len(lock.holds) for lock in locks])

@@ -189,20 +189,12 @@ def _in_goroutine(graph: WakeGraph, walk: Walk, frame: Record, stage: Record) ->
         inner = _enter(walk, floor, NULL, stage.request)
         inner.park = park.event
         _follow(walk, inner, stage.thread, NULL, stage.request, NULL)
-    elif park.lock != NULL and (park.is_own or _next_pool(graph, stage.request, time) == NULL):
+    elif park.lock != NULL:
         _behind_goroutine(graph, walk, stage, floor, park)
-    elif park.lock == NULL and park.resource != NULL:
+    elif park.resource != NULL:
         _step_back(walk, floor, stage.thread, PathState.TIMER, NULL, park.resource)
     else:
         _parked(graph, walk, stage, floor)
-
-
-@compiled
-def _next_pool(graph: WakeGraph, request: int, time: int) -> int:
-    """The pool of connections that the request's next call queues for, or NULL."""
-    earlier = latest_row(graph.trips.rows, graph.trips.offsets, request, time - 1)
-    following = earlier + 1 if earlier >= 0 else graph.trips.offsets[request]
-    return graph.call_waits[following].pool if following < graph.trips.offsets[request + 1] else NULL
 
 
 @compiled

@@ -20,7 +20,7 @@ from bperf_gui.behaviour.flames.weights import (
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
-from bperf_gui.inference.measures.goroutine_code import goroutine_stacks, waiting_goroutines
+from bperf_gui.inference.measures.goroutine_code import goroutine_stacks, waiting_goroutines, why_unprobed
 from bperf_gui.state.stacks.model import INTERPRETERS
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import printable
@@ -186,9 +186,8 @@ def code_of_queue(
         return code_on_cpus(behaviour, resource.process)
     if in_goroutines := goroutine_stacks(behaviour, resource):
         return Code(*in_goroutines, in_goroutines=True)
-    if resource.kind == ResourceKind.RUNTIME and trace.stacks.go_notes:
-        notes = (f"Goroutines' waits are missing from {note}." for note in trace.stacks.go_notes)
-        return Code(Typical(notes=tuple(notes)))
+    if resource.kind == ResourceKind.RUNTIME and (notes := why_unprobed(trace, resource.process)):
+        return Code(Typical(notes=notes))
     if len(holds := _some(holds)):
         holder = weigh_intervals(trace, holds["thread"], holds["start"], holds["end"])
     else:

@@ -5,15 +5,16 @@ import numpy as np
 from bperf_gui.behaviour.flames.typical import Typical, own_frame, typical_stack
 from bperf_gui.behaviour.flames.weights import weigh_intervals
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.requests.goroutines import Goroutines
+from bperf_gui.behaviour.requests.goroutines import Goroutines, marks
 from bperf_gui.behaviour.waits.goroutine_locks import GoLock
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.arrays import column_at
+from bperf_gui.tables.interning import ranges
 from bperf_gui.tables.schema import MISSING, NULL
 
-_MOST_HOLDS = 500
+_MOST_HOLDS, _MOST_EVENTS = 500, 2000
 
 
 def goroutine_stacks(behaviour: Behaviour, resource: Resource) -> tuple[Typical, Typical] | None:
@@ -36,9 +37,6 @@ def goroutine_stacks(behaviour: Behaviour, resource: Resource) -> tuple[Typical,
         return None
     parks, ns = parks[parks != NULL], lengths(segments)[parks != NULL]
     waiting = typical_stack(trace, events["call_site"][parks], ns)
-    shares = [ns[np.isin(parks, lock.waits)].sum() / ns.sum() for lock in service.go_waits.locks]
-    if max(shares, default=0) > 0.5:
-        return waiting, _holders(trace, goroutines, service.go_waits.locks[np.argmax(shares)].holds)
     # It is no lock, so whoever ends a wait has been working towards that.
     waits = events[np.unique(parks[events["waker"][parks] != NULL])]
     return waiting, _during(trace, goroutines, waits["waker"], waits["start"])
@@ -54,6 +52,12 @@ def waiting_goroutines(behaviour: Behaviour, segments: np.ndarray) -> Typical | 
         links = np.where(goes_up, parents[links], links)
     sites, ns = column_at(behaviour.service.goroutines.events["call_site"], parks[links]), lengths(segments)
     return typical_stack(behaviour.trace, sites, ns) if 2 * ns[sites != NULL].sum() > ns.sum() else None
+
+
+def why_unprobed(trace: Trace, program: str) -> tuple[str, ...]:
+    """The recorder's notes each begin with a process's name, which the kernel may have cut short."""
+    notes = (note for note in trace.stacks.go_notes if ": " not in note or note.partition(": ")[0] in program)
+    return tuple(f"Goroutines' waits are missing: {note}." for note in notes)
 
 
 def _unattributed(behaviour: Behaviour, resource: Resource, goroutines: Goroutines) -> GoLock | None:
@@ -88,12 +92,12 @@ def _holders(trace: Trace, goroutines: Goroutines, holds: np.ndarray) -> Typical
 def _during(trace: Trace, goroutines: Goroutines, lasts: np.ndarray, starts: np.ndarray) -> Typical:
     """Where the goroutines of these events were, from each start until its event."""
     events, runs, step = goroutines.events, goroutines.runs, len(lasts) // _MOST_HOLDS + 1
-    rows, starts, found = lasts[::step], starts[::step], [(lasts[:0], starts[:0])]
-    while len(rows):
-        found.append((rows, starts))
-        goes_on = (events["start"][rows] > starts) & (goroutines.earlier[rows] != NULL)
-        rows, starts = goroutines.earlier[rows[goes_on]], starts[goes_on]
-    rows, starts = map(np.concatenate, zip(*found, strict=True))
+    own, starts, ends = events["goroutine"][lasts[::step]], starts[::step], events["start"][lasts[::step]]
+    by_goroutine = marks(events["start"], np.arange(len(events)), events["goroutine"], goroutines.count)
+    last = by_goroutine.latest(own, ends)
+    first = np.maximum(by_goroutine.latest(own, starts), by_goroutine.offsets[own]).clip(last - _MOST_EVENTS)
+    counts = (last - first + 1).clip(0)
+    rows, starts = by_goroutine.rows["row"][ranges(first, counts)], np.repeat(starts, counts)
     waits, runs = events[rows], runs[rows]
     waited = np.where(waits["end"] == MISSING, 0, waits["end"].clip(starts) - waits["start"].clip(starts))
     ran = weigh_intervals(trace, runs["thread"], runs["start"].clip(starts), runs["end"].clip(starts))
