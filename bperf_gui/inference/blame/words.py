@@ -116,6 +116,8 @@ def short_name(resource: Resource, queue: Queue, lanes: int, described: str) -> 
         return "the interpreter's lock"
     if pool := queue.code and queue.code.pool:
         return f"{pool.name}'s pool"
+    if resource.kind == ResourceKind.RUNTIME and queue.code and queue.code.in_goroutines:
+        return "a wait for other goroutines"
     if resource.kind == ResourceKind.THREAD and not resource.name:
         if queue.is_event_loop:
             return "the event loop" if lanes == 1 else "the event loops"
@@ -137,6 +139,8 @@ def queue_phrase(resource: Resource, queue: Queue, lanes: int, described: str, w
     match resource.kind:
         case ResourceKind.FUTEX:
             return f"for {lock}{where} ({described}), {at_a_time}"
+        case ResourceKind.RUNTIME if queue.code and queue.code.in_goroutines:
+            return f"behind other goroutines{where}, {at_a_time}"
         case ResourceKind.LOCK:
             return f"for {lock}{where}, {at_a_time}"
         case ResourceKind.THREAD if not resource.name:
