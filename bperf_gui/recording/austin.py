@@ -20,7 +20,7 @@ from pathlib import Path
 from bperf_gui.recording.processes import Process
 from bperf_gui.recording.sampler import Reading, Sampler, wall_clocks_lead
 from bperf_gui.recording.stacks import SAMPLES_PER_S
-from bperf_gui.state.stacks.python_file import PythonFrame
+from bperf_gui.state.stacks.script_file import ScriptFrame
 
 VERSIONS = range(9, 14)
 """The minor versions of Python 3 that it is trusted with."""
@@ -85,10 +85,10 @@ class Austin(Sampler):
         self.has_read |= bool(readings)
         return self._trusted(readings)
 
-    def frames(self, stack: bytes) -> list[PythonFrame] | None:
+    def frames(self, stack: bytes) -> list[ScriptFrame] | None:
         """Austin marks a frame that changed meanwhile."""
         found = [_FRAME.fullmatch(frame) for frame in stack.decode(errors="replace").split(";")]
-        frames = [PythonFrame(frame[1], frame[2], int(frame[3])) for frame in found if frame]
+        frames = [ScriptFrame(frame[1], frame[2], int(frame[3])) for frame in found if frame]
         return frames if all(found) else None
 
     def _drain(self) -> Iterator[Reading]:

@@ -17,7 +17,7 @@ from bperf_gui.recording import machine
 from bperf_gui.recording.processes import Process
 from bperf_gui.recording.sampler import Reading, Sampler, wall_clocks_lead
 from bperf_gui.recording.stacks import SAMPLES_PER_S
-from bperf_gui.state.stacks.python_file import PythonFrame
+from bperf_gui.state.stacks.script_file import ScriptFrame
 
 _PATIENCE_S = 20
 _PIPE_BYTES = 1 << 20
@@ -82,11 +82,11 @@ class Rbspy(Sampler):
             return tids.pop() if len(tids) == 1 else None
         return None
 
-    def frames(self, stack: bytes) -> list[PythonFrame] | None:
+    def frames(self, stack: bytes) -> list[ScriptFrame] | None:
         with contextlib.suppress(ValueError, TypeError, LookupError):
             # A function that is written in C has no line, and mostly no name.
             return [
-                PythonFrame(frame["absolute_path"] or frame["relative_path"], frame["name"], frame["lineno"])
+                ScriptFrame(frame["absolute_path"] or frame["relative_path"], frame["name"], frame["lineno"])
                 for frame in reversed(json.loads(stack))
                 if frame["lineno"] and frame["lineno"] < 2**31
             ]

@@ -21,15 +21,15 @@ from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tra
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
 from bperf_gui.recording.gathering import Gatherer, foresee_there
 from bperf_gui.recording.goroutines import GoProbes, probing
+from bperf_gui.recording.interpreters import Samplers, sampling
 from bperf_gui.recording.perf import Perf, reads_compressed
 from bperf_gui.recording.plan import RecordingPlan, Run
-from bperf_gui.recording.python_stacks import PythonSamplers, sampling
 from bperf_gui.recording.results import ResultsKeeper
 from bperf_gui.recording.tracer import Tracer
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.state.containers import write_containers
 from bperf_gui.state.stacks.goroutine_file import write_goroutines
-from bperf_gui.state.stacks.python_file import write_python_stacks
+from bperf_gui.state.stacks.script_file import write_script_stacks
 from bperf_gui.study.manifest import Manifest, write_manifest
 from bperf_gui.support.commands import without_secrets
 from bperf_gui.support.errors import BperfError, Cancelled
@@ -256,7 +256,7 @@ class _Recorder:
             if self.tell:
                 self.tell(warning)
 
-    def _sampling(self, progress: Progress) -> contextlib.AbstractContextManager[PythonSamplers | None]:
+    def _sampling(self, progress: Progress) -> contextlib.AbstractContextManager[Samplers | None]:
         if not self.tracer or not self.plan.stacks:
             return contextlib.nullcontext()
         return sampling(self.plan.pids, self._warn_at_once, progress)
@@ -395,7 +395,7 @@ class _Recorder:
             if noted.groups or noted.names:
                 write_containers(self.folder.path / trace, noted)
         if samplers and any(sampled := samplers.taken()):
-            write_python_stacks(self.folder.path / local, sampled)
+            write_script_stacks(self.folder.path / local, sampled)
         if probes and any(probed := probes.taken()):
             write_goroutines(self.folder.path / local, probed)
         self.recording.levels[name] = run.load

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from bperf_gui.recording import machine
 from bperf_gui.recording.processes import Process
-from bperf_gui.state.stacks.python_file import PythonFrame
+from bperf_gui.state.stacks.script_file import ScriptFrame
 
 
 class Reading(NamedTuple):
@@ -67,7 +67,7 @@ class Sampler(ABC):
         """Some that it has not given yet. Call it every so often."""
 
     @abstractmethod
-    def frames(self, stack: bytes) -> list[PythonFrame] | None:
+    def frames(self, stack: bytes) -> list[ScriptFrame] | None:
         """The outermost first. None for a stack that changed while it was read."""
 
     @abstractmethod

@@ -101,7 +101,7 @@ SPAN_STACK = declare(
     "For the span of the same key: where its thread is while off the CPU, and where its waker was.",
     call_site=row_of("call_sites", "The stack of the thread's last switch-out"),
     waker_site=row_of("call_sites", "The waker's stack at the wake-up"),
-    native_site=row_of("call_sites", "The stack of the switch-out, without Python's sampled frames"),
+    native_site=row_of("call_sites", "The stack of the switch-out, without an interpreter's sampled frames"),
     is_borrowed=flag("Only a sample of the waits has stacks, and the switch-out's is that of a like wait"),
     is_waker_borrowed=flag("The same for the waker's stack"),
 )

@@ -37,9 +37,9 @@ _MOST_FILES_NAMED = 2
 
 
 def _without_samples(stacks: Stacks, language: str) -> list[str]:
-    if notes := stacks.python_notes[:_MOST_FILES_NAMED]:
+    if notes := stacks.script_notes[:_MOST_FILES_NAMED]:
         return [f"{language}'s own functions are missing: {note}." for note in notes]
-    if stacks.in_python.any():
+    if stacks.in_script.any():
         return [f"Some waits fell between two samples of {language}, and have only native frames."]
     how = _HOW_TO_SAMPLE[language]
     return [f"{language}'s own functions are in the stacks with `bperf record --stacks`, {how}."]

@@ -2,7 +2,7 @@
 
 Time off the CPU has the stack of its switch-out. Running time is shared among the CPU samples in it, by
 their periods. Most runs on a CPU are shorter than the gap between two samples, so a whole group's samples
-share the group's time. In the same way, short waits that Python's sampler missed give their time to those
+share the group's time. In the same way, short waits that the sampler missed give their time to those
 with the same native stack that it saw.
 """
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.state.trace import Trace
-from bperf_gui.support.thresholds.stacks import LONGEST_MISSED_WAIT_NS, PYTHON_SAMPLE_GAP_NS
+from bperf_gui.support.thresholds.stacks import LONGEST_MISSED_WAIT_NS, SCRIPT_SAMPLE_GAP_NS
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.interning import Pairs, ranges
 from bperf_gui.tables.schema import NULL
@@ -71,7 +71,7 @@ def weigh_spans(
     shares = (
         np.bincount(pools, lengths[running], len(running))[pools[holder]] * weights / sampled[pools[holder]]
     )
-    if stacks.in_python.any():
+    if stacks.in_script.any():
         lengths = _with_missed_waits(trace, rows, lengths, groups)
     is_whole = lengths > 0
     is_whole[running[sampled[pools] > 0]] = False
@@ -91,8 +91,8 @@ def _with_missed_waits(
     pools = np.zeros(len(rows), np.int64) if groups is None else groups
     for key in (trace.process_of(spans["thread"]), sites["native_site"], spans["state"], spans["cause"]):
         pools = Pairs().numbers(pools, key)
-    whole, is_seen = np.maximum(spans["end"] - spans["start"], 1), trace.stacks.in_python[sites["call_site"]]
-    claims = is_seen * lengths * np.maximum(PYTHON_SAMPLE_GAP_NS / whole - 1, 0)
+    whole, is_seen = np.maximum(spans["end"] - spans["start"], 1), trace.stacks.in_script[sites["call_site"]]
+    claims = is_seen * lengths * np.maximum(SCRIPT_SAMPLE_GAP_NS / whole - 1, 0)
     claimed = np.bincount(pools, claims)[pools]
     missed = lengths * (~is_seen & (claimed > 0) & (whole < LONGEST_MISSED_WAIT_NS))
     return lengths - missed + np.bincount(pools, missed)[pools] * claims / np.where(claimed > 0, claimed, 1)

@@ -225,12 +225,12 @@ def _own_client(behaviour: Behaviour, column: str, resource: Resource) -> Typica
     # An event loop waits for all its calls in one place.
     kept = is_own[rows] & ~np.append(behaviour.service.loops.idle, False)[spans["call"][rows]]
     weighted = weigh_spans(trace, rows[kept], segments["start"][kept], segments["end"][kept])
-    return _typical_in_python(trace, weighted.call_site, weighted.ns)
+    return _typical_as_sampled(trace, weighted.call_site, weighted.ns)
 
 
-def _typical_in_python(trace: Trace, sites: np.ndarray, weights: np.ndarray) -> Typical:
-    """Python is sampled, so only some of a program's stacks have its frames. Those speak for the rest."""
-    seen = trace.stacks.in_python[sites]
+def _typical_as_sampled(trace: Trace, sites: np.ndarray, weights: np.ndarray) -> Typical:
+    """Scripts are sampled, so only some of a program's stacks have their frames. Those speak for the rest."""
+    seen = trace.stacks.in_script[sites]
     return (
         typical_stack(trace, sites[seen], weights[seen])
         if seen.any()
@@ -280,7 +280,7 @@ def stack_of_calls(trace: Trace, calls: np.ndarray) -> Typical:
     if not trace.stacks:
         return Typical()
     calls = _some(calls)
-    return _typical_in_python(
+    return _typical_as_sampled(
         trace, sites_of_calls(trace, calls["thread"], calls["start"], calls["end"]), np.ones(len(calls))
     )
 
@@ -294,8 +294,8 @@ def stack_of_round_trips(behaviour: Behaviour, trips: np.ndarray) -> Typical:
     sent_from = sites_of_calls(trace, trips["thread"], sends["start"], sends["end"])
     awaited_in = sites_of_calls(trace, trips["thread"], trips["start"], trips["end"])
     awaited_in[behaviour.service.loops.runs_loop[trips["thread"]]] = NULL
-    is_better = (sent_from == NULL) | (trace.stacks.in_python[awaited_in] > trace.stacks.in_python[sent_from])
-    return _typical_in_python(trace, np.where(is_better, awaited_in, sent_from), np.ones(len(trips)))
+    is_better = (sent_from == NULL) | (trace.stacks.in_script[awaited_in] > trace.stacks.in_script[sent_from])
+    return _typical_as_sampled(trace, np.where(is_better, awaited_in, sent_from), np.ones(len(trips)))
 
 
 def stack_of_allocations(trace: Trace, blocks: np.ndarray) -> Typical:

@@ -30,6 +30,6 @@ def join_stacks(parts: Sequence[Stacks], joiner: Joiner, event_order: np.ndarray
         shift(of_events[-1], starts["call_sites"][host])
     tables["event_sites"] = np.concatenate(of_events)[event_order]
     texts = [text for part in parts for text in part.texts]
-    notes = [note for part in parts for note in part.python_notes]
+    notes = [note for part in parts for note in part.script_notes]
     go_notes = [note for part in parts for note in part.go_notes]
-    return Stacks({"texts": texts, "python_notes": notes, "go_notes": go_notes}, tables)
+    return Stacks({"texts": texts, "script_notes": notes, "go_notes": go_notes}, tables)

@@ -16,8 +16,8 @@ from bperf_gui.state.stacks.from_text import read_text_stacks
 from bperf_gui.state.stacks.goroutine_file import GoProcesses
 from bperf_gui.state.stacks.goroutines import goroutine_events
 from bperf_gui.state.stacks.periods import sample_times
-from bperf_gui.state.stacks.python import first_spans_off_cpu
 from bperf_gui.state.stacks.sampled import place_sampled
+from bperf_gui.state.stacks.scripts import first_spans_off_cpu
 from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.code import stamp

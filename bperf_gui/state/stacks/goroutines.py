@@ -4,7 +4,7 @@ import numpy as np
 
 from bperf_gui.state.stacks.collector import Collector
 from bperf_gui.state.stacks.goroutine_file import DEEPEST, GoProcess, GoProcesses
-from bperf_gui.state.stacks.python import threads_with_ids
+from bperf_gui.state.stacks.scripts import threads_with_ids
 from bperf_gui.state.trace_state import TraceState
 from bperf_gui.symbols.search import Mapped
 from bperf_gui.tables.arrays import column_at, group_rows, record

@@ -11,7 +11,7 @@ from bperf_gui.formats.reader import Reader
 from bperf_gui.inputs.file_names import file_beside
 from bperf_gui.state.stacks import goroutine_file
 from bperf_gui.state.stacks.model import Stacks
-from bperf_gui.state.stacks.python_file import FOLDER, read_python_stacks
+from bperf_gui.state.stacks.script_file import FOLDER, read_script_stacks
 from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.progress import Progress
@@ -29,7 +29,7 @@ from bperf_gui.tables.stacks import (
     STACK_TABLES,
 )
 
-STACKS_VERSION = 9
+STACKS_VERSION = 10
 """Raise it when stacks are read or named differently."""
 
 
@@ -40,8 +40,8 @@ def load_stacks(
         return _none(trace)
     search = Search(trace.symbols, trace.source.parts[0], trace.recording.host or "")
     key = f"stacks:{STACKS_VERSION}:{layout_digest(STACK_TABLES)}:{trace.symbols}:{state_key}"
-    python, go = _file_beside(trace, FOLDER), _file_beside(trace, goroutine_file.FOLDER)
-    for status in (file.stat() for file in (python, go) if file):
+    scripts, go = _file_beside(trace, FOLDER), _file_beside(trace, goroutine_file.FOLDER)
+    for status in (file.stat() for file in (scripts, go) if file):
         key += f":{status.st_size}:{status.st_mtime_ns}"
     if (stored := cache.load(key)) and _has_same_sources(stored.meta, search):
         return Stacks(*stored)
@@ -50,10 +50,10 @@ def load_stacks(
     with contextlib.closing(open_reader()) as reader:
         probed = goroutine_file.read_goroutines(go) if go else goroutine_file.GoProcesses()
         facts, tables = build_stacks(trace, reader, search, probed, progress)
-    if python:
-        from bperf_gui.state.stacks.python import add_python
+    if scripts:
+        from bperf_gui.state.stacks.scripts import add_scripts
 
-        add_python(trace, read_python_stacks(python), facts, tables)
+        add_scripts(trace, read_script_stacks(scripts), facts, tables)
     if not getattr(reader, "is_tentative", False):
         cache.store(key, facts, tables, f"{trace.source.shown_as} (stacks)")
     return Stacks(facts, tables)

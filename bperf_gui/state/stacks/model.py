@@ -11,8 +11,8 @@ from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.interning import summed_down
 from bperf_gui.tables.stacks import Origin
 
-PYTHON = "[python]"
-"""The path of the mapping that holds Python's sampled frames."""
+SCRIPTS = "[interpreted]"
+"""The path of the mapping that holds an interpreter's sampled frames."""
 INTERPRETERS = {"_PyEval_EvalFrameDefault": "Python", "rb_vm_exec": "Ruby", "vm_exec_core": "Ruby"}
 """The native functions that run a language's own."""
 
@@ -52,8 +52,8 @@ class Stacks:
 
         self.tables = tables
         self.texts: list[str] = facts["texts"]
-        self.python_notes: list[str] = facts.get("python_notes", [])
-        """Why some Python processes have no frames."""
+        self.script_notes: list[str] = facts.get("script_notes", [])
+        """Why some interpreters have no frames."""
         self.go_notes: list[str] = facts.get("go_notes", [])
         """Why some goroutines' waits are missing."""
         self.of_goroutines = tables["goroutine_events"]
@@ -70,13 +70,13 @@ class Stacks:
         return bool(len(self.call_sites))
 
     @functools.cached_property
-    def in_python(self) -> np.ndarray:
-        """By call site, with a place for NULL: whether it has Python's sampled frames."""
-        holders = np.array([self.text(path) == PYTHON for path in self.mappings["path"].tolist()], bool)
+    def in_script(self) -> np.ndarray:
+        """By call site, with a place for NULL: whether it has an interpreter's sampled frames."""
+        holders = np.array([self.text(path) == SCRIPTS for path in self.mappings["path"].tolist()], bool)
         if not holders.any():
             return np.zeros(len(self.call_sites) + 1, bool)
-        are_python = holders[self.frames["mapping"][self.call_sites["frame"]]]
-        return np.append(summed_down(self.call_sites["caller"], are_python) > 0, False)
+        are_scripts = holders[self.frames["mapping"][self.call_sites["frame"]]]
+        return np.append(summed_down(self.call_sites["caller"], are_scripts) > 0, False)
 
     @functools.cached_property
     def in_own_code(self) -> np.ndarray:

@@ -5,7 +5,7 @@ Such a stack comes with a second record of the switch or the wake-up, just befor
 
 import numpy as np
 
-from bperf_gui.state.stacks.python import first_spans_off_cpu
+from bperf_gui.state.stacks.scripts import first_spans_off_cpu
 from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.thresholds.stacks import ALIKE_WAITS_FACTOR
 from bperf_gui.tables.arrays import group_rows, record

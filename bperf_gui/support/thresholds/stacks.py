@@ -1,9 +1,9 @@
-"""For Python's sampled stacks."""
+"""For an interpreter's sampled stacks."""
 
-PYTHON_SAMPLE_GAP_NS = 1e9 / 99
-"""`bperf record --stacks` reads each Python process this often."""
+SCRIPT_SAMPLE_GAP_NS = 1e9 / 99
+"""`bperf record --stacks` reads each interpreter this often."""
 
-LONGEST_MISSED_WAIT_NS = 3 * PYTHON_SAMPLE_GAP_NS
+LONGEST_MISSED_WAIT_NS = 3 * SCRIPT_SAMPLE_GAP_NS
 """A late sampler can miss a wait this long by chance. A longer one was not being sampled at all."""
 
 RUBY_LOCK_COMPUTING = 0.8

@@ -23,8 +23,8 @@ def test_the_back_ends_cpus_get_the_blame(bperf):
 
 def test_the_flame_graph_has_the_other_machines_stacks(bperf):
     lines = [line.rsplit(" ", 1) for line in bperf("flame", FIXTURES / "full-cpus.tar.xz").out.splitlines()]
-    in_python = sum(int(time) for stack, time in lines if "gunicorn;" in stack and "python3" in stack)
-    assert in_python > 0.6 * sum(int(time) for _, time in lines)
+    in_script = sum(int(time) for stack, time in lines if "gunicorn;" in stack and "python3" in stack)
+    assert in_script > 0.6 * sum(int(time) for _, time in lines)
 
 
 def test_perf_and_lttng_mix(bperf):

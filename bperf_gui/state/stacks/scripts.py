@@ -1,4 +1,4 @@
-"""Puts the Python stacks that were sampled beside a trace into its own, by what each thread was doing.
+"""Puts Python's and Ruby's stacks, sampled beside a trace, into its own, by what each thread was doing.
 
 A thread's stack cannot change while it is off the CPU, so one reading within a wait holds for all of it.
 """
@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.state.stacks.model import INTERPRETERS, PYTHON
-from bperf_gui.state.stacks.python_file import PythonFrame, PythonStacks, Sample
+from bperf_gui.state.stacks.model import INTERPRETERS, SCRIPTS
+from bperf_gui.state.stacks.script_file import Sample, ScriptFrame, ScriptStacks
 from bperf_gui.state.trace_state import TraceState
-from bperf_gui.support.thresholds.stacks import PYTHON_SAMPLE_GAP_NS
+from bperf_gui.support.thresholds.stacks import SCRIPT_SAMPLE_GAP_NS
 from bperf_gui.symbols.names import origin_of_script
 from bperf_gui.tables.arrays import group_rows, record
 from bperf_gui.tables.interning import Pairs, summed_down
@@ -23,11 +23,11 @@ _SAMPLE = record(**dict.fromkeys(Sample._fields, "i8"))
 _COLLECTOR = "gc_collect_main"
 
 
-def add_python(
-    trace: TraceState, sampled: PythonStacks, facts: dict[str, Any], tables: dict[str, np.ndarray]
+def add_scripts(
+    trace: TraceState, sampled: ScriptStacks, facts: dict[str, Any], tables: dict[str, np.ndarray]
 ) -> None:
     """Changes the facts and tables of the trace's native stacks."""
-    facts["python_notes"] = list(sampled.notes)
+    facts["script_notes"] = list(sampled.notes)
     spans, samples = trace.spans.rows, np.array(list(sampled.samples), _SAMPLE)
     if not len(spans) or not len(samples):
         return
@@ -106,22 +106,22 @@ def _ticks(trace: TraceState, samples: np.ndarray) -> np.ndarray:
     return np.where(found >= 0, wakes.rows["start"][found], samples["after"])
 
 
-def _in_place_of(native: np.ndarray, python: np.ndarray, collects: np.ndarray, threads: int) -> np.ndarray:
-    """perf's samples are of other instants, so the two cannot be joined. Python's take over their time."""
-    counts = np.bincount(python["thread"], minlength=threads)
+def _in_place_of(native: np.ndarray, scripts: np.ndarray, collects: np.ndarray, threads: int) -> np.ndarray:
+    """perf's samples are of other instants, so the two cannot be joined. These take over their time."""
+    counts = np.bincount(scripts["thread"], minlength=threads)
     is_replaced = (counts[native["thread"]] > 0) & ~np.append(collects, False)[native["call_site"]]
-    ns = np.bincount(native["thread"][is_replaced], native["ns"][is_replaced], threads)[python["thread"]]
-    python["ns"] = np.where(ns > 0, ns / counts[python["thread"]], PYTHON_SAMPLE_GAP_NS)
-    both = np.concatenate([native[~is_replaced], python])
+    ns = np.bincount(native["thread"][is_replaced], native["ns"][is_replaced], threads)[scripts["thread"]]
+    scripts["ns"] = np.where(ns > 0, ns / counts[scripts["thread"]], SCRIPT_SAMPLE_GAP_NS)
+    both = np.concatenate([native[~is_replaced], scripts])
     return both[np.argsort(both["start"], kind="stable")]
 
 
-def _without_comprehensions(sampled: PythonStacks) -> PythonStacks:
+def _without_comprehensions(sampled: ScriptStacks) -> ScriptStacks:
     """Before Python 3.12 each has a frame of its own. Its line goes to the function that it stands in."""
-    numbers: dict[PythonFrame, int] = {}
+    numbers: dict[ScriptFrame, int] = {}
 
     def shortened(stack: Sequence[int]) -> list[int]:
-        kept: list[PythonFrame] = []
+        kept: list[ScriptFrame] = []
         for frame in (sampled.frames[place] for place in stack):
             if kept and kept[-1].file == frame.file and _stands_in(frame, kept[-1]):
                 kept[-1] = kept[-1]._replace(line=frame.line)
@@ -133,16 +133,16 @@ def _without_comprehensions(sampled: PythonStacks) -> PythonStacks:
     return sampled._replace(frames=list(numbers), stacks=stacks)
 
 
-def _stands_in(frame: PythonFrame, caller: PythonFrame) -> bool:
+def _stands_in(frame: ScriptFrame, caller: ScriptFrame) -> bool:
     if frame.function.endswith("<genexpr>"):  # Any function may run it.
         return frame.function == f"{caller.function}.<locals>.<genexpr>" or frame.line == caller.line
     return frame.function.endswith(("<listcomp>", "<setcomp>", "<dictcomp>"))
 
 
 class _Sites:
-    """Adds Python's frames to the tables, and makes call sites of them after the native ones."""
+    """Adds the sampled frames to the tables, and makes call sites of them after the native ones."""
 
-    def __init__(self, sampled: PythonStacks, texts: list[str], tables: dict[str, np.ndarray]) -> None:
+    def __init__(self, sampled: ScriptStacks, texts: list[str], tables: dict[str, np.ndarray]) -> None:
         self._stacks, self._native, self._tree = sampled.stacks, tables["call_sites"], Pairs()
         self._functions = tables["stack_frames"]["function"][self._native["frame"]]
         self._first_frame = len(tables["stack_frames"])
@@ -152,7 +152,7 @@ class _Sites:
             (0, mapping, self._text(function), self._text(file), line or NULL, origin_of_script(file), False)
             for file, function, line in sampled.frames
         ]
-        holder = np.array([(self._text(PYTHON), NULL, NULL, Origin.RUNTIME, False)], MAPPING)
+        holder = np.array([(self._text(SCRIPTS), NULL, NULL, Origin.RUNTIME, False)], MAPPING)
         tables["mappings"] = np.concatenate([tables["mappings"], holder])
         tables["stack_frames"] = np.concatenate([tables["stack_frames"], np.array(frames, STACK_FRAME)])
         texts[:] = self._texts
@@ -165,7 +165,7 @@ class _Sites:
         return summed_down(self._native["caller"], self._functions == self._texts.get(function, NULL - 1)) > 0
 
     def joined(self, stacks: np.ndarray, native_sites: np.ndarray) -> np.ndarray:
-        """Each Python stack, and inside it the native frames that its innermost function has called."""
+        """Each sampled stack, and inside it the native frames that its innermost function has called."""
         pairs, interpreters = Pairs(), {self._texts.get(function) for function in INTERPRETERS}
         which = pairs.numbers(stacks, native_sites)
         depths, frames = [], []

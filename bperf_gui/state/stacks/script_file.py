@@ -1,4 +1,4 @@
-"""What `bperf record --stacks` keeps beside a trace of its Python processes' stacks."""
+"""What `bperf record --stacks` keeps beside a trace of its Python and Ruby processes' stacks."""
 
 import json
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _MAX_SIZE = 256 << 20
 _LARGEST_ID, _LATEST_NS = 2**31 - 1, 2**62
 
 
-class PythonFrame(NamedTuple):
+class ScriptFrame(NamedTuple):
     file: str
     function: str
     line: int
@@ -35,8 +35,8 @@ class Sample(NamedTuple):
     stack: int
 
 
-class PythonStacks(NamedTuple):
-    frames: Sequence[PythonFrame] = ()
+class ScriptStacks(NamedTuple):
+    frames: Sequence[ScriptFrame] = ()
     stacks: Sequence[Sequence[int]] = ()
     """Places among the frames, the outermost first."""
     samples: Sequence[Sample] = ()
@@ -44,14 +44,14 @@ class PythonStacks(NamedTuple):
     """Why some processes have no frames."""
 
 
-def write_python_stacks(trace: Path, sampled: PythonStacks) -> None:
+def write_script_stacks(trace: Path, sampled: ScriptStacks) -> None:
     file = file_beside(trace, FOLDER)
     file.parent.mkdir(exist_ok=True)
     document = {"format": FORMAT, **sampled._asdict()}
     file.write_text(json.dumps(document, separators=(",", ":")) + "\n", encoding="utf-8")
 
 
-def read_python_stacks(file: Path) -> PythonStacks:
+def read_script_stacks(file: Path) -> ScriptStacks:
     """A file that cannot be used gives no stacks, and a note."""
     try:
         document = json.loads(read_up_to(file, _MAX_SIZE))
@@ -62,12 +62,12 @@ def read_python_stacks(file: Path) -> PythonStacks:
         cause = f"cannot be read ({error.strerror})"
     except (ValueError, TypeError, LookupError, RecursionError):
         cause = "is damaged"
-    return PythonStacks(notes=[f"{FOLDER}/{file.name} {cause}"])
+    return ScriptStacks(notes=[f"{FOLDER}/{file.name} {cause}"])
 
 
-def _parsed(document: dict) -> PythonStacks:
+def _parsed(document: dict) -> ScriptStacks:
     frames = [
-        PythonFrame(_text(file), _text(function), _number(line, _LARGEST_ID))
+        ScriptFrame(_text(file), _text(function), _number(line, _LARGEST_ID))
         for file, function, line in document["frames"]
     ]
     stacks = [[_number(frame, len(frames) - 1) for frame in stack] for stack in document["stacks"]]
@@ -75,7 +75,7 @@ def _parsed(document: dict) -> PythonStacks:
         raise ValueError
     limits = _LATEST_NS, _LATEST_NS, _LARGEST_ID, _LARGEST_ID, _LARGEST_ID, len(stacks) - 1
     samples = [Sample(*map(_number, sample, limits)) for sample in document["samples"]]
-    return PythonStacks(frames, stacks, samples, [_text(note) for note in document["notes"]])
+    return ScriptStacks(frames, stacks, samples, [_text(note) for note in document["notes"]])
 
 
 def _number(value: object, largest: int) -> int:

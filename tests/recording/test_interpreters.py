@@ -9,8 +9,8 @@ import time
 
 import pytest
 
+from bperf_gui.recording.interpreters import Samplers, sampling
 from bperf_gui.recording.processes import Process
-from bperf_gui.recording.python_stacks import PythonSamplers, sampling
 from bperf_gui.recording.rbspy import Rbspy
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.support.progress import Progress
@@ -79,7 +79,7 @@ def test_rbspys_readings_get_the_kernels_thread_id_and_the_traces_clock(tmp_path
 
 def test_what_was_read_around_an_exec_is_dropped_with_a_note(service):
     process, _ = service
-    with contextlib.closing(PythonSamplers([process.pid], print)) as samplers:
+    with contextlib.closing(Samplers([process.pid], print)) as samplers:
         samplers.attach(Progress())
         attached = time.monotonic_ns()
         time.sleep(0.05)

@@ -13,7 +13,7 @@ from bperf_gui.recording.processes import Process, cpu_times
 from bperf_gui.recording.rbspy import Rbspy
 from bperf_gui.recording.sampler import Sampler
 from bperf_gui.recording.waiting import wait_until
-from bperf_gui.state.stacks.python_file import DEEPEST, MOST_SAMPLES, PythonFrame, PythonStacks, Sample
+from bperf_gui.state.stacks.script_file import DEEPEST, MOST_SAMPLES, Sample, ScriptFrame, ScriptStacks
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import printable
@@ -34,7 +34,7 @@ def _can_be_sampled(python: re.Match[str]) -> bool:
     return python["major"] == "3" and int(python["minor"]) in VERSIONS and not python["build"]
 
 
-class PythonSamplers:
+class Samplers:
     """Made by `sampling`. `tell` gets each warning as soon as it is known, from any thread."""
 
     def __init__(self, pids: Sequence[int], tell: Callable[[str], None]) -> None:
@@ -42,7 +42,7 @@ class PythonSamplers:
         self._rbspy = shutil.which("rbspy")
         self._samplers: list[Sampler] = []
         self._looks: dict[int, int] = {}
-        self._frames: dict[PythonFrame, int] = {}
+        self._frames: dict[ScriptFrame, int] = {}
         self._numbers: dict[bytes, int | None] = {}
         self._stacks: list[list[int]] = []
         self._samples: list[Sample] = []
@@ -143,7 +143,7 @@ class PythonSamplers:
             if (stack := self._numbers[text]) is not None:
                 self._samples.append(Sample(after, before, sampler.process.pid, tid, sampler.tid, stack))
 
-    def _new_stack(self, frames: list[PythonFrame]) -> int | None:
+    def _new_stack(self, frames: list[ScriptFrame]) -> int | None:
         """None for one with stray bytes, which changed while it was read."""
         texts = [text for frame in frames for text in (frame.file, frame.function)]
         is_legible = all(text and text.isprintable() and "\ufffd" not in text for text in texts)
@@ -160,8 +160,8 @@ class PythonSamplers:
             self._notes.append(note)
             self._tell(f"{language}'s functions will be missing from the stacks of {note}")
 
-    def taken(self) -> PythonStacks:
-        return PythonStacks(list(self._frames), self._stacks, self._samples, list(dict.fromkeys(self._notes)))
+    def taken(self) -> ScriptStacks:
+        return ScriptStacks(list(self._frames), self._stacks, self._samples, list(dict.fromkeys(self._notes)))
 
     def close(self) -> None:
         while self._samplers:
@@ -169,12 +169,10 @@ class PythonSamplers:
 
 
 @contextlib.contextmanager
-def sampling(
-    pids: Sequence[int], tell: Callable[[str], None], progress: Progress
-) -> Iterator[PythonSamplers]:
+def sampling(pids: Sequence[int], tell: Callable[[str], None], progress: Progress) -> Iterator[Samplers]:
     """Of these processes, or of all. What they gave is `taken` after leaving."""
     is_over = threading.Event()
-    with contextlib.closing(PythonSamplers(pids, tell)) as samplers:
+    with contextlib.closing(Samplers(pids, tell)) as samplers:
 
         def follow() -> None:
             while not is_over.wait(_ROUND_S):
@@ -183,7 +181,7 @@ def sampling(
             samplers.finish()
 
         samplers.attach(progress)
-        follower = threading.Thread(target=follow, name="python-stacks", daemon=True)
+        follower = threading.Thread(target=follow, name="samplers", daemon=True)
         follower.start()
         try:
             yield samplers

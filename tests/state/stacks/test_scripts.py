@@ -12,7 +12,7 @@ from bperf_gui.behaviour.requests.rules import parse_rule
 from bperf_gui.behaviour.requests.subject import Subject
 from bperf_gui.inference.measures.code import code_on_cpus
 from bperf_gui.report.flames.folded import folded_lines
-from bperf_gui.state.stacks.python_file import PythonFrame, PythonStacks, Sample, write_python_stacks
+from bperf_gui.state.stacks.script_file import Sample, ScriptFrame, ScriptStacks, write_script_stacks
 from bperf_gui.symbols.names import origin_of_script
 from bperf_gui.tables.stacks import Origin
 from bperf_gui.tables.state import State
@@ -20,7 +20,7 @@ from tests.opening import state_of
 from tests.state.stacks.printing import LIBC, Script
 
 INTERPRETER = "_PyEval_EvalFrameDefault@/usr/bin/python3.11"
-FRAMES = [PythonFrame("/srv/app.py", name, line) for name, line in (("view", 3), ("ask", 7), ("rank", 9))]
+FRAMES = [ScriptFrame("/srv/app.py", name, line) for name, line in (("view", 3), ("ask", 7), ("rank", 9))]
 ASK, RANK = 0, 1
 
 
@@ -41,7 +41,7 @@ def with_samples(tmp_path):
     trace = script.write(tmp_path / "load-1.txt")
 
     def opened(*samples, change=None):
-        write_python_stacks(trace, PythonStacks(FRAMES, [[0, 1], [0, 2]], samples))
+        write_script_stacks(trace, ScriptStacks(FRAMES, [[0, 1], [0, 2]], samples))
         if change:
             file = tmp_path / "frames/load-1.json"
             file.write_text(json.dumps(json.loads(file.read_text()) | change))
@@ -85,7 +85,7 @@ def test_a_comprehensions_line_goes_to_its_function(with_samples):
     [read(2900, 3100, RANK), read(3900, 4100, ASK), read(3100, 3200, ASK, pid=11), read(0, 10**6, 0)],
 )
 def test_a_reading_across_a_switch_or_of_another_process_is_dropped(with_samples, sample):
-    assert not with_samples(sample).stacks.in_python.any()
+    assert not with_samples(sample).stacks.in_script.any()
 
 
 def test_a_graph_gives_the_missed_time_to_the_code_that_was_seen(with_samples):
@@ -106,7 +106,7 @@ def test_a_graph_gives_the_missed_time_to_the_code_that_was_seen(with_samples):
 )
 def test_a_file_that_cannot_be_used_gives_a_note_and_no_frames(with_samples, change, cause):
     trace = with_samples(read(3100, 3200, ASK), change=change)
-    assert not trace.stacks.in_python.any()
+    assert not trace.stacks.in_script.any()
     assert any(cause in note for note in flame_of_threads(trace, Time.OFF_CPU).notes)
 
 
