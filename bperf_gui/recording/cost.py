@@ -8,8 +8,8 @@ from typing import NamedTuple
 from bperf_gui.recording import machine
 from bperf_gui.support.units import duration, percent
 
-# What each takes, in events of a bare system call. `benchmarks/overhead.sh` holds them against measurements.
-_USUAL_EVENT, _CHAIN, _COPIED_KIB = 1.2, 7.0, 2.0
+# What each takes, in plain events. `benchmarks/overhead.sh` holds the estimate against measurements.
+_CHAIN, _COPIED_KIB = 7.0, 2.0
 _BATCHES, _CALLS = 8, 16
 # /proc/stat counts hundredths of a second.
 _LEAST_BUSY_S = 0.1
@@ -50,9 +50,7 @@ class Meter:
         self._event_s = max(_call_seconds() - self._untraced_call_s, 0) / 2
 
     def cost(self, volume: Volume) -> Cost:
-        weight = (
-            _USUAL_EVENT * volume.events + _CHAIN * volume.stacks + _COPIED_KIB * volume.copied_bytes / 1024
-        )
+        weight = volume.events + _CHAIN * volume.stacks + _COPIED_KIB * volume.copied_bytes / 1024
         cpu_s = weight * self._event_s + self._own_s
         return Cost(
             volume.events, cpu_s, min(cpu_s / self._busy_s, 1) if self._busy_s >= _LEAST_BUSY_S else None

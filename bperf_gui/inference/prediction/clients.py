@@ -41,13 +41,18 @@ def kind_of_closed_load(runs: Sequence[Run]) -> Load:
     repeated = [run for run in runs if len(steps_of(run).arrivals_ms) > run.load > 1]
     # Clients of a service with no queue keep in step too, but each goes on as soon as it has its own answer.
     in_waves = repeated and all((_between_waves(run) >= 0).all() for run in repeated)
-    return (
-        Load.WAVES
-        if in_waves
-        and steps_of(repeated[-1]).pauses_ms(repeated[-1].load).mean()
-        > 2 * _between_waves(repeated[-1]).mean()
-        else Load.CLIENTS
+    if not in_waves:
+        return Load.CLIENTS
+    (own, between), (first_own, first_between) = (
+        (steps_of(run).pauses_ms(run.load).mean(), _between_waves(run).mean())
+        for run in (
+            repeated[-1],
+            next(run for run in runs if len(steps_of(run).arrivals_ms) > max(run.load, 1)),
+        )
     )
+    # Clients that pause spread out, and so look like waves. But then their own pause stays the same.
+    keeps_the_gap = abs(between - first_between) <= abs(own - first_own)
+    return Load.WAVES if own > 2 * between and keeps_the_gap else Load.CLIENTS
 
 
 def _between_waves(run: Run) -> np.ndarray:

@@ -139,13 +139,14 @@ class Model:
         )
         code, scripts = assemble(work.scripts, self.stations, scaling, self.cpus.overhead_ms)
         computing_ms = code["ms"][np.isin(code["action"], _COMPUTING)].sum() / len(scripts)
-        slice_ms = min(computing_ms, _TICK_MS) if work.clients.kind == Load.CLIENTS else 0.0
+        slice_ms = min(computing_ms, 2 * _TICK_MS) if work.clients.kind == Load.CLIENTS else 0.0
         random, figures, seen, elapsed = np.random.default_rng(0), list[Figures](), 0, 0.0
         waited, held = np.zeros((2, len(lanes) + 2))
         while seen < requests and len(figures) < _MOST_TESTS:
             workload, counted, idle_ms = work.clients.test(load, scripts, random, replay)
             if self.quota:
-                machine = machine._replace(overrun_ms=random.uniform(0, _TICK_MS))
+                overrun_ms, gone_ms = random.uniform(0, (_TICK_MS, machine.period_ms))
+                machine = machine._replace(overrun_ms=overrun_ms, period_gone_ms=gone_ms)
             outcome = simulate(code, lanes, machine, _out_of_step(workload, slice_ms, machine.cpus))
             outcome.arrived[: len(workload.arrivals_ms)] = workload.arrivals_ms
             figures.append(_figures(outcome.arrived, outcome.answered, counted, idle_ms))

@@ -39,6 +39,8 @@ class Machine(NamedTuple):
     period_ms: float = np.inf
     overrun_ms: float = 0.0
     """So much may be used beyond the quota. It is taken from the next period's."""
+    period_gone_ms: float = 0.0
+    """When the test begins."""
 
 
 class Workload(NamedTuple):
@@ -171,7 +173,7 @@ def _run(state: _State, machine: Machine, clocks: np.ndarray) -> None:
     clock, sizes, progress = clocks[0], state.sizes, state.progress
     for client in range(state.clients):
         _push(state, _TIMERS, state.jobs[client].arrived, client)
-    left, refill = machine.quota_ms + machine.overrun_ms, machine.period_ms
+    left, refill = machine.quota_ms + machine.overrun_ms, machine.period_ms - machine.period_gone_ms
     while sizes[_TIMERS] or sizes[_FREE] or sizes[_IN_QUOTA]:
         allowed = sizes[_IN_QUOTA] if left > 0 else 0
         computing = sizes[_FREE] + allowed

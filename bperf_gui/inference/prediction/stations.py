@@ -136,7 +136,8 @@ def find_quota(top: Run, limits: Thresholds) -> Quota | None:
     throttled = steps.segments["of"] == steps.resources.index(resource)
     waits = (steps.segments["end"] - steps.segments["start"])[throttled]
     ends = np.sort(steps.segment_end_ms[throttled])
-    gaps = np.diff(ends[np.diff(ends, prepend=-math.inf) >= np.median(waits)])  # Of each period's first.
+    # Between the first ends of each period. A wait lasts for the rest of one, or for several.
+    gaps = np.diff(ends[np.diff(ends, prepend=-math.inf) >= np.quantile(waits, 0.25) / 2])
     if not len(gaps):
         return None
     period = float(np.median(gaps[gaps <= ONE_PERIOD_FACTOR * np.quantile(gaps, SAMPLED_GAP_QUANTILE)]))
