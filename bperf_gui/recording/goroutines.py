@@ -61,6 +61,11 @@ class _Probed:
         ticks = machine.proc_text(f"{self.process.pid}/stat").rpartition(") ")[2].split()[11:13]
         return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
+    def has_another_program(self) -> bool:
+        with contextlib.suppress(OSError):
+            return (machine.PROC / f"{self.process.pid}/exe").stat().st_ino != self.inode
+        return False
+
     def too_frequent(self) -> list[Primitive]:
         """Since the last look: the busiest primitives, without which the rest would be affordable."""
         before, self._looked = self._looked, (time.monotonic(), self._cpu_s(), self.probes.counts())
@@ -149,6 +154,9 @@ class GoProbes:
     def finish(self) -> None:
         for probed in self._probed:
             probed.content += probed.probes.ring.take(), probed.probes.ring.take()
+            if probed.has_another_program():
+                probed.content.clear()
+                self._note(probed.name, "it ran another program meanwhile; record again")
 
     def _note(self, name: str, why: str, is_urgent: bool = True) -> None:
         if (note := f"{printable(name)}: {why}") not in self._notes:
