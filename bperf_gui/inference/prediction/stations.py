@@ -77,6 +77,10 @@ def _pool(by_level: list[tuple[Run, Pool]], assessment: Assessment) -> Station:
     station = Station(
         resource, Holding.TURNS, threads, None, pool.turnaround_ms, pool.is_dispatcher, pool.is_loop
     )
+    codes = (queue.code for other, queue in assessment.queues.items() if other.process == pool.process)
+    if any(code and code.in_goroutines for code in codes):
+        # Go runs a thread on each CPU, though behind a lock only one may be seen at work.
+        return station._replace(lanes=math.inf, turnaround_ms=0.0)
     waited = pool.queued_ms >= limits.least_wait_share * sum(run.time_ms.values())
     if not waited:
         station = station._replace(turnaround_ms=min(at_level.turnaround_ms for _, at_level in by_level))
