@@ -79,12 +79,11 @@ def tour(window: MainWindow) -> None:
 
 
 def cases(window: MainWindow) -> None:
-    open_sample(window, "gunicorn-few-workers")
-    save(window, "case-workers")
-    window.library.close_all()
-    open_sample(window, "postgres-hot-row")
-    show_me(window)
-    save(window, "case-row")
+    open_sample(window, "django-no-index")
+    window.tabs.setCurrentWidget(window.tabs.flame)
+    while window.tabs.flame.busy:
+        settle(window)
+    save(window, "case-django")
 
 
 def main(*scripts: Callable[[MainWindow], None]) -> None:

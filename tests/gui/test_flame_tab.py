@@ -55,6 +55,16 @@ def test_it_opens_with_the_frames_of_libraries_folded(user, flame):
     assert libraries().any()
 
 
+def test_it_opens_on_the_users_widest_function_with_its_source(user, sample):
+    user.open(sample("django-no-index") / "load-4.data")
+    user.tab("Flame")
+    tab = drawn(user)
+    assert (chosen(tab), tab.side.tabs.currentWidget()) == ("order_history", tab.side.source)
+    assert "email__iexact" in next(line for line in tab.side.source.toPlainText().splitlines() if "▶" in line)
+    graph = tab.shown.layout.flame
+    assert {label.role for label in graph.labels if label.name == "str_toupper"} == {FrameRole.SERVER}
+
+
 def test_mouse_and_keys_select_and_zoom(user, flame):
     graph, wide = flame.graph, flame.graph.viewport().width()
     first = flame.shown.layout.children(ROOT)[0]

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QFontDatabase
+from PySide6.QtGui import QFont, QFontDatabase, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QTabWidget, QWidget
 
 from bperf_gui.behaviour.flames.tree import ROOT, Flame, Function
-from bperf_gui.gui.flame.source import excerpt, find_source
+from bperf_gui.gui.flame.source import MARK, excerpt, find_source
 from bperf_gui.gui.flame.subjects import FlameSubject
 from bperf_gui.gui.flame.tables import FlameColumn, FrameTable, Row
 from bperf_gui.gui.model.focus import OpenLevel
@@ -90,9 +90,22 @@ class FramePanel(QWidget):
             self.requests.fill(columns, list(zip(rows.tolist(), figures, strict=True)))
         else:
             self.requests.fill(columns, [])
-        lines = _source(label.file, int(flame.line[node]), roots)
+        self._show_source(label.file, int(flame.line[node]), roots)
+
+    def _show_source(self, file: str | None, line: int, roots: Sequence[Path]) -> None:
+        path = find_source(file, roots) if file and line > 0 else None
+        lines = excerpt(path, line) if path else ""
         self._has_source = bool(lines)
-        self.source.setPlainText(lines or _why_no_source(label.file, int(flame.line[node])))
+        self.source.setPlainText(lines or _why_no_source(file, line))
+        self.source.setToolTip(tip(printable(str(path))) if lines else "")
+        if marked := next((at for at, text in enumerate(lines.split("\n"), 1) if text.startswith(MARK)), 0):
+            cursor, bold = (
+                QTextCursor(self.source.document().findBlockByNumber(marked - 1)),
+                QTextCharFormat(),
+            )
+            bold.setFontWeight(QFont.Weight.Bold)
+            cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock, QTextCursor.MoveMode.KeepAnchor)
+            cursor.mergeCharFormat(bold)
 
     def _fill(self, table: FrameTable, flame: Flame, functions: list[Function]) -> None:
         is_diff = flame.own_before is not None
@@ -113,12 +126,6 @@ class FramePanel(QWidget):
             for label, total, own, before in largest
         ]
         table.fill([FlameColumn("Function"), *columns], rows)
-
-
-def _source(file: str | None, line: int, roots: Sequence[Path]) -> str:
-    path = find_source(file, roots) if file and line > 0 else None
-    lines = path and excerpt(path, line)
-    return f"{printable(str(path))}\n\n{lines}" if lines else ""
 
 
 def _why_no_source(file: str | None, line: int) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from bperf_gui.support.units import printable
 
+MARK = "▶"
 _LINES_AROUND = 6
 _LARGEST_FILE = 16 << 20
 _LONGEST_LINE = 200
@@ -33,7 +34,7 @@ def excerpt(path: Path, line: int) -> str:
         lines = list(enumerate(itertools.islice(file, first - 1, line + _LINES_AROUND), first))
         if lines and lines[-1][0] >= line:
             return "\n".join(
-                f"{'▶' if at == line else ' '} {at:>{len(str(lines[-1][0]))}} "
+                f"{MARK if at == line else ' '} {at:>{len(str(lines[-1][0]))}} "
                 + printable(text.rstrip().expandtabs(4)[:_LONGEST_LINE])
                 for at, text in lines
             )

@@ -26,6 +26,7 @@ class Caption(NamedTuple):
 
 CAPTIONS = {
     "containers-call-in-transaction": Caption("Slow transaction", "Three containers: a call holds a row"),
+    "django-no-index": Caption("Django, no index", "One view's query scans a table"),
     "three-tiers-hot-row": Caption("Hot row, 3 tiers", "nginx, gunicorn, PostgreSQL: one row"),
     "java-two-limits": Caption("Java monitor", "A JVM's monitor behind a full pool"),
     "java-two-limits-fixed": Caption("Java monitor, fixed", "The pool is the next limit"),

@@ -1,8 +1,6 @@
 """Python's sampled stacks take their place among a trace's own."""
 
 import json
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -60,10 +58,9 @@ def folded(trace, time):
     return {stack: int(ns) for stack, ns in lines}
 
 
-def test_a_databases_time_leads_to_the_line_that_sent_the_query(tmp_path):
-    """Django under gunicorn, recorded with `--stacks`. One view's query defeats PostgreSQL's index."""
-    subprocess.run(["tar", "-xf", Path(__file__).with_name("django.tar.xz"), "-C", tmp_path], check=True)
-    behaviour = Behaviour(state_of(tmp_path / "load-4.data"), Subject("gunicorn", parse_rule("accept")))
+def test_a_databases_time_leads_to_the_line_that_sent_the_query(sample):
+    trace = state_of(sample("django-no-index") / "load-4.data")
+    behaviour = Behaviour(trace, Subject("gunicorn", parse_rule("accept")))
     site = code_on_cpus(behaviour, "postgres").site
     assert (site.function, site.source) == ("order_history", "app.py:18")
 
