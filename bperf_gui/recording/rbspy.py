@@ -86,7 +86,7 @@ class Rbspy(Sampler):
         with contextlib.suppress(ValueError, TypeError, LookupError):
             # A function that is written in C has no line, and mostly no name.
             return [
-                ScriptFrame(frame["absolute_path"] or frame["relative_path"], frame["name"], frame["lineno"])
+                ScriptFrame(_file_of(frame), frame["name"], frame["lineno"])
                 for frame in reversed(json.loads(stack))
                 if frame["lineno"] and frame["lineno"] < 2**31
             ]
@@ -102,6 +102,12 @@ class Rbspy(Sampler):
             child.kill()
             child.wait()
         self._pipe.close()
+
+
+def _file_of(frame: dict[str, str]) -> str:
+    """Code that went through `eval`, as a `config.ru` does, has "unknown" for its absolute path."""
+    absolute = frame["absolute_path"] or ""
+    return absolute if absolute.startswith("/") else frame["relative_path"]
 
 
 def _started(command: list[str], *descriptors: int) -> subprocess.Popen[bytes]:

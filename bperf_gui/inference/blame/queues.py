@@ -273,13 +273,24 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
 
 
 def _runs_ruby(seen: Observation, threads: np.ndarray, code: Code | None) -> bool:
-    """By its stacks. Without those by its threads' names, which JRuby, having no such lock, shares."""
-    if code and code.holder.places:
-        return code.is_in_ruby
+    """By its stacks, or else by its threads' names, which JRuby, having no such lock, shares."""
+    if code and code.is_in_ruby:
+        return True
     trace = seen.trace
     processes = {trace.process_names[process] for process in np.unique(trace.process_of(threads)).tolist()}
     names = {trace.thread_names[thread] for thread in np.unique(threads).tolist()}
     return "java" not in processes and any(map(_RUBY_THREAD.fullmatch, processes | names))
+
+
+def _computing_meanwhile(seen: Observation, waits: np.ndarray) -> float:
+    """The share of these spans' time in which their process has a thread that is on a CPU or wants one."""
+    rows, covered = seen.trace.spans.rows, 0
+    ready = rows[(rows["state"] == State.RUNNING) | (rows["state"] == State.PREEMPTED)]
+    of_waits, of_ready = seen.trace.process_of(waits["thread"]), seen.trace.process_of(ready["thread"])
+    for process in np.unique(of_waits).tolist():
+        own = waits[of_waits == process]
+        covered += Windows.of(ready[of_ready == process]).overlaps(own["start"], own["end"]).sum()
+    return share(covered, lengths(waits).sum())
 
 
 def _as_interpreter_lock(seen: Observation, resource: Resource, queue: Queue, spans: np.ndarray) -> Queue:
@@ -291,7 +302,8 @@ def _as_interpreter_lock(seen: Observation, resource: Resource, queue: Queue, sp
         resource.kind == ResourceKind.FUTEX and min(timed_out, computing) >= seen.limits.interpreter_share
     )
     # Ruby's threads compute under no lock without holding that one too.
-    seems_so |= computing >= RUBY_LOCK_COMPUTING and _runs_ruby(seen, rows["thread"][spans], queue.code)
+    if _runs_ruby(seen, rows["thread"][spans], queue.code):
+        seems_so |= _computing_meanwhile(seen, rows[spans]) >= RUBY_LOCK_COMPUTING
     if not (queue.code.is_interpreter_lock(seems_so) if queue.code else seems_so):
         return queue
     waits = np.unique(seen.trace.process_of(rows["thread"][spans]), return_counts=True)[1]

@@ -133,7 +133,8 @@ def queue_phrase(resource: Resource, queue: Queue, lanes: int, described: str, w
     lock = "one lock" if lanes == 1 else "a pool or semaphore"
     if queue.is_interpreter_lock:
         each = at_a_time if lanes == 1 else f"one at a time in each of {lanes} processes"
-        return f"for the interpreter's global lock{where} ({described}), {each}"
+        which = f" ({described})" if resource.kind == ResourceKind.FUTEX else ""
+        return f"for the interpreter's global lock{where}{which}, {each}"
     if pool := queue.code and queue.code.pool:
         return f"for {pool.name}'s pool of {plural(lanes, 'connection')}{where}"
     match resource.kind:
