@@ -144,6 +144,8 @@ class Perf(Tracer):
         self, trace: Path, present: Callable[[tuple[str, ...]], list[str]] = tracefs.present
     ) -> list[str]:
         command = ["perf", "record", "--all-cpus", "--clockid=CLOCK_MONOTONIC", "--no-buildid-cache"]
+        if self.plan.stacks:  # On a busy machine perf would give up a process's mappings after 0.5 s.
+            command.append("--proc-map-timeout=10000")
         command += [f"--mmap-pages={self.buffer_mib}M", f"--output={trace}"]
         command += self._container_options
         for name in present(tracefs.TRACEPOINTS):

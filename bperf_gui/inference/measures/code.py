@@ -340,7 +340,7 @@ def _entry(places: Sequence[CodePlace]) -> CodePlace | None:
 def _whereabouts(resource: Resource, code: Code, is_event_loop: bool) -> list[str | None]:
     waits, holder = code.waits.places, code.holder.places
     if code.runtime == RuntimeWork.INTERPRETER_LOCK:  # Its waiters are wherever they lost it.
-        holding = in_words(holder)
+        holding = in_words(programs_frames(holder))
         return [holding and f"The thread that holds it is mostly in {holding}."]
     waiting, holding = (
         in_words(_without_shared_frames(waits, holder)),
