@@ -67,9 +67,6 @@ def watch(
             show_default=False,
         ),
     ] = "",
-    standby: Annotated[
-        bool, typer.Option("--standby", help="Record only from a trigger on: far cheaper, but sees less.")
-    ] = False,
     no_stacks: Annotated[bool, typer.Option("--no-stacks", help="Record no call stacks.")] = False,
     no_analysis: Annotated[bool, typer.Option("--no-analysis", help="Only save the snapshots.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each snapshot.")] = False,
@@ -104,7 +101,6 @@ def watch(
         fetch_symbols=fetch_symbols,
         stacks=False if no_stacks else None,
         analyse=not no_analysis,
-        standby=standby,
     )
     _watch_aloud(plan, as_json)
 

@@ -40,8 +40,6 @@ class WatchPlan:
     """Of that machine, with each snapshot. It takes a second connection, and copies whole binaries."""
     stacks: bool | None = None
     analyse: bool = True
-    standby: bool = False
-    """Record only from a trigger on. That costs little meanwhile, but misses how the trouble began."""
 
     def __post_init__(self) -> None:
         texts = (self.probe, *self.cgroups, *self.hook, self.container or "")
@@ -66,11 +64,6 @@ class WatchPlan:
             if wrong:
                 raise BperfError(message)
         self.recording()
-
-    @property
-    def calm_s(self) -> float:
-        """How long to record once the trouble is over. On standby all the usual requests come from there."""
-        return self.after + self.before if self.standby else self.after
 
     def recording(self) -> RecordingPlan:
         """The ring has the events of `bperf record --duration`."""

@@ -46,11 +46,9 @@ def _without_copies_in_kernel(words: list[str]) -> list[str]:
     ]
 
 
-def _command(target: Target, plan: RecordingPlan, name: str, standby: bool, progress: Progress) -> list[str]:
+def _command(target: Target, plan: RecordingPlan, name: str, progress: Progress) -> list[str]:
     perf, record, *options = perf_command_there(target.shell, plan, Path(f"{name}.data"), progress)
     mode = list(_RING_MODE)
-    if standby:
-        mode += ["--delay=-1", f"--control=fifo:{name}.orders"]
     if plan.stacks is False and target.shell.succeeds(_TRY_NO_MAPPINGS, progress):
         mode.append(_NO_MAPPINGS)
     return [perf, record, *mode, *_without_copies_in_kernel(options), "cat"]
@@ -60,24 +58,17 @@ class Ring:
     """It ends with the target's shell. `number` tells apart the rings of one target."""
 
     def __init__(
-        self,
-        target: Target,
-        plan: RecordingPlan,
-        mib: int,
-        number: int,
-        progress: Progress,
-        standby: bool = False,
+        self, target: Target, plan: RecordingPlan, mib: int, number: int, progress: Progress
     ) -> None:
-        self._standby = standby
         self._target, self._name, self.mib = target, f"ring{number}", mib
         name, held = self._name, _FIRST_DESCRIPTOR + number
         try:
             plan = dataclasses.replace(plan, buffer_mib=mib)
-            command = shlex.join(_command(target, plan, name, standby, progress))
+            command = shlex.join(_command(target, plan, name, progress))
             # If perf ended by itself, it would first write its rings. `cat` ends it if the shell is killed.
             target.shell.at_exit(f"kill -9 ${name}; exec {held}>&-; wait ${name}", progress)
             self._pid = target.run(
-                f"mkfifo {name}.in {name}.out {name}.orders && "
+                f"mkfifo {name}.in {name}.out && "
                 f"{{ {command} <{name}.in >{name}.out 2>>{name}.said & "
                 f"{name}=$!; exec {held}>{name}.in 4<{name}.out; echo ${name}; }}"
             ).strip()
@@ -97,11 +88,6 @@ class Ring:
         if status.rpartition(") ")[2][:1] in ("", "Z"):
             said = " ".join(self._target.run(f"{self._name}=; cat {self._name}.said || :").split())[:300]
             raise BperfError(f"perf ended: {said or 'it was killed'}")
-
-    def switch(self, is_on: bool) -> None:
-        """A ring that is not on standby is always on."""
-        if self._standby:  # Opened for reading too, the pipe cannot block though perf has ended.
-            self._target.run(f"echo {'enable' if is_on else 'disable'} 1<>{self._name}.orders")
 
     def dump(self, file: Path) -> None:
         """What came since the last dump, as far as the ring still has it."""

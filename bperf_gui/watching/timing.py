@@ -43,20 +43,20 @@ class Timing:
                 alarm.is_stalled and 2 * (now - alarm.since) > limits.LONGEST_TROUBLE_S for alarm in fresh
             ):
                 extended = min(now + _SLACK_S, trouble.first.since + limits.LONGEST_STALL_S)
-                trouble.deadline = max(trouble.deadline, extended + self._plan.calm_s)
+                trouble.deadline = max(trouble.deadline, extended + self._plan.after)
             return None
         first = self.asked or (fresh[0] if fresh and now >= self._paused_until else None)
         if not first or not may_begin:
             return None
         self.asked = None
-        self.trouble = Trouble(first, now, now + limits.LONGEST_TROUBLE_S + self._plan.calm_s)
+        self.trouble = Trouble(first, now, now + limits.LONGEST_TROUBLE_S + self._plan.after)
         return first
 
     def is_due(self, now: float, filled: float) -> bool:
         """`filled` is the share of the ring that has been written since the trouble began."""
         assert self.trouble
-        is_over = now >= min(self.trouble.last_alarm + self._plan.calm_s, self.trouble.deadline)
-        return is_over or filled >= (limits.STANDBY_RING_SHARE if self._plan.standby else limits.RING_SHARE)
+        is_over = now >= min(self.trouble.last_alarm + self._plan.after, self.trouble.deadline)
+        return is_over or filled >= limits.RING_SHARE
 
     def seconds_to_keep(self, now: float) -> float:
         """Enough that usual requests are the greater part."""

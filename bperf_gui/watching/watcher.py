@@ -67,9 +67,7 @@ class Watcher:
     def _watch(self, store: Store, target: Target, finisher: Finisher, progress: Progress) -> None:
         plan, listener, timing = self._plan, self._listener, self._timing
         pressure = Pressure(plan, target, listener.warned)
-        ring = Ring(
-            target, plan.recording(), usual_ring_mib(target, plan.buffer_mib), 0, progress, plan.standby
-        )
+        ring = Ring(target, plan.recording(), usual_ring_mib(target, plan.buffer_mib), 0, progress)
         filling = Filling(ring.bytes_each, target.cpus)
         with contextlib.ExitStack() as held:
             glancer = self._glancer(store, target, held, progress)
@@ -78,8 +76,7 @@ class Watcher:
             known = {"probe": self._probe, "latency": glancer, "pressure": pressure.is_trigger}
             triggers = [name for name, is_on in known.items() if is_on]
             listener.started(
-                f"Watching {target.name}, with a ring of {ring.mib} MiB for each CPU"
-                f"{', on standby' if plan.standby else ''}. "
+                f"Watching {target.name}, with a ring of {ring.mib} MiB for each CPU. "
                 f"Triggers: {', '.join(triggers) or 'none'}."
             )
             while True:
@@ -97,12 +94,10 @@ class Watcher:
                 alarms = [self._probe.alarm() if self._probe else None, pressure.alarm(now, texts)]
                 alarms.append(glancer.alarm if glancer else None)
                 if first := timing.heed(now, list(filter(None, alarms)), finisher.has_room()):
-                    ring.switch(is_on=True)
                     listener.triggered(first)
                 if timing.trouble and (
                     is_last or timing.is_due(now, filling.share_since(timing.trouble.first.since))
                 ):
-                    ring.switch(is_on=False)
                     self._dump(store, target, ring, finisher)
                     pressure.look_away()
                 if is_last:

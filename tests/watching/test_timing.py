@@ -30,7 +30,6 @@ def dumps(slow, is_stall=False, fills_in=1000, **options):
         pytest.param(range(50, 60), {"fills_in": 8}, [(54, 24)], id="before the ring overwrites the usual"),
         pytest.param([50, 70, 90], {}, [(53, 23), (93, 23)], id="not in the pause"),
         pytest.param([50, *range(80, 86)], {}, [(53, 23), (88, 25)], id="trouble that outlasts the pause"),
-        pytest.param([50], {"standby": True}, [(73, 43)], id="on standby, the usual comes after"),
     ],
 )
 def test_a_snapshot_is_taken(slow, options, expected):

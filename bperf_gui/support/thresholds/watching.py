@@ -26,6 +26,3 @@ LONGEST_STALL_S = 120
 
 RING_SHARE = 0.5
 """Of the ring, what may fill after a trigger. The rest keeps the usual requests from before it."""
-
-STANDBY_RING_SHARE = 0.8
-"""On standby there is nothing from before, but the trouble itself must not be overwritten."""
