@@ -65,8 +65,9 @@ def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: in
         culprit = None
     else:
         culprit = _holder(service, segments[beneath], origins[beneath], time)
-        if culprit and culprit.request_ns is None and _is_job(service, resource.process):
-            culprit = culprit._replace(program=resource.process)  # It answers for the commands that it runs.
+        if culprit and culprit.request_ns is None:
+            job = _job_above(service, paths, beneath, time) or _job_that_has(service, resource)
+            culprit = culprit._replace(program=job or culprit.program)
     share = time / int(lengths(segments).sum())
     return IncidentCause(resource, share, in_front, None if doing is None else resources[doing], culprit)
 
@@ -94,9 +95,20 @@ def _most_of(keys: np.ndarray, segments: np.ndarray, whole_ns: int) -> int | Non
     return key if key >= 0 and time >= limits.CULPRIT_SHARE * whole_ns else None
 
 
-def _is_job(service: Service, program: str) -> bool:
+def _job_above(service: Service, paths: Paths, rows: np.ndarray, whole_ns: int) -> str | None:
+    """A holder from beside the load answers for the commands that it waits for meanwhile."""
+    links = paths.links[paths.segments["link"][rows]]
+    waiters = service.resources.program_of[links["thread"]]
+    is_job = (links["resource"] == NULL) & ~np.isin(waiters, service.program_of[service.roots != NULL])
+    program = _most_of(np.where(is_job, waiters, NULL), paths.segments[rows], whole_ns)
+    return None if program is None else service.resources.programs[program]
+
+
+def _job_that_has(service: Service, resource: Resource) -> str | None:
+    """The resource's own program, unless that serves the load. It needs no fork in the trace."""
     serving = np.unique(service.program_of[service.roots != NULL]).tolist()
-    return bool(program) and program not in (service.resources.programs[number] for number in serving)
+    is_serving = resource.process in (service.resources.programs[number] for number in serving)
+    return None if is_serving else resource.process
 
 
 def _holder(service: Service, segments: np.ndarray, origins: np.ndarray, whole_ns: int) -> Culprit | None:
