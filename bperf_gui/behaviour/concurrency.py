@@ -17,6 +17,7 @@ from bperf_gui.support.thresholds.fixed import (
     SAME_LOAD,
     SOON_AFTER_AN_ANSWER,
 )
+from bperf_gui.tables.aliases import Instants
 from bperf_gui.tables.arrays import sorted_times
 
 _SLICES = 96
@@ -47,7 +48,7 @@ def split_by_load(behaviour: Behaviour) -> Parts:
     return [(load, rows) for load, rows in parts if len(rows) >= FEWEST_ROUNDS_OF_A_LEVEL * load]
 
 
-def _wait_for_answers(starts: np.ndarray, ends: np.ndarray) -> bool:
+def _wait_for_answers(starts: Instants, ends: Instants) -> bool:
     """Whether most requests come right after an answer, as in a closed loop."""
     ends = sorted_times(ends)
     last = ends.searchsorted(starts, "right") - 1
@@ -56,14 +57,14 @@ def _wait_for_answers(starts: np.ndarray, ends: np.ndarray) -> bool:
     return 2 * int(np.count_nonzero(soon)) >= len(soon)
 
 
-def _rates(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _rates(starts: Instants) -> tuple[np.ndarray, np.ndarray]:
     """The edges of slices with equally many arrivals, and each one's arrivals a second."""
     step = max(len(starts) // _SLICES, _ARRIVALS_IN_A_SLICE)
     edges = sorted_times(starts)[::step]
     return edges, step * 1e9 / np.diff(edges).clip(1)
 
 
-def _clients(behaviour: Behaviour, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _clients(behaviour: Behaviour, starts: Instants) -> tuple[np.ndarray, np.ndarray]:
     """The edges of equal slices of time, and how many clients each has.
 
     One that keeps its connection counts from its first request to its last. The others count as the most that
@@ -102,7 +103,7 @@ def _sliding(values: np.ndarray, width: int) -> np.ndarray:
     return np.lib.stride_tricks.sliding_window_view(np.pad(values, width // 2, mode="edge"), width)
 
 
-def _levels(starts: np.ndarray, edges: np.ndarray, loads: np.ndarray) -> Parts:
+def _levels(starts: Instants, edges: np.ndarray, loads: np.ndarray) -> Parts:
     """Greedy: the load that most slices are near becomes a level, and the search repeats on the rest."""
     busy = np.flatnonzero(loads)
     if len(busy) < FEWEST_SLICES_OF_A_LEVEL:

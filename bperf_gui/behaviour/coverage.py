@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import Instants
 from bperf_gui.tables.arrays import Grouped, sorted_times
 
 
-def concurrency(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def concurrency(starts: Instants, ends: Instants) -> tuple[np.ndarray, np.ndarray]:
     """The times at which the number of open intervals changes, and that number from each on."""
     times = np.concatenate([sorted_times(ends), sorted_times(starts)])
     order = np.argsort(times, kind="stable")
@@ -25,7 +26,7 @@ class _Edges(NamedTuple):
 
 
 class Coverage:
-    def __init__(self, intervals: Grouped, groups: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
+    def __init__(self, intervals: Grouped, groups: np.ndarray, starts: Instants, ends: Instants) -> None:
         self._rows = intervals.rows
         self._from = _edges(intervals, groups, starts)
         self._to = _edges(intervals, groups, np.maximum(starts, ends))
@@ -54,7 +55,7 @@ class Coverage:
         return weights[:-1]
 
 
-def _edges(intervals: Grouped, groups: np.ndarray, times: np.ndarray) -> _Edges:
+def _edges(intervals: Grouped, groups: np.ndarray, times: Instants) -> _Edges:
     edges = _Edges(intervals.latest(groups, times), times.astype(np.int64))
     _place(intervals, np.ascontiguousarray(groups, np.int32), edges)
     return edges

@@ -10,6 +10,7 @@ from bperf_gui.behaviour.requests.rules import SERVING_RULES
 from bperf_gui.behaviour.waits.spans import lock_addresses
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import CallRows
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import NULL
@@ -104,7 +105,7 @@ def _system_calls(behaviour: Behaviour, requests: np.ndarray) -> Invocations:
 
 @compiled
 def _list_calls(
-    calls: np.ndarray, requests: np.ndarray, named: np.ndarray, with_accepts: bool, found: np.ndarray
+    calls: CallRows, requests: np.ndarray, named: np.ndarray, with_accepts: bool, found: np.ndarray
 ) -> int:
     count = 0
     for index in range(len(calls)):

@@ -7,6 +7,7 @@ import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import AssignmentRows, CallRows
 from bperf_gui.tables.state import HAS_EXIT
 
 # From 512 on, the codes are the kernel's own, such as ERESTARTSYS (include/linux/errno.h).
@@ -58,9 +59,9 @@ def failed_calls(behaviour: Behaviour) -> list[FailedCalls]:
 
 @compiled
 def _count(
-    calls: np.ndarray,
+    calls: CallRows,
     offsets: np.ndarray,
-    assignments: np.ndarray,
+    assignments: AssignmentRows,
     ours: np.ndarray,
     totals: np.ndarray,
     failures: np.ndarray,

@@ -7,6 +7,7 @@ from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import RequestRows
 from bperf_gui.tables.arrays import Grouped, among
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import NULL
@@ -36,7 +37,7 @@ def _add_up(rows: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
             totals[rows[index]] += weights[index] if len(weights) else 1
 
 
-def _add_states(trace: Trace, requests: np.ndarray, on_lock: np.ndarray) -> None:
+def _add_states(trace: Trace, requests: RequestRows, on_lock: np.ndarray) -> None:
     spans = trace.spans
     passed = np.flatnonzero(requests["handover"] > requests["start"])
     before_handover = Coverage(spans, *(requests[name][passed] for name in ("starter", "start", "handover")))
@@ -66,7 +67,7 @@ def _spoiled(trace: Trace, requests: np.ndarray, user_space: bool) -> np.ndarray
     return gaps.known_until(requests["start"], requests["end"]) < requests["end"]
 
 
-def _add_memory(trace: Trace, requests: np.ndarray, assignments: Grouped) -> None:
+def _add_memory(trace: Trace, requests: RequestRows, assignments: Grouped) -> None:
     # Only a process that had the malloc wrapper loaded logs anything.
     logs = np.zeros(len(trace.processes) + 1, bool)
     logs[trace.process_of(trace.heap_events["thread"])] = True
@@ -77,7 +78,7 @@ def _add_memory(trace: Trace, requests: np.ndarray, assignments: Grouped) -> Non
     requests["bytes_allocated"] = np.where(seen, tally(owners, len(requests), trace.blocks["size"]), NULL)
 
 
-def _add_messages(trace: Trace, requests: np.ndarray, assignments: Grouped) -> None:
+def _add_messages(trace: Trace, requests: RequestRows, assignments: Grouped) -> None:
     messages, sends = trace.messages, np.flatnonzero(trace.messages["sent"])
     seen = trace.records(Op.SEND, Op.WRITE, Kind.SOCKET_SEND) & ~_spoiled(trace, requests, user_space=False)
     senders, sizes = (

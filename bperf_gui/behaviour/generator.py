@@ -7,6 +7,7 @@ import numpy as np
 from bperf_gui.behaviour.coverage import Coverage
 from bperf_gui.behaviour.machine import loaded_range
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.tables.aliases import RequestRows
 from bperf_gui.tables.requests import Role
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import State
@@ -48,6 +49,6 @@ def find_generator(behaviour: Behaviour) -> Generator | None:
     )
 
 
-def _lack_questions(requests: np.ndarray) -> bool:
+def _lack_questions(requests: RequestRows) -> bool:
     """On a shared connection only the answers are known."""
     return bool(len(requests) and (requests["question"] == NULL).all() and (requests["answer"] != NULL).any())

@@ -9,6 +9,7 @@ import numpy as np
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import SpanRows
 from bperf_gui.tables.arrays import record
 from bperf_gui.tables.kinds import Kind
 from bperf_gui.tables.stacks import Origin
@@ -112,7 +113,7 @@ def measure_machine(behaviour: Behaviour) -> Machine | None:
 
 
 @compiled
-def _add_up(spans: np.ndarray, program_of: np.ndarray, start: int, end: int, totals: np.ndarray) -> None:
+def _add_up(spans: SpanRows, program_of: np.ndarray, start: int, end: int, totals: np.ndarray) -> None:
     counted = -1
     for span in spans:
         time = min(span.end, end) - max(span.start, start)

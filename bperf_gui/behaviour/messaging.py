@@ -6,6 +6,7 @@ import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.state.trace import Trace
+from bperf_gui.tables.aliases import MessageRows
 from bperf_gui.tables.arrays import among, column_at, record, rows_at
 from bperf_gui.tables.kinds import OUTPUT_OPS
 from bperf_gui.tables.schema import MISSING
@@ -33,11 +34,11 @@ class NetworkCost(NamedTuple):
     preempted_ns: np.ndarray
 
 
-def is_small(messages: np.ndarray, small_bytes: float) -> np.ndarray:
+def is_small(messages: MessageRows, small_bytes: float) -> np.ndarray:
     return messages["sent"] & (messages["size"] >= 0) & (messages["size"] < small_bytes)
 
 
-def connections(trace: Trace, messages: np.ndarray, small_bytes: float) -> np.ndarray:
+def connections(trace: Trace, messages: MessageRows, small_bytes: float) -> np.ndarray:
     """The connections that these messages used, with their totals."""
     counts = np.bincount(messages["descriptor"], minlength=len(trace.descriptors))
     used = np.flatnonzero(counts)

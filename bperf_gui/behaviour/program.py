@@ -21,6 +21,7 @@ from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.fixed import FEWEST_FOR_A_LULL, LULL_FACTOR, LULL_SHARE
+from bperf_gui.tables.aliases import Instants, ThreadNumbers
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.requests import Role
 from bperf_gui.tables.schema import MISSING, NULL
@@ -29,7 +30,7 @@ from bperf_gui.tables.schema import MISSING, NULL
 _SAMPLED_REQUESTS, _SAMPLED_SEGMENTS = 2000, 500_000
 
 
-def _under_load(starts: np.ndarray, ends: np.ndarray) -> Windows:
+def _under_load(starts: Instants, ends: Instants) -> Windows:
     """From the first start to the last end, less the idle gaps between the load and any health checks."""
     order, usual = np.argsort(starts, kind="stable"), np.median(ends - starts) if len(starts) else 0
     starts, ends = starts[order], np.maximum.accumulate(ends[order])
@@ -190,7 +191,7 @@ class Behaviour:
         """Where every request's latency goes, exactly."""
         return self.account_of(np.arange(len(self.rows)))
 
-    def request_at(self, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def request_at(self, threads: ThreadNumbers, times: Instants) -> np.ndarray:
         """For each pair, the row of the request that the thread is serving at that time, or NULL."""
         return self._row_of[self.service.request_at(threads, times)]
 

@@ -33,6 +33,7 @@ from bperf_gui.behaviour.waits.spans import classify_spans
 from bperf_gui.behaviour.waits.walk import WakeGraph
 from bperf_gui.state.endpoints import crosses_a_link
 from bperf_gui.state.trace import Trace
+from bperf_gui.tables.aliases import Instants, RoundTripRows, ThreadNumbers
 from bperf_gui.tables.arrays import group_rows, rows_at
 from bperf_gui.tables.kinds import Op
 from bperf_gui.tables.requests import Evidence, Role
@@ -157,7 +158,7 @@ class Service:
             connects = connects[made_for[calls["descriptor"][connects]] != NULL]
             touches.request[connects] = made_for[calls["descriptor"][connects]]
 
-    def _begin_with_first_try(self, trips: np.ndarray) -> None:
+    def _begin_with_first_try(self, trips: RoundTripRows) -> None:
         """A call that a full backlog turned away reached its back end with its connect."""
         arrivals = np.append(self.requests["arrived"], MISSING)[trips["callee"]]
         turned_away = (arrivals == trips["connected"]) & (arrivals != MISSING)
@@ -207,7 +208,7 @@ class Service:
     def attributions(self) -> np.ndarray:
         return list_attributions(self.trace.messages, self.requests, self.owners, self._trips, self.loops)
 
-    def request_at(self, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def request_at(self, threads: ThreadNumbers, times: Instants) -> np.ndarray:
         """For each pair, the request that the thread is serving at that time, or NULL."""
         return request_at(self.assignments, threads, times)
 
@@ -219,11 +220,11 @@ class Service:
         """These requests' paths, from arrival to answer."""
         return walk_in_batches(self._graph, rows, self.arrivals[rows], self.departures[rows], into_holders)
 
-    def walk_between(self, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Iterator[Paths]:
+    def walk_between(self, rows: np.ndarray, starts: Instants, ends: Instants) -> Iterator[Paths]:
         """A stretch of each of these requests' paths."""
         return walk_in_batches(self._graph, rows, starts, ends, False)
 
-    def thread_paths(self, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Iterator[Paths]:
+    def thread_paths(self, threads: ThreadNumbers, starts: Instants, ends: Instants) -> Iterator[Paths]:
         return walk_in_batches(self._graph, np.full(len(threads), NULL), starts, ends, True, threads)
 
     def thread_path(self, thread: int, start_ns: int, end_ns: int) -> np.ndarray:

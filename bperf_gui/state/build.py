@@ -33,6 +33,7 @@ from bperf_gui.support.compiled import compiled
 from bperf_gui.support.cores import side_by_side
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.aliases import NoteRows, SpanRows, ThreadRows
 from bperf_gui.tables.arrays import Appender, Grouped, Workspace, among, group_rows, joined_rows, rows_at
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import NULL
@@ -301,7 +302,7 @@ class _Builder:
         }
 
 
-def _credit_interrupt_threads(spans: np.ndarray, threads: np.ndarray, texts: dict[int, str]) -> None:
+def _credit_interrupt_threads(spans: SpanRows, threads: ThreadRows, texts: dict[int, str]) -> None:
     """A wake-up by a thread that runs interrupts is the device's doing."""
     names = np.unique(threads["name"]).tolist()
     handlers = [key for key in names if _INTERRUPT_THREAD.match(texts.get(key, ""))]
@@ -311,7 +312,7 @@ def _credit_interrupt_threads(spans: np.ndarray, threads: np.ndarray, texts: dic
     spans["cause"][woken], spans["waker"][woken] = Cause.INTERRUPT, NULL
 
 
-def _page_fallbacks(notes: np.ndarray) -> np.ndarray:
+def _page_fallbacks(notes: NoteRows) -> np.ndarray:
     events = notes[notes["kind"] == Kind.PAGE_FALLBACK]
     fallbacks = np.zeros(len(events), PAGE_FALLBACK)
     fallbacks["time"], fallbacks["thread"] = events["time"], events["thread"]

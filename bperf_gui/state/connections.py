@@ -3,6 +3,7 @@
 import numpy as np
 
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import ConnectionRows, DescriptorRows, MessageRows, TransferRows
 from bperf_gui.tables.arrays import Grouped, Workspace, group_rows
 from bperf_gui.tables.kinds import INPUT_OPS, OUTPUT_OPS, Op
 from bperf_gui.tables.schema import MISSING, NULL
@@ -28,7 +29,11 @@ def _is_call(during: int, op: int) -> bool:
 
 @compiled
 def _bind(
-    uses: np.ndarray, calls: Grouped, begun: np.ndarray, descriptors: np.ndarray, connections: np.ndarray
+    uses: np.ndarray,
+    calls: Grouped,
+    begun: np.ndarray,
+    descriptors: DescriptorRows,
+    connections: ConnectionRows,
 ) -> None:
     for use in uses:
         if use.during == Op.OTHER or use.thread < 0:
@@ -54,10 +59,10 @@ def _bind(
 
 
 def time_messages(
-    messages: np.ndarray,
-    descriptors: np.ndarray,
+    messages: MessageRows,
+    descriptors: DescriptorRows,
     connections: np.ndarray,
-    transfers: np.ndarray,
+    transfers: TransferRows,
     workspace: Workspace,
     has_probes: bool,
 ) -> None:
@@ -78,7 +83,7 @@ def time_messages(
 
 @compiled
 def _arrivals(
-    messages: np.ndarray,
+    messages: MessageRows,
     of_message: np.ndarray,
     transfers: Grouped,
     cursors: np.ndarray,
@@ -109,7 +114,7 @@ def _arrivals(
 
 @compiled
 def _departures(
-    messages: np.ndarray,
+    messages: MessageRows,
     of_message: np.ndarray,
     transfers: Grouped,
     cursors: np.ndarray,
@@ -132,9 +137,9 @@ def _departures(
 
 @compiled
 def _sources(
-    messages: np.ndarray,
+    messages: MessageRows,
     of_message: np.ndarray,
-    connections: np.ndarray,
+    connections: ConnectionRows,
     last_send: np.ndarray,
     earlier_send: np.ndarray,
 ) -> None:

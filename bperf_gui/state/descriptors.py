@@ -6,6 +6,7 @@ import numpy as np
 
 from bperf_gui.events import model as ev
 from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.aliases import CallRows, DescriptorRows, NoteRows, ProcessRows, ThreadRows
 from bperf_gui.tables.arrays import Workspace, first_slot, grown, hash_slots, joined_rows, record
 from bperf_gui.tables.kinds import (
     DESCRIPTOR_OPS,
@@ -70,7 +71,7 @@ def track_descriptors(
 
 
 def apply_state_dump(
-    descriptors: np.ndarray, notes: np.ndarray, threads: np.ndarray, texts: dict[int, str]
+    descriptors: DescriptorRows, notes: NoteRows, threads: ThreadRows, texts: dict[int, str]
 ) -> None:
     """Says what the descriptors are that were open before the trace began, where LTTng listed them."""
     listed = notes["slot"][notes["kind"] == Kind.DESCRIPTOR_INFO].tolist()
@@ -96,7 +97,7 @@ def apply_state_dump(
                 descriptor["kind"] = kind
 
 
-def _close_at_exit(bindings: np.ndarray, descriptors: np.ndarray, processes: np.ndarray) -> None:
+def _close_at_exit(bindings: np.ndarray, descriptors: DescriptorRows, processes: np.ndarray) -> None:
     """An exit closes all that a process still holds."""
     held = bindings[bindings["until"] == MISSING]
     holders = processes[held["key"] >> 32]
@@ -111,7 +112,7 @@ def _close_at_exit(bindings: np.ndarray, descriptors: np.ndarray, processes: np.
 
 
 @compiled
-def _forget_refused(calls: np.ndarray, descriptors: np.ndarray, established: np.ndarray) -> None:
+def _forget_refused(calls: CallRows, descriptors: DescriptorRows, established: np.ndarray) -> None:
     """A trace lacks the result of a non-blocking connect. A socket that was closed unused has failed."""
     sees_data = False
     for call in calls:
@@ -186,7 +187,7 @@ def _release(tables: _Tables, index: int, call: Record) -> None:
 
 
 @compiled
-def _in_use(tables: _Tables, processes: np.ndarray, key: int, call: Record) -> int:
+def _in_use(tables: _Tables, processes: ProcessRows, key: int, call: Record) -> int:
     """The binding that a call uses: the process's own, one that it inherited, or one not seen before."""
     index = _binding_at(tables, key, call.start)
     if index >= 0 and not MISSING < tables.bindings[index].until <= call.start:
@@ -253,7 +254,7 @@ def _settle_direction(tables: _Tables, processes: np.ndarray, process_key: int, 
 
 
 @compiled
-def _track(calls: np.ndarray, threads: np.ndarray, processes: np.ndarray, tables: _Tables) -> None:
+def _track(calls: CallRows, threads: ThreadRows, processes: np.ndarray, tables: _Tables) -> None:
     for call in calls:
         if not (call.op in OPEN_OPS or call.op in PAIR_OPS or call.op in DESCRIPTOR_OPS):
             continue

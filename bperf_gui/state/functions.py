@@ -6,6 +6,7 @@ import numpy as np
 
 from bperf_gui.events import model as ev
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import NoteRows, ThreadRows
 from bperf_gui.tables.arrays import Grouped, Workspace, group_rows
 from bperf_gui.tables.kinds import Kind
 from bperf_gui.tables.schema import MISSING, NULL
@@ -23,7 +24,7 @@ class Binary(NamedTuple):
     """Position-independent: its symbols count from `base`."""
 
 
-def build_frames(notes: np.ndarray, threads: np.ndarray, workspace: Workspace) -> Grouped:
+def build_frames(notes: NoteRows, threads: np.ndarray, workspace: Workspace) -> Grouped:
     """By thread, in order of start. A frame that never returns ends with its thread's last event."""
     frames = workspace.zeros(int(np.count_nonzero(notes["kind"] == Kind.FUNCTION_ENTRY)), FRAME)
     if len(frames):
@@ -32,7 +33,7 @@ def build_frames(notes: np.ndarray, threads: np.ndarray, workspace: Workspace) -
     return group_rows(frames, frames["thread"], len(threads), workspace)
 
 
-def list_binaries(notes: np.ndarray, threads: np.ndarray, texts: dict[int, str]) -> list[Binary]:
+def list_binaries(notes: NoteRows, threads: ThreadRows, texts: dict[int, str]) -> list[Binary]:
     listed = notes[notes["kind"] == Kind.BINARY_INFO]
     processes = np.append(threads["process"], NULL)[np.maximum(listed["thread"], NULL)]
     binaries = (
@@ -45,7 +46,7 @@ def list_binaries(notes: np.ndarray, threads: np.ndarray, texts: dict[int, str])
 
 @compiled
 def _stack(
-    notes: np.ndarray, threads: np.ndarray, innermost: np.ndarray, callers: np.ndarray, frames: np.ndarray
+    notes: NoteRows, threads: ThreadRows, innermost: np.ndarray, callers: np.ndarray, frames: np.ndarray
 ) -> None:
     count = 0
     for note in notes:

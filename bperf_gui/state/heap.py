@@ -6,6 +6,7 @@ import numpy as np
 
 from bperf_gui.events import model as ev
 from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.aliases import NoteRows, ThreadRows
 from bperf_gui.tables.arrays import Workspace, first_slot, hash_slots
 from bperf_gui.tables.kinds import Kind
 from bperf_gui.tables.schema import MISSING, NULL
@@ -18,7 +19,7 @@ class _Heap(NamedTuple):
     process_of: np.ndarray  # by thread + 2, to include IDLE and NULL
 
 
-def build_heap(notes: np.ndarray, threads: np.ndarray, workspace: Workspace) -> tuple[np.ndarray, np.ndarray]:
+def build_heap(notes: NoteRows, threads: ThreadRows, workspace: Workspace) -> tuple[np.ndarray, np.ndarray]:
     """The blocks and the heap's events, both in time order."""
     allocations = int(np.count_nonzero(notes["kind"] == Kind.ALLOCATE))
     events = workspace.zeros(len(notes) + 2 * allocations, HEAP_EVENT)
@@ -50,7 +51,7 @@ def _log(event: Record, note: Record, change: int, is_free: bool, is_known: bool
 
 
 @compiled
-def _replay(notes: np.ndarray, heap: _Heap, events: np.ndarray) -> tuple[int, int]:
+def _replay(notes: NoteRows, heap: _Heap, events: np.ndarray) -> tuple[int, int]:
     made = logged = 0
     for note in notes:
         allocates = note.kind == Kind.ALLOCATE

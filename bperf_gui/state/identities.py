@@ -10,6 +10,7 @@ from bperf_gui.formats.reader import MAX_CPUS
 from bperf_gui.formats.texts import is_text
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.support.thresholds.fixed import RUNS_AFTER_EXIT_NS
+from bperf_gui.tables.aliases import ThreadRows
 from bperf_gui.tables.arrays import grown, record
 from bperf_gui.tables.kinds import TASK_EVENTS, Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
@@ -73,7 +74,7 @@ def _identify(register: Register, tid: int, time: int) -> int:
 
 
 @compiled
-def _name(threads: np.ndarray, index: int, name: int) -> None:
+def _name(threads: ThreadRows, index: int, name: int) -> None:
     if index >= 0 and is_text(name):
         threads[index].name, threads[index].name_rank = name, FROM_PAYLOAD
 

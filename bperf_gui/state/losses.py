@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.tables.aliases import Instants, SpanRows
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import Cause, State
@@ -16,7 +17,7 @@ class Windows(NamedTuple):
     ends: np.ndarray
 
     @staticmethod
-    def union(starts: np.ndarray, ends: np.ndarray) -> "Windows":
+    def union(starts: Instants, ends: Instants) -> "Windows":
         order = np.argsort(starts, kind="stable")
         starts, ends = starts[order], np.maximum.accumulate(ends[order])
         opens = np.ones(len(starts), bool)
@@ -36,26 +37,26 @@ class Windows(NamedTuple):
     def duration(self) -> int:
         return int((self.ends - self.starts).sum())
 
-    def known_until(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    def known_until(self, starts: Instants, ends: Instants) -> np.ndarray:
         """For each interval, when it runs into a window, or else its end."""
         upcoming = np.append(self.starts, np.iinfo(np.int64).max)[self.ends.searchsorted(starts, "right")]
         return np.clip(upcoming, starts, ends)
 
-    def overlaps(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    def overlaps(self, starts: Instants, ends: Instants) -> np.ndarray:
         """For each interval, how much of it lies within the windows."""
         return self.covered_until(ends) - self.covered_until(starts)
 
-    def covered_until(self, times: np.ndarray) -> np.ndarray:
+    def covered_until(self, times: Instants) -> np.ndarray:
         """For each time, how much of the windows lies before it."""
         before = np.append(0, np.cumsum(self.ends - self.starts))
         begins, at = np.append(self.starts, np.iinfo(np.int64).max), self.ends.searchsorted(times)
         return before[at] + times - np.minimum(begins[at], times)
 
-    def holds(self, times: np.ndarray) -> np.ndarray:
+    def holds(self, times: Instants) -> np.ndarray:
         return self.known_until(times, times + 1) == times
 
 
-def blur_spans(spans: np.ndarray, losses: np.ndarray) -> np.ndarray:
+def blur_spans(spans: SpanRows, losses: np.ndarray) -> np.ndarray:
     """Makes each span unknown from where it meets a loss of kernel events.
 
     A thread that is on no CPU may have run on the one that lost events. A running one is unaffected by

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bperf_gui.tables.aliases import Instants
 from bperf_gui.tables.schema import MISSING
 
 
@@ -22,7 +23,7 @@ class Clock(NamedTuple):
     packets: int = 0
     """How many were seen at both ends."""
 
-    def convert(self, times: np.ndarray) -> np.ndarray:
+    def convert(self, times: Instants) -> np.ndarray:
         known = np.where(times == MISSING, self.origin_ns, times)
         drifted = np.rint((known - self.origin_ns) * self.drift).astype(np.int64)
         return np.where(times == MISSING, MISSING, known + self.offset_ns + drifted)

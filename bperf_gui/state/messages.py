@@ -6,6 +6,7 @@ from bperf_gui.events import model as ev
 from bperf_gui.events.syscalls import COUNTS_MESSAGES
 from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import CallRows, DescriptorRows, Instants, MessageRows, NoteRows, ThreadRows
 from bperf_gui.tables.arrays import Grouped, Workspace, among, group_rows, rows_at
 from bperf_gui.tables.kinds import INPUT_OPS, OUTPUT_OPS, SOCKET_OPS, Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
@@ -14,7 +15,7 @@ from bperf_gui.tables.state import DESCRIPTOR, MESSAGE, RETRANSMISSION, SLEPT, S
 _LARGEST = 2**31 - 1
 
 
-def messages_of_calls(calls: np.ndarray, descriptors: np.ndarray, workspace: Workspace) -> np.ndarray:
+def messages_of_calls(calls: CallRows, descriptors: np.ndarray, workspace: Workspace) -> np.ndarray:
     """In order of start. `calls` are grouped by thread."""
     room = np.count_nonzero(among(calls["op"], OUTPUT_OPS + INPUT_OPS))
     messages = workspace.zeros(int(room), MESSAGE)
@@ -25,7 +26,7 @@ def messages_of_calls(calls: np.ndarray, descriptors: np.ndarray, workspace: Wor
 
 
 @compiled
-def _end_runs_at_receives(messages: np.ndarray, latest: np.ndarray) -> None:
+def _end_runs_at_receives(messages: MessageRows, latest: np.ndarray) -> None:
     """In Go, another thread may read the reply between a thread's two sends."""
     for message in messages:
         sent, received = latest[0, message.descriptor], latest[1, message.descriptor]
@@ -37,7 +38,9 @@ def _end_runs_at_receives(messages: np.ndarray, latest: np.ndarray) -> None:
 
 
 @compiled
-def _collect(calls: np.ndarray, descriptors: np.ndarray, last_send: np.ndarray, messages: np.ndarray) -> int:
+def _collect(
+    calls: CallRows, descriptors: DescriptorRows, last_send: np.ndarray, messages: MessageRows
+) -> int:
     count, thread = 0, NULL
     stretch = 0  # goes up whenever a thread has awaited something, so sends with the same one form a run
     for index in range(len(calls)):
@@ -66,7 +69,7 @@ def _collect(calls: np.ndarray, descriptors: np.ndarray, last_send: np.ndarray, 
 
 
 def messages_of_tcp(
-    notes: np.ndarray, spans: Grouped, threads: np.ndarray, first: int
+    notes: NoteRows, spans: Grouped, threads: ThreadRows, first: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Messages from `tcp_sendmsg`, and a descriptor for each socket, numbered from `first`."""
     sends = notes[(notes["kind"] == Kind.SOCKET_SEND) & (notes["thread"] >= 0)]
@@ -96,7 +99,7 @@ def messages_of_tcp(
     return messages, descriptors
 
 
-def _count_before(keys: np.ndarray, times: np.ndarray, asked: np.ndarray, at: np.ndarray) -> np.ndarray:
+def _count_before(keys: np.ndarray, times: Instants, asked: np.ndarray, at: np.ndarray) -> np.ndarray:
     """For each query, the place of its key's last entry by that time, or -1."""
     known, groups = np.unique(np.concatenate([keys, asked]), return_inverse=True)
     entries = np.zeros(len(keys), [("start", "i8"), ("place", "i8")])
@@ -105,7 +108,7 @@ def _count_before(keys: np.ndarray, times: np.ndarray, asked: np.ndarray, at: np
     return np.append(grouped.rows["place"], -1)[grouped.latest(groups[len(keys) :], at)]
 
 
-def place_retransmissions(notes: np.ndarray, calls: Grouped, descriptors: np.ndarray) -> np.ndarray:
+def place_retransmissions(notes: NoteRows, calls: Grouped, descriptors: DescriptorRows) -> np.ndarray:
     """Finds each one's descriptor by its ports, which a change of state inside a call ties to it."""
     own_context = notes["flags"] & (IN_HARD_IRQ | IN_SOFT_IRQ) == 0
     changes = rows_at(notes, np.flatnonzero((notes["kind"] == Kind.SOCKET_STATE) & own_context))

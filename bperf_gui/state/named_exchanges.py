@@ -12,6 +12,7 @@ from bperf_gui.names.file import FOLDER, UNKNOWN, Miss, Name, NamesFile, Status,
 from bperf_gui.state.machines import Clock
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.errors import BperfError
+from bperf_gui.tables.aliases import ConnectionRows, Instants
 from bperf_gui.tables.arrays import group_rows, joined_rows, record
 from bperf_gui.tables.schema import MISSING, NULL
 
@@ -132,7 +133,7 @@ def _looked_up(keys: np.ndarray, rows: np.ndarray, asked: np.ndarray) -> np.ndar
     return np.where(np.append(keys[order], 0)[at] == asked, np.append(rows[order], NULL)[at], NULL)
 
 
-def _connections(connections: np.ndarray, used: np.ndarray, own: _End, peer: _End) -> np.ndarray:
+def _connections(connections: ConnectionRows, used: np.ndarray, own: _End, peer: _End) -> np.ndarray:
     """By exchange: the end of a connection that has these addresses, or NULL."""
     local_port, address, port = (
         connections[name][used].astype(np.int64) for name in ("local_port", "peer_address", "peer_port")
@@ -143,14 +144,14 @@ def _connections(connections: np.ndarray, used: np.ndarray, own: _End, peer: _En
 
 
 def _before_rewriting(
-    connections: np.ndarray, left: np.ndarray, client: _End, known: np.ndarray
+    connections: ConnectionRows, left: np.ndarray, client: _End, known: np.ndarray
 ) -> np.ndarray:
     """A packet to a published port is seen only with its new destination. Its source is the same."""
     keys = connections["local_address"][left].astype(np.int64) << 16 | connections["local_port"][left]
     return np.where(known == NULL, _looked_up(keys, left, client[0] << 16 | client[1]), known)
 
 
-def latest(groups: np.ndarray, times: np.ndarray, asked: np.ndarray, at: np.ndarray) -> np.ndarray:
+def latest(groups: np.ndarray, times: Instants, asked: np.ndarray, at: np.ndarray) -> np.ndarray:
     """For each pair of `asked` and `at`: the row of that group with the latest time up to then, or NULL.
 
     With all times negated, that is the earliest from then on.

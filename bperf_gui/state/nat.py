@@ -3,13 +3,14 @@
 import numpy as np
 
 from bperf_gui.state.tcp import packets_with_data, probes_with_data
+from bperf_gui.tables.aliases import ConnectionRows, DescriptorRows
 from bperf_gui.tables.arrays import Grouped, among, rows_at
 from bperf_gui.tables.kinds import OUTPUT_OPS
 from bperf_gui.tables.schema import NULL
 
 
 def join_rewritten_ends(
-    sightings: np.ndarray, calls: Grouped, descriptors: np.ndarray, connections: np.ndarray
+    sightings: np.ndarray, calls: Grouped, descriptors: np.ndarray, connections: ConnectionRows
 ) -> None:
     """Fills in `mirror` where the two ends do not name each other."""
     if np.count_nonzero(connections["mirror"] == NULL) > 1:
@@ -18,7 +19,7 @@ def join_rewritten_ends(
         _join(connections, *_by_sequence(sightings, connections))
 
 
-def _join(connections: np.ndarray, these: np.ndarray, those: np.ndarray) -> None:
+def _join(connections: ConnectionRows, these: np.ndarray, those: np.ndarray) -> None:
     """An end with two different partners stays alone."""
     count = len(connections)
     pairs = np.unique(np.minimum(these, those).astype(np.int64) * count + np.maximum(these, those))
@@ -28,7 +29,7 @@ def _join(connections: np.ndarray, these: np.ndarray, those: np.ndarray) -> None
     connections["mirror"][these[sure]], connections["mirror"][those[sure]] = those[sure], these[sure]
 
 
-def _by_caller(connections: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _by_caller(connections: ConnectionRows) -> tuple[np.ndarray, np.ndarray]:
     """A published port or a service address changes only the callee's address and port."""
     alone = np.flatnonzero((connections["mirror"] == NULL) & (connections["local_address"] != 0))
     own, peer = (
@@ -42,7 +43,7 @@ def _by_caller(connections: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _by_packet(
-    sightings: np.ndarray, calls: Grouped, descriptors: np.ndarray, connections: np.ndarray
+    sightings: np.ndarray, calls: Grouped, descriptors: DescriptorRows, connections: ConnectionRows
 ) -> tuple[np.ndarray, np.ndarray]:
     """Masquerading changes the caller's too. But veth and bridges deliver inside the sender's own call."""
     alone = np.append(connections["mirror"] == NULL, False)
@@ -56,7 +57,7 @@ def _by_packet(
     return senders[fits], probes["connection"][fits]
 
 
-def _by_sequence(sightings: np.ndarray, connections: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _by_sequence(sightings: np.ndarray, connections: ConnectionRows) -> tuple[np.ndarray, np.ndarray]:
     """LTTng shows a packet's sequence number at both ends."""
     alone = connections["mirror"][sightings["connection"]] == NULL
     sent, received = (sightings[alone & chosen] for chosen in packets_with_data(sightings))

@@ -7,6 +7,7 @@ import numpy as np
 
 from bperf_gui.events.model import GROUP_PATH
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import NoteRows, ProcessRows, ThreadRows
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import PROCESS
@@ -29,7 +30,7 @@ def find_processes(threads: np.ndarray) -> np.ndarray:
 
 
 def find_control_groups(
-    notes: np.ndarray, threads: np.ndarray, process_count: int, texts: dict[int, str]
+    notes: NoteRows, threads: ThreadRows, process_count: int, texts: dict[int, str]
 ) -> list[str]:
     """By process: the path of the last group that one of its threads was seen in, or an empty string."""
     paths = [""] * process_count
@@ -40,7 +41,7 @@ def find_control_groups(
     return paths
 
 
-def name_processes(threads: np.ndarray, processes: np.ndarray, thread_names: list[str]) -> list[str]:
+def name_processes(threads: ThreadRows, processes: ProcessRows, thread_names: list[str]) -> list[str]:
     """Each one's main thread's name. A main thread that never runs may have none: then the others tell."""
     names = [thread_names[main] for main in processes["main"].tolist()]
     others: dict[int, Counter[str]] = {}
@@ -56,7 +57,7 @@ def name_processes(threads: np.ndarray, processes: np.ndarray, thread_names: lis
 
 
 @compiled
-def _gather(threads: np.ndarray, processes: np.ndarray) -> int:
+def _gather(threads: ThreadRows, processes: ProcessRows) -> int:
     for index in range(len(threads)):
         thread = threads[index]
         thread.process = NULL

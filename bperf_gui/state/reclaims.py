@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bperf_gui.tables.aliases import NoteRows
 from bperf_gui.tables.arrays import among
 from bperf_gui.tables.kinds import Kind
 from bperf_gui.tables.state import RECLAIM
@@ -9,7 +10,7 @@ from bperf_gui.tables.state import RECLAIM
 RECLAIM_EVENTS = Kind.RECLAIM_BEGIN, Kind.RECLAIM_END
 
 
-def find_reclaims(notes: np.ndarray) -> np.ndarray:
+def find_reclaims(notes: NoteRows) -> np.ndarray:
     """In order of start."""
     events = notes[among(notes["kind"], RECLAIM_EVENTS) & (notes["thread"] >= 0)]
     events = events[np.argsort(events["thread"], kind="stable")]

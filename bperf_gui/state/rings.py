@@ -13,6 +13,7 @@ from bperf_gui.events import model as ev
 from bperf_gui.events.syscalls import FROM_MEMORY, op_of
 from bperf_gui.formats.texts import key_of
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import CallRows, NoteRows
 from bperf_gui.tables.arrays import among, first_slot, group_rows, hash_slots, joined_rows, record, rows_at
 from bperf_gui.tables.kinds import OUTPUT_OPS, Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
@@ -60,7 +61,7 @@ def with_ring_operations(
     return rows_at(merged, np.lexsort((merged["start"], merged["end"])))
 
 
-def _completed(notes: np.ndarray) -> np.ndarray:
+def _completed(notes: NoteRows) -> np.ndarray:
     slots = hash_slots(int(np.count_nonzero(notes["kind"] == Kind.RING_SUBMIT)))
     done = np.zeros(int(np.count_nonzero(notes["kind"] == Kind.RING_COMPLETE)), _DONE)
     return done[: _pair(notes, _Pending(np.zeros(slots, _PENDING), np.zeros(slots, _PENDING)), done)]
@@ -75,7 +76,7 @@ def _slot(table: np.ndarray, key: int) -> int:
 
 
 @compiled
-def _pair(notes: np.ndarray, pending: _Pending, done: np.ndarray) -> int:
+def _pair(notes: NoteRows, pending: _Pending, done: np.ndarray) -> int:
     count = 0
     for index in range(len(notes)):
         note = notes[index]
@@ -113,7 +114,7 @@ def _as_calls(done: np.ndarray, call_index: Callable[[str], int]) -> np.ndarray:
     return rows_at(calls, kept[np.argsort(calls["start"][kept], kind="stable")])
 
 
-def _divided(calls: np.ndarray, operations: np.ndarray) -> np.ndarray:
+def _divided(calls: CallRows, operations: np.ndarray) -> np.ndarray:
     """`calls`, with each in pieces that end at the operations inside it."""
     places = np.zeros(len(calls), record(start="i8", row="i8"))
     places["start"], places["row"] = calls["start"], np.arange(len(calls))

@@ -15,6 +15,7 @@ from bperf_gui.events import tcp
 from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ
 from bperf_gui.formats.texts import key_of
 from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.aliases import ConnectionRows, TransferRows
 from bperf_gui.tables.arrays import Appender, Room, Workspace, first_slot, hash_slots, record
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
@@ -220,7 +221,7 @@ def track_tcp(sightings: Sightings, row: Record, kind: int, owner: int, sender: 
 
 
 @compiled
-def _slot(slots: np.ndarray, connections: np.ndarray, local_port: int, peer: int) -> int:
+def _slot(slots: np.ndarray, connections: ConnectionRows, local_port: int, peer: int) -> int:
     """Not every event has the local address, so a connection is known without it."""
     slot = first_slot(peer << tcp.PORT_BITS | local_port, len(slots))
     while slots[slot]:
@@ -232,7 +233,7 @@ def _slot(slots: np.ndarray, connections: np.ndarray, local_port: int, peer: int
 
 
 @compiled
-def _identify(sightings: np.ndarray, slots: np.ndarray, connections: np.ndarray) -> int:
+def _identify(sightings: np.ndarray, slots: np.ndarray, connections: ConnectionRows) -> int:
     count = 0
     for sighting in sightings:
         slot = _slot(slots, connections, sighting.local & _PORT, sighting.peer)
@@ -258,7 +259,7 @@ def _transfer(transfer: Record, time: int, connection: int, size: int, outgoing:
 
 @compiled
 def _list_transfers(
-    sightings: np.ndarray, connections: np.ndarray, last_probes: np.ndarray, transfers: np.ndarray
+    sightings: np.ndarray, connections: ConnectionRows, last_probes: np.ndarray, transfers: TransferRows
 ) -> int:
     count = 0
     for index in range(len(sightings)):

@@ -20,6 +20,7 @@ from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.search import NO_SYMBOLS, SymbolOptions
+from bperf_gui.tables.aliases import ThreadNumbers
 from bperf_gui.tables.arrays import Grouped, Workspace
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL, layout_digest
@@ -157,11 +158,11 @@ class TraceState:
         host = f" on {self.hosts.name_of_thread(thread)}" if with_host and self.hosts else ""
         return f"{self.thread_names[thread] or 'thread'} {self.threads['tid'][thread]}{host}"
 
-    def tids(self, threads: np.ndarray) -> np.ndarray:
+    def tids(self, threads: ThreadNumbers) -> np.ndarray:
         """The kernel's ids: 0 for the idle task, -1 where the thread is not known."""
         return np.append(self.threads["tid"], [0, -1])[threads]
 
-    def process_of(self, threads: np.ndarray) -> np.ndarray:
+    def process_of(self, threads: ThreadNumbers) -> np.ndarray:
         """NULL for the idle task, and where the thread is not known."""
         return np.append(self.threads["process"], [NULL, NULL])[threads]
 

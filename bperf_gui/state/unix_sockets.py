@@ -6,6 +6,7 @@ import numpy as np
 
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import CALLS_BEFORE_THE_READ
+from bperf_gui.tables.aliases import CallRows, DescriptorRows, MessageRows, SpanRows
 from bperf_gui.tables.arrays import Grouped, among, latest_row, record, rows_at
 from bperf_gui.tables.kinds import INPUT_OPS, OUTPUT_OPS, Op
 from bperf_gui.tables.schema import MISSING, NULL
@@ -18,7 +19,7 @@ _BACKLOG = 4096
 _USE = record(received="i8", sent="i8", first_receive="i8", first_send="i8", peer="i4", may_be_unix="?")
 
 
-def pair_unix_sockets(spans: np.ndarray, calls: Grouped, descriptors: np.ndarray) -> np.ndarray:
+def pair_unix_sockets(spans: np.ndarray, calls: Grouped, descriptors: DescriptorRows) -> np.ndarray:
     """By descriptor: the one at its other end, or NULL."""
     uses = np.zeros(len(descriptors), _USE)
     uses["peer"], uses["first_receive"], uses["first_send"] = NULL, MISSING, MISSING
@@ -39,7 +40,7 @@ def pair_unix_sockets(spans: np.ndarray, calls: Grouped, descriptors: np.ndarray
 
 
 @compiled
-def _sum_up(calls: np.ndarray, uses: np.ndarray) -> None:
+def _sum_up(calls: CallRows, uses: np.ndarray) -> None:
     for call in calls:
         if call.descriptor < 0:
             continue
@@ -60,7 +61,7 @@ def _is_free(uses: np.ndarray, descriptor: int) -> bool:
 
 
 @compiled
-def _pair_by_wake_up(spans: np.ndarray, calls: Grouped, uses: np.ndarray) -> None:
+def _pair_by_wake_up(spans: SpanRows, calls: Grouped, uses: np.ndarray) -> None:
     """A send wakes the thread that then reads it, and a connect the one that accepts it."""
     for span in spans:
         if span.cause != Cause.THREAD or span.waker < 0 or span.call < 0:
@@ -86,7 +87,7 @@ def _pair_by_wake_up(spans: np.ndarray, calls: Grouped, uses: np.ndarray) -> Non
 
 @compiled
 def _pair_in_order(
-    connected: np.ndarray, accepted: np.ndarray, descriptors: np.ndarray, uses: np.ndarray
+    connected: np.ndarray, accepted: np.ndarray, descriptors: DescriptorRows, uses: np.ndarray
 ) -> None:
     """A busy server is never woken. It accepts in the order of the connects, and reads what they sent."""
     oldest = 0
@@ -105,7 +106,7 @@ def _pair_in_order(
 
 
 def unix_connections(
-    peers: np.ndarray, descriptors: np.ndarray, messages: np.ndarray, first: int
+    peers: np.ndarray, descriptors: DescriptorRows, messages: MessageRows, first: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Their connections, numbered from `first`, and transfers. What is sent is at the other end at once."""
     paired = np.flatnonzero(peers != NULL)
@@ -121,7 +122,7 @@ def unix_connections(
 
 
 def follow_passed_descriptors(
-    calls: Grouped, call_names: list[str], descriptors: np.ndarray, peers: np.ndarray
+    calls: Grouped, call_names: list[str], descriptors: DescriptorRows, peers: np.ndarray
 ) -> None:
     """Makes one descriptor of a connection that is accepted, sent with SCM_RIGHTS, and served elsewhere.
 
@@ -165,9 +166,7 @@ def follow_passed_descriptors(
     rows["descriptor"] = same_as[rows["descriptor"]]
 
 
-def _passes(
-    calls: np.ndarray, accepts: np.ndarray, sendmsgs: np.ndarray
-) -> dict[int, deque[tuple[int, int]]]:
+def _passes(calls: CallRows, accepts: np.ndarray, sendmsgs: np.ndarray) -> dict[int, deque[tuple[int, int]]]:
     """By the socket that they are sent over: when each accepted descriptor was sent, and which."""
     passes: dict[int, deque[tuple[int, int]]] = defaultdict(deque)
     following = 0

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.state.trace import Trace
+from bperf_gui.tables.aliases import CallRows
 from bperf_gui.tables.state import HAS_ENTRY, HAS_EXIT, IN_RING, IS_PIECE, WHOLE, State
 
 
@@ -24,7 +25,7 @@ def time_on_cpu(trace: Trace, start_ns: int, end_ns: int) -> np.ndarray:
     return np.diff(np.append(0, np.cumsum(inside))[trace.spans.offsets])
 
 
-def _with_pieces_joined(calls: np.ndarray) -> np.ndarray:
+def _with_pieces_joined(calls: CallRows) -> np.ndarray:
     """The first piece of a call that io_uring's operations divide stands for all of it."""
     flags = calls["flags"]
     edges = np.flatnonzero((flags & IS_PIECE > 0) & (flags & WHOLE > 0))

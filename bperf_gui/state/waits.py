@@ -5,6 +5,7 @@ import numpy as np
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.support.thresholds.fixed import LONGEST_HAND_OVER
+from bperf_gui.tables.aliases import CallRows, DescriptorRows, SpanRows, ThreadRows
 from bperf_gui.tables.arrays import Grouped, latest_row
 from bperf_gui.tables.kinds import Op
 from bperf_gui.tables.schema import MISSING, NULL
@@ -46,7 +47,7 @@ def _same_word(address: int, other: int) -> bool:
 
 
 @compiled
-def _hands_on(calls: np.ndarray, index: int) -> bool:
+def _hands_on(calls: CallRows, index: int) -> bool:
     """Whether the thread soon wakes another at the address of this wait: so it had found the lock free."""
     wait = calls[index]
     for call in calls[index + 1 : index + LONGEST_HAND_OVER]:
@@ -58,7 +59,7 @@ def _hands_on(calls: np.ndarray, index: int) -> bool:
 
 
 @compiled
-def _find_timed_sleeps(calls: np.ndarray) -> None:
+def _find_timed_sleeps(calls: CallRows) -> None:
     """A futex wait that times out is a sleep, unless the thread waits on there until it is woken.
 
     The next in line for a JVM monitor does that, and so does a thread that wants CPython's GIL. Between
@@ -86,7 +87,7 @@ def _find_timed_sleeps(calls: np.ndarray) -> None:
 
 
 @compiled
-def _is_join(span: Record, calls: Grouped, threads: np.ndarray) -> bool:
+def _is_join(span: Record, calls: Grouped, threads: ThreadRows) -> bool:
     """glibc's way of joining varies, but the waker is always an exiting thread, in no futex call."""
     if span.cause != Cause.THREAD or span.waker < 0:
         return False
@@ -99,7 +100,7 @@ def _is_join(span: Record, calls: Grouped, threads: np.ndarray) -> bool:
 
 
 @compiled
-def _from_call(span: Record, call: Record, descriptors: np.ndarray, wait_of: np.ndarray) -> None:
+def _from_call(span: Record, call: Record, descriptors: DescriptorRows, wait_of: np.ndarray) -> None:
     span.wait = wait_of[call.op]
     span.resource = call.subject if call.op in (Op.FUTEX_WAIT.value, Op.SEMAPHORE.value) else call.descriptor
     if call.op in (Op.WRITE.value, Op.READ.value) and call.descriptor >= 0:
@@ -125,7 +126,7 @@ def _from_call(span: Record, call: Record, descriptors: np.ndarray, wait_of: np.
 
 @compiled
 def _explain(
-    spans: np.ndarray,
+    spans: SpanRows,
     calls: Grouped,
     threads: np.ndarray,
     descriptors: np.ndarray,

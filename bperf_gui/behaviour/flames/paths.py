@@ -12,6 +12,7 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.paths import Paths, lengths
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.names.brief import brief
+from bperf_gui.tables.aliases import SegmentRows, ThreadNumbers
 from bperf_gui.tables.interning import Pairs, depths_in
 from bperf_gui.tables.schema import NULL
 
@@ -117,7 +118,7 @@ def _endpoints(behaviour: Behaviour, builder: FlameBuilder, requests: np.ndarray
 
 
 def _statements(
-    behaviour: Behaviour, builder: FlameBuilder, nodes: np.ndarray, segments: np.ndarray
+    behaviour: Behaviour, builder: FlameBuilder, nodes: np.ndarray, segments: SegmentRows
 ) -> np.ndarray:
     """Adds a frame for the query that a database's thread is serving."""
     service, names = behaviour.service, names_of(behaviour.service)
@@ -131,7 +132,11 @@ def _statements(
 
 
 def _enter_programs(
-    behaviour: Behaviour, builder: FlameBuilder, nodes: np.ndarray, programs: np.ndarray, threads: np.ndarray
+    behaviour: Behaviour,
+    builder: FlameBuilder,
+    nodes: np.ndarray,
+    programs: np.ndarray,
+    threads: ThreadNumbers,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Adds a frame for the threads' program where the path comes into another one."""
     resources = behaviour.service.resources

@@ -12,6 +12,7 @@ import numpy as np
 
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.stacks import LONGEST_MISSED_WAIT_NS, SCRIPT_SAMPLE_GAP_NS
+from bperf_gui.tables.aliases import Instants, ThreadNumbers
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.interning import Pairs, ranges
 from bperf_gui.tables.schema import NULL
@@ -36,9 +37,9 @@ def weigh_waits(trace: Trace, rows: np.ndarray) -> Weighted:
 
 def weigh_intervals(
     trace: Trace,
-    threads: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    threads: ThreadNumbers,
+    starts: Instants,
+    ends: Instants,
     groups: np.ndarray | None = None,
 ) -> Weighted:
     """Any stretches. What lies outside a thread's spans is left out."""
@@ -55,7 +56,7 @@ def weigh_intervals(
 
 
 def weigh_spans(
-    trace: Trace, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray, groups: np.ndarray | None = None
+    trace: Trace, rows: np.ndarray, starts: Instants, ends: Instants, groups: np.ndarray | None = None
 ) -> Weighted:
     """Stretches that each lie within the span of that row. Processes never share samples."""
     spans, stacks = trace.spans.rows, trace.stacks
@@ -99,7 +100,7 @@ def _with_missed_waits(
 
 
 def taken_within(
-    taken: Grouped, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray
+    taken: Grouped, threads: ThreadNumbers, starts: Instants, ends: Instants
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of a stretch's index and the row of a stack that its thread had in it."""
     if not len(taken.rows):
@@ -110,7 +111,7 @@ def taken_within(
     return np.repeat(np.arange(len(threads)), counts), ranges(first, counts)
 
 
-def sites_of_calls(trace: Trace, threads: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def sites_of_calls(trace: Trace, threads: ThreadNumbers, starts: Instants, ends: Instants) -> np.ndarray:
     """Where system calls were made: by a stack at the entry, or else of a wait or a wake-up in the call."""
     stacks, sites = trace.stacks, np.full(len(threads), NULL)
     for taken in (stacks.samples, stacks.at_wake_ups):

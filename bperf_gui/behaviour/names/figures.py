@@ -14,6 +14,7 @@ from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.names.file import Miss
 from bperf_gui.state.endpoints import peer_name
 from bperf_gui.state.named_exchanges import latest, numbered
+from bperf_gui.tables.aliases import Instants
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import NULL
 
@@ -170,7 +171,7 @@ class Queries:
         self._of_trips = np.append(number(names.of_trips.astype(np.int64), np.arange(len(trips))), NULL)
         self.each = list(numbers)
 
-    def under_way(self, roots: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def under_way(self, roots: np.ndarray, times: Instants) -> np.ndarray:
         """For each pair: the innermost query that is made for that request then, or NULL."""
         service, trips = self._service, self._service.round_trips.rows
         if not len(trips):

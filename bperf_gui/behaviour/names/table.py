@@ -10,6 +10,7 @@ from bperf_gui.behaviour.service import Service
 from bperf_gui.names.file import UNSEEN_PATH, UNSEEN_STATEMENT, Name, Status
 from bperf_gui.results.model import status_label
 from bperf_gui.state.named_exchanges import by_message, exchanges_of, latest, numbered
+from bperf_gui.tables.aliases import RoundTripRows
 from bperf_gui.tables.arrays import record
 from bperf_gui.tables.schema import MISSING, NULL
 
@@ -123,7 +124,7 @@ class Names:
         self.of_requests[requests] = np.where(is_unseen[rows["name"]], NULL, rows["name"])
         self.status_of_requests[requests] = rows["status"]
 
-    def _name_trips(self, rows: np.ndarray, messages: np.ndarray, trips: np.ndarray) -> None:
+    def _name_trips(self, rows: np.ndarray, messages: np.ndarray, trips: RoundTripRows) -> None:
         rows = rows[rows["sent"] != NULL]
         sends = messages[rows["sent"]]
         owners = latest(trips["descriptor"], -trips["start"], sends["descriptor"], -sends["start"])

@@ -4,12 +4,13 @@ import numpy as np
 
 from bperf_gui.behaviour.requests.event_loops import EventLoops
 from bperf_gui.behaviour.requests.round_trips import RoundTrips
+from bperf_gui.tables.aliases import MessageRows, RequestRows
 from bperf_gui.tables.requests import ATTRIBUTION, Evidence, MessagePart
 from bperf_gui.tables.schema import NULL
 
 
 def list_attributions(
-    messages: np.ndarray, requests: np.ndarray, owners: np.ndarray, trips: RoundTrips, loops: EventLoops
+    messages: MessageRows, requests: RequestRows, owners: np.ndarray, trips: RoundTrips, loops: EventLoops
 ) -> np.ndarray:
     """In the order of the messages."""
     by_trip = np.where(loops.runs_loop[trips.rows["thread"]], Evidence.WAY_BACK, Evidence.THREAD)

@@ -20,6 +20,7 @@ from bperf_gui.support.thresholds.fixed import (
     MANY_QUESTIONS,
     MINOR_TRAFFIC_RATIO,
 )
+from bperf_gui.tables.aliases import ThreadNumbers
 from bperf_gui.tables.arrays import among, column_at
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import SOCKET_WAITS, Cause, FdKind, State, Wait
@@ -52,7 +53,7 @@ def survey(trace: Trace, named: Named, rule: Rule | None) -> Activities:
     # The last place is for IDLE, NULL, and the processes that are not meant.
     of_thread = np.append(place[trace.threads["process"]], [count] * 2)
 
-    def total(threads: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    def total(threads: ThreadNumbers, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(of_thread[threads], weights, count + 1)
 
     counts, in_flight, rates = {}, {}, {}

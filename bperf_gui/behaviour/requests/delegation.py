@@ -5,6 +5,7 @@ import numpy as np
 from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.trace import Trace
+from bperf_gui.tables.aliases import RoundTripRows
 from bperf_gui.tables.arrays import Grouped, column_at, group_rows, record, rows_at
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import State, Wait
@@ -12,7 +13,9 @@ from bperf_gui.tables.state import State, Wait
 _WAKE = record(start="i8", request="i8")
 
 
-def attribute_delegated(trace: Trace, requests: np.ndarray, assignments: Grouped, trips: np.ndarray) -> None:
+def attribute_delegated(
+    trace: Trace, requests: np.ndarray, assignments: Grouped, trips: RoundTripRows
+) -> None:
     """A thread that calls a back end and then wakes a request's thread has called for that request."""
     rows = np.flatnonzero(trips["request"] == NULL)
     if not len(rows):

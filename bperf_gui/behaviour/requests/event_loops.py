@@ -13,6 +13,7 @@ from bperf_gui.behaviour.requests.ownership import takes_turns
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import MOVED_SHARE
+from bperf_gui.tables.aliases import CallRows, RequestRows
 from bperf_gui.tables.arrays import among
 from bperf_gui.tables.kinds import OUTPUT_OPS, Op
 from bperf_gui.tables.schema import NULL
@@ -27,7 +28,7 @@ class EventLoops(NamedTuple):
     """Likewise: its runtime moves a request from thread to thread, as Go's does."""
 
 
-def find_event_loops(trace: Trace, requests: np.ndarray) -> EventLoops:
+def find_event_loops(trace: Trace, requests: RequestRows) -> EventLoops:
     calls, processes = trace.calls.rows, trace.threads["process"]
     ops, asked = trace.call_ops, requests["question"] != NULL
     idle = ops == Op.ACCEPT
@@ -65,7 +66,7 @@ def find_event_loops(trace: Trace, requests: np.ndarray) -> EventLoops:
 
 
 @compiled
-def _mark_polls(calls: np.ndarray, takes_work: np.ndarray, leads_to_work: np.ndarray) -> None:
+def _mark_polls(calls: CallRows, takes_work: np.ndarray, leads_to_work: np.ndarray) -> None:
     poll = NULL
     for index in range(len(calls)):
         call = calls[index]

@@ -9,6 +9,7 @@ import numpy as np
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import LISTENS_FIRST_SHARE
+from bperf_gui.tables.aliases import MessageRows
 from bperf_gui.tables.arrays import record, rows_at
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import FdKind
@@ -45,7 +46,7 @@ def once_a_trace(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarra
     return remembered
 
 
-def message_times(messages: np.ndarray) -> np.ndarray:
+def message_times(messages: MessageRows) -> np.ndarray:
     """When each counts: a send from its entry, and a receive from its return, as it may block for long."""
     return np.where(messages["sent"], messages["start"], messages["end"])
 
@@ -97,7 +98,7 @@ def find_exchanges(trace: Trace) -> np.ndarray:
 
 @compiled
 def _take_turns(
-    messages: np.ndarray, order: np.ndarray, served: np.ndarray, latest: np.ndarray, found: np.ndarray
+    messages: MessageRows, order: np.ndarray, served: np.ndarray, latest: np.ndarray, found: np.ndarray
 ) -> int:
     count = 0
     for index in order:

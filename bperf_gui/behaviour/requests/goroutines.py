@@ -9,6 +9,7 @@ import numpy as np
 from bperf_gui.behaviour.requests.ownership import takes_turns
 from bperf_gui.behaviour.requests.round_trips import RoundTrips
 from bperf_gui.state.trace import Trace
+from bperf_gui.tables.aliases import Instants, RequestRows
 from bperf_gui.tables.arrays import Grouped, among, column_at, group_rows, joined_rows, record, rows_at
 from bperf_gui.tables.goroutine_kinds import Happening, Primitive
 from bperf_gui.tables.kinds import Op
@@ -20,14 +21,14 @@ _MARK = record(start="i8", row="i8")
 _SCHEDULING = Op.POLL, Op.FUTEX_WAIT, Op.SLEEP
 
 
-def marks(times: np.ndarray, rows: np.ndarray, keys: np.ndarray, groups: int) -> Grouped:
+def marks(times: Instants, rows: np.ndarray, keys: np.ndarray, groups: int) -> Grouped:
     """The rows of some table by key, for `last_marked`."""
     order, marked = np.argsort(times, kind="stable"), np.zeros(len(times), _MARK)
     marked["start"], marked["row"] = times[order], rows[order]
     return group_rows(marked, keys[order], groups)
 
 
-def last_marked(marked: Grouped, keys: np.ndarray, times: np.ndarray) -> np.ndarray:
+def last_marked(marked: Grouped, keys: np.ndarray, times: Instants) -> np.ndarray:
     """For each pair, the key's last row by that time, or NULL."""
     return column_at(marked.rows["row"], marked.latest(keys, times))
 
@@ -43,7 +44,7 @@ def _earlier(keys: np.ndarray) -> np.ndarray:
 class Goroutines:
     """Of a trace that has their events."""
 
-    def __init__(self, trace: Trace, requests: np.ndarray, owners: np.ndarray) -> None:
+    def __init__(self, trace: Trace, requests: RequestRows, owners: np.ndarray) -> None:
         self._trace, self._requests = trace, requests
         self.events = events = trace.stacks.of_goroutines
         self.count = int(events["goroutine"].max()) + 1
@@ -68,14 +69,14 @@ class Goroutines:
         self.runs = self._runs()
         """By event: the stretch up to it in which its goroutine is on the thread."""
 
-    def last_request(self, goroutines: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def last_request(self, goroutines: np.ndarray, times: Instants) -> np.ndarray:
         """It may have been answered by then."""
         return last_marked(self._by_goroutine, goroutines, times)
 
     def began(self, requests: np.ndarray) -> np.ndarray:
         return column_at(self._requests["start"], requests)
 
-    def _serving(self, goroutines: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def _serving(self, goroutines: np.ndarray, times: Instants) -> np.ndarray:
         requests = self.last_request(goroutines, times)
         return np.where(times <= column_at(self._requests["end"], requests), requests, NULL)
 

@@ -14,6 +14,7 @@ from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.support.thresholds.fixed import LARGEST_REPORT_BYTES, RELAY_DELAY_SHARE, RELAYED_SHARE
+from bperf_gui.tables.aliases import Instants, MessageRows, RequestRows, ThreadNumbers
 from bperf_gui.tables.arrays import (
     Grouped,
     among,
@@ -60,7 +61,7 @@ def with_helpers(
     return group_rows(rows, rows["thread"], len(trace.threads))
 
 
-def _earlier_of_thread(threads: np.ndarray, times: np.ndarray) -> np.ndarray:
+def _earlier_of_thread(threads: ThreadNumbers, times: Instants) -> np.ndarray:
     order, earlier = np.lexsort((times, threads)), np.full(len(times), MISSING)
     again = threads[order[1:]] == threads[order[:-1]]
     earlier[order[1:][again]] = times[order[:-1][again]]
@@ -151,7 +152,7 @@ def _match_reports(
 
 
 def _of_brokers(
-    trace: Trace, requests: np.ndarray, owners: np.ndarray, assignments: Grouped, program_of: np.ndarray
+    trace: Trace, requests: RequestRows, owners: np.ndarray, assignments: Grouped, program_of: np.ndarray
 ) -> np.ndarray:
     messages = trace.messages
     rows = np.flatnonzero((requests["role"] == Role.BEHIND) & (requests["answer"] != NULL))
@@ -197,7 +198,7 @@ def _of_brokers(
 
 @compiled
 def _list_reads(
-    messages: np.ndarray, order: np.ndarray, processes: np.ndarray, latest: np.ndarray, last_read: np.ndarray
+    messages: MessageRows, order: np.ndarray, processes: np.ndarray, latest: np.ndarray, last_read: np.ndarray
 ) -> None:
     for index in order:
         process = processes[messages[index].thread]

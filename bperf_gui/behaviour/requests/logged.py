@@ -12,6 +12,7 @@ from bperf_gui.results.matching import align, nearest, pair, spacing_of
 from bperf_gui.results.rows import tick_of
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds import results as limits
+from bperf_gui.tables.aliases import Instants, MessageRows
 from bperf_gui.tables.arrays import record, rows_at
 from bperf_gui.tables.schema import MISSING, NULL
 
@@ -29,7 +30,7 @@ class _Messages(NamedTuple):
     """When each crossed the wire; where that is not known, the end of its call."""
 
 
-def on_wire(messages: np.ndarray) -> np.ndarray:
+def on_wire(messages: MessageRows) -> np.ndarray:
     return np.where(messages["wire"] == MISSING, messages["end"], messages["wire"])
 
 
@@ -102,11 +103,11 @@ def find_logged(
 
 
 def _bounded(
-    messages: np.ndarray,
+    messages: MessageRows,
     sends: _Messages,
     receives: _Messages,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    starts: Instants,
+    ends: Instants,
     answers: np.ndarray,
 ) -> np.ndarray:
     """Of the sends near each end, the one whose own connection has a receive nearest to the start."""
@@ -130,7 +131,7 @@ def _bounded(
     return logged
 
 
-def _carrying(messages: np.ndarray, receives: _Messages, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _carrying(messages: np.ndarray, receives: _Messages, times: Instants) -> tuple[np.ndarray, np.ndarray]:
     """For each time: the receive that took in what came then, and the nearest time at which that can be.
 
     One receive takes all that came from its first byte until it returns.
@@ -143,7 +144,7 @@ def _carrying(messages: np.ndarray, receives: _Messages, times: np.ndarray) -> t
 
 
 def _read_before_calls(
-    logged: np.ndarray, messages: np.ndarray, receives: _Messages, chains: np.ndarray
+    logged: np.ndarray, messages: MessageRows, receives: _Messages, chains: np.ndarray
 ) -> None:
     """Where the nearest receive comes after the request's first call, its question was in an earlier one."""
     first_calls = chains["start"][logged["chain"]]

@@ -6,6 +6,7 @@ import numpy as np
 
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import MessageRows, RequestRows
 from bperf_gui.tables.arrays import Grouped, group_rows, latest_row, record
 from bperf_gui.tables.requests import Evidence
 from bperf_gui.tables.schema import NULL
@@ -20,12 +21,12 @@ class Ownership(NamedTuple):
     """By message: the request whose question or answer it is, or NULL."""
 
 
-def takes_turns(requests: np.ndarray) -> np.ndarray:
+def takes_turns(requests: RequestRows) -> np.ndarray:
     """By request. The others come with their `question` and `answer`."""
     return (requests["evidence"] == Evidence.RULE) | (requests["evidence"] == Evidence.TURNS)
 
 
-def find_ownership(trace: Trace, requests: np.ndarray) -> Ownership:
+def find_ownership(trace: Trace, requests: RequestRows) -> Ownership:
     intervals, in_turn = np.zeros(len(requests), _INTERVAL), takes_turns(requests)
     intervals["start"], intervals["end"] = requests["start"], requests["end"]
     intervals["request"], keys = np.arange(len(requests)), np.where(in_turn, requests["descriptor"], NULL)
@@ -51,7 +52,7 @@ def request_on(by_descriptor: Grouped, descriptor: int, start: int, end: int) ->
 
 
 @compiled
-def _find_owners(messages: np.ndarray, by_descriptor: Grouped, owners: np.ndarray) -> None:
+def _find_owners(messages: MessageRows, by_descriptor: Grouped, owners: np.ndarray) -> None:
     for index in range(len(messages)):
         message = messages[index]
         time = message.start if message.sent else message.end

@@ -15,6 +15,7 @@ from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.support.thresholds.fixed import FEWEST_OVERLAPS
+from bperf_gui.tables.aliases import DescriptorRows, MessageRows, RoundTripRows
 from bperf_gui.tables.arrays import Grouped, record, rows_at
 from bperf_gui.tables.requests import ROUND_TRIP
 from bperf_gui.tables.schema import MISSING, NULL
@@ -60,13 +61,13 @@ def find_round_trips(trace: Trace, callers: np.ndarray) -> RoundTrips:
 
 @compiled
 def _pair(
-    messages: np.ndarray,
+    messages: MessageRows,
     order: np.ndarray,
-    descriptors: np.ndarray,
+    descriptors: DescriptorRows,
     outgoing: np.ndarray,
     latest: np.ndarray,
     of_message: np.ndarray,
-    trips: np.ndarray,
+    trips: RoundTripRows,
 ) -> int:
     count = 0
     for index in order:
@@ -133,14 +134,14 @@ def attribute_in_loops(
 
 
 @compiled
-def _is_stale(search: _Search, trips: np.ndarray, trip: int, time: int) -> bool:
+def _is_stale(search: _Search, trips: RoundTripRows, trip: int, time: int) -> bool:
     """A reply that was left unread may be read long after its request has ended."""
     return trip != NULL and trips[trip].request != NULL and search.requests[trips[trip].request].end < time
 
 
 @compiled
 def _way_out(
-    messages: np.ndarray, search: _Search, last: int, since: int, trips: np.ndarray, trip: Record
+    messages: MessageRows, search: _Search, last: int, since: int, trips: RoundTripRows, trip: Record
 ) -> int:
     """Gives `trip` to the request of the last message read before `since`. Returns that one's round trip."""
     steps, searched = search.steps, 0
@@ -160,7 +161,9 @@ def _way_out(
 
 
 @compiled
-def _way_back(messages: np.ndarray, search: _Search, answer: int, request: Record, trips: np.ndarray) -> int:
+def _way_back(
+    messages: MessageRows, search: _Search, answer: int, request: Record, trips: RoundTripRows
+) -> int:
     """The round trip whose reply led to this answer: the request's own, or else the oldest of this turn."""
     steps = search.steps
     oldest, last, owner = NULL, steps[answer].earlier, steps[answer].owner
@@ -180,12 +183,12 @@ def _way_back(messages: np.ndarray, search: _Search, answer: int, request: Recor
 
 @compiled
 def _attribute(
-    messages: np.ndarray,
+    messages: MessageRows,
     order: np.ndarray,
-    descriptors: np.ndarray,
+    descriptors: DescriptorRows,
     search: _Search,
     last_of_thread: np.ndarray,
-    trips: np.ndarray,
+    trips: RoundTripRows,
     prior: np.ndarray,
 ) -> None:
     begun = 0

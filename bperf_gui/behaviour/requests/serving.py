@@ -11,6 +11,7 @@ from bperf_gui.behaviour.requests.event_loops import EventLoops
 from bperf_gui.behaviour.requests.ownership import Ownership, request_on
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.aliases import AssignmentRows, CallRows, Instants, RequestRows, ThreadNumbers
 from bperf_gui.tables.arrays import Grouped, group_rows, record, rows_at
 from bperf_gui.tables.kinds import INPUT_OPS, Op
 from bperf_gui.tables.requests import ASSIGNMENT, Opening
@@ -38,7 +39,7 @@ def find_touches(trace: Trace, ownership: Ownership) -> Touches:
 
 
 @compiled
-def _touch(calls: np.ndarray, by_descriptor: Grouped, touched: np.ndarray) -> None:
+def _touch(calls: CallRows, by_descriptor: Grouped, touched: np.ndarray) -> None:
     for index in range(len(calls) if len(by_descriptor.rows) else 0):
         call = calls[index]
         if not MISSING < call.result < 0:
@@ -46,7 +47,7 @@ def _touch(calls: np.ndarray, by_descriptor: Grouped, touched: np.ndarray) -> No
 
 
 def _marks(
-    trace: Trace, starts: np.ndarray, ends: np.ndarray, threads: np.ndarray, requests: np.ndarray
+    trace: Trace, starts: Instants, ends: Instants, threads: ThreadNumbers, requests: np.ndarray
 ) -> Grouped:
     marks = np.zeros(len(starts), _MARK)
     marks["start"], marks["end"], marks["thread"], marks["request"] = starts, ends, threads, requests
@@ -54,7 +55,7 @@ def _marks(
     return group_rows(ordered, ordered["thread"], len(trace.threads))
 
 
-def find_handovers(trace: Trace, requests: np.ndarray, touches: Touches) -> np.ndarray:
+def find_handovers(trace: Trace, requests: RequestRows, touches: Touches) -> np.ndarray:
     """By request: when the thread that ends it took it on. That is its start, if the same thread began it."""
     handovers, calls = requests["start"].copy(), trace.calls.rows
     passed = np.flatnonzero((requests["starter"] != requests["thread"]) & (requests["thread"] >= 0))
@@ -77,7 +78,7 @@ def find_handovers(trace: Trace, requests: np.ndarray, touches: Touches) -> np.n
     return handovers
 
 
-def find_assignments(trace: Trace, requests: np.ndarray, touches: Touches, loops: EventLoops) -> Grouped:
+def find_assignments(trace: Trace, requests: RequestRows, touches: Touches, loops: EventLoops) -> Grouped:
     """By thread."""
     # An event loop takes a request up by touching it. Any other thread has it from the hand-over on.
     passed = np.flatnonzero(
@@ -130,7 +131,7 @@ def _assign(
     marks: Grouped,
     touches: Touches,
     loops: EventLoops,
-    requests: np.ndarray,
+    requests: RequestRows,
     given_up: np.ndarray,
     rows: np.ndarray,
 ) -> int:
@@ -173,7 +174,7 @@ def _assign(
     return count
 
 
-def request_at(assignments: Grouped, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
+def request_at(assignments: Grouped, threads: ThreadNumbers, times: Instants) -> np.ndarray:
     """For each pair, the request that the thread is serving at that time, or NULL."""
     times = np.ascontiguousarray(times, np.int64)
     found = assignments.latest(threads, times)
@@ -182,7 +183,7 @@ def request_at(assignments: Grouped, threads: np.ndarray, times: np.ndarray) -> 
 
 
 @compiled
-def _to_requests(assignments: np.ndarray, times: np.ndarray, found: np.ndarray) -> None:
+def _to_requests(assignments: AssignmentRows, times: Instants, found: np.ndarray) -> None:
     for index in range(len(found)):
         serving = found[index] >= 0 and times[index] <= assignments[found[index]].end
         found[index] = assignments[found[index]].request if serving else NULL

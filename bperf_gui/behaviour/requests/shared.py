@@ -19,6 +19,7 @@ from bperf_gui.support.thresholds.fixed import (
     OUT_OF_TURN_SHARE,
     SHARED_CONNECTION_USE,
 )
+from bperf_gui.tables.aliases import MessageRows
 from bperf_gui.tables.arrays import record, rows_at
 from bperf_gui.tables.schema import NULL
 
@@ -126,7 +127,7 @@ def _answer(follower: _Follower, process: int, thread: int, message: int) -> boo
 
 @compiled
 def _follow(
-    messages: np.ndarray,
+    messages: MessageRows,
     order: np.ndarray,
     trip_of: np.ndarray,
     is_served: np.ndarray,

@@ -10,6 +10,7 @@ from bperf_gui.behaviour.requests.ownership import Ownership
 from bperf_gui.behaviour.requests.round_trips import RoundTrips
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import CHAINED_SHARE, PROMPT_SHARE
+from bperf_gui.tables.aliases import MessageRows
 from bperf_gui.tables.arrays import column_at, joined_rows, record, rows_at
 from bperf_gui.tables.requests import ROUND_TRIP
 from bperf_gui.tables.schema import MISSING, NULL
@@ -46,7 +47,7 @@ def find_shared_calls(trace: Trace, trips: RoundTrips, *tiers: np.ndarray) -> np
     return np.concatenate(found)
 
 
-def _on_connection(messages: np.ndarray, rows: np.ndarray, exchanges: np.ndarray) -> np.ndarray:
+def _on_connection(messages: MessageRows, rows: np.ndarray, exchanges: np.ndarray) -> np.ndarray:
     sends, reads = rows[messages["sent"][rows]], rows[~messages["sent"][rows]]
     sent, read = messages["start"][sends], np.maximum.accumulate(messages["end"][reads])
     calls, replies = sent.searchsorted(exchanges["start"]), read.searchsorted(exchanges["end"]) - 1

@@ -8,6 +8,7 @@ from bperf_gui.behaviour.requests.event_loops import EventLoops
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import LARGE_SEND_BYTES
+from bperf_gui.tables.aliases import RequestRows
 from bperf_gui.tables.arrays import Grouped, group_rows, latest_row, record, rows_at
 from bperf_gui.tables.requests import STAGE, Opening, Stage
 from bperf_gui.tables.schema import MISSING, NULL
@@ -132,7 +133,7 @@ def _fill_gap(builder: _Builder, row: int, start: int, last_thread: int) -> None
 
 
 @compiled
-def _build(builder: _Builder, requests: np.ndarray, turns: Grouped, offsets: np.ndarray) -> None:
+def _build(builder: _Builder, requests: RequestRows, turns: Grouped, offsets: np.ndarray) -> None:
     cursor = builder.cursor[0]
     for number in range(len(requests)):
         request, first, last = requests[number], turns.offsets[number], turns.offsets[number + 1]

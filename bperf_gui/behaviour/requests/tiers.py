@@ -18,6 +18,7 @@ from bperf_gui.results.rows import most_at_once
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.results import SHARING
+from bperf_gui.tables.aliases import MessageRows, RequestRows
 from bperf_gui.tables.arrays import joined_rows, rows_at
 from bperf_gui.tables.requests import REQUEST, Evidence, Role
 from bperf_gui.tables.schema import MISSING, NULL
@@ -246,7 +247,7 @@ def _with_chains(
     return joined_rows(requests, unlisted), chains._replace(of_trip=request_of[chains.of_trip])
 
 
-def _load_first(requests: np.ndarray, trips: RoundTrips) -> np.ndarray:
+def _load_first(requests: RequestRows, trips: RoundTrips) -> np.ndarray:
     is_other = requests["role"] != Role.LOAD
     if (is_other[1:] >= is_other[:-1]).all():
         return requests
@@ -257,7 +258,7 @@ def _load_first(requests: np.ndarray, trips: RoundTrips) -> np.ndarray:
 
 @compiled
 def _time_exchanges(
-    messages: np.ndarray, order: np.ndarray, owners: np.ndarray, serves: np.ndarray, requests: np.ndarray
+    messages: MessageRows, order: np.ndarray, owners: np.ndarray, serves: np.ndarray, requests: RequestRows
 ) -> None:
     for index in order:
         if owners[index] == NULL or not serves[owners[index]]:
@@ -273,7 +274,7 @@ def _time_exchanges(
                 )
 
 
-def _arrive_at_first_try(trace: Trace, requests: np.ndarray) -> None:
+def _arrive_at_first_try(trace: Trace, requests: RequestRows) -> None:
     """A client that had to send again before it was accepted had reached a listener whose queue was full."""
     descriptors, again = trace.descriptors, trace.retransmissions
     if not len(again):
@@ -293,7 +294,7 @@ def _arrive_at_first_try(trace: Trace, requests: np.ndarray) -> None:
     requests["arrived"][rows[was_dropped]] = tried[was_dropped]
 
 
-def lives(requests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def lives(requests: RequestRows) -> tuple[np.ndarray, np.ndarray]:
     """From arrival to answer; where those are not in the trace, from start to end."""
     timed = requests["answered"] != MISSING
     return (

@@ -7,6 +7,7 @@ import numpy as np
 from bperf_gui.behaviour.waits.paths import Paths
 from bperf_gui.behaviour.waits.resources import Resource, Resources
 from bperf_gui.support.compiled import compiled
+from bperf_gui.tables.aliases import SegmentRows
 from bperf_gui.tables.arrays import joined_rows, record
 from bperf_gui.tables.schema import NULL
 
@@ -48,7 +49,7 @@ class Account:
 
 
 @compiled
-def _sum_up(segments: np.ndarray, place: np.ndarray, waited: np.ndarray, parts: np.ndarray) -> int:
+def _sum_up(segments: SegmentRows, place: np.ndarray, waited: np.ndarray, parts: np.ndarray) -> int:
     count = 0
     for segment in segments:
         at = place[segment.resource]

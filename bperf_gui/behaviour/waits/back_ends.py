@@ -11,6 +11,7 @@ from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import FULL_POOL_SHARE, PROMPT_SHARE, UNPROMPTED_SHARE
+from bperf_gui.tables.aliases import RequestRows, RoundTripRows
 from bperf_gui.tables.arrays import Grouped, column_at, record, rows_at
 from bperf_gui.tables.requests import Evidence, Stage
 from bperf_gui.tables.schema import MISSING, NULL
@@ -73,7 +74,7 @@ def classify_calls(
 
 
 @compiled
-def _reach(trips: np.ndarray, waits: np.ndarray) -> None:
+def _reach(trips: RoundTripRows, waits: np.ndarray) -> None:
     for index in range(len(trips)):
         again = index and trips[index - 1].request == trips[index].request
         waits[index].reach = max(trips[index].end, waits[index - 1].reach if again else MISSING)
@@ -91,7 +92,7 @@ def _parked_before_calls(trips: Grouped, waits: np.ndarray, stages: Grouped) -> 
     return parked[kept], following[kept]
 
 
-def _holds(trips: np.ndarray, begun: np.ndarray, queued: np.ndarray, requests: np.ndarray) -> np.ndarray:
+def _holds(trips: RoundTripRows, begun: np.ndarray, queued: np.ndarray, requests: RequestRows) -> np.ndarray:
     order = np.lexsort((trips["start"], trips["descriptor"]))
     trips = rows_at(trips, order)
     # On a shared connection, each request is a client of its own.
@@ -107,7 +108,7 @@ def _holds(trips: np.ndarray, begun: np.ndarray, queued: np.ndarray, requests: n
 
 
 def _size_if_full(
-    holds: np.ndarray, parked: np.ndarray, begun: np.ndarray, requests: np.ndarray, resources: Resources
+    holds: np.ndarray, parked: np.ndarray, begun: np.ndarray, requests: RequestRows, resources: Resources
 ) -> int:
     """0 unless all its connections are held while requests are parked, and each that is freed ends a wait.
 

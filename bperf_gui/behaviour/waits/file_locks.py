@@ -13,6 +13,7 @@ import numpy as np
 from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import CALLS_BEFORE_A_RETRY_SLEEP
+from bperf_gui.tables.aliases import CallRows
 from bperf_gui.tables.arrays import Grouped, among, rows_at
 from bperf_gui.tables.kinds import FILE_LOCK_OPS
 from bperf_gui.tables.schema import MISSING, NULL
@@ -33,7 +34,7 @@ class Retries(NamedTuple):
     held_until: np.ndarray
 
 
-def file_keys(trace: Trace, calls: np.ndarray) -> np.ndarray:
+def file_keys(trace: Trace, calls: CallRows) -> np.ndarray:
     """For each lock call: its file's name, or where the trace has none, the call's own (from -1 down)."""
     names = np.append(trace.descriptors["name"], MISSING)[calls["descriptor"]]
     return np.where(np.isin(names, list(trace.texts)), names, -1 - calls["name"].astype(np.int64))

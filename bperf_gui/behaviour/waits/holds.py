@@ -11,6 +11,7 @@ from bperf_gui.events.syscalls import IS_MUTEX
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import HANDED_ON_SHARE, MINOR_WAKER, SHORTEST_WAIT_SHARE
+from bperf_gui.tables.aliases import Instants, ThreadNumbers
 from bperf_gui.tables.arrays import Grouped, column_at, group_rows, record, rows_at
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import Cause
@@ -29,7 +30,7 @@ class Use(NamedTuple):
     """For each request that takes it, however often it does."""
 
 
-def holds_of(starts: np.ndarray, ends: np.ndarray, threads: np.ndarray) -> np.ndarray:
+def holds_of(starts: Instants, ends: Instants, threads: ThreadNumbers) -> np.ndarray:
     holds = np.zeros(len(starts), HOLD)
     holds["start"], holds["end"], holds["thread"] = starts, ends, threads
     return holds
@@ -82,7 +83,7 @@ def lock_use(trace: Trace, assignments: Grouped, waits: np.ndarray, holders: Seq
     return Use(queue, holds, max(lanes, 1), hold_ns)
 
 
-def _last_request(assignments: Grouped, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
+def _last_request(assignments: Grouped, threads: ThreadNumbers, times: Instants) -> np.ndarray:
     return column_at(assignments.rows["request"], assignments.latest(threads, times))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.waits.walk import CURSOR, FRAME, WakeGraph, Walk, walk_paths
+from bperf_gui.tables.aliases import Instants, SegmentRows
 from bperf_gui.tables.arrays import as_words
 from bperf_gui.tables.requests import LINK, SEGMENT, PathState
 from bperf_gui.tables.schema import NULL
@@ -25,8 +26,8 @@ class Paths(NamedTuple):
 def walk_in_batches(
     graph: WakeGraph,
     requests: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    starts: Instants,
+    ends: Instants,
     into_holders: bool,
     threads: np.ndarray | None = None,
 ) -> Iterator[Paths]:
@@ -78,7 +79,7 @@ def sums(keys: np.ndarray, segments: np.ndarray) -> dict[int, int]:
     return dict(zip(distinct[order].tolist(), totals[order].tolist(), strict=True))
 
 
-def breakdown(segments: np.ndarray) -> list[tuple[int, PathState, int]]:
+def breakdown(segments: SegmentRows) -> list[tuple[int, PathState, int]]:
     """(thread, state, nanoseconds) of a path, the longest first."""
     count = len(PathState)
     totals = sums(segments["thread"].astype(np.int64) * count + segments["state"], segments)

@@ -12,6 +12,7 @@ from bperf_gui.support.thresholds.fixed import (
     SHORT_GAP_QUANTILE,
     SHORTEST_THROTTLE_NS,
 )
+from bperf_gui.tables.aliases import Instants
 from bperf_gui.tables.state import IDLE, State
 
 
@@ -46,7 +47,7 @@ def throttled_spans(trace: Trace, program_of: np.ndarray) -> np.ndarray:
     return rows[throttled]
 
 
-def _period(ends: np.ndarray) -> float | None:
+def _period(ends: Instants) -> float | None:
     gaps = np.diff(np.sort(ends))
     gaps = gaps[gaps >= SHORTEST_THROTTLE_NS]
     if len(gaps) < FEWEST_QUOTA_PERIODS - 1:
@@ -57,7 +58,7 @@ def _period(ends: np.ndarray) -> float | None:
     return period if is_seen_twice and steady.mean() >= QUOTA_STEADY_SHARE else None
 
 
-def _is_on_the_beat(ends: np.ndarray, known: np.ndarray, period: float) -> np.ndarray:
+def _is_on_the_beat(ends: Instants, known: np.ndarray, period: float) -> np.ndarray:
     """Other groups may keep the CPU busy during a throttle, but it still ends with the period."""
     periods = (ends - known[(known.searchsorted(ends) - 1).clip(0)]) / period
     return np.abs(periods - periods.round()) <= QUOTA_PERIOD_TOLERANCE / 3

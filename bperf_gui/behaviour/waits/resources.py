@@ -8,6 +8,7 @@ import numpy as np
 
 from bperf_gui.behaviour.requests.programs import Program, find_programs, name_programs
 from bperf_gui.state.trace import Trace
+from bperf_gui.tables.aliases import ThreadNumbers
 
 
 class ResourceKind(StrEnum):
@@ -102,7 +103,7 @@ class Resources:
         program, place = divmod(number, len(KINDS))
         return Resource(KINDS[place], self.programs[program])
 
-    def plain(self, kind: ResourceKind, threads: np.ndarray) -> np.ndarray:
+    def plain(self, kind: ResourceKind, threads: ThreadNumbers) -> np.ndarray:
         return self.program_of[threads] * len(KINDS) + PLACE[kind]
 
     def number(self, resource: Resource) -> int:
@@ -114,7 +115,7 @@ class Resources:
         return self._numbers[resource]
 
     def named(
-        self, kind: ResourceKind, threads: np.ndarray, keys: np.ndarray, name: Callable[[int], str] | None
+        self, kind: ResourceKind, threads: ThreadNumbers, keys: np.ndarray, name: Callable[[int], str] | None
     ) -> np.ndarray:
         """By thread and key: that resource in its program. With no `name`, keys are addresses."""
         distinct, place = np.unique(keys, return_inverse=True)

@@ -18,6 +18,7 @@ from bperf_gui.state.trace import Trace
 from bperf_gui.state.waits import CONDVAR_WORD
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import ONE_LOCK_SHARE, SHARED_LOCK_SHARE
+from bperf_gui.tables.aliases import CallRows, RequestRows, SpanRows
 from bperf_gui.tables.arrays import Grouped, among, column_at, rows_at
 from bperf_gui.tables.kinds import OUTPUT_OPS, Op
 from bperf_gui.tables.schema import NULL
@@ -36,7 +37,7 @@ class SpanUse(NamedTuple):
     """The wait is for the resource. If not, the other thread works for this one: it is joined, say."""
 
 
-def lock_addresses(trace: Trace, calls: np.ndarray) -> np.ndarray:
+def lock_addresses(trace: Trace, calls: CallRows) -> np.ndarray:
     """The futex of each call. A condition variable's two words count as one, under the lower address."""
     addresses = calls["subject"]
     loose = np.setdiff1d(addresses, addresses[calls["detail"] == IS_MUTEX])
@@ -89,7 +90,7 @@ def classify_spans(
 
 @compiled
 def _continue_waits(
-    spans: np.ndarray, calls: np.ndarray, blocked: np.ndarray, is_lock: np.ndarray, use: SpanUse
+    spans: SpanRows, calls: CallRows, blocked: np.ndarray, is_lock: np.ndarray, use: SpanUse
 ) -> None:
     """A wait for a lock that a timer interrupts goes on in the next, and has that one's holder.
 
@@ -132,7 +133,7 @@ def _file_locks(trace: Trace, resources: Resources, calls: np.ndarray) -> np.nda
 
 
 def _of_waits(
-    trace: Trace, requests: np.ndarray, assignments: Grouped, resources: Resources, spans: np.ndarray
+    trace: Trace, requests: np.ndarray, assignments: Grouped, resources: Resources, spans: SpanRows
 ) -> tuple[np.ndarray, np.ndarray]:
     threads, wakers, wait, cause = spans["thread"], spans["waker"], spans["wait"], spans["cause"]
     serves = np.append(np.diff(assignments.offsets) > 0, [False, False])
@@ -198,7 +199,7 @@ def _of_waits(
     return numbers, is_queue
 
 
-def _awaits_news(trace: Trace, spans: np.ndarray, serves: np.ndarray) -> np.ndarray:
+def _awaits_news(trace: Trace, spans: SpanRows, serves: np.ndarray) -> np.ndarray:
     """A poll that a child process ends, by its exit or through a pipe. Only a server polls for a lock."""
     waiters, wakers = trace.process_of(spans["thread"]), trace.process_of(spans["waker"])
     by_child = np.append(trace.processes["parent"], NULL)[wakers] == waiters
@@ -206,7 +207,7 @@ def _awaits_news(trace: Trace, spans: np.ndarray, serves: np.ndarray) -> np.ndar
     return is_poll & ~serves[spans["waker"]] & (by_child | ~serves[spans["thread"]])
 
 
-def _woken_by_send(trace: Trace, spans: np.ndarray, undecided: np.ndarray) -> np.ndarray:
+def _woken_by_send(trace: Trace, spans: SpanRows, undecided: np.ndarray) -> np.ndarray:
     """A poll that a Unix socket ends."""
     rows = np.flatnonzero(undecided & (spans["wait"] == Wait.POLL) & (spans["cause"] == Cause.THREAD))
     calls = rows_at(trace.calls.rows, trace.calls.latest(spans["waker"][rows], spans["end"][rows]))
@@ -219,7 +220,7 @@ def _woken_by_send(trace: Trace, spans: np.ndarray, undecided: np.ndarray) -> np
 
 
 def _is_client(
-    trace: Trace, requests: np.ndarray, request: np.ndarray, spans: np.ndarray, serves: np.ndarray
+    trace: Trace, requests: RequestRows, request: np.ndarray, spans: SpanRows, serves: np.ndarray
 ) -> np.ndarray:
     """Whether a wait on sockets is for the program's clients, and not for a back end."""
     descriptors, own = trace.descriptors, np.append(requests["descriptor"], NULL)[request]
@@ -232,7 +233,7 @@ def _is_client(
 
 
 def _has_one_address(
-    trace: Trace, spans: np.ndarray, addresses: np.ndarray, programs: np.ndarray
+    trace: Trace, spans: SpanRows, addresses: np.ndarray, programs: np.ndarray
 ) -> np.ndarray:
     """By wait. The JVM and CPython park each waiter on a futex of its own, where no other waits meanwhile."""
     if not len(spans):

@@ -11,6 +11,7 @@ import numpy as np
 from bperf_gui.behaviour.waits.resources import KINDS, PLACE, ResourceKind
 from bperf_gui.behaviour.waits.spans import SpanUse
 from bperf_gui.support.compiled import Record, compiled
+from bperf_gui.tables.aliases import Instants, ThreadNumbers
 from bperf_gui.tables.arrays import Grouped, latest_row, record
 from bperf_gui.tables.requests import QUEUE_STAGES, Evidence, PathState, Stage
 from bperf_gui.tables.schema import MISSING, NULL
@@ -346,9 +347,9 @@ def walk_paths(
     graph: WakeGraph,
     walk: Walk,
     requests: np.ndarray,
-    threads: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    threads: ThreadNumbers,
+    starts: Instants,
+    ends: Instants,
 ) -> int:
     """Walks each request, or where that is NULL each thread, until one does not fit. Gives how many did."""
     cursor = walk.cursor[0]

@@ -31,6 +31,7 @@ from bperf_gui.state.endpoints import peer_name
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import MINOR_WAKER
 from bperf_gui.support.thresholds.stacks import RUBY_LOCK_COMPUTING
+from bperf_gui.tables.aliases import ThreadNumbers
 from bperf_gui.tables.requests import Evidence, Role
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import Cause, State
@@ -272,7 +273,7 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
     return _as_interpreter_lock(seen, resource, queue, spans) if resource.kind in LOCKS else queue
 
 
-def _runs_ruby(seen: Observation, threads: np.ndarray, code: Code | None) -> bool:
+def _runs_ruby(seen: Observation, threads: ThreadNumbers, code: Code | None) -> bool:
     """By its stacks, or else by its threads' names, which JRuby, having no such lock, shares."""
     if code and code.is_in_ruby:
         return True
@@ -298,13 +299,13 @@ def _as_interpreter_lock(seen: Observation, resource: Resource, queue: Queue, sp
     rows, computing = seen.trace.spans.rows, _computing(queue.holder)
     # Python's waiters time out every few milliseconds, to make the running thread drop it.
     timed_out = share(np.count_nonzero(rows["cause"][spans] == Cause.TIMER), len(spans))
-    seems_so = (
+    looks_like_gil = (
         resource.kind == ResourceKind.FUTEX and min(timed_out, computing) >= seen.limits.interpreter_share
     )
     # Ruby's threads compute under no lock without holding that one too.
     if _runs_ruby(seen, rows["thread"][spans], queue.code):
-        seems_so |= _computing_meanwhile(seen, rows[spans]) >= RUBY_LOCK_COMPUTING
-    if not (queue.code.is_interpreter_lock(seems_so) if queue.code else seems_so):
+        looks_like_gil |= _computing_meanwhile(seen, rows[spans]) >= RUBY_LOCK_COMPUTING
+    if not (queue.code.is_interpreter_lock(looks_like_gil) if queue.code else looks_like_gil):
         return queue
     waits = np.unique(seen.trace.process_of(rows["thread"][spans]), return_counts=True)[1]
     lanes, running = (

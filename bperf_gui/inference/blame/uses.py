@@ -11,6 +11,7 @@ from bperf_gui.behaviour.waits.holds import Use, go_lock_use, holds_of, lock_use
 from bperf_gui.behaviour.waits.paths import joined, lengths, sums
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.state.losses import Windows
+from bperf_gui.tables.aliases import ThreadNumbers
 from bperf_gui.tables.arrays import among, rows_at
 from bperf_gui.tables.requests import QUEUE_STAGES, Stage
 from bperf_gui.tables.schema import NULL
@@ -165,7 +166,7 @@ def helped_program(behaviour: Behaviour, holds: np.ndarray) -> str | None:
     ]
 
 
-def are_event_loops(behaviour: Behaviour, threads: np.ndarray) -> bool:
+def are_event_loops(behaviour: Behaviour, threads: ThreadNumbers) -> bool:
     """Whether they poll for work, and each has several connections open at once."""
     loops, requests = behaviour.service.loops, behaviour.service.requests
     if not len(threads) or loops.runs_loop[threads].mean() < 0.5:

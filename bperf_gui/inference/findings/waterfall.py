@@ -14,6 +14,7 @@ from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.findings.wording import activity
 from bperf_gui.state.endpoints import peer_name
 from bperf_gui.support.units import plural
+from bperf_gui.tables.aliases import SegmentRows
 from bperf_gui.tables.requests import Stage
 from bperf_gui.tables.schema import NULL
 
@@ -133,7 +134,7 @@ def _family(behaviour: Behaviour, request: int, depth: int) -> Iterator[int]:
             yield from _family(behaviour, callee, depth + 1)
 
 
-def _pieces(behaviour: Behaviour, request: int, segments: np.ndarray) -> list[Piece]:
+def _pieces(behaviour: Behaviour, request: int, segments: SegmentRows) -> list[Piece]:
     resources, stages = behaviour.service.resources, behaviour.service.stages.of(request)
     kinds = np.append(stages["kind"], Stage.SERVED)[stages["end"].searchsorted(segments["start"], "right")]
     numbers = segments["resource"]

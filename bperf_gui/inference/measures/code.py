@@ -113,7 +113,7 @@ class Code(NamedTuple):
         places = *self.waits.places, *self.holder.places
         return any(INTERPRETERS.get(place.function) == "Ruby" or _is_script(place, ".rb") for place in places)
 
-    def is_interpreter_lock(self, seems_so: bool) -> bool:
+    def is_interpreter_lock(self, looks_like_gil: bool) -> bool:
         """A stripped interpreter does not name its lock, so the guess from the waits holds unless refuted."""
         if self.runtime:
             return self.runtime == RuntimeWork.INTERPRETER_LOCK
@@ -121,7 +121,7 @@ class Code(NamedTuple):
             return False
         is_interpreted = any(_INTERPRETER.match(function) for function in self.waits.functions)
         is_interpreted |= any(map(_is_script, self.waits.places))
-        return seems_so and (is_interpreted or not programs_frames(self.waits.places))
+        return looks_like_gil and (is_interpreted or not programs_frames(self.waits.places))
 
     @property
     def fields(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from bperf_gui.behaviour.waits.goroutine_locks import GoLock
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.state.trace import Trace
+from bperf_gui.tables.aliases import Instants, SegmentRows
 from bperf_gui.tables.arrays import column_at
 from bperf_gui.tables.interning import ranges
 from bperf_gui.tables.schema import MISSING, NULL
@@ -42,7 +43,7 @@ def goroutine_stacks(behaviour: Behaviour, resource: Resource) -> tuple[Typical,
     return waiting, _during(trace, goroutines, waits["waker"], waits["start"])
 
 
-def waiting_goroutines(behaviour: Behaviour, segments: np.ndarray) -> Typical | None:
+def waiting_goroutines(behaviour: Behaviour, segments: SegmentRows) -> Typical | None:
     """Where the nearest goroutine is parked during these segments of the sampled paths, if one mostly is."""
     if not behaviour.service.goroutines:
         return None
@@ -89,7 +90,7 @@ def _holders(trace: Trace, goroutines: Goroutines, holds: np.ndarray) -> Typical
     return meanwhile if own_frame(meanwhile.places) else releasing
 
 
-def _during(trace: Trace, goroutines: Goroutines, lasts: np.ndarray, starts: np.ndarray) -> Typical:
+def _during(trace: Trace, goroutines: Goroutines, lasts: np.ndarray, starts: Instants) -> Typical:
     """Where the goroutines of these events were, from each start until its event."""
     events, runs, step = goroutines.events, goroutines.runs, len(lasts) // _MOST_HOLDS + 1
     own, starts, ends = events["goroutine"][lasts[::step]], starts[::step], events["start"][lasts[::step]]

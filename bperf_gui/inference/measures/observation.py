@@ -13,6 +13,7 @@ from bperf_gui.inference.findings.finding import Example, PathStep
 from bperf_gui.inference.findings.plots import Series
 from bperf_gui.inference.findings.waterfall import has_waterfall, waterfall
 from bperf_gui.support.thresholds.settable import Thresholds
+from bperf_gui.tables.aliases import Instants
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import NULL
@@ -70,7 +71,7 @@ class Observation:
         queued = sum(totals.get(Resource(ResourceKind.THREAD, program), 0) for program in programs)
         return int(self.latencies.sum() - queued)
 
-    def within_lives(self, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    def within_lives(self, rows: np.ndarray, starts: Instants, ends: Instants) -> np.ndarray:
         """For each interval: how much of it lies between the arrival and the answer of that request."""
         arrivals, departures = self.behaviour.arrivals[rows], self.behaviour.departures[rows]
         return ends.clip(arrivals, departures) - starts.clip(arrivals, departures)

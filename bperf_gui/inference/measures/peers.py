@@ -7,11 +7,12 @@ import numpy as np
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.exchanges import FIRST_EPHEMERAL_PORT
 from bperf_gui.state.endpoints import endpoint_name
+from bperf_gui.tables.aliases import RoundTripRows
 from bperf_gui.tables.arrays import column_at
 from bperf_gui.tables.schema import NULL
 
 
-def count_peers(behaviour: Behaviour, trips: np.ndarray) -> dict[str, int]:
+def count_peers(behaviour: Behaviour, trips: RoundTripRows) -> dict[str, int]:
     """How many of these round trips go to each back end, the most first."""
     trace, service = behaviour.trace, behaviour.service
     descriptors, sockets = trace.descriptors, trips["descriptor"]

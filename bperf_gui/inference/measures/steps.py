@@ -11,6 +11,7 @@ from bperf_gui.behaviour.waits.paths import joined
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource
 from bperf_gui.inference.measures.observation import MS
 from bperf_gui.support.thresholds.fixed import OWN_THREAD_SHARE
+from bperf_gui.tables.aliases import Instants, SegmentRows
 from bperf_gui.tables.arrays import among, record, rows_at, sorted_times
 from bperf_gui.tables.requests import QUEUE_STAGES, Stage
 from bperf_gui.tables.schema import NULL
@@ -70,7 +71,7 @@ class Steps:
 class _Timeline:
     """Lays the sampled requests end to end."""
 
-    def __init__(self, behaviour: Behaviour, segments: np.ndarray) -> None:
+    def __init__(self, behaviour: Behaviour, segments: SegmentRows) -> None:
         service, requests = behaviour.service, segments["request"]
         rows = requests[np.flatnonzero(np.diff(requests, prepend=NULL))]
         self._place = np.full(len(service.requests) + 1, NULL, np.int32)
@@ -88,7 +89,7 @@ class _Timeline:
         starts = self._starts[places]
         return (times.clip(starts, self._ends[places]) - starts + self._offsets[places]) / MS
 
-    def steps(self, requests: np.ndarray, starts: np.ndarray, ends: np.ndarray, of: np.ndarray) -> np.ndarray:
+    def steps(self, requests: np.ndarray, starts: Instants, ends: Instants, of: np.ndarray) -> np.ndarray:
         steps, places = np.zeros(len(requests), STEP), self.place(requests)
         steps["start"], steps["end"] = self.time(places, starts), self.time(places, ends)
         steps["request"], steps["of"] = places, of
@@ -143,7 +144,7 @@ def _sampled_segments(behaviour: Behaviour) -> np.ndarray:
     return walked(room) if min(room, len(by_latency)) > _FIRST_REQUESTS else few
 
 
-def _turns(behaviour: Behaviour, timeline: _Timeline, segments: np.ndarray) -> tuple[list[Pool], np.ndarray]:
+def _turns(behaviour: Behaviour, timeline: _Timeline, segments: SegmentRows) -> tuple[list[Pool], np.ndarray]:
     service = behaviour.service
     on_path, of = np.unique(segments["tier_request"], return_inverse=True)
     enters, leaves = (

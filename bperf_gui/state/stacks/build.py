@@ -22,6 +22,7 @@ from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.progress import Progress
 from bperf_gui.symbols.code import stamp
 from bperf_gui.symbols.search import Search
+from bperf_gui.tables.aliases import SpanRows
 from bperf_gui.tables.arrays import Grouped, group_rows
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.stacks import BY_THREAD, CALL_STACK, CPU_SAMPLE, SPAN_STACK, Occasion
@@ -83,7 +84,7 @@ def _read(trace: TraceState, reader: Reader, collector: Collector) -> Iterator[N
     return read_ctf_stacks(reader, trace, collector) if isinstance(reader, CtfReader) else iter(())
 
 
-def _span_stacks(spans: np.ndarray, switches: Grouped, wake_ups: Grouped) -> np.ndarray:
+def _span_stacks(spans: SpanRows, switches: Grouped, wake_ups: Grouped) -> np.ndarray:
     stacks = np.zeros(len(spans), SPAN_STACK)
     stacks["call_site"] = stacks["waker_site"] = NULL
     if len(switches.rows):

@@ -11,6 +11,7 @@ from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.code import jit_path
 from bperf_gui.symbols.search import KERNEL, Mapped
 from bperf_gui.symbols.unwinding import Copies, Unwinder
+from bperf_gui.tables.aliases import Instants
 from bperf_gui.tables.interning import kept_depths, ranges
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.stacks import Cut, Occasion
@@ -130,7 +131,7 @@ class _PerfStacks:
         )
 
     def _locate(
-        self, pids: np.ndarray, times: np.ndarray, addresses: np.ndarray
+        self, pids: np.ndarray, times: Instants, addresses: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         mappings, offsets = self._spaces.locate(pids, times, addresses & self._address_mask)
         # A forked process has its parent's pages of JIT code, and writes a map of its own.

@@ -8,6 +8,7 @@ import numpy as np
 from bperf_gui.state.stacks.scripts import first_spans_off_cpu
 from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.thresholds.stacks import ALIKE_WAITS_FACTOR
+from bperf_gui.tables.aliases import Instants
 from bperf_gui.tables.arrays import group_rows, record
 from bperf_gui.tables.interning import Pairs
 from bperf_gui.tables.schema import MISSING, NULL
@@ -50,7 +51,7 @@ def _of_wake_ups(trace: TraceState, wake_ups: np.ndarray, woken: np.ndarray) -> 
     """By span: a stack that its waker had at a wake-up in the same system call."""
     calls, of_call = trace.calls, np.full(len(trace.calls.rows) + 1, NULL)
 
-    def during(threads: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def during(threads: np.ndarray, times: Instants) -> np.ndarray:
         rows = calls.latest(threads, times)
         return np.where(np.append(calls.rows["end"], 0)[rows] >= times, rows, NULL)
 

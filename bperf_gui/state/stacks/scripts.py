@@ -13,6 +13,7 @@ from bperf_gui.state.stacks.script_file import Sample, ScriptFrame, ScriptStacks
 from bperf_gui.state.trace_state import TraceState
 from bperf_gui.support.thresholds.stacks import SCRIPT_SAMPLE_GAP_NS
 from bperf_gui.symbols.names import origin_of_script
+from bperf_gui.tables.aliases import Instants, SpanRows
 from bperf_gui.tables.arrays import group_rows, record
 from bperf_gui.tables.interning import Pairs, summed_down
 from bperf_gui.tables.schema import NULL
@@ -68,14 +69,14 @@ def add_scripts(
     tables["call_sites"] = sites.table()
 
 
-def first_spans_off_cpu(spans: np.ndarray) -> np.ndarray:
+def first_spans_off_cpu(spans: SpanRows) -> np.ndarray:
     """By span: the row with which its thread left the CPU, or its own. A run queue may follow a wait."""
     is_off = (spans["state"] == State.BLOCKED) | (spans["state"] == State.PREEMPTED)
     goes_on = np.append(False, is_off[1:] & is_off[:-1] & (spans["thread"][:-1] == spans["thread"][1:]))
     return np.maximum.accumulate(np.where(goes_on[: len(spans)], 0, np.arange(len(spans))))
 
 
-def threads_with_ids(trace: TraceState, tids: np.ndarray, times: np.ndarray) -> np.ndarray:
+def threads_with_ids(trace: TraceState, tids: np.ndarray, times: Instants) -> np.ndarray:
     """The thread that has each id at that time, or NULL."""
     threads = trace.threads
     ids, ranks = np.unique(threads["tid"], return_inverse=True)
