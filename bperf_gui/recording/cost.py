@@ -9,10 +9,12 @@ from bperf_gui.recording import machine
 from bperf_gui.support.units import duration, percent
 
 # What each takes, in plain events. `benchmarks/overhead.sh` holds the estimate against measurements.
-_CHAIN, _COPIED_KIB = 7.0, 2.0
+_CHAIN, _COPIED_KIB = 4.0, 0.15
 _BATCHES, _CALLS = 8, 16
 # /proc/stat counts hundredths of a second.
 _LEAST_BUSY_S = 0.1
+# It misses threads that run between two ticks, so on an idle machine the share can come out near 1 or above.
+_LARGEST_SHARE = 0.8
 
 
 class Volume(NamedTuple):
@@ -52,9 +54,8 @@ class Meter:
     def cost(self, volume: Volume) -> Cost:
         weight = volume.events + _CHAIN * volume.stacks + _COPIED_KIB * volume.copied_bytes / 1024
         cpu_s = weight * self._event_s + self._own_s
-        return Cost(
-            volume.events, cpu_s, min(cpu_s / self._busy_s, 1) if self._busy_s >= _LEAST_BUSY_S else None
-        )
+        is_measured = self._busy_s >= max(_LEAST_BUSY_S, cpu_s / _LARGEST_SHARE)
+        return Cost(volume.events, cpu_s, cpu_s / self._busy_s if is_measured else None)
 
 
 def _call_seconds() -> float:

@@ -94,7 +94,7 @@ def _has_tools() -> bool:
 
 class Lttng(Tracer):
     name = "lttng"
-    usual_event_bytes = 40
+    usual_event_bytes = 32
 
     def __init__(self, plan: RecordingPlan) -> None:
         super().__init__(plan)
