@@ -105,5 +105,6 @@ def test_the_estimate_is_the_events_times_what_one_takes_here(fake, monkeypatch)
     meter.end()
 
     plain = meter.cost(Volume(1_000_000))
-    assert 1 <= plain.cpu_s <= 2 and plain.share == pytest.approx(plain.cpu_s / 4)
+    assert plain == pytest.approx((1_000_000, 1, 0.25))
+    assert meter.cost(Volume(4_000_000)).share is None
     assert meter.cost(Volume(1_000_000, 1000, 8 << 20)).cpu_s > plain.cpu_s
