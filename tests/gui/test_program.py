@@ -54,7 +54,7 @@ def start(desktop, tmp_path):
 
 
 def test_the_demo_opens_exports_its_report_and_quits(start, tmp_path):
-    program, xdotool = start("containers-call-in-transaction", "--demo")
+    program, xdotool = start("Slow transaction", "--demo")
     report = tmp_path / "containers-call-in-transaction.pdf"
 
     def bring_forward(title):

@@ -16,6 +16,8 @@ from bperf_gui.tables.interning import ranges
 from bperf_gui.tables.schema import MISSING, NULL
 
 _MOST_HOLDS, _MOST_EVENTS = 500, 2000
+# Through these, net/http and grpc-go call the program's handlers.
+_HANDLER_CALLS = ".ServeHTTP", ".processUnaryRPC", ".processStreamingRPC"
 
 
 def goroutine_stacks(behaviour: Behaviour, resource: Resource) -> tuple[Typical, Typical] | None:
@@ -35,7 +37,8 @@ def goroutine_stacks(behaviour: Behaviour, resource: Resource) -> tuple[Typical,
     segments = paths.segments[paths.segments["resource"] == number]
     parks = column_at(paths.links["park"], segments["link"])
     if 2 * lengths(segments)[parks != NULL].sum() <= lengths(segments).sum():
-        return None
+        handlers = _waiting_handlers(behaviour, resource.process, goroutines)
+        return (handlers, Typical()) if handlers else None
     parks, ns = parks[parks != NULL], lengths(segments)[parks != NULL]
     waiting = typical_stack(trace, events["call_site"][parks], ns)
     # It is no lock, so whoever ends a wait has been working towards that.
@@ -81,6 +84,24 @@ def _unattributed(behaviour: Behaviour, resource: Resource, goroutines: Goroutin
     parked = behaviour.account.totals.get(resource, 0) / max(active.duration, 1)
     longest = max(locks, key=mean_waiters, default=None)
     return longest if longest and 2 * mean_waiters(longest) > parked else None
+
+
+def _waiting_handlers(behaviour: Behaviour, program: str, goroutines: Goroutines) -> Typical | None:
+    """Where the program's handlers are parked. Under HTTP/2 and gRPC, no request's path leads to them."""
+    trace, resources, events = behaviour.trace, behaviour.service.resources, goroutines.events
+    is_own = resources.program_of[events["thread"]] == resources.programs.index(program)
+    waits = events[is_own & (events["end"] != MISSING) & (events["call_site"] != NULL)]
+    in_handlers = [
+        site
+        for site in np.unique(waits["call_site"]).tolist()
+        if any(frame.function.endswith(_HANDLER_CALLS) for frame in trace.stacks.stack(site))
+    ]
+    waits = waits[np.isin(waits["call_site"], in_handlers)]
+    waited = behaviour.active.overlaps(waits["start"], waits["end"])
+    # With less than one waiting on average, this is not where the queue is.
+    return (
+        typical_stack(trace, waits["call_site"], waited) if waited.sum() > behaviour.active.duration else None
+    )
 
 
 def _holders(trace: Trace, goroutines: Goroutines, holds: np.ndarray) -> Typical:

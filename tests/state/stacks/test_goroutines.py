@@ -15,6 +15,7 @@ import pytest
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.rules import parse_rule
 from bperf_gui.behaviour.requests.subject import Subject
+from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.measures.code import code_of_queue
 from bperf_gui.tables.goroutine_kinds import Primitive
 from tests.opening import state_of
@@ -73,6 +74,13 @@ def test_the_healthy_twin_raises_nothing(go, bperf):
     findings = bperf("analyze", go / "healthy", "--json").json["indicators"]
     assert [finding["id"] for finding in findings if finding["verdict"] == "detected"] == []
     assert serialization(bperf, go / "healthy")["verdict"] == "not-detected"
+
+
+def test_a_queue_that_no_path_shows_is_named_by_where_the_handlers_wait(go):
+    behaviour = Behaviour(state_of(go / "mutex/load-4.data"), Subject(None, parse_rule("message")))
+    program = next(iter(behaviour.account.totals)).process
+    code = code_of_queue(behaviour, Resource(ResourceKind.CONNECTIONS, program), *np.zeros((2, 0), int))
+    assert (code.site.function, code.site.line) == ("main.main.func2", 18)
 
 
 def test_a_wait_group_is_no_lock_but_the_lock_of_its_goroutines_is_named(go):
