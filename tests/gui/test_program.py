@@ -55,7 +55,7 @@ def start(desktop, tmp_path):
 
 def test_the_demo_opens_exports_its_report_and_quits(start, tmp_path):
     program, xdotool = start("Slow transaction", "--demo")
-    report = tmp_path / "containers-call-in-transaction.pdf"
+    report = tmp_path / "Slow transaction.pdf"
 
     def bring_forward(title):
         """There is no window manager to do it."""
