@@ -94,7 +94,7 @@ def _waiting_handlers(behaviour: Behaviour, program: str, goroutines: Goroutines
     in_handlers = [
         site
         for site in np.unique(waits["call_site"]).tolist()
-        if any(frame.function.endswith(_HANDLER_CALLS) for frame in trace.stacks.stack(site))
+        if any((frame.function or "").endswith(_HANDLER_CALLS) for frame in trace.stacks.stack(site))
     ]
     waits = waits[np.isin(waits["call_site"], in_handlers)]
     waited = behaviour.active.overlaps(waits["start"], waits["end"])
