@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour.entities import FUNCTION, Entity, Invocations
+from bperf_gui.behaviour.projections.entities import FUNCTION, Entity, Invocations
 from bperf_gui.inference.suspects.model import Variant
 from bperf_gui.inference.suspects.partitions import Tally, by_count, by_entity, tally_run
 from bperf_gui.inference.suspects.ranking import rank

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 300_000
 # A thread that returns from compiled code waits this long for the GIL, and its core is idle meanwhile.
 _SWITCH_INTERVAL_S = 0.0002
 

@@ -1,7 +1,7 @@
-"""Holds predictions against what the clients measured, on the studies that a.sh and b.sh record.
+"""Holds predictions against what the clients measured, on the studies that a.sh, b.sh and c.sh record.
 
-benchmarks/services/record GUEST FOLDER benchmarks/predictions/{a,b}.sh
-python benchmarks/predictions/score.py FOLDER a b
+benchmarks/services/record GUEST FOLDER benchmarks/predictions/{a,b,c}.sh
+python benchmarks/predictions/score.py FOLDER a b c
 """
 
 import argparse
@@ -32,6 +32,13 @@ SETS: dict[str, dict[str, dict[str, dict[str, Any]]]] = {
         "php-sleeping": {"php-sleeping-six": {"lanes": 6}},
         "php-quota": {"php-quota-tripled": {"lanes": 0.45}},
         "ruby-threads": {"ruby-threads-half-the-work": HALF_THE_WORK},
+    },
+    "c": {
+        "asyncio-loop": {"asyncio-loop-half-the-work": HALF_THE_WORK},
+        "asyncio-quota": {"asyncio-quota-doubled": {"lanes": 0.5}},
+        "ruby-workers": {"ruby-workers-half-the-work": HALF_THE_WORK},
+        "php-hashing": {"php-hashing-half-the-work": HALF_THE_WORK},
+        "php-with-pauses": {},
     },
 }
 MADE_OF_SLEEPS = "python-lock", "php-sleeping"

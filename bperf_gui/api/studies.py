@@ -56,7 +56,7 @@ class Analysis(Closeable):
 
     def to_dict(self) -> dict[str, Any]:
         """As `bperf analyze --json`."""
-        return json.loads(json.dumps(analysis_json(self._found))) | {"gate": None}
+        return json.loads(json.dumps(analysis_json(self._found)))
 
     def levels(self) -> pd.DataFrame:
         """A row for each level, with the columns of the CSV."""
@@ -128,7 +128,7 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """As `bperf compare --json`."""
-        return json.loads(json.dumps(comparison_json(self._found))) | {"gate": None}
+        return json.loads(json.dumps(comparison_json(self._found)))
 
     def levels(self) -> pd.DataFrame:
         """A row for each load that both have."""

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from bperf_gui.behaviour.execution import reached_in_flight
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.projections.execution import reached_in_flight
 from bperf_gui.state.losses import Windows
 from bperf_gui.support.thresholds.fixed import (
     FEWEST_RATES,

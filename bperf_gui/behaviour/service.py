@@ -13,7 +13,12 @@ from bperf_gui.behaviour.requests.delegation import attribute_delegated
 from bperf_gui.behaviour.requests.event_loops import find_event_loops
 from bperf_gui.behaviour.requests.goroutines import Goroutines
 from bperf_gui.behaviour.requests.helpers import with_helpers
-from bperf_gui.behaviour.requests.round_trips import attribute_in_loops, find_callees, mark_overlaps
+from bperf_gui.behaviour.requests.round_trips import (
+    attribute_in_loops,
+    extend_to_closes,
+    find_callees,
+    mark_overlaps,
+)
 from bperf_gui.behaviour.requests.rules import SERVING_RULES
 from bperf_gui.behaviour.requests.serving import (
     Touches,
@@ -29,10 +34,11 @@ from bperf_gui.behaviour.waits.back_ends import classify_calls
 from bperf_gui.behaviour.waits.goroutine_locks import find_go_waits
 from bperf_gui.behaviour.waits.paths import Paths, joined, walk_in_batches
 from bperf_gui.behaviour.waits.resources import LOCKS, PLACE, Resource, ResourceKind, Resources
-from bperf_gui.behaviour.waits.spans import classify_spans
+from bperf_gui.behaviour.waits.spans import Retries, SpanUse, classify_spans
 from bperf_gui.behaviour.waits.walk import WakeGraph
 from bperf_gui.state.endpoints import crosses_a_link
 from bperf_gui.state.trace import Trace
+from bperf_gui.support.cores import side_by_side
 from bperf_gui.tables.aliases import Instants, RoundTripRows, ThreadNumbers
 from bperf_gui.tables.arrays import group_rows, rows_at
 from bperf_gui.tables.kinds import Op
@@ -55,19 +61,21 @@ class Service:
         )
         if wanted and wanted.rule in SERVING_RULES and len(inner := self._called_by_itself(wanted.members)):
             self._assign(find_requests(trace, wanted, self.resources.program_of, inner))
-        self.stages, given_up = find_stages(trace, self.requests, self.owners, self.assignments, self.loops)
+        (stages, given_up), (self.use, self.retries) = side_by_side(
+            lambda: find_stages(trace, self.requests, self.owners, self.assignments, self.loops),
+            self._classify_spans,
+        )
+        self.stages = stages
         """By request."""
         self.searches_given_up += given_up
         self.arrivals, self.departures = lives(self.requests)
         self.clients = (
             hold_against(wanted.results, self._served(wanted.load)) if wanted and wanted.results else None
         )
-        self.use, self.retries = classify_spans(trace, self.requests, self.assignments, self.resources)
         self.program_of = self.resources.program_of[self.requests["thread"]]
         """By request: its place in `resources.programs`."""
         self.roots = self._link_tiers()
         """By request: the one of the load that it is made for, or NULL."""
-        add_figures(trace, self.requests, self.assignments, self.resources.are(*LOCKS)[self.use.resource])
         call_waits, self.pools = classify_calls(
             trace, self.requests, self.round_trips, self.stages, self.resources
         )
@@ -88,6 +96,11 @@ class Service:
             self.go_waits.holds,
         )
 
+    def _classify_spans(self) -> tuple[SpanUse, Retries]:
+        use, retries = classify_spans(self.trace, self.requests, self.assignments, self.resources)
+        add_figures(self.trace, self.requests, self.assignments, self.resources.are(*LOCKS)[use.resource])
+        return use, retries
+
     def _served(self, load: int | None) -> Served:
         front = self.requests[: self.front_count]
         are_bounded = not (front["evidence"] == Evidence.WAY_BACK).any()
@@ -104,8 +117,9 @@ class Service:
         self.requests, self.front_count, self.left_open = requests, found.front_count, found.left_open
         self.owners, self._trips = found.ownership.owners, trips
         """By message: the request whose question or answer it is, or NULL."""
-        self.loops = find_event_loops(trace, requests)
-        touches = find_touches(trace, found.ownership)
+        self.loops, touches = side_by_side(
+            lambda: find_event_loops(trace, requests), lambda: find_touches(trace, found.ownership)
+        )
         requests["handover"] = find_handovers(trace, requests, touches)
         self.assignments = find_assignments(trace, requests, touches, self.loops)
         """By thread: when it serves which request."""
@@ -122,8 +136,10 @@ class Service:
             rows["guessed"] |= is_open & rows["overlaps"]
             if self.goroutines:
                 self.goroutines.attribute(trips)
+            untouched = touches.request.copy()
             self._touch_back_ends(touches)
-            self.assignments = find_assignments(trace, requests, touches, self.loops)
+            if not np.array_equal(touches.request, untouched):
+                self.assignments = find_assignments(trace, requests, touches, self.loops)
         if self.goroutines:
             self.assignments = self.goroutines.assignments(self.assignments)
         has_requests = np.diff(self.assignments.offsets) > 0
@@ -136,6 +152,7 @@ class Service:
         rows["request"][by_helpers] = self.request_at(rows["thread"][by_helpers], rows["start"][by_helpers])
         attribute_delegated(trace, requests, self.assignments, rows)
         self._begin_with_first_try(rows)
+        extend_to_closes(trace, requests, rows)
         ordered = rows_at(rows, np.argsort(rows["start"], kind="stable"))
         self.round_trips = group_rows(ordered, ordered["request"], len(requests))
         """By request."""

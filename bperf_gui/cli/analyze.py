@@ -97,7 +97,7 @@ def analyze(
     if as_json:
         from bperf_gui.report.json_report import analysis_json
 
-        print_json(analysis_json(analysis) | gates.gate_json(ruling))
+        print_json(analysis_json(analysis, ruling))
     else:
         _print(document, full)
         if analysis.can_split:
@@ -194,7 +194,7 @@ def compare(
     write_forms(document, files, full)
     warn(comparison.warnings)
     if as_json:
-        print_json(comparison_json(comparison) | gates.gate_json(ruling))
+        print_json(comparison_json(comparison, ruling))
     else:
         _print(document, full)
     gates.conclude(ruling, junit, as_json)

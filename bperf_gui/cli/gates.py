@@ -1,7 +1,7 @@
 """The flags that make `analyze` and `compare` a gate, and what a gate prints."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -63,13 +63,6 @@ def require_checks(ruling: "Ruling | None", junit: Path | None, file: Path | Non
     """A job that asks for a gate must not pass because the gate is empty."""
     if not ruling and (junit or file):
         raise BperfError(f"{file or junit}: the gate has nothing to judge; give a budget, or --fail-on")
-
-
-def gate_json(ruling: "Ruling | None") -> dict[str, Any]:
-    if not ruling:
-        return {"gate": None}
-    checks = [check._asdict() for check in ruling.checks]
-    return {"gate": {"outcome": ruling.outcome, "checks": checks, "notes": ruling.notes}}
 
 
 def conclude(ruling: "Ruling | None", junit: Path | None, as_json: bool) -> None:

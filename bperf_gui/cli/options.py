@@ -132,7 +132,7 @@ def study_options(
     symfs: Path | None = None,
     kind: str | None = None,
 ) -> "Options":
-    from bperf_gui.recording.plan import parse_loads
+    from bperf_gui.study.naming import parse_loads
     from bperf_gui.study.study import Options
 
     return Options(

@@ -205,7 +205,7 @@ def _warn(recording: "Recording") -> None:
 
 def doctor(as_json: Json = False) -> None:
     """Say which tracers work on this machine, and what to install or permit for the others."""
-    from bperf_gui.recording.doctor import TRACERS, diagnose
+    from bperf_gui.recording.tracers.doctor import TRACERS, diagnose
 
     diagnoses = diagnose()
     default = next((found.name for found in diagnoses if found.works and found.name in TRACERS), None)

@@ -117,10 +117,6 @@ def _watch_aloud(plan: "WatchPlan", as_json: bool) -> None:
         for number in signal.SIGUSR1, signal.SIGUSR2:
             earlier = signal.signal(number, lambda *_: watcher.ask("a signal asked for it"))
             held.callback(signal.signal, number, earlier)
-        with contextlib.suppress(OSError):  # Under the name python, it could be taken for the service.
-            name = Path("/proc/self/comm")
-            held.callback(name.write_text, name.read_text().strip())
-            name.write_text("bperf")
         watcher.run(progress)
 
 

@@ -1,6 +1,7 @@
 """Holds a study or a comparison against a gate. Finding nothing counts only where it could be found."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from bperf_gui.gates.budget import THROUGHPUT, Budget
 from bperf_gui.gates.gate import Gate
@@ -8,7 +9,6 @@ from bperf_gui.gates.measuring import Endpoint, Measured, measure
 from bperf_gui.gates.ruling import GateCheck, Outcome, Ruling
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.chosen_kind import choose_kind
-from bperf_gui.inference.comparison.studies import Comparison
 from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels.level import levels_of
@@ -18,6 +18,9 @@ from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
 from bperf_gui.support.units import number
+
+if TYPE_CHECKING:
+    from bperf_gui.inference.comparison.studies import Comparison
 
 ANY = "any"
 # These look for a course within one long run, which a study of rising load need not have.
@@ -30,8 +33,10 @@ _OUTCOMES = {
 
 
 def parse_indicators(fail_on: str | None) -> frozenset[str]:
+    if fail_on is None:
+        return frozenset()
     known = [indicator.id for indicator in all_indicators()]
-    named = frozenset(() if fail_on is None else (name.strip() for name in fail_on.split(",")))
+    named = frozenset(name.strip() for name in fail_on.split(","))
     if unknown := sorted(named - {*known, ANY}):
         raise BperfError(
             f"--fail-on: there is no indicator {unknown[0]!r}; choose from {ANY}, {', '.join(known)}"
@@ -52,7 +57,7 @@ def judge_study(gate: Gate, study: Study, analysis: Analysis, progress: Progress
     return Ruling(analysis.name, checks, gate.notes)
 
 
-def judge_comparison(gate: Gate, after: Study, comparison: Comparison, progress: Progress) -> Ruling | None:
+def judge_comparison(gate: Gate, after: Study, comparison: "Comparison", progress: Progress) -> Ruling | None:
     """Any gate asks for no regression. Its budgets are for the later study."""
     if not (gate.fail_on or gate.budgets or gate.max_slowdown is not None):
         return None

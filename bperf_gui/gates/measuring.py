@@ -10,7 +10,6 @@ from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.gates.budget import FAILURES, THROUGHPUT, Budget
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison.flaws import flaw_of
-from bperf_gui.inference.comparison.studies import queues_in_front
 from bperf_gui.inference.levels.level import Level, Stats
 from bperf_gui.inference.levels.outcomes import outcomes_of
 from bperf_gui.support.thresholds.results import PRESSING_FAILURE_SHARE
@@ -75,7 +74,7 @@ def _latency(budget: Budget, analysis: Analysis, level: Level, endpoint: Endpoin
 
 
 def _hidden_wait(analysis: Analysis, level: Level) -> str | None:
-    if level.main.raises(Doubt.QUEUE_OUTSIDE) or queues_in_front(analysis):
+    if level.main.raises(Doubt.QUEUE_OUTSIDE) or analysis.queues_in_front:
         return f"at load {level.load} requests may queue where the trace does not see them; {_GIVE_RESULTS}"
     return None
 

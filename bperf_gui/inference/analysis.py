@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from bperf_gui.behaviour.requests.programs import in_full
 from bperf_gui.inference.blame.assessment import Assessment, assess
+from bperf_gui.inference.blame.queues import ID as SERIALIZATION
+from bperf_gui.inference.explanations.names import with_names
 from bperf_gui.inference.findings.finding import Finding, Verdict
 from bperf_gui.inference.findings.wording import LockNamer
 from bperf_gui.inference.indicator import Indicator, all_indicators
 from bperf_gui.inference.levels.kinds import RequestKind, kinds_of
 from bperf_gui.inference.levels.level import Level, Run, levels_of
-from bperf_gui.inference.levels.named_limit import with_names
 from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.support.thresholds.settable import Thresholds
 
@@ -49,6 +50,11 @@ class Analysis:
     @property
     def detected(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.verdict == Verdict.DETECTED]
+
+    @property
+    def queues_in_front(self) -> bool:
+        """Requests wait before they begin, so the measured times say nothing of what clients see."""
+        return "unseen_wait_ms" in self.finding(SERIALIZATION).details
 
     @property
     def incidents(self) -> list[tuple[Incident, Run]]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.behaviour import memory, messaging
 from bperf_gui.behaviour.checks import check_requests
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.projections import memory, messaging
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.indicator import all_indicators

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bperf_gui.recording.plan import RecordingPlan, Run, parse_loads
+from bperf_gui.recording.plan import RecordingPlan, Run
+from bperf_gui.study.naming import parse_loads
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import number

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.tracer import last_line
+from bperf_gui.recording.tracers.tracer import last_line
 from bperf_gui.support.errors import BperfError
 
 _KEEPER = Path(__file__).with_name("keeper.py")

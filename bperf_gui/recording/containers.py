@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.tracer import run_tool
+from bperf_gui.recording.tracers.tracer import run_tool
 from bperf_gui.state.containers import Containers, container_id
 from bperf_gui.support.errors import BperfError
 

@@ -21,7 +21,7 @@ from bperf_gui.names.log import Log
 from bperf_gui.names.packets import Reassembler
 from bperf_gui.recording import machine, sniffer
 from bperf_gui.recording.plan import RecordingPlan
-from bperf_gui.recording.tracer import TOOL_PATIENCE_S, last_line
+from bperf_gui.recording.tracers.tracer import TOOL_PATIENCE_S, last_line
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress

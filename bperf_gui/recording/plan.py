@@ -195,13 +195,6 @@ class RecordingPlan:
         ]
 
 
-def parse_loads(text: str) -> tuple[int, ...]:
-    try:
-        return tuple(int(word) for word in text.replace(",", " ").split())
-    except ValueError:
-        raise BperfError(f"--loads takes whole numbers, such as 1,2,4,8, not {text!r}") from None
-
-
 def parse_host(text: str) -> Host:
     name, _, command = text.partition("=")
     return Host(name.strip(), split_command(command))

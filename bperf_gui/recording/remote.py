@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
-from bperf_gui.recording import ftrace, lttng, machine, perf, tracefs
+from bperf_gui.recording import machine
+from bperf_gui.recording.code.remote_code import RemoteCode
 from bperf_gui.recording.containers import Census
 from bperf_gui.recording.plan import Host, RecordingPlan
-from bperf_gui.recording.remote_code import RemoteCode
 from bperf_gui.recording.shell import Refused, Shell, reached
-from bperf_gui.recording.tracer import Tracer, last_line
+from bperf_gui.recording.tracers import ftrace, lttng, perf, tracefs
+from bperf_gui.recording.tracers.tracer import Tracer, last_line
 from bperf_gui.state.containers import Containers
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress

@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING
 from bperf_gui.inputs.file_names import RESULTS
 from bperf_gui.recording import machine, remote
 from bperf_gui.recording.auto_loads import auto_runs, throughput_in
-from bperf_gui.recording.blanking import blank_programs_bytes
 from bperf_gui.recording.child import Child, ExitedWithError, kept
+from bperf_gui.recording.code.gathering import Gatherer, foresee_there
 from bperf_gui.recording.containers import LocalCensus
-from bperf_gui.recording.cost import Cost, Meter
-from bperf_gui.recording.doctor import named_tracer, working_tracer, working_tracers
 from bperf_gui.recording.folder import StudyFolder, claimed, require_unused
-from bperf_gui.recording.gathering import Gatherer, foresee_there
-from bperf_gui.recording.goroutines import GoProbes, probing
-from bperf_gui.recording.interpreters import Samplers, sampling
-from bperf_gui.recording.perf import Perf, reads_compressed
 from bperf_gui.recording.plan import RecordingPlan, Run
 from bperf_gui.recording.results import ResultsKeeper
-from bperf_gui.recording.tracer import Tracer
+from bperf_gui.recording.runtimes.goroutines import GoProbes, probing
+from bperf_gui.recording.runtimes.interpreters import Samplers, sampling
+from bperf_gui.recording.tracers.blanking import blank_programs_bytes
+from bperf_gui.recording.tracers.cost import Cost, Meter
+from bperf_gui.recording.tracers.doctor import named_tracer, working_tracer, working_tracers
+from bperf_gui.recording.tracers.perf import Perf, reads_compressed
+from bperf_gui.recording.tracers.tracer import Tracer
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.state.containers import write_containers
 from bperf_gui.state.stacks.goroutine_file import write_goroutines

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.tracer import TOOL_PATIENCE_S, last_line
+from bperf_gui.recording.tracers.tracer import TOOL_PATIENCE_S, last_line
 from bperf_gui.support.commands import without_secrets
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.comparison.studies import Comparison, queues_in_front, throughput_words
+from bperf_gui.inference.comparison.studies import Comparison, throughput_words
 from bperf_gui.inference.findings.finding import Blame, Finding, Verdict, is_alike
 from bperf_gui.inference.findings.wording import describe
 from bperf_gui.support.units import milliseconds, percent
@@ -36,7 +36,7 @@ def latency_sentences(comparison: Comparison) -> list[str]:
             f"At load {top.load} the mean latency went from {milliseconds(top.mean.before_ms)} "
             f"to {milliseconds(top.mean.after_ms)}: {word}."
         )
-        if queues_in_front(comparison.before) or queues_in_front(comparison.after):
+        if comparison.before.queues_in_front or comparison.after.queues_in_front:
             sentences.append(f"That leaves out the queue in front: {throughput_words(top)}.")
     return sentences
 

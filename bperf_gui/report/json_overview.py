@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from bperf_gui.behaviour.machine import Machine
-from bperf_gui.behaviour.wait_for import WaitFor
+from bperf_gui.behaviour.projections.machine import Machine
+from bperf_gui.behaviour.projections.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.comparison.kind_changes import KindChange
 from bperf_gui.inference.levels.kinds import KindAtLevel, RequestKind

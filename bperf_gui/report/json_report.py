@@ -20,6 +20,7 @@ from bperf_gui.report.overview.incidents import incident_remedy, incident_summar
 from bperf_gui.report.overview.study import overview_of
 
 if TYPE_CHECKING:
+    from bperf_gui.gates.ruling import Ruling
     from bperf_gui.inference.prediction.gain import Gain
 from bperf_gui.report.records import (
     FIGURES,
@@ -146,7 +147,17 @@ def _incident(incident: Incident, run: Run) -> dict[str, Any]:
     }
 
 
-def analysis_json(analysis: Analysis) -> dict[str, Any]:
+def _gate(ruling: "Ruling | None") -> dict[str, Any] | None:
+    if not ruling:
+        return None
+    return {
+        "outcome": ruling.outcome,
+        "checks": [check._asdict() for check in ruling.checks],
+        "notes": ruling.notes,
+    }
+
+
+def analysis_json(analysis: Analysis, ruling: "Ruling | None" = None) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "study": analysis.name,
@@ -161,6 +172,7 @@ def analysis_json(analysis: Analysis) -> dict[str, Any]:
         "indicators": [_finding(finding, analysis) for finding in analysis.findings],
         "thresholds": dataclasses.asdict(analysis.thresholds),
         "warnings": analysis.warnings,
+        "gate": _gate(ruling),
     }
 
 
@@ -201,7 +213,7 @@ def _gain(gain: "Gain") -> dict[str, Any]:
     }
 
 
-def comparison_json(comparison: Comparison) -> dict[str, Any]:
+def comparison_json(comparison: Comparison, ruling: "Ruling | None" = None) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "before": comparison.before.name,
@@ -218,4 +230,5 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "regressions": comparison.regressions,
         "blind_spots": comparison.blind_spots,
         "warnings": comparison.warnings,
+        "gate": _gate(ruling),
     }

@@ -37,9 +37,9 @@ def outlook(analysis: Analysis) -> Outlook | None:
         return Outlook(f"What a fix would gain cannot be predicted. {refusal.reason}", [], None)
     load = predictor.top_load
     fixes, change = rank_fixes(predictor, load), predictor.fix(load)
-    sentences = [paragraph(predictor, predictor.predict(load, change)), no_gain(fixes)]
+    said = [paragraph(predictor, predictor.predict(load, change)), no_gain(fixes)]
     return Outlook(
-        " ".join(filter(None, sentences)), curves(predictor, change, load), fixes_table(predictor, fixes)
+        " ".join(filter(None, said)), curves(predictor, change, load), fixes_table(predictor, fixes)
     )
 
 
@@ -52,34 +52,39 @@ def rate_range(estimate: Estimate) -> str:
 
 
 def paragraph(predictor: Predictor, prediction: Prediction) -> str:
+    return " ".join(sentences(predictor, prediction))
+
+
+def sentences(predictor: Predictor, prediction: Prediction) -> list[str]:
+    """The first can stand alone."""
     load, change, names = prediction.load, prediction.change, predictor.names
     level = next((level.measured for level in predictor.reproduced if level.load == load), None)
     opening = f"With {names.change(change)}, load {load}" if change else f"Load {load}"
-    text = (
-        f"{opening} would see a mean latency of {time_range(prediction.latency_ms)} and a throughput of "
-        f"{rate_range(prediction.throughput_per_s)}"
-    )
+    latency, throughput = time_range(prediction.latency_ms), rate_range(prediction.throughput_per_s)
+    said = [f"{opening} would see a mean latency of {latency}", f"The throughput would be {throughput}"]
     if level:
-        text += f"; {milliseconds(level.latency)} and {number(level.throughput)}/s were measured"
-        if any(work.load == load and work.run.without_failures for work in predictor.model.work):
-            text += ", failed requests included"
+        has_failures = any(work.load == load and work.run.without_failures for work in predictor.model.work)
+        failed = ", failed requests included" if has_failures else ""
+        said[0] += f", against {milliseconds(level.latency)} measured{failed}"
+        said[1] += f", against {number(level.throughput)}/s"
     elif change:
         now = predictor.simulate(load).figures
-        text += f", against {milliseconds(now.latency)} and {number(now.throughput)}/s without"
-    sentences = [text + ".", _limit(predictor, load, change)]
-    sentences += [
+        said[0] += f", against {milliseconds(now.latency)} without"
+        said[1] += f", against {number(now.throughput)}/s"
+    said = [f"{said[0]}.", f"{said[1]}.", _limit(predictor, load, change)]
+    said += [
         f"The traces do not show how many workers {resource.process} can have: the interval allows for "
         f"{threads} or any number more."
         for resource, threads in prediction.unseen.items()
     ]
     if loads := predictor.disturbed:
-        sentences.append(
+        said.append(
             f"Load {', '.join(map(str, loads))} is left out as disturbed. If the program does more work "
             "under load, these figures are too good."
         )
     if host := predictor.model.cpus.resource.name:
-        sentences.append(f"Only the CPUs on {host}, the busiest, are in the model.")
-    return " ".join(filter(None, sentences))
+        said.append(f"Only the CPUs on {host}, the busiest, are in the model.")
+    return said
 
 
 def _limit(predictor: Predictor, load: int, change: Change) -> str:

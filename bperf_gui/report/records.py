@@ -1,6 +1,6 @@
 """Requests and levels as flat records, under the names that JSON, CSV and pandas all use."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,10 +8,12 @@ from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.findings.wording import name_of
-from bperf_gui.inference.levels.level import Level, Stats
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.requests import PathState
 from bperf_gui.tables.schema import MISSING, NULL
+
+if TYPE_CHECKING:
+    from bperf_gui.inference.levels.level import Level, Stats
 
 OPTIONAL_COLUMNS = (
     "lock_wait_ns",
@@ -92,11 +94,11 @@ def rounded(value: float | None) -> float | None:
     return None if value is None else round(value, 6)
 
 
-def figure_of(stats: Stats | None, figure: str) -> float | None:
+def figure_of(stats: "Stats | None", figure: str) -> float | None:
     return rounded(getattr(stats, figure)) if stats else None
 
 
-def level_headline(level: Level) -> dict[str, Any]:
+def level_headline(level: "Level") -> dict[str, Any]:
     succeeded = level.succeeded
     response = succeeded.response
     headline = {
@@ -125,7 +127,7 @@ def level_headline(level: Level) -> dict[str, Any]:
     return headline
 
 
-def time_records(level: Level) -> list[dict[str, Any]]:
+def time_records(level: "Level") -> list[dict[str, Any]]:
     """The parts of the latency. Of the load tester's, the trace shows only some."""
     parts = dict(level.succeeded.time_ms)
     if level.goes_by_clients and level.clients and level.clients.latency_ms:
@@ -135,7 +137,7 @@ def time_records(level: Level) -> list[dict[str, Any]]:
     return [resource_json(resource) | {"ms": rounded(time)} for resource, time in ordered]
 
 
-def clients_record(level: Level) -> dict[str, Any] | None:
+def clients_record(level: "Level") -> dict[str, Any] | None:
     if not (clients := level.clients):
         return None
     succeeded = clients.requests - clients.failed
@@ -150,14 +152,14 @@ def clients_record(level: Level) -> dict[str, Any] | None:
     }
 
 
-def level_totals(level: Level) -> dict[str, float | None]:
+def level_totals(level: "Level") -> dict[str, float | None]:
     def total(name: str) -> float | None:
         return None if level.main.totals[name] is None else rounded(level.mean(lambda run: run.totals[name]))
 
     return {name: total(name) for name in level.main.totals}
 
 
-def level_record(level: Level) -> dict[str, Any]:
+def level_record(level: "Level") -> dict[str, Any]:
     """With each component's mean and percentiles in columns of their own."""
     run, record = level.main, level_headline(level) | level_totals(level)
     for component in (*run.execution, *run.memory, *run.messaging)[1:]:

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from bperf_gui.inputs.file_names import some_of, stem_of
+from bperf_gui.support.errors import BperfError
 
 MAX_LOAD = 10**9
 SAY_LOADS = "give the loads with --loads or in study.toml"
@@ -268,3 +269,10 @@ def _refuse_several_studies(names: Sequence[str], chosen: _Choice) -> None:
                 f"{listed} seem to belong to different studies; open one of those, or {SAY_LOADS}"
                 f" (or {SAY_HOSTS})"
             )
+
+
+def parse_loads(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(word) for word in text.replace(",", " ").split())
+    except ValueError:
+        raise BperfError(f"--loads takes whole numbers, such as 1,2,4,8, not {text!r}") from None

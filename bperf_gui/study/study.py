@@ -18,7 +18,7 @@ from bperf_gui.behaviour.requests.subject import Named, Subject
 from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.blame.checks import with_counters
 from bperf_gui.inference.chosen_kind import ChosenKind, choose_kind, within_whole
-from bperf_gui.inference.indicator import LARGER_BUFFERS, not_recorded
+from bperf_gui.inference.indicator import LARGER_BUFFERS, all_indicators, not_recorded
 from bperf_gui.inference.levels.level import Run, counter_warnings, levels_of
 from bperf_gui.inference.levels.tiers import disturbed_levels
 from bperf_gui.inference.levels.trends import preload_statsmodels
@@ -242,7 +242,9 @@ class Study:
                 list(probes.values()), self.options.named, self.options.requests
             )
             order = sorted(range(len(traces)), key=lambda index: index not in probes)
-            return [run for some in pool.map(summarised, order) for run in some]
+            summaries = pool.map(summarised, order)
+            all_indicators()  # This thread would only wait, so it imports them meanwhile.
+            return [run for some in summaries for run in some]
 
     def _read_with(
         self,

@@ -3,9 +3,9 @@
 import functools
 import math
 
-from bperf_gui.behaviour.entities import FUNCTION, LOCK, SYSCALL, find_invocations, fully_recorded
 from bperf_gui.behaviour.flames.sampled import sampled_functions
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.projections.entities import FUNCTION, LOCK, SYSCALL, find_invocations, fully_recorded
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.suspects.model import DEFAULT_VARIANT, Ranking, Variant

@@ -29,7 +29,7 @@ from bperf_gui.symbols.names import Function, jit_function, native_function, ori
 from bperf_gui.symbols.search import KERNEL, Mapped, Search
 from bperf_gui.symbols.shared_names import inlined_names
 from bperf_gui.symbols.symbol_table import SymbolTable, read_symbols
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 
 _JIT_MAP = re.compile(r".*/perf-(\d+)\.map")
 _JIT_LINE = re.compile(r"(?:0x)?([0-9a-fA-F]{1,16}) (?:0x)?([0-9a-fA-F]{1,16}) (.+)")

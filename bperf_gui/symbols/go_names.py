@@ -4,7 +4,7 @@ import re
 
 from bperf_gui.symbols.go_table import Source
 from bperf_gui.symbols.names import Function
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 
 _STANDARD = re.compile(
     r"(archive|bufio|bytes|cmp|compress|container|context|crypto|database|debug|embed|encoding|errors|expvar"

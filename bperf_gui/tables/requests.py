@@ -129,6 +129,9 @@ ROUND_TRIP = declare(
     thread=row_of("threads", "The thread that asks"),
     request=row_of("requests", "The request for which it is asked"),
     callee=row_of("requests", "The request that it is in the back end"),
+    awaits_close=flag(
+        "The answer ends when the back end closes the connection, and `end` is when that was read"
+    ),
     guessed=flag("Only the order of the calls says for which request it is"),
     overlaps=flag("Its connection carries the calls of several requests at once"),
 )

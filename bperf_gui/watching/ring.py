@@ -8,8 +8,8 @@ from bperf_gui.recording import machine
 from bperf_gui.recording.plan import RecordingPlan
 from bperf_gui.recording.remote import perf_command_there
 from bperf_gui.recording.shell import Refused
-from bperf_gui.recording.stacks import SAMPLES_PER_S
-from bperf_gui.recording.tracer import TOOL_PATIENCE_S
+from bperf_gui.recording.tracers.stacks import SAMPLES_PER_S
+from bperf_gui.recording.tracers.tracer import TOOL_PATIENCE_S
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress

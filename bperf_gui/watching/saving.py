@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from bperf_gui.recording.blanking import blank_programs_bytes
 from bperf_gui.recording.shell import reached
+from bperf_gui.recording.tracers.blanking import blank_programs_bytes
 from bperf_gui.state.containers import Containers, write_containers
 from bperf_gui.study.manifest import Manifest, write_manifest
 from bperf_gui.support.errors import BperfError
@@ -57,8 +57,8 @@ def save(dump: Dump, plan: WatchPlan, study: Path) -> tuple[Unrolled, list[str]]
 
 def _keep_symbols(trace: Path, plan: WatchPlan, pids: list[int], warnings: list[str]) -> None:
     # Late, as the watcher itself reads no binaries.
-    from bperf_gui.recording.gathering import Gatherer
-    from bperf_gui.recording.remote_code import RemoteCode
+    from bperf_gui.recording.code.gathering import Gatherer
+    from bperf_gui.recording.code.remote_code import RemoteCode
 
     gatherer = Gatherer(dataclasses.replace(plan.recording(), pids=tuple(pids)), trace.parent, warnings)
     if not plan.host:

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bperf_gui.recording.tracer import last_line
+from bperf_gui.recording.tracers.tracer import last_line
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 

@@ -11,7 +11,7 @@ from bperf_gui.recording import machine
 from bperf_gui.recording.containers import Census
 from bperf_gui.recording.plan import Host
 from bperf_gui.recording.shell import Shell, reached
-from bperf_gui.recording.tracer import last_line
+from bperf_gui.recording.tracers.tracer import last_line
 from bperf_gui.state.containers import Containers
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress

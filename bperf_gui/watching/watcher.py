@@ -5,7 +5,7 @@ import shutil
 import time
 from typing import TYPE_CHECKING
 
-from bperf_gui.recording.perf import Perf
+from bperf_gui.recording.tracers.perf import Perf
 from bperf_gui.support.errors import BperfError, Cancelled
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import size

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from bperf_gui.recording.doctor import diagnose
+from bperf_gui.recording.tracers.doctor import diagnose
 from tests.gui.user import words
 from tests.recording.fakes import FakeMachine, write
 

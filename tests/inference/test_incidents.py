@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import bperf_gui
+from bperf_gui.state.containers import Containers, write_containers
 from tests.builder import BLOCK
 from tests.network import remote_clients, thread_for_each
 from tests.simulator import MS, Lock, Machine
@@ -44,6 +45,35 @@ def test_a_job_that_holds_a_lock_is_the_culprit(tmp_path):
 def test_a_neighbour_that_takes_the_cpu_is_the_culprit(tmp_path):
     (found,) = incidents(tmp_path, locked, lambda thread, _: thread.compute(100 * MS), cpus=1)
     assert (found["resource"]["kind"], found["culprit"]) == ("cpu", "backup")
+
+
+class UnderQuota(Machine):
+    """From 300 ms to 1.5 s, its threads get a CPU only in the first 20 ms of every 100."""
+
+    def _dispatch(self):
+        into_period = self.now % (100 * MS)
+        if 300 * MS < self.now < 1500 * MS and into_period > 20 * MS:
+            self.later(100 * MS - into_period, self._dispatch)
+        else:
+            super()._dispatch()
+
+
+@pytest.mark.parametrize(("group_of_job", "culprit"), [("/shop", "backup"), ("/other", None)])
+def test_a_job_that_uses_up_the_services_quota_is_the_culprit(tmp_path, group_of_job, culprit):
+    def job(thread):
+        yield from thread.sleep(300 * MS)
+        while thread.machine.now < 1500 * MS:
+            yield from thread.compute(MS)
+
+    machine = UnderQuota(1)
+    thread_for_each(
+        machine, remote_clients(machine, 4, 300, think=30 * MS), lambda thread, _: thread.compute(200)
+    )
+    machine.start(job, "backup", 700)
+    machine.run().write(tmp_path / "trace")
+    write_containers(tmp_path / "trace", Containers(groups={100: "/shop", 700: group_of_job}))
+    (found,) = bperf_gui.analyze(tmp_path / "trace", cache=False).to_dict()["incidents"]
+    assert (found["resource"]["kind"], found["culprit"]) == ("quota", culprit)
 
 
 @pytest.mark.parametrize(("is_new_to_the_disk", "culprit"), [(True, "backup"), (False, None)])

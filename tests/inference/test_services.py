@@ -54,6 +54,13 @@ def test_the_service_in_front_is_studied_and_its_limit_is_named(name, front, lim
     assert analysis.verdicts["delayed-answer"] != "detected"
 
 
+def test_the_wait_for_a_back_end_to_close_its_connection_is_that_back_ends_time():
+    """nginx calls PHP over FastCGI, and PHP is throttled between its last send and its close."""
+    (level,) = bperf_gui.analyze(DATA / "php-quota.data.xz").to_dict()["levels"]
+    in_nginx = sum(part["ms"] for part in level["time_ms"] if part["process"] == "nginx")
+    assert in_nginx < 0.02 * level["latency_ms"]
+
+
 def test_requests_on_a_shared_connection_are_counted_by_their_calls():
     report = recorded("grpc-two-workers").to_dict()
     assert [level["requests"] for level in report["levels"][1:]] == [40, 80, 160]

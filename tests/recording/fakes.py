@@ -6,7 +6,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from bperf_gui.recording import bpf, machine, tracefs
+from bperf_gui.recording import machine
+from bperf_gui.recording.runtimes import bpf
+from bperf_gui.recording.tracers import tracefs
 
 # Sessions are files in $FAKE/sessions. A command fails if $FAKE/refuse-COMMAND exists.
 LTTNG = r"""

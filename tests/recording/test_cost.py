@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from bperf_gui.recording import stacks
-from bperf_gui.recording.cost import Meter, Volume
 from bperf_gui.recording.plan import RecordingPlan
 from bperf_gui.recording.run import record
+from bperf_gui.recording.tracers import stacks
+from bperf_gui.recording.tracers.cost import Meter, Volume
 from bperf_gui.support.errors import BperfError
 from tests.recording.fakes import write
 

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.doctor import diagnose, working_tracer
 from bperf_gui.recording.plan import RecordingPlan
+from bperf_gui.recording.tracers.doctor import diagnose, working_tracer
 from bperf_gui.support.errors import BperfError
 from tests.recording.fakes import write
 

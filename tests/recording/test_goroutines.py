@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from bperf_gui.recording import bpf
-from bperf_gui.recording.go_probes import decoded
-from bperf_gui.recording.goroutines import probing
+from bperf_gui.recording.runtimes import bpf
+from bperf_gui.recording.runtimes.go_probes import decoded
+from bperf_gui.recording.runtimes.goroutines import probing
 from bperf_gui.support.progress import Progress
 from bperf_gui.tables.goroutine_kinds import Happening
 from tests.recording.fakes import write

@@ -9,9 +9,9 @@ import time
 
 import pytest
 
-from bperf_gui.recording.interpreters import Samplers, sampling
 from bperf_gui.recording.processes import Process
-from bperf_gui.recording.rbspy import Rbspy
+from bperf_gui.recording.runtimes.interpreters import Samplers, sampling
+from bperf_gui.recording.runtimes.rbspy import Rbspy
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.support.progress import Progress
 from tests.recording.fakes import write
@@ -54,7 +54,9 @@ def service(tmp_path):
 
 
 def test_a_thread_is_read_with_its_line_its_id_and_the_traces_clock(service, tmp_path, monkeypatch):
-    monkeypatch.setattr("bperf_gui.recording.austin._FULLEST", 0)  # So that readings come as they are made.
+    monkeypatch.setattr(
+        "bperf_gui.recording.runtimes.austin._FULLEST", 0
+    )  # So that readings come as they are made.
     (process, tid), told, began = service, [], time.monotonic_ns()
     with sampling([process.pid], told.append, Progress()) as samplers:
         assert wait_until(lambda: len(samplers.taken().samples) > 8, Progress(), 30)

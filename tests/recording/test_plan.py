@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from bperf_gui.recording.plan import RecordingPlan, parse_loads, split_command
+from bperf_gui.recording.plan import RecordingPlan, split_command
 from bperf_gui.recording.run import dry_run
+from bperf_gui.study.naming import parse_loads
 from bperf_gui.support.errors import BperfError
 from tests.recording.fakes import write
 

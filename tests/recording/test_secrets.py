@@ -11,9 +11,9 @@ from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.header import read_header
 from bperf_gui.formats.perf.rewriting import batches
 from bperf_gui.inputs.sources import locate
-from bperf_gui.recording.blanking import BLANK, blank_programs_bytes
 from bperf_gui.recording.plan import RecordingPlan
 from bperf_gui.recording.run import record
+from bperf_gui.recording.tracers.blanking import BLANK, blank_programs_bytes
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.commands import perf_command, without_secrets

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from bperf_gui.recording.gathering import Gatherer, foresee_there
+from bperf_gui.recording.code.gathering import Gatherer, foresee_there
+from bperf_gui.recording.code.remote_code import RemoteCode
 from bperf_gui.recording.plan import RecordingPlan
-from bperf_gui.recording.remote_code import RemoteCode
 from bperf_gui.recording.run import dry_run
 from bperf_gui.recording.shell import reached
 from bperf_gui.support.errors import BperfError

@@ -70,7 +70,7 @@ def test_every_finding_is_answered_and_the_later_ones_evidence_is_in_the_appendi
     document = study_document(dataclasses.replace(analysis, findings=many))
 
     assert [answer.id for answer in document.answers] == [finding.id for finding in many]
-    assert [chapter.id for chapter in document.evidence] == ["levels", bridge.id, "a"]
+    assert [chapter.id for chapter in document.evidence] == [bridge.id, "a", "levels"]
     assert [bool(chapter.sections[0].plots) for chapter in document.appendix[:4]] == [
         False,
         False,

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bperf_gui.behaviour.execution import residency
+from bperf_gui.behaviour.projections.execution import residency
 from bperf_gui.behaviour.requests.subject import Named
 from bperf_gui.study.single import opened_behaviour
 from bperf_gui.support.progress import Progress

@@ -5,7 +5,8 @@ import numpy as np
 from bperf_gui.state.stacks.model import INTERPRETERS, Stacks
 from bperf_gui.support.units import percent
 from bperf_gui.tables.interning import nearest_marked, summed_down, summed_up
-from bperf_gui.tables.stacks import DEEPEST, Cut, Origin
+from bperf_gui.tables.origin import Origin
+from bperf_gui.tables.stacks import DEEPEST, Cut
 
 NO_STACKS = "The trace has no call stacks for this time. `bperf record --stacks` records them."
 _CUTS = {

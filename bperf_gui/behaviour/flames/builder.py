@@ -10,8 +10,8 @@ from bperf_gui.behaviour.flames.tree import ROOT, SHARE, Flame, FrameRole, Label
 from bperf_gui.state.stacks.model import Frame
 from bperf_gui.state.trace import Trace
 from bperf_gui.tables.interning import Pairs, ancestries
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.schema import NULL
-from bperf_gui.tables.stacks import Origin
 from bperf_gui.tables.state import State
 
 _ROLES = {

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bperf_gui.behaviour.entities import FUNCTION, Entity, Invocations
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.projections.entities import FUNCTION, Entity, Invocations
 from bperf_gui.tables.interning import nearest_marked
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.schema import NULL
-from bperf_gui.tables.stacks import Origin
 
 
 def sampled_functions(behaviour: Behaviour) -> Invocations | None:

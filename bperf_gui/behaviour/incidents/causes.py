@@ -10,6 +10,7 @@ from bperf_gui.behaviour.service import Service
 from bperf_gui.behaviour.waits.paths import Paths, lengths, sums
 from bperf_gui.behaviour.waits.resources import QUEUES, Resource, ResourceKind
 from bperf_gui.state.endpoints import peer_name
+from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds import incidents as limits
 from bperf_gui.tables.arrays import column_at
 from bperf_gui.tables.schema import NULL
@@ -58,7 +59,10 @@ def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: in
     beneath = chosen[~counts_itself[chosen]]
     doing = _most_of(segments["activity"][beneath], segments[beneath], time)
     if resource.kind == ResourceKind.CPU:
-        culprit = _on_cpus(behaviour, start_ns, end_ns)
+        culprit = _on_cpus(behaviour, np.arange(len(behaviour.trace.threads)), start_ns, end_ns)
+    elif resource.kind == ResourceKind.QUOTA:
+        fellows = _in_groups_of(behaviour.trace, segments["thread"][segments["activity"] == number])
+        culprit = _on_cpus(behaviour, fellows, start_ns, end_ns)
     elif resource.kind == ResourceKind.DISK:
         culprit = _on_disk(behaviour, start_ns, end_ns)
     elif resource.kind == ResourceKind.COLLECTOR:
@@ -138,10 +142,17 @@ def _holder(service: Service, segments: np.ndarray, origins: np.ndarray, whole_n
     )
 
 
-def _on_cpus(behaviour: Behaviour, start_ns: int, end_ns: int) -> Culprit | None:
-    """The program that uses the CPUs most. None if it does so for the load's own requests."""
+def _in_groups_of(trace: Trace, threads: np.ndarray) -> np.ndarray:
+    """All threads of their control groups. None where the trace has no groups."""
+    groups = np.array(trace.control_groups, object)[trace.threads["process"]]
+    return np.flatnonzero(np.isin(groups, groups[np.unique(threads)]) & (groups != ""))
+
+
+def _on_cpus(behaviour: Behaviour, threads: np.ndarray, start_ns: int, end_ns: int) -> Culprit | None:
+    """The program that uses the CPUs most, of these threads. None if it serves the load's own requests."""
     trace, service = behaviour.trace, behaviour.service
-    threads = np.arange(len(trace.threads))
+    if not len(threads):
+        return None
     coverage = Coverage(trace.spans, threads, np.full(len(threads), start_ns), np.full(len(threads), end_ns))
     running = coverage.total(trace.spans.rows["state"] == State.RUNNING)
     program_of = service.resources.program_of[threads]
@@ -150,7 +161,7 @@ def _on_cpus(behaviour: Behaviour, start_ns: int, end_ns: int) -> Culprit | None
     serves_load = (service.program_of[service.roots != NULL] == program).any()
     if serves_load or by_program[program] < limits.CULPRIT_SHARE * by_program.sum():
         return None
-    busiest = int(np.where(program_of == program, running, -1).argmax())
+    busiest = int(threads[np.where(program_of == program, running, -1).argmax()])
     return Culprit(service.resources.programs[program], trace.thread_label(busiest))
 
 

@@ -13,8 +13,8 @@ from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.tables.arrays import among, rows_at
 from bperf_gui.tables.kinds import FILE_LOCK_OPS, Op
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.schema import MISSING, NULL
-from bperf_gui.tables.stacks import Origin
 from bperf_gui.tables.state import FdKind
 
 

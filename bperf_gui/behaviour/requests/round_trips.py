@@ -15,8 +15,9 @@ from bperf_gui.behaviour.requests.serving import request_at
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.support.thresholds.fixed import FEWEST_OVERLAPS
-from bperf_gui.tables.aliases import DescriptorRows, MessageRows, RoundTripRows
-from bperf_gui.tables.arrays import Grouped, record, rows_at
+from bperf_gui.tables.aliases import DescriptorRows, MessageRows, RequestRows, RoundTripRows
+from bperf_gui.tables.arrays import Grouped, among, record, rows_at
+from bperf_gui.tables.kinds import Op
 from bperf_gui.tables.requests import ROUND_TRIP
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import SLEPT
@@ -122,8 +123,9 @@ def attribute_in_loops(
     if rows["guessed"].any():
         rows["request"][rows["guessed"]] = NULL
         search = search._replace(steps=np.zeros(len(messages), _STEP))
-        turns = np.cumsum(loops.idle & (trace.calls.rows["flags"] & SLEPT > 0))
-        search.steps["turn"], search.steps["owner"] = turns[messages["call"]], owners
+        idle = np.flatnonzero(loops.idle)
+        sleeps = idle[trace.calls.rows["flags"][idle] & SLEPT > 0]
+        search.steps["turn"], search.steps["owner"] = sleeps.searchsorted(messages["call"], "right"), owners
         search.steps["trip"] = trips.of_message
         last_of_thread = np.full(len(trace.threads), NULL, np.int32)
         prior = np.full(len(rows), NULL, np.int32)
@@ -131,6 +133,26 @@ def attribute_in_loops(
     starts, ends = (requests[edge][rows["request"]] for edge in ("start", "end"))
     rows["request"][(rows["start"] < starts) | (rows["start"] > ends)] = NULL
     return int(search.given_up[0])
+
+
+def extend_to_closes(trace: Trace, requests: RequestRows, trips: RoundTripRows) -> None:
+    """FastCGI and HTTP/1.0 end an answer by closing, and the caller goes on only when it has read that.
+
+    It counts where a request makes a connection for one call, and reads to its end before it ends itself.
+    """
+    own = np.flatnonzero((trips["request"] != NULL) & (trips["connected"] != MISSING))
+    own = own[trips["connected"][own] >= requests["start"][trips["request"][own]]]
+    own = own[np.bincount(trips["descriptor"])[trips["descriptor"][own]] == 1]
+    if not len(own):
+        return
+    calls = trace.calls.rows
+    reads = np.flatnonzero(among(trace.call_ops, (Op.READ, Op.RECEIVE)))
+    empty = reads[calls["result"][reads] == 0]
+    read_out = np.full(len(trace.descriptors) + 1, MISSING)
+    read_out[calls["descriptor"][empty]] = calls["end"][empty]
+    ends = read_out[trips["descriptor"][own]]
+    awaited = (ends > trips["end"][own]) & (ends <= requests["end"][trips["request"][own]])
+    trips["end"][own[awaited]], trips["awaits_close"][own[awaited]] = ends[awaited], True
 
 
 @compiled

@@ -16,8 +16,8 @@ from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import SHARED_WAKE_UPS
 from bperf_gui.tables.arrays import Grouped, column_at, group_rows, record
 from bperf_gui.tables.goroutine_kinds import Primitive
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.schema import MISSING, NULL
-from bperf_gui.tables.stacks import Origin
 
 PARK = record(start="i8", end="i8", event="i4", resource="i4", lock="i4")
 """A wait of a request's goroutine. `resource` and `lock` may be NULL."""

@@ -12,7 +12,7 @@ from bperf_gui.behaviour.waits.runtimes import runtime_work
 from bperf_gui.state.stacks.model import Stacks
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.thresholds.fixed import NAMED_WAITS_SHARE, SHARED_WAKE_UPS
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 
 
 def lock_sites(trace: Trace, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:

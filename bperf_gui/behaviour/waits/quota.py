@@ -42,8 +42,13 @@ def throttled_spans(trace: Trace, program_of: np.ndarray) -> np.ndarray:
     candidates += [program_of[threads] == program for program in np.unique(program_of[threads[unknown]])]
     throttled = np.zeros(len(rows), bool)
     for own in candidates:
-        if period := _period(ends[own & was_idle]):
-            throttled |= own & (was_idle | _is_on_the_beat(ends, np.sort(ends[own & was_idle]), period))
+        known = own & was_idle
+        # A thread that always wants a CPU runs first in each period, and the others then begin off the beat.
+        greediest = known & (threads == np.bincount(threads[known], (ends - starts)[known]).argmax())
+        for on_the_beat in known, greediest:
+            if period := _period(ends[on_the_beat]):
+                throttled |= own & (was_idle | _is_on_the_beat(ends, np.sort(ends[on_the_beat]), period))
+                break
     return rows[throttled]
 
 

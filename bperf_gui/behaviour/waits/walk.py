@@ -144,6 +144,10 @@ def _call(graph: WakeGraph, walk: Walk, index: int, floor: int, thread: int, spa
     ends = callee.end if callee.answered == MISSING else callee.answered
     if begins < time <= ends:
         _follow(walk, _enter(walk, max(floor, begins), NULL, trip.callee), thread, span, trip.request, NULL)
+    elif time > ends and trip.awaits_close:
+        inner = _enter(walk, max(floor, ends), callee.thread, NULL)
+        inner.tier_request = trip.callee if inner.resource == NULL else inner.tier_request
+        _follow(walk, inner, thread, span, trip.request, NULL)
     elif time <= begins and callee.evidence == Evidence.WAY_BACK:
         # Its question came on a shared connection, and waited inside the back end.
         _step_back(walk, floor, thread, PathState.BLOCKED, span, _plain(graph, callee.thread, _RUNTIME))

@@ -4,9 +4,9 @@ import collections
 
 import numpy as np
 
-from bperf_gui.behaviour import memory
 from bperf_gui.behaviour.names.table import names_of
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.projections import memory
 from bperf_gui.behaviour.waits.groups import group_of
 from bperf_gui.behaviour.waits.paths import breakdown, lengths, sums
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource

@@ -7,7 +7,7 @@ from bperf_gui.behaviour.flames.weights import taken_within
 from bperf_gui.gui.details.page import DetailsSection, Fact
 from bperf_gui.state.trace import Trace
 from bperf_gui.support.units import plural
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.state import State
 
 _MOST_FRAMES = 40

@@ -9,9 +9,9 @@ from bperf_gui.gui.model.jobs import Job, Jobs
 from bperf_gui.gui.model.settings import Settings
 from bperf_gui.gui.widgets.messages import JobBar
 from bperf_gui.gui.widgets.parts import OneLine, button, column, label, panel
-from bperf_gui.recording.doctor import TRACERS, diagnose
 from bperf_gui.recording.run import Recording, RecordingCancelled, RecordingFailed, record
-from bperf_gui.recording.tracer import Diagnosis
+from bperf_gui.recording.tracers.doctor import TRACERS, diagnose
+from bperf_gui.recording.tracers.tracer import Diagnosis
 from bperf_gui.support.units import printable
 
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from bperf_gui.behaviour.entities import FUNCTION
+from bperf_gui.behaviour.projections.entities import FUNCTION
 from bperf_gui.gui.model.jobs import Job
 from bperf_gui.gui.model.library import Library
 from bperf_gui.gui.model.loading import Reading

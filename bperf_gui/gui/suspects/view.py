@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QHeaderView, QSplitter, QStackedLayout, QTableView, QWidget
 
-from bperf_gui.behaviour.entities import FUNCTION, LOCK, SYSCALL
+from bperf_gui.behaviour.projections.entities import FUNCTION, LOCK, SYSCALL
 from bperf_gui.gui.model.focus import Focus
 from bperf_gui.gui.suspects.table import SuspectsTable
 from bperf_gui.gui.tables.view import CELL_STYLE

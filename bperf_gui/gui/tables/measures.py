@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bperf_gui.behaviour import memory, messaging
+from bperf_gui.behaviour.projections import memory, messaging
 from bperf_gui.gui.tables.columns import thread_column, time_column
 from bperf_gui.gui.tables.locks import locks
 from bperf_gui.gui.tables.measure import NO_SCHEDULE, Histograms, Measure, Scope, nothing

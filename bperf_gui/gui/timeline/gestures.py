@@ -45,11 +45,14 @@ class Surface(QWidget):
         self.setMouseTracking(True)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         scene.changed.connect(self.update)
-        self.focus.view_changed.connect(self.follow_focus)
+        self.focus.view_changed.connect(self.follow_view)
         self.focus.selection_changed.connect(self.follow_focus)
 
     def follow_focus(self) -> None:
         self.update()
+
+    def follow_view(self) -> None:
+        self.follow_focus()
 
     def hit(self, point: QPointF) -> Hit:
         raise NotImplementedError
@@ -151,9 +154,8 @@ class Surface(QWidget):
 def _table(facts: Facts) -> str:
     """Whatever a trace holds stays text."""
     cell = "<td style='white-space:pre'>"
-    rows = [
-        f"<tr>{cell}{html.escape(what)}{'  ' * bool(what)}</td>{cell}{'<b>' * (not at)}{html.escape(value)}"
-        f"{'</b>' * (not at)}</td></tr>"
-        for at, (what, value) in enumerate(facts)
-    ]
+    rows = []
+    for at, (what, value) in enumerate(facts):
+        label, shown = html.escape(f"{what}  " if what else ""), html.escape(value)
+        rows.append(f"<tr>{cell}{label}</td>{cell}{shown if at else f'<b>{shown}</b>'}</td></tr>")
     return f"<table>{''.join(rows)}</table>" if rows else ""

@@ -5,8 +5,8 @@ import weakref
 import numpy as np
 
 from bperf_gui.behaviour.coverage import concurrency
-from bperf_gui.behaviour.memory import heap_in_use
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.projections.memory import heap_in_use
 from bperf_gui.behaviour.waits.spans import lock_addresses
 from bperf_gui.behaviour.waits.walk import state_of_wait
 from bperf_gui.gui.model.focus import OpenLevel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bperf_gui.behaviour.hosts import serving_threads
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.projections.hosts import serving_threads
 from bperf_gui.tables.schema import MISSING
 from bperf_gui.tables.state import State
 

@@ -33,6 +33,8 @@ class Track(Surface):
     title: ClassVar[str]
     stretch_factor: ClassVar[float] = 1.0
     """Its share of the height that is left over."""
+    names_follow_view: ClassVar[bool] = True
+    """They hold figures of what is in view, or a scale."""
 
     fold_asked = Signal()
     dragged = Signal(float)
@@ -47,6 +49,7 @@ class Track(Surface):
         self.control: QWidget | None = None
         """At the right end of the title bar."""
         self.top = scene.title_px
+        self._title_shown: list[object] = []
 
     def why_empty(self) -> str:
         """Nothing, if the level has something to show here."""
@@ -99,6 +102,19 @@ class Track(Surface):
         if not self.is_empty:
             self.update()
 
+    def follow_view(self) -> None:
+        """Text is slow to draw, so what has not changed is left as it is."""
+        if not self.isVisible() or self.is_empty:
+            return
+        axis = self.scene.axis()
+        left = 0 if self.names_follow_view else axis.left
+        self.update(left, self.top, round(axis.right - left), self.plot_height)
+        if self._title_words() != self._title_shown:
+            self.update(0, 0, self.width(), self.top)
+
+    def _title_words(self) -> list[object]:
+        return [] if self.is_empty else [self.note(), *(key._replace(click=None) for key in self.keys())]
+
     def paintEvent(self, event: QPaintEvent) -> None:
         with self.scene.brush(self) as brush:
             axis, colours, painter, height = brush.axis, brush.colours, brush.painter, self.plot_height
@@ -114,11 +130,13 @@ class Track(Surface):
                 # Some viewers of SVG do not clip.
                 for left, width in (0, axis.left), (axis.right, MARGIN_PX):
                     brush.fill(left, self.top, width, height, colours.surface)
+            if not self.is_empty and event.rect().left() < axis.left:
                 painter.setClipRect(QRectF(0, self.top, axis.left, height))
                 self.draw_names(brush)
                 brush.fill(axis.left - 1, self.top, 1, height, colours.border)
                 painter.setClipping(False)
             if event.rect().top() < self.top:
+                self._title_shown = self._title_words()
                 self._draw_title(brush)
 
     def _draw_title(self, brush: Brush) -> None:

@@ -83,7 +83,7 @@ class TrendsView(Page):
 
     def _show_gain(self, analysis: Analysis, job: Job) -> None:
         if job.result and self.cards and self._shown is analysis:
-            answers = answers_of(analysis, overview_of(analysis), job.result, None)
+            answers = answers_of(analysis, overview_of(analysis), job.result[0], None)
             for card, answer in zip(self.cards.answers, answers, strict=True):
                 card.set_facts(answer.facts)
 

@@ -119,5 +119,6 @@ class Activity(QWidget):
 
     def _describe(self, job: Job) -> None:
         doing = "Stopping" if job.progress.cancelled else job.doing
-        self.doing.setText(printable(f"{job.title} · {doing}{' (first run: compiling)' * job.compiling}"))
+        why_slow = " (first run: compiling)" if job.compiling else ""
+        self.doing.setText(printable(f"{job.title} · {doing}{why_slow}"))
         self.cancel.setEnabled(not job.progress.cancelled)

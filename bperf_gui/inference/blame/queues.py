@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.coverage import Coverage
-from bperf_gui.behaviour.execution import cpu_use, reached_in_flight, waited_for_work
-from bperf_gui.behaviour.generator import Generator, find_generator
-from bperf_gui.behaviour.hosts import cpus_of_host, hosts_of_programs
-from bperf_gui.behaviour.machine import loaded_range
+from bperf_gui.behaviour.projections.execution import cpu_use, reached_in_flight, waited_for_work
+from bperf_gui.behaviour.projections.generator import Generator, find_generator
+from bperf_gui.behaviour.projections.hosts import cpus_of_host, hosts_of_programs
+from bperf_gui.behaviour.projections.machine import loaded_range
 from bperf_gui.behaviour.waits.holds import holds_of
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import LOCKS, QUEUES, Resource, ResourceKind
@@ -51,8 +51,8 @@ _TRACK_THAT_SHOWS = {
 _COMPUTING = ResourceKind.RUNNING, ResourceKind.CPU
 # Ruby names a thread after the line that starts it, unless its server does.
 _RUBY_THREAD = re.compile(r"ruby[\d.]*|puma( .*)?|sidekiq\b.*|.+\.rb:\d*\*?")
-# Beyond so many, only those with enough of the latency to be a limit are kept.
 _TELLING_WAIT = 0.25  # Of the mean wait.
+# Beyond so many, only those with enough of the latency to be a limit are kept.
 _RESOURCES_KEPT = 8
 
 
@@ -67,8 +67,6 @@ class Queue:
     lanes: int | None = None
     """None where one run cannot tell."""
     hold_ms: float | None = None
-    visits: float | None = None
-    """The share of the requests that hold it, as far as the trace shows; in a back end it may exceed 1."""
     holder: dict[Resource, float] = field(default_factory=dict)
     """What its holders spend their time on, as shares, the largest first."""
     takes_all_cpus: bool = False
@@ -196,7 +194,6 @@ def _in_front(seen: Observation, example: Example | None) -> InFront:
         min(share(whole, lanes * behaviour.active.duration), 1.0),
         lanes,
         seen.per_request(whole) / MS,
-        1.0,
         holder,
         takes_all_cpus=_computing(holder) > 0.5 and lanes >= len(seen.cpus),
         example=example,
@@ -259,7 +256,6 @@ def _queue(seen: Observation, resource: Resource, waits: np.ndarray) -> Queue:
         fullness=min(max(contended, share(held, (use.lanes or 1) * active.duration)), 1.0),
         lanes=use.lanes,
         hold_ms=use.hold_ns and use.hold_ns / MS,
-        visits=seen.per_request(lengths(use.holds).sum() / use.hold_ns) if use.hold_ns else None,
         holder=holder,
         takes_all_cpus=(is_pool or bool(code and code.in_goroutines))
         and _computing(holder) > 0.5
@@ -316,7 +312,6 @@ def _as_interpreter_lock(seen: Observation, resource: Resource, queue: Queue, sp
         queue,
         lanes=lanes,
         hold_ms=seen.per_request(seen.behaviour.account.totals.get(running, 0)) / MS or None,
-        visits=1.0,
         holder={running: 1.0},
         takes_all_cpus=lanes >= _cpus_beneath(seen, resource),
         is_interpreter_lock=True,

@@ -173,7 +173,7 @@ class Comparison:
             for what, change in (("mean latency", level.mean), ("95th percentile", level.tail))
             if change.interval and change.interval[0] > most
         ]
-        behind = min(self.after.thresholds.falling_behind, 1 / most) if queues_in_front(self.after) else 0
+        behind = min(self.after.thresholds.falling_behind, 1 / most) if self.after.queues_in_front else 0
         fewer = [throughput_words(level)] if level.after.throughput < behind * level.before.throughput else []
         return slower[:1] + fewer
 
@@ -215,11 +215,6 @@ class Comparison:
         return [f"no request ends at load {load} any more" for load in silent if self.levels]
 
 
-def queues_in_front(analysis: Analysis) -> bool:
-    """Then the measured times say nothing of what clients see."""
-    return "unseen_wait_ms" in analysis.finding("execution-serialization").details
-
-
 def throughput_words(level: LevelChange) -> str:
     before, after = number(level.before.throughput), number(level.after.throughput)
     return f"throughput at load {level.load} went from {before} to {after} requests a second"
@@ -252,7 +247,7 @@ def compare_analyses(before: Analysis, after: Analysis, with_prediction: bool = 
         )
     if before.levels[-1].has_arrivals != after.levels[-1].has_arrivals and changes:
         warnings.append("Only one of the two has the requests' arrivals, so both are compared without them.")
-    if queues_in_front(before) or queues_in_front(after):
+    if before.queues_in_front or after.queues_in_front:
         warnings.append(
             "Requests queue before they are taken in, so compare the throughput, not the latency."
         )

@@ -69,8 +69,6 @@ class Example:
     """Of: resources, threads, path, requests, waits, heap-calls, heap, fragmentation, messages."""
     path: list[PathStep] = field(default_factory=list)
     """The request's critical path for drawing. In a long one, the shortest steps are merged into others."""
-    path_time: list[tuple[str, str, int]] = field(default_factory=list)
-    """(thread, state, nanoseconds) of the whole path, the longest first."""
     lock: int | None = None
     """The futex whose waits and wakes matter."""
     waterfall: list[Row] = field(default_factory=list)
@@ -121,6 +119,8 @@ class Finding:
     """The endpoints and queries that cause it, or suffer from it."""
     unseen: str = ""
     """What the traces do not show of it."""
+    further: list[str] = field(default_factory=list)
+    """More on the cost and the endpoints, which a report leaves until after the answer."""
     evidence: list[str] = field(default_factory=list)
     fits: list[str] = field(default_factory=list)
     """What the curves that were fitted say."""
@@ -149,7 +149,7 @@ class Finding:
 
     @property
     def summary(self) -> str:
-        parts = self.what, self.why, self.cost, self.code, self.whom, self.unseen
+        parts = self.what, self.why, self.cost, self.code, self.whom, *self.further, self.unseen
         return " ".join(filter(None, parts))
 
 

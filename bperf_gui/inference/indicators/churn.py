@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour import memory
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
+from bperf_gui.behaviour.projections import memory
+from bperf_gui.inference.explanations.code import site_details, site_sentence
 from bperf_gui.inference.findings.finding import Check, Example, Finding
 from bperf_gui.inference.findings.plots import Plot, Series
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load, trend_by_load
-from bperf_gui.inference.measures.code import site_details, site_sentence, stack_of_allocations
+from bperf_gui.inference.measures.code import stack_of_allocations
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.support.units import milliseconds, number, percent, plural, size
 from bperf_gui.tables.arrays import rows_at

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
-from bperf_gui.behaviour.handshakes import SetUpStep
+from bperf_gui.behaviour.projections.handshakes import SetUpStep
+from bperf_gui.inference.explanations.code import site_details, site_sentence
 from bperf_gui.inference.findings.finding import Check, Example, Finding
 from bperf_gui.inference.findings.wording import listed
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
 from bperf_gui.inference.levels.level import Level
-from bperf_gui.inference.measures.code import site_details, site_sentence, stack_of_round_trips
+from bperf_gui.inference.measures.code import stack_of_round_trips
 from bperf_gui.inference.measures.observation import MS, Observation
 from bperf_gui.inference.measures.reconnects import costliest_reconnects
 from bperf_gui.support.thresholds.settable import Thresholds

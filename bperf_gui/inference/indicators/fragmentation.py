@@ -6,7 +6,7 @@ smaller than a pageblock.
 
 from dataclasses import dataclass
 
-from bperf_gui.behaviour import memory
+from bperf_gui.behaviour.projections import memory
 from bperf_gui.inference.findings.finding import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, table_by_load, trend_by_load
 from bperf_gui.inference.measures.observation import Observation, median, share

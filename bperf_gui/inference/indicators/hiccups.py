@@ -10,11 +10,12 @@ import numpy as np
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
+from bperf_gui.inference.explanations.code import pause_sentence, site_details
 from bperf_gui.inference.findings.finding import Check, Example, Finding, Table
 from bperf_gui.inference.findings.plots import Plot, Series
 from bperf_gui.inference.findings.wording import activity, name_of
 from bperf_gui.inference.indicator import Evidence, Indicator
-from bperf_gui.inference.measures.code import pause_sentence, site_details, stack_during
+from bperf_gui.inference.measures.code import stack_during
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.inference.measures.pauses import NO_CAUSE, PauseCause, find_cause, find_pauses
 from bperf_gui.support.thresholds.fixed import IRREGULAR_PERIODS, MOST_STALLED_SHARE, PAUSES_EXTENT

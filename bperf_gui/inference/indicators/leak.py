@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour import memory
+from bperf_gui.behaviour.projections import memory
 from bperf_gui.inference.findings.finding import Check, Example, Finding, Table
 from bperf_gui.inference.findings.plots import Plot, Series
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator

@@ -9,10 +9,11 @@ import numpy as np
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
+from bperf_gui.inference.explanations.code import site_details, site_sentence
+from bperf_gui.inference.explanations.costs import UNQUEUED_SHARE, share_sentence
 from bperf_gui.inference.findings.finding import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
-from bperf_gui.inference.levels.costs import UNQUEUED_SHARE, share_sentence
-from bperf_gui.inference.measures.code import site_details, site_sentence, stack_of_calls
+from bperf_gui.inference.measures.code import stack_of_calls
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.support.thresholds.fixed import LONGEST_POLLING_CHECK
 from bperf_gui.support.units import milliseconds, number, percent

@@ -6,11 +6,12 @@ import numpy as np
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
-from bperf_gui.behaviour.handshakes import LOGIN_PORTS
+from bperf_gui.behaviour.projections.handshakes import LOGIN_PORTS
+from bperf_gui.inference.explanations.code import site_details, site_sentence
+from bperf_gui.inference.explanations.costs import UNQUEUED_SHARE, share_sentence
 from bperf_gui.inference.findings.finding import Check, Example, Finding
 from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
-from bperf_gui.inference.levels.costs import UNQUEUED_SHARE, share_sentence
-from bperf_gui.inference.measures.code import site_details, site_sentence, stack_of_round_trips
+from bperf_gui.inference.measures.code import stack_of_round_trips
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.inference.measures.peers import count_peers
 from bperf_gui.support.thresholds.fixed import MOST_LOGIN_TRIPS

@@ -10,9 +10,9 @@ from typing import Any
 from bperf_gui.behaviour.counters import MEANINGS, Doubt
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.blame.assessment import Assessment, Limit, assess
-from bperf_gui.inference.blame.plots import latency_samples, shown_with
 from bperf_gui.inference.blame.queues import ID, as_queue, measure_queues, queues_of
-from bperf_gui.inference.blame.words import (
+from bperf_gui.inference.explanations.code import lock_by_its_code, queue_evidence, queue_sentence
+from bperf_gui.inference.explanations.limits import (
     holder_shares,
     queue_phrase,
     remedy,
@@ -20,11 +20,11 @@ from bperf_gui.inference.blame.words import (
     use_sentence,
     with_container,
 )
+from bperf_gui.inference.explanations.plots import latency_samples, shown_with
 from bperf_gui.inference.findings.finding import Blame, Check, Finding
 from bperf_gui.inference.findings.wording import activity, name_of, of_host
 from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator, plot_by_load
 from bperf_gui.inference.levels.trends import response_growth
-from bperf_gui.inference.measures.code import queue_evidence, queue_sentence
 from bperf_gui.support.thresholds.fixed import NEARLY
 from bperf_gui.support.units import milliseconds, number, percent
 
@@ -40,8 +40,8 @@ def judge(evidence: Evidence) -> Finding:
     assessment = assess(evidence.readable, limits)
     if assessment and not assessment.has_requests and len(assessment.levels) >= least:
         return _without_requests(evidence, assessment)
-    if assessment and len(assessment.levels) < least and _is_full_throughout(evidence, assessment):
-        return _without_trend(evidence, assessment)
+    if assessment and len(assessment.levels) < least and (finding := _without_trend(evidence, assessment)):
+        return finding
     evidence.require_levels(least)
     assert assessment
     blamed, growth = assessment.blamed(), response_growth(assessment.loads, latency_samples(assessment))
@@ -131,22 +131,18 @@ def _checks_without_trend(assessment: Assessment, limit: Limit) -> list[Check]:
     return checks
 
 
-def _is_full_throughout(evidence: Evidence, assessment: Assessment) -> bool:
+def _without_trend(evidence: Evidence, assessment: Assessment) -> Finding | None:
+    """A resource that is full throughout is the limit, though the load from which it is full is not known."""
     top, blamed = assessment.top.main, assessment.blamed()
     # Without system calls, any program that starts threads seems to serve requests.
     is_sound = "calls" in top.recorded and not top.raises(Doubt.BUSY_GENERATOR) and not top.incidents
-    return (
-        is_sound
-        and top.load == evidence.every_level[-1].load
-        and bool(blamed and assessment.is_full(blamed[0].resource))
-        and all(check.met for check in _checks_without_trend(assessment, blamed[0]))
-    )
-
-
-def _without_trend(evidence: Evidence, assessment: Assessment) -> Finding:
-    """The limit is known, but not the load from which it is full."""
-    blamed = [limit for limit in assessment.blamed() if assessment.is_full(limit.resource)]
+    is_heaviest = top.load == evidence.every_level[-1].load
+    if not (is_sound and is_heaviest and blamed and assessment.is_full(blamed[0].resource)):
+        return None
     checks = _checks_without_trend(assessment, blamed[0])
+    if not all(check.met for check in checks):
+        return None
+    blamed = [limit for limit in blamed if assessment.is_full(limit.resource)]
     if not assessment.has_requests:
         return _unseen_queue(evidence, assessment, blamed[0], None, {"checks": checks})
     _require_sight_of(evidence, assessment, blamed[0].resource)
@@ -260,7 +256,7 @@ def _in_words(
     described = evidence.describe(resource._replace(process=top.process))
     has_symbol = resource.address is not None and evidence.lock_name(resource.address)
     is_nameless_lock = resource.kind in LOCKS and lanes == 1 and not has_symbol
-    named = (is_nameless_lock and queue.code and queue.code.lock_name) or described
+    named = (is_nameless_lock and queue.code and lock_by_its_code(queue.code)) or described
     since = f"From load {knee}" if knee else f"At load {top.load}" if assessment.loads[1:] else ""
     phrase = queue_phrase(resource, queue, lanes, described, where)
     headline = f"{_name(lanes)} on {short_name(resource, queue, lanes, named)}{where}"
@@ -274,39 +270,41 @@ def _in_words(
     }
 
 
-def _cost(evidence: Evidence, assessment: Assessment, limit: Limit) -> str:
-    """It begins with the figure that the chart of the time has, and then says how much of it is queueing."""
+def _cost(evidence: Evidence, assessment: Assessment, limit: Limit) -> list[str]:
+    """The whole wait, and then how it squares with the chart of the time."""
     top, latency, queueing = assessment.top, assessment.latencies[-1], limit.waits_ms[-1]
     if assessment.in_front:
-        return (
+        return [
             f"They queue before they begin, out of the trace's sight. By the throughput, a client at load "
             f"{top.load} waits about {milliseconds(queueing)} for it, and {milliseconds(latency)} in all."
-        )
+        ]
     own = assessment.of(limit.resource, "wait_ms")[-1]
     service = own - assessment.queueing_ms(limit.resource)[-1]
     wait, failed = queueing + service, ", failed requests included" if top.main.without_failures else ""
     at_load = f"At load {top.load}, " if assessment.loads[1:] else ""
-    said = (
+    said = [
         f"{at_load}{percent(wait / latency)} of the latency ({milliseconds(wait)} of "
-        f"{milliseconds(latency)}{failed}) is spent waiting for it"
-    )
-    for_cpus = [time for part, time in top.time_ms.items() if part.kind == ResourceKind.CPU]
-    is_sum = limit.resource.kind == ResourceKind.CPU and percent(
-        max(for_cpus, default=0) / latency
-    ) != percent(own / latency)
-    tiers = " (in all tiers together)" if is_sum else ""
+        f"{milliseconds(latency)}{failed}) is spent waiting for it."
+    ]
+    for_cpus = max((time for part, time in top.time_ms.items() if part.kind == ResourceKind.CPU), default=0)
+    is_sum = limit.resource.kind == ResourceKind.CPU and percent(for_cpus / latency) != percent(own / latency)
+    tiers, name = " in all tiers together" if is_sum else "", evidence.describe(limit.resource)
     if percent(wait / latency) != percent(own / latency):
         longest = max(limit.symptoms, key=lambda symptom: assessment.queueing_ms(symptom)[-1], default=None)
         is_only = longest and assessment.queueing_ms(longest)[-1] >= NEARLY * (wait - own)
         ahead = f"for {evidence.describe(longest)}" if longest and is_only else "in other queues"
-        said += f": {milliseconds(own)} directly{tiers}, and the rest {ahead}, behind those that do"
-    else:
-        said += tiers
-    if percent(wait / latency) != percent(queueing / latency):
-        return (
-            f"{said}. Of that, {milliseconds(queueing)} is queueing, and the rest is there without load too."
+        said.append(
+            f"Of those {milliseconds(wait)}, a request waits {milliseconds(own)} for {name} itself{tiers}, "
+            f"and the rest {ahead}, behind those that do."
         )
-    return f"{said}."
+    elif is_sum:
+        said.append(f"Those {milliseconds(wait)} are the waits for {name}{tiers}.")
+    if percent(wait / latency) != percent(queueing / latency):
+        said.append(
+            f"Of the {milliseconds(wait)}, {milliseconds(queueing)} is queueing, and the rest is there "
+            "without load too."
+        )
+    return said
 
 
 def _notes(evidence: Evidence, assessment: Assessment, blamed: list[Limit]) -> list[str]:
@@ -348,10 +346,12 @@ def _bridge(
     }
     if assessment.in_front:
         shown["details"]["unseen_wait_ms"] = assessment.unseen_ms[-1]
+    cost, *further = _cost(evidence, assessment, first)
     return INDICATOR.finding(
         True,
         **_in_words(evidence, assessment, resource, knee),
-        cost=_cost(evidence, assessment, first),
+        cost=cost,
+        further=further,
         resources=[_blame(evidence, assessment, limit) for limit in blamed],
         knee_load=knee,
         checks=checks,

@@ -4,6 +4,7 @@ One short reply to each question is no such run, however many there are.
 """
 
 from bperf_gui.behaviour.counters import Doubt
+from bperf_gui.inference.explanations.code import site_details, site_sentence
 from bperf_gui.inference.findings.finding import Finding
 from bperf_gui.inference.indicator import (
     CannotTell,
@@ -13,7 +14,6 @@ from bperf_gui.inference.indicator import (
     table_by_load,
     trend_by_load,
 )
-from bperf_gui.inference.measures.code import site_details, site_sentence
 from bperf_gui.inference.measures.runs_of_sends import NO_SIZES, SendRuns, measure_send_runs
 from bperf_gui.support.notices import OtherSender
 from bperf_gui.support.units import milliseconds, number, percent, plural, size

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from bperf_gui.behaviour.counters import Counts, Doubt, in_words, is_raised
-from bperf_gui.behaviour.failed_calls import FailedCalls
 from bperf_gui.behaviour.kinds.sample import RequestSample
-from bperf_gui.behaviour.machine import Machine
 from bperf_gui.behaviour.names.figures import NameFigures
+from bperf_gui.behaviour.projections.failed_calls import FailedCalls
+from bperf_gui.behaviour.projections.machine import Machine
+from bperf_gui.behaviour.projections.wait_for import WaitFor
 from bperf_gui.behaviour.requests.programs import Program
-from bperf_gui.behaviour.wait_for import WaitFor
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.formats.reader import Recording
 from bperf_gui.inference.measures.incidents import Incident

@@ -2,12 +2,12 @@
 
 import dataclasses
 
-from bperf_gui.behaviour.failed_calls import failed_calls
 from bperf_gui.behaviour.kinds.sample import sample_requests
-from bperf_gui.behaviour.machine import loaded_range, measure_machine
 from bperf_gui.behaviour.names.figures import name_figures
 from bperf_gui.behaviour.names.gaps import name_warnings
-from bperf_gui.behaviour.wait_for import wait_for_graph
+from bperf_gui.behaviour.projections.failed_calls import failed_calls
+from bperf_gui.behaviour.projections.machine import loaded_range, measure_machine
+from bperf_gui.behaviour.projections.wait_for import wait_for_graph
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.measures.incidents import find_incidents
 from bperf_gui.inference.measures.observation import Observation

@@ -4,10 +4,9 @@ import functools
 
 import numpy as np
 
-from bperf_gui.behaviour import messaging
-from bperf_gui.behaviour.execution import cpu_use, residency
 from bperf_gui.behaviour.program import Behaviour
-from bperf_gui.behaviour.waits.paths import breakdown
+from bperf_gui.behaviour.projections import messaging
+from bperf_gui.behaviour.projections.execution import cpu_use, residency
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.findings.finding import Example, PathStep
 from bperf_gui.inference.findings.plots import Series
@@ -21,7 +20,6 @@ from bperf_gui.tables.schema import NULL
 MS = 1e6
 
 _MOST_STEPS = 400
-_MOST_PARTS = 12
 _RESIDENCY_SAMPLE = 20_000
 
 
@@ -122,7 +120,6 @@ def example_of(
         *behaviour.life(row),
         tracks,
         [PathStep(label(thread), PathState(state).label, start, end) for start, end, thread, state in drawn],
-        [(label(thread), state.label, time) for thread, state, time in breakdown(segments)[:_MOST_PARTS]],
         lock,
         waterfall(behaviour, row) if "path" in tracks and has_waterfall(behaviour, row) else [],
     )

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.coverage import Coverage, concurrency
-from bperf_gui.behaviour.handshakes import SetUp, SetUpStep, find_set_up
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.projections.handshakes import SetUp, SetUpStep, find_set_up
 from bperf_gui.behaviour.waits.paths import joined, lengths
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.measures.peers import count_peers

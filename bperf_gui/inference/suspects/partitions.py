@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bperf_gui.behaviour.entities import Entity, Invocations
+from bperf_gui.behaviour.projections.entities import Entity, Invocations
 from bperf_gui.inference.suspects.slowness import Yardstick
 from bperf_gui.support.compiled import compiled
 from bperf_gui.support.thresholds.fixed import SMALLEST_PARTITION

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.behaviour.entities import LOCK
+from bperf_gui.behaviour.projections.entities import LOCK
 from bperf_gui.inference.findings.plots import Plot, Series
 from bperf_gui.inference.suspects.model import RequestPoint, Suspect
 from bperf_gui.inference.suspects.polynomials import Curve

@@ -7,7 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from bperf_gui.behaviour.entities import KINDS, Entity
+from bperf_gui.behaviour.projections.entities import KINDS, Entity
 from bperf_gui.inference.suspects import scores
 from bperf_gui.inference.suspects.model import Suspect, Variant
 from bperf_gui.inference.suspects.partitions import Tally, alike, by_count, by_entity, without_small

@@ -40,7 +40,7 @@ def worst_incidents(analysis: Analysis) -> list[tuple[Incident, Run]]:
 
 def _finding(analysis: Analysis, level: Level, finding: Finding, gain: str) -> Answer:
     facts = facts_of(
-        ("Cost", _cost(analysis, level, finding)),
+        ("Cost", _cost(level, finding)),
         ("Why", finding.why),
         ("Where", joined(finding.whom, finding.code)),
         ("Fix", finding.remedy),
@@ -50,10 +50,7 @@ def _finding(analysis: Analysis, level: Level, finding: Finding, gain: str) -> A
     return Answer(Tone.ALARM, finding.antipattern, finding.what, facts, finding.id, finding.example)
 
 
-def _cost(analysis: Analysis, level: Level, finding: Finding) -> str:
-    light = next((level for level in analysis.levels if level.succeeded.latency), level)
-    if finding.resources and finding.cost and light is not level and (latency := light.succeeded.latency):
-        return f"{finding.cost} At load {light.load} a request takes {milliseconds(latency.mean)}."
+def _cost(level: Level, finding: Finding) -> str:
     if finding.cost or not (finding.costs_cpu_time and level.latency and "schedule" in level.main.recorded):
         return finding.cost
     computing = sum(time for resource, time in level.time_ms.items() if resource.kind == ResourceKind.RUNNING)

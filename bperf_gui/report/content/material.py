@@ -24,8 +24,8 @@ _KINDS_SHOWN = 5
 
 
 class Material(NamedTuple):
-    gain: str = ""
-    """What it would gain to relieve the blamed resource."""
+    gain: Sequence[str] = ()
+    """What it would gain to relieve the blamed resource; then the next limit, and any caveats."""
     outlook: "Outlook | None" = None
     suspects: Ranking | None = None
     flames: Sequence["Titled"] = ()
@@ -33,20 +33,20 @@ class Material(NamedTuple):
     """Each with its title and its path."""
 
 
-def gain_of(analysis: Analysis) -> str:
+def gain_of(analysis: Analysis) -> list[str]:
     if not analysis.finding(SERIALIZATION).resources or not analysis.levels[1:]:
-        return ""
+        return []
     # The model takes long to import.
     from bperf_gui.inference.prediction.predictor import Predictor
     from bperf_gui.inference.prediction.validity import NoPrediction
-    from bperf_gui.report.outlook import paragraph
+    from bperf_gui.report.outlook import sentences
 
     try:
         predictor = Predictor(analysis)
         load = predictor.top_load
-        return paragraph(predictor, predictor.predict(load, predictor.fix(load)))
+        return sentences(predictor, predictor.predict(load, predictor.fix(load)))
     except NoPrediction:
-        return "It cannot be predicted from these traces; `bperf predict` says why."
+        return ["It cannot be predicted from these traces; `bperf predict` says why."]
 
 
 def gather(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import queues_of
-from bperf_gui.inference.comparison.studies import queues_in_front
 from bperf_gui.inference.findings.finding import Example, Finding, Table, Verdict
 from bperf_gui.inference.findings.plots import AnyPlot, Plot
 from bperf_gui.inference.findings.wording import time_title
@@ -51,7 +50,7 @@ def study_document(analysis: Analysis, material: Material = Material()) -> Docum
         "Performance report",
         analysis.name,
         _scope(analysis, overview),
-        answers_of(analysis, overview, material.gain, material.suspects),
+        answers_of(analysis, overview, "".join(material.gain[:1]), material.suspects),
         chart,
         _cautions(analysis),
         analysis.warnings,
@@ -86,7 +85,7 @@ def _cautions(analysis: Analysis) -> list[str]:
 def _chart(analysis: Analysis, overview: Overview) -> AnyPlot | None:
     """The one that shows the first answer best."""
     first = next(iter(analysis.detected), None)
-    shows_the_queue = first and first.resources and overview.has_requests and not queues_in_front(analysis)
+    shows_the_queue = first and first.resources and overview.has_requests and not analysis.queues_in_front
     if first and first.plots and not shows_the_queue:
         return first.plots[0]
     for incident, run in [] if first else worst_incidents(analysis)[:1]:
@@ -100,13 +99,13 @@ def _evidence(
 ) -> Iterator[Chapter]:
     if analysis.incidents[INCIDENTS_TOLD:]:
         yield Chapter("incidents", "All incidents", [incidents_section(analysis.incidents)])
-    if overview.has_requests or any(level.requests or level.clients for level in analysis.levels[1:]):
-        yield _levels(analysis, overview)
     for finding in analysis.detected[:_FINDINGS_WITH_EVIDENCE]:
         plots = [plot for plot in finding.plots if plot is not chart]
-        if plots or finding.evidence:
-            section = Section(finding.id, sentences=finding.evidence, plots=plots)
+        if (sentences := _after_the_answer(finding, material)) or plots:
+            section = Section(finding.id, sentences=sentences, plots=plots)
             yield Chapter(finding.id, f"Evidence: {finding.headline}", [section])
+    if overview.has_requests or any(level.requests or level.clients for level in analysis.levels[1:]):
+        yield _levels(analysis, overview)
     for section in overview.sections:
         is_mix = section.id in ("endpoints", "kinds") and section.table and section.table.rows[1:]
         if is_mix or (section.id in ("wait-for", "cpus", "code") and not overview.has_requests):
@@ -117,6 +116,15 @@ def _evidence(
         yield Chapter("requests", "Where a request's time goes", [Section("requests", requests=requests)])
     if "stacks" in overview.level.main.recorded:
         yield from _flames(material, "flame", "Flame graph", folded=True)
+
+
+def _after_the_answer(finding: Finding, material: Material) -> list[str]:
+    gain = joined(*material.gain[1:]) if finding.resources else ""
+    return [
+        *finding.further,
+        *finding.evidence,
+        *([f"After the fix: {gain[0].lower()}{gain[1:]}"] if gain else []),
+    ]
 
 
 def _at_load(title: str, analysis: Analysis, overview: Overview) -> str:
@@ -226,7 +234,11 @@ def _appendix(
 
 
 def _verdict_sections(finding: Finding, with_evidence: bool) -> list[Section]:
-    sentences = [*(finding.evidence if with_evidence else ()), *finding.stacks, *finding.fits]
+    sentences = [
+        *((*finding.further, *finding.evidence) if with_evidence else ()),
+        *finding.stacks,
+        *finding.fits,
+    ]
     plots = finding.plots if with_evidence else ()
     conditions = [
         [check.what, check.measured, check.needed, "yes" if check.met else "no"] for check in finding.checks

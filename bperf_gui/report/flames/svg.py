@@ -1,7 +1,7 @@
 """A flame graph as an SVG picture, with a tooltip on each frame and no script."""
 
 from collections.abc import Iterator
-from xml.sax.saxutils import escape
+from html import escape
 
 from bperf_gui.behaviour.flames.tree import ROOT, Flame
 from bperf_gui.report.flames.layout import (

@@ -2,7 +2,7 @@
 
 from bperf_gui.behaviour.incidents.causes import Culprit, IncidentCause
 from bperf_gui.behaviour.waits.resources import ResourceKind
-from bperf_gui.inference.blame.words import with_container
+from bperf_gui.inference.explanations.limits import with_container
 from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed
 from bperf_gui.inference.levels.level import Run
@@ -39,7 +39,7 @@ def incident_cause(incident: Incident, run: Run) -> str:
     cause = incident.cause
     said = [
         f"For {percent(cause.share)} of that time they were {activity_seen_from(cause.resource, run.process)}"
-        + (f", or for {_in_front(cause)} behind those that were." if cause.in_front else "."),
+        + (f", or queued for {_in_front(cause)} behind those that were." if cause.in_front else "."),
     ]
     if cause.culprit:
         said.append(_culprit_sentence(cause, cause.culprit, run))
@@ -61,6 +61,8 @@ def _sender(culprit: Culprit, run: Run) -> str:
 def _culprit_sentence(cause: IncidentCause, culprit: Culprit, run: Run) -> str:
     if cause.resource.kind == ResourceKind.CPU:
         return f"Most of the CPU time went to {_sender(culprit, run)}, which serves none of these requests."
+    if cause.resource.kind == ResourceKind.QUOTA:
+        return f"Most of that quota went to {_sender(culprit, run)}, which serves none of these requests."
     if cause.resource.kind == ResourceKind.DISK:
         return (
             f"For most of that time {_sender(culprit, run)}, which serves none of these requests, did far "
@@ -83,6 +85,8 @@ def incident_remedy(incident: Incident, run: Run) -> str:
             f"Give {culprit.program} a lower priority or a CPU limit (`nice`, `cpu.weight`, `cpu.max`), or "
             "run it elsewhere."
         )
+    if culprit and cause.resource.kind == ResourceKind.QUOTA:
+        return f"Run {culprit.program} in a container or control group of its own, or raise the quota."
     if culprit and cause.resource.kind == ResourceKind.DISK:
         return (
             f"If {culprit.program} uses the same disk, limit its I/O (`io.max`, `io.weight`, `ionice`), or "

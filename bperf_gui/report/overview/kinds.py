@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bperf_gui.behaviour.failed_calls import FailedCalls
+from bperf_gui.behaviour.projections.failed_calls import FailedCalls
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.chosen_kind import kind_label
 from bperf_gui.inference.findings.finding import Table

@@ -1,7 +1,7 @@
 """The overview of the machine: who uses the CPUs, who waits for them, and who waits for whom."""
 
-from bperf_gui.behaviour.machine import CpuUser, Machine
-from bperf_gui.behaviour.wait_for import CPUS, DISK, NETWORK, Party, WaitFor
+from bperf_gui.behaviour.projections.machine import CpuUser, Machine
+from bperf_gui.behaviour.projections.wait_for import CPUS, DISK, NETWORK, Party, WaitFor
 from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import Edge, Graph, Node, Part, StackedBars
 from bperf_gui.inference.findings.wording import listed

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import Queue
-from bperf_gui.inference.blame.words import (
+from bperf_gui.inference.explanations.limits import (
     cpu_sentence,
     holder_shares,
     remedy,

@@ -6,7 +6,7 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.blame.queues import queues_of
-from bperf_gui.inference.blame.words import short_name, with_container
+from bperf_gui.inference.explanations.limits import short_name, with_container
 from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import AnyPlot, Edge, Graph, Histogram, Mark, Node, Part
 from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed, part_labels, time_title

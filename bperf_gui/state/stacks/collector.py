@@ -13,8 +13,9 @@ from bperf_gui.symbols.code import Binary, Code, JitCode, code_of
 from bperf_gui.symbols.names import Function, jit_function, native_function
 from bperf_gui.symbols.search import KERNEL, Mapped, Search
 from bperf_gui.tables.interning import Pairs, ancestries, kept_depths, ranges, summed_down
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.schema import NULL
-from bperf_gui.tables.stacks import CALL_SITE, MAPPING, STACK_FRAME, Cut, Origin
+from bperf_gui.tables.stacks import CALL_SITE, MAPPING, STACK_FRAME, Cut
 
 PERF_DEEPEST = 127
 """How many frames perf's call chains have at most, unless kernel.perf_event_max_stack was changed."""

@@ -9,7 +9,7 @@ import numpy as np
 from bperf_gui.symbols.paths import is_packaged_server
 from bperf_gui.tables.arrays import Grouped
 from bperf_gui.tables.interning import summed_down
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 
 SCRIPTS = "[interpreted]"
 """The path of the mapping that holds an interpreter's sampled frames."""

@@ -16,8 +16,9 @@ from bperf_gui.symbols.names import origin_of_script
 from bperf_gui.tables.aliases import Instants, SpanRows
 from bperf_gui.tables.arrays import group_rows, record
 from bperf_gui.tables.interning import Pairs, summed_down
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.schema import NULL
-from bperf_gui.tables.stacks import CALL_SITE, CPU_SAMPLE, MAPPING, STACK_FRAME, Origin
+from bperf_gui.tables.stacks import CALL_SITE, CPU_SAMPLE, MAPPING, STACK_FRAME
 from bperf_gui.tables.state import Cause, State
 
 _SAMPLE = record(**dict.fromkeys(Sample._fields, "i8"))

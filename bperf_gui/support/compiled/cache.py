@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import fcntl
 import functools
 import hashlib
 import importlib.util
@@ -60,7 +61,7 @@ class _Dependencies:
         elif isinstance(value, frozenset):
             yield repr(sorted(map(repr, value)))
         elif isinstance(value, enum.EnumType):
-            yield repr(value.__members__)
+            yield _members_of(value)
         elif isinstance(value, type) and issubclass(value, tuple) and self._first_time(value):
             yield from self._value(list(inspect.get_annotations(value).items()))
         elif type(value).__module__.startswith(_PACKAGE) and hasattr(value, "__wrapped__"):
@@ -85,6 +86,11 @@ def _description_of(dtype: np.dtype) -> str:
     return f"{dtype.descr} {dtype.itemsize}"
 
 
+@functools.cache
+def _members_of(enumeration: enum.EnumType) -> str:
+    return repr(enumeration.__members__)
+
+
 def _may_change(module: types.ModuleType) -> bool:
     return module.__name__.partition(".")[0] not in ("numpy", "numba", "math")
 
@@ -100,26 +106,34 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def _folders(source: Path) -> list[Path]:
+def _folders(source: Path) -> Iterator[Path]:
     """Beside the source, and in the user's cache for an install that is read-only."""
-    return [
-        source.parent / "__pycache__" / f"{source.stem}.compiled",
-        platformdirs.user_cache_path("bperf") / "kernels" / _digest(os.fsencode(source)),
-    ]
+    yield source.parent / "__pycache__" / f"{source.stem}.compiled"
+    yield platformdirs.user_cache_path("bperf") / "kernels" / _digest(os.fsencode(source))
 
 
 class CodeFile:
     def __init__(self, function: Callable[..., Any], checked: bool, signature: Signature, cpu: str) -> None:
         """`checked` says whether the code checks bounds."""
-        self._folders = _folders(Path(inspect.getfile(function)))
+        self._source = Path(inspect.getfile(function))
         self._stem = f"{function.__qualname__}-{'checked' if checked else 'fast'}-"
         dependencies = _Dependencies(function)
         self._version = self._stem + _digest(f"{dependencies.digest} {_compiler_digest()}".encode())
         self.name = f"{self._version}-{_digest(f'{dependencies.described(signature)} {cpu}'.encode())}"
 
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Processes that start together take turns, so that each function is compiled by only one."""
+        with contextlib.ExitStack() as held:
+            with contextlib.suppress(OSError):  # Without locks, each compiles for itself.
+                source = held.enter_context(self._source.open("rb"))
+                fcntl.flock(source, fcntl.LOCK_EX)
+                held.callback(fcntl.flock, source, fcntl.LOCK_UN)  # A forked child may have it open too.
+            yield
+
     def read(self) -> bytes | None:
         """None where there is no file, or a spoiled one."""
-        for folder in self._folders:
+        for folder in _folders(self._source):
             with contextlib.suppress(OSError):
                 checksum, _, code = (folder / self.name).read_bytes().partition(b"\n")
                 if checksum == _digest(code).encode():
@@ -128,7 +142,7 @@ class CodeFile:
 
     def write(self, code: bytes) -> None:
         """Into the first folder that takes it, if any does. The function's older versions go."""
-        for folder in self._folders:
+        for folder in _folders(self._source):
             with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 (folder / self.name).write_bytes(b"%s\n%s" % (_digest(code).encode(), code))

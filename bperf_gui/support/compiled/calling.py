@@ -60,14 +60,16 @@ class EntryPoint:
             return self._versions[signature]
 
     def _compile(self, signature: Signature, file: CodeFile) -> bytes:
-        with _compiling:
-            self._announce(self._function.__name__)
+        self._announce(self._function.__name__)
+        with _compiling, file.claimed():
+            if made_meanwhile := file.read():
+                return made_meanwhile
             from bperf_gui.support.compiled.compiler import module_of
 
             module = module_of(self._compiled, signature, file.name)
             code: bytes = _target_machine().emit_object(module)
-        if _runs_without_numba(module):
-            file.write(code)
+            if _runs_without_numba(module):
+                file.write(code)
         return code
 
 

@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from bperf_gui.behaviour.memory import heap_in_use
-from bperf_gui.behaviour.messaging import own_messages
+from bperf_gui.behaviour.projections.memory import heap_in_use
+from bperf_gui.behaviour.projections.messaging import own_messages
 from bperf_gui.gui.model.focus import OpenLevel
 from bperf_gui.gui.timeline.bar_styles import BLUE, GREEN, ORANGE, VERMILION
 from bperf_gui.support.units import number, size

@@ -1,7 +1,10 @@
 """Zooming, panning and measuring."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from PySide6.QtWidgets import QApplication
 
 from bperf_gui.gui.model.describe import exact_time
 from bperf_gui.support.units import duration
@@ -132,3 +135,14 @@ def test_a_bookmark_is_marked_named_and_clickable(bridge):
     assert name in bridge.hover(bridge.view.ruler, bridge.x(time) + 3, 6)
     bridge.click(bridge.view.ruler, bridge.x(time) + 3, 6)
     assert bridge.selection.cursor == time
+
+
+def test_after_a_move_the_screen_is_as_if_all_were_drawn_anew(queued):
+    view = queued.view
+    for move in [partial(queued.scene.pan, 0.4)] * 3 + [
+        partial(queued.scene.zoom, 9, queued.focus.view[0])
+    ] * 2:
+        move()
+        QApplication.processEvents()
+        shown = view.screen().grabWindow(view.winId()).toImage()
+        assert shown == view.grab().toImage().convertToFormat(shown.format())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bperf_gui.behaviour.entities import FUNCTION, Entity, Invocations
+from bperf_gui.behaviour.projections.entities import FUNCTION, Entity, Invocations
 from bperf_gui.inference.suspects.model import Variant
 from bperf_gui.inference.suspects.partitions import by_count, tally_run
 from bperf_gui.inference.suspects.ranking import rank

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from bperf_gui.behaviour.entities import FUNCTION, SYSCALL, find_invocations
+from bperf_gui.behaviour.projections.entities import FUNCTION, SYSCALL, find_invocations
 from bperf_gui.study.study import Options, Study
 from bperf_gui.study.suspects import find_suspects
 from bperf_gui.study.symbols import function_namer

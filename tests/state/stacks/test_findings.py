@@ -8,7 +8,8 @@ import pytest
 from bperf_gui.behaviour.flames.tree import FrameRole
 from bperf_gui.behaviour.flames.typical import CodePlace, Typical
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.measures.code import Code, pause_sentence, queue_sentence, same_code
+from bperf_gui.inference.explanations.code import pause_sentence, queue_sentence, runtime_remedy
+from bperf_gui.inference.measures.code import Code, same_code
 from tests.state.stacks.printing import LIBC, Script
 
 LOCK = Resource(ResourceKind.LOCK, "shop")
@@ -105,7 +106,7 @@ def test_the_means_of_waiting_that_both_share_are_passed_over():
 
 def test_the_runtimes_waits_are_not_blamed_on_a_lock_of_the_program():
     collector = Code(stack("futex", "G1CollectedHeap::attempt_allocation_slow", "*Cart.add"))
-    assert "garbage collector" in queue_sentence(LOCK, collector) and "heap" in collector.remedy
+    assert "garbage collector" in queue_sentence(LOCK, collector) and "heap" in runtime_remedy(collector)
     assert "garbage collector" in pause_sentence(
         stack("mark", "v8::internal::Heap::CollectGarbage", "*render")
     )

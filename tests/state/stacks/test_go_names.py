@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bperf_gui.recording.go_sites import CannotProbe, find_sites
+from bperf_gui.recording.runtimes.go_sites import CannotProbe, find_sites
 from bperf_gui.symbols.code import Binary
 from bperf_gui.symbols.elf import copy_without_code, read_elf
 from bperf_gui.symbols.go_files import keep_go_table, kept_path, read_go_table
@@ -16,7 +16,7 @@ from bperf_gui.symbols.go_names import go_function
 from bperf_gui.symbols.go_table import Source
 from bperf_gui.symbols.search import Mapped
 from bperf_gui.tables.goroutine_kinds import Happening, Primitive
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from bperf_gui.behaviour.flames.typical import typical_stack
+from bperf_gui.inference.explanations.code import runtime_remedy
 from bperf_gui.inference.measures.code import Code
 from bperf_gui.symbols.code import JvmCode
 from bperf_gui.symbols.jvm_map import Blob, Call, JvmMap, Method, write_jvm_map
 from bperf_gui.symbols.names import origin_of_class
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 from tests.opening import state_of
 from tests.state.stacks.printing import Script, names
 
@@ -30,7 +31,7 @@ def test_a_wait_is_unwound_through_compiled_and_interpreted_frames_to_the_users_
 
     code = Code(typical_stack(trace, np.array(list(borrowing)), np.ones(len(borrowing))))
     assert code.site[::2] == ("shop.Orders.inStock", "shop/Orders.java") and code.site.line == 14
-    assert code.pool.name == "HikariCP" and "maximumPoolSize" in code.remedy
+    assert code.pool.name == "HikariCP" and "maximumPoolSize" in runtime_remedy(code)
 
 
 def test_a_function_that_a_framework_reaches_in_many_ways_is_still_the_typical_one(tmp_path):

@@ -2,7 +2,7 @@ import pytest
 
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork, runtime_work
 from bperf_gui.symbols.names import Function, jit_function, native_function, origin_of_file, plain_name
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 
 PROGRAM, LIBRARY, RUNTIME = Origin.PROGRAM, Origin.LIBRARY, Origin.RUNTIME
 

@@ -13,7 +13,8 @@ from bperf_gui.state.stacks.collector import Collector
 from bperf_gui.symbols.address_spaces import AddressSpaces, Birth, Region
 from bperf_gui.symbols.elf import read_elf
 from bperf_gui.symbols.search import NO_SYMBOLS, Mapped, Search
-from bperf_gui.tables.stacks import Cut, Origin
+from bperf_gui.tables.origin import Origin
+from bperf_gui.tables.stacks import Cut
 from tests.opening import state_of
 from tests.state.stacks.printing import names
 

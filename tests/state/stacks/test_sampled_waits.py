@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.state import State, Wait
 
 

@@ -12,7 +12,7 @@ from bperf_gui.inference.measures.code import code_on_cpus
 from bperf_gui.report.flames.folded import folded_lines
 from bperf_gui.state.stacks.script_file import Sample, ScriptFrame, ScriptStacks, write_script_stacks
 from bperf_gui.symbols.names import origin_of_script
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.state import State
 from tests.opening import state_of
 from tests.state.stacks.printing import LIBC, Script

@@ -83,7 +83,7 @@ class CallsTrack(RowTrack):
             return ""
         own, *others = self.shown.rows
         calls = f", {plural(sum(len(row.calls) for row in others), 'call')}" if others else ""
-        guess = "; ? marks a guess" * any(row.guessed for row in others)
+        guess = "; ? marks a guess" if any(row.guessed for row in others) else ""
         request = self.scene.data.behaviour.requests["id"][self._request]
         name = f", {printable(brief(own.name))}" if own.name else ""
         return f"Request {request}{name}: {duration(own.time_ns)}{calls}{guess}"

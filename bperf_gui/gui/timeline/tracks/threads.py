@@ -26,6 +26,7 @@ _ROWS_AT_LEAST = 10
 
 class ThreadsTrack(ThreadBars):
     name, title, stretch_factor = "threads", "Threads", 2.5
+    names_follow_view = False
 
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
@@ -33,7 +34,7 @@ class ThreadsTrack(ThreadBars):
         """Lists only the threads that exist within the view."""
         self._choices: weakref.WeakKeyDictionary[OpenLevel, Choices] = weakref.WeakKeyDictionary()
         self._rows: ThreadRows | None = None
-        self._matching = np.zeros(0, bool)
+        self._matching = self._listed = np.zeros(0, bool)
         self._selected: tuple[int | None, int | None] = None, None
         self.control = self.filter = QLineEdit(self)
         self.filter.setPlaceholderText("Filter threads")
@@ -44,7 +45,7 @@ class ThreadsTrack(ThreadBars):
         self.filter.setStyleSheet("QLineEdit { padding: 0 3px; min-height: 0; border-radius: 3px }")
         self.filter.textChanged.connect(self._start_over)
         self.focus.level_changed.connect(self._start_over)
-        self.focus.view_changed.connect(self._list_rows)
+        self.focus.view_changed.connect(self._list_rows_if_others)
         self.focus.selection_changed.connect(self._follow_selection)
         self._start_over()
 
@@ -65,17 +66,24 @@ class ThreadsTrack(ThreadBars):
         self._list_rows()
         self.bar.setValue(0)
 
+    def _threads_to_list(self) -> np.ndarray:
+        order, (start, end) = self.scene.data.thread_order, self.focus.view
+        return (
+            self._matching & (order.born < end) & (order.ended >= start)
+            if self.only_living
+            else self._matching
+        )
+
+    def _list_rows_if_others(self) -> None:
+        if self.focus.level and not np.array_equal(self._threads_to_list(), self._listed):
+            self._list_rows()
+
     def _list_rows(self) -> None:
         """Rows come and go with the view. The row that the user is looking at keeps its place."""
         anchor = self._anchor() if self._rows else None
         if self.focus.level:
-            data, (start, end) = self.scene.data, self.focus.view
-            living = (
-                (data.thread_order.born < end) & (data.thread_order.ended >= start)
-                if self.only_living
-                else True
-            )
-            self._rows = ThreadRows(data, self._matching & living, self.choices, self.focus.selection.thread)
+            self._listed = self._threads_to_list()
+            self._rows = ThreadRows(self.scene.data, self._listed, self.choices, self.focus.selection.thread)
         self.fit_bar()
         if anchor:
             thread, top = anchor

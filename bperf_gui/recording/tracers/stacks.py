@@ -11,8 +11,9 @@ back down to 1 (perf_adjust_period). So there is an event for each period, and a
 import re
 import time
 
-from bperf_gui.recording import machine, tracefs
+from bperf_gui.recording import machine
 from bperf_gui.recording.plan import RecordingPlan
+from bperf_gui.recording.tracers import tracefs
 
 SAMPLES_PER_S = 99
 SWITCH, WAKING = "sched:sched_switch", "sched:sched_waking"

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.cost import Volume
 from bperf_gui.recording.plan import RecordingPlan
+from bperf_gui.recording.tracers.cost import Volume
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 

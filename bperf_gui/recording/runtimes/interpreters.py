@@ -8,10 +8,10 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.austin import VERSIONS, Austin, austin_command
 from bperf_gui.recording.processes import Process, cpu_times
-from bperf_gui.recording.rbspy import Rbspy
-from bperf_gui.recording.sampler import Sampler
+from bperf_gui.recording.runtimes.austin import VERSIONS, Austin, austin_command
+from bperf_gui.recording.runtimes.rbspy import Rbspy
+from bperf_gui.recording.runtimes.sampler import Sampler
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.state.stacks.script_file import DEEPEST, MOST_SAMPLES, Sample, ScriptFrame, ScriptStacks
 from bperf_gui.support.errors import BperfError

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.tracer import Diagnosis
+from bperf_gui.recording.tracers.tracer import Diagnosis
 
 USUAL_PLACE = Path("/sys/kernel/tracing")
 

@@ -16,12 +16,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.hotspot import code_cache, jvm_library
-from bperf_gui.recording.nameless import why_nameless
+from bperf_gui.recording.code.nameless import why_nameless
+from bperf_gui.recording.code.remote_code import RemoteCode
 from bperf_gui.recording.plan import RecordingPlan
 from bperf_gui.recording.processes import MappedFile, Process, cpu_times
-from bperf_gui.recording.remote_code import RemoteCode
-from bperf_gui.recording.tracer import run_tool
+from bperf_gui.recording.runtimes.hotspot import code_cache, jvm_library
+from bperf_gui.recording.tracers.tracer import run_tool
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import printable

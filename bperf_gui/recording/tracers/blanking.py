@@ -19,7 +19,7 @@ from bperf_gui.formats.perf import abi
 from bperf_gui.formats.perf.cursor import Overrun
 from bperf_gui.formats.perf.header import ARCHITECTURE, Attr, Header, read_header
 from bperf_gui.formats.perf.rewriting import batches, rewrite
-from bperf_gui.recording.cost import Volume
+from bperf_gui.recording.tracers.cost import Volume
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 

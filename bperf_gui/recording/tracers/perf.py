@@ -18,10 +18,11 @@ from collections.abc import Callable, Iterator
 from io import FileIO
 from pathlib import Path
 
-from bperf_gui.recording import machine, tracefs
+from bperf_gui.recording import machine
 from bperf_gui.recording.plan import RecordingPlan
-from bperf_gui.recording.stacks import Pace, cpu_samples, first_orders, sampled_events, wait_stacks
-from bperf_gui.recording.tracer import TOOL_PATIENCE_S, Diagnosis, Tracer, last_line, run_tool
+from bperf_gui.recording.tracers import tracefs
+from bperf_gui.recording.tracers.stacks import Pace, cpu_samples, first_orders, sampled_events, wait_stacks
+from bperf_gui.recording.tracers.tracer import TOOL_PATIENCE_S, Diagnosis, Tracer, last_line, run_tool
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress

@@ -12,6 +12,8 @@ from bperf_gui.tables.kinds import OUTPUT_OPS
 from bperf_gui.tables.schema import MISSING
 from bperf_gui.tables.state import SOCKETS, State
 
+_PARTS = 8
+
 CONNECTION = record(
     start="i8",  # the trace's start and end, for one that is older or lasts longer
     end="i8",
@@ -76,10 +78,14 @@ def retransmissions(behaviour: Behaviour) -> np.ndarray:
 def network_cost(behaviour: Behaviour) -> NetworkCost:
     """The network's interrupts of the serving threads, and their losses of the CPU right after a send."""
     trace = behaviour.trace
-    interrupts = rows_at(trace.interrupts.rows, np.flatnonzero(trace.interrupts.rows["network"]))
-    slices = trace.slices.latest(interrupts["cpu"], interrupts["start"])
-    victims = column_at(trace.slices.rows["thread"], slices)
-    interrupted = behaviour.request_at(victims, interrupts["start"])
+    counts, times = np.zeros((2, len(behaviour.requests)), np.int64)
+    # In parts, as their working columns would otherwise set the peak of memory.
+    for some in np.array_split(trace.interrupts.rows, _PARTS):
+        some = rows_at(some, np.flatnonzero(some["network"]))
+        victims = column_at(trace.slices.rows["thread"], trace.slices.latest(some["cpu"], some["start"]))
+        interrupted = behaviour.request_at(victims, some["start"])
+        counts += behaviour.tally(interrupted)
+        times += behaviour.tally(interrupted, some["end"] - some["start"])
 
     states = trace.spans.rows["state"]
     ousted = 1 + np.flatnonzero((states[1:] == State.PREEMPTED) & (states[:-1] == State.RUNNING))
@@ -93,8 +99,8 @@ def network_cost(behaviour: Behaviour) -> NetworkCost:
     spans = rows_at(spans, np.flatnonzero(on_socket & soon & among(calls["op"], OUTPUT_OPS)))
     preempted = behaviour.request_at(spans["thread"], spans["start"])
     return NetworkCost(
-        behaviour.tally(interrupted),
-        behaviour.tally(interrupted, interrupts["end"] - interrupts["start"]),
+        counts,
+        times,
         behaviour.tally(preempted),
         behaviour.tally(preempted, spans["end"] - spans["start"]),
     )

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.behaviour.coverage import Coverage
-from bperf_gui.behaviour.machine import loaded_range
 from bperf_gui.behaviour.program import Behaviour
+from bperf_gui.behaviour.projections.machine import loaded_range
 from bperf_gui.tables.aliases import RequestRows
 from bperf_gui.tables.requests import Role
 from bperf_gui.tables.schema import NULL

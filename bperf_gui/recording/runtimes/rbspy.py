@@ -15,8 +15,8 @@ import zlib
 
 from bperf_gui.recording import machine
 from bperf_gui.recording.processes import Process
-from bperf_gui.recording.sampler import Reading, Sampler, wall_clocks_lead
-from bperf_gui.recording.stacks import SAMPLES_PER_S
+from bperf_gui.recording.runtimes.sampler import Reading, Sampler, wall_clocks_lead
+from bperf_gui.recording.tracers.stacks import SAMPLES_PER_S
 from bperf_gui.state.stacks.script_file import ScriptFrame
 
 _PATIENCE_S = 20

@@ -10,10 +10,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from bperf_gui.recording import bpf, machine
-from bperf_gui.recording.go_probes import Probes, decoded
-from bperf_gui.recording.go_sites import CannotProbe, Site, find_sites
+from bperf_gui.recording import machine
 from bperf_gui.recording.processes import Process, cpu_times
+from bperf_gui.recording.runtimes import bpf
+from bperf_gui.recording.runtimes.go_probes import Probes, decoded
+from bperf_gui.recording.runtimes.go_sites import CannotProbe, Site, find_sites
 from bperf_gui.state.stacks.goroutine_file import MOST_EVENTS, GoProcess, GoProcesses
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.units import printable

@@ -4,6 +4,7 @@ from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.checks import neighbours
 from bperf_gui.inference.blame.queues import Queue, queues_of
+from bperf_gui.inference.explanations.code import runtime_remedy
 from bperf_gui.inference.findings.wording import holder_activity, listed, of_host
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.support.units import milliseconds, number, percent, plural
@@ -260,11 +261,10 @@ def _cpu_remedy(assessment: Assessment, resource: Resource) -> str:
         "`cpu.weight`."
     )
     less = (
-        f"Do less work for each request in {assessment.program_of(resource) or 'the program'} (cache "
-        "results, use cheaper code where the flame graph is widest), or add CPUs."
+        f"Compute less for each request in {assessment.program_of(resource) or 'the program'}, or add CPUs."
     )
     steps = [move, less] if sum(hogs.values()) > 0.5 else [less, move] if hogs else [less]
-    return " ".join([*steps, "More threads or workers will not help."])
+    return " ".join([*steps, "More workers will not help."])
 
 
 def _lock_remedy(resource: Resource, queue: Queue, lanes: int) -> str:
@@ -311,8 +311,8 @@ def _pool_remedy(resource: Resource, queue: Queue) -> str:
 
 def remedy(assessment: Assessment, resource: Resource) -> str:
     queue, lanes = assessment.queues[resource], assessment.lanes(resource)
-    if queue.code and queue.code.remedy:
-        return queue.code.remedy
+    if of_runtime := queue.code and runtime_remedy(queue.code):
+        return of_runtime
     if resource.kind == ResourceKind.RUNTIME and queue.code and queue.code.in_goroutines:
         return _AMONG_GOROUTINES
     if resource.kind in _REMEDIES:

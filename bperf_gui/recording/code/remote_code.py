@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
-from bperf_gui.recording.nameless import remedy_for_runtime
+from bperf_gui.recording.code.nameless import remedy_for_runtime
 from bperf_gui.recording.processes import MappedFile, mapped_files
 from bperf_gui.recording.shell import Refused, Shell
 from bperf_gui.support.progress import Progress

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.hotspot import code_cache, jvm_library
 from bperf_gui.recording.processes import Process
+from bperf_gui.recording.runtimes.hotspot import code_cache, jvm_library
 from bperf_gui.support.errors import BperfError
 from bperf_gui.symbols.paths import is_packaged_server, is_program
 from bperf_gui.symbols.search import Mapped, Search, SymbolOptions

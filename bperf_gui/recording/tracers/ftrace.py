@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from bperf_gui.recording import tracefs
 from bperf_gui.recording.plan import RecordingPlan
-from bperf_gui.recording.tracer import Diagnosis, Tracer
+from bperf_gui.recording.tracers import tracefs
+from bperf_gui.recording.tracers.tracer import Diagnosis, Tracer
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
 

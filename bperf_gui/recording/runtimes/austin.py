@@ -18,8 +18,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bperf_gui.recording.processes import Process
-from bperf_gui.recording.sampler import Reading, Sampler, wall_clocks_lead
-from bperf_gui.recording.stacks import SAMPLES_PER_S
+from bperf_gui.recording.runtimes.sampler import Reading, Sampler, wall_clocks_lead
+from bperf_gui.recording.tracers.stacks import SAMPLES_PER_S
 from bperf_gui.state.stacks.script_file import ScriptFrame
 
 VERSIONS = range(9, 14)
@@ -36,7 +36,7 @@ _FRAME = re.compile(r"(.+):([^:]+):(\d{1,9})")
 def austin_command() -> list[str] | None:
     """None if a program is missing."""
     # Under sudo, the PATH lacks the folders that pip installs into. The second is that of `--target`.
-    folders = sysconfig.get_path("scripts"), Path(__file__).parents[2] / "bin", *os.get_exec_path()
+    folders = sysconfig.get_path("scripts"), Path(__file__).parents[3] / "bin", *os.get_exec_path()
     austin = shutil.which("austin", path=os.pathsep.join(map(str, folders)))
     if not austin or not shutil.which("stdbuf"):
         return None

@@ -12,7 +12,7 @@ from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.aliases import SpanRows
 from bperf_gui.tables.arrays import record
 from bperf_gui.tables.kinds import Kind
-from bperf_gui.tables.stacks import Origin
+from bperf_gui.tables.origin import Origin
 from bperf_gui.tables.state import State
 
 _PROGRAMS_KEPT, _FUNCTIONS_KEPT = 8, 6

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bperf_gui.recording import machine
 from bperf_gui.recording.plan import RecordingPlan
-from bperf_gui.recording.tracer import TOOL_PATIENCE_S, Diagnosis, Tracer, last_line, run_tool
+from bperf_gui.recording.tracers.tracer import TOOL_PATIENCE_S, Diagnosis, Tracer, last_line, run_tool
 from bperf_gui.recording.waiting import wait_until
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress

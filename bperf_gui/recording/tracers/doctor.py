@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from bperf_gui.recording import machine
-from bperf_gui.recording.ftrace import Ftrace
-from bperf_gui.recording.lttng import Lttng
-from bperf_gui.recording.perf import AttachedPerf, Perf
 from bperf_gui.recording.plan import RecordingPlan
-from bperf_gui.recording.tracer import Diagnosis, Tracer
+from bperf_gui.recording.tracers.ftrace import Ftrace
+from bperf_gui.recording.tracers.lttng import Lttng
+from bperf_gui.recording.tracers.perf import AttachedPerf, Perf
+from bperf_gui.recording.tracers.tracer import Diagnosis, Tracer
 from bperf_gui.support.errors import BperfError
 
 # In order of preference: LTTng's traces are the richest and the quickest to read.

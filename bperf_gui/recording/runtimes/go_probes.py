@@ -6,8 +6,8 @@ import os
 import struct
 from collections.abc import Iterable
 
-from bperf_gui.recording import bpf
-from bperf_gui.recording.go_sites import R14, Site
+from bperf_gui.recording.runtimes import bpf
+from bperf_gui.recording.runtimes.go_sites import R14, Site
 from bperf_gui.state.stacks.goroutine_file import DEEPEST, NONE, GoEvents
 from bperf_gui.tables.goroutine_kinds import Happening, Primitive
 

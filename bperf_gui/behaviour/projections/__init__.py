@@ -1,0 +1,1 @@
+"""What is measured of a service once its requests are known: CPU, memory, messages, the machine."""

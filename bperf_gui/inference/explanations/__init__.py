@@ -1,0 +1,1 @@
+"""What the indicators share to fill a finding's fields. The other folders here only work out figures."""

@@ -1,0 +1,1 @@
+"""Keeps the symbols of what ran with a study, so that its stacks have names on any machine."""

@@ -1,0 +1,1 @@
+"""Frames that the kernel cannot see: those of Python, Ruby, the JVM and goroutines."""

@@ -1,0 +1,1 @@
+"""perf, LTTng and ftrace behind one interface, and what their events cost."""
