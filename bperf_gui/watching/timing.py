@@ -27,7 +27,7 @@ class Timing:
         self._plan = plan
         self.trouble: Trouble | None = None
         self.asked: Alarm | None = None
-        """It is heeded even in a pause."""
+        """It ends a pause."""
         self._paused_until = 0.0
         self._served: set[str] = set()
         """Triggers that have had their snapshot, and have not been calm since."""
@@ -36,6 +36,8 @@ class Timing:
         """Takes the alarms that hold now. Gives the one with which trouble begins, if any does."""
         self._served &= {alarm.trigger for alarm in alarms}
         fresh = [alarm for alarm in alarms if alarm.trigger not in self._served]
+        if self.asked:
+            self._paused_until = 0.0
         if trouble := self.trouble:
             self.asked = None
             trouble.last_alarm = now if fresh else trouble.last_alarm
@@ -45,7 +47,7 @@ class Timing:
                 extended = min(now + _SLACK_S, trouble.first.since + limits.LONGEST_STALL_S)
                 trouble.deadline = max(trouble.deadline, extended + self._plan.after)
             return None
-        first = self.asked or (fresh[0] if fresh and now >= self._paused_until else None)
+        first = self.asked or next(iter(fresh), None)
         if not first or not may_begin:
             return None
         self.asked = None
@@ -56,7 +58,13 @@ class Timing:
         """`filled` is the share of the ring that has been written since the trouble began."""
         assert self.trouble
         is_over = now >= min(self.trouble.last_alarm + self._plan.after, self.trouble.deadline)
-        return is_over or filled >= limits.RING_SHARE
+        return now >= self._paused_until and (is_over or filled >= limits.RING_SHARE)
+
+    def gives_up(self, now: float, filled: float) -> bool:
+        """Trouble in a pause waits in the ring for the pause to end, unless it is overwritten first."""
+        if now < self._paused_until and filled >= 1:
+            self.trouble, self._served = None, set(TRIGGERS)
+        return not self.trouble
 
     def seconds_to_keep(self, now: float) -> float:
         """Enough that usual requests are the greater part."""

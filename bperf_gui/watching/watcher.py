@@ -95,11 +95,13 @@ class Watcher:
                 alarms.append(glancer.alarm if glancer else None)
                 if first := timing.heed(now, list(filter(None, alarms)), finisher.has_room()):
                     listener.triggered(first)
-                if timing.trouble and (
-                    is_last or timing.is_due(now, filling.share_since(timing.trouble.first.since))
-                ):
-                    self._dump(store, target, ring, finisher)
-                    pressure.look_away()
+                if timing.trouble:
+                    filled = filling.share_since(timing.trouble.first.since)
+                    if timing.gives_up(now, filled):
+                        listener.warned("no snapshot is taken: the ring was overwritten within the pause")
+                    elif is_last or timing.is_due(now, filled):
+                        self._dump(store, target, ring, finisher)
+                        pressure.look_away()
                 if is_last:
                     return
                 if glancer:

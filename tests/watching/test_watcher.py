@@ -116,9 +116,11 @@ def test_a_failing_command_triggers_once_and_only_asking_breaks_the_pause(fake, 
         flag.touch()
         eventually(lambda: len(heard.probes) > answered + 3)
         flag.unlink()
+        eventually(lambda: len(heard.alarms) == 2)
+        assert len(heard.snapshots) == 1
         heard.watcher.ask("why not")
         eventually(lambda: len(heard.snapshots) == 2)
-    assert [alarm.trigger for alarm in heard.alarms] == ["probe", "asked"]
+    assert [alarm.trigger for alarm in heard.alarms] == ["probe", "probe"]
     assert "the hook 'false' ended with status 1" in heard.warnings
     assert "hunter2" not in repr((heard.warnings, heard.alarms, heard.snapshots))
 

@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 
 Part = QWidget | QLayout | None
 """None is a stretch."""
+_LONGEST_FIGURE = 12  # In characters. A figure is never parted from its unit.
 
 
 def label(text: str, role: str = "", wrap: bool = False) -> QLabel:
@@ -101,7 +102,11 @@ def grid_table(columns: Sequence[str], rows: Sequence[Sequence[str]], text_colum
     grid.setContentsMargins(0, 0, 0, 0)
     for down, cells in enumerate([columns, *rows]):
         for across, text in enumerate(cells):
-            cell = label(text, "cell" if down else "column", wrap=True)
+            cell = label(
+                text,
+                "cell" if down else "column",
+                wrap=not down or across < text_columns or len(text) > _LONGEST_FIGURE,
+            )
             cell.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
             side = Qt.AlignmentFlag.AlignLeft if across < text_columns else Qt.AlignmentFlag.AlignRight
             cell.setAlignment(side | Qt.AlignmentFlag.AlignVCenter)
