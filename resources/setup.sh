@@ -45,9 +45,10 @@ if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
 fi
 [[ -x .venv/bin/pip ]] || "$python" -m venv .venv
 echo "Installing B-Perf into .venv" >&2
-.venv/bin/pip install --quiet --disable-pip-version-check --editable "$wanted" >&2
+.venv/bin/pip install --quiet --no-compile --disable-pip-version-check --editable "$wanted" >&2
 # With this, a copy of site-packages and bperf_gui is a whole recorder, for a machine without pip.
 [[ ! -e .venv/bin/austin ]] || install -D .venv/bin/austin "$(echo .venv/lib/python3*/site-packages)/bin/austin"
-# An editable install has no byte code, and where Python may not write it, each start would parse the sources.
-.venv/bin/python -m compileall -q bperf_gui >&2
+# Where Python may not write byte code, each start would parse the sources. pip would make it on one core, for
+# the libraries' tests too, and not for an editable install. Qt has templates that are no Python.
+.venv/bin/python -m compileall -q -j 0 -x '/tests/|/PySide6/scripts/' .venv/lib bperf_gui >&2
 touch "$stamp"

@@ -32,7 +32,7 @@ def test_the_python_example_runs(monkeypatch, capsys):
     exec(re.search(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)[1], {})
     printed = capsys.readouterr().out
     assert printed.startswith("detected")
-    assert "Fixed: One-Lane Bridge" in printed
+    assert "The queue for a lock is gone" in printed
 
 
 def test_the_readmes_finding_is_what_the_first_study_gives(bperf, sample):

@@ -53,7 +53,9 @@ def watch(
     ] = False,
     before: Annotated[float, typer.Option(help="To keep from before a trigger.", metavar="SECONDS")] = 20,
     after: Annotated[float, typer.Option(help="To keep from after the trouble.", metavar="SECONDS")] = 3,
-    pause: Annotated[float, typer.Option(help="Without triggers, after a snapshot.", metavar="SECONDS")] = 30,
+    pause: Annotated[
+        float, typer.Option(help="The least time between two snapshots.", metavar="SECONDS")
+    ] = 30,
     keep: Annotated[int, typer.Option(help="Snapshots to keep at most.", metavar="N")] = 20,
     keep_mib: Annotated[int, typer.Option(help="Their size together, at most.", metavar="MIB")] = 4096,
     buffer_mib: Annotated[

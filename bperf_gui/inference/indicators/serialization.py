@@ -294,7 +294,7 @@ def _cost(evidence: Evidence, assessment: Assessment, limit: Limit) -> list[str]
         is_only = longest and assessment.queueing_ms(longest)[-1] >= NEARLY * (wait - own)
         ahead = f"for {evidence.describe(longest)}" if longest and is_only else "in other queues"
         said.append(
-            f"Of those {milliseconds(wait)}, a request waits {milliseconds(own)} for {name} itself{tiers}, "
+            f"Of those {milliseconds(wait)}, a request waits {milliseconds(own)} directly for {name}{tiers}, "
             f"and the rest {ahead}, behind those that do."
         )
     elif is_sum:

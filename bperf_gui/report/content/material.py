@@ -44,7 +44,9 @@ def gain_of(analysis: Analysis) -> list[str]:
     try:
         predictor = Predictor(analysis)
         load = predictor.top_load
-        return sentences(predictor, predictor.predict(load, predictor.fix(load)))
+        first, throughput, *rest = sentences(predictor, predictor.predict(load, fix := predictor.fix(load)))
+        change = predictor.names.change(fix)
+        return [first, " ".join([f"With {change}, {throughput[0].lower()}{throughput[1:]}", *rest])]
     except NoPrediction:
         return ["It cannot be predicted from these traces; `bperf predict` says why."]
 

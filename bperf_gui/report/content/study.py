@@ -119,12 +119,7 @@ def _evidence(
 
 
 def _after_the_answer(finding: Finding, material: Material) -> list[str]:
-    gain = joined(*material.gain[1:]) if finding.resources else ""
-    return [
-        *finding.further,
-        *finding.evidence,
-        *([f"After the fix: {gain[0].lower()}{gain[1:]}"] if gain else []),
-    ]
+    return [*finding.further, *finding.evidence, *(material.gain[1:] if finding.resources else ())]
 
 
 def _at_load(title: str, analysis: Analysis, overview: Overview) -> str:
