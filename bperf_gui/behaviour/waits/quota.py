@@ -12,7 +12,7 @@ from bperf_gui.support.thresholds.fixed import (
     SHORT_GAP_QUANTILE,
     SHORTEST_THROTTLE_NS,
 )
-from bperf_gui.tables.aliases import Instants
+from bperf_gui.tables.aliases import Instants, ThreadNumbers
 from bperf_gui.tables.state import IDLE, State
 
 
@@ -43,13 +43,20 @@ def throttled_spans(trace: Trace, program_of: np.ndarray) -> np.ndarray:
     throttled = np.zeros(len(rows), bool)
     for own in candidates:
         known = own & was_idle
-        # A thread that always wants a CPU runs first in each period, and the others then begin off the beat.
-        greediest = known & (threads == np.bincount(threads[known], (ends - starts)[known]).argmax())
-        for on_the_beat in known, greediest:
+        for on_the_beat in known, _of_greediest(known, threads, starts, ends):
             if period := _period(ends[on_the_beat]):
                 throttled |= own & (was_idle | _is_on_the_beat(ends, np.sort(ends[on_the_beat]), period))
                 break
     return rows[throttled]
+
+
+def _of_greediest(known: np.ndarray, threads: ThreadNumbers, starts: Instants, ends: Instants) -> np.ndarray:
+    """Those of a thread that is throttled most of the time, if any is.
+
+    Such a thread may run first in each period, and the others then begin off the beat.
+    """
+    own = known & (threads == np.bincount(threads[known], (ends - starts)[known]).argmax())
+    return own & (2 * (ends - starts)[own].sum() > ends[own].max() - starts[own].min())
 
 
 def _period(ends: Instants) -> float | None:
