@@ -125,13 +125,13 @@ ROUND_TRIP = declare(
     arrived=instant("When the answer's last part came; where that is not known, when it was read"),
     end=instant("When it was read"),
     connected=instant("When its connection began to be made, if it is the first on that", nullable=True),
+    closed=instant(
+        "Where the caller reads until the back end closes the connection: when that did", nullable=True
+    ),
     descriptor=row_of("descriptors", "The connection"),
     thread=row_of("threads", "The thread that asks"),
     request=row_of("requests", "The request for which it is asked"),
     callee=row_of("requests", "The request that it is in the back end"),
-    awaits_close=flag(
-        "The answer ends when the back end closes the connection, and `end` is when that was read"
-    ),
     guessed=flag("Only the order of the calls says for which request it is"),
     overlaps=flag("Its connection carries the calls of several requests at once"),
 )

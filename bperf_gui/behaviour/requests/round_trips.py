@@ -140,6 +140,7 @@ def extend_to_closes(trace: Trace, requests: RequestRows, trips: RoundTripRows) 
 
     It counts where a request makes a connection for one call, and reads to its end before it ends itself.
     """
+    trips["closed"] = MISSING
     own = np.flatnonzero((trips["request"] != NULL) & (trips["connected"] != MISSING))
     own = own[trips["connected"][own] >= requests["start"][trips["request"][own]]]
     own = own[np.bincount(trips["descriptor"])[trips["descriptor"][own]] == 1]
@@ -152,7 +153,16 @@ def extend_to_closes(trace: Trace, requests: RequestRows, trips: RoundTripRows) 
     read_out[calls["descriptor"][empty]] = calls["end"][empty]
     ends = read_out[trips["descriptor"][own]]
     awaited = (ends > trips["end"][own]) & (ends <= requests["end"][trips["request"][own]])
-    trips["end"][own[awaited]], trips["awaits_close"][own[awaited]] = ends[awaited], True
+    trips["end"][own[awaited]] = ends[awaited]
+
+    served = own[awaited & (trips["callee"][own] != NULL)]
+    closings = np.flatnonzero(among(trace.call_ops, (Op.CLOSE, Op.SOCKET_CONTROL)))
+    ends_sending = np.array([name in ("close", "shutdown") for name in trace.call_names])
+    closings = closings[ends_sending[calls["name"][closings]]]
+    closed = np.full(len(trace.descriptors) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(closed, calls["descriptor"][closings], calls["start"][closings])
+    closed = closed[requests["descriptor"][trips["callee"][served]]]
+    trips["closed"][served] = np.where(closed <= trips["end"][served], closed, MISSING)
 
 
 @compiled

@@ -144,7 +144,7 @@ def _call(graph: WakeGraph, walk: Walk, index: int, floor: int, thread: int, spa
     ends = callee.end if callee.answered == MISSING else callee.answered
     if begins < time <= ends:
         _follow(walk, _enter(walk, max(floor, begins), NULL, trip.callee), thread, span, trip.request, NULL)
-    elif time > ends and trip.awaits_close:
+    elif ends < time <= trip.closed:
         inner = _enter(walk, max(floor, ends), callee.thread, NULL)
         inner.tier_request = trip.callee if inner.resource == NULL else inner.tier_request
         _follow(walk, inner, thread, span, trip.request, NULL)
@@ -152,7 +152,7 @@ def _call(graph: WakeGraph, walk: Walk, index: int, floor: int, thread: int, spa
         # Its question came on a shared connection, and waited inside the back end.
         _step_back(walk, floor, thread, PathState.BLOCKED, span, _plain(graph, callee.thread, _RUNTIME))
     else:
-        start = max(floor, ends) if time > ends else floor
+        start = max(floor, ends, trip.closed) if time > ends else floor
         _step_back(walk, start, thread, PathState.NETWORK, span, graph.call_waits[index].link)
     return True
 
