@@ -1,5 +1,6 @@
 """The program's entry. It takes over Ctrl-C before anything slow is imported."""
 
+import atexit
 import contextlib
 import gc
 import os
@@ -11,8 +12,18 @@ _OBJECTS_BETWEEN_COLLECTIONS = 300_000
 _SWITCH_INTERVAL_S = 0.0002
 
 
+def _skip_teardown(statuses: list[int]) -> None:
+    """The last thing at exit. Taking apart some hundreds of modules would only add 30 ms to each command."""
+    if statuses:
+        with contextlib.suppress(OSError, ValueError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(statuses[0])
+
+
 def main() -> None:
-    interrupted = False
+    interrupted, statuses = False, list[int]()
+    atexit.register(_skip_teardown, statuses)
 
     def interrupt(_number: int, _frame: object) -> None:
         nonlocal interrupted
@@ -39,6 +50,9 @@ def main() -> None:
         from bperf_gui.cli.main import main as run_command
 
         run_command()
+    except SystemExit as ending:
+        statuses += [ending.code] if isinstance(ending.code, int) else []
+        raise
     except (KeyboardInterrupt, Exception):
         # An extension that is interrupted while it is imported raises an error of its own.
         if not interrupted:
