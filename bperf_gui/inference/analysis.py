@@ -66,7 +66,7 @@ class Analysis:
             for run in self.runs
             if not (has_hiccups and run.incidents[1:])
             for incident in run.incidents
-            if not is_limited or ((culprit := incident.cause.culprit) and culprit.request is None)
+            if not is_limited or incident.cause.is_from_outside
         ]
 
     @functools.cached_property

@@ -18,22 +18,21 @@ from bperf_gui.behaviour.requests.subject import Named, Subject
 from bperf_gui.inference.analysis import Analysis, infer
 from bperf_gui.inference.blame.checks import with_counters
 from bperf_gui.inference.chosen_kind import ChosenKind, choose_kind, within_whole
-from bperf_gui.inference.indicator import LARGER_BUFFERS, all_indicators, not_recorded
-from bperf_gui.inference.levels.level import Run, counter_warnings, levels_of
-from bperf_gui.inference.levels.tiers import disturbed_levels
+from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.inference.levels.level import Run, levels_of
 from bperf_gui.inference.levels.trends import preload_statsmodels
 from bperf_gui.inference.summarise import summarise
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.jobs import Method, Summary, choose_subject, lightest_and_heaviest, summarise_levels
 from bperf_gui.study.layout import PlacedTrace, find_levels
 from bperf_gui.study.single import named_or_stored
+from bperf_gui.study.warnings import warnings_of
 from bperf_gui.support.cache.store import Cache
 from bperf_gui.support.cores import core_count, occupying_a_core
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.notices import LeftOut
 from bperf_gui.support.progress import Progress
 from bperf_gui.support.thresholds.settable import Thresholds
-from bperf_gui.support.units import plural
 from bperf_gui.symbols.search import SymbolOptions
 
 Result = TypeVar("Result")
@@ -235,6 +234,7 @@ class Study:
                 return []
             return self._keep(index, summary, on_run)
 
+        all_indicators()  # Later they would have to wait for the import of statsmodels.
         with _pool(progress) as pool:
             if not (probes := lightest_and_heaviest(opened, len(traces), pool.map)):
                 return []
@@ -242,9 +242,7 @@ class Study:
                 list(probes.values()), self.options.named, self.options.requests
             )
             order = sorted(range(len(traces)), key=lambda index: index not in probes)
-            summaries = pool.map(summarised, order)
-            all_indicators()  # This thread would only wait, so it imports them meanwhile.
-            return [run for some in summaries for run in some]
+            return [run for some in pool.map(summarised, order) for run in some]
 
     def _read_with(
         self,
@@ -324,39 +322,8 @@ class Study:
             runs, self._kind = self.runs_of_kind(runs, kind, progress.part(1, 1)), kind
         levels = levels_of(runs)
         warnings = [*self._stored_thresholds(), *self.layout.warnings, *self._warnings, *left_out]
-        warnings += [warning for run in runs for warning in run.warnings]
-        for level in levels:
-            if level.has_gaps:
-                lost = (
-                    f"{plural(level.lost_events, 'event')} lost"
-                    if level.lost_events
-                    else "events are missing"
-                )
-                advice = f" {LARGER_BUFFERS}" if level.lost_events else ""
-                warnings.append(f"Load {level.load}: {lost}; that time shows as unknown.{advice}")
-        empty = [run.name for run in runs if not run.requests and not run.is_inseparable]
-        if 0 < len(empty) < len(runs):
-            process, rule = self.subject.process, self.subject.rule
-            by_pid = process and process.isdigit()
-            warnings.append(
-                f"{', '.join(empty)}: no request of {process or 'any process'} by the rule '{rule}'"
-                + ("; a restarted program has another pid, so give its name" if by_pid else "")
-            )
-        if measured and not self.options.split and any(run.requests for run in runs):
-            warnings.append(
-                "The load is the measured number of concurrent requests; give `--loads` to set it."
-            )
-        warnings += counter_warnings(runs)
-        warnings += disturbed_levels(levels, self.thresholds)
+        warnings += warnings_of(levels, self.subject, self.thresholds, measured and not self.options.split)
         top = levels[-1].main
-        if (
-            top.requests
-            and self.subject.rule in SERVING_RULES
-            and not ("tcp" in top.recorded or top.has_arrivals)
-        ):
-            warnings.append(
-                f"The time that requests wait before they are read is left out. {not_recorded('tcp', top)}"
-            )
 
         @functools.cache
         def lock_name(address: int) -> str | None:

@@ -120,6 +120,22 @@ def test_a_slow_kind_of_request_is_no_incident(tmp_path, blocks_others):
     assert incidents(tmp_path, handle) == []
 
 
+@pytest.mark.parametrize(("pid", "times", "expected"), [(100, 1, 1), (100, 6, 0), (700, 6, 5)])
+def test_work_that_recurs_is_an_incident_only_if_another_program_does_it(tmp_path, pid, times, expected):
+    def upkeep(thread):
+        for _ in range(times):
+            yield from thread.sleep(400 * MS)
+            yield from lock.hold(thread, thread.sleep(150 * MS))
+
+    machine, lock = Machine(8), Lock(0x4040)
+    thread_for_each(
+        machine, remote_clients(machine, 4, 170, think=15 * MS), lambda thread, _: locked(thread, lock)
+    )
+    machine.start(upkeep, "server" if pid == 100 else "backup", pid)
+    machine.run().write(tmp_path / "trace")
+    assert len(bperf_gui.analyze(tmp_path / "trace", cache=False)._found.runs[0].incidents) == expected
+
+
 def test_a_steady_trace_has_none(tmp_path):
     assert incidents(tmp_path, locked) == []
 

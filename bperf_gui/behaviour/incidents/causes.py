@@ -39,6 +39,8 @@ class IncidentCause(NamedTuple):
     doing: Resource | None
     """What its holder mostly does."""
     culprit: Culprit | None
+    is_from_outside: bool
+    """The culprit is neither a request of the load nor the work of a program that serves it."""
 
 
 def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: int) -> IncidentCause:
@@ -70,10 +72,24 @@ def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: in
     else:
         culprit = _holder(service, segments[beneath], origins[beneath], time)
         if culprit and culprit.request_ns is None:
-            job = _job_above(service, paths, beneath, time) or _job_that_has(service, resource)
+            # The resource's own program needs no fork in the trace to be known as a job.
+            owner = None if _serves_load(service, resource.process) else resource.process
+            job = _job_above(service, paths, beneath, time) or owner
             culprit = culprit._replace(program=job or culprit.program)
     share = time / int(lengths(segments).sum())
-    return IncidentCause(resource, share, in_front, None if doing is None else resources[doing], culprit)
+    activity = None if doing is None else resources[doing]
+    return IncidentCause(resource, share, in_front, activity, culprit, _is_from_outside(service, culprit))
+
+
+def _serves_load(service: Service, program: str | None) -> bool:
+    serving = np.unique(service.program_of[service.roots != NULL]).tolist()
+    return program in (service.resources.programs[number] for number in serving)
+
+
+def _is_from_outside(service: Service, culprit: Culprit | None) -> bool:
+    if not culprit or culprit.request is not None:
+        return False
+    return culprit.request_ns is not None or not _serves_load(service, culprit.program)
 
 
 def _innermost_waits(paths: Paths) -> np.ndarray:
@@ -106,13 +122,6 @@ def _job_above(service: Service, paths: Paths, rows: np.ndarray, whole_ns: int) 
     is_job = (links["resource"] == NULL) & ~np.isin(waiters, service.program_of[service.roots != NULL])
     program = _most_of(np.where(is_job, waiters, NULL), paths.segments[rows], whole_ns)
     return None if program is None else service.resources.programs[program]
-
-
-def _job_that_has(service: Service, resource: Resource) -> str | None:
-    """The resource's own program, unless that serves the load. It needs no fork in the trace."""
-    serving = np.unique(service.program_of[service.roots != NULL]).tolist()
-    is_serving = resource.process in (service.resources.programs[number] for number in serving)
-    return None if is_serving else resource.process
 
 
 def _holder(service: Service, segments: np.ndarray, origins: np.ndarray, whole_ns: int) -> Culprit | None:
@@ -158,7 +167,7 @@ def _on_cpus(behaviour: Behaviour, threads: np.ndarray, start_ns: int, end_ns: i
     program_of = service.resources.program_of[threads]
     by_program = np.bincount(program_of, running)
     program = int(by_program.argmax())
-    serves_load = (service.program_of[service.roots != NULL] == program).any()
+    serves_load = _serves_load(service, service.resources.programs[program])
     if serves_load or by_program[program] < limits.CULPRIT_SHARE * by_program.sum():
         return None
     busiest = int(threads[np.where(program_of == program, running, -1).argmax()])

@@ -41,7 +41,7 @@ def find_incidents(seen: Observation) -> list[Incident]:
         return []
     for stretch in find_stretches(behaviour):
         cause = find_cause(behaviour, stretch.rows, stretch.start_ns, stretch.end_ns)
-        if not (stretch.stands_out or (cause.culprit and cause.culprit.request is None)):
+        if not (stretch.stands_out or cause.is_from_outside):
             continue
         is_slow, latencies = np.zeros(len(seen.requests), bool), seen.latencies[stretch.rows]
         is_slow[stretch.rows] = True
