@@ -1,6 +1,7 @@
 """Runs the trackers over a trace, a batch at a time, and settles what needs the whole of it."""
 
 import contextlib
+import functools
 import itertools
 import re
 from typing import Any
@@ -200,23 +201,12 @@ class _Builder:
         apply_state_dump(descriptors, notes, threads, texts)
         bind_descriptors(sightings, calls, descriptors, connections)
         join_rewritten_ends(sightings, calls, descriptors, connections)
-        transfers = list_transfers(sightings, connections, workspace)
+        progress.report("Explaining waits, and following messages", 0.5)
+        transfers, (peers, retransmissions, messages, descriptors) = side_by_side(
+            functools.partial(list_transfers, sightings, connections, workspace),
+            functools.partial(self._waits_and_messages, spans, calls, threads, descriptors, notes),
+        )
         del sightings
-
-        progress.report("Explaining waits", 0.5)
-        sees_interrupts = self._flags_interrupts or Kind.IRQ_ENTRY in self.stream.recorded()
-        _credit_interrupt_threads(spans.rows, threads, texts)
-        explain_waits(spans.rows, calls, threads, descriptors, sees_interrupts)
-
-        progress.report("Following messages and the heap", 0.7)
-        peers = pair_unix_sockets(spans.rows, calls, descriptors)
-        follow_passed_descriptors(calls, self.stream.call_names, descriptors, peers)
-        retransmissions = place_retransmissions(notes, calls, descriptors)
-        if {Op.SEND, Op.WRITE} & self.stream.recorded_ops():
-            messages = messages_of_calls(calls.rows, descriptors, workspace)
-        else:
-            messages, sockets = messages_of_tcp(notes, spans, threads, len(descriptors))
-            descriptors = joined_rows(descriptors, sockets)
         if (peers != NULL).any() and len(peers) == len(descriptors):
             ends, sends = unix_connections(peers, descriptors, messages, len(connections))
             connections = np.concatenate([connections, ends], dtype=ends.dtype)
@@ -261,6 +251,22 @@ class _Builder:
         calls = with_ring_operations(calls, self._notes["rings"].finish(), self.stream.call_index)
         descriptors = track_descriptors(calls, threads, processes, self._workspace)
         return group_rows(calls, calls["thread"], len(threads), self._workspace, consume=True), descriptors
+
+    def _waits_and_messages(
+        self, spans: Grouped, calls: Grouped, threads: ThreadRows, descriptors: np.ndarray, notes: NoteRows
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The Unix sockets' peers, the retransmissions, the messages, and all descriptors."""
+        sees_interrupts = self._flags_interrupts or Kind.IRQ_ENTRY in self.stream.recorded()
+        _credit_interrupt_threads(spans.rows, threads, self.stream.reader.texts)
+        explain_waits(spans.rows, calls, threads, descriptors, sees_interrupts)
+        peers = pair_unix_sockets(spans.rows, calls, descriptors)
+        follow_passed_descriptors(calls, self.stream.call_names, descriptors, peers)
+        retransmissions = place_retransmissions(notes, calls, descriptors)
+        if {Op.SEND, Op.WRITE} & self.stream.recorded_ops():
+            messages = messages_of_calls(calls.rows, descriptors, self._workspace)
+            return peers, retransmissions, messages, descriptors
+        messages, sockets = messages_of_tcp(notes, spans, threads, len(descriptors))
+        return peers, retransmissions, messages, joined_rows(descriptors, sockets)
 
     def _intervals(self, thread_count: int) -> tuple[Grouped, Grouped, Grouped]:
         spans = blur_spans(self._schedule.finish(thread_count, self._last_ns), self.stream.losses)

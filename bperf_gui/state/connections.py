@@ -3,6 +3,7 @@
 import numpy as np
 
 from bperf_gui.support.compiled import compiled
+from bperf_gui.support.cores import side_by_side
 from bperf_gui.tables.aliases import ConnectionRows, DescriptorRows, MessageRows, TransferRows
 from bperf_gui.tables.arrays import Grouped, Workspace, group_rows
 from bperf_gui.tables.kinds import INPUT_OPS, OUTPUT_OPS, Op
@@ -74,9 +75,14 @@ def time_messages(
     keys = 2 * transfers["connection"] + transfers["outgoing"]
     by_direction = group_rows(transfers, keys, 2 * len(connections), workspace)
     may_defer = (descriptors["kind"] == FdKind.ACCEPTED) & has_probes
-    _arrivals(messages, of_message, by_direction, by_direction.offsets[:-1:2].copy(), may_defer)
     next_sends = np.full(len(connections), np.iinfo(np.int64).max)
-    _departures(messages, of_message, by_direction, by_direction.offsets[2::2].copy(), next_sends)
+    # One writes only to the receives, and the other to the sends.
+    side_by_side(
+        lambda: _arrivals(messages, of_message, by_direction, by_direction.offsets[:-1:2].copy(), may_defer),
+        lambda: _departures(
+            messages, of_message, by_direction, by_direction.offsets[2::2].copy(), next_sends
+        ),
+    )
     earlier_send = workspace.zeros(len(messages), np.int32)
     _sources(messages, of_message, connections, np.full(len(connections), NULL, np.int32), earlier_send)
 

@@ -16,7 +16,8 @@ from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ
 from bperf_gui.formats.texts import key_of
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.tables.aliases import ConnectionRows, TransferRows
-from bperf_gui.tables.arrays import Appender, Room, Workspace, first_slot, hash_slots, record
+from bperf_gui.tables.arrays import Appender, Room, Workspace, first_slot, grown, hash_slots, record
+from bperf_gui.tables.interning import Pairs
 from bperf_gui.tables.kinds import Kind, Op
 from bperf_gui.tables.schema import MISSING, NULL
 from bperf_gui.tables.state import CONNECTION, TRANSFER
@@ -28,6 +29,7 @@ _PORT = (1 << tcp.PORT_BITS) - 1
 _LENGTH = (1 << tcp.FLAGS_SHIFT) - 1
 _LOW_WORD = (1 << 32) - 1
 _ADDRESSES_KEPT = 1024
+_ROWS_AT_ONCE = 1 << 14
 
 _SENT, _RECEIVED, _PROBED, _OPENED, _MENTIONED = range(5)
 _AT_SOCKET, _OUT_OF_DEVICE, _INTO_DEVICE, _PASSING = range(4)
@@ -106,6 +108,7 @@ def _low_word(host: str) -> int:
     return int(ipaddress.ip_address(host.strip("[]"))) & _LOW_WORD
 
 
+@functools.lru_cache(maxsize=_ADDRESSES_KEPT)
 def _endpoint(text: str) -> int:
     """Of `192.0.2.1:80`, `[::ffff:192.0.2.1]:80`, or an address alone."""
     host, _, port = text.rpartition(":")
@@ -118,12 +121,19 @@ def _endpoint(text: str) -> int:
 
 
 def _read_endpoints(sightings: np.ndarray, texts: dict[int, str]) -> None:
-    worded = np.flatnonzero(sightings["in_words"])
-    keys = np.stack([sightings["local"][worded], sightings["peer"][worded]])
-    distinct = np.unique(keys)
-    endpoints = np.array([_endpoint(texts.get(key, "")) for key in distinct.tolist()], np.int64)
-    for column, numbers in zip(("local", "peer"), distinct.searchsorted(keys), strict=True):
-        sightings[column][worded] = endpoints[numbers] | sightings[f"{column}_port"][worded]
+    ends, endpoints = Pairs(), np.zeros(0, record(local="i8", peer="i8"))
+    # In parts that fit the processor's cache, as each column is a pass over the rows.
+    for first in range(0, len(sightings), _ROWS_AT_ONCE):
+        some = sightings[first : first + _ROWS_AT_ONCE]
+        if not len(worded := np.flatnonzero(some["in_words"])):
+            continue
+        known, numbers = len(ends), ends.numbers(some["local"][worded], some["peer"][worded])
+        endpoints = grown(endpoints, known, len(ends) - known)
+        for column, keys in ("local", ends.firsts), ("peer", ends.seconds):
+            endpoints[column][known : len(ends)] = [
+                _endpoint(texts.get(key, "")) for key in keys[known:].tolist()
+            ]
+            some[column][worded] = endpoints[column][numbers] | some[f"{column}_port"][worded]
 
 
 @compiled

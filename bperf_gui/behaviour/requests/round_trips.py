@@ -122,14 +122,17 @@ def attribute_in_loops(
     search = _Search(requests, np.zeros(0, _STEP), np.zeros(len(requests), np.bool_), np.zeros(1, np.int64))
     if rows["guessed"].any():
         rows["request"][rows["guessed"]] = NULL
-        search = search._replace(steps=np.zeros(len(messages), _STEP))
+        search = search._replace(steps=trace.workspace.zeros(len(messages), _STEP))
+        guesses = np.isin(trace.threads["process"], trace.process_of(rows["thread"][rows["guessed"]]))
+        order = message_order(trace)
+        order = order[np.append(guesses, [False, False])[messages["thread"]][order]]
         idle = np.flatnonzero(loops.idle)
         sleeps = idle[trace.calls.rows["flags"][idle] & SLEPT > 0]
-        search.steps["turn"], search.steps["owner"] = sleeps.searchsorted(messages["call"], "right"), owners
-        search.steps["trip"] = trips.of_message
+        search.steps["turn"][order] = sleeps.searchsorted(messages["call"][order], "right")
+        search.steps["owner"][order], search.steps["trip"][order] = owners[order], trips.of_message[order]
         last_of_thread = np.full(len(trace.threads), NULL, np.int32)
         prior = np.full(len(rows), NULL, np.int32)
-        _attribute(messages, message_order(trace), trace.descriptors, search, last_of_thread, rows, prior)
+        _attribute(messages, order, trace.descriptors, search, last_of_thread, rows, prior)
     starts, ends = (requests[edge][rows["request"]] for edge in ("start", "end"))
     rows["request"][(rows["start"] < starts) | (rows["start"] > ends)] = NULL
     return int(search.given_up[0])
