@@ -10,7 +10,7 @@ import os
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +40,7 @@ class PagedFile:
             self._descriptor = os.open(file, os.O_RDONLY)
             weakref.finalize(self, os.close, self._descriptor)
             self._stamp = stamp or Stamp.of(self._descriptor)
-            flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | NO_RESERVE
-            self._pages = mmap.mmap(-1, len(self) + 2 * BLOCK, flags)
+        self._pages = self._reserved()
         if len(self) > BLOCK:
             with contextlib.suppress(OSError):  # A kernel may have no huge pages.
                 self._pages.madvise(mmap.MADV_HUGEPAGE)
@@ -79,6 +78,25 @@ class PagedFile:
             with self._lock:
                 self._holders -= Counter(blocks)
 
+    def window(self) -> Callable[[int, int], np.ndarray]:
+        """For one pass: a function that gives the file from a start on, with zeros past the given end.
+
+        Each result replaces the last in the same memory, which is far quicker than filling new pages.
+        """
+        room, filled = np.frombuffer(self._reserved(), np.uint8), 0
+
+        def read(start: int, end: int) -> np.ndarray:
+            nonlocal filled
+            size = min(end, len(self)) - start
+            with self._reading():
+                if os.preadv(self._descriptor, [room[:size].data], start) < size:
+                    raise has_changed(self.shown_as)
+            self.check()
+            room[size:filled], filled = 0, size
+            return room[: len(self) - start]
+
+        return read
+
     def portions(self, places: np.ndarray, reach: int, most: int) -> Iterator[np.ndarray]:
         """Indexes into `places`, in the file's order and at most `most` at a time.
 
@@ -106,6 +124,10 @@ class PagedFile:
         """Gives back the memory that nobody holds. The file is closed with the last reference to this."""
         with self._lock:
             self._drop(len(self._loaded))
+
+    def _reserved(self) -> mmap.mmap:
+        with self._reading():
+            return mmap.mmap(-1, len(self) + 2 * BLOCK, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | NO_RESERVE)
 
     def _load(self, blocks: list[int]) -> None:
         missing = [block for block in blocks if block not in self._loaded]

@@ -209,7 +209,7 @@ def _memory(seen: Observation, blocks: np.ndarray, rows: np.ndarray) -> dict[str
 def _messaging(
     seen: Observation, own: np.ndarray, payloads: np.ndarray, recorded: set[str]
 ) -> dict[str, Stats | None]:
-    behaviour, packets = seen.behaviour, seen.trace.packets
+    behaviour = seen.behaviour
     logged = seen.requests["sends"] != NULL
     connections = messaging.connections(seen.trace, own, seen.limits.small_message_bytes)
 
@@ -217,14 +217,13 @@ def _messaging(
         return Stats.of(values, unit) if needed else None
 
     cost, interrupts = seen.network_cost, "interrupts" in recorded
-    sent_packets = behaviour.tally(behaviour.request_at(packets["thread"], packets["time"]))
     return {
         "sends": _recorded(seen.requests["sends"]),
         "bytes_sent": _recorded(seen.requests["bytes_sent"]),
         "small_sends": Stats.of(seen.count_messages(seen.small_sends)[logged]),
         "receives": where("calls" in recorded, seen.count_messages(~seen.trace.messages["sent"])[logged]),
         "payload_bytes": Stats.of(payloads),
-        "packets": where(seen.trace.records(Kind.PACKET_OUT), sent_packets),
+        "packets": where(seen.trace.records(Kind.PACKET_OUT), messaging.packets(behaviour)),
         "retransmissions": where("retransmissions" in recorded, messaging.retransmissions(behaviour)),
         "network_interrupts": where(interrupts, cost.interrupts),
         "network_interrupted_ms": where(interrupts, cost.interrupted_ns, MS),

@@ -12,6 +12,7 @@ from bperf_gui.tables.kinds import OUTPUT_OPS
 from bperf_gui.tables.schema import MISSING
 from bperf_gui.tables.state import SOCKETS, State
 
+# The largest tables are taken in parts, as their working columns would otherwise set the peak of memory.
 _PARTS = 8
 
 CONNECTION = record(
@@ -75,11 +76,18 @@ def retransmissions(behaviour: Behaviour) -> np.ndarray:
     return behaviour.tally(behaviour.request_at(opened["opener"], opened["opened"]))
 
 
+def packets(behaviour: Behaviour) -> np.ndarray:
+    """By request: how many it sends."""
+    counts = np.zeros(len(behaviour.requests), np.int64)
+    for some in np.array_split(behaviour.trace.packets, _PARTS):
+        counts += behaviour.tally(behaviour.request_at(some["thread"], some["time"]))
+    return counts
+
+
 def network_cost(behaviour: Behaviour) -> NetworkCost:
     """The network's interrupts of the serving threads, and their losses of the CPU right after a send."""
     trace = behaviour.trace
     counts, times = np.zeros((2, len(behaviour.requests)), np.int64)
-    # In parts, as their working columns would otherwise set the peak of memory.
     for some in np.array_split(trace.interrupts.rows, _PARTS):
         some = rows_at(some, np.flatnonzero(some["network"]))
         victims = column_at(trace.slices.rows["thread"], trace.slices.latest(some["cpu"], some["start"]))

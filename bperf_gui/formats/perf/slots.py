@@ -12,7 +12,7 @@ from bperf_gui.formats.perf.words import u16, u32, u64
 from bperf_gui.formats.reader import IN_HARD_IRQ, IN_SOFT_IRQ, SLOTS
 from bperf_gui.formats.texts import TextNotes, key_of, learn_texts, text_key, text_notes
 from bperf_gui.support.compiled import Record, compiled
-from bperf_gui.tables.arrays import record
+from bperf_gui.tables.arrays import first_slot, record
 from bperf_gui.tables.schema import MISSING
 
 _STEP = record(form="i4", offset="i4", size="i4", location="i4", bits="i4", signed="?", is_member_signed="?")
@@ -20,6 +20,9 @@ _LOCATIONS = {"": 0, "__data_loc": 1, "__rel_loc": 2}
 _ADDRESS_BYTES = {Form.IPV4: 4, Form.IPV6: 16, Form.ENDPOINT: 28}
 _FLAGS_OFFSET = 2
 _HARD_IRQ, _SOFT_IRQ, _NMI = 0x08, 0x10, 0x40
+_ADDRESS = record(digest="i8", key="i8")
+_RECENT_ADDRESSES = 1024
+_MIXER = 0x2545F4914F6CDD1D
 
 
 class _Work(NamedTuple):
@@ -30,6 +33,8 @@ class _Work(NamedTuple):
     printed_notes: TextNotes
     unfinished: np.ndarray
     """Row times SLOTS plus slot, for each value that Python has to work out."""
+    addresses: np.ndarray
+    """Those that were printed lately, by a digest of their bytes."""
 
 
 class SlotFiller:
@@ -53,7 +58,8 @@ class SlotFiller:
                     steps[attr, slot] = _step(field)
         room = most_rows * SLOTS
         printed = np.empty((room + 1) * LONGEST_ADDRESS, np.uint8)
-        self._work = _Work(steps, text_notes(room), printed, text_notes(room), np.empty(room, np.int64))
+        unfinished, addresses = np.empty(room, np.int64), np.zeros(_RECENT_ADDRESSES, _ADDRESS)
+        self._work = _Work(steps, text_notes(room), printed, text_notes(room), unfinished, addresses)
 
     def fill(self, rows: np.ndarray) -> None:
         """Of the rows that are samples, by their `place` and `type`. It sets their `flags` too."""
@@ -129,6 +135,20 @@ def _text(records: Records, at: int, raw: int, raw_end: int, step: Record, notes
 
 
 @compiled
+def _address(records: Records, at: int, size: int, work: _Work) -> int:
+    """The same few come again and again, and printing one takes longer than all else of its event."""
+    digest = size
+    for word in range(at, at + size, 4):
+        digest = (digest ^ (digest >> 29) ^ u32(records.data, word, False)) * _MIXER
+    recent = work.addresses[first_slot(digest, len(work.addresses))]
+    if recent.digest != digest or not recent.key:
+        start = work.printed_notes.used[0] * LONGEST_ADDRESS
+        stop = print_address(records.data, at, size, records.swapped, work.printed, start)
+        recent.digest, recent.key = digest, text_key(work.printed_notes, work.printed, start, stop)
+    return recent.key
+
+
+@compiled
 def _fill(records: Records, rows: np.ndarray, work: _Work) -> int:
     data, swapped, unfinished = records.data, records.swapped, 0
     for index in range(len(rows)):
@@ -155,9 +175,7 @@ def _fill(records: Records, rows: np.ndarray, work: _Work) -> int:
             elif form == Form.TEXT:
                 value = _text(records, at, raw, raw + size, step, work.notes)
             elif Form.IPV4.value <= form <= Form.ENDPOINT.value:
-                start = work.printed_notes.used[0] * LONGEST_ADDRESS
-                stop = print_address(data, at, step.size, swapped, work.printed, start)
-                value = text_key(work.printed_notes, work.printed, start, stop)
+                value = _address(records, at, step.size, work)
             else:
                 value = place
             row.slot[slot] = value

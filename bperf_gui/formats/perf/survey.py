@@ -63,6 +63,7 @@ class RecordSurvey:
         totals["first"] = totals["first_switch"] = AT_THE_END
         work = _Work(totals, self.counts, self.kinds, cpus, np.empty(_ROOM, RUN), np.empty(_ROOM, SIDE))
         runs, sides, total = [work.runs[:0]], [work.sides[:0]], totals[0]
+        read = file.window()
         for start, end in regions:
             total["at"], total["is_in_gap"], total["cpu"] = start, False, -1
             while (at := int(total["at"])) < end:
@@ -70,12 +71,17 @@ class RecordSurvey:
                 total["runs"] = total["sides"] = total["is_in_run"] = 0
                 # A run ends with its step, so merging needs only a block or two for each CPU.
                 stop = min(at + paged.BLOCK, end)
-                with file.holding(at, stop + (_PROOF_RECORDS + 2) * abi.LONGEST_RECORD):
-                    if (broken := _walk(records, stop, end, work)) >= 0:
-                        self.breaks[end] = broken
+                here = records._replace(data=read(at, stop + (_PROOF_RECORDS + 2) * abi.LONGEST_RECORD))
+                total["at"], had_gaps = 0, bool(total["gaps"])
+                if (broken := _walk(here, stop - at, end - at, work)) >= 0:
+                    self.breaks[end] = at + broken
                 self.last_cpus[end] = int(total["cpu"])
-                runs.append(work.runs[: total["runs"]].copy())
-                sides.append(work.sides[: total["sides"]].copy())
+                # The walk counts from the start of its window.
+                total["at"] += at
+                if total["gaps"] and not had_gaps:
+                    total["first_gap"] += at
+                runs.append(_moved(work.runs[: total["runs"]], at, "start", "end"))
+                sides.append(_moved(work.sides[: total["sides"]], at, "place", "body_end"))
         self.runs, self.sides = np.concatenate(runs, dtype=RUN), np.concatenate(sides, dtype=SIDE)
         self.last_by_cpu = {
             cpu: int(cpus["last"][cpu]) for cpu in np.flatnonzero(cpus["last"][:-1] >= 0).tolist()
@@ -92,6 +98,13 @@ class RecordSurvey:
 
     def read(self, start: int, end: int) -> Cursor:
         return Cursor(self._file[start:end], self.order)
+
+
+def _moved(rows: np.ndarray, by: int, *offsets: str) -> np.ndarray:
+    rows = rows.copy()
+    for column in offsets:
+        rows[column] += by
+    return rows
 
 
 @compiled
