@@ -136,9 +136,8 @@ class Service:
             rows["guessed"] |= is_open & rows["overlaps"]
             if self.goroutines:
                 self.goroutines.attribute(trips)
-            untouched = touches.request.copy()
-            self._touch_back_ends(touches)
-            if not np.array_equal(touches.request, untouched):
+            if (rows["request"] != NULL).any():
+                self._touch_back_ends(touches)
                 self.assignments = find_assignments(trace, requests, touches, self.loops)
         if self.goroutines:
             self.assignments = self.goroutines.assignments(self.assignments)
