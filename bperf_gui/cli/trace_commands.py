@@ -205,7 +205,7 @@ def _request_table(
         + [duration(response), record["allocations"], record["sends"], record["bytes_sent"]]
         + [record[name] and brief(record[name]) for name in named]
         for record, (arrival, latency, response), parts in zip(
-            records, lives, times[:, used].tolist(), strict=True
+            records, lives, (row.tolist() for row in times[:, used]), strict=True
         )
     )
     since = "arrival (ns)" if found.has_arrivals else "start (ns)"

@@ -86,7 +86,7 @@ def by_name(rows):
 def test_the_finding_names_the_endpoint_the_query_and_the_victim(analysis):
     found = indicator(analysis, ID)
     assert (found["details"]["endpoint"], found["details"]["query"]) == (ORDERS, SCAN)
-    assert f"`{PRODUCT}` queues behind it" in found["summary"]
+    assert f"`{PRODUCT}` queues behind `{ORDERS}`" in found["summary"]
 
 
 def test_the_tables_have_counts_failures_shares_and_calls(analysis):

@@ -151,7 +151,7 @@ def _of_waits(
 
     plain((wait == Wait.SLEEP) | ((cause == Cause.TIMER) & (wait != Wait.FUTEX)), ResourceKind.TIMER)
     plain(wait == Wait.DISK, ResourceKind.DISK)
-    writes = among(np.append(trace.call_ops, 0)[spans["call"]], OUTPUT_OPS)
+    writes = among(np.append(trace.call_ops, np.uint8(0))[spans["call"]], OUTPUT_OPS)
     rows = decide((wait == Wait.PIPE) & writes)
     readers = resources.program_of[wakers[rows]]
     numbers[rows] = resources.named(ResourceKind.PIPE, threads[rows], readers, resources.programs.__getitem__)

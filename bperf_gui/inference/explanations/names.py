@@ -10,6 +10,7 @@ from bperf_gui.inference.findings.finding import Finding, Verdict
 from bperf_gui.inference.levels.level import Level
 from bperf_gui.inference.levels.named_limit import Basis, LimitUse, limit_of, limit_use, shares_by
 from bperf_gui.names.brief import brief, is_statement
+from bperf_gui.names.file import UNSEEN_STATEMENT
 from bperf_gui.support.thresholds.names import (
     DOMINANT_SHARE,
     FEWEST_REPEATS,
@@ -27,7 +28,7 @@ def quoted(name: str) -> str:
 
 
 def _query_words(query: Query) -> str:
-    return f"{query.peer}, in {quoted(query.text)}"
+    return f"{query.peer}, in {quoted(query.text)}" if query.text != UNSEEN_STATEMENT else query.peer
 
 
 def with_names(finding: Finding, levels: Sequence[Level]) -> Finding:
@@ -47,7 +48,7 @@ def with_names(finding: Finding, levels: Sequence[Level]) -> Finding:
     return replace(
         finding,
         whom="".join(said[:1]),
-        further=[*finding.further, *said[1:]],
+        further=[*said[1:], *finding.further],
         remedy=remedy,
         details=finding.details | details,
     )
@@ -94,9 +95,8 @@ def _user_sentence(
     """`share` is None where no other endpoint uses the limit."""
     name, part = quoted(endpoint), "all" if share is None else percent(share)
     if basis == Basis.HOLDING:
-        meanwhile = (
-            f", which then mostly waits for {query.peer} to answer {quoted(query.text)}" if query else ""
-        )
+        meanwhile = f", which then mostly waits for {query.peer}" if query else ""
+        meanwhile += f" to answer {quoted(query.text)}" if query and query.text != UNSEEN_STATEMENT else ""
         return f"{part.capitalize()} of the wait is behind {name}{meanwhile}."
     if basis == Basis.WAITING:
         meanwhile = f", mostly in {_query_words(query)}" if query else ""
@@ -121,4 +121,8 @@ def _victims(figures: NameFigures, culprit: str) -> list[str]:
     ]
     if len(victims) > _MOST_VICTIMS:
         victims[1:] = [f"{len(victims) - 1} other endpoints"]
-    return [f"{' and '.join(victims)} {'queue' if victims[1:] else 'queues'} behind it."] if victims else []
+    return (
+        [f"{' and '.join(victims)} {'queue' if victims[1:] else 'queues'} behind {quoted(culprit)}."]
+        if victims
+        else []
+    )

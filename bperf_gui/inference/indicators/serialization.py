@@ -290,13 +290,7 @@ def _cost(evidence: Evidence, assessment: Assessment, limit: Limit) -> list[str]
     is_sum = limit.resource.kind == ResourceKind.CPU and percent(for_cpus / latency) != percent(own / latency)
     tiers, name = " in all tiers together" if is_sum else "", evidence.describe(limit.resource)
     if percent(wait / latency) != percent(own / latency):
-        longest = max(limit.symptoms, key=lambda symptom: assessment.queueing_ms(symptom)[-1], default=None)
-        is_only = longest and assessment.queueing_ms(longest)[-1] >= NEARLY * (wait - own)
-        ahead = f"for {evidence.describe(longest)}" if longest and is_only else "in other queues"
-        said.append(
-            f"Of those {milliseconds(wait)}, a request waits {milliseconds(own)} directly for {name}{tiers}, "
-            f"and the rest {ahead}, behind those that do."
-        )
+        said.append(f"Of those {milliseconds(wait)}, {milliseconds(own)} is directly for {name}{tiers}.")
     elif is_sum:
         said.append(f"Those {milliseconds(wait)} are the waits for {name}{tiers}.")
     if percent(wait / latency) != percent(queueing / latency):

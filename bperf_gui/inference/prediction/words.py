@@ -40,6 +40,8 @@ class Names:
             return f"the only thread{where}" if one_loop else f"the {self._worker(resource)}s{where}"
         if station and station.holding == Holding.COMPUTING:
             return f"the interpreter's lock{where}"
+        if (queue := self._assessment.queues.get(resource)) and queue.code and (pool := queue.code.pool):
+            return f"{pool.name}'s pool{where}"
         if resource.kind == ResourceKind.RUNTIME:
             return f"the limit inside {resource.process or 'the runtime'}"
         if resource.kind == ResourceKind.LOCK:
