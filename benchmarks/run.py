@@ -151,13 +151,14 @@ def main() -> None:
         large = arguments.trace.resolve() if arguments.trace else web_server(Path(scratch, "large"), REQUESTS)
         facts = json.loads(subprocess.check_output([*BPERF, "info", large, "--json"]))
         print(f"{facts['events']:,} events, {len(os.sched_getaffinity(0))} cores, best of {ROUNDS}")
+        # First, as a child's peak memory counts this process's, which grows in later parts.
+        if arguments.perf_data:
+            print("\nperf.data", flush=True)
+            perf_data(arguments.perf_data)
         for part in arguments.only or PARTS:
             print(f"\n{part}", flush=True)
             with tempfile.TemporaryDirectory(dir=scratch) as own:
                 PARTS[part](large, Path(own))
-        if arguments.perf_data:
-            print("\nperf.data", flush=True)
-            perf_data(arguments.perf_data)
 
 
 if __name__ == "__main__":

@@ -233,6 +233,6 @@ class ScatterChart(Chart):
     def hit_plot(self, point: QPointF) -> Hit | None:
         if not (found := self.nearest(point)):
             return None
-        one, at = found
-        click = functools.partial(self.select, one.marks, at)
-        return Hit(one.describe(int(one.marks.rows[at])), click, shape=Qt.CursorShape.PointingHandCursor)
+        drawn, at = found
+        click = functools.partial(self.select, drawn.marks, at)
+        return Hit(drawn.describe(int(drawn.marks.rows[at])), click, shape=Qt.CursorShape.PointingHandCursor)

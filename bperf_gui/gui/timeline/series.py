@@ -19,14 +19,18 @@ class Marks:
             self.threads[self._by_thread],
             self.times[self._by_thread],
         )
+        self._last_counts = b"", np.zeros(0, np.int64)
 
     def __len__(self) -> int:
         return len(self.times)
 
     def counts(self, edges: np.ndarray, thread: int | None = None) -> np.ndarray:
-        times = self.times if thread is None else self._times_by_thread[self._part_of(thread)]
-        before = times.searchsorted(edges)
-        return before[1:] - before[:-1]
+        """One paint asks for the same counts for its scale, its bars and its title."""
+        if thread is not None:
+            return np.diff(self._times_by_thread[self._part_of(thread)].searchsorted(edges))
+        if self._last_counts[0] != (asked := edges.tobytes()):
+            self._last_counts = asked, np.diff(self.times.searchsorted(edges))
+        return self._last_counts[1]
 
     def of_thread(self, thread: int, start_ns: int, end_ns: int) -> np.ndarray:
         """The places of a thread's marks within a range."""
