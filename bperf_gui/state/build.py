@@ -202,10 +202,11 @@ class _Builder:
         bind_descriptors(sightings, calls, descriptors, connections)
         join_rewritten_ends(sightings, calls, descriptors, connections)
         progress.report("Explaining waits, and following messages", 0.5)
-        transfers, (peers, retransmissions, messages, descriptors) = side_by_side(
+        transfers, followed = side_by_side(
             functools.partial(list_transfers, sightings, connections, workspace),
             functools.partial(self._waits_and_messages, spans, calls, threads, descriptors, notes),
         )
+        peers, retransmissions, messages, descriptors = followed
         del sightings
         if (peers != NULL).any() and len(peers) == len(descriptors):
             ends, sends = unix_connections(peers, descriptors, messages, len(connections))

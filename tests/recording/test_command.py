@@ -38,9 +38,7 @@ def test_doctor_names_the_default_and_the_remedies(fake):
 
 def start_recording(fake, study):
     """In a process of its own, which is in the middle of its second level on return."""
-    script = (
-        '[ {load} = 1 ] || { echo $$ >"$FAKE/pid"; mv "$FAKE/pid" "$FAKE/workload-pid"; exec sleep 600; }'
-    )
+    script = '[ {load} = 1 ] || { echo $$ >"$FAKE/workload-pid"; exec sleep 600; }'
     options = ["--loads", "1,2", "--output", study, "--user-space-only", "--user-event=a", "--no-analysis"]
     process = subprocess.Popen(
         [sys.executable, "-m", "bperf_gui", "record", *options, "--", "sh", "-c", script],
@@ -49,7 +47,8 @@ def start_recording(fake, study):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    eventually(lambda: (fake.root / "workload-pid").exists() or process.poll() is not None)
+    pid_file = fake.root / "workload-pid"
+    eventually(lambda: (pid_file.exists() and pid_file.read_text()) or process.poll() is not None)
     return process
 
 
