@@ -13,7 +13,7 @@ _SWITCH_INTERVAL_S = 0.0002
 
 
 def _skip_teardown(statuses: list[int]) -> None:
-    """The last thing at exit. Taking apart some hundreds of modules would only add 30 ms to each command."""
+    """The last thing at exit. Taking apart some hundreds of modules would only make each command slower."""
     if statuses:
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()
