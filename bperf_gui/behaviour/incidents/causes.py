@@ -81,8 +81,13 @@ def find_cause(behaviour: Behaviour, rows: np.ndarray, start_ns: int, end_ns: in
     return IncidentCause(resource, share, in_front, activity, culprit, _is_from_outside(service, culprit))
 
 
+def _serving_programs(service: Service) -> np.ndarray:
+    """Those that work on the load's requests."""
+    return np.unique(service.program_of[service.roots != NULL])
+
+
 def _serves_load(service: Service, program: str | None) -> bool:
-    serving = np.unique(service.program_of[service.roots != NULL]).tolist()
+    serving = _serving_programs(service).tolist()
     return program in (service.resources.programs[number] for number in serving)
 
 
@@ -119,7 +124,7 @@ def _job_above(service: Service, paths: Paths, rows: np.ndarray, whole_ns: int) 
     """A holder from beside the load answers for the commands that it waits for meanwhile."""
     links = paths.links[paths.segments["link"][rows]]
     waiters = service.resources.program_of[links["thread"]]
-    is_job = (links["resource"] == NULL) & ~np.isin(waiters, service.program_of[service.roots != NULL])
+    is_job = (links["resource"] == NULL) & ~np.isin(waiters, _serving_programs(service))
     program = _most_of(np.where(is_job, waiters, NULL), paths.segments[rows], whole_ns)
     return None if program is None else service.resources.programs[program]
 
@@ -182,7 +187,7 @@ def _on_disk(behaviour: Behaviour, start_ns: int, end_ns: int) -> Culprit | None
     trace, service, spans = behaviour.trace, behaviour.service, behaviour.trace.spans.rows
     waits = spans[(spans["state"] == State.BLOCKED) & (spans["wait"] == Wait.DISK) & (spans["call"] != NULL)]
     programs = service.resources.program_of[waits["thread"]]
-    is_beside = ~np.isin(programs, service.program_of[service.roots != NULL])
+    is_beside = ~np.isin(programs, _serving_programs(service))
     during = is_beside * (np.minimum(waits["end"], end_ns) - np.maximum(waits["start"], start_ns)).clip(0)
     by_program, length = np.bincount(programs, during, 1), end_ns - start_ns
     program = int(by_program.argmax())
