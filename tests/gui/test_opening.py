@@ -1,9 +1,11 @@
 """Opening, cancelling and closing studies."""
 
+import contextlib
 import gc
-import os
 import threading
 import weakref
+from collections import Counter
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import QObject, Qt
@@ -18,7 +20,7 @@ from tests.gui.user import coloured, words
 
 @pytest.fixture
 def held(monkeypatch):
-    """FdKind a study's analysis, once its levels have been read, until it is set or cancelled."""
+    """Holds a study's analysis, once its levels have been read, until it is set or cancelled."""
     gate, analyse = threading.Event(), Study.analyse
 
     def slowly(study, progress, on_run):
@@ -171,6 +173,15 @@ def test_quitting_during_the_demo_stops_all_work(user, held):
     assert not user.window.isVisible() and not user.window.jobs.running and user.names == []
 
 
+def open_descriptors():
+    """How many lead to each file, or to each kind of thing that has no path."""
+    targets = Counter()
+    for link in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            targets[str(link.readlink()).partition(":[")[0]] += 1
+    return targets
+
+
 def test_a_closed_study_leaves_nothing_behind(user, sample):
     def open_use_and_close():
         user.open(sample("olb"), sample("olb-baseline"))
@@ -187,11 +198,14 @@ def test_a_closed_study_leaves_nothing_behind(user, sample):
         user.settle()
         gc.collect()
         assert [one() for one in held if one()] == []
-        descriptors = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
         lasting = [one for one in user.window.findChildren(QObject) if not one.inherits("QAbstractAnimation")]
-        return len(QApplication.allWidgets()), len(lasting), descriptors
+        return len(QApplication.allWidgets()), len(lasting)
 
-    assert open_use_and_close() == open_use_and_close()
+    objects, descriptors = open_use_and_close(), open_descriptors()
+
+    assert open_use_and_close() == objects
+    # Descriptors of earlier tests may close at any time, so only those that are added count.
+    user.wait_until(lambda: not open_descriptors() - descriptors)
 
 
 def test_levels_with_lost_events_are_marked(user, sample):
