@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from bperf_gui.inference.indicator import all_indicators
+from bperf_gui.report.findings.topics import TOPICS
 from bperf_gui.support.thresholds.settable import Thresholds
 
 ROOT = Path(__file__).parent.parent
@@ -13,7 +14,9 @@ DOCS = ROOT / "docs"
 
 def test_each_indicator_has_a_page_and_each_threshold_its_true_default():
     pages = {page.stem: page.read_text() for page in (DOCS / "indicators").iterdir()}
-    assert pages.keys() == {"README", *(indicator.id for indicator in all_indicators())}
+    assert (
+        pages.keys() == {"README", *(indicator.id for indicator in all_indicators())} == {"README", *TOPICS}
+    )
     listed = re.findall(r"^\| `(\w+)` \| ([\d.]+) \|", "".join(pages.values()), re.MULTILINE)
     assert {(name, float(value)) for name, value in listed} == set(dataclasses.asdict(Thresholds()).items())
 

@@ -24,8 +24,10 @@ from bperf_gui.report.content.study import study_document
 from bperf_gui.report.csv_report import write_levels_csv
 from bperf_gui.report.document import Document
 from bperf_gui.report.files import check_writable
+from bperf_gui.report.findings.topics import headline_of
 from bperf_gui.report.json_report import analysis_json, comparison_json
 from bperf_gui.report.records import level_record
+from bperf_gui.report.regressions import blind_spots_of, regressions_of
 from bperf_gui.report.suspects import suspects_json
 from bperf_gui.study.comparing import with_paths, with_unread
 from bperf_gui.study.study import Options, Study
@@ -51,7 +53,7 @@ class Analysis(Closeable):
         """By the indicator's id, the costliest first."""
 
     def __repr__(self) -> str:
-        detected = "; ".join(finding.headline for finding in self._found.detected)
+        detected = "; ".join(headline_of(self._found, finding) for finding in self._found.detected)
         return f"<Analysis of {self._found.name}: {detected or 'nothing detected'}>"
 
     def to_dict(self) -> dict[str, Any]:
@@ -118,9 +120,9 @@ class Comparison:
         self.before, self.after = before, after
         self._found = with_unread(compare_analyses(before._found, after._found), before._study, after._study)
         self.summary: str = summary_of(self._found)
-        self.regressions: list[str] = self._found.regressions
+        self.regressions: list[str] = regressions_of(self._found)
         """In words; empty if there is none."""
-        self.blind_spots: list[str] = self._found.blind_spots
+        self.blind_spots: list[str] = blind_spots_of(self._found)
         """Why there may be a regression though none is listed."""
 
     def __repr__(self) -> str:

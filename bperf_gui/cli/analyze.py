@@ -97,7 +97,7 @@ def analyze(
     if as_json:
         from bperf_gui.report.json_report import analysis_json
 
-        print_json(analysis_json(analysis, ruling))
+        print_json(analysis_json(analysis, ruling.as_json() if ruling else None))
     else:
         _print(document, full)
         if analysis.can_split:
@@ -120,7 +120,7 @@ def _report_files(
 
 def _finished(document: "Document", cover: Cover, ruling: "Ruling | None") -> "Document":
     if ruling:
-        from bperf_gui.report.content.gate import gate_answer
+        from bperf_gui.gates.answer import gate_answer
 
         document = dataclasses.replace(document, gate=gate_answer(ruling))
     return with_cover(document, cover)
@@ -192,9 +192,9 @@ def compare(
         gates.require_checks(ruling, junit, gate_file)
     document = _finished(comparison_document(comparison), Cover(title, notes), ruling)
     write_forms(document, files, full)
-    warn(comparison.warnings)
+    warn(document.warnings)
     if as_json:
-        print_json(comparison_json(comparison, ruling))
+        print_json(comparison_json(comparison, ruling.as_json() if ruling else None))
     else:
         _print(document, full)
     gates.conclude(ruling, junit, as_json)

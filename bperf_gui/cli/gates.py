@@ -77,7 +77,7 @@ def conclude(ruling: "Ruling | None", junit: Path | None, as_json: bool) -> None
             stream.write(junit_xml(ruling))
     if not as_json:
         from bperf_gui.cli.report import print_answer
-        from bperf_gui.report.content.gate import gate_answer
+        from bperf_gui.gates.answer import gate_answer
 
         print_answer(gate_answer(ruling))
     if ruling.outcome == Outcome.FAILED:

@@ -12,6 +12,8 @@ from bperf_gui.inference.chosen_kind import choose_kind
 from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels.level import levels_of
+from bperf_gui.report.findings.topics import words_of
+from bperf_gui.report.regressions import blind_spots_of, regressions_of
 from bperf_gui.study.study import Study
 from bperf_gui.study.unread import unread_levels
 from bperf_gui.support.errors import BperfError
@@ -63,10 +65,10 @@ def judge_comparison(gate: Gate, after: Study, comparison: "Comparison", progres
         return None
     allowed = number(100 * (RUN_TO_RUN_NOISE if gate.max_slowdown is None else gate.max_slowdown))
     loads = ", ".join(str(level.load) for level in comparison.levels)
-    if comparison.regressions:
-        outcome, detail = Outcome.FAILED, "; ".join(comparison.regressions)
-    elif comparison.blind_spots:
-        outcome, detail = Outcome.CANNOT_JUDGE, "; and ".join(comparison.blind_spots)
+    if regressions := regressions_of(comparison):
+        outcome, detail = Outcome.FAILED, "; ".join(regressions)
+    elif blind_spots := blind_spots_of(comparison):
+        outcome, detail = Outcome.CANNOT_JUDGE, "; and ".join(blind_spots)
     else:
         outcome, detail = Outcome.PASSED, f"not clearly over {allowed}% slower at load {loads}"
     checks = [GateCheck("regression", "no regression", outcome, detail)]
@@ -97,9 +99,10 @@ def _indicator_checks(fail_on: frozenset[str], analysis: Analysis) -> Iterator[G
         asked |= {finding.id for finding in analysis.findings if finding.verdict != Verdict.CANNOT_TELL}
     for finding in analysis.findings:
         if finding.id in asked:
+            words = words_of(analysis, finding)
             detail = {
-                Verdict.DETECTED: finding.headline,
-                Verdict.CANNOT_TELL: f"{finding.id} is cannot-tell. {finding.summary.removesuffix('.')}",
+                Verdict.DETECTED: words.headline,
+                Verdict.CANNOT_TELL: f"{finding.id} is cannot-tell. {words.summary.removesuffix('.')}",
                 Verdict.NOT_DETECTED: "not detected",
             }[finding.verdict]
             yield GateCheck("indicator", finding.id, _OUTCOMES[finding.verdict], detail)

@@ -12,6 +12,7 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison.flaws import flaw_of
 from bperf_gui.inference.levels.level import Level, Stats
 from bperf_gui.inference.levels.outcomes import outcomes_of
+from bperf_gui.report.regressions import flaw_words
 from bperf_gui.support.thresholds.results import PRESSING_FAILURE_SHARE
 from bperf_gui.support.units import plural
 
@@ -42,10 +43,10 @@ def measure(budget: Budget, analysis: Analysis, level: Level, endpoint: Endpoint
     return _latency(budget, analysis, level, endpoint)
 
 
-def _flaw(analysis: Analysis, level: Level, harmless: Collection[str] = ()) -> str | None:
+def _flaw(analysis: Analysis, level: Level, harmless: Collection[Doubt] = ()) -> str | None:
     """A disturbed level counts: its clients did wait that long."""
     flaw = flaw_of(analysis, level)
-    return flaw.reason if flaw and not flaw.only_slows and flaw.label not in harmless else None
+    return flaw_words(flaw) if flaw and not flaw.only_slows and flaw.cause not in harmless else None
 
 
 def _latency(budget: Budget, analysis: Analysis, level: Level, endpoint: Endpoint | None) -> Measured:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Outcome(StrEnum):
@@ -38,3 +38,10 @@ class Ruling:
 
     def with_outcome(self, outcome: Outcome) -> list[GateCheck]:
         return [check for check in self.checks if check.outcome == outcome]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "outcome": self.outcome,
+            "checks": [check._asdict() for check in self.checks],
+            "notes": self.notes,
+        }

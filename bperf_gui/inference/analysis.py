@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from bperf_gui.behaviour.requests.programs import in_full
 from bperf_gui.inference.blame.assessment import Assessment, assess
 from bperf_gui.inference.blame.queues import ID as SERIALIZATION
-from bperf_gui.inference.explanations.names import with_names
-from bperf_gui.inference.findings.finding import Finding, Verdict
+from bperf_gui.inference.findings.finding import Blame, Finding, Verdict
 from bperf_gui.inference.findings.wording import LockNamer
 from bperf_gui.inference.indicator import Indicator, all_indicators
 from bperf_gui.inference.levels.kinds import RequestKind, kinds_of
@@ -49,24 +48,27 @@ class Analysis:
 
     @property
     def detected(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.verdict == Verdict.DETECTED]
+        return [finding for finding in self.findings if finding.is_detected]
 
     @property
     def queues_in_front(self) -> bool:
-        """Requests wait before they begin, so the measured times say nothing of what clients see."""
-        return "unseen_wait_ms" in self.finding(SERIALIZATION).details
+        return self.finding(SERIALIZATION).queues_in_front
+
+    @property
+    def limit(self) -> Blame | None:
+        """The resource that is blamed first."""
+        return next(iter(self.finding(SERIALIZATION).resources), None)
 
     @property
     def incidents(self) -> list[tuple[Incident, Run]]:
         """Where the trend has found a limit, slow stretches are its symptoms, unless a job began them."""
-        is_limited = any(finding.resources for finding in self.detected)
         has_hiccups = any(finding.id == "hiccups" for finding in self.detected)
         return [
             (incident, run)
             for run in self.runs
             if not (has_hiccups and run.incidents[1:])
             for incident in run.incidents
-            if not is_limited or incident.cause.is_from_outside
+            if not self.limit or incident.cause.is_from_outside
         ]
 
     @functools.cached_property
@@ -91,16 +93,12 @@ def _in_any_tier(
 ) -> Finding:
     """The program's own finding, unless only a tier behind it has the antipattern."""
     finding, top = indicator.conclude(levels, limits, lock_name), levels[-1].main
-    for process, tier in (
-        top.tiers.items() if indicator.in_every_tier and finding.verdict != Verdict.DETECTED else ()
-    ):
+    for process, tier in top.tiers.items() if indicator.in_every_tier and not finding.is_detected else ():
         runs = [run.tiers[process] for level in levels for run in level.runs if process in run.tiers]
         found = indicator.conclude(levels_of(runs), limits, lock_name)
-        if found.verdict == Verdict.DETECTED:
+        if found.is_detected:
             return replace(
                 found,
-                what=f"In {process}: {found.what[0].lower()}{found.what[1:]}",
-                headline=f"{found.headline}, in {process}",
                 cost_ms=found.cost_ms and found.cost_ms * tier.requests / top.requests,
                 process=process,
             )
@@ -108,10 +106,7 @@ def _in_any_tier(
 
 
 def infer(levels: list[Level], limits: Thresholds, lock_name: LockNamer) -> list[Finding]:
-    findings = [
-        with_names(_in_any_tier(indicator, levels, limits, lock_name), levels)
-        for indicator in all_indicators()
-    ]
+    findings = [_in_any_tier(indicator, levels, limits, lock_name) for indicator in all_indicators()]
     return sorted(
         findings,
         key=lambda finding: (

@@ -15,7 +15,6 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.findings.finding import Blame
 from bperf_gui.inference.findings.wording import activity, name_of
 from bperf_gui.inference.levels.level import Run
-from bperf_gui.inference.levels.named_limit import limit_of
 from bperf_gui.query.catalogue import SqlTable
 from bperf_gui.query.names import kinds_of_requests, table_of_names
 from bperf_gui.state.trace import Trace
@@ -42,7 +41,7 @@ class OpenRun(NamedTuple):
 
     @staticmethod
     def of(run: Run, behaviour: Behaviour, analysis: Analysis | None, is_part: bool) -> "OpenRun":
-        kind, limit = (analysis.kind, limit_of(analysis.findings)) if analysis else (None, None)
+        kind, limit = (analysis.kind, analysis.limit) if analysis else (None, None)
         return OpenRun(
             run.index,
             run.load,

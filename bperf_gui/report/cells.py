@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.levels.level import Level
+from bperf_gui.report.document import Table
 from bperf_gui.support.units import milliseconds, number
 
 

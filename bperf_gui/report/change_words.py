@@ -1,12 +1,15 @@
 """What a change did, in sentences."""
 
+import functools
 from typing import TYPE_CHECKING
 
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.comparison.studies import Comparison, throughput_words
+from bperf_gui.inference.comparison.studies import Comparison
 from bperf_gui.inference.findings.finding import Blame, Finding, Verdict, is_alike
 from bperf_gui.inference.findings.wording import describe
+from bperf_gui.report.findings.topics import headline_of
+from bperf_gui.report.regressions import failure_words, throughput_words, why_no_levels
 from bperf_gui.support.units import milliseconds, percent
 
 if TYPE_CHECKING:
@@ -14,12 +17,13 @@ if TYPE_CHECKING:
 
 
 def verdict_sentences(comparison: Comparison) -> list[str]:
-    sentences = [f"Worse: {words}." for words in comparison.more_failures]
-    sentences += [f"Fixed: {finding.headline}." for finding in comparison.fixed]
-    sentences += [f"New: {finding.headline}." for finding in comparison.new_besides_failures]
-    sentences += [f"Perhaps new: {finding.headline}." for finding, doubt in comparison.appeared if doubt]
+    old, new = (functools.partial(headline_of, side) for side in (comparison.before, comparison.after))
+    sentences = [f"Worse: {words}." for words in failure_words(comparison)]
+    sentences += [f"Fixed: {old(finding)}." for finding in comparison.fixed]
+    sentences += [f"New: {new(finding)}." for finding in comparison.new]
+    sentences += [f"Perhaps new: {new(one.finding)}." for one in comparison.appeared if one.is_in_doubt]
     sentences += [
-        _moved(comparison, before, after) or f"Still there: {after.headline}."
+        _moved(comparison, before, after) or f"Still there: {new(after)}."
         for before, after in comparison.findings
         if after.verdict == Verdict.DETECTED == before.verdict
     ]
@@ -30,7 +34,9 @@ def latency_sentences(comparison: Comparison) -> list[str]:
     sentences = []
     if top := comparison.top:
         word: str = "no change beyond noise" if top.mean.direction == "same" else top.mean.direction
-        is_misleading = top.mean.direction == "faster" and (comparison.more_failures or comparison.unlike)
+        is_misleading = top.mean.direction == "faster" and (
+            comparison.more_failures or comparison.sign_of_failures
+        )
         word = "that may mean nothing" if top.flaw or is_misleading else word
         sentences.append(
             f"At load {top.load} the mean latency went from {milliseconds(top.mean.before_ms)} "
@@ -45,7 +51,7 @@ def summary_of(comparison: Comparison) -> str:
     sentences = [*verdict_sentences(comparison), *latency_sentences(comparison)]
     if comparison.predicted:
         sentences.append(gain_sentence(comparison.predicted))
-    return " ".join(sentences) or f"There is nothing to compare: {comparison.why_no_levels}."
+    return " ".join(sentences) or f"There is nothing to compare: {why_no_levels(comparison)}."
 
 
 def gain_sentence(gain: "Gain") -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
-from bperf_gui.inference.findings.finding import Example, Table, Verdict
+from bperf_gui.inference.findings.finding import Example, Verdict
 from bperf_gui.inference.findings.plots import AnyPlot
 
 if TYPE_CHECKING:
@@ -25,6 +25,11 @@ class Tone(StrEnum):
     ALARM = "alarm"
     GOOD = "good"
     MUTED = "muted"
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: list[list[str]]
 
 
 class Fact(NamedTuple):

@@ -14,13 +14,14 @@ from bperf_gui.inference.levels.level import Level, Run, Stats
 from bperf_gui.inference.levels.tiers import tiers_of
 from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.report.change_words import summary_of
+from bperf_gui.report.findings.topics import words_of
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
 from bperf_gui.report.overview.incidents import incident_remedy, incident_summary
 from bperf_gui.report.overview.study import overview_of
+from bperf_gui.report.regressions import blind_spots_of, comparison_warnings, flaw_words, regressions_of
 
 if TYPE_CHECKING:
-    from bperf_gui.gates.ruling import Ruling
     from bperf_gui.inference.prediction.gain import Gain
 from bperf_gui.report.records import (
     FIGURES,
@@ -94,22 +95,22 @@ def _level(level: Level) -> dict[str, Any]:
 
 
 def _finding(finding: Finding, analysis: Analysis) -> dict[str, Any]:
-    example = finding.example
+    example, words = finding.example, words_of(analysis, finding)
     run = analysis.run(example.run) if example else None
     return {
         "id": finding.id,
         "verdict": str(finding.verdict),
-        "summary": finding.summary,
-        "antipattern": finding.antipattern,
-        "headline": finding.headline,
+        "summary": words.summary,
+        "antipattern": words.antipattern,
+        "headline": words.headline,
         "process": finding.process or analysis.process,
         "resources": [_blame(blame) for blame in finding.resources],
         "knee_load": finding.knee_load,
         "cost_ms": rounded(finding.cost_ms),
-        "remedy": finding.remedy,
-        "evidence": [*finding.evidence, *finding.stacks, *finding.fits],
-        "checks": [check._asdict() for check in finding.checks],
-        "details": finding.details,
+        "remedy": words.remedy,
+        "evidence": [*words.evidence, *words.stacks, *words.fits],
+        "checks": [check._asdict() for check in words.conditions],
+        "details": words.details,
         "example": {
             "trace": run.name,
             "load": run.load,
@@ -147,17 +148,7 @@ def _incident(incident: Incident, run: Run) -> dict[str, Any]:
     }
 
 
-def _gate(ruling: "Ruling | None") -> dict[str, Any] | None:
-    if not ruling:
-        return None
-    return {
-        "outcome": ruling.outcome,
-        "checks": [check._asdict() for check in ruling.checks],
-        "notes": ruling.notes,
-    }
-
-
-def analysis_json(analysis: Analysis, ruling: "Ruling | None" = None) -> dict[str, Any]:
+def analysis_json(analysis: Analysis, gate: dict[str, Any] | None = None) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "study": analysis.name,
@@ -172,7 +163,7 @@ def analysis_json(analysis: Analysis, ruling: "Ruling | None" = None) -> dict[st
         "indicators": [_finding(finding, analysis) for finding in analysis.findings],
         "thresholds": dataclasses.asdict(analysis.thresholds),
         "warnings": analysis.warnings,
-        "gate": _gate(ruling),
+        "gate": gate,
     }
 
 
@@ -192,14 +183,14 @@ def _change(level: LevelChange) -> dict[str, Any]:
         "p95_ratio": rounded(level.tail.ratio),
         "p95_change": level.tail.direction,
         "p95_interval": level.tail.interval,
-        "flaw": level.flaw.reason if level.flaw else None,
+        "flaw": flaw_words(level.flaw) if level.flaw else None,
         "time_ms": [{"part": label} | _both(*times) for label, times in level.time_ms.items()],
         "throughput_per_s": _both(level.before.throughput, level.after.throughput),
     }
 
 
 def _limit(analysis: Analysis) -> dict[str, Any] | None:
-    return next((_blame(blame) for finding in analysis.detected for blame in finding.resources), None)
+    return _blame(analysis.limit) if analysis.limit else None
 
 
 def _gain(gain: "Gain") -> dict[str, Any]:
@@ -213,7 +204,7 @@ def _gain(gain: "Gain") -> dict[str, Any]:
     }
 
 
-def comparison_json(comparison: Comparison, ruling: "Ruling | None" = None) -> dict[str, Any]:
+def comparison_json(comparison: Comparison, gate: dict[str, Any] | None = None) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "before": comparison.before.name,
@@ -227,8 +218,8 @@ def comparison_json(comparison: Comparison, ruling: "Ruling | None" = None) -> d
         "limit": {"before": _limit(comparison.before), "after": _limit(comparison.after)},
         "kinds": [kind_change_json(change) for change in kind_changes(comparison)],
         "predicted": comparison.predicted and _gain(comparison.predicted),
-        "regressions": comparison.regressions,
-        "blind_spots": comparison.blind_spots,
-        "warnings": comparison.warnings,
-        "gate": _gate(ruling),
+        "regressions": regressions_of(comparison),
+        "blind_spots": blind_spots_of(comparison),
+        "warnings": comparison_warnings(comparison),
+        "gate": gate,
     }

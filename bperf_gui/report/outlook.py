@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.blame.queues import ID
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import Band, Plot, Series
 from bperf_gui.inference.prediction.fixes import Fix, rank_fixes
 from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Estimate, Prediction, Predictor
 from bperf_gui.inference.prediction.validity import NoPrediction
+from bperf_gui.report.document import Table
 from bperf_gui.support.units import milliseconds, number, percent
 
 _POINTS_BETWEEN_LEVELS = 6
@@ -29,7 +28,7 @@ class Outlook(NamedTuple):
 
 def outlook(analysis: Analysis) -> Outlook | None:
     """At the heaviest load, without the blamed queue. None where nothing is blamed."""
-    if not analysis.finding(ID).resources:
+    if not analysis.limit:
         return None
     try:
         predictor = Predictor(analysis)
@@ -51,40 +50,51 @@ def rate_range(estimate: Estimate) -> str:
     return f"{number(estimate.value)}/s ({number(estimate.low)} to {number(estimate.high)})"
 
 
+class Said(NamedTuple):
+    """A prediction in sentences."""
+
+    latency: str
+    """It can stand alone."""
+    throughput: str
+    """Without its subject: "would be 80/s"."""
+    rest: list[str]
+    """The next limit, and any caveats."""
+
+
 def paragraph(predictor: Predictor, prediction: Prediction) -> str:
-    return " ".join(sentences(predictor, prediction))
+    said = said_of(predictor, prediction)
+    return " ".join([said.latency, f"The throughput {said.throughput}.", *said.rest])
 
 
-def sentences(predictor: Predictor, prediction: Prediction) -> list[str]:
-    """The first can stand alone."""
+def said_of(predictor: Predictor, prediction: Prediction) -> Said:
     load, change, names = prediction.load, prediction.change, predictor.names
     level = next((level.measured for level in predictor.reproduced if level.load == load), None)
     opening = f"With {names.change(change)}, load {load}" if change else f"Load {load}"
-    latency, throughput = time_range(prediction.latency_ms), rate_range(prediction.throughput_per_s)
-    said = [f"{opening} would see a mean latency of {latency}", f"The throughput would be {throughput}"]
+    latency = f"{opening} would see a mean latency of {time_range(prediction.latency_ms)}"
+    throughput = f"would be {rate_range(prediction.throughput_per_s)}"
     if level:
         has_failures = any(work.load == load and work.run.without_failures for work in predictor.model.work)
         failed = ", failed requests included" if has_failures else ""
-        said[0] += f", against {milliseconds(level.latency)} measured{failed}"
-        said[1] += f", against {number(level.throughput)}/s"
+        latency += f", against {milliseconds(level.latency)} measured{failed}"
+        throughput += f", against {number(level.throughput)}/s"
     elif change:
         now = predictor.simulate(load).figures
-        said[0] += f", against {milliseconds(now.latency)} without"
-        said[1] += f", against {number(now.throughput)}/s"
-    said = [f"{said[0]}.", f"{said[1]}.", _limit(predictor, load, change)]
-    said += [
+        latency += f", against {milliseconds(now.latency)} without"
+        throughput += f", against {number(now.throughput)}/s"
+    rest = [_limit(predictor, load, change)]
+    rest += [
         f"The traces do not show how many workers {resource.process} can have: the interval allows for "
         f"{threads} or any number more."
         for resource, threads in prediction.unseen.items()
     ]
     if loads := predictor.disturbed:
-        said.append(
+        rest.append(
             f"Load {', '.join(map(str, loads))} is left out as disturbed. If the program does more work "
             "under load, these figures are too good."
         )
     if host := predictor.model.cpus.resource.name:
-        said.append(f"Only the CPUs on {host}, the busiest, are in the model.")
-    return said
+        rest.append(f"Only the CPUs on {host}, the busiest, are in the model.")
+    return Said(f"{latency}.", throughput, rest)
 
 
 def _limit(predictor: Predictor, load: int, change: Change) -> str:

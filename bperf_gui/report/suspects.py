@@ -3,8 +3,8 @@
 import itertools
 import math
 
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.suspects.model import Ranking, Suspect, Variant
+from bperf_gui.report.document import Table
 from bperf_gui.support.units import milliseconds, number, printable
 
 COLUMNS = ["#", "Suspect", "Kind", "Score", "Per call", "Trend", "Requests"]

@@ -322,7 +322,9 @@ class Study:
             runs, self._kind = self.runs_of_kind(runs, kind, progress.part(1, 1)), kind
         levels = levels_of(runs)
         warnings = [*self._stored_thresholds(), *self.layout.warnings, *self._warnings, *left_out]
-        warnings += warnings_of(levels, self.subject, self.thresholds, measured and not self.options.split)
+        warnings += warnings_of(
+            runs, levels, self.subject, self.thresholds, measured and not self.options.split
+        )
         top = levels[-1].main
 
         @functools.cache

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 from bperf_gui.gui.widgets.plots import PlotView
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.findings.plots import Part, StackedBars
+from bperf_gui.report.findings.topics import words_of
 from bperf_gui.report.palette import PATH_STATES, SERIES
 from tests.gui.user import coloured, pixels, share_asleep, words
 from tests.inference.test_serialization import bridge
@@ -23,15 +24,16 @@ def bridge_plot(user):
 
 
 def test_the_answer_comes_first_highlighted_and_its_gain_follows(olb):
-    cards, finding = olb.tabs.trends.cards, olb.library.analysis.detected[0]
+    cards, analysis = olb.tabs.trends.cards, olb.library.analysis
+    said = words_of(analysis, analysis.detected[0])
     card, alarm = cards.answers[0], olb.window.theme.colours.alarm
 
     assert card.y() == min(other.y() for other in cards.all)
-    assert all(part in words(card) for part in (finding.what, finding.why, finding.cost, finding.remedy))
+    assert all(part in words(card) for part in (said.what, said.why, said.cost, said.remedy))
     assert dict(card.answer.facts)["Gain"] in words(card)
     assert coloured(card, alarm)[0].mean() > 0.9 and not coloured(cards.checks[0], alarm).any()
     assert all(folded.body.isHidden() for folded in (*cards.appendix, *cards.checks))
-    keys = {key.text for plot in cards.chapter(finding.id).plots for key in plot.legend.keys}
+    keys = {key.text for plot in cards.chapter(analysis.detected[0].id).plots for key in plot.legend.keys}
     assert {"linear fit", "95% interval", "knee at 2", "ceiling"} <= keys
     place = bridge_plot(olb).place_of(0, 3)
     assert coloured(bridge_plot(olb).canvas.viewport(), SERIES[0])[place.y(), place.x()]
@@ -168,7 +170,7 @@ def test_the_other_end_of_a_connection_is_offered(user, sample):
     user.push("Analyse subject")
     user.settle()
 
-    assert "Empty Semi-Trucks" in user.library.analysis.detected[0].headline
+    assert "small-message-overhead" in {finding.id for finding in user.library.analysis.detected}
 
 
 def test_one_trace_with_varying_load_can_be_split_and_joined_again(user, tmp_path):

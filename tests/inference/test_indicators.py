@@ -7,7 +7,8 @@ import random
 import pytest
 
 import bperf_gui
-from bperf_gui.inference.findings.finding import Check
+from bperf_gui.inference.findings.finding import at_least, at_most
+from bperf_gui.report.findings.words import condition
 from bperf_gui.support.units import percent
 from tests import network
 from tests.inference.test_servers import recorded
@@ -338,5 +339,5 @@ def test_what_is_missing_comes_with_the_command_that_records_it(tmp_path):
 
 
 def test_a_near_miss_is_not_rounded_onto_its_threshold():
-    assert Check.at_most("Share", 0.803, 0.8, percent) == ("Share", "just over 80%", "at most 80%", False)
-    assert Check.at_least("Share", 0.803, 0.8, percent) == ("Share", "80%", "at least 80%", True)
+    assert condition(at_most(0.803, 0.8), "Share", percent)[1:] == ("just over 80%", "at most 80%", False)
+    assert condition(at_least(0.803, 0.8), "Share", percent)[1:] == ("80%", "at least 80%", True)

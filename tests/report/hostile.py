@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 
 from bperf_gui.behaviour.flames.tree import Flame, FrameRole, Label
-from bperf_gui.inference.findings.finding import PathStep, Table
+from bperf_gui.inference.findings.finding import PathStep
 from bperf_gui.inference.findings.plots import Edge, Graph, Node, Part, StackedBars
-from bperf_gui.report.document import Chapter, Fact, Section, ShownRequest
+from bperf_gui.report.document import Chapter, Fact, Section, ShownRequest, Table
 
 MARKUP = "<b>x</b>&amp;"
 NAMES = [

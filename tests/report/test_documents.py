@@ -9,6 +9,7 @@ from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.report.content.comparison import comparison_document
 from bperf_gui.report.content.study import study_document
 from bperf_gui.report.document import Tone
+from bperf_gui.report.findings.topics import TOPICS, words_of
 from bperf_gui.support.units import milliseconds, percent
 
 
@@ -19,11 +20,11 @@ def sections(chapters):
 def test_an_answer_is_the_findings_fields_with_the_predicted_gain(analysed):
     analysis, document = analysed("olb")
     (answer,), finding = document.answers, analysis.detected[0]
-    facts = dict(answer.facts)
+    facts, said = dict(answer.facts), words_of(analysis, finding)
 
-    assert (answer.tone, answer.id, answer.title) == (Tone.ALARM, finding.id, finding.what)
+    assert (answer.tone, answer.id, answer.title) == (Tone.ALARM, finding.id, said.what)
     assert list(facts) == ["Cost", "Why", "Fix", "Gain", "Not seen"]
-    assert (facts["Why"], facts["Fix"]) == (finding.why, finding.remedy)
+    assert (facts["Why"], facts["Fix"]) == (said.why, said.remedy)
     assert "--stacks" in facts["Not seen"] and "--names" not in facts["Not seen"]
     assert [check.id for check in document.checks] == [other.id for other in analysis.findings[1:]]
     assert {"gain", "suspects", "flame", "method"} <= {chapter.id for chapter in document.appendix}
@@ -34,10 +35,9 @@ def test_the_wait_has_one_value_in_the_answer_the_chart_and_the_tables(analysed,
     analysis, document = analysed(study)
     wait, whole = document.chart.parts[-1].values[-1], sum(part.values[-1] for part in document.chart.parts)
     tables = sections([*document.evidence, *document.appendix])
+    cost = words_of(analysis, analysis.detected[0]).cost
 
-    assert (
-        milliseconds(wait) in analysis.detected[0].cost and milliseconds(whole) in analysis.detected[0].cost
-    )
+    assert milliseconds(wait) in cost and milliseconds(whole) in cost
     assert [milliseconds(wait), percent(wait / whole)] in [row[1:] for row in tables["time"].table.rows]
     assert milliseconds(wait) in [row[-1] for row in tables["resources"].table.rows]
     assert tables["levels"].table.rows[-1][2] == milliseconds(whole)
@@ -47,7 +47,7 @@ def test_a_finding_about_memory_leads_with_its_own_plot_and_has_no_path(analysed
     analysis, document = analysed("eda")
     finding = analysis.detected[0]
 
-    assert document.chart is finding.plots[0]
+    assert document.chart == words_of(analysis, finding).plots[0]
     assert finding.example not in [
         shown.example for shown in sections(document.evidence)["requests"].requests
     ]
@@ -62,9 +62,11 @@ def test_only_a_study_that_could_show_a_limit_gets_a_clean_bill(analysed):
     assert {check.verdict for check in lossy.checks} == {Verdict.CANNOT_TELL}
 
 
-def test_every_finding_is_answered_and_the_later_ones_evidence_is_in_the_appendix(analysed):
+def test_every_finding_is_answered_and_the_later_ones_evidence_is_in_the_appendix(analysed, monkeypatch):
     analysis = analysed("olb")[0]
     bridge = analysis.findings[0]
+    for letter in "abc":
+        monkeypatch.setitem(TOPICS, letter, TOPICS[bridge.id])
     many = [bridge, *(dataclasses.replace(bridge, id=letter) for letter in "abc")]
 
     document = study_document(dataclasses.replace(analysis, findings=many))

@@ -9,8 +9,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from bperf_gui.inference.findings.finding import Table
-from bperf_gui.report.document import Chapter, Section
+from bperf_gui.report.document import Chapter, Section, Table
 from bperf_gui.report.html.page import MOST_BYTES, html_of
 from bperf_gui.report.text.markdown import markdown_of
 from bperf_gui.support.units import printable

@@ -12,10 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PySide6.QtGui import QColor, QImage, QPalette
 
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import Band, Histogram, Mark, Part, Plot, Series, StackedBars
 from bperf_gui.report.content.comparison import comparison_document
-from bperf_gui.report.document import Chapter, Section
+from bperf_gui.report.document import Chapter, Section, Table
 from bperf_gui.report.forms import Cover, with_cover
 from bperf_gui.report.html.page import html_of
 from bperf_gui.report.palette import PATH_STATES

@@ -18,6 +18,7 @@ from bperf_gui.gui.widgets.parts import button, centred, column, label, panel, r
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.comparison.studies import Comparison, compare_analyses
 from bperf_gui.inference.prediction.gain import predicted_gain
+from bperf_gui.report.regressions import level_label
 from bperf_gui.study.comparing import with_unread
 from bperf_gui.study.study import Study
 from bperf_gui.support.units import printable
@@ -145,7 +146,7 @@ class CompareView(QWidget):
         with QSignalBlocker(self.load):
             self.load.clear()
             for level in self.comparison.levels if self.comparison else []:
-                self.load.addItem(f"At load {level.label}", level.load)
+                self.load.addItem(f"At load {level_label(level)}", level.load)
             if self.comparison and self.comparison.top:
                 self.load.setCurrentIndex(self.load.findData(self.comparison.top.load))
 

@@ -13,6 +13,7 @@ from bperf_gui.gui.widgets.style import VERDICT_TONES, icon
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.inference.levels.level import Run
+from bperf_gui.report.findings.topics import headline_of
 from bperf_gui.support.units import milliseconds, plural, printable
 
 
@@ -131,7 +132,7 @@ def _study_row(study: OpenStudy) -> _Row:
     if not (analysis := study.analysis):
         return _Row(study.name, "", f"Being read\n{where}", ("waiting", "muted"))
     # "Nothing detected" needs the verdict on serialization, and that needs several levels.
-    found = [finding.headline for finding in analysis.detected] + [
+    found = [headline_of(analysis, finding) for finding in analysis.detected] + [
         "An incident" for _ in analysis.incidents[:1]
     ]
     verdict = Verdict.DETECTED if found else analysis.finding("execution-serialization").verdict

@@ -15,7 +15,6 @@ from bperf_gui.gui.trends.cards import Card, plot_grid
 from bperf_gui.gui.widgets.parts import column, grid_table, label, panel, row
 from bperf_gui.gui.widgets.theme import Theme
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import Plot
 from bperf_gui.inference.prediction.clients import MOST_LOAD
 from bperf_gui.inference.prediction.fixes import rank_fixes
@@ -23,6 +22,7 @@ from bperf_gui.inference.prediction.model import Change
 from bperf_gui.inference.prediction.predictor import Predictor
 from bperf_gui.inference.prediction.validity import NoPrediction
 from bperf_gui.report import outlook
+from bperf_gui.report.document import Table
 from bperf_gui.support.units import printable
 
 _GIST = "Try more lanes, a shorter hold, more CPUs or another load."

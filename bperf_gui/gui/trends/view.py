@@ -62,7 +62,7 @@ class TrendsView(Page):
         page.insertLayout(1, notices)
         for answer in cards.answers[1:]:
             page.addWidget(answer)
-        if any(finding.resources for finding in analysis.detected) and analysis.levels[1:]:
+        if analysis.limit and analysis.levels[1:]:
             self.predictions = PredictionCard(analysis, self._library.jobs, self._theme)
             self.predictions.lossy_loads = set(document.lossy_loads)
             page.addWidget(self.predictions)
@@ -83,7 +83,7 @@ class TrendsView(Page):
 
     def _show_gain(self, analysis: Analysis, job: Job) -> None:
         if job.result and self.cards and self._shown is analysis:
-            answers = answers_of(analysis, overview_of(analysis), job.result[0], None)
+            answers = answers_of(analysis, overview_of(analysis), job.result.answer, None)
             for card, answer in zip(self.cards.answers, answers, strict=True):
                 card.set_facts(answer.facts)
 

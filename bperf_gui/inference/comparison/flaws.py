@@ -1,12 +1,13 @@
 """What keeps one level of a study from being compared."""
 
+from collections.abc import Iterator
+from enum import StrEnum
 from typing import NamedTuple
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.levels.level import Level
 from bperf_gui.inference.levels.tiers import disturbed_loads
-from bperf_gui.support.units import plural
 
 _NO_LATENCY = (
     Doubt.SHARED_CONNECTIONS,
@@ -18,26 +19,34 @@ _NO_LATENCY = (
 )
 
 
+class Defect(StrEnum):
+    EVENTS_LOST = "events lost"
+    TOO_FEW_REQUESTS = "too few requests"
+    DISTURBED = "disturbed"
+
+
 class Flaw(NamedTuple):
-    label: str
-    """For a table."""
-    reason: str
-    """A clause that names the study and the load."""
-    only_slows: bool = False
-    """The true times are at most those that were measured. Otherwise they may lie on either side."""
+    cause: Defect | Doubt
+    study: str
+    level: Level
+
+    @property
+    def only_slows(self) -> bool:
+        """The true times are at most those that were measured. Otherwise they may lie on either side."""
+        return self.cause == Defect.DISTURBED
 
 
 def flaw_of(analysis: Analysis, level: Level) -> Flaw | None:
-    limits, where = analysis.thresholds, f"load {level.load} of {analysis.name}"
+    return next((Flaw(cause, analysis.name, level) for cause in _causes(analysis, level)), None)
+
+
+def _causes(analysis: Analysis, level: Level) -> Iterator[Defect | Doubt]:
+    """The weightiest first."""
+    limits = analysis.thresholds
     if all(run.has_gaps and run.unknown_share > limits.max_unknown_share for run in level.runs):
-        return Flaw("events lost", f"too many events are missing at {where}")
-    for doubt in filter(level.main.raises, _NO_LATENCY):
-        return Flaw(
-            doubt.value, f"{where} raises the counter {doubt.value}, so its latency is not the clients'"
-        )
+        yield Defect.EVENTS_LOST
+    yield from filter(level.main.raises, _NO_LATENCY)
     if level.requests < limits.min_requests:
-        return Flaw("too few requests", f"{where} has only {plural(level.requests, 'request')}")
+        yield Defect.TOO_FEW_REQUESTS
     if level.load in disturbed_loads(analysis.levels, limits):
-        reason = f"{where} took far more CPU time for each request than lighter loads, and may be disturbed"
-        return Flaw("disturbed", reason, only_slows=True)
-    return None
+        yield Defect.DISTURBED

@@ -12,16 +12,27 @@ from bperf_gui.inference.levels.level import Level
 from bperf_gui.inference.levels.outcomes import Outcomes, outcomes_of
 from bperf_gui.support.thresholds import results as limits
 from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
-from bperf_gui.support.units import percent, size
 
 _ANSWER = Trait(Family.ANSWER)
 Pairs = Sequence[tuple[Level, Level]]
 
 
-class _Shares(NamedTuple):
-    size: str
-    here: str
-    elsewhere: str
+class MoreFailures(NamedTuple):
+    load: int
+    before: Outcomes
+    after: Outcomes
+
+
+class SizeShift(NamedTuple):
+    """Answers of about this many bytes have become far commoner, or far rarer."""
+
+    size: float
+    share_before: float
+    share_after: float
+
+
+class VanishedKind(NamedTuple):
+    name: str
 
 
 def _pairs(before: Analysis, after: Analysis) -> Pairs:
@@ -39,10 +50,9 @@ def _chance_of_more(count: int, among: int, before: int, among_before: int) -> f
     return float(betainc(count, before + 1, among / (among + among_before)))
 
 
-def more_failures(before: Analysis, after: Analysis) -> list[str]:
-    """A regression in words, where there is one."""
+def more_failures(before: Analysis, after: Analysis) -> MoreFailures | None:
     known = [
-        (level.load, old, new)
+        MoreFailures(level.load, old, new)
         for level, later in _pairs(before, after)
         if (old := outcomes_of(level))
         and (new := outcomes_of(later))
@@ -56,28 +66,20 @@ def more_failures(before: Analysis, after: Analysis) -> list[str]:
         least = max(after.thresholds.failure_share, (1 + RUN_TO_RUN_NOISE) * was / max(among_before, 1))
         return now >= least * among and _chance_of_more(now, among, was, among_before) < limits.CHANCE
 
-    worse = [level for level in known if is_worse([level[1]], [level[2]])]
+    worse = [level for level in known if is_worse([level.before], [level.after])]
     if not worse and known and is_worse([old for _, old, _ in known], [new for _, _, new in known]):
-        worse = [max(known, key=lambda level: level[2].share - level[1].share)]
-    return [
-        f"{new.failed:,} of {new.requests:,} requests fail at load {load}, against {old.failed:,} of "
-        f"{old.requests:,} before"
-        for load, old, new in worse[-1:]
-    ]
+        worse = [max(known, key=lambda level: level.after.share - level.before.share)]
+    return worse[-1] if worse else None
 
 
-def why_unlike(before: Analysis, after: Analysis) -> str | None:
-    """Why a gain may be no gain: without statuses, an error looks like any other fast answer."""
+def sign_of_failures(before: Analysis, after: Analysis) -> SizeShift | VanishedKind | None:
+    """What suggests that a gain is none: without statuses, an error looks like any other fast answer."""
     blind = [
         (old, new)
         for old, new in _pairs(before, after)
         if not ((outcomes := outcomes_of(new)) and outcomes.has_statuses)
     ]
-    change = next(_changes_of_size(blind), None) or _vanished_kind(before, after, blind)
-    return change and (
-        f"{change}, so requests may now fail. Put what the load tester wrote into `results/`, or record with "
-        "`--names`"
-    )
+    return next(_changes_of_size(blind), None) or _vanished_kind(before, after, blind)
 
 
 def _answers(levels: Sequence[Level]) -> np.ndarray:
@@ -95,20 +97,20 @@ def _alike(sizes: np.ndarray, among: np.ndarray, margins: int) -> np.ndarray:
     return ordered.searchsorted(sizes + margin, "right") - ordered.searchsorted(sizes - margin)
 
 
-def _changes_of_size(pairs: Pairs) -> Iterator[str]:
+def _changes_of_size(pairs: Pairs) -> Iterator[SizeShift]:
     """A build may refuse requests at every load, or only at the heaviest."""
     for some in (pairs, pairs[-1:]) if pairs else ():
         old, new = (_answers([pair[side] for pair in some]) for side in (0, 1))
         if not (len(old) and len(new)):
             continue
         if found := _commoner(new, old):
-            yield f"answers of about {found.size} rise from {found.elsewhere} of the requests to {found.here}"
+            yield SizeShift(found.size, found.share_after, found.share_before)
         if found := _commoner(old, new):
-            yield f"answers of about {found.size} fall from {found.here} of the requests to {found.elsewhere}"
+            yield found
 
 
-def _commoner(sizes: np.ndarray, others: np.ndarray) -> _Shares | None:
-    """A size that is far commoner here than among the others, and its two shares."""
+def _commoner(sizes: np.ndarray, others: np.ndarray) -> SizeShift | None:
+    """A size that is far commoner among the first than among the others."""
     distinct = np.unique(sizes)
     # Among the others a wider margin counts, so that a size that has only shifted a little has not gone.
     counts, theirs = _alike(distinct, sizes, 1), _alike(distinct, others, 2)
@@ -117,12 +119,10 @@ def _commoner(sizes: np.ndarray, others: np.ndarray) -> _Shares | None:
     chance = _chance_of_more(int(counts[at]), len(sizes), int(theirs[at]), len(others))
     if gains[at] < limits.CHANGED_SHARE or chance * tries >= limits.CHANCE:
         return None
-    return _Shares(
-        size(float(distinct[at])), percent(counts[at] / len(sizes)), percent(theirs[at] / len(others))
-    )
+    return SizeShift(float(distinct[at]), counts[at] / len(sizes), theirs[at] / len(others))
 
 
-def _vanished_kind(before: Analysis, after: Analysis, pairs: Pairs) -> str | None:
+def _vanished_kind(before: Analysis, after: Analysis, pairs: Pairs) -> VanishedKind | None:
     """A kind with answers of its own size is still served if those still come, whatever work they take."""
     if not pairs or not pairs[-1][1].requests:
         return None
@@ -132,5 +132,5 @@ def _vanished_kind(before: Analysis, after: Analysis, pairs: Pairs) -> str | Non
         if old and not new and old.levels[load].share >= limits.CHANGED_SHARE:
             answer = np.array([old.profile.get(_ANSWER, 0)])
             if _alike(answer, sizes, 2)[0] > 1:
-                return f'the kind of request that "{old.name}" is gone'
+                return VanishedKind(old.name)
     return None

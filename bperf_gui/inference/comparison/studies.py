@@ -9,14 +9,18 @@ import numpy as np
 
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison.flaws import Flaw, flaw_of
-from bperf_gui.inference.comparison.outcome_changes import more_failures, why_unlike
+from bperf_gui.inference.comparison.outcome_changes import (
+    MoreFailures,
+    SizeShift,
+    VanishedKind,
+    more_failures,
+    sign_of_failures,
+)
 from bperf_gui.inference.findings.finding import Example, Finding, Verdict
-from bperf_gui.inference.findings.plots import Plot, Series
 from bperf_gui.inference.findings.wording import part_label
 from bperf_gui.inference.levels.level import Level, Stats
 from bperf_gui.inference.levels.outcomes import ID as FAILURES
 from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
-from bperf_gui.support.units import number
 
 if TYPE_CHECKING:
     from bperf_gui.inference.prediction.gain import Gain
@@ -70,13 +74,6 @@ class LevelChange:
         return self.flaws[1] or self.flaws[0]
 
     @property
-    def label(self) -> str:
-        """For a table."""
-        if self.flaw:
-            return f"{self.load} ({self.flaw.label})"
-        return f"{self.load} (events lost)" if self.before.has_gaps or self.after.has_gaps else str(self.load)
-
-    @property
     def may_seem_slower(self) -> bool:
         before, after = self.flaws
         return bool(after or (before and not before.only_slows))
@@ -85,6 +82,20 @@ class LevelChange:
     def may_seem_faster(self) -> bool:
         before, after = self.flaws
         return bool(before or (after and not after.only_slows))
+
+
+class Appearance(NamedTuple):
+    """A finding that only the later study has."""
+
+    finding: Finding
+    was_untold: bool
+    """The earlier study cannot tell whether it had it too."""
+    flaw: Flaw | None
+    """Of the level at which it shows, where that can cause it."""
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return bool(self.was_untold or self.flaw)
 
 
 class TypicalPair(NamedTuple):
@@ -104,8 +115,6 @@ class Comparison:
     """Each indicator's, before and after; those that changed come first."""
     levels: list[LevelChange]
     """For each load at which both have requests."""
-    plots: list[Plot]
-    warnings: list[str]
     predicted: "Gain | None" = None
     """What the study before predicts for the change that was made."""
     typical: TypicalPair | None = None
@@ -126,103 +135,72 @@ class Comparison:
         return [before for before, after in self.findings if (before.verdict, after.verdict) == cured]
 
     @property
-    def appeared(self) -> list[tuple[Finding, str | None]]:
-        """The findings that only the later study has, each with the reason if it may not be new."""
-        flawed = {level.load: flaw for level in self.after.levels if (flaw := flaw_of(self.after, level))}
+    def appeared(self) -> list[Appearance]:
+        flaws = {level.load: flaw_of(self.after, level) for level in self.after.levels}
 
-        def doubt(before: Finding, after: Finding) -> str | None:
-            if before.verdict == Verdict.CANNOT_TELL:
-                return f"{self.before.name} cannot tell whether it had {after.id} too"
-            load = after.knee_load or (after.example and self.after.run(after.example.run).load)
-            is_timed = after.id in _BY_TIME and load in flawed
-            return f"{after.id} is detected, but {flawed[load].reason}" if load and is_timed else None
+        def flaw_behind(finding: Finding) -> Flaw | None:
+            load = finding.knee_load or (finding.example and self.after.run(finding.example.run).load)
+            return flaws.get(load) if load and finding.id in _BY_TIME else None
 
         return [
-            (after, doubt(before, after))
+            Appearance(after, before.verdict == Verdict.CANNOT_TELL, flaw_behind(after))
             for before, after in self.findings
             if after.verdict == Verdict.DETECTED != before.verdict
         ]
 
     @property
     def new(self) -> list[Finding]:
-        return [finding for finding, doubt in self.appeared if not doubt]
-
-    @property
-    def regressions(self) -> list[str]:
-        """In words. Empty if there is none."""
-        new = [f"{finding.headline} (new)" for finding in self.new_besides_failures]
-        worse = [words for level in self.levels if not level.may_seem_slower for words in self._worse(level)]
-        return self.more_failures + new + self._stalls + worse
+        """Those that surely are. Failures are left to `more_failures` where that has them."""
+        sure = [one.finding for one in self.appeared if not one.is_in_doubt]
+        return [finding for finding in sure if not (finding.id == FAILURES and self.more_failures)]
 
     @functools.cached_property
-    def more_failures(self) -> list[str]:
-        return more_failures(self.before, self.after) if self.before.kind == self.after.kind else []
-
-    @property
-    def new_besides_failures(self) -> list[Finding]:
-        return [finding for finding in self.new if not (finding.id == FAILURES and self.more_failures)]
+    def more_failures(self) -> MoreFailures | None:
+        return more_failures(self.before, self.after) if self.before.kind == self.after.kind else None
 
     @functools.cached_property
-    def unlike(self) -> str | None:
-        return why_unlike(self.before, self.after)
-
-    def _worse(self, level: LevelChange) -> list[str]:
-        most = 1 + (RUN_TO_RUN_NOISE if self.max_slowdown is None else self.max_slowdown)
-        slower = [
-            f"the {what} at load {level.load} is {number(change.ratio)} times as long"
-            for what, change in (("mean latency", level.mean), ("95th percentile", level.tail))
-            if change.interval and change.interval[0] > most
-        ]
-        behind = min(self.after.thresholds.falling_behind, 1 / most) if self.after.queues_in_front else 0
-        fewer = [throughput_words(level)] if level.after.throughput < behind * level.before.throughput else []
-        return slower[:1] + fewer
+    def sign_of_failures(self) -> SizeShift | VanishedKind | None:
+        return sign_of_failures(self.before, self.after)
 
     @property
-    def blind_spots(self) -> list[str]:
-        """Why there may be a regression though none is listed. A gate passes only if there is neither."""
-        if not self.levels:
-            return [self.why_no_levels]
-        reasons = [*self.unread, *(doubt for _, doubt in self.appeared if doubt)]
-        reasons += filter(None, [self.unlike])
-        heaviest = self.levels[-1]
-        for level in self.levels:
-            seems_worse = level.may_seem_slower and self._worse(level)
-            if level.flaw and (seems_worse or (level is heaviest and level.may_seem_faster)):
-                reasons.append(level.flaw.reason)
-        before, after = self.before, self.after
-        if before.levels[-1].load > heaviest.load and not self._stalls:
-            reasons.append(f"load {before.levels[-1].load}, the heaviest of {before.name}, is not compared")
-        if before.request_rule != after.request_rule and not (
-            heaviest.before.has_arrivals and heaviest.after.has_arrivals
-        ):
-            reasons.append("the two go by different request rules, and lack the arrivals")
-        return reasons
-
-    @property
-    def why_no_levels(self) -> str:
-        if self.before.kind == self.after.kind:
-            return "the two have no load with requests in common"
-        before, after = (
-            f"only {side.kind}" if side.kind else "all requests" for side in (self.before, self.after)
-        )
-        return f"{self.before.name} has {before}, and {self.after.name} {after}"
-
-    @property
-    def _stalls(self) -> list[str]:
+    def stalled_loads(self) -> list[int]:
+        """At these, no request ends any more."""
         served = {level.load for level in self.before.levels if level.requests}
         silent = [level.load for level in self.after.levels if not level.requests and level.load in served]
         # Where no level has any, the two were measured differently, and there is nothing to compare.
-        return [f"no request ends at load {load} any more" for load in silent if self.levels]
+        return silent if self.levels else []
 
+    @property
+    def _most_ratio(self) -> float:
+        return 1 + (RUN_TO_RUN_NOISE if self.max_slowdown is None else self.max_slowdown)
 
-def throughput_words(level: LevelChange) -> str:
-    before, after = number(level.before.throughput), number(level.after.throughput)
-    return f"throughput at load {level.load} went from {before} to {after} requests a second"
+    def slowdown(self, level: LevelChange) -> Change | None:
+        """The mean's change, or else the tail's, if that is clearly more than is allowed."""
+        changes = level.mean, level.tail
+        return next((one for one in changes if one.interval and one.interval[0] > self._most_ratio), None)
+
+    def falls_behind(self, level: LevelChange) -> bool:
+        """Where requests queue in front, the latency hides a regression that the throughput shows."""
+        least = min(self.after.thresholds.falling_behind, 1 / self._most_ratio)
+        return self.after.queues_in_front and level.after.throughput < least * level.before.throughput
+
+    @property
+    def hiding_flaws(self) -> list[Flaw]:
+        """Those that may hide a regression: at a level that seems worse, or at the heaviest."""
+        return [
+            level.flaw
+            for level in self.levels
+            if level.flaw
+            and (
+                (level.may_seem_slower and (self.slowdown(level) or self.falls_behind(level)))
+                or (level is self.levels[-1] and level.may_seem_faster)
+            )
+        ]
 
 
 def compare_analyses(before: Analysis, after: Analysis, with_prediction: bool = True) -> Comparison:
     if before.kind != after.kind:
-        return Comparison(before, after, [], [], [], [])
+        return Comparison(before, after, [], [])
     later = {level.load: level for level in after.levels}
     pairs = [(level, later[level.load]) for level in before.levels if level.load in later]
     changes = [
@@ -239,23 +217,11 @@ def compare_analyses(before: Analysis, after: Analysis, with_prediction: bool = 
             all(f.verdict != Verdict.DETECTED for f in pair),
         )
     )
-    warnings = [f"{side.name}: {warning}" for side in (before, after) for warning in side.warnings]
-    if (before.process, before.request_rule) != (after.process, after.request_rule):
-        warnings.append(
-            f"The two are measured differently: {before.process} by {before.request_rule}, and "
-            f"{after.process} by {after.request_rule}. `--process` and `--requests` set both."
-        )
-    if before.levels[-1].has_arrivals != after.levels[-1].has_arrivals and changes:
-        warnings.append("Only one of the two has the requests' arrivals, so both are compared without them.")
-    if before.queues_in_front or after.queues_in_front:
-        warnings.append(
-            "Requests queue before they are taken in, so compare the throughput, not the latency."
-        )
     # The model takes long to import, and every report imports this file.
     from bperf_gui.inference.prediction.gain import predicted_gain
 
     predicted = predicted_gain(before, after) if with_prediction else None
-    return Comparison(before, after, findings, changes, _plots(before, after), warnings, predicted)
+    return Comparison(before, after, findings, changes, predicted)
 
 
 def _changes(before: Level, after: Level, component: str) -> tuple[Change, Change]:
@@ -313,22 +279,3 @@ def _redrawn(
 def _interval(after: np.ndarray, before: np.ndarray) -> tuple[float, float]:
     low, high = np.percentile(after.clip(1e-9) / before.clip(1e-9), [2.5, 97.5])
     return float(low), float(high)
-
-
-def _plots(before: Analysis, after: Analysis) -> list[Plot]:
-    def overlaid(title: str, unit: str, figure: str) -> Plot:
-        series = []
-        for label, side in ("before", before), ("after", after):
-            levels = [level.succeeded for level in side.levels if level.succeeded.latency]
-            values = [
-                level.throughput if figure == "throughput" else getattr(level.latency, figure)
-                for level in levels
-            ]
-            series.append(Series(label, [float(level.load) for level in levels], values))
-        return Plot(title, "Load", unit, series)
-
-    return [
-        overlaid("Mean latency", "ms", "mean"),
-        overlaid("95th percentile", "ms", "p95"),
-        overlaid("Throughput", "Requests/s", "throughput"),
-    ]

@@ -1,15 +1,13 @@
-"""What an indicator says, as fields from which `report/` makes every form of a report."""
+"""What an indicator has found, as figures. `report/findings/` puts them into words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.findings.plots import AnyPlot
 from bperf_gui.inference.findings.waterfall import Row
 from bperf_gui.support.notices import Notice
-from bperf_gui.support.units import number
 
 
 class Verdict(StrEnum):
@@ -18,33 +16,26 @@ class Verdict(StrEnum):
     CANNOT_TELL = "cannot-tell"
 
 
-class Table(NamedTuple):
-    columns: list[str]
-    rows: list[list[str]]
-
-
 class Check(NamedTuple):
-    """One condition of a verdict, in words."""
+    """One condition of a verdict."""
 
-    what: str
-    measured: str
-    needed: str
+    value: float
+    bound: float
+    is_least: bool
+    """Otherwise the bound is the most that is allowed."""
     met: bool
 
-    @staticmethod
-    def at_least(what: str, value: float, least: float, show: Callable[[float], str] = number) -> "Check":
-        return Check._against(
-            what, show(float(value)), "at least", show(least), bool(value >= least), "under"
-        )
 
-    @staticmethod
-    def at_most(what: str, value: float, most: float, show: Callable[[float], str] = number) -> "Check":
-        return Check._against(what, show(float(value)), "at most", show(most), bool(value <= most), "over")
+def at_least(value: float, least: float) -> Check:
+    return Check(float(value), least, True, bool(value >= least))
 
-    @staticmethod
-    def _against(what: str, measured: str, bound: str, limit: str, met: bool, side: str) -> "Check":
-        rounded_onto_it = measured == limit and not met
-        return Check(what, f"just {side} {limit}" if rounded_onto_it else measured, f"{bound} {limit}", met)
+
+def at_most(value: float, most: float) -> Check:
+    return Check(float(value), most, False, bool(value <= most))
+
+
+def all_met(checks: Mapping[str, Check]) -> bool:
+    return all(check.met for check in checks.values())
 
 
 class PathStep(NamedTuple):
@@ -103,54 +94,33 @@ class Blame:
 @dataclass(frozen=True)
 class Finding:
     id: str
-    antipattern: str
-    """Its name, such as "One-Lane Bridge"."""
     verdict: Verdict
-    what: str
-    """A sentence for anyone. With `cannot-tell`: what is missing, and how to record it."""
-    headline: str
-    """A few words: "One-Lane Bridge on futex 0x404120, from load 2", or else the indicator's title."""
-    remedy: str
-    why: str = ""
-    """What brings it about. This and the next four are sentences too, or empty."""
-    code: str = ""
-    cost: str = ""
-    whom: str = ""
-    """The endpoints and queries that cause it, or suffer from it."""
-    unseen: str = ""
-    """What the traces do not show of it."""
-    further: list[str] = field(default_factory=list)
-    """More on the cost and the endpoints, which a report leaves until after the answer."""
-    evidence: list[str] = field(default_factory=list)
-    fits: list[str] = field(default_factory=list)
-    """What the curves that were fitted say."""
-    stacks: list[str] = field(default_factory=list)
-    """The call stacks behind `code` in full, and what they lack."""
-    checks: list[Check] = field(default_factory=list)
-    table: Table | None = None
-    plots: Sequence[AnyPlot] = field(default_factory=list)
+    facts: Any = None
+    """What the verdict rests on, in a type of the indicator's own."""
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    lack: str = ""
+    """Where the indicator could not judge at all: what is missing, and how to record it."""
     resources: list[Blame] = field(default_factory=list)
     knee_load: int | None = None
+    queues_in_front: bool = False
+    """Requests wait before they begin, so the measured times say nothing of what clients see."""
     example: Example | None = None
     cost_ms: float | None = None
     """What it adds to a request at the heaviest load, where that can be told."""
     cost_load: int | None = None
     """Where `cost_ms` is that of another load."""
+    costs_cpu_time: bool = False
+    """Where there is no `cost_ms`: whether the cost is part of the requests' CPU time, which bounds it."""
     comes_first: bool = False
     """Where it is detected, it matters more than any cost in time."""
-    costs_cpu_time: bool = False
-    """Where it cannot: whether the cost is part of the requests' CPU time, which then bounds it."""
-    details: dict[str, object] = field(default_factory=dict)
-    """The indicator's own figures, as JSON values."""
     process: str | None = None
     """The tier in which it was found, where that is not the program under study."""
     warning: Notice | None = None
     """For the whole analysis: something seen beside the program under study."""
 
     @property
-    def summary(self) -> str:
-        parts = self.what, self.why, self.cost, self.code, self.whom, *self.further, self.unseen
-        return " ".join(filter(None, parts))
+    def is_detected(self) -> bool:
+        return self.verdict == Verdict.DETECTED
 
 
 def is_alike(first: Blame | Resource, second: Blame | Resource) -> bool:

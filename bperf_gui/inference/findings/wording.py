@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.behaviour.waits.runtimes import RuntimeWork
@@ -86,6 +87,17 @@ def describe(resource: Resource, subject: str | None = None, lock_name: LockName
         words = "a free thread"
     elsewhere = subject is not None and resource.process not in ("", subject)
     return f"{words} in {resource.process}" if elsewhere and resource.kind != ResourceKind.CPU else words
+
+
+class Namer(NamedTuple):
+    """Describes the resources of one study."""
+
+    subject: str
+    symbols: dict[int, str | None]
+    """By a futex's address."""
+
+    def describe(self, resource: Resource) -> str:
+        return describe(resource, self.subject, self.symbols.get)
 
 
 def distinct_name(resource: Resource, subject: str | None = None) -> str:

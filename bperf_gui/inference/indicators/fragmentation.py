@@ -7,10 +7,10 @@ smaller than a pageblock.
 from dataclasses import dataclass
 
 from bperf_gui.behaviour.projections import memory
-from bperf_gui.inference.findings.finding import Check, Example, Finding
-from bperf_gui.inference.indicator import Evidence, Indicator, table_by_load, trend_by_load
+from bperf_gui.inference.evidence import Evidence
+from bperf_gui.inference.findings.finding import Example, Finding, at_least
+from bperf_gui.inference.indicator import Indicator
 from bperf_gui.inference.measures.observation import Observation, median, share
-from bperf_gui.support.units import number, percent, plural
 
 
 @dataclass(frozen=True)
@@ -45,62 +45,19 @@ def measure(seen: Observation) -> Fallbacks:
 
 
 def judge(evidence: Evidence) -> Finding:
-    evidence.require_levels(1)
-    limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(Fallbacks)
-    pressed = [measure.fragmenting >= limits.fragmenting_events for measure in measures]
-    worst: Fallbacks = max(measures, key=lambda measure: measure.fragmenting)
-    total = sum(measure.fragmenting for measure in measures)
-    if any(pressed):
-        evidence.require_levels(2, f"The kernel made {plural(total, 'fragmenting allocation')}.")
-    needed = max(2, (len(levels) + 1) // 2)
-    what = f"Levels with {number(limits.fragmenting_events)} or more fragmenting allocations"
-    check = Check.at_least(what, sum(pressed), needed)
-    plot, line = trend_by_load(
-        "Fragmenting page allocations", "Events", levels, "measured", [m.fragmenting for m in measures]
-    )
-    summary = (
-        f"Free memory is scattered: at {sum(pressed)} of {len(levels)} load levels the kernel keeps breaking "
-        f"up blocks meant for other kinds of page ({number(total)} times in all, {percent(worst.own_share)} "
-        "of them for this program at the worst level)."
-        if check.met
-        else (
-            f"The kernel made {plural(total, 'fragmenting page allocation')}; they do not persist across the "
-            "levels."
-        )
-    )
-    orders = (
-        f"The median event asks for order {number(worst.asked_order)} and takes order "
-        f"{number(worst.fallback_order)}."
-    )
-    return INDICATOR.finding(
-        check.met,
-        summary,
-        f"Excessive Dynamic Allocation: the kernel's pages are fragmented at {sum(pressed)} of "
-        f"{len(levels)} levels",
-        evidence=[orders] if line else [],
-        fits=[f"Each unit of load adds {line.describe('events')}."] if line else [],
-        checks=[check],
-        plots=[plot],
-        table=table_by_load(
-            levels,
-            {
-                "Fallbacks": [number(measure.count) for measure in measures],
-                "Fragmenting": [number(measure.fragmenting) for measure in measures],
-                "In this program": [percent(measure.own_share) for measure in measures],
-            },
-        ),
-        example=worst.example,
-        details={"fragmenting_events": total},
-    )
+    facts = evidence.by_level(Fallbacks)
+    counts = [fallbacks.fragmenting for fallbacks in facts.measures]
+    facts = facts._replace(at=counts.index(max(counts)))
+    pressed = sum(count >= evidence.limits.fragmenting_events for count in counts)
+    if pressed:
+        evidence.require_levels(2, facts)
+    checks = {"levels": at_least(pressed, max(2, (len(counts) + 1) // 2))}
+    return evidence.finding(facts, checks, example=facts.found.example)
 
 
 INDICATOR = Indicator(
     "fragmentation-pressure",
     3,
-    "Fragmentation pressure",
-    "Excessive Dynamic Allocation",
-    "Reuse what pins kernel pages (pipes, sockets, large buffers) rather than making it anew for each "
-    "request. Leave more memory free (`vm.min_free_kbytes`), and keep proactive compaction on.",
     ("page-fallbacks",),
     measure,
     judge,

@@ -4,16 +4,17 @@ A cache that fills and then stays level is no leak, so what counts is the growth
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bperf_gui.behaviour.projections import memory
-from bperf_gui.inference.findings.finding import Check, Example, Finding, Table
-from bperf_gui.inference.findings.plots import Plot, Series
-from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
-from bperf_gui.inference.levels.trends import fit_line
+from bperf_gui.inference.evidence import CannotTell, Evidence
+from bperf_gui.inference.findings.finding import Example, Finding, all_met, at_least
+from bperf_gui.inference.indicator import Indicator
+from bperf_gui.inference.levels.level import Run
+from bperf_gui.inference.levels.trends import Line, fit_line
 from bperf_gui.inference.measures.observation import Observation, share
-from bperf_gui.support.units import number, percent, plural, size
 from bperf_gui.tables.arrays import sorted_times
 from bperf_gui.tables.schema import MISSING
 
@@ -75,6 +76,15 @@ def measure(seen: Observation) -> Retention:
     )
 
 
+class Leak(NamedTuple):
+    run: Run
+    retention: Retention
+    fastest_bytes: float
+    """Kept for each request, in the part of the run in which the heap grows most."""
+    line: Line | None
+    """Of kilobytes against requests, where it is detected."""
+
+
 def judge(evidence: Evidence) -> Finding:
     evidence.require_heap_whole()
     limits, run = evidence.limits, evidence.longest_run(max(evidence.limits.series_requests, _PARTS))
@@ -84,65 +94,24 @@ def judge(evidence: Evidence) -> Finding:
     served, kept = np.array(found.served), np.array(found.kept_bytes)
     steps = np.diff(kept) / np.diff(served)
     early, late = float(np.median(steps[:-_LATE_PARTS])), float(np.median(steps[-_LATE_PARTS:]))
-    checks = [
-        Check.at_least("Kept for each request, late in the run", late, limits.leak_bytes, size),
-        Check.at_least(
-            "Late growth against early growth", share(late, max(early, 1)), limits.leak_persistence, percent
-        ),
-        Check.at_least("Parts of the run in which the heap grows", (steps > 0).mean(), 2 / 3, percent),
-    ]
-    detected = all(check.met for check in checks)
+    checks = {
+        "late": at_least(late, limits.leak_bytes),
+        "persistence": at_least(share(late, max(early, 1)), limits.leak_persistence),
+        "growing": at_least((steps > 0).mean(), 2 / 3),
+    }
+    detected = all_met(checks)
     if detected and 2 * found.unmatched_frees >= found.late_blocks:
         raise CannotTell(
             "New blocks stay while blocks from before the trace are freed, as in a full cache. "
             "Start the trace before the program, as `bperf record --malloc --server` does."
         )
-    plot = Plot(
-        f"Heap that outlives its request, at load {run.load}",
-        "Requests served",
-        "kB",
-        [Series("measured", found.served, (kept / 1e3).tolist())],
-        by_load=False,
-    )
     line = fit_line(served, kept / 1e3) if detected else None
-    if detected:
-        block, count = found.staying[0]
-        summary = f"Each request leaves {size(late)} on the heap, and it does not level off."
-        why = f"After {number(run.requests)} requests, {plural(count, 'block')} of {size(block)} remain."
-    else:
-        why = ""
-        course = "grows at first and then levels off" if steps.max() >= limits.leak_bytes else "stays level"
-        summary = f"The heap {course} over {number(run.requests)} requests."
-    return INDICATOR.finding(
-        detected,
-        summary,
-        f"Dormant References: each request keeps {size(late)}",
-        why=why,
-        cost=f"At this pace that is {size(late * run.throughput * 3600)} an hour.",
-        fits=[f"The heap grows by {line.describe('kB a request')}."] if line else [],
-        checks=checks,
-        plots=[line.drawn_on(plot) if line else plot],
-        table=Table(
-            ["Size of the blocks that stay", "Blocks", "In all"],
-            [[size(block), number(count), size(block * count)] for block, count in found.staying],
-        )
-        if found.staying
-        else None,
-        example=found.example,
-        details={
-            "bytes_per_request": late,
-            "staying": [{"bytes": block, "blocks": count} for block, count in found.staying],
-        },
-    )
+    return evidence.finding(Leak(run, found, steps.max(), line), checks, example=found.example)
 
 
 INDICATOR = Indicator(
     ID,
     6,
-    "Memory leak",
-    "Dormant References",
-    "Find the allocation of that size (heaptrack or LeakSanitizer gives its stack), and free it when the "
-    "request ends. If it is a cache, give it a limit.",
     ("heap",),
     measure,
     judge,

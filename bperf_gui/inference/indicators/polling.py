@@ -9,14 +9,12 @@ import numpy as np
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
-from bperf_gui.inference.explanations.code import site_details, site_sentence
-from bperf_gui.inference.explanations.costs import UNQUEUED_SHARE, share_sentence
-from bperf_gui.inference.findings.finding import Check, Example, Finding
-from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
+from bperf_gui.inference.evidence import Evidence
+from bperf_gui.inference.findings.finding import Example, Finding, at_least
+from bperf_gui.inference.indicator import Indicator
 from bperf_gui.inference.measures.code import stack_of_calls
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.support.thresholds.fixed import LONGEST_POLLING_CHECK
-from bperf_gui.support.units import milliseconds, number, percent
 from bperf_gui.tables.arrays import among, rows_at
 from bperf_gui.tables.kinds import Op
 
@@ -84,50 +82,18 @@ def measure(seen: Observation) -> Polling:
 
 
 def judge(evidence: Evidence) -> Finding:
-    evidence.require_levels(1)
-    limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(Polling)
-    top: Polling = measures[-1]
-    checks = [
-        Check.at_least("Rounds of the same check and sleep in a request", top.rounds, limits.polling_cycles),
-        Check.at_least(UNQUEUED_SHARE, top.unqueued_share, limits.waiting_share, percent),
-    ]
-    detected, loop = all(check.met for check in checks), ", ".join(top.calls)
-    rounds = {"for each request": [measure.rounds for measure in measures]}
-    return INDICATOR.finding(
-        detected,
-        f"A request sleeps for {milliseconds(top.sleep_ms)}, checks and sleeps again, {number(top.rounds)} "
-        f"times over ({loop})."
-        if detected
-        else "Requests do not spend their time in rounds of sleeping and checking.",
-        f"Are We There Yet: {number(top.rounds)} rounds of {loop} a request",
-        cost=share_sentence(top.time_share, top.unqueued_share, levels[-1]),
-        code=site_sentence(top.stack, "It sleeps in"),
-        checks=checks,
-        plots=[plot_by_load("Rounds of polling", "Rounds", levels, rounds, limits.polling_cycles)]
-        if top.rounds
-        else [],
-        table=table_by_load(
-            levels,
-            {
-                "Rounds a request": [number(measure.rounds) for measure in measures],
-                "Time in them": [milliseconds(measure.polling_ms) for measure in measures],
-                "Of the latency": [percent(measure.time_share) for measure in measures],
-            },
-        ),
-        example=top.example,
-        cost_ms=top.polling_ms,
-        details={"rounds_per_request": top.rounds, "calls": top.calls, "sleep_ms": top.sleep_ms or None}
-        | site_details(top.stack),
-    )
+    facts = evidence.by_level(Polling)
+    top, limits = facts.found, evidence.limits
+    checks = {
+        "rounds": at_least(top.rounds, limits.polling_cycles),
+        "share": at_least(top.unqueued_share, limits.waiting_share),
+    }
+    return evidence.finding(facts, checks, example=top.example, cost_ms=top.polling_ms)
 
 
 INDICATOR = Indicator(
     "polling",
     9,
-    "Polling",
-    "Are We There Yet",
-    "Block until the event comes, with a condition variable, a blocking lock, `inotify`, an `eventfd` or "
-    "`poll` on the descriptor. Where there is nothing to block on, use exponential back-off.",
     ("calls",),
     measure,
     judge,

@@ -12,16 +12,15 @@ import numpy as np
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.findings.finding import Check, Example, Finding, Table
-from bperf_gui.inference.findings.plots import Plot, Series
-from bperf_gui.inference.findings.wording import activity, part_label
-from bperf_gui.inference.indicator import CannotTell, Evidence, Indicator
+from bperf_gui.inference.evidence import CannotTell, Evidence
+from bperf_gui.inference.findings.finding import Check, Example, Finding, all_met, at_least, at_most
+from bperf_gui.inference.findings.plots import Series
+from bperf_gui.inference.indicator import Indicator
 from bperf_gui.inference.levels.level import Run
-from bperf_gui.inference.levels.trends import fit_line
+from bperf_gui.inference.levels.trends import Line, fit_line
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
-from bperf_gui.support.thresholds.fixed import RAMP_CORRELATION, RAMP_LATE_RISE, SMALL_COST_SHARE
+from bperf_gui.support.thresholds.fixed import RAMP_CORRELATION, RAMP_LATE_RISE
 from bperf_gui.support.thresholds.settable import Thresholds
-from bperf_gui.support.units import milliseconds, number, percent
 from bperf_gui.tables.arrays import sorted_times
 
 ID = "ramp"
@@ -112,44 +111,27 @@ def measure(seen: Observation) -> Ageing:
     )
 
 
-def _checks(found: Ageing, limits: Thresholds) -> list[Check]:
+class Ramp(NamedTuple):
+    run: Run
+    ageing: Ageing
+    line: Line | None
+    """Where it is detected."""
+
+
+def _checks(found: Ageing, limits: Thresholds) -> dict[str, Check]:
     medians, steps = found.medians_ms, np.diff(found.medians_ms)
     rise = steps.clip(0).sum()
-    checks = [
-        Check.at_least(
-            "The last fifth of the requests against the first",
-            share(medians[-1], medians[0]),
-            limits.ramp_growth,
-        ),
-        Check.at_least("Rank correlation of latency with age", found.correlation, RAMP_CORRELATION),
-        Check.at_least(
-            "The part of the rise outside its largest step",
-            1 - share(steps.max(), rise),
-            RAMP_LATE_RISE,
-            percent,
-        ),
-        Check.at_least(
-            "The part of the rise in the second half",
-            share(steps[2:].sum(), rise),
-            RAMP_LATE_RISE,
-            percent,
-        ),
-    ]
+    checks = {
+        "growth": at_least(share(medians[-1], medians[0]), limits.ramp_growth),
+        "correlation": at_least(found.correlation, RAMP_CORRELATION),
+        "gradual": at_least(1 - share(steps.max(), rise), RAMP_LATE_RISE),
+        "late": at_least(share(steps[2:].sum(), rise), RAMP_LATE_RISE),
+    }
     # At a fixed rate, slower work brings more requests under way too. But a mere queue adds no work.
     if not (found.growth and found.growth.resource.kind in _WORK):
-        crowding, most = share(found.in_flight[-1], found.in_flight[1]), 1 / limits.falling_behind
-        checks.append(Check.at_most("Requests under way, late against early", crowding, most, percent))
+        crowding = share(found.in_flight[-1], found.in_flight[1])
+        checks["crowding"] = at_most(crowding, 1 / limits.falling_behind)
     return checks
-
-
-def _growth_sentence(growth: Growth | None, process: str) -> str:
-    if not growth or growth.resource.kind == ResourceKind.UNKNOWN:
-        return ""
-    where = "" if growth.resource.process in ("", process) else f" in {growth.resource.process}"
-    return (
-        f"The time spent {activity(growth.resource)}{where} grows from {milliseconds(growth.first_ms)} to "
-        f"{milliseconds(growth.last_ms)}."
-    )
 
 
 def judge(evidence: Evidence) -> Finding:
@@ -165,62 +147,26 @@ def judge(evidence: Evidence) -> Finding:
         )
 
     def strength(run: Run) -> tuple[bool, int]:
-        return all(check.met for check in _checks(run.measures[ID], limits)), run.requests
+        return all_met(_checks(run.measures[ID], limits)), run.requests
 
     run = max(runs, key=strength)
     found: Ageing = run.measures[ID]
     checks, first, last = _checks(found, limits), found.medians_ms[0], found.medians_ms[-1]
     # A ramp shows most in the longest run; a short one may drift by chance.
     detected = strength(run)[0] and 2 * run.requests >= max(run.requests for run in runs)
-    line = fit_line(found.points.x, found.points.y) if detected else None
-    plot = Plot(f"A request's own time at load {run.load}", "Request", "ms", [found.points], by_load=False)
-    what = "latency"
-    if found.left_out >= SMALL_COST_SHARE:
-        what = "latency without the waits for a thread or a CPU"
-    change = (
-        f"from {milliseconds(first)} to {milliseconds(last)} over {number(run.requests)} requests at load "
-        f"{run.load}"
-    )
-    if not detected and all(check.met for check in checks[1:]) and last >= first * limits.ramp_growth**0.5:
-        why = f"The {what} climbs steadily {change}, too little to tell from drift. Run the load for longer."
-        return INDICATOR.cannot_tell(why, checks=checks, plots=[plot], example=found.example)
-    return INDICATOR.finding(
-        detected,
-        f"The program slows down as it ages: the {what} climbs {change}."
-        if detected
-        else f"The {what} does not climb steadily with age: it goes {change}.",
-        f"The Ramp: a request's own time climbs from {milliseconds(first)} to {milliseconds(last)}",
-        why=_growth_sentence(found.growth, run.process),
-        cost_load=run.load,
-        fits=[f"Each request takes {line.describe('ms')} longer than the one before."] if line else [],
-        checks=checks,
-        plots=[line.drawn_on(plot) if line else plot],
-        table=Table(
-            ["Fifth of the run", "Median own time", "Under way"],
-            [
-                [str(at + 1), milliseconds(found.medians_ms[at]), number(found.in_flight[at])]
-                for at in range(_PARTS)
-            ],
-        ),
-        example=found.example,
-        cost_ms=float(np.mean(found.medians_ms)) - first,
-        details={
-            "load": run.load,
-            "first_ms": first,
-            "last_ms": last,
-            "slope_ms": line and line.slope,
-            "growing": part_label(found.growth.resource) if found.growth else None,
-        },
+    facts = Ramp(run, found, fit_line(found.points.x, found.points.y) if detected else None)
+    is_steady = all(check.met for name, check in checks.items() if name != "growth")
+    if not detected and is_steady and last >= first * limits.ramp_growth**0.5:
+        return evidence.undecided(facts, checks, example=found.example)
+    cost_ms = float(np.mean(found.medians_ms)) - first
+    return evidence.finding(
+        facts, checks, detected, example=found.example, cost_ms=cost_ms, cost_load=run.load
     )
 
 
 INDICATOR = Indicator(
     ID,
     7,
-    "Ramp",
-    "The Ramp",
-    "Look for what grows with each request and is searched or copied by the next: a list, a log, a table "
-    "with no index. Use a structure that scales, or trim it. `bperf suspects` may name the function.",
     (),
     measure,
     judge,

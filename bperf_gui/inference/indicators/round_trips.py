@@ -7,23 +7,15 @@ import numpy as np
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.projections.handshakes import LOGIN_PORTS
-from bperf_gui.inference.explanations.code import site_details, site_sentence
-from bperf_gui.inference.explanations.costs import UNQUEUED_SHARE, share_sentence
-from bperf_gui.inference.findings.finding import Check, Example, Finding
-from bperf_gui.inference.indicator import Evidence, Indicator, plot_by_load, table_by_load
+from bperf_gui.inference.evidence import Evidence
+from bperf_gui.inference.findings.finding import Example, Finding, at_least
+from bperf_gui.inference.indicator import Indicator
 from bperf_gui.inference.measures.code import stack_of_round_trips
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.inference.measures.peers import count_peers
 from bperf_gui.support.thresholds.fixed import MOST_LOGIN_TRIPS
-from bperf_gui.support.units import milliseconds, number, percent, plural
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import MISSING
-
-_PEERS_NAMED = 3
-_SIDE_BY_SIDE = (
-    "Call the back ends that do not depend on each other side by side, so that a request waits only for the "
-    "slowest. Cache the answers that seldom change."
-)
 
 
 @dataclass(frozen=True)
@@ -71,90 +63,19 @@ def measure(seen: Observation) -> RoundTrips:
     )
 
 
-def _to_whom(found: RoundTrips) -> tuple[str, str]:
-    """Completes "9 round trips to …": in a few words, and in full."""
-    if len(found.peers) < 2:
-        name = next(iter(found.peers), "")
-        return name, name
-    listed = [f"{number(trips)} to {name}" for name, trips in found.peers.items()][:_PEERS_NAMED]
-    if len(found.peers) > _PEERS_NAMED:
-        listed.append(f"{number(sum(list(found.peers.values())[_PEERS_NAMED:]))} to the others")
-    several = f"{len(found.peers)} back ends"
-    return several, f"{several} ({', '.join(listed)})"
-
-
 def judge(evidence: Evidence) -> Finding:
-    evidence.require_levels(1)
-    limits, levels, measures = evidence.limits, evidence.levels, evidence.measures(RoundTrips)
-    top: RoundTrips = measures[-1]
-    checks = [
-        Check.at_least(
-            "Round trips in a request, one after another, beyond a login's",
-            max(top.trips - top.set_up_trips, 0),
-            limits.round_trips,
-        ),
-        Check.at_least(
-            UNQUEUED_SHARE,
-            max(measure.unqueued_share for measure in measures),
-            limits.waiting_share,
-            percent,
-        ),
-    ]
-    briefly, in_full = _to_whom(top)
-    is_scattered = bool(top.peers) and 2 * max(top.peers.values()) < top.trips
-    if detected := all(check.met for check in checks):
-        summary = (
-            f"A request makes {number(top.trips)} round trips to {in_full}, one after another, of "
-            f"{milliseconds(top.total_ms / top.trips)} each."
-        )
-    elif top.trips:
-        summary = (
-            f"For a request, {levels[-1].main.process or 'the program'} makes "
-            f"{plural(top.trips, 'round trip')} to a back end, in {percent(top.time_share)} of its time."
-        )
-    else:
-        summary = "Requests make no round trips to a back end."
-    times = {
-        "latency": [level.latency.mean if level.latency else 0.0 for level in levels],
-        "in round trips": [measure.total_ms for measure in measures],
+    facts = evidence.by_level(RoundTrips)
+    top, limits = facts.found, evidence.limits
+    checks = {
+        "trips": at_least(max(top.trips - top.set_up_trips, 0), limits.round_trips),
+        "share": at_least(max(trips.unqueued_share for trips in facts.measures), limits.waiting_share),
     }
-    return INDICATOR.finding(
-        detected,
-        summary,
-        f"Circuitous Treasure Hunt: {number(top.trips)} calls to {briefly} for each request",
-        cost=share_sentence(top.time_share, top.unqueued_share, levels[-1]),
-        code=site_sentence(top.stack, "They are made in"),
-        remedy=_SIDE_BY_SIDE if is_scattered else INDICATOR.remedy,
-        checks=checks,
-        plots=[plot_by_load("Time in round trips", "ms", levels, times)] if top.trips else [],
-        table=table_by_load(
-            levels,
-            {
-                "Trips a request": [number(measure.trips) for measure in measures],
-                "Median trip": [milliseconds(measure.trip_ms) for measure in measures],
-                "All of them": [milliseconds(measure.total_ms) for measure in measures],
-                "Of the latency": [percent(measure.time_share) for measure in measures],
-            },
-        ),
-        example=top.example,
-        cost_ms=max(top.total_ms - top.trip_ms, 0),
-        details={
-            "round_trips_per_request": top.trips,
-            "peer": next(iter(top.peers), None),
-            "peers": top.peers,
-            "trip_ms": top.trip_ms or None,
-        }
-        | site_details(top.stack),
-    )
+    return evidence.finding(facts, checks, example=top.example, cost_ms=max(top.total_ms - top.trip_ms, 0))
 
 
 INDICATOR = Indicator(
     "chatty-round-trips",
     10,
-    "Chatty round trips",
-    "Circuitous Treasure Hunt",
-    "Make fewer round trips: batch the queries (a join, a multi-get, a bulk endpoint), pipeline those "
-    "that do not depend on each other, or cache the results.",
     ("calls", "messages"),
     measure,
     judge,

@@ -1,14 +1,14 @@
 """Which endpoints and queries use the resource that limits a service."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeVar
 
 from bperf_gui.behaviour.names.figures import UNNAMED, NameFigures, Query, Use
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.findings.finding import Blame, Finding
+from bperf_gui.inference.findings.finding import Blame
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -53,10 +53,6 @@ def shares_by(uses: Iterable[Use], key: Callable[[Use], Key]) -> dict[Key, float
         totals[key(use)] += use.ms  # type: ignore[assignment]
     whole = totals.total()
     return {item: ms / whole for item, ms in totals.most_common() if ms}
-
-
-def limit_of(findings: Sequence[Finding]) -> Blame | None:
-    return next((finding.resources[0] for finding in findings if finding.resources), None)
 
 
 def limit_use(figures: NameFigures, blame: Blame | None) -> LimitUse | None:

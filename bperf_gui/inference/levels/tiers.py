@@ -6,7 +6,6 @@ from typing import NamedTuple
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.support.thresholds.settable import Thresholds
-from bperf_gui.support.units import milliseconds
 
 
 class Tier(NamedTuple):
@@ -45,16 +44,6 @@ def tiers_of(run: Run) -> list[Tier]:
         )
 
     return [tier(own) for own in (run, *run.tiers.values())] if run.requests else []
-
-
-def disturbed_levels(levels: Sequence[Level], limits: Thresholds) -> list[str]:
-    """A warning for each."""
-    return [
-        f"Load {load}: a request takes {milliseconds(cost)} of CPU time, against at most "
-        f"{milliseconds(usual)} at lighter loads. Unless the program does more work under load, "
-        "the machine was disturbed; record that level again."
-        for load, (cost, usual) in disturbed_loads(levels, limits).items()
-    ]
 
 
 def disturbed_loads(levels: Sequence[Level], limits: Thresholds) -> dict[int, tuple[float, float]]:

@@ -11,7 +11,6 @@ import numpy as np
 
 from bperf_gui.inference.findings.plots import Band, Plot, Series
 from bperf_gui.support.thresholds.fixed import SUPERLINEAR_EXPONENT
-from bperf_gui.support.units import number
 
 _POINTS_ON_A_CURVE = 40
 _SAMPLE_OF_A_LEVEL = 200
@@ -46,11 +45,6 @@ class Line:
     @property
     def rises(self) -> bool:
         return self.slope_interval is not None and self.slope_interval[0] > 0
-
-    def describe(self, unit: str) -> str:
-        interval = self.slope_interval
-        margin = f" (95% interval {number(interval[0])} to {number(interval[1])})" if interval else ""
-        return f"{number(self.slope)} {unit}{margin}"
 
     def drawn_on(self, plot: Plot) -> Plot:
         fitted = Series("linear fit", self.x, self.y, "fit")

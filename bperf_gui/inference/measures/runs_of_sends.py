@@ -6,10 +6,9 @@ import numpy as np
 
 from bperf_gui.behaviour.flames.typical import NO_STACK, Typical
 from bperf_gui.behaviour.requests.subject import is_tracer
-from bperf_gui.inference.findings.finding import Check, Example
+from bperf_gui.inference.findings.finding import Example
 from bperf_gui.inference.measures.code import stack_of_calls
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
-from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.schema import NULL
 
@@ -35,10 +34,6 @@ class SendRuns:
     """Another program that does make such runs: a client that uploads to this one, say."""
     example: Example | None
     stack: Typical = NO_STACK
-
-    def checks(self, limits: Thresholds) -> list[Check]:
-        what = f"Small sends in a {self.unit} that could have joined the one before"
-        return [Check.at_least(what, self.avoidable, limits.avoidable_sends)]
 
 
 def avoidable_sends(seen: Observation) -> np.ndarray:

@@ -58,7 +58,7 @@ def _change_made(predictor: Predictor, before: Run, after: Run, analysis: Analys
 
 def predicted_gain(before: Analysis, after: Analysis) -> Gain | None:
     """At the heaviest load of both. None where no limit was changed, or no prediction can be made."""
-    if not before.finding(ID).resources or before.levels[-1].has_arrivals != after.levels[-1].has_arrivals:
+    if not before.limit or before.levels[-1].has_arrivals != after.levels[-1].has_arrivals:
         return None
     try:
         later = {level.load: level.main for level in usable_levels(after)}

@@ -11,6 +11,7 @@ from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.report import suspects as suspect_words
 from bperf_gui.report.document import Answer, Fact, Tone, capitalised, facts_of, joined
+from bperf_gui.report.findings.topics import words_of
 from bperf_gui.report.overview import incidents
 from bperf_gui.report.overview.study import Overview
 from bperf_gui.support.thresholds.fixed import SMALL_COST_SHARE
@@ -39,20 +40,21 @@ def worst_incidents(analysis: Analysis) -> list[tuple[Incident, Run]]:
 
 
 def _finding(analysis: Analysis, level: Level, finding: Finding, gain: str) -> Answer:
+    words = words_of(analysis, finding)
     facts = facts_of(
-        ("Cost", _cost(level, finding)),
-        ("Why", finding.why),
-        ("Where", joined(finding.whom, finding.code)),
-        ("Fix", finding.remedy),
+        ("Cost", words.cost or _cost_in_cpu_time(level, finding)),
+        ("Why", words.why),
+        ("Where", joined(words.whom, words.code)),
+        ("Fix", words.remedy),
         ("Gain", gain if finding.resources else _gain(finding, level)),
-        ("Not seen", joined(finding.unseen, _not_recorded(analysis, finding, level.main))),
+        ("Not seen", joined(words.unseen, _not_recorded(analysis, finding, level.main))),
     )
-    return Answer(Tone.ALARM, finding.antipattern, finding.what, facts, finding.id, finding.example)
+    return Answer(Tone.ALARM, words.antipattern, words.what, facts, finding.id, finding.example)
 
 
-def _cost(level: Level, finding: Finding) -> str:
-    if finding.cost or not (finding.costs_cpu_time and level.latency and "schedule" in level.main.recorded):
-        return finding.cost
+def _cost_in_cpu_time(level: Level, finding: Finding) -> str:
+    if not (finding.costs_cpu_time and level.latency and "schedule" in level.main.recorded):
+        return ""
     computing = sum(time for resource, time in level.time_ms.items() if resource.kind == ResourceKind.RUNNING)
     share = computing / (level.latency.mean or 1)
     return (
@@ -109,15 +111,16 @@ def _incident(analysis: Analysis, incident: Incident, run: Run) -> Answer:
 
 
 def _without_findings(analysis: Analysis, overview: Overview, suspects: Ranking | None) -> Answer:
-    limit, program = analysis.finding(SERIALIZATION), analysis.process or "the program"
+    finding, program = analysis.finding(SERIALIZATION), analysis.process or "the program"
+    limit = words_of(analysis, finding)
     facts = list(overview.facts)
     if suspects and overview.has_requests:
         facts += facts_of(("Suspect", suspect_words.summary(suspects) or ""))
-    if limit.verdict == Verdict.NOT_DETECTED:
+    if finding.verdict == Verdict.NOT_DETECTED:
         title = f"No queue limits {program}, up to load {overview.level.load}."
         # A service that refuses every request scales well.
         if (failures := analysis.finding(FAILURES)).verdict == Verdict.CANNOT_TELL:
-            facts.append(Fact("Not seen", failures.summary))
+            facts.append(Fact("Not seen", words_of(analysis, failures).summary))
         return Answer(Tone.GOOD, "No limit found", title, [Fact("Scaling", limit.summary), *facts])
     if limit.why:  # The reason is itself the news, as where the load generator is the limit.
         return Answer(Tone.MUTED, "No verdict", limit.what, [Fact("Why", limit.why), *facts[:1]])

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from bperf_gui.behaviour.waits.groups import group_of
+from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison.kind_changes import KindChange, kind_changes
 from bperf_gui.inference.comparison.studies import Change, Comparison, LevelChange
-from bperf_gui.inference.findings.finding import Finding, Table, Verdict
-from bperf_gui.inference.findings.plots import Part, StackedBars
+from bperf_gui.inference.findings.finding import Finding
+from bperf_gui.inference.findings.plots import Part, Plot, Series, StackedBars
 from bperf_gui.inference.findings.wording import listed, part_label
-from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.names.brief import brief
 from bperf_gui.report.change_words import gain_sentence, latency_sentences, verdict_sentences
 from bperf_gui.report.content import method
@@ -19,10 +19,19 @@ from bperf_gui.report.document import (
     Chapter,
     Document,
     Section,
+    Table,
     Tone,
     capitalised,
     facts_of,
     joined,
+)
+from bperf_gui.report.findings.topics import TOPICS, headline_of, words_of
+from bperf_gui.report.regressions import (
+    blind_spots_of,
+    comparison_warnings,
+    level_label,
+    regressions_of,
+    slowdown_words,
 )
 from bperf_gui.support.thresholds.fixed import RUN_TO_RUN_NOISE
 from bperf_gui.support.units import milliseconds, number, percent
@@ -51,7 +60,7 @@ def comparison_document(comparison: Comparison, level: LevelChange | None = None
             for _, side in sides
             if (changes := side.thresholds.changes())
         ],
-        comparison.warnings,
+        comparison_warnings(comparison),
         list(_evidence(comparison, level)),
         appendix=[_verdicts(comparison), _method(comparison)],
         origin=[f"{label}: {origin}" for label, side in sides if (origin := method.origin_of(side))],
@@ -60,8 +69,8 @@ def comparison_document(comparison: Comparison, level: LevelChange | None = None
 
 
 def _answer(comparison: Comparison) -> Answer:
-    regressions, blind_spots = comparison.regressions, comparison.blind_spots
-    if regressions:
+    after, blind_spots = comparison.after, blind_spots_of(comparison)
+    if regressions_of(comparison):
         tone, kind = Tone.ALARM, "A regression"
     elif blind_spots:
         tone, kind = Tone.MUTED, "Cannot tell" if comparison.levels else "No load in common"
@@ -77,13 +86,11 @@ def _answer(comparison: Comparison) -> Answer:
         tone, kind = Tone.GOOD, "An improvement"
     else:
         tone, kind = Tone.MUTED, "No change beyond noise"
-    # New findings and more failures come first among the regressions, and have sentences of their own.
-    slower = regressions[len(comparison.more_failures) + len(comparison.new_besides_failures) :]
     facts = facts_of(
         ("Findings", joined(*verdict_sentences(comparison))),
-        ("Worse", _sentence(slower)),
+        ("Worse", _sentence(list(slowdown_words(comparison)))),
         ("Predicted", gain_sentence(comparison.predicted) if comparison.predicted else ""),
-        ("Next fix", next((finding.remedy for finding in comparison.after.detected), "")),
+        ("Next fix", next((words_of(after, finding).remedy for finding in after.detected), "")),
         ("Not judged", _sentence(blind_spots) if comparison.levels else ""),
     )
     title = joined(*latency_sentences(comparison)) or f"The latencies cannot be compared: {blind_spots[0]}."
@@ -100,7 +107,7 @@ def _evidence(comparison: Comparison, level: LevelChange | None) -> Iterator[Cha
     if not level or not comparison.top:
         return
     rows = [
-        [change.label, *_change_cells(change.mean), *_change_cells(change.tail)]
+        [level_label(change), *_change_cells(change.mean), *_change_cells(change.tail)]
         for change in comparison.levels
     ]
     rule = (
@@ -108,7 +115,11 @@ def _evidence(comparison: Comparison, level: LevelChange | None) -> Iterator[Cha
         f"A change counts only if all of it lies more than {percent(RUN_TO_RUN_NOISE)} from 1."
     )
     table = Table(["Load", "Mean", "Ratio", "Change", "95th percentile", "Ratio", "Change"], rows)
-    plots = [plot for plot in comparison.plots if any(series.x for series in plot.series)]
+    plots = [
+        plot
+        for plot in _plots(comparison.before, comparison.after)
+        if any(series.x for series in plot.series)
+    ]
     yield Chapter(
         "levels", "Latency at each load", [Section("levels", plots=plots, table=table, notes=[rule])]
     )
@@ -118,6 +129,25 @@ def _evidence(comparison: Comparison, level: LevelChange | None) -> Iterator[Cha
         title = f"Each kind of request, at load {comparison.top.load}"
         yield Chapter("kinds", title, [Section("kinds", table=table)])
     yield from _requests(comparison)
+
+
+def _plots(before: Analysis, after: Analysis) -> list[Plot]:
+    def overlaid(title: str, unit: str, figure: str) -> Plot:
+        series = []
+        for label, side in ("before", before), ("after", after):
+            levels = [level.succeeded for level in side.levels if level.succeeded.latency]
+            values = [
+                level.throughput if figure == "throughput" else getattr(level.latency, figure)
+                for level in levels
+            ]
+            series.append(Series(label, [float(level.load) for level in levels], values))
+        return Plot(title, "Load", unit, series)
+
+    return [
+        overlaid("Mean latency", "ms", "mean"),
+        overlaid("95th percentile", "ms", "p95"),
+        overlaid("Throughput", "Requests/s", "throughput"),
+    ]
 
 
 def _ratio(change: Change) -> str:
@@ -193,13 +223,14 @@ def _requests(comparison: Comparison) -> Iterator[Chapter]:
 
 
 def _verdicts(comparison: Comparison) -> Chapter:
-    titles = {indicator.id: indicator.title for indicator in all_indicators()}
-
-    def verdict(finding: Finding) -> str:
+    def verdict(side: Analysis, finding: Finding) -> str:
         words = VERDICT_WORDS[finding.verdict]
-        return f"{words}: {finding.headline}" if finding.verdict == Verdict.DETECTED else words
+        return f"{words}: {headline_of(side, finding)}" if finding.is_detected else words
 
-    rows = [[titles[before.id], verdict(before), verdict(after)] for before, after in comparison.findings]
+    rows = [
+        [TOPICS[before.id].title, verdict(comparison.before, before), verdict(comparison.after, after)]
+        for before, after in comparison.findings
+    ]
     section = Section("verdicts", table=Table(["Indicator", "Before", "After"], rows), text_columns=3)
     return Chapter("verdicts", "Verdicts", [section], "Each indicator's, before and after.")
 

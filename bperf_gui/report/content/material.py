@@ -7,7 +7,6 @@ import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.blame.queues import ID as SERIALIZATION
 from bperf_gui.inference.findings.finding import Example
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.measures.observation import example_of
@@ -23,9 +22,16 @@ if TYPE_CHECKING:
 _KINDS_SHOWN = 5
 
 
+class GainWords(NamedTuple):
+    """What it would gain to relieve the blamed resource."""
+
+    answer: str = ""
+    evidence: str = ""
+    """The throughput, the next limit, and any caveats."""
+
+
 class Material(NamedTuple):
-    gain: Sequence[str] = ()
-    """What it would gain to relieve the blamed resource; then the next limit, and any caveats."""
+    gain: GainWords = GainWords()
     outlook: "Outlook | None" = None
     suspects: Ranking | None = None
     flames: Sequence["Titled"] = ()
@@ -33,22 +39,22 @@ class Material(NamedTuple):
     """Each with its title and its path."""
 
 
-def gain_of(analysis: Analysis) -> list[str]:
-    if not analysis.finding(SERIALIZATION).resources or not analysis.levels[1:]:
-        return []
+def gain_of(analysis: Analysis) -> GainWords:
+    if not analysis.limit or not analysis.levels[1:]:
+        return GainWords()
     # The model takes long to import.
     from bperf_gui.inference.prediction.predictor import Predictor
     from bperf_gui.inference.prediction.validity import NoPrediction
-    from bperf_gui.report.outlook import sentences
+    from bperf_gui.report.outlook import said_of
 
     try:
         predictor = Predictor(analysis)
         load = predictor.top_load
-        first, throughput, *rest = sentences(predictor, predictor.predict(load, fix := predictor.fix(load)))
-        change = predictor.names.change(fix)
-        return [first, " ".join([f"With {change}, {throughput[0].lower()}{throughput[1:]}", *rest])]
+        said = said_of(predictor, predictor.predict(load, fix := predictor.fix(load)))
+        throughput = f"With {predictor.names.change(fix)}, the throughput {said.throughput}."
+        return GainWords(said.latency, " ".join([throughput, *said.rest]))
     except NoPrediction:
-        return ["It cannot be predicted from these traces; `bperf predict` says why."]
+        return GainWords("It cannot be predicted from these traces; `bperf predict` says why.")
 
 
 def gather(

@@ -5,9 +5,8 @@ from datetime import datetime
 from bperf_gui import __version__
 from bperf_gui.behaviour.requests.rules import RULE_WORDS
 from bperf_gui.inference.analysis import Analysis
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.report.cells import lost_text
-from bperf_gui.report.document import Chapter, Section
+from bperf_gui.report.document import Chapter, Section, Table
 from bperf_gui.report.hosts import hosts_sentence
 from bperf_gui.support.units import duration, number
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from bperf_gui.behaviour.flames.tree import ROOT, Flame, FrameRole
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.queues import queues_of
-from bperf_gui.inference.findings.finding import Example, Finding, Table, Verdict
+from bperf_gui.inference.findings.finding import Example, Finding
 from bperf_gui.inference.findings.plots import AnyPlot, Plot
 from bperf_gui.inference.findings.wording import time_title
-from bperf_gui.inference.indicator import plot_by_load
 from bperf_gui.inference.suspects.model import Ranking
 from bperf_gui.names.brief import brief
 from bperf_gui.report import suspects as suspect_words
@@ -17,13 +16,18 @@ from bperf_gui.report.content.answers import INCIDENTS_TOLD, answers_of, closing
 from bperf_gui.report.content.material import Material
 from bperf_gui.report.content.method import method_chapter, origin_of
 from bperf_gui.report.content.requests import shown_request
-from bperf_gui.report.document import Chapter, Document, Section, ShownRequest, joined
+from bperf_gui.report.document import Chapter, Document, Section, ShownRequest, Table, joined
+from bperf_gui.report.findings.figures import plot_by_load
+from bperf_gui.report.findings.topics import words_of
+from bperf_gui.report.findings.words import Words
 from bperf_gui.report.flames.layout import time_of
 from bperf_gui.report.hosts import hosts_sentence
 from bperf_gui.report.overview.incidents import incidents_section
 from bperf_gui.report.overview.projections import projection_sections
 from bperf_gui.report.overview.study import Overview, overview_of
 from bperf_gui.support.units import duration, number, plural
+
+WordsById = dict[str, Words]
 
 _FINDINGS_WITH_EVIDENCE = 2
 _MOST_SUSPECTS, _MOST_SUSPECT_PLOTS = 10, 2
@@ -43,21 +47,26 @@ _APPENDIX = {
 
 def study_document(analysis: Analysis, material: Material = Material()) -> Document:  # noqa: B008
     overview = overview_of(analysis)
-    chart = _chart(analysis, overview)
-    evidence = list(_evidence(analysis, overview, material, chart))
+    words = {finding.id: words_of(analysis, finding) for finding in analysis.findings}
+    chart = _chart(analysis, overview, words)
+    evidence = list(_evidence(analysis, overview, words, material, chart))
     told = {section.id for chapter in evidence for section in chapter.sections}
     return Document(
         "Performance report",
         analysis.name,
         _scope(analysis, overview),
-        answers_of(analysis, overview, "".join(material.gain[:1]), material.suspects),
+        answers_of(analysis, overview, material.gain.answer, material.suspects),
         chart,
         _cautions(analysis),
         analysis.warnings,
         evidence,
         closing(analysis),
-        [chapter for chapter in _appendix(analysis, overview, material, chart, told) if chapter.sections],
-        [_check(finding) for finding in analysis.findings if finding.verdict != Verdict.DETECTED],
+        [
+            chapter
+            for chapter in _appendix(analysis, overview, words, material, chart, told)
+            if chapter.sections
+        ],
+        [_check(finding, words[finding.id]) for finding in analysis.findings if not finding.is_detected],
         list(filter(None, [origin_of(analysis), hosts_sentence(analysis.levels)])),
         lossy_loads=frozenset(level.load for level in analysis.levels if level.has_gaps),
     )
@@ -82,12 +91,12 @@ def _cautions(analysis: Analysis) -> list[str]:
     return said
 
 
-def _chart(analysis: Analysis, overview: Overview) -> AnyPlot | None:
+def _chart(analysis: Analysis, overview: Overview, words: WordsById) -> AnyPlot | None:
     """The one that shows the first answer best."""
     first = next(iter(analysis.detected), None)
     shows_the_queue = first and first.resources and overview.has_requests and not analysis.queues_in_front
-    if first and first.plots and not shows_the_queue:
-        return first.plots[0]
+    if first and words[first.id].plots and not shows_the_queue:
+        return words[first.id].plots[0]
     for incident, run in [] if first else worst_incidents(analysis)[:1]:
         title = f"{time_title(run.has_arrivals)} of requests, through the trace"
         return Plot(title, "Time (s)", "ms", [incident.points], by_load=False)
@@ -95,15 +104,18 @@ def _chart(analysis: Analysis, overview: Overview) -> AnyPlot | None:
 
 
 def _evidence(
-    analysis: Analysis, overview: Overview, material: Material, chart: AnyPlot | None
+    analysis: Analysis, overview: Overview, words: WordsById, material: Material, chart: AnyPlot | None
 ) -> Iterator[Chapter]:
     if analysis.incidents[INCIDENTS_TOLD:]:
         yield Chapter("incidents", "All incidents", [incidents_section(analysis.incidents)])
     for finding in analysis.detected[:_FINDINGS_WITH_EVIDENCE]:
-        plots = [plot for plot in finding.plots if plot is not chart]
-        if (sentences := _after_the_answer(finding, material)) or plots:
+        said = words[finding.id]
+        plots = [plot for plot in said.plots if plot is not chart]
+        gain = [material.gain.evidence] if finding.resources and material.gain.evidence else []
+        sentences = [*said.further, *said.evidence, *gain]
+        if sentences or plots:
             section = Section(finding.id, sentences=sentences, plots=plots)
-            yield Chapter(finding.id, f"Evidence: {finding.headline}", [section])
+            yield Chapter(finding.id, f"Evidence: {said.headline}", [section])
     if overview.has_requests or any(level.requests or level.clients for level in analysis.levels[1:]):
         yield _levels(analysis, overview)
     for section in overview.sections:
@@ -112,14 +124,10 @@ def _evidence(
             yield Chapter(
                 section.id, _at_load(section.title, analysis, overview), [section._replace(title="")]
             )
-    if requests := _requests(analysis, overview, material):
+    if requests := _requests(analysis, overview, words, material):
         yield Chapter("requests", "Where a request's time goes", [Section("requests", requests=requests)])
     if "stacks" in overview.level.main.recorded:
         yield from _flames(material, "flame", "Flame graph", folded=True)
-
-
-def _after_the_answer(finding: Finding, material: Material) -> list[str]:
-    return [*finding.further, *finding.evidence, *(material.gain[1:] if finding.resources else ())]
 
 
 def _at_load(title: str, analysis: Analysis, overview: Overview) -> str:
@@ -154,13 +162,17 @@ def _levels(analysis: Analysis, overview: Overview) -> Chapter:
     return Chapter("levels", f"{title} at each load" if analysis.levels[1:] else title, [section])
 
 
-def _requests(analysis: Analysis, overview: Overview, material: Material) -> list[ShownRequest]:
+def _requests(
+    analysis: Analysis, overview: Overview, words: WordsById, material: Material
+) -> list[ShownRequest]:
     """Those that show an answer come first."""
     if not material.requests:
         return []
     examples: list[tuple[str, Example | None]] = [
         (
-            f"Typical of “{finding.antipattern}”" if analysis.detected[1:] else "Typical of the problem",
+            f"Typical of “{words[finding.id].antipattern}”"
+            if analysis.detected[1:]
+            else "Typical of the problem",
             finding.example,
         )
         for finding in analysis.detected
@@ -196,12 +208,17 @@ def _flames(material: Material, key: str, heading: str, folded: bool) -> Iterato
 
 
 def _appendix(
-    analysis: Analysis, overview: Overview, material: Material, chart: AnyPlot | None, told: set[str]
+    analysis: Analysis,
+    overview: Overview,
+    words: WordsById,
+    material: Material,
+    chart: AnyPlot | None,
+    told: set[str],
 ) -> Iterator[Chapter]:
     """`told` are the sections that the evidence has."""
     for finding in analysis.detected:
-        sections = _verdict_sections(finding, with_evidence=finding.id not in told)
-        title = f"How it was judged: {finding.headline}"
+        sections = _verdict_sections(words[finding.id], with_evidence=finding.id not in told)
+        title = f"How it was judged: {words[finding.id].headline}"
         yield Chapter(f"{finding.id}-verdict", title, sections, "Its conditions, and its figures.")
     if (outlook := material.outlook) and analysis.levels[1:]:
         section = Section("gain", "", [outlook.paragraph], outlook.plots, outlook.fixes)
@@ -228,31 +245,31 @@ def _appendix(
     yield method_chapter(analysis)
 
 
-def _verdict_sections(finding: Finding, with_evidence: bool) -> list[Section]:
+def _verdict_sections(words: Words, with_evidence: bool) -> list[Section]:
     sentences = [
-        *((*finding.further, *finding.evidence) if with_evidence else ()),
-        *finding.stacks,
-        *finding.fits,
+        *((*words.further, *words.evidence) if with_evidence else ()),
+        *words.stacks,
+        *words.fits,
     ]
-    plots = finding.plots if with_evidence else ()
+    plots = words.plots if with_evidence else ()
     conditions = [
-        [check.what, check.measured, check.needed, "yes" if check.met else "no"] for check in finding.checks
+        [check.what, check.measured, check.needed, "yes" if check.met else "no"] for check in words.conditions
     ]
     sections = []
-    if sentences or plots or finding.table:
-        has_losses = finding.table and any(row[0].endswith("!") for row in finding.table.rows)
+    if sentences or plots or words.table:
+        has_losses = words.table and any(row[0].endswith("!") for row in words.table.rows)
         notes = [_LOSS_NOTE] if has_losses else []
-        sections.append(Section("figures", "", sentences, plots, finding.table, notes=notes))
+        sections.append(Section("figures", "", sentences, plots, words.table, notes=notes))
     if conditions:
         table = Table(["Condition", "Measured", "Needed", "Met"], conditions)
         sections.append(Section("conditions", table=table))
     return sections
 
 
-def _check(finding: Finding) -> Chapter:
-    said = Section("summary", sentences=[finding.summary], notes=[f"It looks for: {finding.antipattern}."])
-    sections = [said, *_verdict_sections(finding, with_evidence=True)]
-    return Chapter(finding.id, finding.headline, sections, finding.summary, finding.verdict)
+def _check(finding: Finding, words: Words) -> Chapter:
+    said = Section("summary", sentences=[words.summary], notes=[f"It looks for: {words.antipattern}."])
+    sections = [said, *_verdict_sections(words, with_evidence=True)]
+    return Chapter(finding.id, words.headline, sections, words.summary, finding.verdict)
 
 
 def _suspects(ranking: Ranking) -> Chapter:

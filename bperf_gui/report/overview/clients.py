@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.levels.disagreement import comparable_ms
 from bperf_gui.inference.levels.level import Level
-from bperf_gui.report.document import Section
+from bperf_gui.report.document import Section, Table
 from bperf_gui.results.model import Results
 from bperf_gui.support.units import milliseconds, number, percent
 

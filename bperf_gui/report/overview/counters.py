@@ -1,9 +1,8 @@
 """The overview's part on what the trace does not show, and on what was set aside."""
 
 from bperf_gui.behaviour.counters import MEANINGS, Severity
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.levels.level import Run
-from bperf_gui.report.document import Section
+from bperf_gui.report.document import Section, Table
 
 
 def counters_section(run: Run) -> Section | None:

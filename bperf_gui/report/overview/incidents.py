@@ -2,12 +2,11 @@
 
 from bperf_gui.behaviour.incidents.causes import Culprit, IncidentCause
 from bperf_gui.behaviour.waits.resources import ResourceKind
-from bperf_gui.inference.explanations.limits import with_container
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.measures.incidents import Incident
-from bperf_gui.report.document import Section
+from bperf_gui.report.document import Section, Table
+from bperf_gui.report.findings.limits import with_container
 from bperf_gui.support.thresholds.incidents import BURST_FACTOR
 from bperf_gui.support.units import duration, milliseconds, number, percent, plural
 

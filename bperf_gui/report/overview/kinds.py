@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from bperf_gui.behaviour.projections.failed_calls import FailedCalls
 from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.chosen_kind import kind_label
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import AnyPlot, Plot, Series
 from bperf_gui.inference.findings.wording import activity_seen_from
 from bperf_gui.inference.levels.kinds import KindAtLevel, RequestKind
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.names.brief import brief
-from bperf_gui.report.document import Section
+from bperf_gui.report.document import Section, Table
 from bperf_gui.report.overview.time_charts import time_bars
 from bperf_gui.support.thresholds.fixed import NEARLY_EVERY_REQUEST
 from bperf_gui.support.thresholds.settable import Thresholds

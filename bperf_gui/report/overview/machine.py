@@ -2,10 +2,9 @@
 
 from bperf_gui.behaviour.projections.machine import CpuUser, Machine
 from bperf_gui.behaviour.projections.wait_for import CPUS, DISK, NETWORK, Party, WaitFor
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import Edge, Graph, Node, Part, StackedBars
 from bperf_gui.inference.findings.wording import listed
-from bperf_gui.report.document import Section
+from bperf_gui.report.document import Section, Table
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import milliseconds, number, percent, plural
 

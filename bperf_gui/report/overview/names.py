@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from bperf_gui.behaviour.names.figures import UNNAMED, NameFigures, Query, Tally
-from bperf_gui.inference.findings.finding import Blame, Table
+from bperf_gui.inference.findings.finding import Blame
 from bperf_gui.inference.levels.kinds import RequestKind
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.levels.named_limit import Basis, LimitUse, limit_use
 from bperf_gui.names.brief import brief
-from bperf_gui.report.document import Section
+from bperf_gui.report.document import Section, Table
 from bperf_gui.report.overview.kinds import kind_title, kinds_section, mostly
 from bperf_gui.support.units import milliseconds, number, percent, plural
 

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.wording import distinct_name
 from bperf_gui.inference.levels.level import Level, Run, Stats
-from bperf_gui.report.document import Section, joined
+from bperf_gui.report.document import Section, Table, joined
 from bperf_gui.support.units import milliseconds, number, percent, size
 
 HEADINGS = ("mean", "median", "95th", "99th")

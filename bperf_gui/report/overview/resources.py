@@ -5,7 +5,9 @@ from typing import NamedTuple
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import Queue
-from bperf_gui.inference.explanations.limits import (
+from bperf_gui.inference.findings.wording import describe, listed
+from bperf_gui.report.document import Section, Table
+from bperf_gui.report.findings.limits import (
     cpu_sentence,
     holder_shares,
     remedy,
@@ -13,9 +15,6 @@ from bperf_gui.inference.explanations.limits import (
     use_sentence,
     with_container,
 )
-from bperf_gui.inference.findings.finding import Table
-from bperf_gui.inference.findings.wording import describe, listed
-from bperf_gui.report.document import Section
 from bperf_gui.support.units import milliseconds, number, percent
 
 

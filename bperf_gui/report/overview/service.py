@@ -6,13 +6,12 @@ import numpy as np
 
 from bperf_gui.behaviour.waits.resources import ResourceKind
 from bperf_gui.inference.blame.queues import queues_of
-from bperf_gui.inference.explanations.limits import short_name, with_container
-from bperf_gui.inference.findings.finding import Table
 from bperf_gui.inference.findings.plots import AnyPlot, Edge, Graph, Histogram, Mark, Node, Part
 from bperf_gui.inference.findings.wording import activity_seen_from, describe, listed, part_labels, time_title
 from bperf_gui.inference.levels.level import Level, Run
 from bperf_gui.inference.levels.tiers import Tier, tiers_of
-from bperf_gui.report.document import Fact, Section, facts_of
+from bperf_gui.report.document import Fact, Section, Table, facts_of
+from bperf_gui.report.findings.limits import short_name, with_container
 from bperf_gui.report.overview.resources import Fullness
 from bperf_gui.support.units import milliseconds, number, percent, plural
 

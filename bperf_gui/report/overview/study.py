@@ -6,12 +6,11 @@ from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.queues import CPUS, ID, queues_of
+from bperf_gui.inference.evidence import not_recorded
 from bperf_gui.inference.findings.finding import Blame, Verdict
 from bperf_gui.inference.findings.plots import AnyPlot
-from bperf_gui.inference.indicator import not_recorded
 from bperf_gui.inference.levels.kinds import RequestKind
 from bperf_gui.inference.levels.level import Level, Run
-from bperf_gui.inference.levels.named_limit import limit_of
 from bperf_gui.report.document import Fact, Section, facts_of, joined
 from bperf_gui.report.overview import kinds, machine, service
 from bperf_gui.report.overview.clients import clients_section
@@ -133,14 +132,14 @@ def overview_of(analysis: Analysis) -> Overview:
         sections,
         resources,
         analysis.kinds,
-        limit_of(analysis.findings),
+        analysis.limit,
     )
 
 
 def _kind_sections(analysis: Analysis, run: Run) -> list[Section]:
     found, limits = analysis.kinds, analysis.thresholds
     sections = [
-        *name_sections(found, run, limit_of(analysis.findings)),
+        *name_sections(found, run, analysis.limit),
         kinds.kinds_section(found, run) if len(found) > 1 and not found[0].is_named else None,
         kinds.held_up_section(found, run, limits) if len(found) > 1 else None,
         kinds.slow_section(found, run, limits),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtGui import QPainter
 
-from bperf_gui.inference.findings.finding import Table
+from bperf_gui.report.document import Table
 from bperf_gui.report.pdf.pages import HEIGHT, WIDTH, Block, Drawing, height_of
 from bperf_gui.report.pdf.text import (
     ACCENT,

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from bperf_gui.inference.findings.finding import Table, Verdict
-from bperf_gui.report.document import VERDICT_WORDS, Answer, Chapter, Document, Tone, checks_by_reason
+from bperf_gui.inference.findings.finding import Verdict
+from bperf_gui.report.document import VERDICT_WORDS, Answer, Chapter, Document, Table, Tone, checks_by_reason
 from bperf_gui.report.text.charts import chart_lines
 from bperf_gui.report.text.sections import told_chapters
 from bperf_gui.support.units import printable

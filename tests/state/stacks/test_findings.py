@@ -8,8 +8,8 @@ import pytest
 from bperf_gui.behaviour.flames.tree import FrameRole
 from bperf_gui.behaviour.flames.typical import CodePlace, Typical
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
-from bperf_gui.inference.explanations.code import pause_sentence, queue_sentence, runtime_remedy
 from bperf_gui.inference.measures.code import Code, same_code
+from bperf_gui.report.findings.code import pause_sentence, queue_sentence, runtime_remedy
 from tests.state.stacks.printing import LIBC, Script
 
 LOCK = Resource(ResourceKind.LOCK, "shop")

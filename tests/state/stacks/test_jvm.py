@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from bperf_gui.behaviour.flames.typical import typical_stack
-from bperf_gui.inference.explanations.code import runtime_remedy
 from bperf_gui.inference.measures.code import Code
+from bperf_gui.report.findings.code import runtime_remedy
 from bperf_gui.symbols.code import JvmCode
 from bperf_gui.symbols.jvm_map import Blob, Call, JvmMap, Method, write_jvm_map
 from bperf_gui.symbols.names import origin_of_class

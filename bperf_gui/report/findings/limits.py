@@ -4,9 +4,9 @@ from bperf_gui.behaviour.waits.resources import LOCKS, Resource, ResourceKind
 from bperf_gui.inference.blame.assessment import Assessment
 from bperf_gui.inference.blame.checks import neighbours
 from bperf_gui.inference.blame.queues import Queue, queues_of
-from bperf_gui.inference.explanations.code import runtime_remedy
 from bperf_gui.inference.findings.wording import holder_activity, listed, of_host
 from bperf_gui.inference.levels.level import Run
+from bperf_gui.report.findings.code import runtime_remedy
 from bperf_gui.support.units import milliseconds, number, percent, plural
 
 _REMEDIES = {

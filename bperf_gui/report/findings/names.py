@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from bperf_gui.behaviour.names.figures import UNNAMED, NameFigures, Query, Use
 from bperf_gui.behaviour.waits.resources import ResourceKind
-from bperf_gui.inference.findings.finding import Finding, Verdict
+from bperf_gui.inference.findings.finding import Finding
 from bperf_gui.inference.levels.level import Level
-from bperf_gui.inference.levels.named_limit import Basis, LimitUse, limit_of, limit_use, shares_by
+from bperf_gui.inference.levels.named_limit import Basis, LimitUse, limit_use, shares_by
 from bperf_gui.names.brief import brief, is_statement
 from bperf_gui.names.file import UNSEEN_STATEMENT
+from bperf_gui.report.findings.words import Words
 from bperf_gui.support.thresholds.names import (
     DOMINANT_SHARE,
     FEWEST_REPEATS,
@@ -31,26 +32,26 @@ def _query_words(query: Query) -> str:
     return f"{query.peer}, in {quoted(query.text)}" if query.text != UNSEEN_STATEMENT else query.peer
 
 
-def with_names(finding: Finding, levels: Sequence[Level]) -> Finding:
-    """Adds the endpoint and the query to a finding, where the heaviest level has names."""
+def with_names(words: Words, finding: Finding, levels: Sequence[Level]) -> Words:
+    """Adds the endpoint and the query of a detected finding, where the heaviest level has names."""
     figures = next((level.main.names for level in reversed(levels) if level.requests), None)
-    if not figures or finding.verdict != Verdict.DETECTED:
-        return finding
-    remedy = finding.remedy
+    if not figures:
+        return words
+    remedy = words.remedy
     if finding.id == _CHATTY:
         said, details = _repeated_query(figures)
-    elif use := limit_use(figures, limit_of([finding])):
+    elif use := limit_use(figures, next(iter(finding.resources), None)):
         said, details = _limit_words(figures, use)
         if use.basis == Basis.CPU_TIME and is_statement(str(details["query"] or "")):
             remedy = f"See with `EXPLAIN` whether that query lacks an index. {remedy}"
     else:
-        return finding
+        return words
     return replace(
-        finding,
+        words,
         whom="".join(said[:1]),
-        further=[*said[1:], *finding.further],
+        further=[*said[1:], *words.further],
         remedy=remedy,
-        details=finding.details | details,
+        details=words.details | details,
     )
 
 

@@ -1,0 +1,1 @@
+"""What the indicators have found, in words, tables and plots."""
