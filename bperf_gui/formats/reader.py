@@ -136,7 +136,7 @@ class Reader(Protocol):
     def batches(self, select: Selector, progress: Progress) -> Iterator[np.ndarray]:
         """Every event as a ROW, in time order, in bounded memory. Call it once.
 
-        A batch is contiguous and not empty. The caller may overwrite it, and must not keep it.
+        A batch is contiguous and not empty. It is the caller's, to keep or to overwrite.
         """
 
     def fields(self, place: int, type_index: int) -> dict[str, Any]:

@@ -40,18 +40,18 @@ def test_a_second_job_gets_a_thread_unless_other_levels_fill_the_cores(machine):
         assert (alone, beside_another, threads()) == (2, 1, 2)
 
 
-def batches_in_one_buffer(count):
-    buffer = np.zeros(count, ROW)
+def numbered_batches(count):
     for number in range(1, count + 1):
-        buffer["time"] = number
-        yield buffer[:number]
+        batch = np.zeros(number, ROW)
+        batch["time"] = number
+        yield batch
     raise BperfError("the file is cut")
 
 
 @pytest.mark.parametrize("count", [1, 2])
 def test_batches_come_whole_and_in_order_and_then_the_readers_error(machine, count):
     machine(count)
-    batches = read_ahead(batches_in_one_buffer(20))
+    batches = read_ahead(numbered_batches(20))
     for number in range(1, 21):
         assert next(batches)["time"].tolist() == [number] * number
     with pytest.raises(BperfError, match="cut"):
@@ -61,7 +61,7 @@ def test_batches_come_whole_and_in_order_and_then_the_readers_error(machine, cou
 def test_no_thread_outlives_a_reading_that_is_given_up(machine):
     machine(2)
     before = set(threading.enumerate())
-    batches = read_ahead(batches_in_one_buffer(20))
+    batches = read_ahead(numbered_batches(20))
     next(batches)
     batches.close()
     assert set(threading.enumerate()) <= before

@@ -124,6 +124,6 @@ def merged(
             refill(winner)
         if filled == len(batch):
             yield batch
-            filled = 0
+            batch, filled = np.empty(_BATCH_ROWS, ROW), 0
     if filled:
         yield batch[:filled]

@@ -85,7 +85,8 @@ def merged_rows(
             _merge(records, merge)
             learn_texts(notes, records.data, texts)
             if count := total["rows"]:
-                yield rows[:count]
+                yield merge.rows[:count]
+                merge = merge._replace(rows=np.empty(MOST_ROWS, ROW))
 
 
 @compiled

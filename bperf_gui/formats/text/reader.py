@@ -24,6 +24,7 @@ from bperf_gui.formats.texts import key_of
 from bperf_gui.inputs.stamps import Stamp
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import Progress
+from bperf_gui.tables.arrays import joined_rows
 from bperf_gui.tables.schema import MISSING
 
 _SURVEY_SHARE = 0.4
@@ -101,7 +102,7 @@ class TextReader:
                 self._name_threads(rows)
                 if namespace:
                     namespace.translate(rows)
-                yield rows
+                yield joined_rows(rows)  # The parser's next call overwrites its own.
         if namespace and namespace.has_programs_outside:
             self.warnings.append(f"{self._lines.shown_as}: {OUTSIDERS}")
 

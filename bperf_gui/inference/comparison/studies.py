@@ -257,7 +257,7 @@ def _level_change(before: Level, after: Level, flaws: tuple[Flaw | None, Flaw | 
 
 
 def _redrawn(
-    level: Level, component: str, stats: Stats, chance: np.random.Generator
+    level: Level, component: str, stats: Stats, chance: "np.random.Generator"
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the 95th percentile as they might come out if the level were recorded again."""
     error = stats.deviation / np.sqrt(stats.count - 1)

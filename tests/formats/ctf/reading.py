@@ -34,7 +34,7 @@ def usual_selection(kind):
 
 
 def all_rows(reader, select=usual_selection):
-    return np.concatenate([batch.copy() for batch in reader.batches(select, Progress())])
+    return np.concatenate(list(reader.batches(select, Progress())))
 
 
 class Seen(NamedTuple):

@@ -38,7 +38,7 @@ def opened(file, scratch, format=None, progress=None):
 class Trace:
     def __init__(self, file, scratch, select=first_fields, format=None):
         self.reader = opened(file, scratch, format)
-        rows = np.concatenate([batch.copy() for batch in self.reader.batches(select, Progress())])
+        rows = np.concatenate(list(self.reader.batches(select, Progress())))
         are_notes = np.array([kind.is_note for kind in self.reader.types])[rows["type"]]
         self.rows, self.notes = rows[~are_notes], rows[are_notes]
         self.names = [self.reader.types[index].name for index in self.rows["type"]]
