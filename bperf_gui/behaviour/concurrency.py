@@ -18,7 +18,7 @@ from bperf_gui.support.thresholds.fixed import (
     SOON_AFTER_AN_ANSWER,
 )
 from bperf_gui.tables.aliases import Instants
-from bperf_gui.tables.arrays import sorted_times
+from bperf_gui.tables.arrays import count_until, sorted_times
 
 _SLICES = 96
 # Random arrivals in a slice vary by their square root, which must stay well within `SAME_LOAD`.
@@ -51,7 +51,7 @@ def split_by_load(behaviour: Behaviour) -> Parts:
 def _wait_for_answers(starts: Instants, ends: Instants) -> bool:
     """Whether most requests come right after an answer, as in a closed loop."""
     ends = sorted_times(ends)
-    last = ends.searchsorted(starts, "right") - 1
+    last = count_until(ends, starts) - 1
     inner = (last >= 0) & (last < len(ends) - 1)
     soon = starts[inner] - ends[last[inner]] <= SOON_AFTER_AN_ANSWER * np.diff(ends)[last[inner]]
     return 2 * int(np.count_nonzero(soon)) >= len(soon)
@@ -118,7 +118,7 @@ def _levels(starts: Instants, edges: np.ndarray, loads: np.ndarray) -> Parts:
         runs = np.split(np.flatnonzero(chosen), np.flatnonzero(np.diff(np.flatnonzero(chosen)) > 1) + 1)
         for run in runs:
             level_of[busy[run]] = load * (len(run) >= FEWEST_SLICES_OF_A_LEVEL)
-    levels = level_of[edges.searchsorted(starts, "right") - 1]
+    levels = level_of[count_until(edges, starts) - 1]
     parts = [(load, np.flatnonzero(levels == load)) for load in np.unique(level_of[level_of > 0]).tolist()]
     return [(load, rows) for load, rows in parts if len(rows) >= FEWEST_REQUESTS_OF_A_LEVEL]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bperf_gui.support.compiled import compiled
 from bperf_gui.tables.aliases import Instants
-from bperf_gui.tables.arrays import Grouped, sorted_times
+from bperf_gui.tables.arrays import Grouped, count_until, sorted_times
 
 
 def concurrency(starts: Instants, ends: Instants) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +43,7 @@ class Coverage:
         before, marks = np.append(0, np.cumsum(durations)), np.append(rows, -1)
 
         def until(edges: _Edges) -> np.ndarray:
-            at = rows.searchsorted(edges.row)
+            at = count_until(rows, edges.row - 1)
             return before[at] + edges.passed * (marks[at] == edges.row)
 
         return until(self._to) - until(self._from)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.units import milliseconds, number
@@ -23,8 +23,7 @@ _EXAMPLES = {THROUGHPUT: "throughput >= 300/s at 8", FAILURES: "failures <= 0.1%
 _EXAMPLE = "p95 <= 50 ms for GET /cart at 8"
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(NamedTuple):
     text: str
     """As it was written."""
     figure: str

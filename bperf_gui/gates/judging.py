@@ -13,7 +13,6 @@ from bperf_gui.inference.findings.finding import Verdict
 from bperf_gui.inference.indicator import all_indicators
 from bperf_gui.inference.levels.level import levels_of
 from bperf_gui.report.findings.topics import words_of
-from bperf_gui.report.regressions import blind_spots_of, regressions_of
 from bperf_gui.study.study import Study
 from bperf_gui.study.unread import unread_levels
 from bperf_gui.support.errors import BperfError
@@ -61,6 +60,8 @@ def judge_study(gate: Gate, study: Study, analysis: Analysis, progress: Progress
 
 def judge_comparison(gate: Gate, after: Study, comparison: "Comparison", progress: Progress) -> Ruling | None:
     """Any gate asks for no regression. Its budgets are for the later study."""
+    from bperf_gui.report.regressions import blind_spots_of, regressions_of  # `analyze` does without it.
+
     if not (gate.fail_on or gate.budgets or gate.max_slowdown is not None):
         return None
     allowed = number(100 * (RUN_TO_RUN_NOISE if gate.max_slowdown is None else gate.max_slowdown))

@@ -12,7 +12,7 @@ from bperf_gui.inference.analysis import Analysis
 from bperf_gui.inference.comparison.flaws import flaw_of
 from bperf_gui.inference.levels.level import Level, Stats
 from bperf_gui.inference.levels.outcomes import outcomes_of
-from bperf_gui.report.regressions import flaw_words
+from bperf_gui.report.flaws import flaw_words
 from bperf_gui.support.thresholds.results import PRESSING_FAILURE_SHARE
 from bperf_gui.support.units import plural
 

@@ -1,6 +1,5 @@
 """What a gate has found."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -26,8 +25,7 @@ class GateCheck(NamedTuple):
     limit: float | None = None
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(NamedTuple):
     subject: str
     checks: list[GateCheck]
     notes: tuple[str, ...]

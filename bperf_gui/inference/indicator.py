@@ -4,8 +4,7 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.evidence import CannotTell, Evidence
@@ -18,8 +17,7 @@ from bperf_gui.support.thresholds.settable import Thresholds
 _NO_REQUESTS_TO_TRUST = Doubt.UNSEEN_SERVER, Doubt.UNEXPLAINED_BYTES
 
 
-@dataclass(frozen=True)
-class Indicator:
+class Indicator(NamedTuple):
     """A file in `inference/indicators/` defines one, as `INDICATOR`. Its words are in `report/findings/`."""
 
     id: str

@@ -185,7 +185,8 @@ def _sends_per_second(seen: Observation, own: np.ndarray) -> float:
 
 
 def _recorded(values: np.ndarray, unit: float = 1) -> Stats | None:
-    return Stats.of(values[values != NULL], unit)
+    column = values.copy()  # Two passes over it are quicker than two over its table.
+    return Stats.of(column[column != NULL], unit)
 
 
 def _execution(seen: Observation, scheduled: bool) -> dict[str, Stats | None]:

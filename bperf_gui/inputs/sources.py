@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from bperf_gui.inputs.archives import MAX_UNPACKED, Allowance
 from bperf_gui.inputs.file_names import is_user_space, natural_order, session_of, some_of
@@ -47,8 +48,7 @@ class Source:
         return message
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """A trace, or something that was meant to be one."""
 
     path: Path

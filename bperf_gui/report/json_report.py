@@ -15,11 +15,12 @@ from bperf_gui.inference.levels.tiers import tiers_of
 from bperf_gui.inference.measures.incidents import Incident
 from bperf_gui.report.change_words import summary_of
 from bperf_gui.report.findings.topics import words_of
+from bperf_gui.report.flaws import flaw_words
 from bperf_gui.report.hosts import host_records
 from bperf_gui.report.json_overview import kind_change_json, overview_json
 from bperf_gui.report.overview.incidents import incident_remedy, incident_summary
 from bperf_gui.report.overview.study import overview_of
-from bperf_gui.report.regressions import blind_spots_of, comparison_warnings, flaw_words, regressions_of
+from bperf_gui.report.regressions import blind_spots_of, comparison_warnings, regressions_of
 
 if TYPE_CHECKING:
     from bperf_gui.inference.prediction.gain import Gain

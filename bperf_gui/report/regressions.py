@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from bperf_gui.inference.comparison.flaws import Defect, Flaw
 from bperf_gui.inference.comparison.outcome_changes import SizeShift, VanishedKind
 from bperf_gui.inference.comparison.studies import Comparison, LevelChange
 from bperf_gui.report.findings.topics import headline_of
-from bperf_gui.support.units import number, percent, plural, size
+from bperf_gui.report.flaws import flaw_words
+from bperf_gui.support.units import number, percent, size
 
 
 def regressions_of(comparison: Comparison) -> list[str]:
@@ -80,18 +80,6 @@ def why_no_levels(comparison: Comparison) -> str:
         return "the two have no load with requests in common"
     old, new = (f"only {side.kind}" if side.kind else "all requests" for side in (before, after))
     return f"{before.name} has {old}, and {after.name} {new}"
-
-
-def flaw_words(flaw: Flaw) -> str:
-    where = f"load {flaw.level.load} of {flaw.study}"
-    match flaw.cause:
-        case Defect.EVENTS_LOST:
-            return f"too many events are missing at {where}"
-        case Defect.TOO_FEW_REQUESTS:
-            return f"{where} has only {plural(flaw.level.requests, 'request')}"
-        case Defect.DISTURBED:
-            return f"{where} took far more CPU time for each request than lighter loads, and may be disturbed"
-    return f"{where} raises the counter {flaw.cause.value}, so its latency is not the clients'"
 
 
 def level_label(level: LevelChange) -> str:

@@ -7,7 +7,15 @@ import numpy as np
 from bperf_gui.events import model as ev
 from bperf_gui.support.compiled import Record, compiled
 from bperf_gui.tables.aliases import CallRows, DescriptorRows, NoteRows, ProcessRows, ThreadRows
-from bperf_gui.tables.arrays import Workspace, first_slot, grown, hash_slots, joined_rows, record
+from bperf_gui.tables.arrays import (
+    Appender,
+    Room,
+    Workspace,
+    first_slot,
+    hash_slots,
+    new_row,
+    record,
+)
 from bperf_gui.tables.kinds import (
     DESCRIPTOR_OPS,
     INPUT_OPS,
@@ -33,41 +41,32 @@ _BINDING = record(key="i8", since="i8", until="i8", descriptor="i4", earlier="i4
 
 
 class _Tables(NamedTuple):
-    descriptors: np.ndarray
-    bindings: np.ndarray
+    descriptors: Room
+    bindings: Room
     latest: np.ndarray  # hashed by key: binding + 1
     highest: np.ndarray  # by process: its highest number so far
-    totals: np.ndarray
+    keys: np.ndarray  # one number: how many `latest` holds
 
 
 def track_descriptors(
     calls: np.ndarray, threads: np.ndarray, processes: np.ndarray, workspace: Workspace
 ) -> np.ndarray:
     """The descriptors. Fills in each call's; `calls` are in order of their end."""
-    tables = _Tables(
-        np.zeros(0, DESCRIPTOR),
-        np.zeros(0, _BINDING),
-        np.zeros(0, np.int32),
-        np.zeros(len(processes), np.int32),
-        np.zeros(1, record(descriptors="i8", bindings="i8", keys="i8")),
-    )
+    descriptors, bindings = Appender(workspace, DESCRIPTOR), Appender(workspace, _BINDING)
+    latest, highest, keys = np.zeros(0, np.int32), np.zeros(len(processes), np.int32), np.zeros(1, np.int64)
     for begin in range(0, len(calls), _STEP):
         step = calls[begin : begin + _STEP]
-        descriptors, bindings, keys = tables.totals[0].item()
-        if len(tables.latest) < hash_slots(keys + 2 * len(step)):
-            known = tables.latest[tables.latest > 0]
-            tables = tables._replace(latest=workspace.zeros(hash_slots(2 * keys + 2 * len(step)), np.int32))
-            if keys:
-                _rehash(tables, known)
-        tables = tables._replace(
-            descriptors=grown(tables.descriptors, descriptors, 2 * len(step)),
-            bindings=grown(tables.bindings, bindings, 2 * len(step)),
-        )
+        most, known = 2 * len(step), latest[:0]
+        if len(latest) < hash_slots(int(keys[0]) + most):
+            known, latest = latest[latest > 0], workspace.zeros(hash_slots(2 * int(keys[0]) + most), np.int32)
+        tables = _Tables(descriptors.room(most), bindings.room(most), latest, highest, keys)
+        if len(known):
+            _rehash(tables, known)
         _track(step, threads, processes, tables)
-    descriptors, bindings, _ = tables.totals[0].item()
-    _close_at_exit(tables.bindings[:bindings], tables.descriptors, processes)
-    _forget_refused(calls, tables.descriptors, np.zeros(descriptors, np.bool_))
-    return joined_rows(tables.descriptors[:descriptors])
+    found = descriptors.finish()
+    _close_at_exit(bindings.finish(), found, processes)
+    _forget_refused(calls, found, np.zeros(len(found), np.bool_))
+    return found
 
 
 def apply_state_dump(
@@ -130,7 +129,7 @@ def _forget_refused(calls: CallRows, descriptors: DescriptorRows, established: n
 @compiled
 def _slot(tables: _Tables, key: int) -> int:
     slot = first_slot(key, len(tables.latest))
-    while tables.latest[slot] and tables.bindings[tables.latest[slot] - 1].key != key:
+    while tables.latest[slot] and tables.bindings.rows[tables.latest[slot] - 1].key != key:
         slot = (slot + 1) & (len(tables.latest) - 1)
     return slot
 
@@ -138,27 +137,26 @@ def _slot(tables: _Tables, key: int) -> int:
 @compiled
 def _rehash(tables: _Tables, known: np.ndarray) -> None:
     for entry in known:
-        tables.latest[_slot(tables, tables.bindings[entry - 1].key)] = entry
+        tables.latest[_slot(tables, tables.bindings.rows[entry - 1].key)] = entry
 
 
 @compiled
 def _binding_at(tables: _Tables, key: int, time: int) -> int:
     """The last one made by that time: a close can return after its number has been given out again."""
     binding = tables.latest[_slot(tables, key)] - 1
-    while binding >= 0 and tables.bindings[binding].since > time:
-        binding = tables.bindings[binding].earlier
+    while binding >= 0 and tables.bindings.rows[binding].since > time:
+        binding = tables.bindings.rows[binding].earlier
     return binding
 
 
 @compiled
 def _bind(tables: _Tables, key: int, descriptor: int, since: int) -> int:
-    index, slot = tables.totals[0].bindings, _slot(tables, key)
-    tables.totals[0].bindings += 1
-    tables.totals[0].keys += tables.latest[slot] == 0
-    binding = tables.bindings[index]
+    index, slot = tables.bindings.used[0], _slot(tables, key)
+    tables.keys[0] += tables.latest[slot] == 0
+    binding = new_row(tables.bindings)
     binding.key, binding.descriptor, binding.since, binding.until = key, descriptor, since, MISSING
     binding.earlier, tables.latest[slot] = tables.latest[slot] - 1, index + 1
-    tables.descriptors[descriptor].holders += 1
+    tables.descriptors.rows[descriptor].holders += 1
     tables.highest[key >> 32] = max(tables.highest[key >> 32], key & 0xFFFFFFFF)
     return index
 
@@ -166,9 +164,8 @@ def _bind(tables: _Tables, key: int, descriptor: int, since: int) -> int:
 @compiled
 def _create(tables: _Tables, key: int, kind: int, call: Record) -> int:
     """A new descriptor's binding. An UNKNOWN one was made by a call that is not in the trace."""
-    index = tables.totals[0].descriptors
-    tables.totals[0].descriptors += 1
-    descriptor = tables.descriptors[index]
+    index = tables.descriptors.used[0]
+    descriptor = new_row(tables.descriptors)
     descriptor.process, descriptor.fd, descriptor.kind = key >> 32, key & 0xFFFFFFFF, kind
     descriptor.opener, descriptor.closer, descriptor.closed = call.thread, NULL, MISSING
     descriptor.name, descriptor.connection = call.subject if call.op == Op.OPEN else MISSING, NULL
@@ -178,9 +175,9 @@ def _create(tables: _Tables, key: int, kind: int, call: Record) -> int:
 
 @compiled
 def _release(tables: _Tables, index: int, call: Record) -> None:
-    if index >= 0 and tables.bindings[index].until == MISSING:
-        tables.bindings[index].until = call.start
-        descriptor = tables.descriptors[tables.bindings[index].descriptor]
+    if index >= 0 and tables.bindings.rows[index].until == MISSING:
+        tables.bindings.rows[index].until = call.start
+        descriptor = tables.descriptors.rows[tables.bindings.rows[index].descriptor]
         descriptor.holders -= 1
         if call.start > descriptor.closed:
             descriptor.closed, descriptor.closer = call.start, call.thread
@@ -190,7 +187,7 @@ def _release(tables: _Tables, index: int, call: Record) -> None:
 def _in_use(tables: _Tables, processes: ProcessRows, key: int, call: Record) -> int:
     """The binding that a call uses: the process's own, one that it inherited, or one not seen before."""
     index = _binding_at(tables, key, call.start)
-    if index >= 0 and not MISSING < tables.bindings[index].until <= call.start:
+    if index >= 0 and not MISSING < tables.bindings.rows[index].until <= call.start:
         return index
     process = processes[key >> 32]
     for _ in range(_FORK_DEPTH if index < 0 else 0):
@@ -198,10 +195,10 @@ def _in_use(tables: _Tables, processes: ProcessRows, key: int, call: Record) -> 
             break
         theirs = _binding_at(tables, process.parent << 32 | key & 0xFFFFFFFF, process.born)
         if theirs >= 0:
-            if MISSING < tables.bindings[theirs].until < process.born:
+            if MISSING < tables.bindings.rows[theirs].until < process.born:
                 break
-            index = _bind(tables, key, tables.bindings[theirs].descriptor, process.born)
-            tables.bindings[index].inherited = True
+            index = _bind(tables, key, tables.bindings.rows[theirs].descriptor, process.born)
+            tables.bindings.rows[index].inherited = True
             return index
         process = processes[process.parent]
     return _create(tables, key, FdKind.UNKNOWN.value, call)
@@ -216,9 +213,9 @@ def _made(tables: _Tables, process_key: int, call: Record) -> None:
         kind = FdKind.FILE.value
     elif call.op == Op.SOCKET and call.subject != _AF_NETLINK:
         kind = FdKind.SOCKET.value
-    call.descriptor = tables.bindings[_create(tables, process_key | call.result, kind, call)].descriptor
+    call.descriptor = tables.bindings.rows[_create(tables, process_key | call.result, kind, call)].descriptor
     if call.op == Op.SOCKET:
-        tables.descriptors[call.descriptor].datagram = call.detail & _SOCK_TYPE == _SOCK_DGRAM
+        tables.descriptors.rows[call.descriptor].datagram = call.detail & _SOCK_TYPE == _SOCK_DGRAM
 
 
 @compiled
@@ -245,8 +242,8 @@ def _close_range(tables: _Tables, process_key: int, first: int, call: Record) ->
 @compiled
 def _settle_direction(tables: _Tables, processes: np.ndarray, process_key: int, call: Record) -> None:
     """splice and sendfile count as a write to their target, unless they fill a pipe from a socket."""
-    index = tables.bindings[_in_use(tables, processes, process_key | call.detail, call)].descriptor
-    source, target = tables.descriptors[index], tables.descriptors[call.descriptor]
+    index = tables.bindings.rows[_in_use(tables, processes, process_key | call.detail, call)].descriptor
+    source, target = tables.descriptors.rows[index], tables.descriptors.rows[call.descriptor]
     if source.kind in SOCKETS or (source.kind == FdKind.UNKNOWN and target.kind == FdKind.PIPE):
         if target.kind == FdKind.UNKNOWN and call.result > 0:
             target.kind = FdKind.PIPE.value
@@ -276,19 +273,19 @@ def _track(calls: CallRows, threads: ThreadRows, processes: np.ndarray, tables: 
                 _create(tables, process_key | call.detail, kind, call)
         elif call.op == Op.CLOSE:
             index = _binding_at(tables, process_key | fd, call.start)
-            if index >= 0 and tables.bindings[index].until == MISSING:
-                call.descriptor = tables.bindings[index].descriptor
+            if index >= 0 and tables.bindings.rows[index].until == MISSING:
+                call.descriptor = tables.bindings.rows[index].descriptor
                 _release(tables, index, call)
         elif call.op == Op.CLOSE_RANGE:
             if call.result == 0:
                 _close_range(tables, process_key, int(fd), call)
         elif call.flags & HAS_ENTRY:
             index = _in_use(tables, processes, process_key | fd, call)
-            call.descriptor = tables.bindings[index].descriptor
+            call.descriptor = tables.bindings.rows[index].descriptor
             if call.op == Op.WRITE and call.detail >= 0:
                 _settle_direction(tables, processes, process_key, call)
-            _learn_from_use(tables.descriptors[call.descriptor], call)
+            _learn_from_use(tables.descriptors.rows[call.descriptor], call)
             if call.op == Op.DUPLICATE and gives_number and call.result != fd:
                 _release(tables, _binding_at(tables, process_key | call.result, call.start), call)
                 copy = _bind(tables, process_key | call.result, call.descriptor, call.end)
-                tables.bindings[copy].inherited = tables.bindings[index].inherited
+                tables.bindings.rows[copy].inherited = tables.bindings.rows[index].inherited

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bperf_gui.tables.aliases import Instants, SpanRows
-from bperf_gui.tables.arrays import rows_at
+from bperf_gui.tables.arrays import count_until, rows_at
 from bperf_gui.tables.schema import NULL
 from bperf_gui.tables.state import Cause, State
 
@@ -49,7 +49,7 @@ class Windows(NamedTuple):
     def covered_until(self, times: Instants) -> np.ndarray:
         """For each time, how much of the windows lies before it."""
         before = np.append(0, np.cumsum(self.ends - self.starts))
-        begins, at = np.append(self.starts, np.iinfo(np.int64).max), self.ends.searchsorted(times)
+        begins, at = np.append(self.starts, np.iinfo(np.int64).max), count_until(self.ends, times)
         return before[at] + times - np.minimum(begins[at], times)
 
     def holds(self, times: Instants) -> np.ndarray:

@@ -164,7 +164,7 @@ def _with_sessions_reunited(found: list[Found]) -> list[Found]:
         if trace.source and trace.source.format == CTF:
             folders.setdefault(trace.path, []).extend(trace.source.parts)
     homes = kernel_traces_of(folders)
-    return [replace(trace, path=homes.get(trace.path, trace.path)) for trace in found]
+    return [trace._replace(path=homes.get(trace.path, trace.path)) for trace in found]
 
 
 def _home(searches: list[Findings], found: list[Found]) -> tuple[Path, Manifest]:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,8 +26,7 @@ class File(NamedTuple):
     shown: str
 
 
-@dataclass(frozen=True)
-class ResultsFiles:
+class ResultsFiles(NamedTuple):
     """Of one trace."""
 
     files: tuple[File, ...] = ()

@@ -46,6 +46,15 @@ def sorted_times(times: np.ndarray) -> np.ndarray:
     return np.sort(times, kind="stable")
 
 
+def count_until(ordered: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """`ordered.searchsorted(times, "right")`, but quick where the times come nearly in order."""
+    ordered, times = np.ascontiguousarray(ordered, np.int64), np.ascontiguousarray(times, np.int64)
+    offsets, found = np.array([0, len(ordered)]), np.empty(len(times), np.int64)
+    _find_latest(ordered, 1, offsets, offsets.copy(), np.zeros(len(times), np.int32), times, found)
+    found += 1
+    return found
+
+
 def grown(table: np.ndarray, used: int, more: int) -> np.ndarray:
     """`table`, or a copy of its first `used` rows, with at least `more` rows of zeros after those."""
     if used + more <= len(table):

@@ -5,7 +5,6 @@ noise in CPU time, a log that is flushed now and then, or an id of one more digi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -43,8 +42,7 @@ def meeting(conditions: Conditions, traits: Traits, count: int) -> np.ndarray:
     return met
 
 
-@dataclass(frozen=True)
-class Endpoints:
+class Endpoints(NamedTuple):
     """The requests with one of these names, or else all others."""
 
     names: frozenset[str]

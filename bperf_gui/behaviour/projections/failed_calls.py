@@ -37,23 +37,19 @@ def failed_calls(behaviour: Behaviour) -> list[FailedCalls]:
     trace, assignments = behaviour.trace, behaviour.service.assignments.rows
     if not len(trace.calls.rows) or not len(behaviour.requests):
         return []
-    names = len(trace.call_names)
-    calls, failures = np.zeros(names, np.int64), np.zeros((names, _LAST_ERROR + 1), np.int64)
+    calls = np.zeros(len(trace.call_names), np.int64)
     ours = behaviour.includes(assignments["request"])
     found = np.empty(len(trace.calls.rows), np.int64)  # Untouched pages take no memory.
-    _count(trace.calls.rows, trace.calls.offsets, assignments, ours, calls, failures, found)
-    found = np.sort(found[: failures.sum()], kind="stable")
-    affected = np.bincount(found[np.diff(found, prepend=-1) > 0] >> 32, minlength=failures.size)
-    listed = [
-        FailedCalls(
-            trace.call_names[name],
-            errno.errorcode.get(error, f"error {error}").replace("EWOULDBLOCK", "EAGAIN"),
-            int(failures[name, error]),
-            int(calls[name]),
-            float(affected.reshape(failures.shape)[name, error] / len(behaviour.requests)),
-        )
-        for name, error in np.argwhere(failures).tolist()
-    ]
+    count = _count(trace.calls.rows, trace.calls.offsets, assignments, ours, calls, found)
+    found = np.sort(found[:count], kind="stable")
+    kinds, failures = np.unique(found >> 32, return_counts=True)
+    affected = np.unique(found[np.diff(found, prepend=-1) > 0] >> 32, return_counts=True)[1]
+    listed = []
+    for kind, failed, requests in zip(kinds.tolist(), failures.tolist(), affected.tolist(), strict=True):
+        name, error = divmod(kind, _LAST_ERROR + 1)
+        code = errno.errorcode.get(error, f"error {error}").replace("EWOULDBLOCK", "EAGAIN")
+        share = requests / len(behaviour.requests)
+        listed.append(FailedCalls(trace.call_names[name], code, failed, int(calls[name]), share))
     return sorted(listed, key=lambda calls: -calls.failures)
 
 
@@ -64,9 +60,8 @@ def _count(
     assignments: AssignmentRows,
     ours: np.ndarray,
     totals: np.ndarray,
-    failures: np.ndarray,
     found: np.ndarray,
-) -> None:
+) -> int:
     """Both tables are by thread and then by time. `found` gets each failure's kind and request."""
     at, thread, count = 0, -1, 0
     for row in range(len(assignments)):
@@ -82,6 +77,6 @@ def _count(
                 continue
             totals[call.name] += 1
             if -_LAST_ERROR <= call.result < 0:
-                failures[call.name, -call.result] += 1
                 found[count] = (call.name * (_LAST_ERROR + 1) - call.result) << 32 | served.request
                 count += 1
+    return count

@@ -56,8 +56,7 @@ class Change(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
-class LevelChange:
+class LevelChange(NamedTuple):
     load: int
     before: Level
     after: Level

@@ -95,8 +95,7 @@ class Edge(NamedTuple):
     weight: float = 1
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(NamedTuple):
     """Who calls whom, or waits for whom. It is laid out from left to right, along its heaviest edges."""
 
     title: str

@@ -21,7 +21,7 @@ from bperf_gui.inference.levels.trends import Line, fit_line
 from bperf_gui.inference.measures.observation import MS, Observation, median, share
 from bperf_gui.support.thresholds.fixed import RAMP_CORRELATION, RAMP_LATE_RISE
 from bperf_gui.support.thresholds.settable import Thresholds
-from bperf_gui.tables.arrays import sorted_times
+from bperf_gui.tables.arrays import count_until, sorted_times
 
 ID = "ramp"
 
@@ -90,7 +90,7 @@ def measure(seen: Observation) -> Ageing:
     queued = behaviour.account.by_request(*filter(_is_left_out, behaviour.account.totals))
     times = seen.latencies - queued
     latencies, parts = times[order], np.array_split(np.arange(count), _PARTS)
-    answered = sorted_times(behaviour.departures).searchsorted(behaviour.arrivals[order], "right")
+    answered = count_until(sorted_times(behaviour.departures), behaviour.arrivals[order])
     in_flight = [share((part + 1 - answered[part]).sum(), len(part)) for part in parts]
     medians = [median(latencies[part]) / MS for part in parts]
     correlation, growth = _rank_correlation(latencies), None

@@ -32,8 +32,7 @@ class Tail(NamedTuple):
     example: Example
 
 
-@dataclass(frozen=True)
-class KindAtLevel:
+class KindAtLevel(NamedTuple):
     load: int
     requests: int
     """Where they were sampled, an estimate."""

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from bperf_gui.behaviour.names.figures import UNNAMED, NameFigures, Query, Use
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
@@ -21,8 +20,7 @@ class Basis(Enum):
     WAITING = auto()  # where no holder is seen: its own time at the resource
 
 
-@dataclass(frozen=True)
-class LimitUse:
+class LimitUse(NamedTuple):
     basis: Basis
     parts: list[Use]
     """Each with the endpoint and the query that use the limit."""

@@ -4,7 +4,6 @@ import functools
 import importlib
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,8 +31,7 @@ def preload_statsmodels() -> None:
     threading.Thread(target=load_statsmodels, name="statsmodels").start()
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """A least-squares line with 95% intervals. Through two points there are none."""
 
     slope: float
@@ -93,8 +91,7 @@ def response_growth(loads: Numbers, samples: Sequence[Numbers]) -> Growth:
     return Growth(float(means[-1] / means[0]), line, power.slope)
 
 
-@dataclass(frozen=True)
-class Scalability:
+class Scalability(NamedTuple):
     """The Universal Scalability Law: X(N) = λN / (1 + σ(N − 1) + κN(N − 1))."""
 
     contention: float

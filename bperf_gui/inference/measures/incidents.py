@@ -1,6 +1,6 @@
 """What a run keeps of each incident."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from bperf_gui.tables.requests import Evidence
 _POINTS = 300
 
 
-@dataclass(frozen=True)
-class Incident:
+class Incident(NamedTuple):
     start_ns: int
     end_ns: int
     requests: int

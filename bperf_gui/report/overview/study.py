@@ -1,6 +1,6 @@
 """Puts a study's overview together."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bperf_gui.behaviour.counters import Doubt
 from bperf_gui.inference.analysis import Analysis
@@ -29,8 +29,7 @@ from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import percent
 
 
-@dataclass(frozen=True)
-class Overview:
+class Overview(NamedTuple):
     level: Level
     """The heaviest that has requests. All is said of this one, but for the charts by load."""
     headline: str

@@ -13,7 +13,6 @@ import shutil
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -46,8 +45,7 @@ class Stored(NamedTuple):
     tables: dict[str, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     label: str
     size: int
     last_use: float
@@ -55,8 +53,7 @@ class Entry:
     path: Path
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(NamedTuple):
     path: Path
     limit: int
     total: int
