@@ -11,6 +11,7 @@ from bperf_gui.behaviour.nagle import held_back
 from bperf_gui.behaviour.requests.attributions import list_attributions
 from bperf_gui.behaviour.requests.delegation import attribute_delegated
 from bperf_gui.behaviour.requests.event_loops import find_event_loops
+from bperf_gui.behaviour.requests.exchanges import find_exchanges, forget
 from bperf_gui.behaviour.requests.goroutines import Goroutines
 from bperf_gui.behaviour.requests.helpers import with_helpers
 from bperf_gui.behaviour.requests.round_trips import (
@@ -19,7 +20,7 @@ from bperf_gui.behaviour.requests.round_trips import (
     find_callees,
     mark_overlaps,
 )
-from bperf_gui.behaviour.requests.rules import SERVING_RULES
+from bperf_gui.behaviour.requests.rules import SERVING_RULES, find_bounds
 from bperf_gui.behaviour.requests.serving import (
     Touches,
     find_assignments,
@@ -61,6 +62,7 @@ class Service:
         )
         if wanted and wanted.rule in SERVING_RULES and len(inner := self._called_by_itself(wanted.members)):
             self._assign(find_requests(trace, wanted, self.resources.program_of, inner))
+        forget(trace, find_bounds, find_exchanges)
         (stages, given_up), (self.use, self.retries) = side_by_side(
             lambda: find_stages(trace, self.requests, self.owners, self.assignments, self.loops),
             self._classify_spans,

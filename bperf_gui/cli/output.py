@@ -1,6 +1,7 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import sys
 import textwrap
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from bperf_gui.support import compiled
 from bperf_gui.support.progress import Progress
@@ -15,12 +17,26 @@ from bperf_gui.support.units import printable
 
 _COMPILING = "Compiling for this machine, once"
 _WIDEST_TEXT = 110
+_ITEMS_AT_ONCE = 1024
 
 
 def print_json(document: object) -> None:
     print(
         json.dumps(document, indent=1 if sys.stdout.isatty() else None, allow_nan=False, check_circular=False)
     )
+
+
+def print_json_list(document: dict[str, Any], key: str, items: Iterator[object]) -> None:
+    """As `print_json`, with a long list as the last value. For a pipe, that is never whole in memory."""
+    if sys.stdout.isatty():
+        print_json(document | {key: list(items)})
+        return
+    sys.stdout.write(json.dumps(document | {key: []}).removesuffix("]}"))
+    separator = ""
+    while some := list(itertools.islice(items, _ITEMS_AT_ONCE)):
+        sys.stdout.write(separator + json.dumps(some, allow_nan=False, check_circular=False)[1:-1])
+        separator = ", "
+    print("]}")
 
 
 def warn(messages: Iterable[str]) -> None:

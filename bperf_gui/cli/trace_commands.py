@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bperf_gui.cli import options as flags
-from bperf_gui.cli.output import print_json, print_table, print_text, progress_bar, warn
+from bperf_gui.cli.output import print_json, print_json_list, print_table, print_text, progress_bar, warn
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.units import duration, number, percent, plural
 
@@ -181,11 +181,10 @@ def requests(
         records = request_records(found)
     warn(found.trace.warnings)
     if as_json:
-        return print_json(
-            {"process": found.subject.process, "request_rule": str(found.subject.rule), "requests": records}
-        )
+        subject = {"process": found.subject.process, "request_rule": str(found.subject.rule)}
+        return print_json_list(subject, "requests", records)
     _print_subject(found, process, rule)
-    return print_table(*_request_table(found, records))
+    return print_table(*_request_table(found, list(records)))
 
 
 def _request_table(

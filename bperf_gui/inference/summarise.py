@@ -1,7 +1,7 @@
 """From a trace's behaviour to the small summary that the trends use."""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,35 +50,27 @@ def summarise(
     if len(heap) and (not len(requests) or (requests["allocations"] != NULL).any() or len(trace.losses)):
         recorded.add("heap")
     blocks, block_rows = memory.request_blocks(behaviour)
-    own, fallbacks = messaging.own_messages(behaviour), memory.page_fallbacks(behaviour)
-    payloads = own["size"][own["sent"] & (own["size"] >= 0)]
+    fallbacks = memory.page_fallbacks(behaviour)
     service = behaviour.service
-    (measures, contention), (execution, sends, residency) = side_by_side(
+    (measures, contention), (execution, sending, residency) = side_by_side(
         lambda: (_measures(seen, front is None), _contention(behaviour)),
         lambda: (
             _execution(seen, "schedule" in recorded),
-            _messaging(seen, own, payloads, recorded),
+            _sending(seen, recorded),
             {cpu: Stats.of(times, MS) for cpu, times in seen.residency.items()},
         ),
     )
     programs, trips = service.resources.programs, service.round_trips.rows
     calls = trips[behaviour.includes(trips["callee"]) & (trips["callee"] >= service.front_count)]
     callers = service.resources.program_of[calls["thread"][np.unique(calls["callee"], return_index=True)[1]]]
-    stages = service.stages.rows
-    served = rows_at(
-        stages, np.flatnonzero((stages["kind"] == Stage.SERVED) & behaviour.includes(stages["request"]))
-    )
-    served = served[~service.is_helper[served["thread"]]] if service.is_helper.any() else served
+    threads, served_ns = _serving(behaviour)
     totals = {
         "heap_peak_bytes": ("heap", in_use.max(initial=0)),
         "heap_final_bytes": ("heap", in_use[-1:].sum()),
         "address_reuse": ("heap", blocks["reused"].mean() if len(blocks) else None),
         "page_fallbacks": ("page-fallbacks", len(fallbacks)),
-        "sends_per_s": ("messages", _sends_per_second(seen, own)),
-        "small_message_ratio": (
-            "messages",
-            (payloads < limits.small_message_bytes).mean() if len(payloads) else None,
-        ),
+        "sends_per_s": ("messages", sending.per_second),
+        "small_message_ratio": ("messages", sending.small_share),
         "retransmissions": ("retransmissions", len(trace.retransmissions)),
     }
     run = Run(
@@ -104,7 +96,7 @@ def summarise(
         recorded=frozenset(recorded),
         execution=execution,
         memory=_memory(seen, blocks, block_rows),
-        messaging=sends,
+        messaging=sending.figures,
         residency_ms=residency,
         contention_ms=contention,
         time_ms={
@@ -115,15 +107,15 @@ def summarise(
             for tier in (behaviour.tiers() if front is None else ())
         },
         callers={programs[program]: count for program, count in _histogram(callers).items()},
-        threads=int(np.count_nonzero(np.bincount(served["thread"] + 1))),
-        busy_threads=share(lengths(served).sum(), behaviour.active.duration),
+        threads=threads,
+        busy_threads=share(served_ns, behaviour.active.duration),
         totals={
             key: float(value) if needs in recorded and value is not None else None
             for key, (needs, value) in totals.items()
         },
         histograms={
             "allocation_bytes": size_histogram(blocks["size"]),
-            "payload_bytes": size_histogram(payloads),
+            "payload_bytes": sending.sizes,
             "asked_order": _histogram(fallbacks["asked_order"]),
             "fallback_order": _histogram(fallbacks["fallback_order"]),
         },
@@ -138,6 +130,33 @@ def summarise(
         counts=check_requests(behaviour) if front is None else {},
     )
     return run if front else with_clients(with_overview(run, seen), seen)
+
+
+def _serving(behaviour: Behaviour) -> tuple[int, int]:
+    """How many threads serve the requests, helpers left out, and for how many nanoseconds in all."""
+    service, stages = behaviour.service, behaviour.service.stages.rows
+    is_served = (stages["kind"] == Stage.SERVED) & behaviour.includes(stages["request"])
+    served = rows_at(stages, np.flatnonzero(is_served))
+    served = served[~service.is_helper[served["thread"]]] if service.is_helper.any() else served
+    return int(np.count_nonzero(np.bincount(served["thread"] + 1))), int(lengths(served).sum())
+
+
+class _Sending(NamedTuple):
+    figures: dict[str, Stats | None]
+    per_second: float
+    small_share: float | None
+    sizes: dict[int, int]
+
+
+def _sending(seen: Observation, recorded: set[str]) -> _Sending:
+    own = messaging.own_messages(seen.behaviour)
+    payloads = own["size"][own["sent"] & (own["size"] >= 0)]
+    return _Sending(
+        _messaging(seen, own, payloads, recorded),
+        _sends_per_second(seen, own),
+        (payloads < seen.limits.small_message_bytes).mean() if len(payloads) else None,
+        size_histogram(payloads),
+    )
 
 
 def _measures(seen: Observation, is_front: bool) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Requests and levels as flat records, under the names that JSON, CSV and pandas all use."""
 
+import itertools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +28,7 @@ OPTIONAL_COLUMNS = (
     "peer_port",
 )
 """Of a request. They hold NULL where the trace cannot give them."""
+_RECORDS_AT_ONCE = 4096
 FIGURES = ("mean", "p50", "p95", "p99")
 
 
@@ -62,12 +65,19 @@ def name_columns(behaviour: Behaviour) -> dict[str, list[str | None]]:
     return {title: [text or None for text in texts] for title, texts in columns.items()}
 
 
-def request_records(behaviour: Behaviour) -> list[dict[str, Any]]:
-    columns = {
-        name: [None if value == NULL else value for value in values.tolist()]
-        for name, values in request_columns(behaviour).items()
-    } | name_columns(behaviour)
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+def request_records(behaviour: Behaviour) -> Iterator[dict[str, Any]]:
+    """They are made as they are asked for, as each takes a kilobyte. The trace may be closed by then."""
+    figures, names = request_columns(behaviour), name_columns(behaviour)
+
+    def part(rows: slice) -> Iterator[dict[str, Any]]:
+        columns = {
+            title: [None if value == NULL else value for value in values[rows].tolist()]
+            for title, values in figures.items()
+        } | {title: texts[rows] for title, texts in names.items()}
+        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+    firsts = range(0, len(behaviour.requests), _RECORDS_AT_ONCE)
+    return itertools.chain.from_iterable(part(slice(first, first + _RECORDS_AT_ONCE)) for first in firsts)
 
 
 def segment_records(trace: Trace, segments: np.ndarray) -> list[dict[str, Any]]:

@@ -39,7 +39,7 @@ def failed_calls(behaviour: Behaviour) -> list[FailedCalls]:
         return []
     calls = np.zeros(len(trace.call_names), np.int64)
     ours = behaviour.includes(assignments["request"])
-    found = np.empty(len(trace.calls.rows), np.int64)  # Untouched pages take no memory.
+    found = trace.workspace.zeros(len(trace.calls.rows), np.int64)  # Untouched pages take no memory.
     count = _count(trace.calls.rows, trace.calls.offsets, assignments, ours, calls, found)
     found = np.sort(found[:count], kind="stable")
     kinds, failures = np.unique(found >> 32, return_counts=True)

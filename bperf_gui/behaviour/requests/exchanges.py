@@ -30,20 +30,28 @@ _MOST_BYTES = 2**31 - 1
 _CONTINUE_BYTES, _SHORTEST_EXPECT_BYTES = 25, 68
 
 
+_known: weakref.WeakKeyDictionary[Trace, dict[tuple[object, ...], np.ndarray]] = weakref.WeakKeyDictionary()
+
+
 def once_a_trace(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
     """Choosing the program and analysing it ask the same. The result must not be changed."""
-    known: weakref.WeakKeyDictionary[Trace, dict[tuple[object, ...], np.ndarray]] = (
-        weakref.WeakKeyDictionary()
-    )
 
     @functools.wraps(function)
     def remembered(trace: Trace, *arguments: object) -> np.ndarray:
-        results = known.setdefault(trace, {})
-        if arguments not in results:
-            results[arguments] = function(trace, *arguments)
-        return results[arguments]
+        results, key = _known.setdefault(trace, {}), (remembered, *arguments)
+        if (result := results.get(key)) is None:
+            result = results[key] = function(trace, *arguments)
+        return result
 
     return remembered
+
+
+def forget(trace: Trace, *functions: Callable[..., np.ndarray]) -> None:
+    """Frees what these `once_a_trace` functions have found."""
+    results = _known.get(trace, {})
+    for key in list(results):
+        if key[0] in functions:
+            results.pop(key, None)
 
 
 def message_times(messages: MessageRows) -> np.ndarray:
