@@ -46,7 +46,7 @@ def find_event_loops(trace: Trace, requests: RequestRows) -> EventLoops:
     if not len(polls) or not len(requests):
         return EventLoops(idle, runs_loop, moves_tasks)
     leads_to_work = np.zeros(len(calls), bool)
-    _mark_polls(calls, takes_work, leads_to_work)
+    _mark_polls(calls, ops, takes_work, leads_to_work)
     threads = calls["thread"][polls]
     signatures = (calls["subject"][polls] * len(trace.call_names) + calls["name"][polls]) * len(processes)
     signatures += processes[threads]
@@ -66,13 +66,13 @@ def find_event_loops(trace: Trace, requests: RequestRows) -> EventLoops:
 
 
 @compiled
-def _mark_polls(calls: CallRows, takes_work: np.ndarray, leads_to_work: np.ndarray) -> None:
+def _mark_polls(calls: CallRows, ops: np.ndarray, takes_work: np.ndarray, leads_to_work: np.ndarray) -> None:
     poll = NULL
     for index in range(len(calls)):
-        call = calls[index]
-        if call.op == Op.POLL:
+        call, op = calls[index], ops[index]
+        if op == Op.POLL:
             poll = index
-        elif poll != NULL and calls[poll].thread == call.thread and takes_work[index] and call.result >= 0:
+        elif takes_work[index] and poll != NULL and calls[poll].thread == call.thread and call.result >= 0:
             leads_to_work[poll] = True
-        elif call.op in OUTPUT_OPS or call.op == Op.SLEEP:
+        elif op in OUTPUT_OPS or op == Op.SLEEP:
             poll = NULL

@@ -75,8 +75,8 @@ def _of_loops(trace: Trace, assignments: Grouped, loops: EventLoops) -> np.ndarr
     is_helper = has_loop[processes] & (np.diff(assignments.offsets) == 0) & ~loops.runs_loop[:-2]
     if not is_helper.any():
         return np.zeros(0, ASSIGNMENT)
-    rows = np.flatnonzero(trace.call_ops == Op.WRITE)
-    writes = rows_at(calls, rows[is_helper[calls["thread"][rows]]])
+    by_helper = np.repeat(is_helper, np.diff(trace.calls.offsets))
+    writes = rows_at(calls, np.flatnonzero(by_helper & (trace.call_ops == Op.WRITE)))
     kinds = np.append(trace.descriptors["kind"], FdKind.FILE)[writes["descriptor"]]
     is_signal = among(kinds, (FdKind.UNKNOWN, FdKind.OTHER, FdKind.PIPE))
     writes = writes[is_signal & (writes["result"] > 0) & (writes["result"] <= LARGEST_REPORT_BYTES)]

@@ -242,9 +242,10 @@ def decode_events(
             if position + step.size > limit:
                 return OVERRUN
             following = counter + 1 + step.reads
-            for read in range(counter + 1, following):
-                _read(data, steps[np.uint64(read)], registers, aligned - origin)
-            counter = following
+            counter += 1
+            while counter < following:  # LLVM would unroll a `range`, which costs for so few turns.
+                _read(data, steps[np.uint64(counter)], registers, aligned - origin)
+                counter += 1
             if step.code == END:
                 break
             if step.code == READ_CLOCK:
