@@ -10,6 +10,15 @@ import sys
 _OBJECTS_BETWEEN_COLLECTIONS = 300_000
 # A thread that returns from compiled code waits this long for the GIL, and its core is idle meanwhile.
 _SWITCH_INTERVAL_S = 0.0002
+_M_ARENA_MAX = -8  # glibc's malloc.h
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, so that what one frees is of no use to the others."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _skip_teardown(statuses: list[int]) -> None:
@@ -47,6 +56,7 @@ def main() -> None:
         # Imports make many objects and little garbage, and at the end nothing needs collecting.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
+        _share_one_heap()
         from bperf_gui.cli.main import main as run_command
 
         run_command()

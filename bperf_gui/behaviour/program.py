@@ -1,7 +1,6 @@
 """The requests of one program in one trace: a view of its service."""
 
 import copy
-import functools
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from bperf_gui.behaviour.waits.paths import Paths, joined
 from bperf_gui.results.model import Results
 from bperf_gui.state.losses import Windows
 from bperf_gui.state.trace import Trace
+from bperf_gui.support.cores import shared_property
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.thresholds.fixed import FEWEST_FOR_A_LULL, LULL_FACTOR, LULL_SHARE
 from bperf_gui.tables.aliases import Instants, ThreadNumbers
@@ -139,7 +139,7 @@ class Behaviour:
         """What the load tester wrote. Its totals are of the whole."""
         return self.service.clients if self.is_whole else None
 
-    @functools.cached_property
+    @shared_property
     def under_way(self) -> tuple[np.ndarray, np.ndarray]:
         """The times at which the number of begun, unended requests changes, and that number from each on."""
         return concurrency(self.requests["start"], self.requests["end"])
@@ -177,7 +177,7 @@ class Behaviour:
                 break
         return joined(batches)
 
-    @functools.cached_property
+    @shared_property
     def sampled_paths(self) -> Paths:
         return self.sample_paths()
 
@@ -186,7 +186,7 @@ class Behaviour:
         service, chosen = self.service, self.rows[rows]
         return Account(service.walk(chosen, False), service.resources, chosen, len(self.trace.spans.rows))
 
-    @functools.cached_property
+    @shared_property
     def account(self) -> Account:
         """Where every request's latency goes, exactly."""
         return self.account_of(np.arange(len(self.rows)))
@@ -199,12 +199,12 @@ class Behaviour:
         """By request: how often it is among `rows`, or the sum of its weights."""
         return tally(rows, len(self.requests), weights)
 
-    @functools.cached_property
+    @shared_property
     def block_requests(self) -> np.ndarray:
         """By block of the trace's heap: the request that allocated it, or NULL."""
         return self.request_at(self.trace.blocks["thread"], self.trace.blocks["start"])
 
-    @functools.cached_property
+    @shared_property
     def message_requests(self) -> np.ndarray:
         """By message of the trace: the request that it was sent or received for, or NULL."""
         return self.request_at(self.trace.messages["thread"], message_times(self.trace.messages))

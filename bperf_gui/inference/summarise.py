@@ -1,13 +1,17 @@
 """From a trace's behaviour to the small summary that the trends use."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bperf_gui.behaviour.checks import check_requests
+from bperf_gui.behaviour.kinds.sample import sample_requests
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.projections import memory, messaging
+from bperf_gui.behaviour.projections.failed_calls import failed_calls
+from bperf_gui.behaviour.projections.machine import measure_machine
 from bperf_gui.behaviour.waits.paths import lengths
 from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.indicator import all_indicators
@@ -15,7 +19,7 @@ from bperf_gui.inference.levels.clients import with_clients
 from bperf_gui.inference.levels.level import Run, Stats
 from bperf_gui.inference.levels.overview import with_overview
 from bperf_gui.inference.measures.observation import MS, Observation, share
-from bperf_gui.support.cores import side_by_side
+from bperf_gui.support.cores import started
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.arrays import rows_at
 from bperf_gui.tables.kinds import Kind, Op
@@ -52,18 +56,22 @@ def summarise(
     blocks, block_rows = memory.request_blocks(behaviour)
     fallbacks = memory.page_fallbacks(behaviour)
     service = behaviour.service
-    (measures, contention), (execution, sending, residency) = side_by_side(
-        lambda: (_measures(seen, front is None), _contention(behaviour)),
-        lambda: (
-            _execution(seen, "schedule" in recorded),
-            _sending(seen, recorded),
-            {cpu: Stats.of(times, MS) for cpu, times in seen.residency.items()},
-        ),
-    )
+    is_front = front is None
+    with ThreadPoolExecutor(1, "helper") as helper:
+        # The helper gets nothing that numbers a resource, which only one thread may do.
+        execution = started(helper, lambda: _execution(seen, "schedule" in recorded))
+        sent = started(helper, lambda: _sending(seen, recorded))
+        residency = started(helper, lambda: {cpu: Stats.of(ns, MS) for cpu, ns in seen.residency.items()})
+        serving = started(helper, lambda: _serving(behaviour))
+        counts = started(helper, lambda: check_requests(behaviour) if is_front else {})
+        failed = started(helper, lambda: failed_calls(behaviour) if is_front else ())
+        machine = started(helper, lambda: measure_machine(behaviour) if is_front else None)
+        sample = started(helper, lambda: sample_requests(behaviour) if is_front and len(requests) else None)
+        measures, contention = _measures(seen, is_front), _contention(behaviour)
+    sending, (threads, served_ns) = sent(), serving()
     programs, trips = service.resources.programs, service.round_trips.rows
     calls = trips[behaviour.includes(trips["callee"]) & (trips["callee"] >= service.front_count)]
     callers = service.resources.program_of[calls["thread"][np.unique(calls["callee"], return_index=True)[1]]]
-    threads, served_ns = _serving(behaviour)
     totals = {
         "heap_peak_bytes": ("heap", in_use.max(initial=0)),
         "heap_final_bytes": ("heap", in_use[-1:].sum()),
@@ -94,17 +102,17 @@ def summarise(
         cpus=len(seen.residency),
         cpu_use=seen.cpu_use,
         recorded=frozenset(recorded),
-        execution=execution,
+        execution=execution(),
         memory=_memory(seen, blocks, block_rows),
         messaging=sending.figures,
-        residency_ms=residency,
+        residency_ms=residency(),
         contention_ms=contention,
         time_ms={
             resource: seen.per_request(total) / MS for resource, total in behaviour.account.totals.items()
         },
         tiers={
             tier.subject.process or "": summarise(tier, index, name, load, limits, behaviour)
-            for tier in (behaviour.tiers() if front is None else ())
+            for tier in (behaviour.tiers() if is_front else ())
         },
         callers={programs[program]: count for program, count in _histogram(callers).items()},
         threads=threads,
@@ -127,7 +135,10 @@ def summarise(
         recording=trace.recording,
         hosts=trace.hosts,
         programs=service.resources.homes,
-        counts=check_requests(behaviour) if front is None else {},
+        counts=counts(),
+        failed_calls=failed(),
+        machine=machine(),
+        sample=sample(),
     )
     return run if front else with_clients(with_overview(run, seen), seen)
 

@@ -196,7 +196,7 @@ class _Builder:
         progress.report("Following descriptors", 0)
         (calls, descriptors), ((connections, sightings), (spans, slices, interrupts)) = side_by_side(
             lambda: self._calls_and_descriptors(threads, processes),
-            lambda: (self._tcp.finish(texts), self._intervals(len(threads))),
+            lambda: side_by_side(lambda: self._tcp.finish(texts), lambda: self._intervals(len(threads))),
         )
         apply_state_dump(descriptors, notes, threads, texts)
         bind_descriptors(sightings, calls, descriptors, connections)

@@ -129,10 +129,10 @@ def _read_endpoints(sightings: np.ndarray, texts: dict[int, str]) -> None:
             continue
         known, numbers = len(ends), ends.numbers(some["local"][worded], some["peer"][worded])
         endpoints = grown(endpoints, known, len(ends) - known)
-        for column, keys in ("local", ends.firsts), ("peer", ends.seconds):
-            endpoints[column][known : len(ends)] = [
-                _endpoint(texts.get(key, "")) for key in keys[known:].tolist()
-            ]
+        keys, places = np.unique(np.append(ends.firsts[known:], ends.seconds[known:]), return_inverse=True)
+        parsed = np.array([_endpoint(texts.get(key, "")) for key in keys.tolist()], np.int64)[places]
+        for column, new in zip(("local", "peer"), np.split(parsed, 2), strict=True):
+            endpoints[column][known : len(ends)] = new
             some[column][worded] = endpoints[column][numbers] | some[f"{column}_port"][worded]
 
 

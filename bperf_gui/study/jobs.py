@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import NamedTuple, TypeVar
 
-from bperf_gui.behaviour.concurrency import measured_load, part_of, split_by_load
+from bperf_gui.behaviour.concurrency import Parts, measured_load, part_of, split_by_load
 from bperf_gui.behaviour.program import Behaviour
 from bperf_gui.behaviour.requests.choice import pick_subject
 from bperf_gui.behaviour.requests.subject import Named, Subject
@@ -16,7 +16,7 @@ from bperf_gui.state.hosts.opening import open_run
 from bperf_gui.state.trace import Trace
 from bperf_gui.study.layout import PlacedTrace
 from bperf_gui.support.cache.store import Cache
-from bperf_gui.support.cores import occupying_a_core
+from bperf_gui.support.cores import occupying_a_core, side_by_side
 from bperf_gui.support.errors import BperfError
 from bperf_gui.support.progress import CHECK_INTERVAL_S, Progress
 from bperf_gui.support.thresholds.settable import Thresholds
@@ -62,9 +62,12 @@ class Method(NamedTuple):
         if keep is not None:
             keep[index] = whole
         progress.report("Following critical paths", 0.3)
-        parts = split_by_load(whole) if self.is_only_trace else []
+
+        def divided() -> Parts:
+            return split_by_load(whole) if self.is_only_trace else []
+
         if self.split:
-            if not parts:
+            if not (parts := divided()):
                 raise BperfError(f"{trace.source.shown_as}: has too few requests to be divided into levels")
             runs = [
                 summarise(part_of(whole, rows), at, f"{placed.name}, load {load}", load, self.thresholds)
@@ -72,7 +75,9 @@ class Method(NamedTuple):
             ]
         else:
             load = measured_load(whole) if placed.load is None else placed.load
-            runs = [summarise(whole, index, placed.name, load, self.thresholds)]
+            runs, parts = side_by_side(
+                lambda: [summarise(whole, index, placed.name, load, self.thresholds)], divided
+            )
         runs = [dataclasses.replace(run, warnings=[*run.warnings, *warnings]) for run in runs]
         progress.report("Done", 1)
         return Summary(runs, not self.split and len(parts) >= self.thresholds.min_levels)

@@ -7,9 +7,10 @@ hand-overs, so there the same work is done in the calling thread.
 import contextlib
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 First = TypeVar("First")
 Second = TypeVar("Second")
@@ -44,3 +45,23 @@ def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tu
     with ThreadPoolExecutor(1, "helper") as helper:
         other = started(helper, second)
         return first(), other()
+
+
+class shared_property(Generic[First]):
+    """A `cached_property` that helper threads can share: it is worked out once, while the others wait.
+
+    Python's own has no lock since 3.12. Before that, it has one for all objects, so levels would take turns.
+    """
+
+    def __init__(self, work: Callable[[Any], First]) -> None:
+        self._work, self.__doc__ = work, work.__doc__
+        self._locks = weakref.WeakKeyDictionary[object, Any]()
+
+    def __get__(self, owner: object, _class: type | None = None) -> First:
+        if owner is None:
+            return cast(First, self)
+        name, known = self._work.__name__, vars(owner)
+        with self._locks.setdefault(owner, threading.Lock()):
+            if name not in known:
+                known[name] = self._work(owner)
+        return cast(First, known[name])

@@ -1,6 +1,7 @@
 """Helper threads run on idle cores only, and change no result."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -78,3 +79,20 @@ def test_the_findings_are_the_same_with_any_number_of_cores(machine, monkeypatch
     alone = findings(1)
     monkeypatch.setattr(merging, "_BATCH_ROWS", 1000)
     assert findings(16) == alone
+
+
+def test_a_shared_property_is_worked_out_once_and_objects_do_not_wait_for_each_other():
+    both_at_work, worked = threading.Barrier(2, timeout=30), []
+
+    class Level:
+        @cores.shared_property
+        def figure(self):
+            worked.append(self)
+            return both_at_work.wait()
+
+    levels = [Level(), Level()]
+    with ThreadPoolExecutor(6) as pool:
+        figures = list(pool.map(lambda level: level.figure, levels * 3))
+
+    assert len(worked) == 2
+    assert figures in ([0, 1] * 3, [1, 0] * 3)

@@ -11,6 +11,7 @@ from bperf_gui.behaviour.requests.rules import SERVING_RULES, PlainRule, Rule, f
 from bperf_gui.behaviour.requests.subject import Named, Subject, check_named, is_tracer, processes_of
 from bperf_gui.state.trace import Trace
 from bperf_gui.state.usage import time_on_cpu
+from bperf_gui.support.cores import side_by_side
 from bperf_gui.support.thresholds.fixed import (
     ASKED_BY_SERVERS_SHARE,
     FEWEST_SERVED_REQUESTS,
@@ -46,7 +47,10 @@ Activities = dict[Program, Activity]
 
 def survey(trace: Trace, named: Named, rule: Rule | None) -> Activities:
     """The activity of each program that may be meant. The processes of a name that is given count as one."""
-    (programs, place), meant = find_programs(trace), processes_of(trace, named)
+    ((programs, place), meant), ((readers, senders), on_cpu) = side_by_side(
+        lambda: (find_programs(trace), processes_of(trace, named)),
+        lambda: (_questions(trace), time_on_cpu(trace, trace.start_ns, trace.end_ns)),
+    )
     if named.process is not None:
         programs, place = [Program(named.process)], np.where(meant, 0, 1)
     count = len(programs)
@@ -74,11 +78,10 @@ def survey(trace: Trace, named: Named, rule: Rule | None) -> Activities:
             connections = total(bounds["starter"][np.unique(bounds["descriptor"], return_index=True)[1]])
     accepted = total(trace.descriptors["opener"][trace.descriptors["kind"] == FdKind.ACCEPTED])
     serves = np.maximum(accepted, counts.get(PlainRule.MESSAGE, 0)) >= FEWEST_SERVED_REQUESTS
-    readers, senders = _questions(trace)
     outside = of_thread[readers] != of_thread[senders]
     from_servers = total(readers[outside & serves[of_thread[senders]] & (senders >= 0)])
     behind = (from_servers > 0) & (from_servers >= ASKED_BY_SERVERS_SHARE * total(readers[outside]))
-    cpu = total(np.arange(len(trace.threads)), time_on_cpu(trace, trace.start_ns, trace.end_ns))
+    cpu = total(np.arange(len(trace.threads)), on_cpu)
     return {
         programs[at]: Activity(
             {tried: int(found[at]) for tried, found in counts.items()},

@@ -2,11 +2,9 @@
 
 import dataclasses
 
-from bperf_gui.behaviour.kinds.sample import sample_requests
 from bperf_gui.behaviour.names.figures import name_figures
 from bperf_gui.behaviour.names.gaps import name_warnings
-from bperf_gui.behaviour.projections.failed_calls import failed_calls
-from bperf_gui.behaviour.projections.machine import loaded_range, measure_machine
+from bperf_gui.behaviour.projections.machine import loaded_range
 from bperf_gui.behaviour.projections.wait_for import wait_for_graph
 from bperf_gui.inference.levels.level import Run
 from bperf_gui.inference.measures.incidents import find_incidents
@@ -18,11 +16,8 @@ def with_overview(run: Run, seen: Observation) -> Run:
     needs_graph = "schedule" in run.recorded and not (run.requests and "calls" in run.recorded)
     return dataclasses.replace(
         run,
-        sample=sample_requests(behaviour) if run.requests else None,
         names=name_figures(behaviour),
         warnings=[*run.warnings, *name_warnings(behaviour)],
-        failed_calls=failed_calls(behaviour),
         incidents=find_incidents(seen),
-        machine=measure_machine(behaviour),
         wait_for=wait_for_graph(behaviour.service, *loaded_range(behaviour)) if needs_graph else None,
     )

@@ -1,7 +1,5 @@
 """One run's behaviour as the indicators see it, with what several of them need worked out once."""
 
-import functools
-
 import numpy as np
 
 from bperf_gui.behaviour.program import Behaviour
@@ -11,6 +9,7 @@ from bperf_gui.behaviour.waits.resources import Resource, ResourceKind
 from bperf_gui.inference.findings.finding import Example, PathStep
 from bperf_gui.inference.findings.plots import Series
 from bperf_gui.inference.findings.waterfall import has_waterfall, waterfall
+from bperf_gui.support.cores import shared_property
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.tables.aliases import Instants
 from bperf_gui.tables.arrays import rows_at
@@ -32,32 +31,32 @@ class Observation:
         self.trace, self.requests = behaviour.trace, behaviour.requests
         self.latencies = behaviour.latencies
 
-    @functools.cached_property
+    @shared_property
     def network_cost(self) -> messaging.NetworkCost:
         return messaging.network_cost(self.behaviour)
 
-    @functools.cached_property
+    @shared_property
     def residency(self) -> dict[int, np.ndarray]:
         """Of many requests, that of evenly spaced ones."""
         stride = len(self.requests) // _RESIDENCY_SAMPLE + 1
         return residency(self.behaviour, np.arange(0, len(self.requests), stride))
 
-    @functools.cached_property
+    @shared_property
     def cpus(self) -> list[int]:
         """Those that the requests ran on, in any tier: a program may be confined to a few."""
         cpus = self.trace.spans.rows["cpu"][self.behaviour.account.waited[:-1]]
         return np.flatnonzero(np.bincount(cpus[cpus >= 0])).tolist()
 
-    @functools.cached_property
+    @shared_property
     def cpu_use(self) -> float | None:
         return cpu_use(self.trace, self.cpus, self.behaviour.active)
 
-    @functools.cached_property
+    @shared_property
     def small_sends(self) -> np.ndarray:
         """By message of the trace."""
         return messaging.is_small(self.trace.messages, self.limits.small_message_bytes)
 
-    @functools.cached_property
+    @shared_property
     def unqueued_ns(self) -> int:
         """All the latencies, less the waits for a free thread of the program.
 
