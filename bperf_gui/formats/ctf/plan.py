@@ -65,8 +65,6 @@ def is_in_payload(name: str, payload: tuple[str, ...], context: tuple[str, ...],
     return name in payload and not (of_thread and name in context)
 
 
-# The levels of a study declare the same events.
-@functools.lru_cache(maxsize=8192)
 def _event_program(common: Struct, specific: Struct, payload: Struct, wanted: Wanted) -> Program:
     of_context: Targets = {}
     of_payload: Targets = {}
@@ -115,9 +113,10 @@ def build_plan(stream: StreamClass, chosen: Mapping[int, tuple[int, Wanted]]) ->
     header = compiler.finish(vm.DISPATCH)
     starts, length = {header: 0}, len(header.steps)
     table = [(0, vm.NO_PROGRAM, 0)] * (2 << len(chosen).bit_length())
+    program_of = functools.cache(_event_program)
     for number, (type_index, wanted) in chosen.items():
         event = stream.events[number]
-        program = _event_program(stream.event_context, event.context, event.payload, wanted)
+        program = program_of(stream.event_context, event.context, event.payload, wanted)
         if program not in starts:
             starts[program], length = length // vm.STEP.itemsize, length + len(program.steps)
             check_steps(length // vm.STEP.itemsize)
