@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bperf_gui.support.cache.arrays import FilePages, map_tables, pages_of, write_tables
-from bperf_gui.tables.arrays import Appender, Workspace, column_at, group_rows, grown, record
+from bperf_gui.tables.arrays import Appender, Workspace, column_at, count_until, group_rows, grown, record
 from bperf_gui.tables.schema import NULL
 
 ROW = record(start="i8", key="i8")
@@ -23,6 +23,13 @@ def test_latest_agrees_with_a_plain_search(rows, questions):
         for time, group in questions
     ]
     assert grouped.latest(asked["key"], asked["start"]).tolist() == expected
+
+
+@given(*[st.lists(st.integers(-5, 200), max_size=120)] * 2, st.booleans())
+def test_count_until_agrees_with_a_plain_count(known, times, in_order):
+    times = sorted(times) if in_order else times
+    counts = count_until(np.array(sorted(known), np.int64), np.array(times, np.int64))
+    assert counts.tolist() == [sum(earlier <= time for earlier in known) for time in times]
 
 
 def test_a_table_past_the_limit_moves_to_a_file_and_keeps_its_rows(tmp_path):
