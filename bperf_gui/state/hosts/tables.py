@@ -8,8 +8,6 @@ from bperf_gui.state.machines import Clock
 from bperf_gui.tables.arrays import Workspace, as_words, rows_at
 from bperf_gui.tables.schema import TABLES, Column
 
-Tables = Mapping[str, np.ndarray]
-
 
 def firsts(counts: Sequence[int]) -> list[int]:
     """Where each host's rows begin, and then where the last one's end."""
