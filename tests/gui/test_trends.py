@@ -170,7 +170,8 @@ def test_the_other_end_of_a_connection_is_offered(user, sample):
     user.push("Analyse subject")
     user.settle()
 
-    assert "small-message-overhead" in {finding.id for finding in user.library.analysis.detected}
+    analysis = user.library.analysis
+    assert "Empty Semi-Trucks" in words_of(analysis, analysis.detected[0]).headline
 
 
 def test_one_trace_with_varying_load_can_be_split_and_joined_again(user, tmp_path):

@@ -339,5 +339,6 @@ def test_what_is_missing_comes_with_the_command_that_records_it(tmp_path):
 
 
 def test_a_near_miss_is_not_rounded_onto_its_threshold():
-    assert condition(at_most(0.803, 0.8), "Share", percent)[1:] == ("just over 80%", "at most 80%", False)
-    assert condition(at_least(0.803, 0.8), "Share", percent)[1:] == ("80%", "at least 80%", True)
+    missed, met = (condition(check(0.803, 0.8), "Share", percent) for check in (at_most, at_least))
+    assert missed == ("Share", "just over 80%", "at most 80%", False)
+    assert met == ("Share", "80%", "at least 80%", True)
