@@ -8,6 +8,7 @@ from bperf_gui.behaviour.waits.resources import Resource
 from bperf_gui.inference.findings.finding import Check, Finding, Verdict, all_met
 from bperf_gui.inference.findings.wording import LockNamer, Namer
 from bperf_gui.inference.levels.level import Level, Run
+from bperf_gui.inference.levels.trends import Line, fit_line
 from bperf_gui.support.thresholds.settable import Thresholds
 from bperf_gui.support.units import number, plural
 
@@ -64,6 +65,9 @@ class ByLevel(NamedTuple, Generic[Measure]):
     measures: Sequence[Measure]
     at: int = -1
     """The level that the verdict goes by."""
+    trend: Sequence[float] = ()
+    """One figure at each level, and the line through them."""
+    line: Line | None = None
 
     @property
     def level(self) -> Level:
@@ -72,6 +76,10 @@ class ByLevel(NamedTuple, Generic[Measure]):
     @property
     def found(self) -> Measure:
         return self.measures[self.at]
+
+    def fitted(self, trend: Sequence[float]) -> "ByLevel[Measure]":
+        line = fit_line([level.load for level in self.levels], trend) if any(trend) else None
+        return self._replace(trend=trend, line=line)
 
 
 def not_recorded(what: str, run: Run) -> str:

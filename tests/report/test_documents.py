@@ -6,6 +6,7 @@ import pytest
 
 from bperf_gui.inference.comparison.studies import compare_analyses
 from bperf_gui.inference.findings.finding import Verdict
+from bperf_gui.inference.levels import trends
 from bperf_gui.report.content.comparison import comparison_document
 from bperf_gui.report.content.study import study_document
 from bperf_gui.report.document import Tone
@@ -106,3 +107,11 @@ def test_a_slowdown_that_is_allowed_is_not_called_noise(analysed):
     (answer,) = comparison_document(dataclasses.replace(slower, max_slowdown=100.0)).answers
 
     assert answer.kind == "Slower, within what is allowed"
+
+
+@pytest.mark.parametrize("study", ["olb", "eda", "est", "fragmentation-text"])
+def test_a_document_fits_nothing_as_the_window_would_wait_for_statsmodels(analysed, monkeypatch, study):
+    analysis = analysed(study)[0]
+    monkeypatch.setattr(trends, "load_statsmodels", lambda: pytest.fail("a line was fitted"))
+
+    assert study_document(analysis).answers[0].id == analysis.detected[0].id

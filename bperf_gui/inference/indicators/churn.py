@@ -89,6 +89,7 @@ def judge(evidence: Evidence) -> Finding:
     }
     if all_met(checks):
         evidence.require_levels(2, top)
+    facts = facts.fitted([churn.per_second for churn in facts.measures])
     return evidence.finding(facts, checks, example=top.example, costs_cpu_time=True)
 
 

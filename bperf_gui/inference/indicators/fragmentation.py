@@ -52,7 +52,7 @@ def judge(evidence: Evidence) -> Finding:
     if pressed:
         evidence.require_levels(2, facts)
     checks = {"levels": at_least(pressed, max(2, (len(counts) + 1) // 2))}
-    return evidence.finding(facts, checks, example=facts.found.example)
+    return evidence.finding(facts.fitted(counts), checks, example=facts.found.example)
 
 
 INDICATOR = Indicator(

@@ -56,6 +56,7 @@ def judge(evidence: Evidence) -> Finding:
     growth = max(share(top.per_second, first.per_second), share(top.lost_ms, first.lost_ms))
     grows = growth * limits.falling_behind >= 1 or (top.per_second > 0 and not first.per_second)
     checks["growth"] = at_least(growth, 1 / limits.falling_behind)._replace(met=grows)
+    facts = facts.fitted([disturbance.per_second for disturbance in facts.measures])
     return evidence.finding(facts, checks, example=top.example, cost_ms=top.lost_ms)
 
 

@@ -26,6 +26,7 @@ def judge(evidence: Evidence) -> Finding:
         evidence.require_none_of(Doubt.SHARED_CALLS)
         evidence.require_levels(2, top)
     warning = OtherSender.named(top.elsewhere) if top.elsewhere and not all_met(checks) else None
+    facts = facts.fitted([sends.per_second for sends in facts.measures])
     return evidence.finding(facts, checks, example=top.example, cost_ms=top.sending_ms, warning=warning)
 
 

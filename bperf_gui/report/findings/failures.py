@@ -7,10 +7,7 @@ from bperf_gui.inference.evidence import ByLevel
 from bperf_gui.inference.findings.finding import Finding
 from bperf_gui.inference.levels.level import Level
 from bperf_gui.inference.levels.outcomes import Outcomes
-from bperf_gui.report.findings.figures import (
-    plot_by_load,
-    table_by_load,
-)
+from bperf_gui.report.findings.figures import plot_by_load, table_by_load
 from bperf_gui.report.findings.words import Topic, Words, conditions
 from bperf_gui.results.model import Failure
 from bperf_gui.support.units import number, percent, plural

@@ -1,10 +1,12 @@
 """Plots and tables of a figure at each load."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+from bperf_gui.inference.evidence import ByLevel
 from bperf_gui.inference.findings.plots import Plot, Series
 from bperf_gui.inference.levels.level import Level
-from bperf_gui.inference.levels.trends import Line, fit_line
+from bperf_gui.inference.levels.trends import Line
 from bperf_gui.report.document import Table
 from bperf_gui.support.units import number
 
@@ -23,12 +25,9 @@ def plot_by_load(
     return Plot(title, "Load", y_label, drawn)
 
 
-def trend_by_load(
-    title: str, y_label: str, levels: Sequence[Level], values: Sequence[float], unit: str
-) -> tuple[Plot, list[str]]:
+def trend_by_load(title: str, y_label: str, facts: ByLevel[Any], unit: str) -> tuple[Plot, list[str]]:
     """With a fitted line and a sentence on it, where there is one."""
-    plot = plot_by_load(title, y_label, levels, {"measured": values})
-    line = fit_line([level.load for level in levels], values) if any(values) else None
+    plot, line = plot_by_load(title, y_label, facts.levels, {"measured": facts.trend}), facts.line
     return (line.drawn_on(plot), [f"Each unit of load adds {slope_of(line, unit)}."]) if line else (plot, [])
 
 

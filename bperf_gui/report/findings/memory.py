@@ -26,13 +26,7 @@ def _churn(finding: Finding, facts: ByLevel[Churn], analysis: Analysis) -> Words
         summary = f"{_allocations(top)}, too few to matter."
     else:
         summary = f"{_allocations(top)}, but they are not the same few blocks over and over."
-    rates, fits = trend_by_load(
-        "Short-lived allocations",
-        "Calls/s",
-        levels,
-        [measure.per_second for measure in measures],
-        "calls a second",
-    )
+    rates, fits = trend_by_load("Short-lived allocations", "Calls/s", facts, "calls a second")
     each = {"median request": [measure.short_lived for measure in measures]}
     return Words(
         summary,
@@ -86,9 +80,9 @@ def _fragmenting(facts: ByLevel[Fallbacks]) -> str:
 
 def _fragmentation(finding: Finding, facts: ByLevel[Fallbacks], analysis: Analysis) -> Words:
     levels, measures, worst = facts.levels, facts.measures, facts.found
-    counts, pressed = [measure.fragmenting for measure in measures], int(finding.checks["levels"].value)
-    total, least = sum(counts), number(analysis.thresholds.fragmenting_events)
-    plot, fits = trend_by_load("Fragmenting page allocations", "Events", levels, counts, "events")
+    pressed = int(finding.checks["levels"].value)
+    total, least = sum(facts.trend), number(analysis.thresholds.fragmenting_events)
+    plot, fits = trend_by_load("Fragmenting page allocations", "Events", facts, "events")
     summary = (
         f"Free memory is scattered: at {pressed} of {len(levels)} load levels the kernel keeps breaking "
         f"up blocks meant for other kinds of page ({number(total)} times in all, {percent(worst.own_share)} "

@@ -9,11 +9,7 @@ from bperf_gui.inference.findings.plots import Plot, Series
 from bperf_gui.inference.indicators.serialization import Queueing, latency_samples
 from bperf_gui.inference.levels.level import Level
 from bperf_gui.inference.levels.trends import Scalability
-from bperf_gui.report.findings.figures import (
-    plot_by_load,
-    slope_of,
-    table_by_load,
-)
+from bperf_gui.report.findings.figures import plot_by_load, slope_of, table_by_load
 from bperf_gui.report.findings.words import Words
 from bperf_gui.support.units import milliseconds, number, percent
 

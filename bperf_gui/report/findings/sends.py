@@ -31,9 +31,7 @@ def _small_messages(finding: Finding, facts: ByLevel[SendRuns], analysis: Analys
         )
     else:
         summary = "The requests send nothing on any socket."
-    rates, fits = trend_by_load(
-        "Messages sent", "Sends/s", levels, [measure.per_second for measure in measures], "sends a second"
-    )
+    rates, fits = trend_by_load("Messages sent", "Sends/s", facts, "sends a second")
     payloads = {"median": [measure.payload_bytes for measure in measures]}
     return Words(
         summary,
@@ -89,10 +87,7 @@ def _preemption(finding: Finding, facts: ByLevel[Disturbance], _: Analysis) -> W
             f"The runs of small sends cost a request {milliseconds(top.lost_ms)} in interrupts and "
             "preemptions, which is little, or does not grow with the load."
         )
-    per_second = [measure.per_second for measure in measures]
-    rates, fits = trend_by_load(
-        "Network interrupts and preemptions", "Events/s", levels, per_second, "events a second"
-    )
+    rates, fits = trend_by_load("Network interrupts and preemptions", "Events/s", facts, "events a second")
     lost = plot_by_load(
         "Time lost by a request", "ms", levels, {"measured": [measure.lost_ms for measure in measures]}
     )

@@ -11,14 +11,8 @@ from bperf_gui.inference.findings.finding import Finding
 from bperf_gui.inference.findings.wording import activity, of_host
 from bperf_gui.inference.indicators.serialization import Case, Queueing
 from bperf_gui.inference.levels.level import Run
-from bperf_gui.report.findings.code import (
-    lock_by_its_code,
-    queue_evidence,
-    queue_sentence,
-)
-from bperf_gui.report.findings.figures import (
-    plot_by_load,
-)
+from bperf_gui.report.findings.code import lock_by_its_code, queue_evidence, queue_sentence
+from bperf_gui.report.findings.figures import plot_by_load
 from bperf_gui.report.findings.limits import (
     holder_shares,
     queue_phrase,
